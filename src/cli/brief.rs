@@ -1,0 +1,87 @@
+//! A node's brief, as `show` and `next` print it.
+
+use std::fmt::Display;
+
+use super::output::{BOLD, DIM, Line, PLAIN, say, style_of};
+use crate::model::text::{self, SHORT_LIST};
+use crate::workspace::{Brief, Neighbour};
+
+pub fn print(brief: &Brief) {
+    say(Line::new(BOLD, &brief.id).and(
+        PLAIN,
+        if brief.title.is_empty() { String::new() } else { format!(" — {}", brief.title) },
+    ));
+    say(Line::new(DIM, label("state"))
+        .and(style_of(brief.state), brief.state)
+        .and(PLAIN, format!(": {}", brief.why)));
+    row("objective", &brief.objective);
+    row("deps", neighbours(&brief.deps));
+    row("blocks", neighbours(&brief.dependents));
+    for (name, paths) in [
+        ("files", &brief.files),
+        ("inputs", &brief.inputs),
+        ("artifacts", &brief.artifacts),
+        ("protect", &brief.protect),
+    ] {
+        row(name, text::some(paths));
+    }
+    if !brief.broken_pins.is_empty() {
+        row("pins", format!("broken, so it cannot pass: {}", text::some(&brief.broken_pins)));
+    }
+    row(
+        "gate",
+        brief.verify.clone().or(brief.gate.map(|gate| gate.to_string())).unwrap_or_default(),
+    );
+    for (name, path) in [("workdir", &brief.workdir), ("goal", &brief.goal), ("spec", &brief.spec)]
+    {
+        row(name, path.as_deref().unwrap_or_default());
+    }
+    history(brief);
+    row("next", brief.next.as_deref().unwrap_or_default());
+}
+
+fn history(brief: &Brief) {
+    let signed = |agent: &Option<String>, at: &Option<String>| {
+        let words = [
+            agent.as_ref().map(|agent| format!(" by {agent}")),
+            at.as_ref().map(|at| format!(" at {at}")),
+        ];
+        words.into_iter().flatten().collect::<String>()
+    };
+    if let Some(receipt) = &brief.receipt {
+        row("receipt", text::clip(&receipt.key, 19) + &signed(&receipt.agent, &receipt.at));
+    }
+    if brief.budget.spent > 0 || !brief.attempts.is_empty() {
+        let earlier = brief.attempts.len().saturating_sub(SHORT_LIST);
+        let mut lines = vec![format!("{} of {} spent", brief.budget.spent, brief.budget.allowed)];
+        lines.extend(
+            brief.attempts[earlier..]
+                .iter()
+                .map(|attempt| attempt.outcome.clone() + &signed(&attempt.agent, &attempt.at)),
+        );
+        lines.extend((earlier > 0).then(|| format!("and {earlier} more")));
+        row("attempts", lines.join("\n"));
+    }
+    if let Some(failure) = &brief.failure {
+        row(
+            "failure",
+            failure.tail.lines().fold(failure.cause.clone(), |text, line| text + "\n| " + line),
+        );
+        row("log", brief.log.as_deref().unwrap_or_default());
+    }
+}
+
+fn neighbours(nodes: &[Neighbour]) -> String {
+    text::some(nodes.iter().map(|node| format!("{} ({})", node.id, node.state)))
+}
+
+fn label(name: &str) -> String {
+    format!("  {name:<10}")
+}
+
+/// Nothing is printed for an empty value. Further lines are indented under the first.
+fn row(name: &str, value: impl Display) {
+    for (nth, line) in text::printable(&value.to_string()).lines().enumerate() {
+        say(Line::new(DIM, label(if nth == 0 { name } else { "" })).and(PLAIN, line));
+    }
+}

@@ -1,0 +1,60 @@
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+
+use clap::Args;
+
+use crate::cli::fields::Fields;
+use crate::cli::{Exit, Global};
+use crate::document::{MAX_BYTES, Source};
+use crate::model::text;
+use crate::workspace::{Batch, Error, NewNode, Notes, Result};
+
+const EXAMPLES: &str = r#"Examples:
+  topo add users --deps auth --files app/users.py --verify 'pytest -k "users"'
+  topo add < plan.json
+
+The JSON has the flags' names as keys; lists may be arrays:
+  {"nodes": [{"id": "users", "files": ["app/users.py"], "verify": "pytest"}],
+   "hyperedges": [{"id": "api", "kind": "fanout", "deps": ["auth"], "members": ["users"]}]}"#;
+
+/// Add a node and its spec, or many nodes and hyperedges from JSON on stdin
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Add {
+    /// The new node's id; without one, or with `-`, JSON is read from stdin
+    id: Option<String>,
+    /// For its spec: what the agent is told
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// For its spec: one point of acceptance; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    acceptance: Vec<String>,
+    #[command(flatten)]
+    fields: Fields,
+}
+
+impl Add {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let has_flags = !self.fields.0.is_empty() || self.prompt.is_some() || !self.acceptance.is_empty();
+        let batch = match self.id.filter(|id| id != "-") {
+            Some(id) => {
+                let notes = Notes { prompt: self.prompt.unwrap_or_default(), acceptance: self.acceptance };
+                Batch { nodes: vec![NewNode { id: id.parse()?, changes: self.fields.0, notes }], hyperedges: Vec::new() }
+            }
+            None if has_flags || io::stdin().is_terminal() => {
+                return Err(Error::usage("no id was given", "run `topo add ID [FLAGS]`, or `topo add < FILE.json` with no flags"));
+            }
+            None => Batch::from_json(read_stdin()?.text())?,
+        };
+        let edited = workspace.add(&batch)?;
+        let added = batch.nodes.iter().map(|node| node.id.as_str()).chain(batch.hyperedges.iter().map(|hyperedge| hyperedge.id.as_str()));
+        Ok(super::report_edit(global, &edited, &format!("added {}", text::some(added))))
+    }
+}
+
+fn read_stdin() -> Result<Source> {
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| Error::unreadable(Path::new("stdin"), &error))?;
+    Ok(Source::decode(bytes))
+}

@@ -1,0 +1,25 @@
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use crate::cli::{Cli, Exit, Global, output};
+use crate::workspace::{Error, Result};
+
+/// Print a completion script for a shell
+#[derive(Args)]
+#[command(after_help = "Example:\n  topo completions bash > ~/.local/share/bash-completion/completions/topo")]
+pub struct Completions {
+    /// The shell
+    shell: Shell,
+}
+
+impl Completions {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        if global.json {
+            return Err(Error::usage("a completion script has no JSON form", "leave out --json"));
+        }
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "topo", &mut script);
+        output::raw(&script);
+        Ok(Exit::Fine)
+    }
+}

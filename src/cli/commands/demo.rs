@@ -1,0 +1,140 @@
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::cli::output::{self, ACTIVE, BOLD, Line, say};
+use crate::cli::{Exit, Global, dispatch};
+use crate::model::{Setting, Settings};
+use crate::system::process::{self, Ending};
+use crate::system::atomic;
+use crate::workspace::{Batch, Error, Home, Init, Result, Workspace};
+
+macro_rules! asset {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../../assets/demo/", $name)))
+    };
+}
+
+const PROJECT: [(&str, &str); 6] = [
+    asset!("app/serve.sh"),
+    asset!("app/legacy_auth.sh"),
+    asset!("tests/middleware.sh"),
+    asset!("tests/handler.sh"),
+    asset!("tests/end_to_end.sh"),
+    asset!("work.sh"),
+];
+const GRAPH: &str = asset!("graph.json").1;
+const GOAL: &str = asset!("GOAL.md").1;
+
+/// Write a small real project and its graph, and work through part of it
+#[derive(Args)]
+#[command(after_help = "It needs only a shell. The last line printed is the page's path.")]
+pub struct Demo {
+    /// An empty or new folder [default: a new one in the temporary directory]
+    dir: Option<PathBuf>,
+}
+
+impl Demo {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        if global.json || global.file.is_some() || global.workdir.is_some() {
+            return Err(Error::usage("the demo makes its own project, and takes no --json, --file or --workdir", "run `topo demo [DIR]`"));
+        }
+        let project = empty_folder(self.dir)?;
+        let stage = Stage { workspace: set_up(&project)?, project: &project };
+
+        heading("A shop has twelve handlers, each with its own login check. The job is to move them to one middleware.");
+        stage.topo("validate", Exit::Fine)?;
+        heading("Before any work, each gate has to fail. One that passes now could prove nothing later.");
+        stage.topo("preflight", Exit::Fine)?;
+
+        heading("A worker writes the middleware. topo runs the gate itself, and keeps a receipt of what it saw.");
+        stage.work("middleware")?;
+        stage.topo("verify middleware --agent w1", Exit::Fine)?;
+        heading("That frees the handlers. They all edit app/routes, so no two of them share a cluster.");
+        stage.topo("frontier", Exit::Fine)?;
+        stage.work("users orders cart search reviews")?;
+        stage.topo("verify users orders cart search reviews --agent w1", Exit::Fine)?;
+
+        heading("A second worker says that payments is done, having only added a comment. The gate disagrees.");
+        stage.work("pretend:payments")?;
+        stage.topo("verify payments --agent w2", Exit::Failed)?;
+
+        heading("Someone edits a finished handler. Its receipt no longer matches, so it is no longer done.");
+        stage.work("touch:orders")?;
+        stage.topo("render", Exit::Fine)?;
+        stage.topo("show orders", Exit::Fine)?;
+        stage.topo("status", Exit::Fine)?;
+
+        heading(&format!("To go on, in {}: `sh work.sh ID` does a node's work. The page is:", project.display()));
+        say(stage.workspace.file().display().to_string());
+        Ok(Exit::Fine)
+    }
+}
+
+fn empty_folder(dir: Option<PathBuf>) -> Result<PathBuf> {
+    let Some(dir) = dir else {
+        let made = tempfile::Builder::new().prefix("topo-demo-").tempdir();
+        return made.map(tempfile::TempDir::keep).map_err(|error| Error::unwritable(&std::env::temp_dir(), &error));
+    };
+    match fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir)).map(|mut entries| entries.next().is_none()) {
+        Ok(true) => dir.canonicalize().map_err(|error| Error::unreadable(&dir, &error)),
+        Ok(false) => Err(Error::refused(format!("{} is not empty", dir.display()), "name a new folder, or none")),
+        Err(error) => Err(Error::unwritable(&dir, &error)),
+    }
+}
+
+fn set_up(project: &Path) -> Result<Workspace> {
+    for (name, contents) in PROJECT.into_iter().chain([("topology/GOAL.md", GOAL)]) {
+        let path = project.join(name);
+        atomic::create(&path, contents.as_bytes()).map_err(|error| Error::unwritable(&path, &error))?;
+    }
+    work(project, "legacy")?;
+    let mut settings = Settings::default();
+    settings.set(Setting::Project, "shop");
+    settings.set(Setting::Arc, "Move every handler to one auth middleware");
+    let init = Init { settings, workdir: Some(project.to_owned()), force: false };
+    let (workspace, _) = init.create(&Home::At(project.join("topology")))?;
+    workspace.add(&Batch::from_json(GRAPH)?)?;
+    Ok(workspace)
+}
+
+fn heading(text: &str) {
+    output::note("");
+    output::note(Line::new(BOLD, text));
+}
+
+fn work(project: &Path, steps: &str) -> Result<()> {
+    let broken = |why: String| Error::refused(format!("the demo's worker failed: {why}"), "check that sh, sed and mv are installed");
+    let finished = process::shell(&format!("sh work.sh {steps}"), project, Duration::from_secs(60), None).map_err(|error| broken(error.to_string()))?;
+    match finished.ending {
+        Ending::Exited(0) => Ok(()),
+        Ending::Interrupted => Err(Error::interrupted()),
+        _ => Err(broken(finished.tail)),
+    }
+}
+
+struct Stage<'a> {
+    workspace: Workspace,
+    project: &'a Path,
+}
+
+impl Stage<'_> {
+    fn work(&self, steps: &str) -> Result<()> {
+        say(Line::new(ACTIVE, format!("$ sh work.sh {steps}")));
+        work(self.project, steps)
+    }
+
+    /// Runs a real command, and stops the demo if the story would not be true.
+    fn topo(&self, command: &str, expected: Exit) -> Result<()> {
+        say(Line::new(ACTIVE, format!("$ topo {command}")));
+        let start = [OsString::from("topo"), "--file".into(), self.workspace.file().into()];
+        match dispatch(start.into_iter().chain(command.split(' ').map(OsString::from))) {
+            exit if exit == expected => Ok(()),
+            Exit::Interrupted => Err(Error::interrupted()),
+            exit => Err(Error::refused(format!("`topo {command}` exited {}, which the demo did not expect", exit as u8), "see its output above")),
+        }
+    }
+}

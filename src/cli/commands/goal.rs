@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::{Exit, Global, output};
+use crate::system::paths::friendly;
+use crate::workspace::{Result, measure_goal};
+
+/// Check that the goal fits its budget
+#[derive(Args)]
+pub struct Goal {
+    /// The goal [default: the workspace's GOAL.md]
+    #[arg(value_name = "FILE")]
+    goal: Option<PathBuf>,
+    /// The budget, in Unicode characters [default: th:goal-budget, else 4000]
+    max: Option<u32>,
+}
+
+impl Goal {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let length = measure_goal(global.workspace(), self.goal.as_deref(), self.max)?;
+        let file = self.goal.map_or_else(|| friendly(&length.file), |typed| typed.display().to_string());
+        let (chars, max) = (length.chars, length.max);
+        let over = chars.saturating_sub(max);
+        match over {
+            _ if global.json => output::json(&json!({ "ok": over == 0, "file": file, "chars": chars, "max": max, "over": over })),
+            0 => output::say(format!("OK: {file} {chars}/{max} chars")),
+            _ => output::note(format!("OVER: {file} {chars}/{max} chars (over by {over})")),
+        }
+        Ok(Exit::fine_if(over == 0))
+    }
+}

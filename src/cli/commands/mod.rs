@@ -1,0 +1,75 @@
+//! One file for each command: its arguments, and what it prints.
+
+use clap::Subcommand;
+
+use super::output;
+use super::{Exit, Global};
+use crate::model::text;
+use crate::workspace::{Edited, Result};
+
+macro_rules! commands {
+    ($($module:ident::$name:ident),+ $(,)?) => {
+        $(mod $module;)+
+
+        #[derive(Subcommand)]
+        pub enum Command {
+            $($name($module::$name),)+
+        }
+
+        impl Command {
+            pub(super) fn run(self, global: &Global) -> Result<Exit> {
+                match self {
+                    $(Self::$name(command) => command.run(global),)+
+                }
+            }
+        }
+    };
+}
+
+// In the order that `--help` lists them: writing, reading, proving, working, seeing.
+commands! {
+    init::Init, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal,
+    validate::Validate, frontier::Frontier, status::Status, show::Show,
+    preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
+    next::Next, release::Release,
+    render::Render, open::Open, demo::Demo, completions::Completions,
+}
+
+/// Prints the result of an edit. `done` says what it did, if it did anything.
+fn report_edit(global: &Global, edited: &Edited, done: &str) -> Exit {
+    if global.json {
+        output::json(edited);
+    } else {
+        output::say(if edited.changed { done } else { "nothing to change" });
+    }
+    edited.warnings.iter().take(text::SHORT_LIST).for_each(output::warn);
+    if edited.warnings.len() > text::SHORT_LIST {
+        output::note(format!("and {} more", edited.warnings.len() - text::SHORT_LIST));
+    }
+    if !edited.valid {
+        output::hint("the file still has errors; `topo validate` lists them");
+    }
+    Exit::Fine
+}
+
+/// An agent's or a person's name, as records hold it.
+fn name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    if name.is_empty() || name.contains(char::is_control) {
+        Err("a name is one line of text")
+    } else {
+        Ok(name.to_owned())
+    }
+}
+
+/// Ids given as separate arguments, or as one list.
+fn ids(arguments: &[String]) -> Result<Vec<String>> {
+    let ids = crate::model::list::ids(&crate::model::list::concat(arguments))?;
+    match ids.is_empty() && !arguments.is_empty() {
+        true => Err(crate::workspace::Error::usage(
+            "the list of ids is empty",
+            "name at least one node",
+        )),
+        false => Ok(ids),
+    }
+}

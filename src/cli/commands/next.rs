@@ -1,0 +1,58 @@
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::gates::{GateOptions, Verdicts};
+use crate::cli::{Exit, Global, brief, output};
+use crate::model::{Span, State};
+use crate::workspace::{Result, Wanted};
+
+const DETAILS: &str = "Due rechecks are done first. The pick is by priority, then by the longest remaining chain, and is \
+never a node whose files overlap a live lease. With nothing to lease it exits 0, or 3 if the graph is stuck.";
+
+/// Lease the best ready node to a worker, and print its brief
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Next {
+    /// The worker's name
+    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    agent: String,
+    /// Lease these nodes, all or none, or renew the worker's leases on them
+    #[arg(long, value_name = "IDS", num_args = 1..)]
+    nodes: Vec<String>,
+    /// How long the lease lasts
+    #[arg(long, value_name = "TIME", default_value = "1h")]
+    ttl: Span,
+    #[command(flatten)]
+    gates: GateOptions,
+}
+
+impl Next {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let wanted = Wanted { agent: &self.agent, nodes: &super::ids(&self.nodes)?, ttl: self.ttl };
+        let (leased, snapshot) = self.gates.run(Verdicts::AreCommentary, |running| workspace.next(&wanted, running))?;
+        let mut keys = snapshot.keys();
+        let assessment = snapshot.assess(&mut keys)?;
+        let briefs = leased.iter().map(|&at| workspace.brief(&snapshot, &assessment, &mut keys, at)).collect::<Result<Vec<_>>>()?;
+
+        if global.json {
+            output::json(&json!({ "nodes": briefs }));
+        } else {
+            briefs.iter().for_each(brief::print);
+        }
+        if briefs.is_empty() {
+            let (why, fix) = if assessment.is_stuck() {
+                ("the graph is stuck", "`topo status` says what needs a person")
+            } else if !assessment.in_state(State::Doing).is_empty() {
+                ("what is left is leased, or waits on what is", "ask again when a lease ends")
+            } else if assessment.iter().any(|standing| standing.remains()) {
+                ("nothing that was asked for is ready", "`topo status` says what is left")
+            } else {
+                ("no work remains", "topo seal")
+            };
+            output::note(format!("nothing to lease: {why}"));
+            output::hint(fix);
+        }
+        Ok(if assessment.is_stuck() { Exit::Stuck } else { Exit::Fine })
+    }
+}

@@ -1,0 +1,29 @@
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::{Exit, Global, output};
+use crate::model::text;
+use crate::workspace::Result;
+
+/// End leases, so that their nodes are ready again; it costs no attempt
+#[derive(Args)]
+pub struct Release {
+    /// The nodes [default: all that --agent holds]
+    #[arg(value_name = "ID", required_unless_present = "agent")]
+    ids: Vec<String>,
+    /// Release only this worker's leases
+    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    agent: Option<String>,
+}
+
+impl Release {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let released = global.workspace()?.release(&super::ids(&self.ids)?, self.agent.as_deref())?;
+        match released.is_empty() {
+            _ if global.json => output::json(&json!({ "released": released })),
+            true => output::say("no lease to release"),
+            false => output::say(format!("released {}", text::some(&released))),
+        }
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,28 @@
+use clap::Args;
+
+use crate::cli::{Exit, Global, output};
+use crate::model::text;
+use crate::workspace::Result;
+
+/// Remove nodes or hyperedges; specs stay, and so does the count of attempts spent
+#[derive(Args)]
+pub struct Remove {
+    /// The nodes or hyperedges
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+    /// Remove a node even though others wait for it; they then wait for it no longer
+    #[arg(long)]
+    force: bool,
+}
+
+impl Remove {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let ids = super::ids(&self.ids)?;
+        let edited = global.workspace()?.remove(&ids, self.force)?;
+        let exit = super::report_edit(global, &edited, &format!("removed {}", text::some(&ids)));
+        if !edited.stranded.is_empty() && !global.json {
+            output::say(format!("stranded, and now going on without it: {}", text::some(&edited.stranded)));
+        }
+        Ok(exit)
+    }
+}

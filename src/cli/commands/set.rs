@@ -1,0 +1,42 @@
+use clap::Args;
+
+use crate::cli::fields::Fields;
+use crate::cli::{Exit, Global, output};
+use crate::model::text;
+use crate::workspace::{Error, Result};
+
+const EXAMPLES: &str = r#"A flag replaces the attribute's whole value, and '' removes it.
+
+Examples:
+  topo set users --verify 'test -f "My Docs/users.md"'
+  topo set users --status killed --reason 'the endpoint is going away'"#;
+
+/// Change a node
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Set {
+    /// The node
+    id: String,
+    /// Accept its protected files as they are now
+    #[arg(long)]
+    repin: bool,
+    #[command(flatten)]
+    fields: Fields,
+}
+
+impl Set {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        if self.fields.0.is_empty() && !self.repin {
+            return Err(Error::usage("nothing to set", "`topo set --help` lists the flags"));
+        }
+        let edited = global.workspace()?.set(&self.id, &self.fields.0, self.repin)?;
+        let exit = super::report_edit(global, &edited, &format!("updated {}", self.id));
+        if !edited.stranded.is_empty() {
+            if !global.json {
+                output::say(format!("stranded: {}", text::some(&edited.stranded)));
+            }
+            output::hint(format!("those cannot start while {} is killed: change their deps, or kill them too", self.id));
+        }
+        Ok(exit)
+    }
+}

@@ -1,0 +1,123 @@
+use clap::Args;
+use serde_json::{Map, json};
+
+use crate::cli::output::{self, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say, style_of};
+use crate::cli::{Exit, Global};
+use crate::model::text::{self, SHORT_LIST};
+use crate::model::{Setting, State};
+use crate::proof::Assessment;
+use crate::workspace::{Result, Snapshot};
+
+const BAR_WIDTH: usize = 24;
+
+/// Show progress, what is ready, the critical path, and what needs a person
+#[derive(Args)]
+pub struct Status;
+
+impl Status {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let snapshot = global.workspace()?.load()?;
+        let mut keys = snapshot.keys();
+        let assessment = snapshot.assess(&mut keys)?;
+        let report = Report {
+            complete: snapshot.is_sealed(&assessment, &mut keys)?,
+            critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
+            for_a_person: snapshot.for_a_person(&assessment),
+            snapshot: &snapshot,
+            assessment: &assessment,
+        };
+        if global.json { report.json() } else { report.table() }
+        Ok(Exit::Fine)
+    }
+}
+
+struct Report<'a> {
+    snapshot: &'a Snapshot,
+    assessment: &'a Assessment,
+    complete: bool,
+    critical_path: Vec<usize>,
+    for_a_person: Vec<usize>,
+}
+
+impl Report<'_> {
+    fn ids(&self, nodes: &[usize]) -> Vec<&str> {
+        nodes.iter().map(|&at| self.snapshot.node(at).id.as_str()).collect()
+    }
+
+    fn json(&self) {
+        #[derive(serde::Serialize)]
+        struct Row<'a> {
+            id: &'a str,
+            state: State,
+            title: &'a str,
+            satisfied: bool,
+            key: Option<&'a str>,
+        }
+        #[derive(serde::Serialize)]
+        struct Whole<'a> {
+            nodes: Vec<Row<'a>>,
+            counts: Map<String, serde_json::Value>,
+            complete: bool,
+            stuck: bool,
+            critical_path: Vec<&'a str>,
+            needs_a_person: Vec<&'a str>,
+        }
+        let rows = self.snapshot.topology.nodes.iter().zip(self.assessment.iter()).map(|(node, standing)| Row {
+            id: node.id.as_str(),
+            state: standing.state,
+            title: &node.title,
+            satisfied: standing.satisfied,
+            key: node.receipt().map(|receipt| receipt.key.as_str()),
+        });
+        output::json(&Whole {
+            nodes: rows.collect(),
+            counts: State::ALL.iter().map(|&state| (state.to_string(), json!(self.assessment.in_state(state).len()))).collect(),
+            complete: self.complete,
+            stuck: self.assessment.is_stuck(),
+            critical_path: self.ids(&self.critical_path),
+            needs_a_person: self.ids(&self.for_a_person),
+        });
+    }
+
+    fn table(&self) {
+        let Self { snapshot, assessment, .. } = self;
+        let done = assessment.in_state(State::Done).len();
+        let live = assessment.len() - assessment.in_state(State::Killed).len();
+        let filled = (done * BAR_WIDTH).checked_div(live).unwrap_or(0);
+        let (style, seal) = match (self.complete, snapshot.topology.seals.is_empty()) {
+            (true, _) => (GOOD, "sealed"),
+            (false, true) => (DIM, "not sealed"),
+            (false, false) => (DOUBT, "changed since it was sealed"),
+        };
+        let project = snapshot.topology.settings.get(Setting::Project).unwrap_or("topology");
+        let bar = Line::new(BOLD, format!("{project}  ")).and(GOOD, "━".repeat(filled)).and(DIM, "─".repeat(BAR_WIDTH - filled));
+        say(bar.and(PLAIN, format!("  {done}/{live} done, ")).and(style, seal));
+
+        for &state in State::ALL {
+            let nodes = assessment.in_state(state);
+            let name = |&at: &usize| match snapshot.leases.get(&snapshot.node(at).id).filter(|_| state == State::Doing) {
+                Some(lease) => format!("{} ({})", snapshot.node(at).id, lease.agent),
+                None => snapshot.node(at).id.to_string(),
+            };
+            if !nodes.is_empty() {
+                say(Line::new(style_of(state), format!("  {state:<10}")).and(PLAIN, format!("{:>3}  {}", nodes.len(), text::some(nodes.iter().map(name)))));
+            }
+        }
+        if self.critical_path.len() > 1 {
+            say(Line::new(BOLD, "critical path: ").and(PLAIN, text::some_joined(self.ids(&self.critical_path), " → ")));
+        }
+        if !self.for_a_person.is_empty() {
+            say(Line::new(DOUBT, "needs a person:"));
+            for &at in self.for_a_person.iter().take(SHORT_LIST) {
+                let command = snapshot.next_command(assessment, at).map(|command| format!("  ({command})")).unwrap_or_default();
+                say(Line::new(PLAIN, format!("  {}: {}", snapshot.node(at).id, snapshot.why(assessment, at, &[]))).and(DIM, command));
+            }
+            if self.for_a_person.len() > SHORT_LIST {
+                say(format!("  and {} more", self.for_a_person.len() - SHORT_LIST));
+            }
+        }
+        if let Some(command) = snapshot.next_step(assessment).filter(|_| !self.complete) {
+            output::hint(command);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::gates::{self, GateOptions, Verdicts};
+use crate::cli::{Exit, Global, output};
+use crate::model::{State, text};
+use crate::workspace::{Result, Snapshot, Verdict};
+
+/// Run gates, and record a receipt for each that passes
+#[derive(Args)]
+#[command(after_help = "Stale ancestors are rechecked first. A named node's failure is an attempt; a recheck's is not.")]
+pub struct Verify {
+    /// The nodes
+    #[arg(value_name = "ID", required_unless_present = "stale")]
+    ids: Vec<String>,
+    /// Who says that they are done
+    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    agent: Option<String>,
+    /// Recheck every stale or unproven node whose turn comes
+    #[arg(long, conflicts_with_all = ["ids", "agent", "no_record"])]
+    stale: bool,
+    /// Only run the gates: recheck nothing, and write nothing
+    #[arg(long)]
+    no_record: bool,
+    #[command(flatten)]
+    gates: GateOptions,
+}
+
+impl Verify {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let (workspace, ids, shown) = (global.workspace()?, super::ids(&self.ids)?, Verdicts::data_unless(global.json));
+        if self.stale {
+            let (verdicts, snapshot) = self.gates.run(shown, |running| workspace.verify_stale(running))?;
+            return report_rechecks(global, &verdicts, &snapshot);
+        }
+        let verdicts = self.gates.run(shown, |running| match self.no_record {
+            true => workspace.try_gates(&ids, running),
+            false => workspace.verify(&ids, self.agent.as_deref(), running),
+        })?;
+        Ok(report(global, &verdicts))
+    }
+}
+
+fn report(global: &Global, verdicts: &[Verdict]) -> Exit {
+    let ok = !gates::advise(verdicts);
+    if global.json {
+        output::json(&json!({ "ok": ok, "results": gates::verdicts_json(verdicts) }));
+    }
+    Exit::fine_if(ok)
+}
+
+pub(super) fn report_rechecks(global: &Global, verdicts: &[Verdict], snapshot: &Snapshot) -> Result<Exit> {
+    if verdicts.is_empty() && !global.json {
+        output::say("no recheck is due");
+    }
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    for state in [State::Stale, State::Unproven] {
+        let left = assessment.in_state(state);
+        if !left.is_empty() {
+            let ids = text::some(left.iter().map(|&at| &snapshot.node(at).id));
+            output::note(format!("still {state}, for want of a gate or a dependency: {ids}"));
+        }
+    }
+    Ok(report(global, verdicts))
+}

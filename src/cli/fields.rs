@@ -1,0 +1,108 @@
+//! The flags that `add` and `set` share: one for each attribute of a node.
+
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+
+use crate::model::{Attribute, list};
+use crate::workspace::Changes;
+
+pub struct Fields(pub Changes);
+
+const STORED: &str = "Kept for the tools and people that read the graph";
+
+/// The heading, the value's name and the help.
+fn describe(attribute: Attribute) -> (&'static str, &'static str, &'static str) {
+    use Attribute::*;
+    match attribute {
+        Status => ("Node", "STATUS", "killed, blocked or todo; also done, where proof is optional"),
+        Reason => ("Node", "TEXT", "Why it is killed or blocked"),
+        Kind => ("Node", "KIND", "task; check (a gate, no planned work); milestone (neither)"),
+        Deps => ("Node", "IDS", "The nodes that it waits for"),
+        Blocks => ("Node", "IDS", "The nodes that wait for it"),
+        Spec => ("Node", "PATH", "Its spec, from the topology's folder"),
+        Priority => ("Node", "0-4", "0 is handed out first [default: 2]"),
+        Isolate => ("Node", "BOOL", "List it under `isolate:` even if it shares no path"),
+        Files => ("Proof", "PATHS", "What it writes or deletes"),
+        Inputs => ("Proof", "PATHS", "Other files that its proof depends on"),
+        Artifacts => ("Proof", "PATHS", "What must exist for a pass"),
+        Protect => ("Proof", "PATHS", "Tests and scripts that its work must not change"),
+        Verify => {
+            ("Proof", "COMMAND", "The gate: a shell command that exits 0 when the work is done")
+        }
+        Gate => {
+            ("Proof", "TYPE", "test-green, golden-diff, intentional-diff, forgeability or human")
+        }
+        Preflight => ("Proof", "COLOUR", "The gate's colour before the work: red, green or skip"),
+        Once => ("Proof", "BOOL", "Once proven, never recheck it"),
+        Timeout => ("Proof", "TIME", "How long its gate may run, as in 90s or 10m"),
+        MaxAttempts => {
+            ("Proof", "N", "How many failures it takes before it is no longer handed out")
+        }
+        Run => (STORED, "COMMAND", "A command that does the work"),
+        Type => (STORED, "LABEL", "What sort of work it is"),
+        Track => (STORED, "LABEL", "The strand of the job that it belongs to"),
+        Risk => (STORED, "RISK", "low, med or high"),
+        Executor => (STORED, "NAME", "The agent client that should do it"),
+        Model => (STORED, "NAME", "The model that should do it"),
+        CodexModel => (STORED, "NAME", "The same, for Codex"),
+        Effort => (STORED, "LEVEL", "How much effort it deserves"),
+        Capability => (STORED, "NAME", "The capability that it calls for"),
+        Satisfies => (STORED, "IDS", "The criteria that it serves"),
+    }
+}
+
+impl Args for Fields {
+    fn augment_args(command: Command) -> Command {
+        let prose = |name, help| {
+            Arg::new(name)
+                .long(name)
+                .value_name("TEXT")
+                .help(help)
+                .help_heading("Node")
+                .allow_hyphen_values(true)
+        };
+        let flag = |&attribute: &Attribute| {
+            let (heading, value, help) = describe(attribute);
+            let arg = Arg::new(attribute.as_str())
+                .long(attribute.as_str())
+                .value_name(value)
+                .help(help)
+                .help_heading(heading);
+            match attribute {
+                _ if attribute.is_flag() => arg.num_args(0..=1).default_missing_value("true"),
+                _ if attribute.is_list() => arg.action(ArgAction::Append),
+                _ => arg.allow_hyphen_values(matches!(value, "TEXT" | "COMMAND")),
+            }
+        };
+        command
+            .args([
+                prose("title", "A few words that name the task"),
+                prose("objective", "What is true when it is done"),
+            ])
+            .args(Attribute::ALL.iter().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Fields {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let value = |attribute: &Attribute| {
+            let given: Vec<&String> = matches.get_many(attribute.as_str())?.collect();
+            Some((
+                *attribute,
+                if let [one] = given[..] { one.clone() } else { list::concat(&given) },
+            ))
+        };
+        Ok(Self(Changes {
+            title: matches.get_one("title").cloned(),
+            objective: matches.get_one("objective").cloned(),
+            attributes: Attribute::ALL.iter().filter_map(value).collect(),
+        }))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|fields| *self = fields)
+    }
+}

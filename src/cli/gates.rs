@@ -1,0 +1,187 @@
+//! What the commands that run gates share: their flags, the progress bar, and a line per verdict.
+
+use std::time::Duration;
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+
+use super::output::{self, BAD, DIM, DOUBT, GOOD, Line, PLAIN};
+use crate::model::{Span, text};
+use crate::system::paths::friendly;
+use crate::workspace::{Cause, Observer, Result, Ruling, Run, Running, Verdict};
+
+#[derive(Args)]
+pub struct GateOptions {
+    /// How many gates run at once [default: the cores, at most 4 and th:max-parallel]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    jobs: Option<u32>,
+    /// How long each gate may run [default: data-timeout, else th:timeout, else 10m]
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Span>,
+}
+
+/// Whether verdicts are the command's result, or something that it did on the way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdicts {
+    AreData,
+    AreCommentary,
+}
+
+impl Verdicts {
+    pub fn data_unless(as_json: bool) -> Self {
+        if as_json { Self::AreCommentary } else { Self::AreData }
+    }
+}
+
+impl GateOptions {
+    /// Calls `operation` with a progress bar, which is drawn only on a terminal.
+    pub fn run<T>(
+        &self,
+        verdicts: Verdicts,
+        operation: impl FnOnce(&mut Running) -> Result<T>,
+    ) -> Result<T> {
+        let mut progress = Progress { bar: None, verdicts, passes: 0, tails: 0 };
+        let result = operation(&mut Running {
+            jobs: self.jobs.map(|jobs| jobs as usize),
+            timeout: self.timeout,
+            observer: &mut progress,
+        });
+        progress.bar.take().inspect(ProgressBar::finish_and_clear);
+        if progress.passes > MOST_PASSES {
+            progress.print(format!("and {} more passed", progress.passes - MOST_PASSES).into());
+        }
+        result
+    }
+}
+
+/// After so many, passes are only counted, and failures shown without their output.
+const MOST_PASSES: usize = 40;
+const MOST_TAILS: usize = 5;
+
+struct Progress {
+    bar: Option<ProgressBar>,
+    verdicts: Verdicts,
+    passes: usize,
+    tails: usize,
+}
+
+impl Progress {
+    fn print(&self, line: Line) {
+        if self.verdicts == Verdicts::AreData { output::say(line) } else { output::note(line) }
+    }
+
+    fn show(&mut self, verdict: &Verdict) {
+        let Verdict { id, ruling, run, .. } = verdict;
+        let mut remarks: Vec<_> =
+            run.iter().map(|run| format!("{:.2}s", run.took.as_secs_f64())).collect();
+        remarks.extend((verdict.recheck && run.is_some()).then(|| "recheck".into()));
+        let remarks =
+            if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
+        let (style, word) = match ruling {
+            Ruling::Passed | Ruling::Kept => (GOOD, "pass"),
+            Ruling::Failed(_) => (BAD, "FAIL"),
+            Ruling::Blocked(_) | Ruling::Unsettled => (DOUBT, "skip"),
+        };
+        let why = explain(ruling).map(|why| format!(": {why}")).unwrap_or_default();
+
+        self.passes += usize::from(verdict.is_good());
+        if !verdict.is_good() || self.passes <= MOST_PASSES {
+            self.print(Line::new(style, word).and(PLAIN, format!("  {id}{why}")).and(DIM, remarks));
+        }
+        if let Some(run) = run.as_ref().filter(|_| !verdict.is_good() && self.tails < MOST_TAILS) {
+            self.tails += 1;
+            show_tail(run);
+        }
+        if run.as_ref().is_some_and(|run| run.leaked) {
+            output::warn(format!("the gate of {id} left a process running; its group was killed"));
+        }
+    }
+}
+
+impl Observer for Progress {
+    fn planned(&mut self, gates: usize) {
+        let new_bar = || {
+            let style = ProgressStyle::with_template(
+                "{spinner:.cyan} {bar:24.cyan/dim} {pos}/{len} {elapsed:.dim} {wide_msg}",
+            );
+            let bar = ProgressBar::new(0).with_style(
+                style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─"),
+            );
+            if !bar.is_hidden() {
+                bar.enable_steady_tick(Duration::from_millis(100));
+            }
+            bar
+        };
+        let bar = self.bar.get_or_insert_with(new_bar);
+        bar.set_length(bar.position() + gates as u64);
+    }
+
+    fn started(&mut self, name: &str) {
+        self.bar.iter().for_each(|bar| bar.set_message(name.to_owned()));
+    }
+
+    fn finished(&mut self) {
+        self.bar.iter().for_each(|bar| bar.inc(1));
+    }
+
+    fn decided(&mut self, verdict: &Verdict) {
+        match self.bar.clone() {
+            Some(bar) => bar.suspend(|| self.show(verdict)),
+            None => self.show(verdict),
+        }
+    }
+}
+
+fn explain(ruling: &Ruling) -> Option<String> {
+    match ruling {
+        Ruling::Passed => None,
+        Ruling::Failed(cause) => Some(cause.to_string()),
+        Ruling::Kept => Some("proven once, and not run again".into()),
+        Ruling::Blocked(needs) => Some(format!("it needs {}", text::some(needs))),
+        Ruling::Unsettled => {
+            Some("it passes, but something keeps changing its files afterwards".into())
+        }
+    }
+}
+
+pub fn show_tail(run: &Run) {
+    for line in run.tail.lines() {
+        output::note(Line::new(DIM, "    | ").and(PLAIN, line));
+    }
+    if let Some(log) = run.log.as_ref().filter(|_| !run.tail.is_empty()) {
+        output::note(Line::new(DIM, format!("    log: {}", friendly(log))));
+    }
+}
+
+/// Says what to do about the first verdict that is not a pass, and whether there was one.
+pub fn advise(verdicts: &[Verdict]) -> bool {
+    let Some(Verdict { id, ruling, .. }) = verdicts.iter().find(|verdict| !verdict.is_good())
+    else {
+        return false;
+    };
+    output::hint(match ruling {
+        Ruling::Failed(Cause::Protected(_)) => format!("restore them; if the change is the owner's, accept it with `topo set {id} --repin`"),
+        Ruling::Failed(Cause::Timeout(_)) => format!("find what hangs, or allow longer with `topo set {id} --timeout TIME`"),
+        Ruling::Failed(Cause::Unstable(_)) | Ruling::Unsettled => "make the gates write the same bytes each time, or leave those files out of the node's paths".into(),
+        Ruling::Blocked(_) => format!("`topo show {id}` says what it is waiting for"),
+        _ => format!("fix the work, then `topo verify {id}`"),
+    });
+    true
+}
+
+pub fn run_json(run: &Run) -> Value {
+    json!({ "seconds": run.took.as_secs_f64(), "tail": run.tail, "log": run.log.as_deref().map(friendly) })
+}
+
+pub fn verdicts_json(verdicts: &[Verdict]) -> Vec<Value> {
+    let one = |verdict: &Verdict| {
+        let result = match verdict.ruling {
+            Ruling::Passed | Ruling::Kept => "pass",
+            Ruling::Failed(_) => "fail",
+            Ruling::Blocked(_) | Ruling::Unsettled => "skip",
+        };
+        json!({ "id": verdict.id, "result": result, "why": explain(&verdict.ruling), "recheck": verdict.recheck, "run": verdict.run.as_ref().map(run_json) })
+    };
+    verdicts.iter().map(one).collect()
+}

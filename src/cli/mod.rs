@@ -1,0 +1,101 @@
+//! The command line: parsing, printing and exit codes.
+
+mod brief;
+mod commands;
+mod fields;
+mod gates;
+mod output;
+mod problems;
+#[cfg(test)]
+mod reference;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+
+use crate::system::interrupt;
+use crate::workspace::{Result, Workspace};
+use commands::Command;
+
+const EXIT_CODES: &str = "\
+Exit codes: 0 fine; 1 invalid graph, failed gate or refused; 2 bad usage or unreadable file; 3 stuck; 130 interrupted.
+New here? `topo demo` shows it all on a small project.";
+
+/// Run a large job as a graph of small tasks, and compute "done" from sha256 receipts
+#[derive(Parser)]
+#[command(name = "topo", version, after_help = EXIT_CODES, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The topology, or its folder [default: $TOPO_FILE, else topology.html or topology/topology.html, here or in a parent]
+    #[arg(short, long, global = true)]
+    file: Option<PathBuf>,
+    /// Where gates run and paths start [default: th:workdir, else the git work tree that holds the file]
+    #[arg(long, global = true, value_name = "DIR")]
+    workdir: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Global {
+    fn workspace(&self) -> Result<Workspace> {
+        self.workspace_at(None)
+    }
+
+    /// `file` is a positional argument, for the commands that take one.
+    fn workspace_at(&self, file: Option<&Path>) -> Result<Workspace> {
+        let from_env =
+            std::env::var_os("TOPO_FILE").filter(|file| !file.is_empty()).map(PathBuf::from);
+        Workspace::locate(
+            file.or(self.file.as_deref()).or(from_env.as_deref()),
+            self.workdir.as_deref(),
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Fine = 0,
+    /// An invalid graph, a failed gate or a refusal.
+    Failed = 1,
+    Usage = 2,
+    Stuck = 3,
+    Interrupted = 130,
+}
+
+impl Exit {
+    fn fine_if(all_is_well: bool) -> Self {
+        if all_is_well { Self::Fine } else { Self::Failed }
+    }
+}
+
+/// Runs one `topo` command line, the program's name included, and returns its exit code.
+///
+/// It prints to the process's stdout and stderr, and handles INT, TERM and HUP once a gate runs.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
+    interrupt::survive_file_size_limit();
+    let exit = dispatch(args);
+    ExitCode::from(if exit == Exit::Fine && output::was_lost() { Exit::Failed } else { exit } as u8)
+}
+
+fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
+    match Cli::try_parse_from(args) {
+        Ok(Cli { global, command }) => {
+            command.run(&global).unwrap_or_else(|error| problems::report(&error, global.json))
+        }
+        Err(error) => {
+            let _ = error.print();
+            if error.use_stderr() { Exit::Usage } else { Exit::Fine }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Printing. Data goes to stdout and everything else to stderr.
+//!
+//! All text reaches the terminal by way of a [`Line`], which strips it of control characters, so
+//! no title or gate output can move the cursor or forge a line.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::model::{State, text};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBT: Style = AnsiColor::Yellow.on_default().bold();
+pub const ACTIVE: Style = AnsiColor::Cyan.on_default().bold();
+
+static LOST: AtomicBool = AtomicBool::new(false);
+
+#[derive(Default)]
+pub struct Line(String);
+
+impl Line {
+    pub fn new(style: Style, text: impl Display) -> Self {
+        Self::default().and(style, text)
+    }
+
+    pub fn and(mut self, style: Style, text: impl Display) -> Self {
+        self.0 += &format!("{style}{}{style:#}", text::one_line(&text.to_string()));
+        self
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Line {
+    fn from(text: T) -> Self {
+        Self(text::one_line(text.as_ref()))
+    }
+}
+
+pub fn style_of(state: State) -> Style {
+    match state {
+        State::Done => GOOD,
+        State::Doing | State::Ready => ACTIVE,
+        State::Stale | State::Unproven | State::Held => DOUBT,
+        State::Exhausted => BAD,
+        State::Waiting | State::Killed => DIM,
+    }
+}
+
+/// A line of data.
+pub fn say(line: impl Into<Line>) {
+    check(writeln!(anstream::stdout(), "{}", line.into().0));
+}
+
+/// Data that is not for a person to read, exactly as it is.
+pub fn raw(bytes: &[u8]) {
+    let mut stdout = io::stdout().lock();
+    check(stdout.write_all(bytes).and_then(|()| stdout.flush()));
+}
+
+pub fn json(value: &impl Serialize) {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    check(
+        serde_json::to_writer(&mut stdout, value)
+            .map_err(io::Error::from)
+            .and_then(|()| writeln!(stdout))
+            .and_then(|()| stdout.flush()),
+    );
+}
+
+/// A line of commentary.
+pub fn note(line: impl Into<Line>) {
+    note_styled(&line.into().0);
+}
+
+/// Commentary that has been cleaned and styled already.
+pub fn note_styled(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn warn(message: impl Display) {
+    note(Line::new(DOUBT, "warning: ").and(PLAIN, message));
+}
+
+/// Names the next thing to do.
+pub fn hint(message: impl Display) {
+    note(Line::new(ACTIVE, "next: ").and(PLAIN, message));
+}
+
+/// Whether some data could not be written.
+pub fn was_lost() -> bool {
+    LOST.load(Ordering::Relaxed)
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+fn check(written: io::Result<()>) {
+    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        && !LOST.swap(true, Ordering::Relaxed)
+    {
+        note(Line::new(BAD, "error: ").and(PLAIN, format!("cannot write the output: {error}")));
+    }
+}

@@ -1,0 +1,75 @@
+//! Showing errors and warnings.
+
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde_json::json;
+
+use super::Exit;
+use super::output::{self, BAD, Line, PLAIN};
+use crate::document::Excerpt;
+use crate::model::text;
+use crate::system::paths::friendly;
+use crate::workspace::{Error, ErrorKind};
+
+pub const MOST_ERRORS: usize = 100;
+pub const MOST_WARNINGS: usize = 10;
+
+pub fn report(error: &Error, as_json: bool) -> Exit {
+    let (exit, excerpts) = match &error.kind {
+        ErrorKind::Usage => (Exit::Usage, &[][..]),
+        ErrorKind::Refused => (Exit::Failed, &[][..]),
+        ErrorKind::Interrupted => (Exit::Interrupted, &[][..]),
+        ErrorKind::Invalid { file, errors } => {
+            underline(&Level::ERROR, file, errors, MOST_ERRORS);
+            (Exit::Failed, &errors[..])
+        }
+    };
+    output::note(Line::new(BAD, "error: ").and(PLAIN, &error.message));
+    output::hint(&error.fix);
+    if as_json {
+        output::json(
+            &json!({ "ok": false, "error": error.message, "fix": error.fix, "errors": excerpts }),
+        );
+    }
+    exit
+}
+
+/// Each problem with its line, underlined, and its fix.
+pub fn underline(level: &Level, file: &Path, excerpts: &[Excerpt], most: usize) {
+    let (renderer, path) = (Renderer::styled(), text::one_line(&friendly(file)));
+    for excerpt in excerpts.iter().take(most) {
+        let title = level
+            .clone()
+            .primary_title(text::clip(&text::one_line(&excerpt.message), 300))
+            .id(excerpt.code.as_str());
+        let (source, underline) = displayable(excerpt);
+        let group = match source.is_empty() {
+            true => Group::with_title(title).element(Origin::path(&path).line(excerpt.line)),
+            false => title.element(
+                Snippet::source(source)
+                    .path(&path)
+                    .line_start(excerpt.line)
+                    .annotation(AnnotationKind::Primary.span(underline)),
+            ),
+        };
+        let group =
+            group.element(Level::HELP.with_name("fix").message(text::one_line(&excerpt.fix)));
+        output::note_styled(&(renderer.render(&[group]) + "\n"));
+    }
+    if excerpts.len() > most {
+        output::note(format!(
+            "and {} more; `topo validate --json` lists them all",
+            excerpts.len() - most
+        ));
+    }
+}
+
+/// The line with its control characters replaced, and the underline moved to match.
+fn displayable(excerpt: &Excerpt) -> (String, std::ops::Range<usize>) {
+    let Excerpt { source, underline, .. } = excerpt;
+    let [before, within, after] =
+        [0..underline.start, underline.clone(), underline.end..source.len()]
+            .map(|part| text::printable(&source[part]));
+    (format!("{before}{within}{after}"), before.len()..before.len() + within.len())
+}

@@ -1,0 +1,87 @@
+//! Where each part of a topology stands in the text.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::parse::Extent;
+use crate::model::{Id, Setting};
+
+#[derive(Default)]
+pub struct Layout {
+    pub head: Extent,
+    pub body: Extent,
+    pub main: Extent,
+    /// Start tags.
+    pub settings: Vec<(Setting, Range<usize>)>,
+    /// In step with `Topology::nodes`, as the next two are with their lists.
+    pub nodes: Vec<Article>,
+    pub hyperedges: Vec<Extent>,
+    pub seals: Vec<Range<usize>>,
+    pub tombstones: BTreeMap<Id, Vec<Range<usize>>>,
+    /// The comments that open and close the viewer.
+    pub viewer: (Option<Range<usize>>, Option<Range<usize>>),
+}
+
+#[derive(Default)]
+pub struct Article {
+    pub extent: Extent,
+    pub title: Option<Extent>,
+    pub objective: Option<Extent>,
+    /// In step with `Node::records`.
+    pub records: Vec<Range<usize>>,
+}
+
+impl Extent {
+    /// The whole element, or just its start tag if it has no end tag.
+    pub fn whole(&self) -> Range<usize> {
+        self.open.start..self.close.as_ref().unwrap_or(&self.open).end
+    }
+
+    /// What lies between the tags. With no end tag, the text up to the next tag.
+    pub fn inner(&self, text: &str) -> Range<usize> {
+        let rest = &text[self.open.end..];
+        let bare_text =
+            || self.open.end + rest[..rest.find('<').unwrap_or(rest.len())].trim_end().len();
+        self.open.end..self.close.as_ref().map_or_else(bare_text, |close| close.start)
+    }
+
+    fn end(&self, text: &str) -> usize {
+        self.whole().end.max(self.inner(text).end)
+    }
+}
+
+impl Article {
+    /// Forgets end tags that lie past `next`, the start of the next node: the author left them
+    /// out, and the ones that were found belong to something else.
+    pub fn stop_at(&mut self, next: usize) {
+        for extent in [Some(&mut self.extent), self.title.as_mut(), self.objective.as_mut()]
+            .into_iter()
+            .flatten()
+        {
+            extent.close.take_if(|close| close.start > next);
+        }
+    }
+
+    pub fn title_end(&self, text: &str) -> usize {
+        self.title.as_ref().map_or(self.extent.open.end, |title| title.end(text))
+    }
+
+    /// Just past the last thing in the article, where the next record goes.
+    pub fn content_end(&self, text: &str) -> usize {
+        match &self.extent.close {
+            Some(close) => text[..close.start].trim_end().len(),
+            None => {
+                let objective = self.objective.iter().map(|objective| objective.end(text));
+                self.records
+                    .iter()
+                    .map(|record| record.end)
+                    .chain(objective)
+                    .fold(self.title_end(text), usize::max)
+            }
+        }
+    }
+
+    pub fn whole(&self, text: &str) -> Range<usize> {
+        self.extent.open.start..self.extent.whole().end.max(self.content_end(text))
+    }
+}

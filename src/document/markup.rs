@@ -1,0 +1,102 @@
+//! New markup, with the user's text escaped so that it stays text and stays on its line.
+
+use std::fmt::Write;
+
+use super::records;
+use crate::model::{Attribute, Hyperedge, Node, Setting};
+
+pub const INDENT: &str = "  ";
+
+pub fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '&' => escaped.push_str("&amp;"),
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '"' => escaped.push_str("&quot;"),
+            c if c.is_ascii_control() => drop(write!(escaped, "&#{};", u32::from(c))),
+            c => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// An element's text. A space at either end is escaped, or it would be read as layout.
+pub fn prose(text: &str) -> String {
+    let mut escaped = escape(text);
+    if escaped.ends_with(' ') {
+        escaped.replace_range(escaped.len() - 1.., "&#32;");
+    }
+    if escaped.starts_with(' ') {
+        escaped.replace_range(..1, "&#32;");
+    }
+    escaped
+}
+
+/// Blank attributes are left out.
+pub fn start_tag<'a>(
+    name: &str,
+    attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> String {
+    let attributes = attributes.into_iter().filter(|(_, value)| !value.is_empty());
+    attributes.fold(format!("<{name}"), |tag, (name, value)| tag + " " + &attribute(name, value))
+        + ">"
+}
+
+pub fn attribute(name: &str, value: &str) -> String {
+    format!("{name}=\"{}\"", escape(value))
+}
+
+pub fn heading(node: &Node) -> String {
+    if node.title.is_empty() {
+        node.id.to_string()
+    } else {
+        prose(&format!("{} — {}", node.id, node.title))
+    }
+}
+
+pub fn title(node: &Node) -> String {
+    format!("<h3>{}</h3>", heading(node))
+}
+
+pub fn objective(node: &Node) -> String {
+    format!("<p class=\"objective\">{}</p>", prose(&node.objective))
+}
+
+/// A node's lines.
+pub fn article(node: &Node) -> Vec<String> {
+    let data: Vec<_> = Attribute::ALL
+        .iter()
+        .filter_map(|&name| Some((format!("data-{name}"), node.get(name)?)))
+        .collect();
+    let attributes = [("class", "node"), ("id", node.id.as_str())]
+        .into_iter()
+        .chain(data.iter().map(|(name, value)| (&name[..], &value[..])));
+    let contents = [title(node)]
+        .into_iter()
+        .chain((!node.objective.is_empty()).then(|| objective(node)))
+        .chain(node.records.iter().map(records::write));
+
+    let mut lines = vec![start_tag("article", attributes)];
+    lines.extend(contents.map(|line| format!("{INDENT}{line}")));
+    lines.push("</article>".into());
+    lines
+}
+
+pub fn hyperedge(hyperedge: &Hyperedge) -> String {
+    let lists = hyperedge.lists().map(|(name, ids)| (format!("data-{name}"), ids.join(" ")));
+    let attributes = [
+        ("class", "hyperedge"),
+        ("data-id", &hyperedge.id[..]),
+        ("data-kind", &hyperedge.kind[..]),
+    ];
+    start_tag(
+        "div",
+        attributes.into_iter().chain(lists.iter().map(|(name, ids)| (&name[..], &ids[..]))),
+    ) + "</div>"
+}
+
+pub fn setting(setting: Setting, value: &str) -> String {
+    start_tag("meta", [("name", &format!("th:{setting}")[..]), ("content", value)])
+}

@@ -1,0 +1,98 @@
+//! `topology.html`: bytes to a [`Topology`] and back, changing only the bytes that have to change.
+
+mod excerpt;
+mod layout;
+mod markup;
+mod parse;
+mod read;
+mod records;
+mod source;
+mod splice;
+mod tag;
+mod typos;
+mod viewer;
+
+#[cfg(test)]
+mod tests;
+
+pub use excerpt::Excerpt;
+pub use source::{MAX_BYTES, Source, read_file};
+
+use std::sync::Arc;
+
+use crate::model::{Diagnostic, Invalid, Topology};
+use layout::Layout;
+
+pub struct Document {
+    pub topology: Arc<Topology>,
+    /// Everything that was wrong in the reading. The graph's own errors are not among them.
+    pub errors: Vec<Diagnostic>,
+    source: Source,
+    /// `None` if the markup is too broken to say what it holds, let alone to edit.
+    layout: Option<Layout>,
+}
+
+/// Whether a rewrite puts in the current viewer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Viewer {
+    Keep,
+    Refresh,
+}
+
+impl Document {
+    pub fn read(bytes: Vec<u8>) -> Self {
+        let source = Source::decode(bytes);
+        match parse::parse(source.text()).and_then(|parsed| read::read(source.text(), &parsed)) {
+            Ok((topology, layout, errors)) => {
+                Self { topology: Arc::new(topology), errors, source, layout: Some(layout) }
+            }
+            Err(errors) => Self { topology: Arc::default(), errors, source, layout: None },
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.source.bytes()
+    }
+
+    /// Whether the nodes could be found at all.
+    pub fn is_legible(&self) -> bool {
+        self.layout.is_some()
+    }
+
+    pub fn has_viewer(&self) -> bool {
+        self.layout.as_ref().is_some_and(|layout| layout.viewer.0.is_some())
+    }
+
+    /// The document that says `wanted`, or `None` if this one already does.
+    ///
+    /// The result is parsed again, and refused unless it reads back as exactly `wanted`. That one
+    /// check is what makes it safe to splice into markup that anyone may have typed.
+    pub fn rewrite(&self, wanted: &Topology, viewer: Viewer) -> Result<Option<Self>, Invalid> {
+        let refused = |why: &str| {
+            Invalid::new(
+                format!("the edit was not made: {why}"),
+                "make it by hand, then run `topo validate`",
+            )
+        };
+        let layout = self.layout.as_ref().ok_or_else(|| refused("the file cannot be read"))?;
+        let mut splicer = splice::Splicer::new(self.source.text(), layout);
+        splicer.change(&self.topology, wanted);
+        if viewer == Viewer::Refresh {
+            splicer.refresh_viewer()?;
+        }
+        let bytes =
+            self.source.apply(splicer.finish()).ok_or_else(|| refused("its elements overlap"))?;
+        if bytes == self.bytes() {
+            return Ok(None);
+        }
+        let result = Self::read(bytes);
+        if *result.topology != *wanted || !result.is_legible() {
+            let cause = result
+                .errors
+                .first()
+                .map_or("the file would not read back as intended", |error| &error.message);
+            return Err(refused(cause));
+        }
+        Ok(Some(result))
+    }
+}

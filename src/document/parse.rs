@@ -1,0 +1,305 @@
+//! The DOM, as html5ever builds it, with the place in the text of each element.
+//!
+//! html5ever reports no offsets. It is fed here in pieces that begin at a `<` or end at a `>`, so
+//! that a tag always ends where the piece that produced it does. No second parser is involved,
+//! and so none can disagree with the browser about where a script or a comment ends.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ops::Range;
+
+use ego_tree::NodeId;
+use html5ever::interface::{Tracer, TreeSink};
+use html5ever::tokenizer::{
+    BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts,
+};
+use html5ever::tree_builder::{TreeBuilder, TreeBuilderOpts};
+use html5ever::{LocalName, TokenizerResult, local_name};
+use scraper::{Html, HtmlTreeSink};
+
+use super::{typos, viewer};
+use crate::model::{Code, Diagnostic};
+
+pub const MAX_NODES: usize = 500_000;
+pub const MAX_DEPTH: usize = 512;
+
+/// An element's start tag, and its end tag if it was given one.
+#[derive(Clone, Debug, Default)]
+pub struct Extent {
+    pub open: Range<usize>,
+    pub close: Option<Range<usize>>,
+}
+
+pub struct Parsed {
+    pub html: Html,
+    /// In the order of creation, which is also the order of the ids.
+    extents: Vec<(NodeId, Extent)>,
+    /// The comments that open and close the viewer.
+    pub viewer: (Option<Range<usize>>, Option<Range<usize>>),
+}
+
+impl Parsed {
+    /// `None` for an element that the parser supplied, such as an unwritten `<body>`.
+    pub fn extent(&self, id: NodeId) -> Option<&Extent> {
+        self.extents.binary_search_by_key(&id, |(id, _)| *id).ok().map(|at| &self.extents[at].1)
+    }
+}
+
+/// Fails on markup that hides an unknown part of the file.
+pub fn parse(text: &str) -> Result<Parsed, Vec<Diagnostic>> {
+    let conflicts = typos::conflicts(text);
+    if !conflicts.is_empty() {
+        return Err(conflicts);
+    }
+    let builder =
+        TreeBuilder::new(HtmlTreeSink::new(Html::new_document()), TreeBuilderOpts::default());
+    let options = TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() };
+    let tokenizer = Tokenizer::new(Tracker { text, builder, notes: RefCell::default() }, options);
+    let queue = BufferQueue::default();
+
+    let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
+    let cuts = memchr::memchr2_iter(b'<', b'>', text.as_bytes())
+        .map(|at| at + usize::from(text.as_bytes()[at] == b'>'));
+    for end in cuts.chain([text.len()]) {
+        if end <= start {
+            continue;
+        }
+        tokenizer.sink.notes.borrow_mut().piece = start..end;
+        queue.push_back(text[start..end].into());
+        while !matches!(tokenizer.feed(&queue), TokenizerResult::Done) {}
+        if let Some(limit) = tokenizer.sink.notes.borrow_mut().limit.take() {
+            return Err(vec![limit]);
+        }
+        start = end;
+    }
+    tokenizer.sink.check_the_end();
+    tokenizer.end();
+
+    let Tracker { builder, notes, .. } = tokenizer.sink;
+    let Notes { extents, viewer, errors, .. } = notes.into_inner();
+    if errors.is_empty() {
+        Ok(Parsed { html: builder.sink.finish(), extents, viewer })
+    } else {
+        Err(errors)
+    }
+}
+
+pub fn too_deep(at: Range<usize>) -> Diagnostic {
+    let message = format!("elements are nested more than {MAX_DEPTH} deep, which is the limit");
+    Diagnostic::at(Code::Limit, at, message, "look above for end tags that were left out")
+}
+
+/// Stands between the tokenizer and the tree builder, noting where each token was.
+struct Tracker<'a> {
+    text: &'a str,
+    builder: TreeBuilder<NodeId, HtmlTreeSink>,
+    notes: RefCell<Notes>,
+}
+
+#[derive(Default)]
+struct Notes {
+    piece: Range<usize>,
+    /// No later than the start of the token that is being read.
+    mark: usize,
+    extents: Vec<(NodeId, Extent)>,
+    /// For each tag name, the extents that still lack an end tag.
+    unclosed: HashMap<LocalName, Vec<usize>>,
+    /// The `<script>` or the like whose contents are being read as plain text.
+    raw: Option<(LocalName, Range<usize>)>,
+    /// What swallowed a `</main>`, to be blamed if no other turns up.
+    suspect: Option<Diagnostic>,
+    nodes: usize,
+    viewer: (Option<Range<usize>>, Option<Range<usize>>),
+    errors: Vec<Diagnostic>,
+    limit: Option<Diagnostic>,
+}
+
+impl Notes {
+    fn first_unclosed(&self, name: &LocalName) -> Option<Range<usize>> {
+        Some(self.extents[*self.unclosed.get(name)?.first()?].1.open.clone())
+    }
+}
+
+impl TokenSink for Tracker<'_> {
+    type Handle = NodeId;
+
+    fn process_token(&self, token: Token, line: u64) -> TokenSinkResult<NodeId> {
+        let notes = &mut *self.notes.borrow_mut();
+        match &token {
+            Token::TagToken(tag) => {
+                let (kind, name, is_node) = (tag.kind, tag.name.clone(), is_node(tag));
+                let span =
+                    self.span(notes, if kind == TagKind::StartTag { "<" } else { "</" }, &name);
+                let result = self.builder.process_token(token, line);
+                if matches!(result, TokenSinkResult::RawData(_) | TokenSinkResult::Plaintext) {
+                    notes.raw = Some((name.clone(), span.clone()));
+                }
+                notes.errors.extend(typos::runaway_tag(self.text, span.clone()));
+                match kind {
+                    TagKind::StartTag => self.opened(notes, name, span, is_node),
+                    TagKind::EndTag => self.closed(notes, &name, span),
+                }
+                return result;
+            }
+            Token::CommentToken(comment) => {
+                let span = self.span(notes, "<!", "");
+                match comment.trim() {
+                    viewer::START => notes.viewer.0 = Some(span),
+                    viewer::END => notes.viewer.1 = Some(span),
+                    _ => self.check_hidden(
+                        notes,
+                        "<!--",
+                        span.start..span.end.min(span.start + 4),
+                        comment,
+                    ),
+                }
+            }
+            Token::DoctypeToken(_) => notes.mark = notes.piece.end,
+            Token::CharacterTokens(_) | Token::NullCharacterToken => {
+                notes.mark = notes.mark.max(notes.piece.start)
+            }
+            Token::EOFToken | Token::ParseError(_) => {}
+        }
+        self.builder.process_token(token, line)
+    }
+
+    fn end(&self) {
+        self.builder.end();
+    }
+
+    fn adjusted_current_node_present_but_not_in_html_namespace(&self) -> bool {
+        self.builder.adjusted_current_node_present_but_not_in_html_namespace()
+    }
+}
+
+impl Tracker<'_> {
+    /// The token that has just ended, which begins with `opener` and `name`.
+    fn span(&self, notes: &mut Notes, opener: &str, name: &str) -> Range<usize> {
+        let whole = notes.mark..notes.piece.end;
+        notes.mark = whole.end;
+        let pending = &self.text[whole.clone()];
+        let is_it = |&at: &usize| {
+            pending[at..].strip_prefix(opener).is_some_and(|rest| typos::starts_with(rest, name))
+        };
+        whole.start + memchr::memchr_iter(b'<', pending.as_bytes()).find(is_it).unwrap_or(0)
+            ..whole.end
+    }
+
+    fn opened(&self, notes: &mut Notes, name: LocalName, span: Range<usize>, is_node: bool) {
+        let html = self.builder.sink.0.borrow();
+        // The tag's element is the newest in the tree, unless a template's contents followed it.
+        let newest = html
+            .tree
+            .nodes()
+            .rev()
+            .take(2)
+            .find_map(|node| Some((node.id(), node.value().as_element()?)));
+        let is_new = |id| notes.extents.last().is_none_or(|&(last, _)| id > last);
+        match newest {
+            Some((id, element)) if is_new(id) && element.name.local.eq_ignore_ascii_case(&name) => {
+                notes.unclosed.entry(name).or_default().push(notes.extents.len());
+                notes.extents.push((id, Extent { open: span.clone(), close: None }));
+            }
+            _ if is_node => notes.errors.push(typos::dropped_node(span.clone())),
+            _ => {}
+        }
+
+        notes.nodes += usize::from(is_node);
+        if notes.nodes > MAX_NODES {
+            let message = "the file has more than 500,000 nodes, which is the limit";
+            notes.limit = Some(Diagnostic::at(
+                Code::Limit,
+                span,
+                message,
+                "split the job into several topologies",
+            ));
+        } else if notes.extents.len().is_multiple_of(64)
+            && (self.open_elements() > 3 * MAX_DEPTH || html.tree.nodes().len() > span.end + 64)
+        {
+            // The tree builder slows with depth, and reopens each unclosed <b> in every paragraph,
+            // so this cannot wait for the exact count that reading the tree makes.
+            notes.limit = Some(too_deep(span));
+        }
+    }
+
+    /// Between one and two times the present depth.
+    fn open_elements(&self) -> usize {
+        struct Counter(Cell<usize>);
+        impl Tracer for Counter {
+            type Handle = NodeId;
+            fn trace_handle(&self, _: &NodeId) {
+                self.0.set(self.0.get() + 1);
+            }
+        }
+        let counter = Counter(Cell::new(0));
+        self.builder.trace_handles(&counter);
+        counter.0.get()
+    }
+
+    fn closed(&self, notes: &mut Notes, name: &LocalName, span: Range<usize>) {
+        let hid_its_contents = notes.raw.take().is_some() || *name == local_name!("template");
+        let Some(at) = notes.unclosed.get_mut(name).and_then(Vec::pop) else { return };
+        let extent = &mut notes.extents[at].1;
+        let (open, contents) = (extent.open.clone(), &self.text[extent.open.end..span.start]);
+        extent.close = Some(span);
+        if hid_its_contents {
+            self.check_hidden(notes, &format!("<{name}"), open, contents);
+        }
+    }
+
+    /// Nodes may be hidden on purpose. But a comment or script that its author never closed is
+    /// closed by the next one's end, and takes everything between with it.
+    fn check_hidden(&self, notes: &mut Notes, opener: &str, open: Range<usize>, contents: &str) {
+        let find = |needle| typos::find(contents, needle);
+        if let Some(node) = find("<article").or_else(|| find("class=\"hyperedge")) {
+            let in_a_node = notes.first_unclosed(&local_name!("article")).is_some();
+            let ends_that_node = in_a_node && find("</article").is_some_and(|end| end < node);
+            let opens_again =
+                opener != "<template" && typos::find(&contents[node..], opener).is_some();
+            if ends_that_node
+                || (opens_again && notes.first_unclosed(&local_name!("main")).is_some())
+            {
+                return notes.errors.push(typos::unclosed(opener, open));
+            }
+        }
+        if find("</main").is_some() {
+            notes.suspect.get_or_insert(typos::unclosed(opener, open));
+        }
+    }
+
+    fn check_the_end(&self) {
+        let notes = &mut *self.notes.borrow_mut();
+        let rest = &self.text[notes.mark..];
+        let begins_markup = |&(at, _): &(usize, _)| {
+            rest[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '!')
+        };
+        let unfinished = rest.match_indices('<').find(begins_markup).map(|(at, _)| notes.mark + at);
+
+        let error = if let Some((name, open)) = notes.raw.take() {
+            Some(typos::unclosed(&format!("<{name}"), open))
+        } else if let Some(open) = notes.first_unclosed(&local_name!("template")) {
+            Some(typos::unclosed("<template", open))
+        } else if let Some(at) = unfinished {
+            Some(match self.text[at..].starts_with("<!--") {
+                true => typos::unclosed("<!--", at..at + 4),
+                false => typos::unfinished_tag(at..self.text.len()),
+            })
+        } else if notes.errors.is_empty() && notes.first_unclosed(&local_name!("main")).is_some() {
+            notes.suspect.take().or_else(|| Some(typos::cut_off(self.text)))
+        } else {
+            None
+        };
+        notes.errors.extend(error);
+    }
+}
+
+fn is_node(tag: &Tag) -> bool {
+    tag.name == local_name!("article")
+        && tag.attrs.iter().any(|attribute| {
+            attribute.name.local == local_name!("class")
+                && attribute
+                    .value
+                    .split_ascii_whitespace()
+                    .any(|class| class.eq_ignore_ascii_case("node"))
+        })
+}

@@ -1,0 +1,141 @@
+//! Records as `<data>` elements, read and written side by side so that the two cannot drift.
+//!
+//! A `<data>` element that is none of these is the author's, or a later release's, and is kept.
+
+use scraper::node::Element;
+
+use super::markup::start_tag;
+use super::read::has_class;
+use crate::model::{
+    Attempt, Failure, Id, Parts, Pin, Receipt, Record, Seal, Seen, Tombstone, list,
+};
+
+pub fn read(element: &Element) -> Option<Record> {
+    let optional = |name| element.attr(name).filter(|value| !value.is_empty()).map(str::to_owned);
+    let text = |name| optional(name).unwrap_or_default();
+    let parts = |name| read_parts(element.attr(name).unwrap_or_default());
+    let is = |class| has_class(element, class);
+
+    Some(if is("receipt") {
+        Record::Receipt(Receipt {
+            key: text("value"),
+            agent: optional("data-agent"),
+            at: optional("data-at"),
+            definition: text("data-def"),
+            gate: text("data-cmd"),
+            files: parts("data-saw"),
+            deps: parts("data-after"),
+        })
+    } else if is("attempt") {
+        Record::Attempt(Attempt {
+            outcome: text("value"),
+            agent: optional("data-agent"),
+            at: optional("data-at"),
+        })
+    } else if is("failure") {
+        Record::Failure(Failure {
+            cause: text("value"),
+            at: optional("data-at"),
+            tail: text("data-tail"),
+        })
+    } else if is("pin") {
+        Record::Pin(Pin { path: text("value").parse().ok()?, files: parts("data-saw") })
+    } else if is("seen") {
+        Record::Seen(Seen { sight: text("value").parse().ok()?, gate: text("data-cmd") })
+    } else {
+        return None;
+    })
+}
+
+pub fn write(record: &Record) -> String {
+    fn or_blank(text: &Option<String>) -> &str {
+        text.as_deref().unwrap_or_default()
+    }
+    match record {
+        Record::Receipt(receipt) => data(&[
+            ("class", "receipt"),
+            ("value", &receipt.key),
+            ("data-agent", or_blank(&receipt.agent)),
+            ("data-at", or_blank(&receipt.at)),
+            ("data-def", &receipt.definition),
+            ("data-cmd", &receipt.gate),
+            ("data-saw", &write_parts(&receipt.files)),
+            ("data-after", &write_parts(&receipt.deps)),
+        ]),
+        Record::Attempt(Attempt { outcome, agent, at }) => data(&[
+            ("class", "attempt"),
+            ("value", outcome),
+            ("data-agent", or_blank(agent)),
+            ("data-at", or_blank(at)),
+        ]),
+        Record::Failure(Failure { cause, at, tail }) => data(&[
+            ("class", "failure"),
+            ("value", cause),
+            ("data-at", or_blank(at)),
+            ("data-tail", tail),
+        ]),
+        Record::Pin(Pin { path, files }) => {
+            data(&[("class", "pin"), ("value", path.as_ref()), ("data-saw", &write_parts(files))])
+        }
+        Record::Seen(Seen { sight, gate }) => {
+            data(&[("class", "seen"), ("value", sight.as_str()), ("data-cmd", gate)])
+        }
+    }
+}
+
+pub fn read_seal(element: &Element) -> Option<Seal> {
+    has_class(element, "seal").then(|| Seal {
+        key: element.attr("value").unwrap_or_default().to_owned(),
+        at: element.attr("data-at").filter(|at| !at.is_empty()).map(str::to_owned),
+        stale: element.attr("data-status") == Some("stale"),
+    })
+}
+
+pub fn write_seal(seal: &Seal) -> String {
+    let status = if seal.stale { "stale" } else { "" };
+    data(&[
+        ("class", "seal"),
+        ("value", &seal.key),
+        ("data-at", seal.at.as_deref().unwrap_or_default()),
+        ("data-status", status),
+    ])
+}
+
+pub fn read_tombstone(element: &Element) -> Option<(Id, Tombstone)> {
+    let id = element.attr("value").filter(|_| has_class(element, "tombstone"))?.parse().ok()?;
+    Some((
+        id,
+        Tombstone {
+            attempts: element
+                .attr("data-attempts")
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(0),
+        },
+    ))
+}
+
+pub fn write_tombstone(id: &Id, tombstone: &Tombstone) -> String {
+    data(&[
+        ("class", "tombstone"),
+        ("value", id.as_str()),
+        ("data-attempts", &tombstone.attempts.to_string()),
+    ])
+}
+
+fn data(attributes: &[(&str, &str)]) -> String {
+    start_tag("data", attributes.iter().copied()) + "</data>"
+}
+
+/// Parts only explain a key, so unreadable ones are let go.
+fn read_parts(text: &str) -> Parts {
+    let items = list::read(text).unwrap_or_default();
+    items
+        .iter()
+        .filter_map(|item| item.rsplit_once('='))
+        .map(|(name, digest)| (name.to_owned(), digest.to_owned()))
+        .collect()
+}
+
+fn write_parts(parts: &Parts) -> String {
+    list::write(&parts.iter().map(|(name, digest)| format!("{name}={digest}")).collect::<Vec<_>>())
+}

@@ -1,0 +1,54 @@
+//! Where the attributes lie within one start tag. What they mean is html5ever's business.
+
+use std::ops::Range;
+
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub name: Range<usize>,
+    /// With its quotes, if it has any. `None` for a bare word.
+    pub value: Option<Range<usize>>,
+}
+
+impl Slot {
+    pub fn whole(&self) -> Range<usize> {
+        self.name.start..self.value.as_ref().map_or(self.name.end, |value| value.end)
+    }
+}
+
+/// The attributes of the tag at `span`, split as the HTML tokenizer splits them.
+pub fn slots(text: &str, span: Range<usize>) -> Vec<Slot> {
+    let bytes = text.as_bytes();
+    let end = span.end.saturating_sub(1);
+    let skip = |from: usize, keep: &dyn Fn(u8) -> bool| {
+        (from..end).find(|&at| !keep(bytes[at])).unwrap_or(end)
+    };
+    let is_gap = |byte: u8| byte.is_ascii_whitespace() || byte == b'/';
+
+    let mut slots = Vec::new();
+    let mut at = skip(span.start + 2, &|byte| !is_gap(byte));
+    loop {
+        at = skip(at, &is_gap);
+        if at >= end {
+            return slots;
+        }
+        let name = at..skip(at + 1, &|byte| !is_gap(byte) && byte != b'=');
+        at = skip(name.end, &|byte| byte.is_ascii_whitespace());
+        let value = (bytes[at] == b'=').then(|| {
+            let start = skip(at + 1, &|byte| byte.is_ascii_whitespace());
+            at = match bytes[start] {
+                quote @ (b'"' | b'\'') => end.min(skip(start + 1, &|byte| byte != quote) + 1),
+                _ => skip(start, &|byte| !byte.is_ascii_whitespace()),
+            };
+            start..at
+        });
+        slots.push(Slot { name, value });
+    }
+}
+
+pub fn find<'a>(text: &str, slots: &'a [Slot], name: &str) -> Option<&'a Slot> {
+    slots.iter().find(|slot| text[slot.name.clone()].eq_ignore_ascii_case(name))
+}
+
+pub fn is_quoted(value: &str) -> bool {
+    value.starts_with(['"', '\''])
+}

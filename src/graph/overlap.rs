@@ -1,0 +1,133 @@
+//! Which nodes share a path, without comparing every node with every other.
+//!
+//! Each distinct pattern becomes two tokens: "this very pattern" and "something inside this
+//! pattern". A node *marks* some tokens and *avoids* some, and two nodes share a path exactly
+//! when one avoids a token that the other marks. A folder with 50,000 files declared under it
+//! thus costs 50,000 marks, however many nodes name the folder.
+
+use std::collections::HashMap;
+
+use crate::model::Pattern;
+
+pub type Token = usize;
+
+/// The overlaps among some lists of patterns, which are known by their position.
+pub struct Overlap {
+    /// For each list, its patterns' numbers.
+    lists: Vec<Vec<usize>>,
+    /// For each pattern, the folders and globs that it reaches into.
+    inside: Vec<Vec<usize>>,
+}
+
+impl Overlap {
+    pub fn new<'a, L: IntoIterator<Item = &'a Pattern>>(
+        lists: impl IntoIterator<Item = L>,
+    ) -> Self {
+        let mut patterns: Vec<&Pattern> = Vec::new();
+        let mut numbers = HashMap::new();
+        let mut number = |pattern: &'a Pattern| {
+            *numbers.entry(pattern).or_insert_with(|| {
+                patterns.push(pattern);
+                patterns.len() - 1
+            })
+        };
+        let lists =
+            lists.into_iter().map(|list| list.into_iter().map(&mut number).collect()).collect();
+
+        let mut inside = vec![Vec::new(); patterns.len()];
+        add_folders(&patterns, &mut inside);
+        add_globs(&patterns, &mut inside);
+        Self { lists, inside }
+    }
+
+    pub fn len(&self) -> usize {
+        self.lists.len()
+    }
+
+    pub fn tokens(&self) -> usize {
+        2 * self.inside.len()
+    }
+
+    pub fn marks(&self, list: usize) -> impl Iterator<Item = Token> + '_ {
+        self.lists[list].iter().flat_map(|&pattern| {
+            self.inside[pattern].iter().map(|&outer| within(outer)).chain([exactly(pattern)])
+        })
+    }
+
+    pub fn avoids(&self, list: usize) -> impl Iterator<Item = Token> + '_ {
+        self.lists[list].iter().flat_map(|&pattern| {
+            self.inside[pattern]
+                .iter()
+                .map(|&outer| exactly(outer))
+                .chain([exactly(pattern), within(pattern)])
+        })
+    }
+
+    /// For each list, some other list among `others` that shares a path with it.
+    pub fn rivals(&self, others: impl IntoIterator<Item = usize>) -> Vec<Option<usize>> {
+        // Two markers of a token are enough for one to be somebody else.
+        let mut markers = vec![[None; 2]; self.tokens()];
+        for list in others {
+            for token in self.marks(list) {
+                let [first, second] = &mut markers[token];
+                if *first.get_or_insert(list) != list {
+                    second.get_or_insert(list);
+                }
+            }
+        }
+        let rival = |list| {
+            self.avoids(list)
+                .flat_map(|token| markers[token])
+                .flatten()
+                .find(|&other| other != list)
+        };
+        (0..self.len()).map(rival).collect()
+    }
+}
+
+fn exactly(pattern: usize) -> Token {
+    2 * pattern
+}
+
+fn within(pattern: usize) -> Token {
+    2 * pattern + 1
+}
+
+/// Every pattern is inside the plain paths that lead to it.
+fn add_folders(patterns: &[&Pattern], inside: &mut [Vec<usize>]) {
+    let mut plain: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (number, pattern) in patterns.iter().enumerate().filter(|(_, pattern)| !pattern.is_glob()) {
+        plain.entry(pattern.path()).or_default().push(number);
+    }
+    for (number, pattern) in patterns.iter().enumerate() {
+        let base = pattern.base();
+        let folders = base.match_indices('/').map(|(end, _)| &base[..end]).chain(["", base]);
+        inside[number].extend(
+            folders
+                .filter_map(|folder| plain.get(folder))
+                .flatten()
+                .filter(|&&outer| outer != number),
+        );
+    }
+}
+
+/// A glob is compared only with patterns that start with its literal prefix. Of two globs that
+/// overlap, the one with the shorter prefix finds the other.
+fn add_globs(patterns: &[&Pattern], inside: &mut [Vec<usize>]) {
+    if !patterns.iter().any(|pattern| pattern.is_glob()) {
+        return;
+    }
+    let mut sorted: Vec<usize> = (0..patterns.len()).collect();
+    sorted.sort_unstable_by_key(|&number| patterns[number].path());
+    for (number, glob) in patterns.iter().enumerate().filter(|(_, pattern)| pattern.is_glob()) {
+        let prefix = glob.literal_prefix();
+        let first = sorted.partition_point(|&other| patterns[other].path() < prefix);
+        for &other in
+            sorted[first..].iter().take_while(|&&other| patterns[other].path().starts_with(prefix))
+        {
+            if other != number && glob.overlaps(patterns[other]) {
+                inside[other].push(number);
+            }
+        }
+    }
+}

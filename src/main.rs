@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    task_topology::run(std::env::args_os())
+}

@@ -1,0 +1,98 @@
+//! What is wrong with a topology, where, and how to mend it.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::{Attribute, Setting};
+
+/// A value that cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid {
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Invalid {
+    pub fn new(problem: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { problem: problem.into(), fix: fix.into() }
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.problem, self.fix)
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+words! {
+    /// The stable name of a kind of problem.
+    pub enum Code ("code") {
+        NotATopology = "not-a-topology",
+        Limit = "limit",
+        NewerVersion = "newer-version",
+        Conflict = "conflict",
+        CutOff = "cut-off",
+        Unclosed = "unclosed",
+        Quoting = "quoting",
+        DuplicateAttribute = "duplicate-attribute",
+        NearMiss = "near-miss",
+        LostNode = "lost-node",
+        BadId = "bad-id",
+        DuplicateId = "duplicate-id",
+        BadValue = "bad-value",
+        Dangling = "dangling",
+        Cycle = "cycle",
+        NoGate = "no-gate",
+        UnusedGate = "unused-gate",
+        CannotFail = "cannot-fail",
+        EarlyExitPipe = "early-exit-pipe",
+        MissingSpec = "missing-spec",
+        NoWholeGate = "no-whole-gate",
+        Braces = "braces",
+    }
+}
+
+/// Where a problem is. Code that has no source text names the part of the model instead, and the
+/// document finds the bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Place {
+    Source(Range<usize>),
+    /// The start of `main#graph`.
+    Graph,
+    Node(usize),
+    /// An attribute of a node, or one word in it.
+    Attribute(usize, Attribute, Option<String>),
+    /// A word in one of a hyperedge's attributes.
+    Hyperedge(usize, &'static str, String),
+    Setting(Setting),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub code: Code,
+    pub place: Place,
+    pub message: String,
+    pub fix: String,
+}
+
+impl Diagnostic {
+    pub fn new(
+        code: Code,
+        place: Place,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self { code, place, message: message.into(), fix: fix.into() }
+    }
+
+    pub fn at(
+        code: Code,
+        span: Range<usize>,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self::new(code, Place::Source(span), message, fix)
+    }
+}

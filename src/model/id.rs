@@ -1,0 +1,65 @@
+//! Node ids.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Invalid, text};
+
+/// Leaves room for an extension in the names of a node's spec and log.
+const LONGEST: usize = 200;
+
+/// A node's name. It is safe in a file name and as a word in a shell command.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Id(String);
+
+impl Id {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Id {
+    type Err = Invalid;
+
+    fn from_str(typed: &str) -> Result<Self, Invalid> {
+        let id = typed.trim();
+        let invalid = |fix: &str| {
+            Err(Invalid::new(format!("\"{}\" is not a valid id", text::clip(id, 60)), fix))
+        };
+        if !id.starts_with(|c: char| c.is_ascii_alphanumeric())
+            || !id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-'))
+        {
+            invalid("use ASCII letters, digits, `.`, `_` and `-`, starting with a letter or digit")
+        } else if id.len() > LONGEST {
+            invalid(&format!("keep it to {LONGEST} characters"))
+        } else if id.eq_ignore_ascii_case("none") {
+            invalid("choose another: in a list of ids, `none` means that the list is empty")
+        } else {
+            Ok(Self(id.to_owned()))
+        }
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl Borrow<str> for Id {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,243 @@
+//! A node: its definition, and how each attribute is read into it and written from it.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use super::{Attribute, Id, Invalid, Pattern, Record, Span, Status, list, words};
+
+words! {
+    #[derive(Default)]
+    pub enum Kind ("kind") {
+        #[default]
+        Task = "task" | "",
+        /// A gate with no planned work.
+        Check = "check",
+        /// Neither gate nor work: done when its dependencies are satisfied.
+        Milestone = "milestone",
+    }
+}
+
+words! {
+    /// The sort of evidence that a gate gives.
+    pub enum Gate ("gate type") {
+        TestGreen = "test-green",
+        GoldenDiff = "golden-diff",
+        IntentionalDiff = "intentional-diff" | "intentional-diff+flag",
+        Forgeability = "forgeability",
+        Human = "human",
+    }
+}
+
+words! {
+    /// What a gate should show before the work.
+    pub enum Colour ("preflight colour") {
+        Red = "red",
+        Green = "green",
+        Skip = "skip",
+    }
+}
+
+words! {
+    pub enum Risk ("risk") {
+        Low = "low",
+        Med = "med" | "medium",
+        High = "high",
+    }
+}
+
+const DEFAULT_PRIORITY: u8 = 2;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub id: Id,
+    pub title: String,
+    pub objective: String,
+    pub status: Status,
+    pub kind: Kind,
+    pub deps: Vec<String>,
+    pub blocks: Vec<String>,
+    pub files: Vec<Pattern>,
+    pub inputs: Vec<Pattern>,
+    pub artifacts: Vec<Pattern>,
+    pub protect: Vec<Pattern>,
+    pub verify: Option<String>,
+    pub gate: Option<Gate>,
+    pub preflight: Option<Colour>,
+    pub once: bool,
+    pub spec: Option<String>,
+    pub risk: Option<Risk>,
+    pub isolate: bool,
+    pub priority: Option<u8>,
+    pub timeout: Option<Span>,
+    pub max_attempts: Option<u32>,
+    pub records: Vec<Record>,
+    /// Attributes held as typed: free text, and values that could not be read.
+    as_typed: BTreeMap<Attribute, String>,
+}
+
+impl Node {
+    pub fn new(id: Id) -> Self {
+        Self {
+            id,
+            title: String::new(),
+            objective: String::new(),
+            status: Status::default(),
+            kind: Kind::default(),
+            deps: Vec::new(),
+            blocks: Vec::new(),
+            files: Vec::new(),
+            inputs: Vec::new(),
+            artifacts: Vec::new(),
+            protect: Vec::new(),
+            verify: None,
+            gate: None,
+            preflight: None,
+            once: false,
+            spec: None,
+            risk: None,
+            isolate: false,
+            priority: None,
+            timeout: None,
+            max_attempts: None,
+            records: Vec::new(),
+            as_typed: BTreeMap::new(),
+        }
+    }
+
+    /// Reads `text` into an attribute. Blank text unsets it. Text that cannot be read is kept
+    /// as typed, so that a later edit can be told from it.
+    pub fn set(&mut self, attribute: Attribute, text: &str) -> Result<(), Invalid> {
+        self.as_typed.remove(&attribute);
+        self.read(attribute, text).inspect_err(|_| {
+            self.as_typed.insert(attribute, text.to_owned());
+        })
+    }
+
+    fn read(&mut self, attribute: Attribute, text: &str) -> Result<(), Invalid> {
+        let given = Some(text).filter(|text| !text.trim().is_empty());
+        let value = given.filter(|text| !list::is_nothing(text.trim()));
+        match attribute {
+            Attribute::Status => self.status = text.parse()?,
+            Attribute::Kind => self.kind = text.parse()?,
+            Attribute::Deps => self.deps = list::ids(text)?,
+            Attribute::Blocks => self.blocks = list::ids(text)?,
+            Attribute::Files => self.files = list::paths(text)?,
+            Attribute::Inputs => self.inputs = list::paths(text)?,
+            Attribute::Artifacts => self.artifacts = list::paths(text)?,
+            Attribute::Protect => self.protect = list::paths(text)?,
+            Attribute::Verify => self.verify = given.map(str::to_owned),
+            Attribute::Gate => self.gate = value.map(gate).transpose()?,
+            Attribute::Preflight => self.preflight = value.map(str::parse).transpose()?,
+            Attribute::Once => self.once = words::flag(text)?,
+            Attribute::Spec => self.spec = value.map(|spec| spec.trim().replace('\\', "/")),
+            Attribute::Risk => self.risk = value.map(str::parse).transpose()?,
+            Attribute::Isolate => self.isolate = words::flag(text)?,
+            Attribute::Priority => self.priority = value.map(priority).transpose()?,
+            Attribute::Timeout => self.timeout = given.map(str::parse).transpose()?,
+            Attribute::MaxAttempts => self.max_attempts = given.map(words::count).transpose()?,
+            Attribute::Run
+            | Attribute::Type
+            | Attribute::Track
+            | Attribute::Executor
+            | Attribute::Model
+            | Attribute::CodexModel
+            | Attribute::Effort
+            | Attribute::Capability
+            | Attribute::Satisfies
+            | Attribute::Reason => {
+                self.as_typed.extend(given.map(|text| (attribute, text.to_owned())))
+            }
+        }
+        Ok(())
+    }
+
+    /// An attribute as it is written to the file, or `None` if it is left out.
+    pub fn get(&self, attribute: Attribute) -> Option<String> {
+        fn shown(value: Option<impl Display>) -> Option<String> {
+            value.map(|value| value.to_string())
+        }
+        fn listed(items: &[impl AsRef<str>]) -> Option<String> {
+            (!items.is_empty()).then(|| list::write(items))
+        }
+        if let Some(text) = self.as_typed.get(&attribute) {
+            return Some(text.clone());
+        }
+        match attribute {
+            Attribute::Status => shown(Some(self.status)),
+            Attribute::Kind => shown((self.kind != Kind::Task).then_some(self.kind)),
+            Attribute::Deps => listed(&self.deps),
+            Attribute::Blocks => listed(&self.blocks),
+            Attribute::Files => listed(&self.files),
+            Attribute::Inputs => listed(&self.inputs),
+            Attribute::Artifacts => listed(&self.artifacts),
+            Attribute::Protect => listed(&self.protect),
+            Attribute::Verify => self.verify.clone(),
+            Attribute::Gate => shown(self.gate),
+            Attribute::Preflight => shown(self.preflight),
+            Attribute::Once => shown(self.once.then_some(true)),
+            Attribute::Spec => self.spec.clone(),
+            Attribute::Risk => shown(self.risk),
+            Attribute::Isolate => shown(self.isolate.then_some(true)),
+            Attribute::Priority => shown(self.priority),
+            Attribute::Timeout => shown(self.timeout),
+            Attribute::MaxAttempts => shown(self.max_attempts),
+            _ => None,
+        }
+    }
+
+    /// Whether its author has killed or blocked it.
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self.status, Status::Killed | Status::Blocked)
+    }
+
+    pub fn is_human(&self) -> bool {
+        self.gate == Some(Gate::Human) && self.kind != Kind::Milestone
+    }
+
+    /// The shell command that proves this node, if one does.
+    pub fn command(&self) -> Option<&str> {
+        self.verify.as_deref().filter(|_| !self.is_human() && self.kind != Kind::Milestone)
+    }
+
+    pub fn colour_before_work(&self) -> Colour {
+        let usual = if self.gate == Some(Gate::GoldenDiff) { Colour::Green } else { Colour::Red };
+        self.preflight.unwrap_or(usual)
+    }
+
+    /// 0 goes first.
+    pub fn rank(&self) -> u8 {
+        self.priority.unwrap_or(DEFAULT_PRIORITY)
+    }
+
+    pub fn path_lists(&self) -> [(Attribute, &[Pattern]); 4] {
+        [
+            (Attribute::Files, &self.files),
+            (Attribute::Inputs, &self.inputs),
+            (Attribute::Artifacts, &self.artifacts),
+            (Attribute::Protect, &self.protect),
+        ]
+    }
+
+    /// Every path that the node's proof depends on.
+    pub fn paths(&self) -> impl Iterator<Item = &Pattern> {
+        self.path_lists().into_iter().flat_map(|(_, paths)| paths)
+    }
+}
+
+fn gate(text: &str) -> Result<Gate, Invalid> {
+    text.parse().map_err(|invalid: Invalid| Invalid {
+        fix: format!("the gate's command goes in `verify`; for its type, {}", invalid.fix),
+        ..invalid
+    })
+}
+
+fn priority(text: &str) -> Result<u8, Invalid> {
+    match text.trim().to_ascii_lowercase().trim_start_matches('p') {
+        "0" | "critical" => Ok(0),
+        "1" | "high" => Ok(1),
+        "2" | "medium" | "med" | "normal" => Ok(2),
+        "3" | "low" => Ok(3),
+        "4" => Ok(4),
+        _ => Err(Invalid::new(format!("unknown priority \"{text}\""), "use 0 (first) to 4 (last)")),
+    }
+}

@@ -1,0 +1,141 @@
+//! What `topo` has seen of a node: receipts, attempts, pins and colours.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Node, Pattern};
+
+/// Names and their short digests. A key settles whether something changed; parts say what.
+pub type Parts = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    Receipt(Receipt),
+    Attempt(Attempt),
+    Failure(Failure),
+    Pin(Pin),
+    Seen(Seen),
+}
+
+/// Evidence that a gate passed, and on what.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Receipt {
+    /// `scheme:hex`.
+    pub key: String,
+    pub agent: Option<String>,
+    pub at: Option<String>,
+    /// The digest of the gate and path lists together.
+    pub definition: String,
+    /// The digest of the gate's text.
+    pub gate: String,
+    pub files: Parts,
+    pub deps: Parts,
+}
+
+words! {
+    pub enum Outcome ("outcome") {
+        /// An agent said that it was done, and the gate agreed.
+        Proven = "proven",
+        /// An agent said that it was done, and the gate did not agree.
+        FalseClaim = "false-claim",
+        /// The gate failed, and nobody had put their name to it.
+        Failed = "failed",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Attempt {
+    /// An [`Outcome`], kept as text so that one from a later release still counts.
+    pub outcome: String,
+    pub agent: Option<String>,
+    pub at: Option<String>,
+}
+
+/// Why the gate last failed. A node holds one at most, until it passes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Failure {
+    pub cause: String,
+    pub at: Option<String>,
+    pub tail: String,
+}
+
+/// What a protected path held before the work began.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pin {
+    pub path: Pattern,
+    pub files: Parts,
+}
+
+words! {
+    pub enum Sight ("sight") {
+        Red = "red",
+        Green = "green",
+        Proven = "proven",
+    }
+}
+
+/// Something that a gate once showed. It holds for as long as the gate's text does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seen {
+    pub sight: Sight,
+    pub gate: String,
+}
+
+/// Evidence that every gate passed on one tree.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seal {
+    pub key: String,
+    pub at: Option<String>,
+    /// For the browser, which cannot hash: the seal did not hold at the last write.
+    pub stale: bool,
+}
+
+impl Node {
+    pub fn receipt(&self) -> Option<&Receipt> {
+        self.records.iter().rev().find_map(|record| match record {
+            Record::Receipt(receipt) => Some(receipt),
+            _ => None,
+        })
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.records.iter().rev().find_map(|record| match record {
+            Record::Failure(failure) => Some(failure),
+            _ => None,
+        })
+    }
+
+    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.records.iter().filter_map(|record| match record {
+            Record::Attempt(attempt) => Some(attempt),
+            _ => None,
+        })
+    }
+
+    pub fn pin(&self, path: &Pattern) -> Option<&Pin> {
+        self.records.iter().find_map(|record| match record {
+            Record::Pin(pin) if pin.path.path() == path.path() => Some(pin),
+            _ => None,
+        })
+    }
+
+    pub fn has_seen(&self, sight: Sight, gate: &str) -> bool {
+        self.records.iter().any(|record| matches!(record, Record::Seen(seen) if seen.sight == sight && seen.gate == gate))
+    }
+
+    pub fn note_seen(&mut self, sight: Sight, gate: &str) {
+        self.records.retain(|record| !matches!(record, Record::Seen(seen) if seen.gate != gate));
+        if !self.has_seen(sight, gate) {
+            self.records.push(Record::Seen(Seen { sight, gate: gate.to_owned() }));
+        }
+    }
+
+    pub fn void_receipt(&mut self) {
+        self.records.retain(|record| !matches!(record, Record::Receipt(_)));
+    }
+
+    pub fn forget_failure(&mut self) {
+        self.records.retain(|record| !matches!(record, Record::Failure(_)));
+    }
+}

@@ -1,0 +1,131 @@
+//! The `<meta name="th:*">` settings.
+
+use std::collections::BTreeMap;
+
+use super::{Invalid, Pattern, Span, list, text, words};
+
+/// The newest `th:version` that this build reads, and the one it writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+const DEFAULT_GOAL_BUDGET: u32 = 4_000;
+const DEFAULT_MAX_ATTEMPTS: u32 = 3;
+const DEFAULT_TIMEOUT: Span = Span::minutes(10);
+
+words! {
+    pub enum Setting ("setting") {
+        Version = "version",
+        Project = "project",
+        Arc = "arc",
+        Created = "created",
+        Format = "format",
+        Workdir = "workdir",
+        Proof = "proof",
+        Verify = "verify",
+        Timeout = "timeout",
+        MaxAttempts = "max-attempts",
+        AllowWrites = "allow-writes",
+        MaxParallel = "max-parallel",
+        GoalBudget = "goal-budget",
+        Autostart = "autostart",
+        FrontierMode = "frontier-mode",
+        ReviewPersona = "review-persona",
+        ReviewSkeptics = "review-skeptics",
+        Autonomy = "autonomy",
+        Executor = "executor",
+        CodexModel = "codex-model",
+        Effort = "effort",
+        Setup = "setup",
+        Notify = "notify",
+    }
+}
+
+words! {
+    pub enum Proof ("proof level") {
+        Required = "required",
+        Optional = "optional",
+    }
+}
+
+impl Setting {
+    /// Checks a value that is not blank.
+    pub fn check(self, text: &str) -> Result<(), Invalid> {
+        let one_of = |noun, choices: &[&str]| match choices
+            .iter()
+            .any(|choice| words::same(text.trim(), choice))
+        {
+            true => Ok(()),
+            false => Err(words::unknown(noun, text, choices)),
+        };
+        match self {
+            Self::Version | Self::MaxAttempts | Self::MaxParallel | Self::GoalBudget => {
+                words::count(text).map(drop)
+            }
+            Self::Proof => text.parse::<Proof>().map(drop),
+            Self::Timeout => text.parse::<Span>().map(drop),
+            Self::AllowWrites => list::paths(text).map(drop),
+            Self::Autostart => one_of("autostart", &["full-auto", "gate-once", "per-wave"]),
+            Self::FrontierMode => one_of("frontier mode", &["stream", "waves"]),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a bad value makes the file invalid. The Python scripts never checked their own
+    /// settings, so a bad value in one of those only draws a warning.
+    pub fn is_strict(self) -> bool {
+        !matches!(self, Self::MaxParallel | Self::GoalBudget | Self::Autostart | Self::FrontierMode)
+    }
+
+    /// The setting that an unknown `name` was probably meant to be.
+    pub fn resembling(name: &str) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|setting| text::is_slip(&name.to_ascii_lowercase(), setting.as_str()))
+    }
+}
+
+/// The settings as typed. An accessor gives the default for one that is absent or unreadable.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings(BTreeMap<Setting, String>);
+
+impl Settings {
+    pub fn get(&self, setting: Setting) -> Option<&str> {
+        self.0.get(&setting).map(String::as_str)
+    }
+
+    /// Blank text unsets.
+    pub fn set(&mut self, setting: Setting, text: &str) {
+        match text.trim() {
+            "" => self.0.remove(&setting),
+            _ => self.0.insert(setting, text.to_owned()),
+        };
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Setting, &str)> {
+        self.0.iter().map(|(&setting, text)| (setting, text.as_str()))
+    }
+
+    pub fn proof_is_required(&self) -> bool {
+        self.get(Setting::Proof).and_then(Proof::from_word) == Some(Proof::Required)
+    }
+
+    pub fn timeout(&self) -> Span {
+        self.get(Setting::Timeout).and_then(|text| text.parse().ok()).unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub fn allow_writes(&self) -> Vec<Pattern> {
+        self.get(Setting::AllowWrites).and_then(|text| list::paths(text).ok()).unwrap_or_default()
+    }
+
+    pub fn max_attempts(&self) -> u32 {
+        self.count(Setting::MaxAttempts).unwrap_or(DEFAULT_MAX_ATTEMPTS)
+    }
+
+    pub fn goal_budget(&self) -> u32 {
+        self.count(Setting::GoalBudget).unwrap_or(DEFAULT_GOAL_BUDGET)
+    }
+
+    pub fn count(&self, setting: Setting) -> Option<u32> {
+        words::count(self.get(setting)?).ok()
+    }
+}

@@ -1,0 +1,52 @@
+//! A node's state, which is computed, and its status, which is written for the browser.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+words! {
+    /// The value of `data-status`.
+    #[derive(Default)]
+    pub enum Status ("status") {
+        #[default]
+        Todo = "todo" | "" | "to-do" | "pending" | "open" | "new" | "ready" | "waiting" | "planned" | "queued" | "not-started" | "backlog",
+        Doing = "doing" | "in-progress" | "inprogress" | "wip" | "running" | "started" | "active" | "review" | "in-review",
+        Done = "done" | "complete" | "completed" | "finished" | "closed" | "passed" | "verified",
+        Stale = "stale",
+        Unproven = "unproven",
+        GateFail = "gate_fail" | "gatefail" | "gate-failed" | "failed" | "fail" | "failing" | "exhausted",
+        Blocked = "blocked" | "held" | "on-hold" | "deferred" | "paused",
+        Killed = "killed" | "cancelled" | "canceled" | "dropped" | "abandoned" | "wontfix",
+    }
+}
+
+words! {
+    pub enum State ("state") {
+        Done = "done",
+        Doing = "doing",
+        Ready = "ready",
+        Waiting = "waiting",
+        Stale = "stale",
+        Unproven = "unproven",
+        Held = "held",
+        Exhausted = "exhausted",
+        Killed = "killed",
+    }
+}
+
+words! {
+    /// The decision that a held node is waiting for.
+    pub enum Hold ("hold") {
+        /// Its author wrote `blocked`.
+        Blocked = "blocked",
+        Approval = "approval",
+        /// A `once` node was proven under another definition.
+        Redefined = "redefined",
+    }
+}
+
+/// A worker's claim on a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lease {
+    pub agent: String,
+    pub expires: Timestamp,
+}

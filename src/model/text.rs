@@ -1,0 +1,119 @@
+//! Small helpers for the words in messages.
+
+use std::fmt::Display;
+
+/// How many entries a list shows before "and N more".
+pub const SHORT_LIST: usize = 8;
+
+/// Joins `items` with commas, and counts whatever is past [`SHORT_LIST`].
+pub fn some<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    some_joined(items, ", ")
+}
+
+pub fn some_joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    let mut items = items.into_iter();
+    let shown = join(items.by_ref().take(SHORT_LIST), separator);
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `1 node`, `2 nodes`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first `limit` characters, with an ellipsis if there were more.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// `text` without anything that a terminal would act on: escape sequences are dropped, and other
+/// control characters, apart from tabs and line ends, are shown as `\u{fffd}`.
+pub fn printable(text: &str) -> String {
+    let is_bidi = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut plain = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' if chars.next_if_eq(&'[').is_some() => {
+                while chars.next_if(|c| (' '..='?').contains(c)).is_some() {}
+                chars.next_if(|c| ('@'..='~').contains(c));
+            }
+            '\r' if chars.peek() == Some(&'\n') => {}
+            '\r' | '\n' => plain.push('\n'),
+            c if (c.is_control() && c != '\t') || is_bidi(c) => plain.push('\u{fffd}'),
+            c => plain.push(c),
+        }
+    }
+    plain
+}
+
+/// [`printable`], on one line.
+pub fn one_line(text: &str) -> String {
+    let text = printable(text);
+    if text.contains('\n') {
+        join(text.lines().map(str::trim).filter(|line| !line.is_empty()), " ")
+    } else {
+        text
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let reach = word.len().div_ceil(3).min(3);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= reach)
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|&(distance, _)| distance <= reach && distance < word.len().max(1))
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// Whether `typed` is so close to `name` that it can hardly be a name of the author's own. The
+/// first letter has to agree, which keeps `date` and `rate` apart from `gate`.
+pub fn is_slip(typed: &str, name: &str) -> bool {
+    let reach = if name.len() >= 7 { 2 } else { 1 };
+    typed.len().abs_diff(name.len()) <= reach
+        && typed.bytes().next() == name.bytes().next()
+        && strsim::osa_distance(typed, name) <= reach
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_lists_are_counted() {
+        assert_eq!(some(1..=3), "1, 2, 3");
+        assert_eq!(some(1..=11), "1, 2, 3, 4, 5, 6, 7, 8 and 3 more");
+    }
+
+    #[test]
+    fn terminals_are_given_nothing_to_act_on() {
+        assert_eq!(
+            printable("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\x07\u{9b}"),
+            "red\n\u{fffd}]0;title\u{fffd}\u{fffd}"
+        );
+        assert_eq!(one_line("a\n   b\rc"), "a b c");
+    }
+
+    #[test]
+    fn only_close_words_are_suggested() {
+        let ids = ["middleware", "users", "orders"];
+        assert_eq!(nearest("midleware", ids), Some("middleware"));
+        assert_eq!(nearest("Users", ids), Some("users"));
+        assert_eq!(nearest("billing", ids), None);
+        assert_eq!(nearest("x", ["a"]), None);
+    }
+}

@@ -1,0 +1,64 @@
+//! Everything that one file says.
+
+use std::collections::BTreeMap;
+
+use super::{Id, Node, Seal, Settings, Span};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Topology {
+    pub settings: Settings,
+    /// In document order. Everything computed from a topology names nodes by their index here.
+    pub nodes: Vec<Node>,
+    pub hyperedges: Vec<Hyperedge>,
+    /// The attempts that each removed node had spent.
+    pub tombstones: BTreeMap<Id, Tombstone>,
+    /// One at most, unless a merge kept both sides; then neither counts.
+    pub seals: Vec<Seal>,
+}
+
+impl Topology {
+    pub fn timeout_of(&self, node: &Node) -> Span {
+        node.timeout.unwrap_or(self.settings.timeout())
+    }
+
+    pub fn seal(&self) -> Option<&Seal> {
+        self.seals.first().filter(|_| self.seals.len() == 1)
+    }
+}
+
+words! {
+    pub enum HyperedgeKind ("hyperedge kind") {
+        Fanout = "fanout" | "fan-out",
+        Join = "join" | "fan-in" | "fanin",
+        Gate = "gate",
+        Enables = "enables",
+    }
+}
+
+/// A group of nodes. Its members wait for its `deps`, and its `blocks` wait for its members.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Hyperedge {
+    pub id: String,
+    /// A [`HyperedgeKind`], as typed. It describes the group and changes nothing.
+    pub kind: String,
+    pub members: Vec<String>,
+    pub deps: Vec<String>,
+    pub blocks: Vec<String>,
+}
+
+impl Hyperedge {
+    /// Each list with the name of its attribute, less the `data-`.
+    pub fn lists(&self) -> [(&'static str, &Vec<String>); 3] {
+        [("members", &self.members), ("deps", &self.deps), ("blocks", &self.blocks)]
+    }
+
+    pub fn lists_mut(&mut self) -> [(&'static str, &mut Vec<String>); 3] {
+        [("members", &mut self.members), ("deps", &mut self.deps), ("blocks", &mut self.blocks)]
+    }
+}
+
+/// What outlives a removed node, so that adding it again refills no budget.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tombstone {
+    pub attempts: u32,
+}

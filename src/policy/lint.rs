@@ -1,0 +1,230 @@
+//! Warnings: things that are valid, and probably not what their author wants.
+
+use super::shell::{self, Joint, Step};
+use crate::graph::Dag;
+use crate::model::{
+    Attribute, Code, Diagnostic, HyperedgeKind, Kind, Node, Place, Setting, Status, Topology,
+};
+
+pub fn lint(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
+    let mut warnings: Vec<_> = topology
+        .settings
+        .iter()
+        .filter_map(|(setting, text)| lint_setting(setting, text))
+        .collect();
+    if topology.settings.get(Setting::Verify).is_none() {
+        warnings.extend(no_whole_gate(topology, dag));
+    }
+    for (at, node) in topology.nodes.iter().enumerate() {
+        warnings.extend(lint_node(at, node));
+    }
+    for (at, hyperedge) in
+        topology.hyperedges.iter().enumerate().filter(|(_, edge)| !edge.kind.is_empty())
+    {
+        if let Err(invalid) = hyperedge.kind.parse::<HyperedgeKind>() {
+            let place = Place::Hyperedge(at, "kind", hyperedge.kind.clone());
+            warnings.push(Diagnostic::new(Code::BadValue, place, invalid.problem, invalid.fix));
+        }
+    }
+    warnings
+}
+
+pub fn lint_setting(setting: Setting, text: &str) -> Option<Diagnostic> {
+    let place = Place::Setting(setting);
+    match setting.check(text) {
+        _ if text.trim().is_empty() => None,
+        Err(invalid) => Some(Diagnostic::new(
+            Code::BadValue,
+            place,
+            format!("th:{setting} is ignored: {}", invalid.problem),
+            invalid.fix,
+        )),
+        Ok(()) if setting == Setting::Verify => lint_gate("th:verify", text, place),
+        Ok(()) => None,
+    }
+}
+
+pub fn lint_node(at: usize, node: &Node) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    if node.status == Status::Killed {
+        return warnings;
+    }
+    let gate = Place::Attribute(at, Attribute::Verify, None);
+    if let Some(script) = node.command() {
+        warnings.extend(lint_gate(&format!("the gate of \"{}\"", node.id), script, gate));
+    } else if node.verify.is_some() {
+        let sort = if node.is_human() { "has a human gate" } else { "is a milestone" };
+        let message = format!("node \"{}\" {sort}, so its command is never run", node.id);
+        warnings.push(Diagnostic::new(
+            Code::UnusedGate,
+            gate,
+            message,
+            "move the command to a node of kind check",
+        ));
+    }
+    for (attribute, paths) in node.path_lists() {
+        for path in paths
+            .iter()
+            .map(AsRef::<str>::as_ref)
+            .filter(|path| path.contains('{') && !path.contains('}'))
+        {
+            warnings.push(Diagnostic::new(
+                Code::Braces,
+                Place::Attribute(at, attribute, Some(path.to_owned())),
+                format!("node \"{}\" names the path \"{path}\": braces are not expanded", node.id),
+                "list each path in full",
+            ));
+        }
+    }
+    warnings
+}
+
+fn lint_gate(owner: &str, script: &str, place: Place) -> Option<Diagnostic> {
+    let steps = shell::steps(script);
+    if cannot_fail(&steps) {
+        let fix = "end it with a command that exits non-zero while the work is not done";
+        return Some(Diagnostic::new(Code::CannotFail, place, format!("{owner} cannot fail"), fix));
+    }
+    let (reader, fix) =
+        steps.iter().filter(|step| step.joint == Joint::Pipe).find_map(early_exit)?;
+    let message =
+        format!("{owner} pipes into {reader}, whose early exit can flip the result under pipefail");
+    Some(Diagnostic::new(Code::EarlyExitPipe, place, message, fix))
+}
+
+fn cannot_fail(steps: &[Step]) -> bool {
+    let mut can_fail = false;
+    let mut stops_on_error = false;
+    for step in steps {
+        let words: Vec<_> = step.words.iter().map(String::as_str).collect();
+        // After any of these, the last command is no longer the only way out.
+        let leaves = |words: &[&str]| matches!(words, ["exit" | "return" | "exec", rest @ ..] if rest != ["0"]);
+        if (0..words.len()).any(|start| leaves(&words[start..]))
+            || (stops_on_error && can_fail && step.joint == Joint::Then)
+        {
+            return false;
+        }
+        stops_on_error |= matches!(words[..], ["set", ref flags @ ..] if flags.iter().any(|&flag| flag == "errexit" || has_flag(flag, 'e')));
+        let fails = !matches!(
+            words[..],
+            [] | ["true" | "/bin/true" | "/usr/bin/true" | ":" | "echo" | "set", ..]
+                | ["exit", "0"]
+        );
+        can_fail = match step.joint {
+            Joint::Then | Joint::Background => fails,
+            Joint::And | Joint::Pipe => can_fail || fails,
+            Joint::Or => can_fail && fails,
+        };
+    }
+    !can_fail
+}
+
+fn early_exit(step: &Step) -> Option<(&'static str, &'static str)> {
+    let (program, arguments) = step.words.split_first()?;
+    let quiet =
+        arguments.iter().any(|flag| has_flag(flag, 'q') || flag == "--quiet" || flag == "--silent");
+    match program.rsplit('/').next()? {
+        "grep" | "egrep" | "fgrep" | "rg" if quiet => {
+            Some(("`grep -q`", "let it read everything: `| grep PATTERN >/dev/null`"))
+        }
+        "head" => Some(("`head`", "let it read everything: `| sed -n 1,10p`")),
+        _ => None,
+    }
+}
+
+fn has_flag(word: &str, letter: char) -> bool {
+    word.strip_prefix('-').is_some_and(|letters| {
+        letters.chars().all(|c| c.is_ascii_alphanumeric()) && letters.contains(letter)
+    })
+}
+
+/// Green parts can make a dead whole, unless some gate comes after all the work.
+fn no_whole_gate(topology: &Topology, dag: &Dag) -> Option<Diagnostic> {
+    let node = |at: usize| topology.nodes.get(at).filter(|node| node.status != Status::Killed);
+    let gated = |&at: &usize| node(at).is_some_and(|node| node.command().is_some() && !node.once);
+    let work: Vec<_> = (0..topology.nodes.len())
+        .filter(|&at| node(at).is_some_and(|node| node.kind == Kind::Task))
+        .collect();
+    // Whatever follows all the work follows the last piece of it, so only a few can qualify.
+    let last_work =
+        dag.order().iter().rfind(|&&at| node(at).is_some_and(|node| node.kind == Kind::Task))?;
+    let after_it = dag.downstream([*last_work]);
+    let candidates = dag.order().iter().rev().copied().filter(|&at| after_it[at]).filter(gated);
+    let covered = candidates.take(16).any(|candidate| {
+        let upstream = dag.upstream([candidate]);
+        work.iter().all(|&at| upstream[at])
+    });
+    (!covered).then(|| {
+        Diagnostic::new(
+            Code::NoWholeGate,
+            Place::Graph,
+            "no gate covers the whole: every node could pass while the result is broken",
+            "set one with `topo config verify 'COMMAND'`, or add a check node that depends on all the work",
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn code(script: &str) -> Option<Code> {
+        lint_gate("it", script, Place::Graph).map(|warning| warning.code)
+    }
+
+    #[test]
+    fn gates_that_cannot_fail() {
+        for script in [
+            "true",
+            ":",
+            "exit 0",
+            "echo ok",
+            "make test || true",
+            "make test||true",
+            "make; exit 0",
+            "make || :",
+            "make || echo failed",
+            "make\ntrue\n",
+            "make || exit 0",
+            "a && b || true # flaky",
+            "make test &",
+            "# later",
+        ] {
+            assert_eq!(code(script), Some(Code::CannotFail), "{script}");
+        }
+    }
+
+    #[test]
+    fn pipes_that_close_early() {
+        for script in [
+            "make | grep -q ok",
+            "! make 2>&1 | grep -iq error",
+            "make | grep --quiet ok",
+            "ls | head -1 | wc -l",
+        ] {
+            assert_eq!(code(script), Some(Code::EarlyExitPipe), "{script}");
+        }
+    }
+
+    #[test]
+    fn sound_gates_draw_no_warning() {
+        for script in [
+            "make test",
+            "make && echo ok",
+            "make && exit 0",
+            "grep -q ok file",
+            "rm -f out || true; make",
+            "make | grep ok",
+            "make || exit 1; echo ok",
+            "set -eu; make; echo ok",
+            "grep -F '|| true' script",
+            "make > out 2>&1",
+            "(lint || true) && make",
+            "test \"$(cat n || true)\" = 1",
+            "make || { echo no; exit 1; }; true",
+            "make | tee log",
+        ] {
+            assert_eq!(code(script), None, "{script}");
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Rules of judgement that need no I/O: budgets, and what makes a gate suspect.
+
+pub mod budget;
+mod lint;
+mod shell;
+
+pub use lint::{lint, lint_node, lint_setting};

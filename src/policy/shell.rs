@@ -1,0 +1,69 @@
+//! Just enough of the shell's grammar to see how a gate's commands are strung together.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Joint {
+    /// `;`, a line end, or the start of the script.
+    Then,
+    And,
+    Or,
+    Pipe,
+    /// `&`: the command before it runs in the background.
+    Background,
+}
+
+/// A simple command, and what joins it to the one before.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Step {
+    pub joint: Joint,
+    pub words: Vec<String>,
+}
+
+/// Splits a script at its top-level operators. Quotes are removed. Whatever stands in
+/// parentheses or backticks stays within one word.
+pub fn steps(script: &str) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let mut step = Step { joint: Joint::Then, words: Vec::new() };
+    let mut word = String::new();
+    let mut quote = None;
+    let mut depth = 0_usize;
+    let mut chars = script.chars().chain(['\n']).peekable();
+
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (None | Some('"'), '\\') => word.extend(chars.next().filter(|&next| next != '\n')),
+            (Some(_), _) => word.push(c),
+            (None, '\'' | '"' | '`') => quote = Some(c),
+            (None, '(' | ')') => {
+                depth = if c == '(' { depth + 1 } else { depth.saturating_sub(1) };
+                word.push(c);
+            }
+            (None, _) if depth > 0 => word.push(c),
+            (None, '#') if word.is_empty() => {
+                while chars.next_if(|&next| next != '\n').is_some() {}
+            }
+            (None, '&') if word.ends_with(['>', '<']) || chars.peek() == Some(&'>') => word.push(c),
+            (None, ' ' | '\t' | '\n' | ';' | '&' | '|') => {
+                step.words.extend(Some(std::mem::take(&mut word)).filter(|word| !word.is_empty()));
+                let joint = match c {
+                    '&' if chars.next_if_eq(&'&').is_some() => Joint::And,
+                    '&' => Joint::Background,
+                    '|' if chars.next_if_eq(&'|').is_some() => Joint::Or,
+                    '|' => {
+                        chars.next_if_eq(&'&');
+                        Joint::Pipe
+                    }
+                    ';' | '\n' => Joint::Then,
+                    _ => continue,
+                };
+                if !step.words.is_empty() {
+                    steps.push(std::mem::replace(&mut step, Step { joint, words: Vec::new() }));
+                }
+            }
+            (None, _) => word.push(c),
+        }
+    }
+    // An empty last step stands for the success with which the shell leaves a background job.
+    steps.extend((step.joint == Joint::Background).then_some(step));
+    steps
+}

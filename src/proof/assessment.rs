@@ -1,0 +1,217 @@
+//! Each node's state, from its receipt, its key and its dependencies.
+
+use std::collections::BTreeMap;
+
+use super::key::{self, Keys};
+use super::tree::TreeError;
+use crate::graph::Dag;
+use crate::model::{Hold, Id, Kind, Lease, Node, State, Status, Topology};
+use crate::policy::budget::Attempts;
+
+/// The leases that have not expired.
+pub type Leases = BTreeMap<Id, Lease>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub state: State,
+    pub hold: Option<Hold>,
+    /// Its dependents may go ahead.
+    pub satisfied: bool,
+    /// All its dependencies are satisfied.
+    pub unblocked: bool,
+    /// It is done, or will be as soon as it is unblocked, with no gate to run.
+    pub vouched: bool,
+    /// It needs its gate run again, not an agent. A lease does not change that.
+    pub needs_recheck: bool,
+}
+
+impl Standing {
+    pub fn is_due(&self) -> bool {
+        self.needs_recheck && self.unblocked
+    }
+
+    /// Whether it is still work to be done.
+    pub fn remains(&self) -> bool {
+        !self.satisfied && self.state != State::Killed
+    }
+}
+
+/// The standing of every node, in document order.
+pub struct Assessment(Vec<Standing>);
+
+impl Assessment {
+    /// Reads only the files behind receipts: a graph that has none needs no workdir.
+    pub fn new(
+        topology: &Topology,
+        dag: &Dag,
+        keys: &mut Keys,
+        leases: &Leases,
+    ) -> Result<Self, TreeError> {
+        let unknown = Standing {
+            state: State::Waiting,
+            hold: None,
+            satisfied: false,
+            unblocked: false,
+            vouched: false,
+            needs_recheck: false,
+        };
+        let mut standings = vec![unknown; topology.nodes.len()];
+        let mut satisfied = vec![false; dag.vertices()];
+        let proof_is_required = topology.settings.proof_is_required();
+
+        for &at in dag.order() {
+            let unblocked = dag.before(at).all(|dep| satisfied[dep]);
+            let Some(node) = topology.nodes.get(at) else {
+                satisfied[at] = unblocked;
+                continue;
+            };
+            let receipt = node
+                .receipt()
+                .filter(|_| !node.is_set_aside() && (node.command().is_some() || node.is_human()));
+            let vouched = match receipt {
+                Some(receipt) => receipt.key == keys.key(at)?,
+                None => node.kind == Kind::Milestone && !node.is_set_aside(),
+            };
+            let facts = Facts {
+                node,
+                unblocked,
+                vouched,
+                has_receipt: receipt.is_some(),
+                leased: leases.contains_key(&node.id),
+            };
+            let (state, hold) = (facts.state(topology), facts.hold());
+            let claimed = !facts.has_receipt && facts.is_claimed();
+            satisfied[at] =
+                state == State::Done || (state == State::Unproven && !proof_is_required);
+            let needs_recheck = !vouched
+                && node.command().is_some()
+                && !facts.is_redefined()
+                && (facts.has_receipt || claimed);
+            standings[at] = Standing {
+                state,
+                hold,
+                satisfied: satisfied[at],
+                unblocked,
+                vouched,
+                needs_recheck,
+            };
+        }
+        Ok(Self(standings))
+    }
+
+    /// The `data-status` that shows a node's state to the browser.
+    pub fn status(&self, topology: &Topology, at: usize) -> Status {
+        let node = &topology.nodes[at];
+        match self[at].state {
+            State::Killed => Status::Killed,
+            State::Held if node.status == Status::Blocked => Status::Blocked,
+            State::Held | State::Waiting => Status::Todo,
+            State::Done => Status::Done,
+            // The status is the only record of a typed "done", so a lease must not erase it.
+            State::Doing
+                if node.receipt().is_none()
+                    && matches!(node.status, Status::Done | Status::Unproven) =>
+            {
+                node.status
+            }
+            State::Doing => Status::Doing,
+            State::Stale => Status::Stale,
+            State::Unproven if topology.settings.proof_is_required() => Status::Unproven,
+            State::Unproven => node.status,
+            State::Exhausted => Status::GateFail,
+            State::Ready if node.failure().is_some() || node.status == Status::GateFail => {
+                Status::GateFail
+            }
+            State::Ready => Status::Todo,
+        }
+    }
+
+    pub fn in_state(&self, state: State) -> Vec<usize> {
+        (0..self.len()).filter(|&at| self[at].state == state).collect()
+    }
+
+    /// Whether every live node, and at least one, is done.
+    pub fn all_done(&self) -> bool {
+        self.iter().all(|standing| matches!(standing.state, State::Done | State::Killed))
+            && self.iter().any(|standing| standing.state == State::Done)
+    }
+
+    /// Whether work remains and nothing can move without a person.
+    pub fn is_stuck(&self) -> bool {
+        let can_move = |standing: &Standing| {
+            matches!(standing.state, State::Ready | State::Doing)
+                || (standing.is_due() && !standing.satisfied)
+        };
+        self.iter().any(Standing::remains) && !self.iter().any(can_move)
+    }
+
+    /// The direct dependencies that keep a node waiting.
+    pub fn needs(&self, dag: &Dag, at: usize) -> Vec<usize> {
+        if self[at].unblocked {
+            Vec::new()
+        } else {
+            dag.deps(at).into_iter().filter(|&dep| !self[dep].satisfied).collect()
+        }
+    }
+}
+
+impl std::ops::Deref for Assessment {
+    type Target = [Standing];
+
+    fn deref(&self) -> &[Standing] {
+        &self.0
+    }
+}
+
+struct Facts<'a> {
+    node: &'a Node,
+    unblocked: bool,
+    vouched: bool,
+    has_receipt: bool,
+    leased: bool,
+}
+
+impl Facts<'_> {
+    /// The first state that fits.
+    fn state(&self, topology: &Topology) -> State {
+        if self.node.status == Status::Killed {
+            State::Killed
+        } else if self.hold().is_some() {
+            State::Held
+        } else if self.vouched && self.unblocked {
+            State::Done
+        } else if self.node.kind == Kind::Milestone {
+            State::Waiting
+        } else if self.leased {
+            State::Doing
+        } else if self.has_receipt {
+            State::Stale
+        } else if self.is_claimed() {
+            State::Unproven
+        } else if !self.unblocked {
+            State::Waiting
+        } else if Attempts::of(topology, self.node).are_exhausted() {
+            State::Exhausted
+        } else {
+            State::Ready
+        }
+    }
+
+    fn hold(&self) -> Option<Hold> {
+        match self.node.status {
+            Status::Blocked => Some(Hold::Blocked),
+            Status::Killed => None,
+            _ if self.vouched || !self.unblocked => None,
+            _ if self.node.is_human() => Some(Hold::Approval),
+            _ => self.is_redefined().then_some(Hold::Redefined),
+        }
+    }
+
+    fn is_claimed(&self) -> bool {
+        matches!(self.node.status, Status::Done | Status::Unproven)
+    }
+
+    fn is_redefined(&self) -> bool {
+        self.node.once && self.has_receipt && key::lasting_receipt(self.node).is_none()
+    }
+}

@@ -1,0 +1,69 @@
+//! sha256, over fields that cannot run into one another.
+
+use std::fmt;
+use std::io::{self, Read};
+
+use sha2::{Digest as _, Sha256};
+
+/// Hex digits in a short digest: 64 bits, too many to match on purpose.
+const SHORT: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    /// The plain sha256 of a stream, as `sha256sum` gives it.
+    pub fn of_reader(mut reader: impl Read) -> io::Result<Self> {
+        let mut hasher = Sha256::new();
+        let mut buffer = [0; 16 << 10];
+        loop {
+            match reader.read(&mut buffer) {
+                Ok(0) => return Ok(Self(hasher.finalize().into())),
+                Ok(length) => hasher.update(&buffer[..length]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    pub fn short(&self) -> String {
+        self.hex(SHORT)
+    }
+
+    fn hex(&self, digits: usize) -> String {
+        let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        nibbles.take(digits).filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.hex(64))
+    }
+}
+
+impl AsRef<[u8]> for Digest {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// Hashes a sequence of fields, each preceded by its length.
+pub struct Fields(Sha256);
+
+impl Fields {
+    /// `purpose` keeps digests of different things apart.
+    pub fn new(purpose: &str) -> Self {
+        Self(Sha256::new()).add(purpose)
+    }
+
+    pub fn add(mut self, field: impl AsRef<[u8]>) -> Self {
+        self.0.update((field.as_ref().len() as u64).to_le_bytes());
+        self.0.update(field);
+        self
+    }
+
+    pub fn finish(self) -> Digest {
+        Digest(self.0.finalize().into())
+    }
+}

@@ -1,0 +1,216 @@
+//! Keys: one digest of everything that a node's proof rests on.
+//!
+//! Receipts in users' files hold these digests, so the way that they are computed is a format.
+//! Any change to it needs a new [`SCHEME`].
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::digest::{Digest, Fields};
+use super::tree::{MOST_PARTS, Tree, TreeError};
+use crate::graph::{Dag, Vertex};
+use crate::model::{Attribute, Kind, Node, Parts, Receipt, Topology};
+
+pub const SCHEME: &str = "v1";
+/// The one part that stands for a node's dependencies, when they are too many to list.
+pub const ALL_DEPS: &str = "*";
+
+/// The short digest of a gate's text.
+pub fn gate_digest(node: &Node) -> String {
+    Fields::new("gate").add(gate_text(node)).finish().short()
+}
+
+fn gate_text(node: &Node) -> String {
+    match node.command() {
+        Some(command) => format!("shell {command}"),
+        None if node.kind == Kind::Milestone => "milestone".into(),
+        None if node.is_human() => "human".into(),
+        None => "none".into(),
+    }
+}
+
+/// The gate and the path lists. For a `once` node, also the step itself, and the fact that it is
+/// one: otherwise marking a stale node `once` would make it done.
+fn definition(node: &Node) -> Digest {
+    let mut fields = Fields::new("definition").add(gate_text(node));
+    for (list, patterns) in node.path_lists() {
+        fields = sorted(patterns.iter().map(|pattern| pattern.path()))
+            .into_iter()
+            .fold(fields, |fields, path| fields.add(list.as_str()).add(path));
+    }
+    if node.once {
+        fields = fields.add("once").add(node.get(Attribute::Run).unwrap_or_default());
+    }
+    fields.finish()
+}
+
+fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<_> = items.into_iter().collect();
+    items.sort_unstable();
+    items.dedup();
+    items
+}
+
+/// The receipt of a `once` node that was proven as it is now defined.
+pub fn lasting_receipt(node: &Node) -> Option<&Receipt> {
+    node.receipt().filter(|receipt| {
+        node.once && is_of_this_scheme(receipt) && receipt.definition == definition(node).short()
+    })
+}
+
+pub fn is_of_this_scheme(receipt: &Receipt) -> bool {
+    receipt.key.split_once(':').is_some_and(|(scheme, _)| scheme == SCHEME)
+}
+
+/// Whether `receipt` was made under the node's present gate and path lists.
+pub fn has_same_definition(node: &Node, receipt: &Receipt) -> bool {
+    receipt.definition == definition(node).short()
+}
+
+/// The digest of the present contents of a node's own paths.
+fn contents(node: &Node, tree: &mut Tree) -> Result<Digest, TreeError> {
+    let mut patterns: Vec<_> = node.paths().collect();
+    patterns.sort_unstable_by_key(|pattern| pattern.path());
+    patterns
+        .into_iter()
+        .try_fold(Fields::new("contents"), |fields, pattern| {
+            Ok(fields.add(tree.listing(pattern)?.digest))
+        })
+        .map(Fields::finish)
+}
+
+/// A node's dependencies, digested.
+struct Upstream {
+    digest: Digest,
+    parts: Parts,
+}
+
+/// The present keys of a topology's nodes, computed when first asked for, from one look at the tree.
+pub struct Keys<'a> {
+    topology: &'a Topology,
+    dag: &'a Dag,
+    pub tree: Tree<'a>,
+    keys: Vec<Option<String>>,
+    /// By the vertices that lead to a node, so that a hyperedge's members share the work.
+    upstreams: HashMap<Vec<Vertex>, Rc<Upstream>>,
+    /// Whether each vertex's ancestors all have their keys.
+    reached: Vec<bool>,
+}
+
+impl<'a> Keys<'a> {
+    /// The graph must have no cycle.
+    pub fn new(topology: &'a Topology, dag: &'a Dag, tree: Tree<'a>) -> Self {
+        Self {
+            topology,
+            dag,
+            tree,
+            keys: vec![None; topology.nodes.len()],
+            upstreams: HashMap::new(),
+            reached: vec![false; dag.vertices()],
+        }
+    }
+
+    pub fn key(&mut self, node: usize) -> Result<&str, TreeError> {
+        let mut stack = vec![(node, false)];
+        while let Some((vertex, is_ready)) = stack.pop() {
+            if is_ready && self.dag.is_node(vertex) {
+                self.keys[vertex] = Some(self.compute(vertex)?);
+            }
+            if is_ready {
+                self.reached[vertex] = true;
+            } else if !self.reached[vertex] {
+                stack.push((vertex, true));
+                stack.extend(self.dag.before(vertex).map(|dep| (dep, false)));
+            }
+        }
+        Ok(self.keys[node].as_deref().unwrap_or_default())
+    }
+
+    /// The receipt that a pass would earn now, not yet signed or dated.
+    pub fn receipt(&mut self, at: usize) -> Result<Receipt, TreeError> {
+        let key = self.key(at)?.to_owned();
+        let node = &self.topology.nodes[at];
+        let mut files = Parts::new();
+        for pattern in node.paths() {
+            files.extend(self.tree.listing(pattern)?.parts(pattern));
+        }
+        let (definition, gate, deps) =
+            (definition(node).short(), gate_digest(node), self.upstream(at).parts.clone());
+        Ok(Receipt { key, definition, gate, files, deps, agent: None, at: None })
+    }
+
+    fn compute(&mut self, at: usize) -> Result<String, TreeError> {
+        let node = &self.topology.nodes[at];
+        if let Some(receipt) = lasting_receipt(node) {
+            return Ok(receipt.key.clone());
+        }
+        let fields = Fields::new("key")
+            .add(definition(node))
+            .add(contents(node, &mut self.tree)?)
+            .add(self.upstream(at).digest);
+        Ok(format!("{SCHEME}:{}", fields.finish()))
+    }
+
+    fn upstream(&mut self, at: usize) -> Rc<Upstream> {
+        let Self { topology, dag, keys, .. } = self;
+        let digest_them = || {
+            let deps = sorted(dag.deps(at).into_iter().map(|dep| {
+                (topology.nodes[dep].id.as_str(), keys[dep].as_deref().unwrap_or_default())
+            }));
+            let digest = deps
+                .iter()
+                .fold(Fields::new("upstream"), |fields, (id, key)| fields.add(id).add(key))
+                .finish();
+            let parts = match deps.len() {
+                0..=MOST_PARTS => deps
+                    .iter()
+                    .map(|&(id, key)| {
+                        (id.to_owned(), key.chars().skip(SCHEME.len() + 1).take(16).collect())
+                    })
+                    .collect(),
+                _ => Parts::from([(ALL_DEPS.to_owned(), digest.short())]),
+            };
+            Rc::new(Upstream { digest, parts })
+        };
+        let before: Vec<_> = dag.before(at).collect();
+        match before.iter().all(|&vertex| dag.is_node(vertex)) {
+            true => digest_them(),
+            false => Rc::clone(self.upstreams.entry(before).or_insert_with(digest_them)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proof::Scope;
+
+    /// If this fails, every receipt that users hold has gone stale.
+    #[test]
+    fn the_v1_scheme_is_fixed() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.txt"), "hello\n").unwrap();
+        let mut topology = Topology::default();
+        for (id, deps, files) in [("a", "", "a.txt gone.txt"), ("b", "a", "*.txt")] {
+            let mut node = Node::new(id.parse().unwrap());
+            for (attribute, text) in [
+                (Attribute::Deps, deps),
+                (Attribute::Files, files),
+                (Attribute::Verify, "make test"),
+            ] {
+                node.set(attribute, text).unwrap();
+            }
+            topology.nodes.push(node);
+        }
+        let (dag, scope) = (
+            Dag::new(&topology),
+            Scope::new(Some(folder.path().into()), &folder.path().join("topology.html"), &topology),
+        );
+        let receipt = Keys::new(&topology, &dag, Tree::new(&scope)).receipt(1).unwrap();
+        assert_eq!(
+            receipt.files["a.txt"], "5891b5b522d5df08",
+            "the start of what sha256sum prints"
+        );
+        assert_eq!(receipt.key, "v1:PINNED");
+    }
+}

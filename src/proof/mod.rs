@@ -1,0 +1,17 @@
+//! What is true now: digests of files, each node's key, and from them its state.
+
+mod assessment;
+mod digest;
+mod explain;
+mod frontier;
+mod key;
+pub mod pins;
+pub mod seal;
+mod tree;
+mod walk;
+
+pub use assessment::{Assessment, Leases, Standing};
+pub use explain::{Change, changes, differences};
+pub use frontier::{Frontier, Shards};
+pub use key::{Keys, gate_digest};
+pub use tree::{Scope, Tree, TreeError};

@@ -1,0 +1,41 @@
+//! The seal's key: one fingerprint of the workdir, together with the whole graph.
+
+use super::assessment::Assessment;
+use super::digest::Fields;
+use super::key::{Keys, SCHEME};
+use super::tree::{Listing, Tree, TreeError};
+use crate::model::{Pattern, Setting, Status, Topology};
+
+/// Every file in the workdir that proof looks at, less `th:allow-writes`.
+pub fn fingerprint(topology: &Topology, tree: &mut Tree) -> Result<Listing, TreeError> {
+    tree.listing_without(&Pattern::everything(), &topology.settings.allow_writes())
+}
+
+/// The key that a seal made now would hold. Live nodes enter by their keys, which hold their
+/// gates, paths and edges.
+pub fn key(topology: &Topology, keys: &mut Keys) -> Result<String, TreeError> {
+    let mut fields = Fields::new("seal").add(fingerprint(topology, &mut keys.tree)?.digest);
+    for setting in [Setting::Verify, Setting::AllowWrites] {
+        fields = fields.add(topology.settings.get(setting).unwrap_or_default());
+    }
+    let mut by_id: Vec<_> = (0..topology.nodes.len()).collect();
+    by_id.sort_unstable_by_key(|&at| &topology.nodes[at].id);
+    for at in by_id {
+        let key =
+            if topology.nodes[at].status == Status::Killed { "killed" } else { keys.key(at)? };
+        fields = fields.add(topology.nodes[at].id.as_str()).add(key);
+    }
+    Ok(format!("{SCHEME}:{}", fields.finish()))
+}
+
+/// Whether the graph is complete.
+pub fn holds(
+    topology: &Topology,
+    assessment: &Assessment,
+    keys: &mut Keys,
+) -> Result<bool, TreeError> {
+    match topology.seal() {
+        Some(seal) if assessment.all_done() => Ok(seal.key == key(topology, keys)?),
+        _ => Ok(false),
+    }
+}

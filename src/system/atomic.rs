@@ -1,0 +1,59 @@
+//! Replacing a file so that a crash leaves the old contents or the new, never a mixture.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// New contents, safely on disk, that have not yet taken the target's place.
+pub struct Staged<'a> {
+    scratch: PathBuf,
+    target: &'a Path,
+}
+
+/// Writes `bytes` to a file in `scratch_dir`, which must be on the target's file system. The
+/// caller must hold a lock, since the name is fixed: that way crashes leave no growing litter.
+pub fn stage<'a>(target: &'a Path, bytes: &[u8], scratch_dir: &Path) -> io::Result<Staged<'a>> {
+    let permissions = fs::metadata(target).ok().map(|metadata| metadata.permissions());
+    if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
+    }
+    let staged = Staged { scratch: scratch_dir.join("staged"), target };
+    let _ = fs::remove_file(&staged.scratch);
+    let mut file = File::create_new(&staged.scratch)?;
+    if let Some(permissions) = permissions {
+        file.set_permissions(permissions)?;
+    }
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    Ok(staged)
+}
+
+impl Staged<'_> {
+    pub fn commit(self) -> io::Result<()> {
+        fs::rename(&self.scratch, self.target)?;
+        // Some file systems cannot sync a folder. The rename has happened either way.
+        let _ = self.target.parent().map(|folder| File::open(folder)?.sync_all());
+        Ok(())
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.scratch);
+    }
+}
+
+/// Creates `path` with `bytes` unless it exists, and says whether it did. A failed write leaves
+/// no half of a file behind.
+pub fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    match File::create_new(path) {
+        Ok(mut file) => {
+            file.write_all(bytes).map(|()| true).inspect_err(|_| drop(fs::remove_file(path)))
+        }
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,113 @@
+//! Why a node stands as it does, and what would move it or the graph on.
+
+use super::Snapshot;
+use crate::model::{Attribute, Hold, Kind, State, text};
+use crate::policy::budget::Attempts;
+use crate::proof::{Assessment, Change, Standing};
+
+impl Snapshot {
+    /// `changes` are those since the node's receipt, if the caller has worked them out.
+    pub fn why(&self, assessment: &Assessment, at: usize, changes: &[Change]) -> String {
+        let (node, standing) = (self.node(at), &assessment[at]);
+        let reason = |word: &str| {
+            node.get(Attribute::Reason)
+                .map_or(format!("its author {word} it"), |reason| format!("{word}: {reason}"))
+        };
+        let needs = || {
+            text::some(
+                assessment
+                    .needs(&self.dag, at)
+                    .into_iter()
+                    .map(|dep| format!("{} ({})", self.node(dep).id, assessment[dep].state)),
+            )
+        };
+        let since =
+            if changes.is_empty() { String::new() } else { format!(": {}", text::some(changes)) };
+        let Attempts { spent, allowed } = Attempts::of(&self.topology, node);
+
+        let why = match (standing.state, standing.hold) {
+            (State::Killed, _) => return reason("killed"),
+            (_, Some(Hold::Blocked)) => reason("blocked"),
+            (_, Some(Hold::Approval)) if node.receipt().is_some() => {
+                format!("it needs approving again{since}")
+            }
+            (_, Some(Hold::Approval)) => "it needs a person's approval".into(),
+            (_, Some(Hold::Redefined)) => {
+                format!("it is a once step that was proven, then redefined{since}")
+            }
+            (State::Done, _) if node.kind == Kind::Milestone => {
+                "its dependencies are satisfied".into()
+            }
+            (State::Done, _) if node.once => "it was proven once, and is not rechecked".into(),
+            (State::Done, _) => "its receipt matches the present files".into(),
+            (State::Doing, _) => self
+                .leases
+                .get(&node.id)
+                .map(|lease| format!("leased to {} until {:.0}", lease.agent, lease.expires))
+                .unwrap_or_default(),
+            (State::Stale, _) if standing.vouched => "its receipt still matches".into(),
+            (State::Stale, _) => format!(
+                "it was proven, and since then{}",
+                if since.is_empty() { " something changed" } else { &since }
+            ),
+            (State::Unproven, _) => "the file calls it done, and it has no receipt".into(),
+            (State::Waiting, _) => return format!("it needs {}", needs()),
+            (State::Exhausted, _) => format!("it has spent {spent} of {allowed} attempts"),
+            (State::Ready | State::Held, _) => match node.failure() {
+                Some(failure) => format!("its gate last failed: {}", failure.cause),
+                None => "nothing stands in its way".into(),
+            },
+        };
+        if standing.unblocked { why } else { format!("{why}; it needs {}", needs()) }
+    }
+
+    pub fn next_command(&self, assessment: &Assessment, at: usize) -> Option<String> {
+        let (node, standing) = (self.node(at), &assessment[at]);
+        let id = &node.id;
+        Some(match (standing.state, standing.hold) {
+            (State::Done | State::Killed, _) => return None,
+            (_, Some(Hold::Blocked)) => format!("topo set {id} --status todo"),
+            (_, Some(Hold::Approval)) => format!("topo approve {id}"),
+            (State::Waiting, _) => {
+                format!("topo show {}", self.node(*assessment.needs(&self.dag, at).first()?).id)
+            }
+            _ if node.is_human() => "topo verify --stale".into(),
+            _ if node.command().is_none() => format!("topo set {id} --verify 'COMMAND'"),
+            _ => format!("topo verify {id}"),
+        })
+    }
+
+    /// The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
+    pub fn for_a_person(&self, assessment: &Assessment) -> Vec<usize> {
+        let mut stranded = vec![false; self.dag.vertices()];
+        for &vertex in self.dag.order() {
+            let is_dead = |dep: usize| {
+                assessment
+                    .get(dep)
+                    .map_or(stranded[dep], |standing| standing.state == State::Killed)
+            };
+            stranded[vertex] = self.dag.before(vertex).any(is_dead);
+        }
+        let is_theirs = |&at: &usize| {
+            matches!(assessment[at].state, State::Held | State::Exhausted)
+                || (stranded[at] && assessment[at].remains())
+        };
+        (0..assessment.len()).filter(is_theirs).collect()
+    }
+
+    /// The command that moves an unsealed graph on, if one does.
+    pub fn next_step(&self, assessment: &Assessment) -> Option<&'static str> {
+        if assessment.is_empty() {
+            Some("topo add ID --files PATHS --verify 'COMMAND'")
+        } else if assessment.all_done() {
+            Some("topo seal")
+        } else if assessment.iter().any(Standing::is_due) {
+            Some("topo verify --stale")
+        } else {
+            assessment
+                .iter()
+                .any(|standing| standing.state == State::Ready)
+                .then_some("topo next --agent NAME")
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! An author's edits: adding, changing and removing nodes, and changing settings.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::transaction::{Draft, Purpose, Saved};
+use super::{Batch, Error, Result, Snapshot, Workspace, spec};
+use crate::model::{
+    Attribute, FORMAT_VERSION, Id, Invalid, Kind, Node, Setting, State, Status, Tombstone,
+    Topology, text,
+};
+use crate::policy::{self, budget::Attempts};
+use crate::proof::pins;
+
+/// New values for some of a node's fields, as typed.
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub title: Option<String>,
+    pub objective: Option<String>,
+    pub attributes: Vec<(Attribute, String)>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Edited {
+    pub changed: bool,
+    /// Whether the file is free of errors. An edit may mend some and leave others.
+    pub valid: bool,
+    /// Live nodes that depend on one that was killed or removed.
+    pub stranded: Vec<Id>,
+    pub warnings: Vec<String>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.title.is_none() && self.objective.is_none() && self.attributes.is_empty()
+    }
+
+    fn apply(&self, node: &mut Node, topology: &Topology) -> Result<()> {
+        let texts =
+            self.attributes.iter().map(|(_, text)| text).chain(&self.title).chain(&self.objective);
+        texts
+            .into_iter()
+            .try_for_each(|text| storable(text))
+            .map_err(|invalid| Error::bad_value(format!("node \"{}\"", node.id), invalid))?;
+        node.title = self.title.clone().unwrap_or(std::mem::take(&mut node.title));
+        node.objective = self.objective.clone().unwrap_or(std::mem::take(&mut node.objective));
+        for (attribute, text) in &self.attributes {
+            node.set(*attribute, text).map_err(|invalid| {
+                Error::bad_value(format!("node \"{}\", {attribute}", node.id), invalid)
+            })?;
+        }
+        if self.sets_status() { check_status(node, topology) } else { Ok(()) }
+    }
+
+    fn sets_status(&self) -> bool {
+        self.attributes.iter().any(|(attribute, _)| *attribute == Attribute::Status)
+    }
+}
+
+fn storable(text: &str) -> Result<(), Invalid> {
+    if text.contains('\0') {
+        Err(Invalid::new("HTML cannot hold a NUL character", "remove it"))
+    } else {
+        Ok(())
+    }
+}
+
+/// An author may write only the statuses that are not computed.
+fn check_status(node: &Node, topology: &Topology) -> Result<()> {
+    let id = &node.id;
+    let fix = match node.status {
+        Status::Todo | Status::Blocked | Status::Killed => return Ok(()),
+        Status::Done if node.is_human() => format!("it has a human gate: run `topo approve {id}`"),
+        Status::Done if node.kind == Kind::Milestone => {
+            "a milestone is done when its dependencies are".into()
+        }
+        Status::Done if topology.settings.proof_is_required() => {
+            format!("proof is required here: run `topo verify {id}`")
+        }
+        Status::Done => return Ok(()),
+        Status::Doing => format!("lease it with `topo next --agent NAME --nodes {id}`"),
+        _ => "set killed, blocked or todo".into(),
+    };
+    Err(Error::refused(
+        format!("the status {} is computed, and cannot be set on \"{id}\"", node.status),
+        fix,
+    ))
+}
+
+impl Workspace {
+    pub fn add(&self, batch: &Batch) -> Result<Edited> {
+        let saved = self.update(Purpose::Edit, |before, draft| {
+            let topology = &mut draft.topology;
+            let mut ids = HashSet::new();
+            for new in &batch.nodes {
+                if before.dag.find(new.id.as_str()).is_some() || !ids.insert(&new.id) {
+                    return Err(Error::refused(
+                        format!("duplicate node id: {}", new.id),
+                        format!("choose another, or change it with `topo set {}`", new.id),
+                    ));
+                }
+                let mut node = Node::new(new.id.clone());
+                node.spec = Some(spec::default_path(&node));
+                new.changes.apply(&mut node, topology)?;
+                topology.nodes.push(node);
+            }
+            let mut ids: HashSet<_> =
+                before.topology.hyperedges.iter().map(|hyperedge| &hyperedge.id).collect();
+            if let Some(twin) = batch.hyperedges.iter().find(|hyperedge| !ids.insert(&hyperedge.id))
+            {
+                return Err(Error::refused(
+                    format!("duplicate hyperedge id: {}", twin.id),
+                    "choose another, or remove the first",
+                ));
+            }
+            topology.hyperedges.extend_from_slice(&batch.hyperedges);
+            Ok(topology.nodes[before.topology.nodes.len()..].to_vec())
+        })?;
+
+        let mut edited = Edited::new(&saved, &saved.value);
+        for (node, new) in saved.value.iter().zip(&batch.nodes) {
+            // A spec named by the author is theirs to write, wherever it is.
+            let written = node.spec == Some(spec::default_path(node))
+                && self.create_spec(node, &new.notes).map_err(graph_was_saved)?;
+            if !written && (!new.notes.prompt.is_empty() || !new.notes.acceptance.is_empty()) {
+                edited.warnings.push(format!("\"{}\" has a spec already, or was given none, so its prompt and acceptance were not written", node.id));
+            }
+        }
+        Ok(edited)
+    }
+
+    /// With `repin`, the node's protected files are accepted as they now are.
+    pub fn set(&self, id: &str, changes: &Changes, repin: bool) -> Result<Edited> {
+        let saved = self.update(Purpose::Edit, |before, draft| {
+            let at = before.find(id)?;
+            let (old, node) = (before.node(at), &mut draft.topology.nodes[at]);
+            changes.apply(node, &before.topology)?;
+            if changes.sets_status() {
+                draft.leases.remove(id);
+                let reopens = node.status == Status::Todo && !old.is_set_aside();
+                if reopens || (node.status == Status::Done && !is_done(before, at)?) {
+                    node.void_receipt();
+                }
+            }
+            if repin {
+                pins::unpin(node);
+                pins::pin(node, &mut before.tree())?;
+            }
+            Ok((at, old.clone(), node.clone()))
+        })?;
+
+        let (at, old, new) = &saved.value;
+        let mut edited = Edited::new(&saved, [new]);
+        if let Some(after) =
+            saved.after.as_ref().filter(|_| changes.sets_status() && new.status == Status::Killed)
+        {
+            edited.stranded = live_below(after, &[*at]);
+        }
+        self.refresh_spec(old, new).map_err(graph_was_saved)?;
+        Ok(edited)
+    }
+
+    /// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
+    pub fn remove(&self, ids: &[String], force: bool) -> Result<Edited> {
+        let saved = self.update(Purpose::Edit, |before, draft| {
+            let is_hyperedge = |id: &String| before.dag.find(id).is_none() && before.topology.hyperedges.iter().any(|hyperedge| hyperedge.id == *id);
+            let (hyperedges, nodes): (Vec<_>, Vec<_>) = ids.iter().cloned().partition(is_hyperedge);
+            let doomed = before.find_all(&nodes)?;
+            let stranded = live_below(before, &doomed);
+            if !stranded.is_empty() && !force {
+                return Err(Error::refused(
+                    format!("removing {} would strand {}", text::some(&nodes), text::some(&stranded)),
+                    "remove those too, change their deps, or pass --force to let them go on without it",
+                ));
+            }
+            for at in doomed {
+                let attempts = Attempts::of(&before.topology, before.node(at)).spent;
+                draft.topology.tombstones.insert(before.node(at).id.clone(), Tombstone { attempts });
+            }
+            draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
+            cut_out(draft, &nodes.iter().map(String::as_str).collect());
+            Ok(stranded)
+        })?;
+        let edited = Edited::new(&saved, []);
+        Ok(Edited { stranded: saved.value, ..edited })
+    }
+
+    /// Blank text unsets.
+    pub fn configure(&self, setting: Setting, text: &str) -> Result<Edited> {
+        let subject = format!("th:{setting}");
+        if setting == Setting::Version && text.trim() != FORMAT_VERSION.to_string() {
+            return Err(Error::refused(
+                format!("{subject} is the file's format, and this topo writes {FORMAT_VERSION}"),
+                "leave it as it is",
+            ));
+        }
+        if !text.trim().is_empty() {
+            storable(text)
+                .and_then(|()| setting.check(text))
+                .map_err(|invalid| Error::bad_value(&subject, invalid))?;
+        }
+        let saved = self.update(Purpose::Edit, |_, draft| {
+            draft.topology.settings.set(setting, text);
+            match self
+                .workdir(&draft.topology)
+                .filter(|workdir| setting == Setting::Workdir && !workdir.is_dir())
+            {
+                Some(path) => Err(Error::refused(
+                    format!("{} is not a folder", path.display()),
+                    "th:workdir starts at the topology's folder",
+                )),
+                None => Ok(()),
+            }
+        })?;
+        let mut edited = Edited::new(&saved, []);
+        edited.warnings.extend(
+            policy::lint_setting(setting, text)
+                .map(|warning| format!("{}; {}", warning.message, warning.fix)),
+        );
+        Ok(edited)
+    }
+}
+
+impl Edited {
+    fn new<'a, T>(saved: &Saved<T>, touched: impl IntoIterator<Item = &'a Node>) -> Self {
+        let warnings = touched.into_iter().flat_map(|node| policy::lint_node(0, node));
+        Self {
+            changed: saved.changed,
+            valid: saved.after.is_some(),
+            stranded: Vec::new(),
+            warnings: warnings
+                .map(|warning| format!("{}; {}", warning.message, warning.fix))
+                .collect(),
+        }
+    }
+}
+
+fn graph_was_saved(error: Error) -> Error {
+    Error {
+        fix: "the graph was saved; only this spec was not, so write it by hand".into(),
+        ..error
+    }
+}
+
+fn is_done(snapshot: &Snapshot, at: usize) -> Result<bool> {
+    // A file that is being mended may have a cycle, and then has no keys.
+    Ok(snapshot.node(at).receipt().is_some()
+        && snapshot.dag.cycle().is_none()
+        && snapshot.assess(&mut snapshot.keys())?[at].state == State::Done)
+}
+
+/// The live nodes that depend on `nodes`, however indirectly.
+fn live_below(snapshot: &Snapshot, nodes: &[usize]) -> Vec<Id> {
+    let mut below = snapshot.dag.downstream(nodes.iter().copied());
+    nodes.iter().for_each(|&at| below[at] = false);
+    let live = snapshot
+        .topology
+        .nodes
+        .iter()
+        .zip(below)
+        .filter(|(node, below)| *below && node.status != Status::Killed);
+    live.map(|(node, _)| node.id.clone()).collect()
+}
+
+/// Takes out the nodes, and every mention of them.
+fn cut_out(draft: &mut Draft, ids: &HashSet<&str>) {
+    let topology = &mut draft.topology;
+    topology.nodes.retain(|node| !ids.contains(node.id.as_str()));
+    let of_nodes = topology.nodes.iter_mut().flat_map(|node| [&mut node.deps, &mut node.blocks]);
+    let of_hyperedges = topology
+        .hyperedges
+        .iter_mut()
+        .flat_map(|hyperedge| hyperedge.lists_mut().map(|(_, list)| list));
+    of_nodes.chain(of_hyperedges).for_each(|list| list.retain(|id| !ids.contains(id.as_str())));
+}

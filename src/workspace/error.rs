@@ -1,0 +1,110 @@
+//! Why an operation did not happen, and what to do about it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::document::Excerpt;
+use crate::model::Invalid;
+use crate::proof::TreeError;
+use crate::system::paths::friendly;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub fix: String,
+}
+
+#[derive(Debug)]
+pub enum ErrorKind {
+    /// The request makes no sense, or a file cannot be read.
+    Usage,
+    /// The request is understood, and cannot be granted.
+    Refused,
+    /// The topology has errors.
+    Invalid {
+        file: PathBuf,
+        errors: Vec<Excerpt>,
+    },
+    Interrupted,
+}
+
+impl Error {
+    pub fn usage(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Usage, message: message.into(), fix: fix.into() }
+    }
+
+    pub fn refused(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Refused, message: message.into(), fix: fix.into() }
+    }
+
+    pub fn interrupted() -> Self {
+        Self {
+            kind: ErrorKind::Interrupted,
+            message: "interrupted".into(),
+            fix: "gates that were cut short count for nothing; run the command again".into(),
+        }
+    }
+
+    /// A value given for `subject` that cannot be read.
+    pub fn bad_value(subject: impl std::fmt::Display, invalid: Invalid) -> Self {
+        Self::refused(format!("{subject}: {}", invalid.problem), invalid.fix)
+    }
+
+    pub fn unreadable(path: &Path, error: &io::Error) -> Self {
+        let fix = match error.kind() {
+            io::ErrorKind::FileTooLarge => "split the job into several topologies",
+            io::ErrorKind::PermissionDenied => "check its permissions",
+            _ => "check the path",
+        };
+        Self::usage(format!("cannot read {}: {error}", friendly(path)), fix)
+    }
+
+    pub fn unwritable(path: &Path, error: &io::Error) -> Self {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        let remedy = match error.kind() {
+            StorageFull | QuotaExceeded | FileTooLarge => "free some space",
+            _ => "make it and its folder writable",
+        };
+        Self::refused(
+            format!("cannot write {}: {error}", friendly(path)),
+            format!("{remedy}, and run the command again; nothing was lost"),
+        )
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::refused(invalid.problem, invalid.fix)
+    }
+}
+
+impl From<askama::Error> for Error {
+    fn from(error: askama::Error) -> Self {
+        Self::refused(
+            format!("a template could not be filled in: {error}"),
+            "this is a fault in topo; please report it",
+        )
+    }
+}
+
+impl From<TreeError> for Error {
+    fn from(error: TreeError) -> Self {
+        let fix = "pass --workdir DIR, or record it with `topo config workdir PATH` (from the topology's folder)";
+        match error {
+            TreeError::NoWorkdir => Self::usage(
+                "no workdir: the file has no th:workdir, and is not in a git work tree",
+                fix,
+            ),
+            TreeError::MissingWorkdir(path) => {
+                Self::usage(format!("the workdir {} is not a folder", path.display()), fix)
+            }
+            TreeError::Unreadable(path, error) => Self::usage(
+                format!("cannot hash {}: {error}", friendly(&path)),
+                "make it readable, or have .gitignore skip it",
+            ),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The goal's length, against its budget.
+
+use std::path::{Path, PathBuf};
+
+use super::{Error, Result, Workspace};
+use crate::document::{self, Source};
+use crate::model::Settings;
+
+pub struct GoalLength {
+    pub file: PathBuf,
+    pub chars: usize,
+    pub max: usize,
+}
+
+/// `file` defaults to the workspace's GOAL.md, and `max` to its budget. A named file needs no
+/// workspace, and takes its budget from a topology beside it before any other.
+pub fn measure_goal(
+    workspace: Result<Workspace>,
+    file: Option<&Path>,
+    max: Option<u32>,
+) -> Result<GoalLength> {
+    let (file, workspace) = match file {
+        Some(file) => {
+            let beside = Workspace::locate(Some(&file.with_file_name(super::FILE_NAME)), None);
+            (file.to_owned(), beside.or(workspace).ok())
+        }
+        None => workspace.map(|workspace| (workspace.folder().join("GOAL.md"), Some(workspace)))?,
+    };
+    let max = match (max, workspace) {
+        (Some(max), _) => max,
+        (None, Some(workspace)) => workspace.read()?.topology.settings.goal_budget(),
+        (None, None) => Settings::default().goal_budget(),
+    };
+    let source = Source::decode(
+        document::read_file(&file).map_err(|error| Error::unreadable(&file, &error))?,
+    );
+    // The same words have the same length whichever editor saved them.
+    let text = source.text().trim_start_matches('\u{feff}');
+    Ok(GoalLength {
+        chars: text.chars().count() - text.matches("\r\n").count(),
+        max: max as usize,
+        file,
+    })
+}

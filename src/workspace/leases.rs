@@ -1,0 +1,26 @@
+//! The file of leases. Losing it only makes leased nodes ready again.
+
+use jiff::Timestamp;
+
+use super::{Error, Result, Workspace};
+use crate::document;
+use crate::proof::Leases;
+
+const FILE: &str = "leases.json";
+
+impl Workspace {
+    pub(super) fn read_leases(&self) -> Leases {
+        let bytes = document::read_file(&self.own_scratch(FILE)).unwrap_or_default();
+        let mut leases: Leases = serde_json::from_slice(&bytes).unwrap_or_default();
+        let now = Timestamp::now();
+        leases.retain(|_, lease| lease.expires > now);
+        leases
+    }
+
+    pub(super) fn write_leases(&self, leases: &Leases) -> Result<()> {
+        let path = self.own_scratch(FILE);
+        let bytes = serde_json::to_vec_pretty(leases)
+            .map_err(|error| Error::unwritable(&path, &error.into()))?;
+        self.replace(&path, None, &bytes).map(drop)
+    }
+}

@@ -1,0 +1,293 @@
+//! Runs gates in dependency order, and turns what they do into receipts and failures.
+//!
+//! The work goes in rounds. A round takes every key, runs what it can in parallel, and takes the
+//! keys again; a result stands only if its key held still. A node whose key moved, through its own
+//! gate or another's, gets one more run with nothing beside it, so that a second move can fairly
+//! be blamed on it. Most jobs take one round.
+
+mod plan;
+mod round;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::gates::unless_interrupted;
+use super::ledger::{self, Entry};
+use super::transaction::Draft;
+use super::{Cause, Result, Ruling, Running, Snapshot, Verdict, Workspace};
+use crate::graph::Overlap;
+use crate::model::{Id, State};
+use crate::proof::{Assessment, Change, Keys, pins};
+use plan::Plan;
+
+/// How often one node is proven in one go, when other gates keep making it stale again.
+const MOST_PASSES: u8 = 3;
+
+/// Which gates to run.
+pub enum Goal {
+    /// These nodes', after the rechecks that they wait for.
+    Named(HashSet<Id>),
+    /// Every recheck that is or becomes due.
+    Stale,
+    /// The same, less any whose files a lease-holder may be in the middle of changing.
+    Unleased,
+    /// Every gate but those of `once` nodes.
+    Everything,
+}
+
+#[derive(Clone, Copy, Default)]
+struct History {
+    passes: u8,
+    failed: bool,
+    /// Its key moved during its last run.
+    disturbed: bool,
+}
+
+pub struct Prover<'a, 'o> {
+    workspace: &'a Workspace,
+    goal: Goal,
+    running: &'a mut Running<'o>,
+    agent: Option<&'a str>,
+    /// Results go to a copy in memory, and nothing is written, not even a log.
+    dry: bool,
+    histories: HashMap<Id, History>,
+    verdicts: Vec<Verdict>,
+    /// The graph with everything entered so far, once there is anything.
+    latest: Option<Snapshot>,
+}
+
+impl<'a, 'o> Prover<'a, 'o> {
+    pub fn new(workspace: &'a Workspace, goal: Goal, running: &'a mut Running<'o>) -> Self {
+        Self {
+            workspace,
+            goal,
+            running,
+            agent: None,
+            dry: false,
+            histories: HashMap::new(),
+            verdicts: Vec::new(),
+            latest: None,
+        }
+    }
+
+    /// Who claims that the named nodes are done.
+    pub fn agent(self, agent: Option<&'a str>) -> Self {
+        Self { agent, ..self }
+    }
+
+    pub fn dry(self, dry: bool) -> Self {
+        Self { dry, ..self }
+    }
+
+    /// Returns each node's last verdict, and the graph as they leave it.
+    pub fn prove(mut self, mut snapshot: Snapshot) -> Result<(Vec<Verdict>, Snapshot)> {
+        while unless_interrupted(self.advance(&snapshot)?)? {
+            snapshot = self.latest.take().unwrap_or(snapshot);
+        }
+        let mut seen = HashSet::new();
+        let mut verdicts: Vec<_> = self
+            .verdicts
+            .into_iter()
+            .rev()
+            .filter(|verdict| seen.insert(verdict.id.clone()))
+            .collect();
+        verdicts.reverse();
+        Ok((verdicts, snapshot))
+    }
+
+    /// Does one round, or closes the account and returns false.
+    fn advance(&mut self, snapshot: &Snapshot) -> Result<bool> {
+        let mut keys = snapshot.keys();
+        let assessment = snapshot.assess(&mut keys)?;
+        let wanted = self.wanted(snapshot, &assessment);
+        let may_run =
+            |at: usize| wanted[at] && self.history(&snapshot.node(at).id).passes < MOST_PASSES;
+
+        // A node whose pins are broken waits until last: another's pass may yet move them.
+        let mut broken = Vec::new();
+        for (at, node) in snapshot.topology.nodes.iter().enumerate() {
+            broken.push(if may_run(at) { pins::broken(node, &mut keys.tree)? } else { Vec::new() });
+        }
+        let plan = Plan::new(&snapshot.dag, &assessment, &wanted, |at| {
+            may_run(at) && broken[at].is_empty()
+        });
+        if let Some(&again) =
+            plan.first().iter().find(|&&at| self.history(&snapshot.node(at).id).disturbed)
+        {
+            let command = self.running.command(snapshot, again);
+            let twins: HashSet<_> = plan
+                .first()
+                .iter()
+                .copied()
+                .filter(|&at| {
+                    self.history(&snapshot.node(at).id).disturbed
+                        && self.running.command(snapshot, at) == command
+                })
+                .collect();
+            self.round(
+                snapshot,
+                &mut keys,
+                Plan::new(&snapshot.dag, &assessment, &wanted, |at| twins.contains(&at)),
+                true,
+            )?;
+        } else if !plan.first().is_empty() {
+            self.round(snapshot, &mut keys, plan, false)?;
+        } else if !self.refuse(snapshot, &mut keys, &assessment, broken)? {
+            self.account_for_the_rest(snapshot, &assessment, &wanted);
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Marks the nodes whose gates the goal still needs.
+    fn wanted(&self, snapshot: &Snapshot, assessment: &Assessment) -> Vec<bool> {
+        let nodes = &snapshot.topology.nodes;
+        let in_reach = match &self.goal {
+            Goal::Named(ids) => {
+                let upstream = snapshot
+                    .dag
+                    .upstream(ids.iter().filter_map(|id| snapshot.dag.find(id.as_str())));
+                (0..nodes.len())
+                    .map(|at| {
+                        ids.contains(&nodes[at].id) || (upstream[at] && !assessment[at].satisfied)
+                    })
+                    .collect()
+            }
+            Goal::Unleased => free_of_leases(snapshot),
+            Goal::Stale | Goal::Everything => vec![true; nodes.len()],
+        };
+        let is_wanted = |at: usize| {
+            let (node, standing, history) =
+                (&nodes[at], &assessment[at], self.history(&nodes[at].id));
+            let afresh = match self.goal {
+                Goal::Everything => !node.once,
+                _ => self.is_named(&node.id) && !(node.once && standing.vouched),
+            };
+            let is_live = !node.is_set_aside() && node.command().is_some();
+            let is_recheck = standing.needs_recheck
+                && in_reach[at]
+                && !(node.once && matches!(self.goal, Goal::Everything));
+            is_live && !history.failed && (is_recheck || (afresh && history.passes == 0))
+        };
+        (0..nodes.len()).map(is_wanted).collect()
+    }
+
+    /// Fails the nodes whose turn has come and whose pins are broken. Says if there were any.
+    fn refuse(
+        &mut self,
+        snapshot: &Snapshot,
+        keys: &mut Keys,
+        assessment: &Assessment,
+        broken: Vec<Vec<Change>>,
+    ) -> Result<bool> {
+        let mut entries = Vec::new();
+        for (at, changes) in broken
+            .into_iter()
+            .enumerate()
+            .filter(|(at, changes)| !changes.is_empty() && assessment[*at].unblocked)
+        {
+            entries.push(Entry {
+                verdict: self
+                    .verdict(&snapshot.node(at).id, Ruling::Failed(Cause::Protected(changes))),
+                seen: keys.receipt(at)?,
+            });
+        }
+        let any = !entries.is_empty();
+        self.enter(snapshot, entries).map(|()| any)
+    }
+
+    fn account_for_the_rest(
+        &mut self,
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        wanted: &[bool],
+    ) {
+        for (at, node) in snapshot.topology.nodes.iter().enumerate() {
+            let history = self.history(&node.id);
+            let is_named = self.is_named(&node.id);
+            let ruling = if wanted[at] && assessment[at].unblocked {
+                Ruling::Unsettled
+            } else if is_named && !history.failed && !assessment[at].unblocked {
+                Ruling::Blocked(
+                    assessment
+                        .needs(&snapshot.dag, at)
+                        .into_iter()
+                        .map(|dep| snapshot.node(dep).id.clone())
+                        .collect(),
+                )
+            } else if is_named && history.passes == 0 && assessment[at].state == State::Done {
+                Ruling::Kept
+            } else {
+                continue;
+            };
+            self.announce(self.verdict(&node.id, ruling));
+        }
+    }
+
+    fn enter(&mut self, snapshot: &Snapshot, entries: Vec<Entry>) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let enter_all = |before: &Snapshot, draft: &mut Draft| {
+            let mut tree = before.tree();
+            entries
+                .iter()
+                .try_for_each(|entry| ledger::enter(entry, self.agent, before, draft, &mut tree))
+        };
+        self.latest = Some(if self.dry {
+            let before = self.latest.as_ref().unwrap_or(snapshot);
+            let mut draft = Draft::of(before);
+            enter_all(before, &mut draft)?;
+            self.workspace.snapshot(Arc::new(draft.topology), draft.leases)
+        } else {
+            self.workspace.record(enter_all)?.1
+        });
+        for Entry { verdict, .. } in entries {
+            let history = self.histories.entry(verdict.id.clone()).or_default();
+            *history = History {
+                passes: history.passes + u8::from(verdict.is_good()),
+                failed: !verdict.is_good(),
+                disturbed: false,
+            };
+            self.announce(verdict);
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self, verdict: Verdict) {
+        self.running.observer.decided(&verdict);
+        self.verdicts.push(verdict);
+    }
+
+    fn verdict(&self, id: &Id, ruling: Ruling) -> Verdict {
+        Verdict {
+            id: id.clone(),
+            ruling,
+            recheck: !self.is_named(id) || self.history(id).passes > 0,
+            run: None,
+        }
+    }
+
+    fn is_named(&self, id: &Id) -> bool {
+        matches!(&self.goal, Goal::Named(ids) if ids.contains(id))
+    }
+
+    fn history(&self, id: &Id) -> History {
+        self.histories.get(id).copied().unwrap_or_default()
+    }
+}
+
+/// Marks the nodes that are not leased, and none of whose paths a leased node writes.
+fn free_of_leases(snapshot: &Snapshot) -> Vec<bool> {
+    let nodes = &snapshot.topology.nodes;
+    let is_leased = |at: &usize| snapshot.leases.contains_key(&nodes[*at].id);
+    let paths = (0..nodes.len()).map(|at| {
+        if is_leased(&at) {
+            nodes[at].files.iter().collect()
+        } else {
+            nodes[at].paths().collect::<Vec<_>>()
+        }
+    });
+    let rivals = Overlap::new(paths).rivals((0..nodes.len()).filter(is_leased));
+    (0..nodes.len()).map(|at| !is_leased(&at) && rivals[at].is_none()).collect()
+}

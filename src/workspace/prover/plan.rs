@@ -1,0 +1,93 @@
+//! Which gates a round runs, and which each pass lets go next.
+
+use crate::graph::{Dag, Vertex};
+use crate::model::State;
+use crate::proof::Assessment;
+
+/// What it takes for a vertex to be satisfied in this round.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Needs {
+    Nothing,
+    Dependencies,
+    /// Its dependencies, and then a pass.
+    Gate,
+    /// More than this round can give.
+    TooMuch,
+}
+
+pub struct Plan<'a> {
+    dag: &'a Dag,
+    needs: Vec<Needs>,
+    /// How many of each vertex's dependencies have yet to be satisfied.
+    waiting: Vec<usize>,
+    first: Vec<usize>,
+}
+
+impl<'a> Plan<'a> {
+    /// A `wanted` node satisfies nothing until it passes, even if it is done. Of those, only the
+    /// ones that `runs` accepts, and whose dependencies can be satisfied, get their gates run.
+    pub fn new(
+        dag: &'a Dag,
+        assessment: &Assessment,
+        wanted: &[bool],
+        runs: impl Fn(usize) -> bool,
+    ) -> Self {
+        let mut needs = vec![Needs::TooMuch; dag.vertices()];
+        for &vertex in dag.order() {
+            let reachable = dag.before(vertex).all(|dep| needs[dep] != Needs::TooMuch);
+            needs[vertex] = match assessment.get(vertex) {
+                Some(_) if wanted[vertex] && reachable => {
+                    if runs(vertex) {
+                        Needs::Gate
+                    } else {
+                        Needs::TooMuch
+                    }
+                }
+                Some(standing) if standing.satisfied && standing.state == State::Unproven => {
+                    Needs::Nothing
+                }
+                Some(standing) if !standing.vouched => Needs::TooMuch,
+                _ if reachable => Needs::Dependencies,
+                _ => Needs::TooMuch,
+            };
+        }
+        let waiting = (0..dag.vertices()).map(|vertex| dag.before(vertex).count()).collect();
+        let mut plan = Self { dag, needs, waiting, first: Vec::new() };
+        let is_free = |&vertex: &Vertex| {
+            plan.needs[vertex] == Needs::Nothing
+                || (plan.waiting[vertex] == 0 && plan.needs[vertex] != Needs::TooMuch)
+        };
+        let (gates, satisfied): (Vec<_>, Vec<_>) = (0..dag.vertices())
+            .filter(is_free)
+            .partition(|&vertex| plan.needs[vertex] == Needs::Gate);
+        plan.first = [gates, plan.satisfy(satisfied)].concat();
+        plan.first.sort_unstable();
+        plan
+    }
+
+    /// The nodes whose gates may run, in document order.
+    pub fn gates(&self) -> impl Iterator<Item = usize> + '_ {
+        (0..self.needs.len()).filter(|&vertex| self.needs[vertex] == Needs::Gate)
+    }
+
+    /// Those that wait for no other gate.
+    pub fn first(&self) -> &[usize] {
+        &self.first
+    }
+
+    /// Notes that `vertices` are satisfied, and returns the gates that were waiting only for that.
+    pub fn satisfy(&mut self, mut vertices: Vec<Vertex>) -> Vec<usize> {
+        let mut gates = Vec::new();
+        while let Some(vertex) = vertices.pop() {
+            for next in self.dag.after(vertex) {
+                self.waiting[next] -= 1;
+                match self.needs[next] {
+                    Needs::Gate if self.waiting[next] == 0 => gates.push(next),
+                    Needs::Dependencies if self.waiting[next] == 0 => vertices.push(next),
+                    _ => {}
+                }
+            }
+        }
+        gates
+    }
+}

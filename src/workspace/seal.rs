@@ -1,0 +1,126 @@
+//! Sealing: every gate, and then the gate of the whole, on one unchanging tree.
+
+use std::sync::Arc;
+
+use super::gates::{Command, Pool, Run};
+use super::prover::{Goal, Prover};
+use super::transaction::Draft;
+use super::{Cause, Result, Running, Snapshot, Verdict, Workspace, now};
+use crate::model::{Id, Seal, Setting, State, Status};
+use crate::proof::{self, Change, Leases, seal};
+
+#[derive(Default)]
+pub struct Sealing {
+    /// The seal's key, if everything held.
+    pub key: Option<String>,
+    pub verdicts: Vec<Verdict>,
+    /// The run of `th:verify`, if there is one and it was reached.
+    pub whole: Option<Run>,
+    pub done: usize,
+    /// The live nodes that are not done.
+    pub unfinished: Vec<(Id, State)>,
+    /// The `once` and human nodes, whose receipts were taken on trust.
+    pub believed: Vec<Id>,
+    pub killed: Vec<Id>,
+    /// The files that changed while the gates ran.
+    pub changed: Vec<Change>,
+}
+
+impl Workspace {
+    /// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
+    pub fn seal(&self, check: bool, running: &mut Running) -> Result<Sealing> {
+        let snapshot = if check { self.without_claims(&self.load()?) } else { self.load()? };
+        let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
+        let (verdicts, snapshot) =
+            Prover::new(self, Goal::Everything, running).dry(check).prove(snapshot)?;
+
+        let mut keys = snapshot.keys();
+        let all_passed =
+            snapshot.assess(&mut keys)?.all_done() && verdicts.iter().all(Verdict::is_good);
+        let key = all_passed.then(|| seal::key(&snapshot.topology, &mut keys)).transpose()?;
+        let whole = if all_passed { self.run_whole(&snapshot, check, running)? } else { None };
+        let key = key.filter(|_| whole.as_ref().and_then(Cause::of_run).is_none());
+
+        let conclude = |now: &Snapshot| -> Result<Sealing> {
+            let mut keys = now.keys();
+            let assessment = now.assess(&mut keys)?;
+            let files = seal::fingerprint(&now.topology, &mut keys.tree)?;
+            let is_still = files.digest == files_before.digest;
+            let holds = is_still
+                && assessment.all_done()
+                && key == Some(seal::key(&now.topology, &mut keys)?);
+            let changed = if is_still {
+                Vec::new()
+            } else {
+                proof::differences(&files_before.every_part(), &files.every_part())
+            };
+            let mut sealing =
+                Sealing { key: key.clone().filter(|_| holds), changed, ..Sealing::default() };
+            for (node, standing) in now.topology.nodes.iter().zip(assessment.iter()) {
+                match standing.state {
+                    State::Done => sealing.done += 1,
+                    State::Killed => sealing.killed.push(node.id.clone()),
+                    state => sealing.unfinished.push((node.id.clone(), state)),
+                }
+                sealing.believed.extend(
+                    (standing.state == State::Done && (node.once || node.is_human()))
+                        .then(|| node.id.clone()),
+                );
+            }
+            Ok(sealing)
+        };
+        let sealing = match check {
+            true => conclude(&snapshot)?,
+            false => {
+                self.record(|before, draft| {
+                    conclude(before).inspect(|sealing| set_seal(draft, sealing.key.as_deref()))
+                })?
+                .0
+            }
+        };
+        Ok(Sealing { verdicts, whole, ..sealing })
+    }
+
+    fn run_whole(
+        &self,
+        snapshot: &Snapshot,
+        check: bool,
+        running: &mut Running,
+    ) -> Result<Option<Run>> {
+        let settings = &snapshot.topology.settings;
+        let Some(script) = settings.get(Setting::Verify) else { return Ok(None) };
+        let mut pool = Pool::new(snapshot, None, (!check).then_some(self))?;
+        running.observer.planned(1);
+        // No id starts with an underscore, so this log is no node's.
+        pool.submit(
+            0,
+            "_whole",
+            Command {
+                script: script.to_owned(),
+                limit: running.timeout.unwrap_or(settings.timeout()),
+            },
+        );
+        Ok(pool.drain(running.observer)?.pop().map(|(_, run)| run))
+    }
+
+    fn without_claims(&self, snapshot: &Snapshot) -> Snapshot {
+        let mut topology = Draft::of(snapshot).topology;
+        for node in topology.nodes.iter_mut().filter(|node| !node.is_set_aside()) {
+            node.status = Status::Todo;
+            if !node.once && !node.is_human() {
+                node.void_receipt();
+            }
+        }
+        self.snapshot(Arc::new(topology), Leases::new())
+    }
+}
+
+/// A seal that still holds keeps its date. One that this run could not confirm is removed.
+fn set_seal(draft: &mut Draft, key: Option<&str>) {
+    if key.is_none() || draft.topology.seal().map(|seal| seal.key.as_str()) != key {
+        draft.topology.seals = key
+            .map(|key| Seal { key: key.to_owned(), at: Some(now()), stale: false })
+            .into_iter()
+            .collect();
+    }
+}

@@ -1,0 +1,177 @@
+//! The one way that a topology is changed: lock, reread, change, check, splice, replace.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::snapshot::errors_in;
+use super::{Error, Result, Snapshot, Workspace};
+use crate::document::{self, Document, Viewer};
+use crate::graph::{self, Dag};
+use crate::model::{Diagnostic, Topology, text};
+use crate::proof::Leases;
+use crate::system::{Lock, atomic, paths::friendly};
+
+/// How often a change is made again because an editor saved the file in the middle of it.
+const TRIES: usize = 5;
+
+/// What the topology and its leases should become.
+pub struct Draft {
+    pub topology: Topology,
+    pub leases: Leases,
+}
+
+impl Draft {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        Self { topology: Topology::clone(&snapshot.topology), leases: snapshot.leases.clone() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Writing down what happened. The file must be valid.
+    Record,
+    /// An author's edit, which is allowed on a file with errors if it mends one and adds none.
+    Edit,
+    /// As `Record`, and the viewer is put in or refreshed.
+    Render,
+}
+
+pub struct Saved<T> {
+    pub value: T,
+    /// `None` if the file still has errors.
+    pub after: Option<Snapshot>,
+    pub changed: bool,
+}
+
+impl Workspace {
+    /// Brings the viewer and the statuses up to date, and says whether that changed the file.
+    pub fn render(&self) -> Result<bool> {
+        Ok(self.update(Purpose::Render, |_, _| Ok(()))?.changed)
+    }
+
+    /// [`Self::update`] for a file that has to be valid.
+    pub(super) fn record<T>(
+        &self,
+        change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
+    ) -> Result<(T, Snapshot)> {
+        let saved = self.update(Purpose::Record, change)?;
+        Ok((saved.value, saved.after.map_or_else(|| self.load(), Ok)?))
+    }
+
+    /// `change` may be called more than once, and must do nothing but change the draft.
+    pub(super) fn update<T>(
+        &self,
+        purpose: Purpose,
+        mut change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
+    ) -> Result<Saved<T>> {
+        let _lock = self.lock()?;
+        for _ in 0..TRIES {
+            let document = self.read()?;
+            let before = self.snapshot(Arc::clone(&document.topology), self.read_leases());
+            let errors = errors_in(&document, &before.dag);
+            if !errors.is_empty() && (purpose != Purpose::Edit || !document.is_legible()) {
+                return Err(self.invalid(&document, &errors));
+            }
+            let mut draft = Draft::of(&before);
+            let value = change(&before, &mut draft)?;
+
+            let mended = if errors.is_empty() {
+                None
+            } else {
+                Some(self.mend(&document, &errors, &draft.topology)?)
+            };
+            let (written, after) = match mended {
+                Some((partly, false)) => (Some(partly), None),
+                mended => {
+                    let mended = mended.map(|(mended, _)| mended);
+                    let after = self.settle(draft)?;
+                    let viewer =
+                        if purpose == Purpose::Render { Viewer::Refresh } else { Viewer::Keep };
+                    (
+                        mended
+                            .as_ref()
+                            .unwrap_or(&document)
+                            .rewrite(&after.topology, viewer)?
+                            .or(mended),
+                        Some(after),
+                    )
+                }
+            };
+            if written.as_ref().map_or(Ok(true), |written| {
+                self.replace(&self.file, Some(document.bytes()), written.bytes())
+            })? {
+                if let Some(after) = after.as_ref().filter(|after| after.leases != before.leases) {
+                    self.write_leases(&after.leases)?;
+                }
+                return Ok(Saved { value, after, changed: written.is_some() });
+            }
+        }
+        Err(Error::refused(
+            format!("something else keeps changing {}", friendly(&self.file)),
+            "stop it, and run the command again",
+        ))
+    }
+
+    /// The edited document, and whether it is now free of errors.
+    fn mend(
+        &self,
+        document: &Document,
+        errors: &[Diagnostic],
+        wanted: &Topology,
+    ) -> Result<(Document, bool)> {
+        let known: HashSet<_> = errors.iter().map(|error| &error.message).collect();
+        let mended = document.rewrite(wanted, Viewer::Keep).ok().flatten().and_then(|mended| {
+            let left = errors_in(&mended, &Dag::new(&mended.topology));
+            (left.len() < errors.len() && left.iter().all(|error| known.contains(&error.message)))
+                .then_some((mended, left.is_empty()))
+        });
+        mended.ok_or_else(|| self.invalid(document, errors))
+    }
+
+    /// Checks a draft, and brings what it says for the browser up to date.
+    fn settle(&self, draft: Draft) -> Result<Snapshot> {
+        let mut after = self.snapshot(Arc::new(draft.topology), draft.leases);
+        let errors = graph::check(&after.topology, &after.dag);
+        if let Some(first) = errors.first() {
+            let problems = text::some(errors.iter().map(|error| text::clip(&error.message, 200)));
+            return Err(Error::refused(
+                format!("nothing was changed, as it would break the graph: {problems}"),
+                first.fix.clone(),
+            ));
+        }
+        let mut keys = after.keys();
+        let assessment = after.assess(&mut keys)?;
+        let is_sealed = after.is_sealed(&assessment, &mut keys)?;
+
+        let topology = Arc::make_mut(&mut after.topology);
+        for at in 0..assessment.len() {
+            topology.nodes[at].status = assessment.status(topology, at);
+        }
+        topology.seals.iter_mut().for_each(|seal| seal.stale = !is_sealed);
+        Ok(after)
+    }
+
+    pub(super) fn lock(&self) -> Result<Lock> {
+        let path = self.make_scratch()?.join("lock");
+        Lock::acquire(&path).map_err(|error| Error::unwritable(&path, &error))
+    }
+
+    /// Replaces a file in the workspace, under the lock. Editors take no lock, so at the last
+    /// moment the file is compared with what was `expected`, and left alone if it differs.
+    pub(super) fn replace(
+        &self,
+        path: &Path,
+        expected: Option<&[u8]>,
+        bytes: &[u8],
+    ) -> Result<bool> {
+        let unwritable = |error| Error::unwritable(path, &error);
+        let staged = atomic::stage(path, bytes, &self.scratch()).map_err(unwritable)?;
+        if expected
+            .is_some_and(|expected| document::read_file(path).ok().as_deref() != Some(expected))
+        {
+            return Ok(false);
+        }
+        staged.commit().map(|()| true).map_err(unwritable)
+    }
+}

@@ -1,0 +1,96 @@
+//! What came of putting a node to its gate.
+
+use std::fmt;
+
+use super::gates::Run;
+use crate::model::{Id, Node, Pattern, Span, text};
+use crate::proof::{Change, Tree, TreeError};
+use crate::system::process::Ending;
+
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub id: Id,
+    pub ruling: Ruling,
+    /// The node was not asked for by name, so a failure costs it no attempt.
+    pub recheck: bool,
+    pub run: Option<Run>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ruling {
+    Passed,
+    Failed(Cause),
+    /// A `once` node that is already proven.
+    Kept,
+    /// Not run, because these dependencies are not satisfied.
+    Blocked(Vec<Id>),
+    /// It passed, and each time something else then changed its files.
+    Unsettled,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    Exit(i32),
+    Signal(i32),
+    Timeout(Span),
+    MissingArtifacts(Vec<Pattern>),
+    /// What changed during the second of two runs.
+    Unstable(Vec<Change>),
+    Protected(Vec<Change>),
+}
+
+impl Verdict {
+    pub fn is_good(&self) -> bool {
+        matches!(self.ruling, Ruling::Passed | Ruling::Kept)
+    }
+}
+
+impl Ruling {
+    pub fn of(cause: Option<Cause>) -> Self {
+        cause.map_or(Self::Passed, Self::Failed)
+    }
+}
+
+impl Cause {
+    /// Why the command failed, if it did.
+    pub fn of_run(run: &Run) -> Option<Self> {
+        match run.ending {
+            Ending::Exited(0) => None,
+            Ending::Exited(code) => Some(Self::Exit(code)),
+            Ending::Signalled(signal) => Some(Self::Signal(signal)),
+            Ending::TimedOut | Ending::Interrupted => Some(Self::Timeout(run.limit)),
+        }
+    }
+
+    /// Why the node's gate is red, if it is: its command failed, or left an artifact missing.
+    pub fn of_gate(node: &Node, run: &Run, tree: &mut Tree) -> Result<Option<Self>, TreeError> {
+        Self::of_run(run).map_or_else(|| Self::of_artifacts(node, tree), |cause| Ok(Some(cause)))
+    }
+
+    pub fn of_artifacts(node: &Node, tree: &mut Tree) -> Result<Option<Self>, TreeError> {
+        let mut missing = Vec::new();
+        for artifact in &node.artifacts {
+            missing.extend((!tree.exists(artifact)?).then(|| artifact.clone()));
+        }
+        Ok((!missing.is_empty()).then_some(Self::MissingArtifacts(missing)))
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exit(126) => write!(f, "exit 126 (not executable)"),
+            Self::Exit(127) => write!(f, "exit 127 (command not found)"),
+            Self::Exit(code) => write!(f, "exit {code}"),
+            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
+            Self::Timeout(limit) => write!(f, "timed out after {limit}"),
+            Self::MissingArtifacts(paths) => write!(f, "missing artifact: {}", text::some(paths)),
+            Self::Unstable(changes) => {
+                write!(f, "its files changed while its gate ran, twice: {}", text::some(changes))
+            }
+            Self::Protected(changes) => {
+                write!(f, "protected files differ from their pins: {}", text::some(changes))
+            }
+        }
+    }
+}

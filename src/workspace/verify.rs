@@ -1,0 +1,141 @@
+//! Proving nodes: by their gates, or by a person's word where the gate is a person.
+
+use super::gates::Pool;
+use super::ledger::{self, Entry};
+use super::prover::{Goal, Prover};
+use super::{Cause, Error, Result, Ruling, Running, Snapshot, Verdict, Workspace};
+use crate::model::{Kind, Node, text};
+use crate::proof::pins;
+
+impl Workspace {
+    /// Runs the gates of `ids`, after rechecking whatever is stale above them.
+    pub fn verify(
+        &self,
+        ids: &[String],
+        agent: Option<&str>,
+        running: &mut Running,
+    ) -> Result<Vec<Verdict>> {
+        let snapshot = self.load()?;
+        let nodes = gated(&snapshot, ids)?;
+        nodes.iter().try_for_each(|&at| check_live(snapshot.node(at)))?;
+        let goal = Goal::Named(nodes.iter().map(|&at| snapshot.node(at).id.clone()).collect());
+        Ok(Prover::new(self, goal, running).agent(agent).prove(snapshot)?.0)
+    }
+
+    /// Does every recheck that is or becomes due, and returns the graph as that leaves it.
+    pub fn verify_stale(&self, running: &mut Running) -> Result<(Vec<Verdict>, Snapshot)> {
+        Prover::new(self, Goal::Stale, running).prove(self.load()?)
+    }
+
+    /// Only runs the gates of `ids`, whatever their state, and writes nothing.
+    pub fn try_gates(&self, ids: &[String], running: &mut Running) -> Result<Vec<Verdict>> {
+        let snapshot = self.load()?;
+        let mut pool = Pool::new(&snapshot, running.jobs, None)?;
+        let nodes = gated(&snapshot, ids)?;
+        running.observer.planned(nodes.len());
+        for (at, command) in
+            nodes.into_iter().filter_map(|at| Some((at, running.command(&snapshot, at)?)))
+        {
+            pool.submit(at, snapshot.node(at).id.as_str(), command);
+        }
+        let mut verdicts = Vec::new();
+        for (at, run) in pool.drain(running.observer)? {
+            let ruling = Ruling::of(Cause::of_gate(snapshot.node(at), &run, &mut snapshot.tree())?);
+            let verdict = Verdict {
+                id: snapshot.node(at).id.clone(),
+                ruling,
+                recheck: false,
+                run: Some(run),
+            };
+            running.observer.decided(&verdict);
+            verdicts.push(verdict);
+        }
+        Ok(verdicts)
+    }
+
+    /// Passes a human gate. The receipt covers the node's files as any other does.
+    pub fn approve(&self, id: &str, by: Option<&str>) -> Result<()> {
+        let approved = self.record(|before, draft| {
+            let at = before.find(id)?;
+            let node = before.node(at);
+            if !node.is_human() {
+                return Err(Error::refused(
+                    format!("node \"{id}\" does not have a human gate"),
+                    format!("only its own gate can pass it: run `topo verify {id}`"),
+                ));
+            }
+            check_live(node)?;
+            let mut keys = before.keys();
+            let needs = before.assess(&mut keys)?.needs(&before.dag, at);
+            if !needs.is_empty() {
+                let message = format!(
+                    "node \"{id}\" still needs {}",
+                    text::some(needs.iter().map(|&dep| &before.node(dep).id))
+                );
+                return Err(Error::refused(
+                    message,
+                    format!("`topo show {id}` says what those are waiting for"),
+                ));
+            }
+            let broken = pins::broken(node, &mut keys.tree)?;
+            if let Some(cause) = Cause::of_artifacts(node, &mut keys.tree)?
+                .or((!broken.is_empty()).then_some(Cause::Protected(broken)))
+            {
+                return Err(Error::refused(
+                    format!("node \"{id}\" cannot pass: {cause}"),
+                    "put that right, and approve it again",
+                ));
+            }
+            let verdict =
+                Verdict { id: node.id.clone(), ruling: Ruling::Passed, recheck: false, run: None };
+            ledger::enter(
+                &Entry { verdict, seen: keys.receipt(at)? },
+                by,
+                before,
+                draft,
+                &mut keys.tree,
+            )
+        });
+        approved.map(drop)
+    }
+}
+
+/// The nodes named, each once, provided that all have a command to run.
+fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
+    let mut nodes = snapshot.find_all(ids)?;
+    nodes.sort_unstable();
+    nodes.dedup();
+    let Some(node) =
+        nodes.iter().map(|&at| snapshot.node(at)).find(|node| node.command().is_none())
+    else {
+        return Ok(nodes);
+    };
+    let id = &node.id;
+    Err(if node.is_human() {
+        Error::refused(
+            format!("node \"{id}\" has a human gate"),
+            format!("a person passes it with `topo approve {id}`"),
+        )
+    } else if node.kind == Kind::Milestone {
+        Error::refused(
+            format!("node \"{id}\" is a milestone, and has no gate"),
+            "it is done when its dependencies are",
+        )
+    } else {
+        Error::refused(
+            format!("node \"{id}\" has no gate"),
+            format!("give it one with `topo set {id} --verify 'COMMAND'`"),
+        )
+    })
+}
+
+fn check_live(node: &Node) -> Result<()> {
+    let Node { id, status, .. } = node;
+    match node.is_set_aside() {
+        true => Err(Error::refused(
+            format!("node \"{id}\" is {status}"),
+            format!("bring it back with `topo set {id} --status todo`"),
+        )),
+        false => Ok(()),
+    }
+}
