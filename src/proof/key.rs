@@ -211,6 +211,9 @@ mod tests {
             receipt.files["a.txt"], "5891b5b522d5df08",
             "the start of what sha256sum prints"
         );
-        assert_eq!(receipt.key, "v1:PINNED");
+        assert_eq!(
+            receipt.key,
+            "v1:8797d3e77d3d18ec62200ad2ad3a57465afa7d0a64a8df5d5f5bd3d578db019d"
+        );
     }
 }

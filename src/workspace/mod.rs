@@ -135,10 +135,15 @@ fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 
-/// `th:workdir` for a workspace: relative if it lies inside, so that the two can move together.
+/// `th:workdir` for a workspace. It is relative if the two folders belong to one project, and so
+/// will be moved or cloned together.
 fn workdir_setting(workspace: &Path, workdir: &Path) -> String {
-    let together = workspace.starts_with(paths::git_work_tree(workdir).unwrap_or(workdir))
-        || workdir.starts_with(workspace);
+    let here = current_dir().ok().filter(|here| here.parent().is_some());
+    let projects = [Some(workdir), Some(workspace), paths::git_work_tree(workdir), here.as_deref()];
+    let together = projects
+        .into_iter()
+        .flatten()
+        .any(|top| workspace.starts_with(top) && workdir.starts_with(top));
     if together { paths::relative(workspace, workdir) } else { workdir.to_owned() }
         .display()
         .to_string()

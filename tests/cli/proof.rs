@@ -1,0 +1,274 @@
+//! Receipts: what makes a node done, and what makes it stale.
+
+use serde_json::json;
+
+use crate::support::{FILE, Project};
+
+/// A node whose gate wants `ok` in its own file, and counts its runs.
+pub fn node(id: &str, deps: &str) -> serde_json::Value {
+    json!({"id": id, "deps": deps, "files": id, "verify": format!("echo {id} >> ../runs; grep -q ok {id}")})
+}
+
+pub fn proven_chain() -> Project {
+    let project = Project::with(json!([node("a", ""), node("b", "a"), node("c", "b")]));
+    project.sh("for f in a b c; do echo ok > $f; done; topo verify c b a --agent w1").ok();
+    assert_eq!(project.runs(), "a b c");
+    project
+}
+
+#[test]
+fn only_a_gate_makes_a_node_done() {
+    let project = Project::with(json!([node("a", ""), node("b", "a")]));
+    project.topo("verify b").exits(1).prints("it needs a");
+    project.replace(FILE, "data-status=\"todo\"", "data-status=\"done\"");
+    assert_eq!(project.states(), "unproven waiting");
+    project.topo("frontier").ok().prints("done: 0/2\nunproven: a\n");
+
+    project.topo("verify a --agent w1").exits(1).notes("No such file");
+    assert_eq!((project.states(), project.runs()), ("ready waiting".into(), "a".into()));
+    assert!(project.read(FILE).contains("id=\"a\" data-status=\"gate_fail\""));
+    assert_eq!(project.show("a")["attempts"][0]["outcome"], "false-claim");
+
+    project.sh("echo ok > a; topo verify a --agent w1").ok();
+    assert_eq!(project.states(), "done ready");
+    assert_eq!(
+        [&project.show("a")["receipt"]["agent"], &project.show("a")["failure"]],
+        [&json!("w1"), &json!(null)]
+    );
+}
+
+#[test]
+fn show_says_which_file_dependency_or_gate_changed() {
+    for (change, states, id, why) in [
+        ("echo more >> b", "done stale stale", "b", "b changed"),
+        ("echo more >> b", "done stale stale", "c", "dependency b changed; it needs b (stale)"),
+        ("rm c", "done done stale", "c", "c is gone"),
+        ("chmod +x c", "done done stale", "c", "c changed"),
+        ("topo set c --verify 'test -s c'", "done done stale", "c", "its gate changed"),
+        ("topo set c --inputs a", "done done stale", "c", "path lists"),
+        (
+            "topo set c --deps a",
+            "done done stale",
+            "c",
+            "it now depends on a, it no longer depends on b",
+        ),
+        (
+            "sed 's/value=\"v1:/value=\"v9:/' topology/topology.html > t; mv t topology/topology.html",
+            "stale stale stale",
+            "a",
+            "scheme",
+        ),
+        ("topo set a --title new --priority 0 --files ./a", "done done done", "a", "matches"),
+        (
+            "topo set b --deps '' && topo set a --blocks b && topo verify --stale",
+            "done done done",
+            "b",
+            "matches",
+        ),
+    ] {
+        let project = proven_chain();
+        project.sh(change).ok();
+        assert_eq!(project.states(), states, "{change}");
+        project.topo(&format!("show {id}")).ok().prints(why);
+    }
+}
+
+#[test]
+fn an_edit_of_the_same_size_with_its_time_put_back_is_seen() {
+    let project = proven_chain();
+    project.sh("cp -p c ../c; echo no > c; touch -r ../c c").ok();
+    assert_eq!(project.states(), "done done stale");
+    project.sh("echo ok > c").ok();
+    assert_eq!(project.states(), "done done done");
+}
+
+#[test]
+fn a_recheck_costs_no_attempt_and_only_its_failure_reopens() {
+    let project = proven_chain();
+    project.sh("echo ok, still > a").ok();
+    project.topo("frontier").ok().prints("ready: (none)").prints("stale: a b c\n");
+    project.topo("verify --stale").ok();
+    assert_eq!((project.states(), project.runs()), ("done done done".into(), "a b c".into()));
+    assert_eq!(project.show("a")["attempts"].as_array().unwrap().len(), 1);
+
+    project.sh("echo no > b").ok();
+    project.topo("verify c").exits(1).prints("FAIL  b").prints("skip  c");
+    assert_eq!((project.states(), project.runs()), ("done ready stale".into(), "b".into()));
+    assert_eq!(project.show("b")["budget"]["spent"], 0);
+}
+
+#[test]
+fn twelve_nodes_that_edit_one_file_all_end_done() {
+    let handler = |n| json!({"id": format!("h{n}"), "files": "routes", "verify": format!("grep -qx h{n} routes")});
+    let project = Project::with((0..12).map(handler).collect());
+    for n in 0..12 {
+        assert_eq!(
+            project.topo("next --agent w --json").ok().json()["nodes"][0]["id"],
+            format!("h{n}")
+        );
+        project.sh(&format!("echo h{n} >> routes; topo verify h{n} --agent w")).ok();
+        assert_eq!(project.states().matches("ready").count(), 11 - n);
+    }
+    assert_eq!(project.topo("next --agent w --json").ok().json()["nodes"], json!([]));
+    assert_eq!(project.states(), ["done"; 12].join(" "));
+}
+
+#[test]
+fn an_identical_command_runs_once_for_all_who_share_it() {
+    let sharer =
+        |(id, deps)| json!({"id": id, "deps": deps, "files": "f", "verify": "echo run >> ../runs"});
+    let project = Project::with([("a", ""), ("b", ""), ("c", "a")].map(sharer).into());
+    project.sh("topo verify a b c; echo 1 > f; topo verify --stale").ok();
+    assert_eq!((project.states(), project.runs()), ("done done done".into(), "run run".into()));
+}
+
+#[test]
+fn folders_and_globs_skip_what_is_ignored_or_is_bookkeeping() {
+    let watcher = |(id, files)| json!({"id": id, "files": files, "verify": "test -d ."});
+    let project = Project::with(
+        [("all", "."), ("glob", "src/*.py"), ("named", "build/ x.log")].map(watcher).into(),
+    );
+    project.sh("mkdir -p src/sub build; printf 'build/\\n*.log\\n' > .gitignore; echo '*.tmp.py' > src/.gitignore").ok();
+    for (change, states) in [
+        ("echo 1 > src/a.py", "stale stale done"),
+        ("echo 1 > src/sub/b.py", "stale done done"),
+        ("echo 1 > src/.hidden.py", "stale stale done"),
+        ("echo 1 > src/c.tmp.py; echo 1 > y.log; mkdir empty; git init -q", "done done done"),
+        ("echo 1 > build/out.log", "done done stale"),
+        ("echo 1 > x.log", "done done stale"),
+        (
+            "cd topology; for f in GOAL.md FINDINGS.md REVIEW.md nodes/all.md maps/m.md; do echo 1 >> $f; done",
+            "done done done",
+        ),
+        ("echo 1 > topology/script.sh", "stale done done"),
+        ("echo src/a.py >> .git/info/exclude", "done done done"),
+        ("mkfifo src/pipe.py", "stale stale done"),
+        ("ln -s a.py src/link.py", "stale stale done"),
+        ("ln -sf link.py src/link.py", "stale stale done"),
+    ] {
+        project.sh(&format!("topo verify all glob named; {change}")).ok();
+        assert_eq!(project.states(), states, "{change}");
+    }
+}
+
+#[test]
+fn a_named_link_is_proven_with_what_it_points_at() {
+    let project = Project::with(json!(node("a", "")));
+    project.sh("echo ok > real; ln -s real a; topo verify a; echo no > real").ok();
+    project.topo("show a").prints("real changed");
+}
+
+#[test]
+fn a_large_folder_keeps_its_receipt_short() {
+    let project = Project::with(json!({"id": "a", "files": "many/", "verify": "test -d many"}));
+    (0..300).for_each(|n| project.write(&format!("many/{n}"), ""));
+    project.sh("topo verify a; echo 1 > many/7").ok();
+    assert_eq!(project.show("a")["receipt"]["files"].as_object().unwrap().len(), 1);
+    project.topo("show a").prints("many/ changed");
+}
+
+#[test]
+fn artifacts_must_exist() {
+    let project =
+        Project::with(json!({"id": "a", "artifacts": "dist/*.js", "verify": "test -d ."}));
+    project.topo("verify a").exits(1).prints("missing artifact: dist/*.js");
+    project.sh("echo '*.js' > .gitignore; mkdir dist; touch dist/a.js; topo verify a").ok();
+}
+
+#[test]
+fn a_once_node_is_not_rechecked_and_is_held_if_redefined() {
+    let mut once = node("a", "");
+    once["once"] = json!(true);
+    let project = Project::with(json!([once, node("b", "a")]));
+    project.sh("echo ok > a; echo ok > b; topo verify a b; rm a").ok();
+    project.runs();
+    project.topo("verify a").ok().prints("not run again");
+    project.topo("seal").ok().prints("believed: a");
+    assert_eq!((project.states(), project.runs()), ("done done".into(), "b".into()));
+
+    project.sh("topo set a --verify 'test ! -e a'; topo verify --stale").ok();
+    assert_eq!(project.states(), "held stale");
+    project.topo("verify a b").ok();
+}
+
+#[test]
+fn calling_a_stale_node_once_does_not_make_it_done() {
+    let project = proven_chain();
+    project.sh("echo no > c; topo set c --once").ok();
+    assert_eq!(project.states(), "done done held");
+}
+
+#[test]
+fn a_human_gate_passes_by_approval_and_lapses_with_its_files() {
+    let project = Project::with(
+        json!([node("a", ""), {"id": "sign", "gate": "human", "deps": "a", "files": "terms"}, {"id": "m", "kind": "milestone", "deps": "sign"}]),
+    );
+    project.topo("approve sign").exits(1).notes("still needs a");
+    project.topo("approve a").exits(1).notes("does not have a human gate");
+    project.sh("echo ok > a; topo verify a").ok();
+    assert_eq!(project.states(), "done held waiting");
+    project.topo("verify sign").exits(1).notes("topo approve sign");
+    project.topo("approve sign --by owner").ok();
+    assert_eq!(project.states(), "done done done");
+    assert_eq!(project.show("m")["receipt"], json!(null));
+
+    project.sh("echo new > terms; topo render").ok();
+    assert_eq!(project.states(), "done held waiting");
+    project.topo("show sign").prints("terms appeared");
+}
+
+#[test]
+fn spent_attempts_stop_dispatch_but_never_a_pass() {
+    let project = Project::with(json!(node("a", "")));
+    project.sh("for n in 1 2 3; do topo verify a && exit 9; done; rm -r topology/.topo").ok();
+    assert_eq!(project.states(), "exhausted");
+    project.topo("next --agent w").exits(3);
+    project.sh("echo ok > a; topo verify a").ok();
+    assert_eq!(project.states(), "done");
+}
+
+#[test]
+fn no_record_only_runs_the_gate() {
+    let project = Project::with(json!([node("a", ""), node("b", "a")]));
+    project.write("b", "ok");
+    project.unchanged_by(|| project.topo("verify b --no-record").ok());
+    project.unchanged_by(|| project.topo("verify a --no-record").exits(1));
+    assert_eq!(project.runs(), "b a");
+}
+
+#[test]
+fn gates_never_run_in_the_current_directory_by_default() {
+    let project = Project::typed(
+        "<article class=\"node\" id=\"a\" data-verify=\"test ! -e old.py\"></article>",
+    );
+    project.sh("touch old.py; mkdir elsewhere; topo config workdir --unset").ok();
+    project.sh("cd elsewhere; topo verify a").exits(2).notes("--workdir");
+    project.sh("git init -q; cd elsewhere; topo verify a").exits(1);
+    project.topo("verify a --workdir elsewhere").ok();
+}
+
+#[test]
+fn a_fresh_clone_is_as_done_as_its_origin() {
+    let project = proven_chain();
+    project.sh("chmod +x a; topo seal; git init -q; git add -A; git commit -qm all; git clone -q . ../clone").ok();
+    assert!(!project.read(FILE).contains(project.root.to_str().unwrap()));
+    project.sh("rm -r a b c; cd ../clone; topo status").ok().prints("3/3 done, sealed");
+}
+
+#[test]
+fn two_branches_that_prove_neighbouring_nodes_merge_cleanly() {
+    let project = Project::with(json!([node("a", ""), node("b", ""), node("c", "a b")]));
+    let prove_on_a_branch = |id| {
+        format!(
+            "git checkout -qb {id} main; topo next --agent {id} --nodes {id}; ! topo verify {id}; echo ok > {id}; topo verify {id}; git add -A; git commit -qm {id}"
+        )
+    };
+    project
+        .sh(&format!(
+            "git init -q; git add -A; git commit -qm plan; {}; {}; git merge -q a -m both",
+            prove_on_a_branch("a"),
+            prove_on_a_branch("b")
+        ))
+        .ok();
+    assert_eq!(project.states(), "done done ready");
+}
