@@ -81,7 +81,7 @@ impl Progress {
         let (style, word) = match ruling {
             Ruling::Passed | Ruling::Kept => (GOOD, "pass"),
             Ruling::Failed(_) => (BAD, "FAIL"),
-            Ruling::Blocked(_) | Ruling::Unsettled => (DOUBT, "skip"),
+            Ruling::Blocked(_) | Ruling::Unsettled | Ruling::Withdrawn => (DOUBT, "skip"),
         };
         let why = explain(ruling).map(|why| format!(": {why}")).unwrap_or_default();
 
@@ -138,6 +138,9 @@ fn explain(ruling: &Ruling) -> Option<String> {
         Ruling::Passed => None,
         Ruling::Failed(cause) => Some(cause.to_string()),
         Ruling::Kept => Some("proven once, and not run again".into()),
+        Ruling::Withdrawn => {
+            Some("it was removed, set aside or redefined while its gate ran".into())
+        }
         Ruling::Blocked(needs) => Some(format!("it needs {}", text::some(needs))),
         Ruling::Unsettled => {
             Some("it passes, but something keeps changing its files afterwards".into())
@@ -161,10 +164,11 @@ pub fn advise(verdicts: &[Verdict]) -> bool {
         return false;
     };
     output::hint(match ruling {
-        Ruling::Failed(Cause::Protected(_)) => format!("restore them; if the change is the owner's, accept it with `topo set {id} --repin`"),
+        Ruling::Failed(Cause::Protected(_)) => format!("restore them, have .gitignore skip any that the gate makes, or, as the owner, accept them with `topo set {id} --repin`"),
         Ruling::Failed(Cause::Timeout(_)) => format!("find what hangs, or allow longer with `topo set {id} --timeout TIME`"),
         Ruling::Failed(Cause::Unstable(_)) | Ruling::Unsettled => "make the gates write the same bytes each time, or leave those files out of the node's paths".into(),
         Ruling::Blocked(_) => format!("`topo show {id}` says what it is waiting for"),
+        Ruling::Withdrawn => "`topo status` shows the graph as it is now".into(),
         _ => format!("fix the work, then `topo verify {id}`"),
     });
     true
@@ -179,7 +183,7 @@ pub fn verdicts_json(verdicts: &[Verdict]) -> Vec<Value> {
         let result = match verdict.ruling {
             Ruling::Passed | Ruling::Kept => "pass",
             Ruling::Failed(_) => "fail",
-            Ruling::Blocked(_) | Ruling::Unsettled => "skip",
+            Ruling::Blocked(_) | Ruling::Unsettled | Ruling::Withdrawn => "skip",
         };
         json!({ "id": verdict.id, "result": result, "why": explain(&verdict.ruling), "recheck": verdict.recheck, "run": verdict.run.as_ref().map(run_json) })
     };

@@ -15,6 +15,13 @@ pub fn escape(text: &str) -> String {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '"' => escaped.push_str("&quot;"),
+            // The reader takes `data-x=` after a lone quote for a quoting slip.
+            '-' if escaped
+                .strip_suffix("data")
+                .is_some_and(|before| before.trim_end().ends_with(['\'', '”'])) =>
+            {
+                escaped.push_str("&#45;")
+            }
             c if c.is_ascii_control() => drop(write!(escaped, "&#{};", u32::from(c))),
             c => escaped.push(c),
         }

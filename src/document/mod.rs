@@ -86,7 +86,7 @@ impl Document {
             return Ok(None);
         }
         let result = Self::read(bytes);
-        if *result.topology != *wanted || !result.is_legible() {
+        if *result.topology != *wanted || result.errors.len() > self.errors.len() {
             let cause = result
                 .errors
                 .first()

@@ -108,6 +108,8 @@ struct Notes {
     raw: Option<(LocalName, Range<usize>)>,
     /// What swallowed a `</main>`, to be blamed if no other turns up.
     suspect: Option<Diagnostic>,
+    /// Where the last tag or comment ended, if what follows it is not meant as prose.
+    between: Option<usize>,
     nodes: usize,
     viewer: (Option<Range<usize>>, Option<Range<usize>>),
     errors: Vec<Diagnostic>,
@@ -135,6 +137,15 @@ impl TokenSink for Tracker<'_> {
                     notes.raw = Some((name.clone(), span.clone()));
                 }
                 notes.errors.extend(typos::runaway_tag(self.text, span.clone()));
+                self.check_between(
+                    notes,
+                    if kind == TagKind::StartTag { span.start } else { span.end },
+                );
+                let holds_nodes = matches!(&*name, "main" | "section" | "div" | "hr" | "br");
+                let is_prose =
+                    matches!(&*name, "code" | "em" | "b" | "i" | "a" | "span" | "strong")
+                        || (kind == TagKind::StartTag && !holds_nodes);
+                notes.between = (!is_prose).then_some(span.end);
                 match kind {
                     TagKind::StartTag => self.opened(notes, name, span, is_node),
                     TagKind::EndTag => self.closed(notes, &name, span),
@@ -143,6 +154,9 @@ impl TokenSink for Tracker<'_> {
             }
             Token::CommentToken(comment) => {
                 let span = self.span(notes, "<!", "");
+                let is_bogus = !self.text[span.clone()].starts_with("<!--");
+                self.check_between(notes, if is_bogus { span.end } else { span.start });
+                notes.between = notes.between.map(|_| span.end);
                 match comment.trim() {
                     viewer::START => notes.viewer.0 = Some(span),
                     viewer::END => notes.viewer.1 = Some(span),
@@ -222,6 +236,14 @@ impl Tracker<'_> {
         }
     }
 
+    /// Looks for a node that has become mere text, between the last tag or comment and `end`.
+    fn check_between(&self, notes: &mut Notes, end: usize) {
+        let stray = notes.between.and_then(|start| typos::node_as_text(self.text, start..end));
+        if notes.first_unclosed(&local_name!("main")).is_some() {
+            notes.errors.extend(stray);
+        }
+    }
+
     /// Between one and two times the present depth.
     fn open_elements(&self) -> usize {
         struct Counter(Cell<usize>);
@@ -238,6 +260,13 @@ impl Tracker<'_> {
 
     fn closed(&self, notes: &mut Notes, name: &LocalName, span: Range<usize>) {
         let hid_its_contents = notes.raw.take().is_some() || *name == local_name!("template");
+        if let Some([_, .., inner]) =
+            notes.unclosed.get(name).map(Vec::as_slice).filter(|_| *name == local_name!("main"))
+        {
+            notes
+                .suspect
+                .get_or_insert(typos::unclosed("<main", notes.extents[*inner].1.open.clone()));
+        }
         let Some(at) = notes.unclosed.get_mut(name).and_then(Vec::pop) else { return };
         let extent = &mut notes.extents[at].1;
         let (open, contents) = (extent.open.clone(), &self.text[extent.open.end..span.start]);
@@ -256,7 +285,10 @@ impl Tracker<'_> {
             let ends_that_node = in_a_node && find("</article").is_some_and(|end| end < node);
             let opens_again =
                 opener != "<template" && typos::find(&contents[node..], opener).is_some();
+            let first_line = contents[..node].lines().next().unwrap_or_default().trim_end();
+            let misspelt_its_end = opener == "<!--" && first_line.ends_with("->");
             if ends_that_node
+                || misspelt_its_end
                 || (opens_again && notes.first_unclosed(&local_name!("main")).is_some())
             {
                 return notes.errors.push(typos::unclosed(opener, open));

@@ -144,22 +144,24 @@ impl Reader<'_> {
             );
         }
         (self.main, self.in_main, self.layout.main) = (Some(dom.id()), true, extent.clone());
-        self.errors.extend(typos::node_as_text(self.text, extent.open.end));
     }
 
     fn setting(&mut self, element: &Element, open: &Range<usize>) {
-        let name =
-            element.attr("name").unwrap_or_default().trim().trim_matches(typos::CURLY_QUOTES);
-        if !typos::starts_with(name, "th:") || self.slots(open).is_none() {
+        let typed = element.attr("name").or(element.attr("property")).unwrap_or_default();
+        let name = typed.trim().trim_matches(typos::CURLY_QUOTES);
+        let Some((prefix, word)) = name.split_once([':', '-', '_', '.']) else { return };
+        let is_ours = ["th", "topo"].iter().any(|ours| prefix.eq_ignore_ascii_case(ours));
+        if !is_ours || self.slots(open).is_none() {
             return;
         }
-        let Some(setting) = Setting::from_word(&name[3..]) else {
-            if let Some(meant) = Setting::resembling(&name[3..]) {
+        let is_exact = typos::starts_with(name, "th:") && element.attr("name").is_some();
+        let Some(setting) = Setting::from_word(word).filter(|_| is_exact) else {
+            if let Some(meant) = Setting::resembling(word) {
                 self.error(
                     Code::NearMiss,
                     open.clone(),
                     format!("unknown setting {name}"),
-                    format!("did you mean th:{meant}?"),
+                    format!("did you mean name=\"th:{meant}\"?"),
                 );
             }
             return;
@@ -204,9 +206,6 @@ impl Reader<'_> {
     }
 
     fn node(&mut self, dom: Dom, element: &Element, extent: &Extent) {
-        self.errors.extend(
-            extent.close.as_ref().and_then(|close| typos::node_as_text(self.text, close.end)),
-        );
         let slots = self.slots(&extent.open);
         let Some(id) = self.id(element, &extent.open, slots.as_deref()) else {
             return self.open.push((dom.id(), None));
@@ -265,7 +264,6 @@ impl Reader<'_> {
     }
 
     fn hyperedge(&mut self, element: &Element, extent: &Extent) {
-        self.errors.extend(typos::node_as_text(self.text, extent.whole().end));
         let Some(slots) = self.slots(&extent.open) else { return };
         let value = |name: &str| element.attr(name).unwrap_or_default().trim();
         let id = if value("data-id").is_empty() { value("id") } else { value("data-id") };
@@ -284,16 +282,17 @@ impl Reader<'_> {
         }
         for slot in slots {
             let name = self.text[slot.name.clone()].to_ascii_lowercase();
-            let word = name.trim_start_matches("data").trim_start_matches(['-', '_']);
-            let edge = Attribute::resembling(&name)
-                .filter(|meant| matches!(meant, Attribute::Deps | Attribute::Blocks));
-            let meant = if text::is_slip(word, "members") || word == "nodes" {
-                Some("members")
-            } else {
-                edge.map(Attribute::as_str)
-            };
+            let meant = hyperedge_list_resembling(&name);
             if let Some(meant) = meant.filter(|meant| name.strip_prefix("data-") != Some(meant)) {
                 self.near_miss(&owner, &name, meant, slot.name);
+            } else if name == "data-verify" {
+                let fix = "put it on a node of kind check that waits for the members";
+                self.error(
+                    Code::NearMiss,
+                    slot.name,
+                    format!("{owner} has a gate, which only a node can have"),
+                    fix,
+                );
             }
         }
         self.topology.hyperedges.push(hyperedge);
@@ -301,10 +300,17 @@ impl Reader<'_> {
     }
 
     fn looks_like_a_node(&self, element: &Element) -> bool {
-        let in_the_graph = self.in_main && self.open.is_empty();
+        let is_article = element.name().starts_with("article");
+        let has = |attribute| element.attr(attribute).is_some();
+        let among_the_nodes = self.in_main && self.open.is_empty();
         has_graph_attribute(element)
-            || (element.name() == "article"
-                && (in_the_graph
+            || (self.in_main
+                && ["data-files", "data-inputs", "data-artifacts", "data-protect"]
+                    .into_iter()
+                    .any(has))
+            || (among_the_nodes && (is_article || (has("id") && has("data-status"))))
+            || (is_article
+                && (element.name().contains("node")
                     || element.attr("class").is_some_and(|class| class.contains("node"))))
     }
 
@@ -358,6 +364,16 @@ impl Reader<'_> {
             node.records.push(record);
             article.records.push(extent.whole());
         }
+    }
+}
+
+fn hyperedge_list_resembling(name: &str) -> Option<&'static str> {
+    let word = name.trim_start_matches("data").trim_start_matches(['-', '_']);
+    match (word, Attribute::resembling(name)) {
+        _ if word == "nodes" || text::is_slip(word, "members") => Some("members"),
+        ("from" | "source" | "sources", _) | (_, Some(Attribute::Deps)) => Some("deps"),
+        ("to" | "target" | "targets", _) | (_, Some(Attribute::Blocks)) => Some("blocks"),
+        _ => None,
     }
 }
 

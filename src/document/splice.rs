@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::layout::{Article, Layout};
 use super::markup::{self, INDENT};
 use super::source::Edit;
-use super::{records, tag, viewer};
+use super::{records, tag, typos, viewer};
 use crate::model::{Attribute, Invalid, Node, Setting, Topology, list};
 
 pub struct Splicer<'a> {
@@ -230,6 +230,9 @@ impl<'a> Splicer<'a> {
         let slots = tag::slots(self.text, span.clone());
         let end = slots.last().map_or(span.end - 1, |slot| slot.whole().end);
         for (name, value) in changes {
+            for slot in typos::debris(self.text, &slots, &name) {
+                self.replace(self.content_before(slot.name.start)..slot.whole().end, String::new());
+            }
             match (tag::find(self.text, &slots, &name), value) {
                 (Some(slot), Some(value)) => match &slot.value {
                     Some(old) => {

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::tag::{self, Slot};
-use crate::model::{Code, Diagnostic};
+use crate::model::{Attribute, Code, Diagnostic};
 
 pub const CURLY_QUOTES: [char; 8] = ['“', '”', '‘', '’', '„', '«', '»', '″'];
 const ESCAPE_IT: &str = "write a quote inside a value as &quot; (a backslash does not escape it), or let `topo set` write the value";
+const CLOSE_IT: &str = "end the value with the same straight quote that starts it";
 /// Attributes whose value is a command, where a lost word changes what runs.
 const COMMANDS: [&str; 2] = ["data-verify", "data-run"];
 const HTML_FLAGS: [&str; 7] =
@@ -118,54 +119,75 @@ pub fn in_tag(text: &str, span: &Range<usize>, slots: &[Slot]) -> Option<Diagnos
 }
 
 fn quoting(text: &str, slots: &[Slot]) -> Option<Diagnostic> {
-    let mut previous: Option<(&Slot, &str)> = None;
-    for slot in slots {
-        let name = &text[slot.name.clone()];
-        let value = slot.value.clone().map(|value| &text[value]);
-        let is_a_name = name.chars().all(|c| c.is_alphanumeric() || "-_:.@–—".contains(c))
-            && name.starts_with(|c: char| c.is_alphabetic() || c == '@');
-        let may_be_bare = starts_with(name, "data-")
-            || HTML_FLAGS.iter().any(|flag| flag.eq_ignore_ascii_case(name));
-        let touches = previous.is_some_and(|(before, _)| before.whole().end == slot.name.start);
-        // `a="1"data-b="2"` has one meaning. `a="echo "b="2""` does not.
-        let is_stray = !is_a_name
-            || (value.is_none() && !may_be_bare)
-            || (touches && !starts_with(name, "data-") && name != "id");
+    (0..slots.len())
+        .find_map(|nth| stray(text, slots, nth).or_else(|| bad_quotes(text, &slots[nth])))
+}
 
-        if is_stray {
-            let last = slots.last().map_or(slot.name.end, |last| last.whole().end);
-            return Some(match previous {
-                Some((before, value)) => {
-                    cut_short(&text[before.name.clone()], value, before.name.start..last)
-                }
-                None => Diagnostic::at(
-                    Code::Quoting,
-                    slot.whole(),
-                    format!("stray word \"{name}\" in a tag"),
-                    "write attributes as name=\"value\"",
-                ),
-            });
-        }
-        if let Some(value) = value.filter(|value| !tag::is_quoted(value)) {
-            if value.contains(CURLY_QUOTES) {
-                let message =
-                    format!("{name} has curly quotes, which HTML does not read as quotes");
-                return Some(Diagnostic::at(
-                    Code::Quoting,
-                    slot.whole(),
-                    message,
-                    "use straight quotes: \"",
-                ));
-            }
-            if value.contains(['"', '\'', '=', '`', '<'])
-                || COMMANDS.iter().any(|command| command.eq_ignore_ascii_case(name))
-            {
-                return Some(cut_short(name, value, slot.whole()));
-            }
-        }
-        previous = value.map(|value| (slot, value)).or(previous);
+/// A word that is no attribute. It has most likely spilled out of the value before it.
+fn stray(text: &str, slots: &[Slot], nth: usize) -> Option<Diagnostic> {
+    let (slot, name) = (&slots[nth], &text[slots[nth].name.clone()]);
+    let is_a_name = name.starts_with(|c: char| c.is_alphabetic() || c == '@')
+        && name.chars().all(|c| c.is_alphanumeric() || "-_:.@–—".contains(c));
+    let is_ours = starts_with(name, "data") || name == "id";
+    let may_be_bare =
+        starts_with(name, "data-") || HTML_FLAGS.iter().any(|flag| flag.eq_ignore_ascii_case(name));
+    let before = slots[..nth].last();
+    // `a="1"data-b="2"` has one meaning. `a="echo "b="2""` does not.
+    let touches = before.is_some_and(|before| before.whole().end == slot.name.start);
+    if is_a_name && (slot.value.is_some() || may_be_bare) && (is_ours || !touches) {
+        return None;
     }
-    None
+    Some(match before.and_then(|before| Some((before.name.clone(), before.value.clone()?))) {
+        Some((owner, value)) if touches || !is_ours => {
+            cut_short(&text[owner.clone()], &text[value], owner.start..slots.last()?.whole().end)
+        }
+        _ => Diagnostic::at(
+            Code::Quoting,
+            slot.whole(),
+            format!("stray word {name} in a tag"),
+            "write each attribute as name=\"value\"",
+        ),
+    })
+}
+
+fn bad_quotes(text: &str, slot: &Slot) -> Option<Diagnostic> {
+    let (name, value) = (&text[slot.name.clone()], &text[slot.value.clone()?]);
+    let report = |message, fix| Some(Diagnostic::at(Code::Quoting, slot.whole(), message, fix));
+    if tag::is_quoted(value) {
+        // In `a="1' b='2"`, the quotes pair up, and b is part of a's value.
+        let runs_on = value.starts_with('"')
+            && ["'", "”"].iter().any(|quote| has_attribute_after(value, quote));
+        runs_on.then(|| report(format!("the closing quote of {name} is missing"), CLOSE_IT))?
+    } else if value.contains(CURLY_QUOTES) {
+        report(
+            format!("{name} has curly quotes, which HTML does not read as quotes"),
+            "use straight quotes: \"",
+        )
+    } else {
+        let is_command = COMMANDS.iter().any(|command| command.eq_ignore_ascii_case(name));
+        (is_command || value.contains(['"', '\'', '=', '`', '<']))
+            .then(|| cut_short(name, value, slot.whole()))
+    }
+}
+
+/// What has to go when the attribute `name` is written anew: its misspellings, and the words that
+/// a quote spilled out of its old value.
+pub fn debris<'a>(text: &str, slots: &'a [Slot], name: &str) -> Vec<&'a Slot> {
+    let name_of = |slot: &Slot| text[slot.name.clone()].to_ascii_lowercase();
+    let Some(attribute) = Attribute::named(name) else { return Vec::new() };
+    let is_misspelling = |slot: &&Slot| {
+        Attribute::named(&name_of(slot)).is_none()
+            && Attribute::resembling(&name_of(slot)) == Some(attribute)
+    };
+    let own = slots.iter().position(|slot| name_of(slot) == name).unwrap_or(slots.len());
+    let is_spilled = |slot: &&Slot| {
+        !name_of(slot).starts_with("data-") && !matches!(&*name_of(slot), "id" | "class")
+    };
+    let spilled: Vec<_> = slots.iter().skip(own + 1).take_while(is_spilled).collect();
+    match !spilled.is_empty() && quoting(text, &slots[own..=own + spilled.len()]).is_some() {
+        true => spilled,
+        false => slots.iter().filter(is_misspelling).collect(),
+    }
 }
 
 fn cut_short(name: &str, value: &str, span: Range<usize>) -> Diagnostic {
@@ -175,10 +197,7 @@ fn cut_short(name: &str, value: &str, span: Range<usize>) -> Diagnostic {
             format!("put it in quotes: {name}=\"…\""),
         )
     } else if value.ends_with("=\"") || value.contains(">\n") || value.contains(">\r") {
-        (
-            format!("the closing quote of {name} is missing"),
-            "end the value with the same straight quote that starts it".to_owned(),
-        )
+        (format!("the closing quote of {name} is missing"), CLOSE_IT.to_owned())
     } else {
         (
             format!(
@@ -200,6 +219,15 @@ fn duplicate(text: &str, slots: &[Slot]) -> Option<Diagnostic> {
     Some(Diagnostic::at(Code::DuplicateAttribute, slot.whole(), message, "merge the two into one"))
 }
 
+/// Whether `text` holds `before`, and then one of a node's attributes with its `=`.
+fn has_attribute_after(text: &str, before: &str) -> bool {
+    let is_ours = |at: usize| {
+        text[at..].split_once('=').is_some_and(|(name, _)| Attribute::named(name).is_some())
+    };
+    text.match_indices("data-")
+        .any(|(at, _)| text[..at].trim_end().ends_with(before) && is_ours(at))
+}
+
 /// The text from `start` to the next tag or comment.
 fn loose_text(text: &str, start: usize) -> &str {
     let rest = &text[start..];
@@ -212,26 +240,26 @@ fn loose_text(text: &str, start: usize) -> &str {
 /// In `data-verify="grep "> 0" n">`, the tag is well formed, and the rest of it is page text.
 fn ended_early(text: &str, span: &Range<usize>) -> Option<Diagnostic> {
     let after = loose_text(text, span.end).trim_end();
-    let is_rest_of_tag = after.contains("\">")
-        || after.contains("'>")
-        || (after.contains("data-") && after.ends_with('>'));
+    let is_rest_of_tag =
+        after.contains("\">") || after.contains("'>") || has_attribute_after(after, "");
     is_rest_of_tag.then(|| {
         let message = "a quote or a > ends this tag early, and the rest of it is read as text";
         Diagnostic::at(Code::Quoting, span.end - 1..span.end + after.len(), message, ESCAPE_IT)
     })
 }
 
-/// A node or hyperedge after `start` that is only text, because its `<` is missing or escaped.
-pub fn node_as_text(text: &str, start: usize) -> Option<Diagnostic> {
-    let after = loose_text(text, start);
-    let at = after
-        .find("class=")
-        .filter(|&at| after[at..].contains("node") || after[at..].contains("hyperedge"))?;
-    let message = "this looks like a node or a hyperedge, but is read as text";
-    Some(Diagnostic::at(
-        Code::LostNode,
-        start + at..start + after.trim_end().len(),
-        message,
-        "start its tag with a plain <, and no space after it",
-    ))
+/// A node or hyperedge in a stretch that holds no start tag, because of a slip around its `<`.
+pub fn node_as_text(text: &str, span: Range<usize>) -> Option<Diagnostic> {
+    let stretch = text.get(span.clone())?;
+    let class = stretch.find("class=")?;
+    let value = stretch[class + "class=".len()..].trim_start_matches(['"', '\'']);
+    (value.starts_with("node") || value.starts_with("hyperedge")).then(|| {
+        let message = "this looks like a node or a hyperedge, but is not read as one";
+        Diagnostic::at(
+            Code::LostNode,
+            span.start + class..span.end,
+            message,
+            "begin its tag with a plain < and the element's name, as in <article",
+        )
+    })
 }

@@ -5,7 +5,7 @@
 //! when one avoids a token that the other marks. A folder with 50,000 files declared under it
 //! thus costs 50,000 marks, however many nodes name the folder.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::model::Pattern;
 
@@ -111,22 +111,39 @@ fn add_folders(patterns: &[&Pattern], inside: &mut [Vec<usize>]) {
     }
 }
 
-/// A glob is compared only with patterns that start with its literal prefix. Of two globs that
-/// overlap, the one with the shorter prefix finds the other.
+/// A glob is compared only with patterns that start with its literal prefix, and whose endings
+/// agree. Of two globs that overlap, the one with the shorter prefix finds the other.
 fn add_globs(patterns: &[&Pattern], inside: &mut [Vec<usize>]) {
-    if !patterns.iter().any(|pattern| pattern.is_glob()) {
+    let mut globs: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (number, glob) in patterns.iter().enumerate().filter(|(_, pattern)| pattern.is_glob()) {
+        globs.entry(glob.literal_prefix()).or_default().push(number);
+    }
+    if globs.is_empty() {
         return;
     }
     let mut sorted: Vec<usize> = (0..patterns.len()).collect();
     sorted.sort_unstable_by_key(|&number| patterns[number].path());
-    for (number, glob) in patterns.iter().enumerate().filter(|(_, pattern)| pattern.is_glob()) {
-        let prefix = glob.literal_prefix();
+    let backwards =
+        |number: usize| patterns[number].literal_suffix().bytes().rev().collect::<Vec<_>>();
+
+    for (prefix, globs) in globs {
         let first = sorted.partition_point(|&other| patterns[other].path() < prefix);
+        let mut by_ending: BTreeMap<Vec<u8>, Vec<usize>> = BTreeMap::new();
         for &other in
             sorted[first..].iter().take_while(|&&other| patterns[other].path().starts_with(prefix))
         {
-            if other != number && glob.overlaps(patterns[other]) {
-                inside[other].push(number);
+            by_ending.entry(backwards(other)).or_default().push(other);
+        }
+        for glob in globs {
+            let ending = backwards(glob);
+            let shorter = (0..ending.len()).filter_map(|length| by_ending.get(&ending[..length]));
+            let longer = by_ending
+                .range(ending.clone()..)
+                .take_while(|(other, _)| other.starts_with(&ending));
+            for &other in shorter.chain(longer.map(|(_, others)| others)).flatten() {
+                if other != glob && patterns[glob].overlaps(patterns[other]) {
+                    inside[other].push(glob);
+                }
             }
         }
     }

@@ -52,6 +52,7 @@ const SYNONYMS: &[(Attribute, &[&str])] = &[
             "after",
             "blockedby",
             "upstream",
+            "members",
             "prereqs",
             "prerequisites",
         ],

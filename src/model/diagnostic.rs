@@ -51,6 +51,9 @@ words! {
         MissingSpec = "missing-spec",
         NoWholeGate = "no-whole-gate",
         Braces = "braces",
+        UnseenPath = "unseen-path",
+        IgnoredFailure = "ignored-failure",
+        EmptyHyperedge = "empty-hyperedge",
     }
 }
 

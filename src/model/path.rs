@@ -31,6 +31,12 @@ impl Pattern {
         self.path().split(['*', '?']).next().unwrap_or_default()
     }
 
+    /// What every file that the pattern stands for ends with.
+    pub fn literal_suffix(&self) -> &str {
+        let last = self.path().rsplit(['*', '?', '/']).next().unwrap_or_default();
+        if self.may_be_folder() { "" } else { last }
+    }
+
     /// The deepest path that holds everything this pattern can match.
     pub fn base(&self) -> &str {
         match self.is_glob() {

@@ -77,6 +77,9 @@ impl Setting {
 
     /// The setting that an unknown `name` was probably meant to be.
     pub fn resembling(name: &str) -> Option<Self> {
+        if name.eq_ignore_ascii_case("gate") {
+            return Some(Self::Verify);
+        }
         Self::ALL
             .iter()
             .copied()

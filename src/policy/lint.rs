@@ -3,7 +3,8 @@
 use super::shell::{self, Joint, Step};
 use crate::graph::Dag;
 use crate::model::{
-    Attribute, Code, Diagnostic, HyperedgeKind, Kind, Node, Place, Setting, Status, Topology,
+    Attribute, Code, Diagnostic, Hyperedge, HyperedgeKind, Kind, Node, Place, Setting, Status,
+    Topology,
 };
 
 pub fn lint(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
@@ -18,15 +19,31 @@ pub fn lint(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
     for (at, node) in topology.nodes.iter().enumerate() {
         warnings.extend(lint_node(at, node));
     }
-    for (at, hyperedge) in
-        topology.hyperedges.iter().enumerate().filter(|(_, edge)| !edge.kind.is_empty())
-    {
-        if let Err(invalid) = hyperedge.kind.parse::<HyperedgeKind>() {
-            let place = Place::Hyperedge(at, "kind", hyperedge.kind.clone());
-            warnings.push(Diagnostic::new(Code::BadValue, place, invalid.problem, invalid.fix));
-        }
+    for (at, hyperedge) in topology.hyperedges.iter().enumerate() {
+        warnings.extend(lint_hyperedge(at, hyperedge));
     }
     warnings
+}
+
+fn lint_hyperedge(at: usize, hyperedge: &Hyperedge) -> Option<Diagnostic> {
+    let Hyperedge { id, kind, members, deps, blocks } = hyperedge;
+    if members.is_empty() && (deps.is_empty() || blocks.is_empty()) {
+        let message = format!("hyperedge \"{id}\" has no members, and joins nothing");
+        let place = Place::Hyperedge(at, "id", id.clone());
+        return Some(Diagnostic::new(
+            Code::EmptyHyperedge,
+            place,
+            message,
+            "list them in data-members, or remove it",
+        ));
+    }
+    let invalid = kind.parse::<HyperedgeKind>().err().filter(|_| !kind.is_empty())?;
+    Some(Diagnostic::new(
+        Code::BadValue,
+        Place::Hyperedge(at, "kind", kind.clone()),
+        invalid.problem,
+        invalid.fix,
+    ))
 }
 
 pub fn lint_setting(setting: Setting, text: &str) -> Option<Diagnostic> {
@@ -85,6 +102,15 @@ fn lint_gate(owner: &str, script: &str, place: Place) -> Option<Diagnostic> {
         let fix = "end it with a command that exits non-zero while the work is not done";
         return Some(Diagnostic::new(Code::CannotFail, place, format!("{owner} cannot fail"), fix));
     }
+    if let Some(program) = ignored_check(&steps) {
+        let message = format!("{owner} goes on if `{program}` fails: only its last command counts");
+        return Some(Diagnostic::new(
+            Code::IgnoredFailure,
+            place,
+            message,
+            "join the commands with &&, or begin with `set -e`",
+        ));
+    }
     let (reader, fix) =
         steps.iter().filter(|step| step.joint == Joint::Pipe).find_map(early_exit)?;
     let message =
@@ -117,6 +143,31 @@ fn cannot_fail(steps: &[Step]) -> bool {
         };
     }
     !can_fail
+}
+
+/// A command that looks like a check, and whose failure the next line or `;` throws away.
+fn ignored_check(steps: &[Step]) -> Option<&str> {
+    const SET_UP: [&str; 18] = [
+        ".", "cd", "cp", "echo", "exec", "export", "mkdir", "mv", "printf", "pushd", "rm", "shopt",
+        "sleep", "source", "touch", "trap", "true", "unset",
+    ];
+    const BEYOND_US: [&str; 8] = ["set", "if", "for", "while", "until", "case", "{", "function"];
+    let is_beyond_us =
+        |word: &String| word.contains("$?") || word.contains("<<") || word.ends_with("()");
+    if steps
+        .iter()
+        .any(|step| BEYOND_US.contains(&step.program()) || step.words.iter().any(is_beyond_us))
+    {
+        return None;
+    }
+    let dropped =
+        steps.windows(2).filter(|pair| pair[0].joint != Joint::Or && pair[1].joint == Joint::Then);
+    let is_redirected = |step: &Step| {
+        step.words.iter().any(|word| word.starts_with('>') && !word.starts_with(">&"))
+    };
+    let checks =
+        dropped.map(|pair| &pair[0]).filter(|step| !is_redirected(step)).map(Step::program);
+    checks.into_iter().find(|program| !SET_UP.contains(program) && !program.contains('='))
 }
 
 fn early_exit(step: &Step) -> Option<(&'static str, &'static str)> {
@@ -203,6 +254,22 @@ mod tests {
             "ls | head -1 | wc -l",
         ] {
             assert_eq!(code(script), Some(Code::EarlyExitPipe), "{script}");
+        }
+    }
+
+    #[test]
+    fn checks_whose_failure_is_thrown_away() {
+        for script in ["test -f a\ntest -f b", "make lint; make test", "cd x && make; ./t"] {
+            assert_eq!(code(script), Some(Code::IgnoredFailure), "{script}");
+        }
+        for script in [
+            "cd x; make",
+            "./t; test $? = 3",
+            "for f in *; do ./t $f || exit 1; done",
+            "./t > out; diff out good",
+            "N=1; ./t",
+        ] {
+            assert_eq!(code(script), None, "{script}");
         }
     }
 

@@ -18,6 +18,12 @@ pub struct Step {
     pub words: Vec<String>,
 }
 
+impl Step {
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", String::as_str)
+    }
+}
+
 /// Splits a script at its top-level operators. Quotes are removed. Whatever stands in
 /// parentheses or backticks stays within one word.
 pub fn steps(script: &str) -> Vec<Step> {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::digest::{Digest, Fields};
 use super::tree::{MOST_PARTS, Tree, TreeError};
 use crate::graph::{Dag, Vertex};
-use crate::model::{Attribute, Kind, Node, Parts, Receipt, Topology};
+use crate::model::{Attribute, Kind, Node, Parts, Pattern, Receipt, Topology};
 
 pub const SCHEME: &str = "v1";
 /// The one part that stands for a node's dependencies, when they are too many to list.
@@ -71,12 +71,23 @@ pub fn has_same_definition(node: &Node, receipt: &Receipt) -> bool {
 fn contents(node: &Node, tree: &mut Tree) -> Result<Digest, TreeError> {
     let mut patterns: Vec<_> = node.paths().collect();
     patterns.sort_unstable_by_key(|pattern| pattern.path());
-    patterns
-        .into_iter()
-        .try_fold(Fields::new("contents"), |fields, pattern| {
-            Ok(fields.add(tree.listing(pattern)?.digest))
-        })
-        .map(Fields::finish)
+    let mut fields = Fields::new("contents");
+    for pattern in patterns {
+        fields = fields.add(tree.listing(pattern)?.digest);
+    }
+    let unlisted = unlisted_artifacts(node, tree)?.into_iter().map(Pattern::path);
+    Ok(sorted(unlisted).into_iter().fold(fields, Fields::add).finish())
+}
+
+/// The artifacts that exist though they list no file: an empty folder, or a glob of ignored files.
+fn unlisted_artifacts<'n>(node: &'n Node, tree: &mut Tree) -> Result<Vec<&'n Pattern>, TreeError> {
+    let mut unlisted = Vec::new();
+    for artifact in &node.artifacts {
+        if tree.listing(artifact)?.files.is_empty() && tree.exists(artifact)? {
+            unlisted.push(artifact);
+        }
+    }
+    Ok(unlisted)
 }
 
 /// A node's dependencies, digested.
@@ -133,6 +144,9 @@ impl<'a> Keys<'a> {
         let mut files = Parts::new();
         for pattern in node.paths() {
             files.extend(self.tree.listing(pattern)?.parts(pattern));
+        }
+        for artifact in unlisted_artifacts(node, &mut self.tree)? {
+            files.insert(artifact.to_string(), "present".into());
         }
         let (definition, gate, deps) =
             (definition(node).short(), gate_digest(node), self.upstream(at).parts.clone());

@@ -2,7 +2,7 @@
 
 use super::explain::{self, Change};
 use super::tree::{Tree, TreeError};
-use crate::model::{Node, Parts, Pattern, Pin, Record};
+use crate::model::{Node, Pin, Record};
 
 /// Pins each protected path that has no pin, and drops the pins of paths no longer protected.
 pub fn pin(node: &mut Node, tree: &mut Tree) -> Result<(), TreeError> {
@@ -30,26 +30,30 @@ pub fn broken(node: &Node, tree: &mut Tree) -> Result<Vec<Change>, TreeError> {
     Ok(changes)
 }
 
-/// Accepts the changes that another node, which names them in `written`, has made to this one's
-/// protected files. Changes to any other file still break the pin.
-pub fn follow(node: &mut Node, written: &[Pattern], tree: &mut Tree) -> Result<(), TreeError> {
-    for record in &mut node.records {
-        let Record::Pin(pin) = record else { continue };
-        if !written.iter().any(|path| path.overlaps(&pin.path)) {
-            continue;
+/// Accepts, in every node's pins, the changes to files that another node among `writers` names
+/// as its own. Changes to any other file still break the pin.
+pub fn follow(nodes: &mut [Node], writers: &[&Node], tree: &mut Tree) -> Result<(), TreeError> {
+    if writers.iter().all(|writer| writer.files.is_empty()) {
+        return Ok(());
+    }
+    for Node { id, records, .. } in nodes {
+        for record in records {
+            let Record::Pin(pin) = record else { continue };
+            let now = tree.listing(&pin.path)?.parts(&pin.path);
+            if now == pin.files {
+                continue;
+            }
+            // A folder pinned as one digest is a single name here, so it takes a writer of it all.
+            let is_theirs = |name: &str| {
+                let mut written = writers
+                    .iter()
+                    .filter(|writer| writer.id != *id)
+                    .flat_map(|writer| &writer.files);
+                written.any(|path| path.covers(name.trim_end_matches('/')))
+            };
+            pin.files.retain(|name, _| !is_theirs(name));
+            pin.files.extend(now.into_iter().filter(|(name, _)| is_theirs(name)));
         }
-        let now = tree.listing(&pin.path)?.parts(&pin.path);
-        // A folder that is pinned as one digest cannot say which of its files changed.
-        let is_theirs =
-            |name: &str| name == pin.path.as_ref() || written.iter().any(|path| path.covers(name));
-        let mut files: Parts = pin
-            .files
-            .iter()
-            .filter(|(name, _)| !is_theirs(name))
-            .map(|(name, digest)| (name.clone(), digest.clone()))
-            .collect();
-        files.extend(now.into_iter().filter(|(name, _)| is_theirs(name)));
-        pin.files = files;
     }
     Ok(())
 }

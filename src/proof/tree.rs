@@ -54,6 +54,16 @@ impl Scope {
         Self { workdir: workdir.map(|workdir| workdir.canonicalize().unwrap_or(workdir)), left_out }
     }
 
+    /// Whether `pattern` names nothing but bookkeeping, which no key will see.
+    pub fn leaves_out(&self, pattern: &Pattern) -> bool {
+        self.workdir.as_deref().is_some_and(|workdir| {
+            let base = workdir.join(pattern.base());
+            base.ancestors()
+                .take_while(|step| *step != workdir)
+                .any(|step| self.left_out.contains(step))
+        })
+    }
+
     pub fn workdir(&self) -> Result<&Path, TreeError> {
         let workdir = self.workdir.as_deref().ok_or(TreeError::NoWorkdir)?;
         if workdir.is_dir() {
@@ -183,6 +193,9 @@ impl<'a> Tree<'a> {
         except: &[Pattern],
         skip_ignored: bool,
     ) -> Result<Vec<PathBuf>, TreeError> {
+        if self.scope.leaves_out(pattern) {
+            return Ok(Vec::new());
+        }
         let left_out = &self.scope.left_out;
         let (workdir, walker) = self.open()?;
         let name = |path: &Path| {
@@ -193,9 +206,6 @@ impl<'a> Tree<'a> {
         };
 
         let mut base = workdir.join(pattern.base());
-        if base.ancestors().take_while(|step| step != workdir).any(|step| left_out.contains(step)) {
-            return Ok(Vec::new());
-        }
         let mut found = Vec::new();
         if !pattern.is_glob() && base.is_symlink() {
             // The gate reads through a link that its node names, so the proof does too, as far

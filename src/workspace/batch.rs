@@ -1,5 +1,9 @@
 //! Many nodes and hyperedges at once, as JSON.
 
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::{Changes, Error, Notes, Result};
@@ -23,8 +27,10 @@ pub struct NewNode {
 impl Batch {
     /// Takes `{"nodes": […], "hyperedges": […]}`, a bare array of nodes, or a single node.
     pub fn from_json(json: &str) -> Result<Self> {
-        let value = serde_json::from_str(json.trim_start_matches('\u{feff}'))
-            .map_err(|error| Error::usage(format!("the input is not JSON: {error}"), SHAPE))?;
+        let json = json.trim_start_matches('\u{feff}');
+        let value = serde_json::from_str(json).and_then(|NoKeyTwice| serde_json::from_str(json));
+        let value = value
+            .map_err(|error| Error::usage(format!("the JSON cannot be read: {error}"), SHAPE))?;
         let (nodes, hyperedges) = match value {
             Value::Object(mut lists) if !lists.contains_key("id") => {
                 let both = (
@@ -144,4 +150,54 @@ fn items(key: &str, value: &Value) -> Result<Vec<String>> {
 /// An array's items are taken whole. A string is split as it would be in the file.
 fn listed(key: &str, value: &Value) -> Result<String> {
     if value.is_array() { Ok(list::write(&items(key, value)?)) } else { scalar(key, value) }
+}
+
+/// Parses any JSON in which no object has a key twice. `Value` would keep the last without a word,
+/// and so lose an edge or a gate.
+struct NoKeyTwice;
+
+impl<'de> Deserialize<'de> for NoKeyTwice {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($scalar:ty)?)),+) => {
+        $(fn $visit<E>(self $(, _: $scalar)?) -> Result<Self, E> {
+            Ok(self)
+        })+
+    };
+}
+
+impl<'de> Visitor<'de> for NoKeyTwice {
+    type Value = Self;
+
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
+        let mut keys = HashSet::new();
+        while let Some((key, Self)) = entries.next_entry::<String, Self>()? {
+            if !keys.insert(key.trim_start_matches("data-").replace('_', "-").to_lowercase()) {
+                return Err(de::Error::custom(format!("the key \"{key}\" is given twice")));
+            }
+        }
+        Ok(self)
+    }
 }

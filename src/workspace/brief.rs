@@ -96,11 +96,7 @@ impl Workspace {
             artifacts: node.artifacts.clone(),
             protect: node.protect.clone(),
             deps: neighbours(snapshot.dag.deps(at)),
-            needs: assessment
-                .needs(&snapshot.dag, at)
-                .into_iter()
-                .map(|dep| snapshot.node(dep).id.clone())
-                .collect(),
+            needs: snapshot.ids(assessment.needs(&snapshot.dag, at)),
             dependents: neighbours(snapshot.dag.dependents(at)),
             changes,
             broken_pins: pins::broken(node, &mut keys.tree)?,

@@ -1,6 +1,6 @@
 //! An author's edits: adding, changing and removing nodes, and changing settings.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
@@ -121,10 +121,18 @@ impl Workspace {
         let mut edited = Edited::new(&saved, &saved.value);
         for (node, new) in saved.value.iter().zip(&batch.nodes) {
             // A spec named by the author is theirs to write, wherever it is.
-            let written = node.spec == Some(spec::default_path(node))
-                && self.create_spec(node, &new.notes).map_err(graph_was_saved)?;
-            if !written && (!new.notes.prompt.is_empty() || !new.notes.acceptance.is_empty()) {
-                edited.warnings.push(format!("\"{}\" has a spec already, or was given none, so its prompt and acceptance were not written", node.id));
+            let is_ours = node.spec == Some(spec::default_path(node));
+            let has_notes = !new.notes.prompt.is_empty() || !new.notes.acceptance.is_empty();
+            if is_ours && !self.create_spec(node, &new.notes).map_err(graph_was_saved)? {
+                edited.warnings.push(format!(
+                    "{} was already there, and was left as it is",
+                    spec::default_path(node)
+                ));
+            } else if has_notes && !is_ours {
+                edited.warnings.push(format!(
+                    "\"{}\" names its own spec, so no prompt or acceptance was written",
+                    node.id
+                ));
             }
         }
         Ok(edited)
@@ -174,6 +182,7 @@ impl Workspace {
                     "remove those too, change their deps, or pass --force to let them go on without it",
                 ));
             }
+            bridge(before, &doomed, draft);
             for at in doomed {
                 let attempts = Attempts::of(&before.topology, before.node(at)).spent;
                 draft.topology.tombstones.insert(before.node(at).id.clone(), Tombstone { attempts });
@@ -261,6 +270,28 @@ fn live_below(snapshot: &Snapshot, nodes: &[usize]) -> Vec<Id> {
         .zip(below)
         .filter(|(node, below)| *below && node.status != Status::Killed);
     live.map(|(node, _)| node.id.clone()).collect()
+}
+
+/// Makes whatever waited for the `doomed` nodes wait for what those waited for.
+fn bridge(before: &Snapshot, doomed: &[usize], draft: &mut Draft) {
+    let doomed: HashSet<_> = doomed.iter().copied().collect();
+    let dependents: BTreeSet<_> = doomed.iter().flat_map(|&at| before.dag.dependents(at)).collect();
+    for dependent in dependents.into_iter().filter(|at| !doomed.contains(at)) {
+        let direct = before.dag.deps(dependent);
+        let mut through: Vec<_> =
+            direct.iter().copied().filter(|dep| doomed.contains(dep)).collect();
+        let mut seen: HashSet<_> = direct.into_iter().collect();
+        while let Some(gone) = through.pop() {
+            for dep in before.dag.deps(gone).into_iter().filter(|&dep| seen.insert(dep)) {
+                match doomed.contains(&dep) {
+                    true => through.push(dep),
+                    false => {
+                        draft.topology.nodes[dependent].deps.push(before.node(dep).id.to_string())
+                    }
+                }
+            }
+        }
+    }
 }
 
 /// Takes out the nodes, and every mention of them.

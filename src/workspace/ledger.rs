@@ -1,9 +1,9 @@
 //! What a pass and a failure each leave on record.
 
 use super::transaction::Draft;
-use super::{Result, Ruling, Snapshot, Verdict, now};
+use super::{Cause, Result, Ruling, Snapshot, Verdict, now};
 use crate::model::{Attempt, Failure, Node, Outcome, Receipt, Record, Sight, Status};
-use crate::proof::{Tree, gate_digest, pins};
+use crate::proof::{gate_digest, pins};
 
 /// A pass or a failure, ready to be written down.
 pub struct Entry {
@@ -12,62 +12,65 @@ pub struct Entry {
     pub seen: Receipt,
 }
 
-/// Enters a verdict in `draft`, which may be newer than the graph that the gate was taken from.
-/// A receipt is safe to enter regardless, since it is only believed while its key matches.
+/// Enters verdicts in `draft`, and says of each whether it was entered.
+///
+/// The draft may be newer than the graph that the gates were taken from. A verdict on a gate that
+/// is no longer there is dropped. Any other is safe, as a receipt counts only while its key matches.
 pub fn enter(
-    entry: &Entry,
+    entries: &[Entry],
     agent: Option<&str>,
     before: &Snapshot,
     draft: &mut Draft,
-    tree: &mut Tree,
-) -> Result<()> {
-    let Verdict { id, ruling, recheck, run } = &entry.verdict;
-    let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
-    let node = &mut draft.topology.nodes[at];
-    if gate_digest(node) != entry.seen.gate {
-        return Ok(());
-    }
-    let agent = agent.filter(|_| !recheck);
-    pins::pin(node, tree)?;
-    node.forget_failure();
+) -> Result<Vec<bool>> {
+    let mut tree = before.tree();
+    let (mut entered, mut writers) = (Vec::new(), Vec::new());
+    for Entry { verdict, seen } in entries {
+        let at = before
+            .dag
+            .find(verdict.id.as_str())
+            .filter(|&at| gate_digest(before.node(at)) == seen.gate);
+        entered.push(at.is_some());
+        let Some(at) = at else { continue };
 
-    if let Ruling::Failed(cause) = ruling {
+        let (node, agent) = (&mut draft.topology.nodes[at], agent.filter(|_| !verdict.recheck));
+        pins::pin(node, &mut tree)?;
+        node.forget_failure();
+        match &verdict.ruling {
+            Ruling::Failed(cause) => fail(node, verdict, cause, agent),
+            _ => pass(node, seen, agent),
+        }
+        // A recheck moves no pin. If it did, a worker could edit its test, and have the edit
+        // blessed by the automatic recheck of the node that wrote the test.
+        if verdict.is_good() && !verdict.recheck {
+            draft.leases.remove(&verdict.id);
+            writers.push(before.node(at));
+        }
+    }
+    pins::follow(&mut draft.topology.nodes, &writers, &mut tree)?;
+    Ok(entered)
+}
+
+fn fail(node: &mut Node, verdict: &Verdict, cause: &Cause, agent: Option<&str>) {
+    // Without its receipt a `once` step would be handed out again. It stays held instead.
+    if !node.once {
         node.void_receipt();
-        if !node.is_set_aside() {
-            node.status = Status::GateFail;
-        }
-        if !recheck {
-            attempt(
-                node,
-                if agent.is_some() { Outcome::FalseClaim } else { Outcome::Failed },
-                agent,
-            );
-        }
-        let tail = run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
-        node.records.push(Record::Failure(Failure {
-            cause: cause.to_string(),
-            at: Some(now()),
-            tail,
-        }));
-        return Ok(());
     }
+    if !node.is_set_aside() {
+        node.status = Status::GateFail;
+    }
+    if !verdict.recheck {
+        attempt(node, if agent.is_some() { Outcome::FalseClaim } else { Outcome::Failed }, agent);
+    }
+    let tail = verdict.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
+    node.records.push(Record::Failure(Failure { cause: cause.to_string(), at: Some(now()), tail }));
+}
 
+fn pass(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
     if agent.is_some() && node.receipt().is_none() {
         attempt(node, Outcome::Proven, agent);
     }
-    node.note_seen(Sight::Proven, &entry.seen.gate);
-    issue(node, &entry.seen, agent);
-    if !recheck {
-        draft.leases.remove(id);
-        // A recheck moves no pin. If it did, a worker could edit its test, and have the edit
-        // blessed by the automatic recheck of the node that wrote the test.
-        for (_, other) in
-            draft.topology.nodes.iter_mut().enumerate().filter(|&(other, _)| other != at)
-        {
-            pins::follow(other, &before.node(at).files, tree)?;
-        }
-    }
-    Ok(())
+    node.note_seen(Sight::Proven, &seen.gate);
+    issue(node, seen, agent);
 }
 
 /// A receipt for the same key stays as it is, and one renewed by a recheck keeps its agent.

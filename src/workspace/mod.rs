@@ -12,6 +12,7 @@ mod init;
 mod leases;
 mod ledger;
 mod next;
+mod pool;
 mod preflight;
 mod prover;
 mod seal;

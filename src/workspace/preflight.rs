@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::gates::{Pool, Run};
+use super::gates::Run;
+use super::pool::Pool;
 use super::{Cause, Result, Running, Snapshot, Workspace};
 use crate::model::{Colour, Id, Kind, Node, Sight, State};
 use crate::proof::{Assessment, gate_digest, pins};
@@ -48,16 +49,10 @@ impl Workspace {
         nodes.dedup();
         nodes.retain(|&at| is_unstarted(snapshot.node(at), assessment[at].state));
 
-        let mut pool = Pool::new(&snapshot, running.jobs, Some(self))?;
-        let tried =
-            nodes.iter().filter(|&&at| snapshot.node(at).colour_before_work() != Colour::Skip);
-        let commands: Vec<_> =
-            tried.filter_map(|&at| Some((at, running.command(&snapshot, at)?))).collect();
-        running.observer.planned(commands.len());
-        for (at, command) in commands {
-            pool.submit(at, snapshot.node(at).id.as_str(), command);
-        }
-        let runs = pool.drain(running.observer)?;
+        let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
+        let commands = running.commands(&snapshot, nodes.iter().copied().filter(is_tried));
+        let runs =
+            Pool::new(&snapshot, running.jobs, Some(self))?.run_all(commands, running.observer)?;
         let findings = runs
             .into_iter()
             .map(|(at, run)| judge(&snapshot, &assessment, at, run))

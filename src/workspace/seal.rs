@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::gates::{Command, Pool, Run};
+use super::gates::{Command, Run};
+use super::pool::Pool;
 use super::prover::{Goal, Prover};
 use super::transaction::Draft;
 use super::{Cause, Result, Running, Snapshot, Verdict, Workspace, now};
@@ -89,18 +90,11 @@ impl Workspace {
     ) -> Result<Option<Run>> {
         let settings = &snapshot.topology.settings;
         let Some(script) = settings.get(Setting::Verify) else { return Ok(None) };
-        let mut pool = Pool::new(snapshot, None, (!check).then_some(self))?;
-        running.observer.planned(1);
+        let limit = running.timeout.unwrap_or(settings.timeout());
         // No id starts with an underscore, so this log is no node's.
-        pool.submit(
-            0,
-            "_whole",
-            Command {
-                script: script.to_owned(),
-                limit: running.timeout.unwrap_or(settings.timeout()),
-            },
-        );
-        Ok(pool.drain(running.observer)?.pop().map(|(_, run)| run))
+        let whole = (0, "_whole", Command { script: script.to_owned(), limit });
+        let pool = Pool::new(snapshot, None, (!check).then_some(self))?;
+        Ok(pool.run_all(vec![whole], running.observer)?.pop().map(|(_, run)| run))
     }
 
     fn without_claims(&self, snapshot: &Snapshot) -> Snapshot {

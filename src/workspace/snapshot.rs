@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Error, ErrorKind, Result, Workspace};
 use crate::document::{self, Document, Excerpt};
 use crate::graph::{self, Dag};
-use crate::model::{Attribute, Code, Diagnostic, Node, Place, Status, Topology, text};
+use crate::model::{Attribute, Code, Diagnostic, Id, Node, Place, Status, Topology, text};
 use crate::policy;
 use crate::proof::{Assessment, Keys, Leases, Scope, Tree, seal};
 use crate::system::paths::friendly;
@@ -35,6 +35,10 @@ impl Snapshot {
 
     pub fn find_all(&self, ids: &[String]) -> Result<Vec<usize>> {
         ids.iter().map(|id| self.find(id)).collect()
+    }
+
+    pub fn ids(&self, nodes: impl IntoIterator<Item = usize>) -> Vec<Id> {
+        nodes.into_iter().map(|at| self.node(at).id.clone()).collect()
     }
 
     /// A new look at the workdir.
@@ -73,6 +77,8 @@ impl Workspace {
                 .enumerate()
                 .filter_map(|(at, node)| self.missing_spec(at, node)),
         );
+        warnings
+            .extend((0..snapshot.topology.nodes.len()).flat_map(|at| unseen_paths(&snapshot, at)));
         Ok((snapshot, document.excerpts(&warnings)))
     }
 
@@ -142,4 +148,20 @@ impl Workspace {
 
 pub(super) fn errors_in(document: &Document, dag: &Dag) -> Vec<Diagnostic> {
     document.errors.iter().cloned().chain(graph::check(&document.topology, dag)).collect()
+}
+
+fn unseen_paths(snapshot: &Snapshot, at: usize) -> impl Iterator<Item = Diagnostic> {
+    let node = snapshot.node(at);
+    let paths = node
+        .path_lists()
+        .into_iter()
+        .flat_map(|(list, paths)| paths.iter().map(move |path| (list, path)));
+    paths.filter(|(_, path)| snapshot.scope.leaves_out(path)).map(move |(list, path)| {
+        Diagnostic::new(
+            Code::UnseenPath,
+            Place::Attribute(at, list, Some(path.to_string())),
+            format!("node \"{}\" names {path}, which no proof looks at", node.id),
+            "specs and the workspace's own files are outside every key; keep the work elsewhere",
+        )
+    })
 }

@@ -26,6 +26,8 @@ pub enum Ruling {
     Blocked(Vec<Id>),
     /// It passed, and each time something else then changed its files.
     Unsettled,
+    /// Someone removed it, set it aside or redefined it while its gate ran.
+    Withdrawn,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! Proving nodes: by their gates, or by a person's word where the gate is a person.
 
-use super::gates::Pool;
 use super::ledger::{self, Entry};
+use super::pool::Pool;
 use super::prover::{Goal, Prover};
 use super::{Cause, Error, Result, Ruling, Running, Snapshot, Verdict, Workspace};
 use crate::model::{Kind, Node, text};
@@ -30,23 +30,14 @@ impl Workspace {
     /// Only runs the gates of `ids`, whatever their state, and writes nothing.
     pub fn try_gates(&self, ids: &[String], running: &mut Running) -> Result<Vec<Verdict>> {
         let snapshot = self.load()?;
-        let mut pool = Pool::new(&snapshot, running.jobs, None)?;
-        let nodes = gated(&snapshot, ids)?;
-        running.observer.planned(nodes.len());
-        for (at, command) in
-            nodes.into_iter().filter_map(|at| Some((at, running.command(&snapshot, at)?)))
-        {
-            pool.submit(at, snapshot.node(at).id.as_str(), command);
-        }
+        let commands = running.commands(&snapshot, gated(&snapshot, ids)?);
         let mut verdicts = Vec::new();
-        for (at, run) in pool.drain(running.observer)? {
-            let ruling = Ruling::of(Cause::of_gate(snapshot.node(at), &run, &mut snapshot.tree())?);
-            let verdict = Verdict {
-                id: snapshot.node(at).id.clone(),
-                ruling,
-                recheck: false,
-                run: Some(run),
-            };
+        for (at, run) in
+            Pool::new(&snapshot, running.jobs, None)?.run_all(commands, running.observer)?
+        {
+            let node = snapshot.node(at);
+            let ruling = Ruling::of(Cause::of_gate(node, &run, &mut snapshot.tree())?);
+            let verdict = Verdict { id: node.id.clone(), ruling, recheck: false, run: Some(run) };
             running.observer.decided(&verdict);
             verdicts.push(verdict);
         }
@@ -88,13 +79,7 @@ impl Workspace {
             }
             let verdict =
                 Verdict { id: node.id.clone(), ruling: Ruling::Passed, recheck: false, run: None };
-            ledger::enter(
-                &Entry { verdict, seen: keys.receipt(at)? },
-                by,
-                before,
-                draft,
-                &mut keys.tree,
-            )
+            ledger::enter(&[Entry { verdict, seen: keys.receipt(at)? }], by, before, draft)
         });
         approved.map(drop)
     }

@@ -202,3 +202,34 @@ fn adopt_proves_what_was_called_done() {
     assert!(project.read(FILE).contains("topo:viewer"));
     project.topo("set wishful --status done").exits(1);
 }
+
+#[test]
+fn setting_an_attribute_mends_its_misspelling_or_its_quoting() {
+    let project = Project::typed(concat!(
+        r#"<article class="node" id="a" data-verify="test -f "a b"" data-track="t"></article>"#,
+        r#"<article class="node" id="b" data-depends="a" title="mine"></article>"#,
+    ));
+    project.sh(r#"topo set a --verify 'test -f "a b"'; topo set b --deps a"#).ok();
+    project.topo("validate").ok().prints("waves: a | b");
+    assert!(
+        project.read(FILE).contains(r#"b&quot;" data-track="t">"#)
+            && project.read(FILE).contains("mine")
+    );
+}
+
+#[test]
+fn removing_a_node_keeps_the_order_around_it() {
+    let project = chain();
+    project.sh("topo remove b --force; topo validate").ok().prints("waves: a | c");
+    project.topo("add b --verify other").ok().notes("nodes/b.md was already there");
+}
+
+#[test]
+fn a_key_given_twice_in_json_is_refused() {
+    for twice in [r#""deps": ["a"], "deps": []"#, r#""deps": "a", "data-deps": "b""#] {
+        chain()
+            .feed("add", &format!(r#"[{{"id": "d", "verify": "x", {twice}}}]"#))
+            .exits(2)
+            .notes("twice");
+    }
+}

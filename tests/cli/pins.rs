@@ -57,3 +57,15 @@ fn a_gate_cannot_rewrite_its_own_test() {
         .exits(1)
         .prints("differ from their pins");
 }
+
+#[test]
+fn a_folder_pinned_as_one_digest_is_not_moved_by_a_writer_of_one_file() {
+    let project = project();
+    (0..300).for_each(|n| project.write(&format!("tests/{n}"), ""));
+    project
+        .sh("topo add other --files tests/new --verify 'test -f tests/new'; topo preflight")
+        .ok();
+    project.sh("echo true > tests/t.sh; touch tests/new; topo verify other").ok();
+    project.topo("verify work").exits(1).prints("tests/ changed");
+    project.sh("topo set other --files tests; topo verify other work").ok();
+}

@@ -272,3 +272,43 @@ fn two_branches_that_prove_neighbouring_nodes_merge_cleanly() {
         .ok();
     assert_eq!(project.states(), "done done ready");
 }
+
+#[test]
+fn a_run_is_not_shared_across_a_gate_that_may_have_changed_the_tree() {
+    let clean = |id, deps| json!({"id": id, "deps": deps, "verify": "test ! -e built"});
+    let build = json!({"id": "b", "deps": "a", "verify": "touch built"});
+    let project = Project::with(json!([clean("a", ""), build, clean("c", "b")]));
+    project.topo("verify a b c").exits(1);
+    assert_eq!(project.states(), "done done ready");
+}
+
+#[test]
+fn an_artifact_that_lists_no_file_is_still_missed() {
+    for (artifact, make) in
+        [("out", "mkdir out"), ("**/*.o", "echo out > .gitignore; mkdir out; touch out/x.o")]
+    {
+        let project =
+            Project::with(json!({"id": "a", "artifacts": artifact, "verify": "test -d ."}));
+        project.sh(&format!("{make}; topo verify a; rm -r out")).ok();
+        project.topo("show a").prints(&format!("{artifact} is gone"));
+    }
+}
+
+#[test]
+fn a_proven_once_step_is_handed_out_again_only_when_its_owner_says() {
+    let project = Project::with(json!({"id": "a", "once": true, "verify": "test -f db"}));
+    project.sh("touch db; topo verify a; rm db; topo set a --inputs cfg; topo verify a").exits(1);
+    assert_eq!(project.states(), "held");
+    project.topo("set a --status todo").ok();
+    assert_eq!(project.states(), "ready");
+}
+
+#[test]
+fn a_pass_of_a_gate_that_has_since_been_replaced_is_no_pass() {
+    for (edit, outcome) in [("set a --verify false", "FAIL  a"), ("remove a", "skip  a")] {
+        let project = Project::with(
+            json!({"id": "a", "verify": format!("'{}' {edit}", crate::support::TOPO)}),
+        );
+        assert!(project.topo("verify a").exits(1).stdout.starts_with(outcome));
+    }
+}

@@ -166,6 +166,13 @@ fn warnings_go_to_stderr_and_fail_nothing() {
 }
 
 #[test]
+fn a_path_that_no_proof_looks_at_draws_a_warning() {
+    let project =
+        Project::with(json!({"id": "a", "files": "topology/maps/level.json", "verify": "make"}));
+    project.topo("validate").ok().notes("no proof looks at");
+}
+
+#[test]
 fn packed_shards_keep_rivals_together_longest_chain_first() {
     let node = |id, files, deps| json!({"id": id, "files": files, "deps": deps, "verify": "false"});
     let project = Project::with(json!([

@@ -37,6 +37,12 @@ fn all_of_100_000_ready_and_in_each_others_way() {
 }
 
 #[test]
+fn all_of_100_000_with_a_glob_of_its_own_in_one_folder() {
+    let project = Project::typed(&graph(|n| format!("data-files=\"src/*_{n}.py\"")));
+    project.topo("frontier").ok().prints("isolate: (none)");
+}
+
+#[test]
 fn limits_are_refused_by_name() {
     let project = Project::typed(&"<article class=node></article>".repeat(500_001));
     project.topo("validate").exits(1).prints("500,000 nodes");

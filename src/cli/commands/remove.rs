@@ -10,7 +10,7 @@ pub struct Remove {
     /// The nodes or hyperedges
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
-    /// Remove a node even though others wait for it; they then wait for it no longer
+    /// Remove a node even though others wait for it; they then wait for its dependencies instead
     #[arg(long)]
     force: bool,
 }

@@ -8,7 +8,7 @@
 mod plan;
 mod round;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::gates::unless_interrupted;
@@ -196,59 +196,58 @@ impl<'a, 'o> Prover<'a, 'o> {
         self.enter(snapshot, entries).map(|()| any)
     }
 
+    /// Gives a verdict to each node that was wanted or named, and is not simply done or failed.
     fn account_for_the_rest(
         &mut self,
         snapshot: &Snapshot,
         assessment: &Assessment,
         wanted: &[bool],
     ) {
-        for (at, node) in snapshot.topology.nodes.iter().enumerate() {
-            let history = self.history(&node.id);
-            let is_named = self.is_named(&node.id);
-            let ruling = if wanted[at] && assessment[at].unblocked {
-                Ruling::Unsettled
-            } else if is_named && !history.failed && !assessment[at].unblocked {
-                Ruling::Blocked(
-                    assessment
-                        .needs(&snapshot.dag, at)
-                        .into_iter()
-                        .map(|dep| snapshot.node(dep).id.clone())
-                        .collect(),
-                )
-            } else if is_named && history.passes == 0 && assessment[at].state == State::Done {
-                Ruling::Kept
-            } else {
-                continue;
+        let unsettled = (0..wanted.len()).filter(|&at| wanted[at] && assessment[at].unblocked);
+        let mut rest: BTreeMap<_, _> =
+            unsettled.map(|at| (snapshot.node(at).id.clone(), Ruling::Unsettled)).collect();
+        let named = match &self.goal {
+            Goal::Named(ids) => Some(ids),
+            _ => None,
+        };
+        for id in named.into_iter().flatten().filter(|id| !self.history(id).failed) {
+            let ruling = match snapshot.dag.find(id.as_str()) {
+                Some(at) if !assessment[at].unblocked => {
+                    Ruling::Blocked(snapshot.ids(assessment.needs(&snapshot.dag, at)))
+                }
+                Some(at) if assessment[at].state != State::Done => Ruling::Withdrawn,
+                Some(_) if self.history(id).passes == 0 => Ruling::Kept,
+                Some(_) => continue,
+                None => Ruling::Withdrawn,
             };
-            self.announce(self.verdict(&node.id, ruling));
+            rest.entry(id.clone()).or_insert(ruling);
         }
+        rest.into_iter().for_each(|(id, ruling)| self.announce(self.verdict(&id, ruling)));
     }
 
     fn enter(&mut self, snapshot: &Snapshot, entries: Vec<Entry>) -> Result<()> {
         if entries.is_empty() {
             return Ok(());
         }
-        let enter_all = |before: &Snapshot, draft: &mut Draft| {
-            let mut tree = before.tree();
-            entries
-                .iter()
-                .try_for_each(|entry| ledger::enter(entry, self.agent, before, draft, &mut tree))
+        let enter = |before: &Snapshot, draft: &mut Draft| {
+            ledger::enter(&entries, self.agent, before, draft)
         };
-        self.latest = Some(if self.dry {
+        let (entered, latest) = if self.dry {
             let before = self.latest.as_ref().unwrap_or(snapshot);
             let mut draft = Draft::of(before);
-            enter_all(before, &mut draft)?;
-            self.workspace.snapshot(Arc::new(draft.topology), draft.leases)
+            let entered = enter(before, &mut draft)?;
+            (entered, self.workspace.snapshot(Arc::new(draft.topology), draft.leases))
         } else {
-            self.workspace.record(enter_all)?.1
-        });
-        for Entry { verdict, .. } in entries {
+            self.workspace.record(enter)?
+        };
+        self.latest = Some(latest);
+
+        for (Entry { verdict, .. }, _) in
+            entries.into_iter().zip(entered).filter(|(_, entered)| *entered)
+        {
             let history = self.histories.entry(verdict.id.clone()).or_default();
-            *history = History {
-                passes: history.passes + u8::from(verdict.is_good()),
-                failed: !verdict.is_good(),
-                disturbed: false,
-            };
+            history.passes += u8::from(verdict.is_good());
+            (history.failed, history.disturbed) = (!verdict.is_good(), false);
             self.announce(verdict);
         }
         Ok(())

@@ -3,6 +3,7 @@
 use crate::graph::{Dag, Vertex};
 use crate::model::State;
 use crate::proof::Assessment;
+use crate::workspace::pool::After;
 
 /// What it takes for a vertex to be satisfied in this round.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub struct Plan<'a> {
     needs: Vec<Needs>,
     /// How many of each vertex's dependencies have yet to be satisfied.
     waiting: Vec<usize>,
+    /// The runs above each vertex.
+    after: Vec<After>,
     first: Vec<usize>,
 }
 
@@ -36,13 +39,8 @@ impl<'a> Plan<'a> {
         for &vertex in dag.order() {
             let reachable = dag.before(vertex).all(|dep| needs[dep] != Needs::TooMuch);
             needs[vertex] = match assessment.get(vertex) {
-                Some(_) if wanted[vertex] && reachable => {
-                    if runs(vertex) {
-                        Needs::Gate
-                    } else {
-                        Needs::TooMuch
-                    }
-                }
+                Some(_) if wanted[vertex] && reachable && runs(vertex) => Needs::Gate,
+                Some(_) if wanted[vertex] && reachable => Needs::TooMuch,
                 Some(standing) if standing.satisfied && standing.state == State::Unproven => {
                     Needs::Nothing
                 }
@@ -52,7 +50,8 @@ impl<'a> Plan<'a> {
             };
         }
         let waiting = (0..dag.vertices()).map(|vertex| dag.before(vertex).count()).collect();
-        let mut plan = Self { dag, needs, waiting, first: Vec::new() };
+        let after = vec![After::default(); dag.vertices()];
+        let mut plan = Self { dag, needs, waiting, after, first: Vec::new() };
         let is_free = |&vertex: &Vertex| {
             plan.needs[vertex] == Needs::Nothing
                 || (plan.waiting[vertex] == 0 && plan.needs[vertex] != Needs::TooMuch)
@@ -75,12 +74,22 @@ impl<'a> Plan<'a> {
         &self.first
     }
 
-    /// Notes that `vertices` are satisfied, and returns the gates that were waiting only for that.
-    pub fn satisfy(&mut self, mut vertices: Vec<Vertex>) -> Vec<usize> {
+    pub fn after(&self, node: usize) -> After {
+        self.after[node]
+    }
+
+    /// Notes that `node` passed in `run`, and returns the gates that were waiting only for that.
+    pub fn passed(&mut self, node: usize, run: After) -> Vec<usize> {
+        self.after[node] = self.after[node].and(run);
+        self.satisfy(vec![node])
+    }
+
+    fn satisfy(&mut self, mut vertices: Vec<Vertex>) -> Vec<usize> {
         let mut gates = Vec::new();
         while let Some(vertex) = vertices.pop() {
             for next in self.dag.after(vertex) {
                 self.waiting[next] -= 1;
+                self.after[next] = self.after[next].and(self.after[vertex]);
                 match self.needs[next] {
                     Needs::Gate if self.waiting[next] == 0 => gates.push(next),
                     Needs::Dependencies if self.waiting[next] == 0 => vertices.push(next),

@@ -7,8 +7,9 @@ use super::Prover;
 use super::plan::Plan;
 use crate::model::Receipt;
 use crate::proof::{self, Keys};
-use crate::workspace::gates::{Pool, Progress, Run};
+use crate::workspace::gates::Run;
 use crate::workspace::ledger::Entry;
+use crate::workspace::pool::{Pool, Progress};
 use crate::workspace::{Cause, Result, Ruling, Snapshot, Verdict};
 
 /// Results are saved as they come, so that a kill loses few, but no more often than this.
@@ -52,18 +53,16 @@ impl Prover<'_, '_> {
         let mut due = plan.first().to_vec();
         let mut next_save = Instant::now() + LEAST_BETWEEN_SAVES;
         loop {
-            for (at, command) in
-                due.drain(..).filter_map(|at| Some((at, self.running.command(snapshot, at)?)))
-            {
-                pool.submit(at, snapshot.node(at).id.as_str(), command);
+            for (at, name, command) in self.running.commands(snapshot, due.drain(..)) {
+                pool.submit(at, name, command, plan.after(at));
             }
             match pool.next(LEAST_BETWEEN_SAVES, self.running.observer)? {
                 Progress::Idle => return self.save(&mut round),
                 Progress::Busy => {}
-                Progress::Finished(at, run) => {
+                Progress::Finished(at, run, after) => {
                     let cause = Cause::of_gate(snapshot.node(at), &run, &mut snapshot.tree())?;
                     if cause.is_none() {
-                        due = plan.satisfy(vec![at]);
+                        due = plan.passed(at, after);
                     }
                     round.pending.push(Pending { at, run, cause });
                 }
