@@ -6,9 +6,11 @@
 mod cli;
 mod document;
 mod graph;
+mod interop;
 mod model;
 mod policy;
 mod proof;
+mod serve;
 mod system;
 mod workspace;
 

@@ -1,69 +1,178 @@
-// Edges, waves and states. A browser cannot hash the project, so it starts from the last write.
+// The graph's shape: edges, waves and what is wrong with them. Nothing here depends on a status.
 
-/** @import { Task, Topology } from "./read.js" */
-/** @typedef {Task & { before: Set<Vertex>, after: Set<Vertex>, wave: number, state: string }} Vertex */
+import { few } from "./words.js";
+
+/** @import { Hyperedge, Task, Topology } from "./read.js" */
 
 /**
- * @param {Vertex} node
- * @param {boolean} unblocked
+ * A node, or a junction between two sides of a hyperedge, which saves joining each to each.
+ * @typedef {object} Vertex
+ * @property {Item | null} node
+ * @property {Vertex[]} before
+ * @property {Vertex[]} after
+ * @property {number} wave
  */
-function stateOf({ status, key, human, milestone, spent }, unblocked) {
-  if (status === "killed") return "killed";
-  if (status === "blocked") return "held";
-  if (milestone) return unblocked ? "done" : "waiting";
-  if (status === "done" && key) return unblocked ? "done" : "stale";
-  if (unblocked && (human || (key && status === "todo"))) return "held";
-  if (status === "doing") return "doing";
-  if (key) return "stale";
-  if (status === "done" || status === "unproven") return "unproven";
-  if (!unblocked) return "waiting";
-  if (spent) return "exhausted";
-  return status === "gate_fail" ? "failed" : "ready";
+/**
+ * @typedef {object} Standing
+ * @property {string} state
+ * @property {boolean} satisfied
+ * @property {boolean} unblocked
+ * @property {number} distance How many waves of unfinished work stand before it.
+ */
+/** @typedef {Task & Standing & { vertex: Vertex, hyperedges: Hyperedge[] }} Item */
+/**
+ * @typedef {object} Graph
+ * @property {Topology} topology
+ * @property {Item[]} nodes In the order of the file.
+ * @property {Map<string, Item>} byId
+ * @property {Vertex[]} order Dependencies first.
+ * @property {number} waves
+ * @property {{ text: string, id?: string }[]} problems
+ */
+/** @typedef {"before" | "after"} Way */
+
+/** @returns {Vertex} */
+const newVertex = () => ({ node: null, before: [], after: [], wave: 0 });
+
+/**
+ * @param {Topology} topology
+ * @returns {Graph}
+ */
+export function buildGraph(topology) {
+  /** @type {Graph} */
+  const graph = { topology, nodes: [], byId: new Map(), order: [], waves: 0, problems: [] };
+  for (const task of topology.tasks) {
+    if (!task.id) graph.problems.push({ text: `A node has no id, and is not drawn: “${task.title}”.` });
+    else if (graph.byId.has(task.id)) {
+      graph.problems.push({ text: `Duplicate id: ${task.id}. Only the first is drawn.`, id: task.id });
+    } else {
+      const standing = { state: "waiting", satisfied: false, unblocked: false, distance: 0 };
+      /** @type {Item} */
+      const node = { ...task, ...standing, vertex: newVertex(), hyperedges: [] };
+      node.vertex.node = node;
+      graph.nodes.push(node);
+      graph.byId.set(node.id, node);
+    }
+  }
+  const junctions = connect(graph);
+  sortIntoWaves(graph, [...graph.nodes.map((node) => node.vertex), ...junctions]);
+  return graph;
 }
 
 /**
- * The nodes by wave. Any that a cycle holds back come last.
- * @param {Topology} topology
+ * Makes the edges, and returns the junctions that it needed.
+ * @param {Graph} graph
  */
-export function buildWaves({ tasks, hyperedges, settings }) {
-  /** @type {Vertex[]} */
-  const nodes = tasks.map((task) => ({ ...task, before: new Set(), after: new Set(), wave: -1, state: "waiting" }));
-  const byId = new Map(nodes.map((node) => [node.id, node]));
-  /** @type {(from: string[], to: string[]) => void} */
+function connect({ nodes, byId, problems, topology }) {
+  /** @type {(ids: string[], owner: string, id?: string) => Vertex[]} */
+  const find = (ids, owner, id) =>
+    ids.flatMap((name) => {
+      if (!byId.has(name)) problems.push({ text: `${owner} ${name}, which does not exist.`, id });
+      return byId.get(name)?.vertex ?? [];
+    });
+  /** @type {(from: Vertex[], to: Vertex[]) => void} */
   const join = (from, to) => {
-    for (const a of from.flatMap((id) => byId.get(id) ?? [])) {
-      for (const b of to.flatMap((id) => byId.get(id) ?? [])) {
-        a.after.add(b);
-        b.before.add(a);
+    for (const a of from) {
+      for (const b of to) {
+        a.after.push(b);
+        b.before.push(a);
       }
     }
   };
-  for (const { id, deps, blocks } of nodes) {
-    join(deps, [id]);
-    join([id], blocks);
+  for (const { id, deps, blocks, vertex } of nodes) {
+    join(find(deps, `${id} depends on`, id), [vertex]);
+    join([vertex], find(blocks, `${id} blocks`, id));
   }
-  for (const { members, deps, blocks } of hyperedges) {
-    const plain = members.filter((id) => !deps.includes(id) && !blocks.includes(id));
-    join(deps, plain.length ? plain : blocks);
-    join(plain, blocks);
-  }
-
-  const optional = settings.get("proof")?.trim().toLowerCase() !== "required";
-  const waiting = new Map(nodes.map((node) => [node, node.before.size]));
-  const waves = [];
-  for (let wave = nodes.filter((node) => !node.before.size); wave.length; ) {
-    const next = [];
-    for (const node of wave) {
-      node.wave = waves.length;
-      node.state = stateOf(node, [...node.before].every(({ state }) => state === "done" || (optional && state === "unproven")));
-      for (const dependent of node.after) {
-        waiting.set(dependent, (waiting.get(dependent) ?? 0) - 1);
-        if (!waiting.get(dependent)) next.push(dependent);
-      }
-    }
-    waves.push(wave);
-    wave = next;
-  }
-  const stuck = nodes.filter((node) => node.wave < 0);
-  return stuck.length ? [...waves, stuck] : waves;
+  return topology.hyperedges.flatMap((hyperedge) => {
+    const lists = [hyperedge.deps, hyperedge.members, hyperedge.blocks];
+    const [deps, members, blocks] = lists.map((ids) => find(ids, `Hyperedge ${hyperedge.id} names`));
+    const others = new Set([...deps, ...blocks]);
+    const plain = members.filter((member) => !others.has(member));
+    for (const member of plain) member.node?.hyperedges.push(hyperedge);
+    const layers = [deps, plain, blocks].filter((layer) => layer.length);
+    return layers.slice(1).map((layer, nth) => {
+      const junction = newVertex();
+      join(layers[nth], [junction]);
+      join([junction], layer);
+      return junction;
+    });
+  });
 }
+
+/**
+ * Kahn's algorithm. At a cycle it reports one, cuts it, and goes on, so that there is a picture.
+ * @param {Graph} graph
+ * @param {Vertex[]} vertices
+ */
+function sortIntoWaves(graph, vertices) {
+  const { order } = graph;
+  const waiting = new Map(vertices.map((vertex) => [vertex, vertex.before.length]));
+  /** @param {Vertex} vertex */
+  const release = (vertex) => waiting.delete(vertex) && order.push(vertex);
+  for (const vertex of vertices) if (!vertex.before.length) release(vertex);
+
+  for (let done = 0; done < vertices.length; done++) {
+    if (done === order.length) {
+      const cycle = findCycle(waiting);
+      const ids = cycle.flatMap((vertex) => vertex.node?.id ?? []);
+      const path = ids.length > 12 ? few(ids, 12) : [...ids, ids[0]].join(" → ");
+      graph.problems.push({ text: `Cycle, each waiting for the next: ${path}.`, id: ids[0] });
+      release(cycle[0]);
+    }
+    const vertex = order[done];
+    if (vertex.node) graph.waves = Math.max(graph.waves, vertex.wave + 1);
+    for (const next of vertex.after) {
+      const left = waiting.get(next);
+      if (left === undefined) continue;
+      next.wave = Math.max(next.wave, vertex.wave + (vertex.node ? 1 : 0));
+      if (left > 1) waiting.set(next, left - 1);
+      else release(next);
+    }
+  }
+}
+
+/** @param {Map<Vertex, number>} stuck Each of these waits for another of them. */
+function findCycle(stuck) {
+  const walk = new Set();
+  let [vertex] = stuck.keys();
+  while (!walk.has(vertex)) {
+    walk.add(vertex);
+    vertex = vertex.before.find((dep) => stuck.has(dep)) ?? vertex;
+  }
+  /** @type {Vertex[]} */
+  const steps = [...walk];
+  return steps.slice(steps.indexOf(vertex));
+}
+
+/**
+ * A node's direct dependencies or dependents.
+ * @param {Item} node
+ * @param {Way} way
+ */
+export function neighbours(node, way) {
+  const vertices = node.vertex[way].flatMap((vertex) => (vertex.node ? vertex : vertex[way]));
+  return [...new Set(vertices)].flatMap((vertex) => vertex.node ?? []);
+}
+
+/**
+ * A node's ancestors or descendants, nearest first.
+ * @param {Item} node
+ * @param {Way} way
+ */
+export function lineage(node, way) {
+  const reached = new Set([node.vertex]);
+  /** @type {Set<Item>} */
+  const nodes = new Set();
+  for (const vertex of reached) {
+    for (const next of vertex[way]) reached.add(next);
+    if (vertex.node && vertex.node !== node) nodes.add(vertex.node);
+  }
+  return nodes;
+}
+
+/**
+ * Equal for two topologies that would be drawn in the same places.
+ * @param {Topology} topology
+ */
+export const shapeOf = ({ tasks, hyperedges }) =>
+  JSON.stringify([tasks.map(({ id, deps, blocks, track }) => [id, deps, blocks, track]), hyperedges]);

@@ -1,35 +1,56 @@
-// Lists, read as src/model/list.rs reads them.
+// Lists of ids and paths, read as src/model/list.rs and path.rs read them.
 
-const NOTHING = /^(none|\(none\)|n\/a|[-\u2013\u2014])$/i;
-const ITEM = /"([^"]*)"|'([^']*)'|`([^`]*)`|\u201c([^\u201d]*)\u201d|\u2018([^\u2019]*)\u2019|([^\s,;\u200b]+)/g;
+const NOTHING = /^(none|\(none\)|n\/a|[-–—])$/i;
+const ITEM = /"([^"]*)"|'([^']*)'|`([^`]*)`|“([^”]*)”|‘([^’]*)’|([^\s,;\u200b]+)/g;
+const BRACKETED = /^\[([^]*)\]$/;
 
 /**
- * @param {string} text
- * @returns {string[] | null}
+ * @param {string | null} typed
+ * @param {(inner: string) => boolean} isList Whether brackets round it all make it a list.
+ * @returns {string[]}
  */
-function jsonList(text) {
-  if (!text.startsWith("[")) return null;
-  try {
-    return JSON.parse(text).map(String);
-  } catch {
-    return null;
-  }
-}
-
-/** @param {string} text */
-function splitList(text) {
-  const items = [];
-  for (const match of text.matchAll(ITEM)) {
-    const item = match.slice(1).find((group) => group !== undefined);
-    if (item && !NOTHING.test(match[6] ?? "")) items.push(item);
-  }
-  return items;
-}
-
-/** @param {string | null | undefined} typed */
-export function idList(typed) {
+function items(typed, isList) {
   const text = typed?.trim();
   if (!text) return [];
-  const items = jsonList(text) ?? splitList(text.replace(/^\[([^]*)\]$/, "$1"));
-  return [...new Set(items.map((id) => id.trim()).filter(Boolean))];
+  const inner = BRACKETED.exec(text)?.[1];
+  try {
+    if (inner !== undefined) return JSON.parse(text).map(String);
+  } catch {
+    // It is not JSON, and may still be a list.
+  }
+  const matches = (inner !== undefined && isList(inner) ? inner : text).matchAll(ITEM);
+  return [...matches].filter((match) => !NOTHING.test(match[6] ?? "")).map((match) => match.slice(1).join(""));
+}
+
+/** @param {string[]} list */
+const distinct = (list) => [...new Set(list.filter(Boolean))];
+
+/** @param {string | null} typed */
+export const idList = (typed) => distinct(items(typed, () => true).map((id) => id.trim()));
+
+/** @param {string} typed */
+function tidyPath(typed) {
+  const path = typed.replaceAll("\\", "/").replace(/(?<=.)((#L|:L?)\d[-–\dL]*)+$/, "");
+  const names = [];
+  for (const name of path.split("/")) {
+    if (name === "..") names.pop();
+    else if (name && name !== ".") names.push(name);
+  }
+  return names.length ? names.join("/") + (path.endsWith("/") ? "/" : "") : ".";
+}
+
+/** @param {string | null} typed */
+export function pathList(typed) {
+  // `[id]`, `[...slug]` and `[id]/a [slug]` are paths. `[a.py, b.py]` is a list.
+  const isList = (/** @type {string} */ inner) => !/^[^[]*\]|^\[?(\.\.\.)?[^\s,;/.']*\]?$/.test(inner);
+  return distinct(items(typed, isList).filter(Boolean).map(tidyPath));
+}
+
+/**
+ * A record's `name=digest` pairs.
+ * @param {string | null | undefined} typed
+ */
+export function partList(typed) {
+  const pairs = items(typed ?? "", () => false);
+  return new Map(pairs.map((pair) => [pair.slice(0, pair.lastIndexOf("=")), pair.slice(pair.lastIndexOf("=") + 1)]));
 }

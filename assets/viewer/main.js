@@ -1,20 +1,30 @@
-// Draws the graph above the list of articles.
+// Draws the page from its own articles. If that fails, the articles are still there to read.
 
+import { App } from "./app.js";
 import { html } from "./dom.js";
-import { drawWaves } from "./draw.js";
-import { buildWaves } from "./graph.js";
+import { listenToKeys } from "./keyboard.js";
+import { isServed, stayLive } from "./live.js";
 import { readTopology } from "./read.js";
 
-const topology = readTopology(document);
-const waves = buildWaves(topology);
-const done = waves.flat().filter(({ state }) => state === "done").length;
+function boot() {
+  const root = document.documentElement;
+  const app = new App(readTopology(document), isServed() ? "live" : "none");
+  // The Python scripts' files, and most typed ones, have neither.
+  root.lang ||= "en";
+  if (!document.querySelector("meta[name=viewport]")) {
+    document.head.append(html("meta", { name: "viewport", content: "width=device-width, initial-scale=1" }));
+  }
+  document.body.prepend(app.element);
+  root.classList.add("t-drawn");
+  try {
+    app.start();
+  } catch (error) {
+    app.element.remove();
+    root.classList.remove("t-drawn");
+    throw error;
+  }
+  listenToKeys(app);
+  if (isServed()) stayLive(app);
+}
 
-document.body.prepend(
-  html(
-    "section",
-    { id: "topo" },
-    html("h1", {}, topology.settings.get("project") ?? document.title),
-    html("p", {}, `${done} of ${topology.tasks.length} done, as of the last write`),
-    drawWaves(waves),
-  ),
-);
+boot();

@@ -1,21 +1,34 @@
-// From the page's own articles to plain data, as src/document/read.rs reads them.
+// From a page's articles to plain data, as src/document/read.rs reads them.
 
-import { idList } from "./lists.js";
+import { idList, pathList } from "./lists.js";
 
 /**
+ * What the graph needs of every node. The rest stays in `article` until someone looks.
  * @typedef {object} Task
+ * @property {Element} article
  * @property {string} id
  * @property {string} title
  * @property {string} status One of the statuses that topo writes.
+ * @property {string} kind
+ * @property {string} track
+ * @property {string} gate Its command, or empty.
+ * @property {boolean} human
  * @property {string[]} deps
  * @property {string[]} blocks
- * @property {boolean} human
- * @property {boolean} milestone
- * @property {boolean} spent Its attempts have run out.
+ * @property {string[]} files
  * @property {string} key Its receipt's key, or empty.
+ * @property {string} failure Why its gate last failed, or empty.
+ * @property {number} spent Its attempts.
+ * @property {number} allowed
  */
-/** @typedef {{ id: string, members: string[], deps: string[], blocks: string[] }} Hyperedge */
-/** @typedef {{ tasks: Task[], hyperedges: Hyperedge[], settings: Map<string, string> }} Topology */
+/** @typedef {{ id: string, kind: string, members: string[], deps: string[], blocks: string[] }} Hyperedge */
+/**
+ * @typedef {object} Topology
+ * @property {Task[]} tasks
+ * @property {Hyperedge[]} hyperedges
+ * @property {Map<string, string>} settings
+ * @property {Element[]} seals
+ */
 
 const SPELLINGS = {
   doing: "doing in-progress inprogress wip running started active review in-review",
@@ -26,33 +39,68 @@ const SPELLINGS = {
   blocked: "blocked held on-hold deferred paused",
   killed: "killed cancelled canceled dropped abandoned wontfix",
 };
-const STATUSES = new Map(Object.entries(SPELLINGS).flatMap(([status, all]) => all.split(" ").map((one) => [one, status])));
-
-/** @param {string | null | undefined} text */
-const word = (text) => (text ?? "").trim().toLowerCase().replace(/[_ ]/g, "-");
+const STATUSES = new Map(
+  Object.entries(SPELLINGS).flatMap(([status, words]) => words.split(" ").map((spelling) => [spelling, status])),
+);
+const NODE = '[class~="node" i]';
 
 /**
- * @param {HTMLElement} article
- * @param {Map<string, string>} settings
+ * An attribute, trimmed, or empty.
+ * @param {Element | null | undefined} element
+ * @param {string} name
+ */
+export const attribute = (element, name) => element?.getAttribute(name)?.trim() ?? "";
+
+/** @param {string} text */
+export const keyword = (text) => text.trim().toLowerCase().replace(/[_ ]/g, "-");
+
+/**
+ * The elements that are an article's own, and not those of a node left open inside it.
+ * @param {Element} article
+ * @param {string} selector
+ */
+export const own = (article, selector) =>
+  [...article.querySelectorAll(selector)].filter((element) => element.closest(NODE) === article);
+
+/**
+ * @param {Element} article
+ * @param {number} allowed
+ * @param {Map<string, number>} inherited The attempts that removed nodes had spent.
  * @returns {Task}
  */
-function readTask(article, settings) {
-  const { dataset } = article;
-  const id = article.id.trim();
-  const heading = article.querySelector("h2, h3, h4")?.textContent?.trim() ?? "";
-  const rest = heading.startsWith(id) ? /^(\s*[-:\u2013\u2014]\s+|$)/.exec(heading.slice(id.length)) : null;
-  const failures = article.querySelectorAll(":scope > data.attempt:not([value=proven])").length;
-  return {
+function readTask(article, allowed, inherited) {
+  const data = (/** @type {string} */ name) => attribute(article, `data-${name}`);
+  const id = attribute(article, "id");
+  const kind = keyword(data("kind")) || "task";
+  const human = keyword(data("gate")) === "human" && kind !== "milestone";
+  const task = {
+    article,
     id,
-    title: rest ? heading.slice(id.length + rest[0].length) : heading,
-    status: STATUSES.get(word(dataset.status)) ?? "todo",
-    deps: idList(dataset.deps),
-    blocks: idList(dataset.blocks),
-    human: word(dataset.gate) === "human",
-    milestone: word(dataset.kind) === "milestone",
-    spent: failures >= Number(dataset.maxAttempts || settings.get("max-attempts") || 3),
-    key: article.querySelector(":scope > data.receipt")?.getAttribute("value") ?? "",
+    kind,
+    human,
+    title: "",
+    status: STATUSES.get(keyword(data("status"))) ?? "todo",
+    track: data("track"),
+    gate: human || kind === "milestone" ? "" : data("verify"),
+    deps: idList(data("deps")),
+    blocks: idList(data("blocks")),
+    files: pathList(data("files")),
+    key: "",
+    failure: "",
+    spent: inherited.get(id) ?? 0,
+    allowed: Number(data("max-attempts")) || allowed,
   };
+  let heading;
+  for (const child of own(article, "h2, h3, h4, data")) {
+    const value = attribute(child, "value");
+    if (child.localName !== "data") heading ??= child.textContent?.trim();
+    else if (child.classList.contains("receipt") && (task.gate || human)) task.key = value;
+    else if (child.classList.contains("failure")) task.failure = value;
+    else if (child.classList.contains("attempt") && value !== "proven") task.spent++;
+  }
+  const separator = heading?.startsWith(id) && /^(\s*[-:–—]\s+|$)/.exec(heading.slice(id.length));
+  task.title = heading?.slice(separator ? id.length + separator[0].length : 0) ?? "";
+  return task;
 }
 
 /**
@@ -62,15 +110,25 @@ function readTask(article, settings) {
 export function readTopology(page) {
   /** @param {string} selector */
   const all = (selector) => [...page.querySelectorAll(selector)].filter((element) => element instanceof HTMLElement);
-  const settings = new Map(all('meta[name^="th:" i]').map((meta) => [word(meta.getAttribute("name")).slice(3), meta.getAttribute("content") ?? ""]));
+  const settings = new Map(
+    all('meta[name^="th:" i]').map((meta) => [keyword(attribute(meta, "name").slice(3)), attribute(meta, "content")]),
+  );
+  if (!settings.get("project")) settings.set("project", page.title || "topology");
+  const allowed = Number(settings.get("max-attempts")) || 3;
+  const inherited = new Map(
+    all("data.tombstone").map((stone) => [attribute(stone, "value"), Number(attribute(stone, "data-attempts"))]),
+  );
+  const anywhere = "article, [data-deps], [data-blocks], [data-verify]";
   return {
     settings,
-    tasks: all('article[class~="node" i], main [class~="node" i]').map((article) => readTask(article, settings)),
-    hyperedges: all('[class~="hyperedge" i]').map(({ id, dataset }) => ({
-      id: dataset.id ?? id,
-      members: idList(dataset.members),
-      deps: idList(dataset.deps),
-      blocks: idList(dataset.blocks),
+    seals: all("data.seal"),
+    tasks: all(`${NODE}:is(${anywhere}, main#graph *)`).map((article) => readTask(article, allowed, inherited)),
+    hyperedges: all('[class~="hyperedge" i]').map((element) => ({
+      id: attribute(element, "data-id") || attribute(element, "id"),
+      kind: attribute(element, "data-kind"),
+      members: idList(element.getAttribute("data-members")),
+      deps: idList(element.getAttribute("data-deps")),
+      blocks: idList(element.getAttribute("data-blocks")),
     })),
   };
 }

@@ -1,6 +1,7 @@
 //! The command line: parsing, printing and exit codes.
 
 mod brief;
+mod browser;
 mod commands;
 mod fields;
 mod gates;

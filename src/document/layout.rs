@@ -20,6 +20,7 @@ pub struct Layout {
     pub tombstones: BTreeMap<Id, Vec<Range<usize>>>,
     /// The comments that open and close the viewer.
     pub viewer: (Option<Range<usize>>, Option<Range<usize>>),
+    pub old_viewer: Vec<Range<usize>>,
 }
 
 #[derive(Default)]

@@ -3,6 +3,7 @@
 mod excerpt;
 mod layout;
 mod markup;
+mod old_viewer;
 mod parse;
 mod read;
 mod records;
@@ -17,6 +18,8 @@ mod tests;
 
 pub use excerpt::Excerpt;
 pub use source::{MAX_BYTES, Source, read_file};
+
+pub use viewer::SCRIPT as VIEWER_SCRIPT;
 
 use std::sync::Arc;
 
@@ -68,31 +71,38 @@ impl Document {
     /// The result is parsed again, and refused unless it reads back as exactly `wanted`. That one
     /// check is what makes it safe to splice into markup that anyone may have typed.
     pub fn rewrite(&self, wanted: &Topology, viewer: Viewer) -> Result<Option<Self>, Invalid> {
-        let refused = |why: &str| {
-            Invalid::new(
-                format!("the edit was not made: {why}"),
-                "make it by hand, then run `topo validate`",
-            )
-        };
+        let bytes = self.splice(wanted, viewer)?;
+        if bytes == self.bytes() {
+            return Ok(None);
+        }
+        let result = Self::read(bytes);
+        if *result.topology != *wanted || result.errors.len() > self.errors.len() {
+            let cause = result.errors.first().map(|error| error.message.as_str());
+            return Err(refused(cause.unwrap_or("the file would not read back as intended")));
+        }
+        Ok(Some(result))
+    }
+
+    /// The text that says `wanted`, with the current viewer. It is for showing, and is not checked.
+    pub fn text_with_viewer(&self, wanted: &Topology) -> Result<String, Invalid> {
+        let source = Source::decode(self.splice(wanted, Viewer::Refresh)?);
+        Ok(source.text().trim_start_matches('\u{feff}').to_owned())
+    }
+
+    fn splice(&self, wanted: &Topology, viewer: Viewer) -> Result<Vec<u8>, Invalid> {
         let layout = self.layout.as_ref().ok_or_else(|| refused("the file cannot be read"))?;
         let mut splicer = splice::Splicer::new(self.source.text(), layout);
         splicer.change(&self.topology, wanted);
         if viewer == Viewer::Refresh {
             splicer.refresh_viewer()?;
         }
-        let bytes =
-            self.source.apply(splicer.finish()).ok_or_else(|| refused("its elements overlap"))?;
-        if bytes == self.bytes() {
-            return Ok(None);
-        }
-        let result = Self::read(bytes);
-        if *result.topology != *wanted || result.errors.len() > self.errors.len() {
-            let cause = result
-                .errors
-                .first()
-                .map_or("the file would not read back as intended", |error| &error.message);
-            return Err(refused(cause));
-        }
-        Ok(Some(result))
+        self.source.apply(splicer.finish()).ok_or_else(|| refused("its elements overlap"))
     }
+}
+
+fn refused(why: &str) -> Invalid {
+    Invalid::new(
+        format!("the edit was not made: {why}"),
+        "make it by hand, then run `topo validate`",
+    )
 }

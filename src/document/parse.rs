@@ -39,6 +39,10 @@ pub struct Parsed {
 }
 
 impl Parsed {
+    pub fn extents(&self) -> impl Iterator<Item = &(NodeId, Extent)> {
+        self.extents.iter()
+    }
+
     /// `None` for an element that the parser supplied, such as an unwritten `<body>`.
     pub fn extent(&self, id: NodeId) -> Option<&Extent> {
         self.extents.binary_search_by_key(&id, |(id, _)| *id).ok().map(|at| &self.extents[at].1)

@@ -11,7 +11,7 @@ use scraper::node::Element;
 use super::layout::{Article, Layout};
 use super::parse::{self, Extent, Parsed};
 use super::tag::{self, Slot};
-use super::{records, typos};
+use super::{old_viewer, records, typos};
 use crate::model::{
     Attribute, Code, Diagnostic, FORMAT_VERSION, Hyperedge, Id, Invalid, Node, Setting, Topology,
     list, text,
@@ -48,6 +48,7 @@ pub fn read(
             _ => {}
         }
     }
+    reader.layout.old_viewer = old_viewer::find(text, parsed, &reader.layout.main);
     reader.finish()
 }
 

@@ -74,6 +74,12 @@ impl<'a> Splicer<'a> {
     }
 
     pub fn refresh_viewer(&mut self) -> Result<(), Invalid> {
+        self.layout.old_viewer.iter().for_each(|part| self.remove(part.clone()));
+        if !self.layout.old_viewer.is_empty() {
+            // The articles are what there is to read without JavaScript.
+            let unhide = ["hidden", "style", "aria-hidden"].map(|name| (name.to_owned(), None));
+            self.attributes(&self.layout.main.open, unhide);
+        }
         let block = viewer::block().replace('\n', self.line_end);
         match &self.layout.viewer {
             (Some(start), Some(end)) if start.end <= end.start => {

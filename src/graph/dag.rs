@@ -58,12 +58,17 @@ impl Dag {
 
     /// A hyperedge's deps, plain members and blocks, leaving out any that is empty.
     fn layers(&self, hyperedge: &Hyperedge) -> Vec<Vec<usize>> {
-        let deps: Vec<_> = self.find_all(&hyperedge.deps).collect();
-        let blocks: Vec<_> = self.find_all(&hyperedge.blocks).collect();
-        let has_role: HashSet<_> = deps.iter().chain(&blocks).copied().collect();
-        let members =
-            self.find_all(&hyperedge.members).filter(|member| !has_role.contains(member)).collect();
-        [deps, members, blocks].into_iter().filter(|layer| !layer.is_empty()).collect()
+        let [deps, blocks] =
+            [&hyperedge.deps, &hyperedge.blocks].map(|ids| self.find_all(ids).collect());
+        let layers = [deps, self.plain_members(hyperedge), blocks];
+        layers.into_iter().filter(|layer| !layer.is_empty()).collect()
+    }
+
+    /// The members that are in neither of the hyperedge's other lists.
+    pub fn plain_members(&self, hyperedge: &Hyperedge) -> Vec<usize> {
+        let has_role: HashSet<_> =
+            self.find_all(&hyperedge.deps).chain(self.find_all(&hyperedge.blocks)).collect();
+        self.find_all(&hyperedge.members).filter(|member| !has_role.contains(member)).collect()
     }
 
     fn kahn(&self) -> Vec<Vertex> {

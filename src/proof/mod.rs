@@ -7,6 +7,7 @@ mod frontier;
 mod key;
 pub mod pins;
 pub mod seal;
+mod stamp;
 mod tree;
 mod walk;
 
@@ -14,4 +15,5 @@ pub use assessment::{Assessment, Leases, Standing};
 pub use explain::{Change, changes, differences};
 pub use frontier::{Frontier, Shards};
 pub use key::{Keys, gate_digest};
+pub use stamp::Stamp;
 pub use tree::{Scope, Tree, TreeError};

@@ -170,6 +170,11 @@ impl<'a> Tree<'a> {
         Ok(Listing::new(files))
     }
 
+    /// Where the files that `pattern` covers are, or would be. None of them is read.
+    pub fn paths(&mut self, pattern: &Pattern) -> Result<Vec<PathBuf>, TreeError> {
+        self.find(pattern, &[], true)
+    }
+
     /// Whether anything at all is at `pattern`, ignored or not.
     pub fn exists(&mut self, pattern: &Pattern) -> Result<bool, TreeError> {
         match pattern.is_glob() {

@@ -1,11 +1,25 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
-use super::Snapshot;
+use super::{Result, Snapshot};
 use crate::model::{Attribute, Hold, Kind, State, text};
 use crate::policy::budget::Attempts;
-use crate::proof::{Assessment, Change, Standing};
+use crate::proof::{self, Assessment, Change, Keys, Standing};
 
 impl Snapshot {
+    /// What has changed since the node's receipt.
+    pub fn changes(
+        &self,
+        assessment: &Assessment,
+        keys: &mut Keys,
+        at: usize,
+    ) -> Result<Vec<Change>> {
+        let node = self.node(at);
+        match node.receipt().filter(|_| !assessment[at].vouched && !node.is_set_aside()) {
+            Some(receipt) => Ok(proof::changes(node, receipt, &keys.receipt(at)?)),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// `changes` are those since the node's receipt, if the caller has worked them out.
     pub fn why(&self, assessment: &Assessment, at: usize, changes: &[Change]) -> String {
         let (node, standing) = (self.node(at), &assessment[at]);

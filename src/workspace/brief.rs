@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Result, Snapshot, Workspace};
 use crate::model::{Attempt, Failure, Gate, Id, Kind, Lease, Pattern, Receipt, State};
 use crate::policy::budget::Attempts;
-use crate::proof::{self, Assessment, Change, Keys, pins};
+use crate::proof::{Assessment, Change, Keys, pins};
 use crate::system::paths::friendly;
 
 #[derive(Serialize)]
@@ -70,11 +70,7 @@ impl Workspace {
                 })
                 .collect()
         };
-        let changes =
-            match node.receipt().filter(|_| !assessment[at].vouched && !node.is_set_aside()) {
-                Some(receipt) => proof::changes(node, receipt, &keys.receipt(at)?),
-                None => Vec::new(),
-            };
+        let changes = snapshot.changes(assessment, keys, at)?;
         let if_present = |path: std::path::PathBuf| path.is_file().then(|| friendly(&path));
         Ok(Brief {
             id: node.id.clone(),

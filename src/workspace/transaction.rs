@@ -130,7 +130,7 @@ impl Workspace {
     }
 
     /// Checks a draft, and brings what it says for the browser up to date.
-    fn settle(&self, draft: Draft) -> Result<Snapshot> {
+    pub(super) fn settle(&self, draft: Draft) -> Result<Snapshot> {
         let mut after = self.snapshot(Arc::new(draft.topology), draft.leases);
         let errors = graph::check(&after.topology, &after.dag);
         if let Some(first) = errors.first() {

@@ -15,7 +15,13 @@ export const newFolder = () => mkdtempSync(join(scratch, "project-"));
 
 /** Runs topo in `cwd`, and returns its stdout. */
 export function topo(cwd, args, { input, status = 0 } = {}) {
-  const ran = spawnSync(TOPO, args, { cwd, input, encoding: "utf8", maxBuffer: 1 << 28, env: { PATH: process.env.PATH } });
+  const ran = spawnSync(TOPO, args, {
+    cwd,
+    input,
+    encoding: "utf8",
+    maxBuffer: 1 << 28,
+    env: { PATH: process.env.PATH },
+  });
   if (ran.status !== status) throw new Error(`topo ${args.join(" ")} exited ${ran.status}\n${ran.error ?? ran.stderr}`);
   return ran.stdout;
 }

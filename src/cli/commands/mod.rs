@@ -29,10 +29,10 @@ macro_rules! commands {
 // In the order that `--help` lists them: writing, reading, proving, working, seeing.
 commands! {
     init::Init, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal,
-    validate::Validate, frontier::Frontier, status::Status, show::Show,
+    validate::Validate, frontier::Frontier, status::Status, show::Show, export::Export,
     preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
     next::Next, release::Release,
-    render::Render, open::Open, demo::Demo, completions::Completions,
+    render::Render, open::Open, serve::Serve, demo::Demo, completions::Completions,
 }
 
 /// Prints the result of an edit. `done` says what it did, if it did anything.

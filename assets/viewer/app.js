@@ -1,0 +1,314 @@
+// What the reader has chosen, and keeping the parts of the page in step with it.
+
+import { Canvas } from "./canvas.js";
+import { conflictFinder } from "./conflicts.js";
+import { detailsOf } from "./details.js";
+import { button, html, refill } from "./dom.js";
+import { buildGraph, shapeOf } from "./graph.js";
+import { createHeader } from "./header.js";
+import { createHelp } from "./keyboard.js";
+import { attribute } from "./read.js";
+import { fitsWhole, focusScene, overviewScene, partScene, wholeScene } from "./scenes.js";
+import { createSearch, findNodes } from "./search.js";
+import { assess, STATES } from "./states.js";
+import { summaryOf } from "./summary.js";
+import { createTable } from "./table.js";
+import { commandBox } from "./widgets.js";
+import { number, plural } from "./words.js";
+
+/** @import { Item } from "./graph.js" */
+/** @import { Report } from "./live.js" */
+/** @import { Topology } from "./read.js" */
+/** @import { Piece, Scene } from "./scenes.js" */
+
+export class App {
+  /** @type {Item | null} */
+  selected = null;
+  /** @type {Set<string>} */
+  states = new Set();
+  track = "";
+  query = "";
+  /** @type {Set<Item> | null} The search's results, best first. */
+  found = null;
+  table = false;
+  /** Too large to draw whole. */
+  isLarge = false;
+  /** @type {{ label: string, ids: string[], around?: string }[]} In a large graph, the way to this scene. */
+  trail = [];
+  /** @type {Report | null} */
+  report = null;
+  /** @type {Set<Item>} The critical path, in order. */
+  critical = new Set();
+  /** A live change has moved the frontier away from where the scene drew it. */
+  #drifted = false;
+
+  /**
+   * @param {Topology} topology
+   * @param {"none" | "live" | "lost"} connection
+   */
+  constructor(topology, connection) {
+    this.connection = connection;
+    this.graph = buildGraph(topology);
+    this.rivalsOf = conflictFinder(this.graph);
+    /** @type {Scene} */
+    this.scene = { pieces: [], pieceOf: new Map(), headings: [] };
+    this.help = createHelp();
+    this.searchBox = createSearch(this);
+    this.header = createHeader(this, this.searchBox.element, () => this.help.showModal());
+    this.canvas = new Canvas(this);
+    this.rows = createTable(this);
+    this.crumbs = html("nav", { class: "t-crumbs", "aria-label": "Scene" });
+    this.log = html("section", { class: "t-log" });
+    this.panel = html("aside", { "aria-label": "Details", tabindex: 0 });
+    const empty = html(
+      "div",
+      { class: "t-empty" },
+      html("h2", {}, "No nodes yet"),
+      html("p", {}, "A node is a small task, with a command that proves it. Add one, then reload."),
+      commandBox("topo add first --title 'The first task' --files src/ --verify 'make test'"),
+    );
+    const stage = html(
+      "div",
+      { class: "t-stage", role: "main" },
+      this.crumbs,
+      this.canvas.element,
+      this.rows.element,
+      empty,
+    );
+    this.element = html("div", { class: "t-app" }, this.header.element, stage, this.panel, this.help);
+  }
+
+  /** Call once the element is on the page. */
+  start() {
+    this.#assess();
+    this.#readAddress();
+    addEventListener("hashchange", () => this.#readAddress());
+    addEventListener("beforeprint", () => this.rows.update(1000));
+  }
+
+  get isFiltered() {
+    return this.states.size > 0 || this.track !== "";
+  }
+
+  get isSealed() {
+    const { nodes, topology } = this.graph;
+    const held = topology.seals.length === 1 && attribute(topology.seals[0], "data-status") !== "stale";
+    return (
+      this.report?.complete ??
+      (held && nodes.length > 0 && nodes.every(({ state }) => state === "done" || state === "killed"))
+    );
+  }
+
+  /** The node whose neighbours the scene shows, if it is such a scene. */
+  get focused() {
+    return this.graph.byId.get(this.trail.at(-1)?.around ?? "");
+  }
+
+  /** @param {Item} node */
+  matches(node) {
+    // A scene of neighbours is there to show them all.
+    const isExempt = this.focused !== undefined && !this.table;
+    return (isExempt || this.#passesFilters(node)) && (this.found?.has(node) ?? true);
+  }
+
+  /** @param {Item} node */
+  #passesFilters({ state, track }) {
+    return (!this.states.size || this.states.has(state)) && (!this.track || track === this.track);
+  }
+
+  /** @param {Item | null} node */
+  select(node) {
+    if (node !== this.selected) {
+      this.log.replaceChildren();
+      this.panel.scrollTop = 0;
+    }
+    this.selected = node;
+    this.#update();
+  }
+
+  /**
+   * Selects a node, and brings it into view wherever it is.
+   * @param {Item} node
+   */
+  goTo(node) {
+    this.#reveal(node);
+    (this.table ? this.rows : this.canvas).focus();
+  }
+
+  /** @param {Item} node */
+  #reveal(node) {
+    if (!this.table && !this.scene.pieceOf.get(node)?.node) this.focusOn(node);
+    this.select(node);
+    if (!this.table) this.canvas.reveal(node);
+  }
+
+  /** @param {Item} node */
+  focusOn(node) {
+    const way = this.focused ? this.trail.slice(0, -1) : this.trail;
+    this.#travel([...way, { label: `Around ${node.id}`, ids: [], around: node.id }]);
+  }
+
+  /** @param {Piece} group */
+  open({ label, nodes, column }) {
+    const name = [this.scene.headings[column], label].filter(Boolean).join(": ");
+    this.selected = null;
+    this.#travel([...this.trail, { label: name, ids: nodes.map((node) => node.id) }]);
+    this.canvas.focus();
+  }
+
+  /** Undoes the latest kind of choice: the selection, then the scene, then the filters. */
+  dismiss() {
+    if (this.selected) this.select(null);
+    else if (this.trail.length) this.#travel(this.trail.slice(0, -1));
+    else this.filter({ states: new Set(), track: "" });
+    if (document.activeElement === document.body) (this.table ? this.rows : this.canvas).focus();
+  }
+
+  /** @param {{ states?: Set<string>, track?: string }} filters */
+  filter(filters) {
+    Object.assign(this, filters);
+    if (this.isLarge) this.#travel([]);
+    else this.#update();
+  }
+
+  /** @param {string} query */
+  search(query) {
+    this.query = query.trim();
+    this.found = this.query ? new Set(findNodes(this.graph.nodes, query)) : null;
+    this.#update();
+  }
+
+  /** @param {boolean} table */
+  showTable(table) {
+    this.table = table;
+    this.#update();
+    if (this.selected) this.goTo(this.selected);
+  }
+
+  /** @param {"live" | "lost"} connection */
+  connect(connection) {
+    if (connection === this.connection) return;
+    this.connection = connection;
+    this.header.paint();
+  }
+
+  /**
+   * Takes in a newer file. The viewport stays, and unless the graph's shape changed, so does every card.
+   * @param {Topology} topology
+   * @param {Report} report
+   */
+  load(topology, report) {
+    const before = this.graph.nodes.map((node) => node.state).join();
+    const isReshaped = topology !== this.graph.topology && shapeOf(topology) !== shapeOf(this.graph.topology);
+    const wasEmpty = !this.graph.nodes.length;
+    if (isReshaped) this.graph = buildGraph(topology);
+    else for (const task of topology.tasks.toReversed()) Object.assign(this.graph.byId.get(task.id) ?? {}, task);
+    this.graph.topology = topology;
+    this.report = report;
+    this.selected = this.graph.byId.get(this.selected?.id ?? "") ?? null;
+    this.#assess();
+    this.#drifted ||= before !== this.graph.nodes.map((node) => node.state).join();
+    if (isReshaped) this.#stage();
+    else this.canvas.paint();
+    if (wasEmpty) this.canvas.camera.fit();
+    this.search(this.query);
+  }
+
+  #assess() {
+    const path = assess(this.graph, this.report);
+    this.critical = new Set(path.length > 1 ? path : []);
+    this.rivalsOf = conflictFinder(this.graph);
+    this.isLarge = !fitsWhole(this.graph.nodes);
+    this.header.paint();
+  }
+
+  /** @param {App["trail"]} trail */
+  #travel(trail) {
+    this.trail = trail;
+    this.#stage();
+    this.#update();
+    this.canvas.camera.fit();
+  }
+
+  #stage() {
+    const { graph, focused } = this;
+    const ids = this.trail.at(-1)?.ids;
+    const part =
+      ids?.flatMap((id) => graph.byId.get(id) ?? []) ??
+      (this.isFiltered && graph.nodes.filter((node) => this.#passesFilters(node)));
+    if (!this.isLarge) [this.trail, this.scene] = [[], wholeScene(graph)];
+    else
+      this.scene = focused
+        ? focusScene(graph, focused)
+        : part
+          ? partScene(graph, part)
+          : overviewScene(graph, this.critical);
+    this.#drifted = false;
+    this.canvas.draw();
+    this.canvas.paint();
+  }
+
+  #update() {
+    const { selected } = this;
+    this.element.dataset.view = !this.graph.nodes.length ? "empty" : this.table ? "table" : "graph";
+    this.header.update();
+    this.#updateCrumbs();
+    if (this.table) this.rows.update();
+    else this.canvas.light();
+    const logPlace = this.log.querySelector("pre")?.scrollTop;
+    refill(this.panel, ...(selected ? detailsOf(this, selected, this.log) : summaryOf(this)));
+    this.log.querySelector("pre")?.scrollTo(0, logPlace ?? 0);
+    this.#writeAddress();
+  }
+
+  #updateCrumbs() {
+    this.crumbs.hidden = !this.isLarge || this.table;
+    const total = this.graph.nodes.length;
+    const drawn = this.scene.pieces.filter((piece) => piece.node).length;
+    const labels = [this.isFiltered ? "Filtered" : "Overview", ...this.trail.map((step) => step.label)];
+    const crumb = (/** @type {string} */ label, /** @type {number} */ depth) =>
+      button(
+        { "data-key": `crumb ${depth}`, "aria-current": depth === this.trail.length },
+        () => this.#travel(this.trail.slice(0, depth)),
+        label,
+      );
+    const hidden = `${number(drawn)} of ${plural(total, "node")} drawn, ${number(total - drawn)} hidden. Search reaches them all.`;
+    const regroup =
+      this.#drifted &&
+      !this.trail.length &&
+      button({ class: "t-link" }, () => this.#travel([]), "The work has moved on: regroup");
+    refill(this.crumbs, ...labels.map(crumb), html("span", {}, hidden), regroup);
+  }
+
+  #readAddress() {
+    const hash = location.hash.slice(1);
+    // A bare `#id` is how HTML links to an article, so that works too.
+    const address = new URLSearchParams(hash.includes("=") ? hash : `node=${hash}`);
+    this.states = new Set(
+      address
+        .get("state")
+        ?.split(",")
+        .filter((state) => STATES.includes(state)),
+    );
+    this.track = address.get("track") ?? "";
+    this.table = address.get("view") === "table";
+    this.selected = null;
+    this.#travel([]);
+    const node = this.graph.byId.get(address.get("node") ?? "");
+    if (node) this.#reveal(node);
+  }
+
+  #writeAddress() {
+    const entries = {
+      node: this.selected?.id,
+      state: [...this.states].join(),
+      track: this.track,
+      view: this.table ? "table" : "",
+    };
+    const address = new URLSearchParams(
+      Object.entries(entries).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+    );
+    const hash = address.size ? `#${address}`.replaceAll("%2C", ",") : "";
+    if (hash !== location.hash) history.replaceState(null, "", hash || location.href.split("#")[0]);
+  }
+}

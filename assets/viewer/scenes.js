@@ -1,0 +1,201 @@
+// What is drawn. A small graph is drawn whole. A large one is drawn a scene at a time, in which
+// most nodes are folded into groups.
+
+import { lineage } from "./graph.js";
+import { remains } from "./states.js";
+import { number } from "./words.js";
+
+/** @import { Graph, Item, Vertex } from "./graph.js" */
+
+/**
+ * A card: one node, or a group of them.
+ * @typedef {object} Piece
+ * @property {Item | null} node
+ * @property {Item[]} nodes
+ * @property {string} label
+ * @property {number} column
+ * @property {Set<Piece>} before
+ * @property {Set<Piece>} after
+ */
+/** @typedef {{ pieces: Piece[], pieceOf: Map<Item, Piece>, headings: string[], isOverview?: boolean }} Scene */
+
+/** Past these, cards would be specks. */
+const MOST = { cards: 300, waves: 32 };
+const FRONTIER_ROWS = 12;
+const NEIGHBOURS_EACH_WAY = 14;
+const MOST_TRACKS = 7;
+const URGENCY = ["held", "exhausted", "failed", "doing", "stale", "unproven", "ready"];
+
+/** @param {Item[]} nodes */
+export const fitsWhole = (nodes) =>
+  nodes.length <= MOST.cards && new Set(nodes.map((node) => node.vertex.wave)).size <= MOST.waves;
+
+/** @type {(nodes: Item[], label: string, column?: number) => Piece} */
+const group = (nodes, label, column = 0) => ({ node: null, nodes, label, column, before: new Set(), after: new Set() });
+
+/** @type {(node: Item, column?: number) => Piece} */
+const card = (node, column) => ({ ...group([node], node.id, column), node });
+
+/** @param {Item[]} nodes */
+const inWaveOrder = (nodes) => nodes.toSorted((a, b) => a.vertex.wave - b.vertex.wave);
+
+/**
+ * @template T, K
+ * @param {T[]} list
+ * @param {(item: T) => K} keyOf
+ */
+export function gather(list, keyOf) {
+  /** @type {Map<K, T[]>} */
+  const groups = new Map();
+  for (const item of list) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/**
+ * Joins the pieces wherever their nodes are joined. Columns are as given if there are `headings`.
+ * Otherwise each piece goes just right of what it waits for, and must follow that in `pieces`.
+ * @param {Graph} graph
+ * @param {Piece[]} pieces
+ * @param {string[]} headings
+ * @returns {Scene}
+ */
+function stage(graph, pieces, headings = []) {
+  const pieceOf = new Map(pieces.flatMap((piece) => piece.nodes.map((node) => [node, piece])));
+  const place = new Map(pieces.map((piece, nth) => [piece, headings.length ? piece.column : nth]));
+  /** @type {(vertices: Vertex[]) => Set<Piece>} */
+  const piecesAt = (vertices) => new Set(vertices.flatMap(({ node }) => (node && pieceOf.get(node)) ?? []));
+  for (const vertex of graph.order) {
+    const sources = piecesAt(vertex.node ? [vertex] : vertex.before);
+    const targets = sources.size ? piecesAt(vertex.after) : [];
+    for (const from of sources) {
+      for (const to of targets) {
+        if ((place.get(from) ?? 0) >= (place.get(to) ?? 0)) continue;
+        from.after.add(to);
+        to.before.add(from);
+      }
+    }
+  }
+  if (!headings.length) {
+    for (const piece of pieces) for (const next of piece.after) next.column = Math.max(next.column, piece.column + 1);
+  }
+  return { pieces, pieceOf, headings };
+}
+
+/**
+ * Every node, in its wave's column.
+ * @param {Graph} graph
+ */
+export function wholeScene(graph) {
+  const headings = Array.from({ length: graph.waves }, (_, wave) => `Wave ${wave + 1}`);
+  const cards = graph.nodes.map((node) => card(node, node.vertex.wave));
+  return stage(graph, cards, headings);
+}
+
+/**
+ * Some of the nodes: as cards if they fit, or else as runs of consecutive ones.
+ * @param {Graph} graph
+ * @param {Item[]} nodes
+ */
+export function partScene(graph, nodes) {
+  const sorted = inWaveOrder(nodes);
+  const cards = () => sorted.map((node) => card(node));
+  if (fitsWhole(nodes)) return stage(graph, cards());
+  const waves = new Set(nodes.map((node) => node.vertex.wave)).size;
+  const size = Math.ceil(nodes.length / (waves > MOST.waves ? 6 : Math.min(24, Math.ceil(nodes.length / 60))));
+  const runs = Array.from({ length: Math.ceil(nodes.length / size) }, (_, nth) =>
+    sorted.slice(nth * size, (nth + 1) * size),
+  );
+  const groups = runs.map((run) => group(run, `${run[0].id} … ${run.at(-1)?.id}`));
+  return stage(graph, groups);
+}
+
+/**
+ * What is finished, then the frontier, then what waits, by how far off it is. Groups go by track
+ * if there are tracks, and else by state.
+ * @param {Graph} graph
+ * @param {Set<Item>} critical
+ */
+export function overviewScene(graph, critical) {
+  const tracks = [...gather(graph.nodes, (node) => node.track)].sort((a, b) => b[1].length - a[1].length);
+  const named = new Set(tracks.slice(0, MOST_TRACKS).map(([track]) => track));
+  const trackOf = (/** @type {Item} */ node) => (named.has(node.track) && node.track) || "other tracks";
+  const labelOf = (/** @type {Item} */ node) => (tracks.length > 1 ? trackOf(node) : node.state);
+  const farthest = graph.nodes.reduce((most, node) => Math.max(most, node.distance), 0);
+  const near = Math.max(2, Math.round(farthest / 4));
+  const zones = [
+    "Finished",
+    "Frontier",
+    "Next",
+    near > 2 ? `2 to ${number(near)} steps away` : "2 steps away",
+    "Later",
+  ];
+  const zoneOf = (/** @type {Item} */ node) => {
+    if (!remains(node)) return 0;
+    return node.unblocked ? 1 : node.distance === 1 ? 2 : node.distance <= near ? 3 : 4;
+  };
+
+  const filled = [...gather(graph.nodes, zoneOf)].sort((a, b) => a[0] - b[0]);
+  const pieces = filled.flatMap(([zone, nodes], column) => {
+    const room = zone === 1 ? FRONTIER_ROWS - gather(nodes, labelOf).size : 0;
+    const shown = zone === 1 && nodes.length <= FRONTIER_ROWS ? new Set(nodes) : mostPressing(nodes, critical, room);
+    const rest = [
+      ...gather(
+        nodes.filter((node) => !shown.has(node)),
+        labelOf,
+      ),
+    ];
+    const groups = rest.map(([label, some]) => (some.length > 1 ? group(some, label, column) : card(some[0], column)));
+    return [...[...shown].map((node) => card(node, column)), ...groups];
+  });
+  const scene = stage(
+    graph,
+    pieces,
+    filled.map(([zone]) => zones[zone]),
+  );
+  // Large groups are nearly all joined, so edges that skip a column would say nothing.
+  for (const piece of pieces) {
+    for (const side of [piece.before, piece.after]) {
+      for (const other of side) if (Math.abs(other.column - piece.column) > 1) side.delete(other);
+    }
+  }
+  return { ...scene, isOverview: true };
+}
+
+/**
+ * Takes from each state in turn, so that a hundred failures do not hide the one that is running.
+ * @param {Item[]} nodes
+ * @param {Set<Item>} critical
+ * @param {number} most
+ */
+function mostPressing(nodes, critical, most) {
+  const ranked = URGENCY.flatMap((state) => {
+    const queue = nodes.filter((node) => node.state === state);
+    queue.sort((a, b) => Number(critical.has(b)) - Number(critical.has(a)));
+    return queue.slice(0, most).map((node, turn) => ({ node, turn: state === "ready" && turn ? turn + most : turn }));
+  });
+  const first = ranked.sort((a, b) => a.turn - b.turn).slice(0, most);
+  return new Set(first.map(({ node }) => node));
+}
+
+/**
+ * One node with its nearest ancestors and descendants, and a group for the rest of each.
+ * @param {Graph} graph
+ * @param {Item} node
+ */
+export function focusScene(graph, node) {
+  /** @type {(line: Item[], label: string) => [Piece[], Piece[]]} */
+  const divide = (line, label) => {
+    const waves = new Set();
+    const nearest = line.slice(0, NEIGHBOURS_EACH_WAY).filter((other) => waves.add(other.vertex.wave).size <= 2);
+    const rest = line.slice(nearest.length);
+    return [inWaveOrder(nearest).map((other) => card(other)), rest.length ? [group(rest, label)] : []];
+  };
+  const ancestors = lineage(node, "before");
+  const descendants = [...lineage(node, "after")].filter((other) => !ancestors.has(other));
+  const [above, farAbove] = divide([...ancestors], "further upstream");
+  const [below, farBelow] = divide(descendants, "further downstream");
+  return stage(graph, [...farAbove, ...above, card(node), ...below, ...farBelow]);
+}

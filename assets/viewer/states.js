@@ -1,0 +1,138 @@
+// Each node's state. A page cannot hash the project, so it reasons from the statuses of the last
+// write, unless `topo serve` has told it better.
+
+import { neighbours } from "./graph.js";
+import { partList } from "./lists.js";
+import { attribute, keyword, own } from "./read.js";
+import { few, shortKey } from "./words.js";
+
+/** @import { Graph, Item, Vertex } from "./graph.js" */
+/** @import { Report } from "./live.js" */
+
+/** In the order of the progress bar. `failed` is the command line's `ready`, after a failure. */
+export const STATES = "done unproven stale doing failed exhausted held ready waiting killed".split(" ");
+
+/** @param {Item} node */
+function stateOf({ status, key, human, kind, unblocked, spent, allowed }) {
+  if (status === "killed") return "killed";
+  if (status === "blocked") return "held";
+  if (kind === "milestone") return unblocked ? "done" : "waiting";
+  if (status === "done" && key) return unblocked ? "done" : "stale";
+  // With a receipt, only a redefined `once` node is written as to-do.
+  if (unblocked && (human || (key && status === "todo"))) return "held";
+  if (status === "doing") return "doing";
+  if (key) return "stale";
+  if (status === "done" || status === "unproven") return "unproven";
+  if (!unblocked) return "waiting";
+  return spent >= allowed ? "exhausted" : "ready";
+}
+
+/** @param {Item} node */
+export const remains = (node) => !node.satisfied && node.state !== "killed";
+
+/**
+ * Sets every node's standing, and returns the critical path: the longest chain of remaining work.
+ * @param {Graph} graph
+ * @param {Report | null} report
+ */
+export function assess({ order, nodes, topology }, report) {
+  const claimsCount = keyword(topology.settings.get("proof") ?? "") !== "required";
+  /** @type {Map<Vertex, number>} The distance that a vertex puts before its dependents. */
+  const delays = new Map();
+  for (const vertex of order) {
+    const distance = vertex.before.reduce((most, dep) => Math.max(most, delays.get(dep) ?? 1), 0);
+    const { node } = vertex;
+    if (node) {
+      node.distance = distance;
+      node.unblocked = distance === 0;
+      node.state = report?.nodes[node.id]?.state ?? stateOf(node);
+      if (node.state === "ready" && (node.failure || node.status === "gate_fail")) node.state = "failed";
+      node.satisfied = node.state === "done" || (claimsCount && node.state === "unproven");
+    }
+    delays.set(vertex, !node ? distance : node.satisfied ? 0 : distance + 1);
+  }
+
+  /** @type {Map<Vertex, number>} */
+  const chains = new Map();
+  /** @type {(vertices: Vertex[]) => Vertex | undefined} */
+  const longest = (vertices) =>
+    vertices.reduce((best, next) => ((chains.get(next) ?? 0) > (chains.get(best) ?? 0) ? next : best), vertices[0]);
+  for (const vertex of order.toReversed()) {
+    const below = longest(vertex.after);
+    chains.set(vertex, (vertex.node && remains(vertex.node) ? 1 : 0) + (below ? (chains.get(below) ?? 0) : 0));
+  }
+  /** @type {Set<Vertex>} */
+  const path = new Set();
+  let step = longest(nodes.filter(remains).map((node) => node.vertex));
+  for (; step && !path.has(step); step = longest(step.after)) path.add(step);
+  return [...path].flatMap((vertex) => vertex.node ?? []).filter(remains);
+}
+
+/** @param {Item} node */
+export const needs = (node) => (node.unblocked ? [] : neighbours(node, "before").filter((dep) => !dep.satisfied));
+
+/**
+ * The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
+ * @param {Item[]} nodes
+ */
+export function forAPerson(nodes) {
+  const stranded = new Set(
+    nodes.filter((node) => node.state === "killed").flatMap((node) => neighbours(node, "after")),
+  );
+  return nodes.filter((node) => ["held", "exhausted"].includes(node.state) || (stranded.has(node) && remains(node)));
+}
+
+/**
+ * Why a node is in its state, in a sentence or two.
+ * @param {Item} node
+ * @param {Report | null} report
+ */
+export function whyState(node, report) {
+  const { state, status, spent, allowed, failure } = node;
+  const live = report?.nodes[node.id];
+  const reason = attribute(node.article, "data-reason");
+  const waits = node.unblocked ? "" : `It waits for ${few(needs(node).map((dep) => `${dep.id} (${dep.state})`))}.`;
+  const cause = failure ? `: ${failure}` : "";
+  if (status === "killed" || status === "blocked") return `Its author ${status} it${reason ? `: ${reason}` : "."}`;
+  if (state === "held" && !node.human) return "It is a once step that was proven, and then redefined.";
+  if (state === "held")
+    return node.key ? `It needs approving again: ${changesTo(node, report)}.` : "It needs your approval.";
+  if (state === "done" && node.kind === "milestone") return "Everything that it waits for is done.";
+  if (state === "done")
+    return node.human ? "It was approved, and nothing has changed since." : "Its gate passed on these files.";
+  if (state === "doing") return live?.agent ? `${live.agent} is working on it.` : "A worker has taken it.";
+  if (state === "stale") return `It was proven, but ${changesTo(node, report)}. ${waits}`;
+  if (state === "unproven") return `The file calls it done, but no gate has passed. ${waits}`;
+  if (state === "exhausted") return `It has spent ${spent} of ${allowed} attempts. Its gate last failed${cause}.`;
+  if (state === "failed") return `Its gate failed${cause}. It can be tried again.`;
+  return waits || "Nothing stands in its way.";
+}
+
+/**
+ * @param {Item} node
+ * @param {Report | null} report
+ */
+function changesTo(node, report) {
+  const known = report?.nodes[node.id]?.changes;
+  if (known?.length) return few(known);
+  const then = partList(own(node.article, "data.receipt").at(-1)?.getAttribute("data-after"));
+  const hasMoved = (/** @type {Item} */ dep) =>
+    dep.state === "stale" || (dep.key && then.get(dep.id) !== shortKey(dep.key, 16));
+  const moved = then.has("*") ? [] : neighbours(node, "before").filter(hasMoved);
+  return moved.length
+    ? `${few(moved.map((dep) => dep.id))} has changed since`
+    : "its files or its gate have changed since";
+}
+
+/**
+ * The command that moves a node on. An id that the shell could act on gets none.
+ * @param {Item} node
+ */
+export function nextCommand({ id, state, status, human, gate }) {
+  if (!/^[a-z\d][\w.-]*$/i.test(id)) return "topo validate";
+  if (status === "killed" || status === "blocked") return `topo set ${id} --status todo`;
+  if (state === "done" || state === "waiting") return `topo show ${id}`;
+  if (human) return state === "held" ? `topo approve ${id}` : "topo verify --stale";
+  if (state === "ready") return `topo next --agent me --nodes ${id}`;
+  return gate ? `topo verify ${id}` : `topo set ${id} --verify 'COMMAND'`;
+}

@@ -1,0 +1,66 @@
+// The parts that the side panel is made of.
+
+import { button, html } from "./dom.js";
+import { icon } from "./icons.js";
+import { number } from "./words.js";
+
+/** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Item } from "./graph.js" */
+
+const MOST_CHIPS = 12;
+
+/**
+ * Nothing, if it would be empty.
+ * @param {string} heading
+ * @param {Child[]} children
+ */
+export const section = (heading, ...children) =>
+  children.some(Boolean) && html("section", {}, html("h3", {}, heading), ...children);
+
+/**
+ * @param {App} app
+ * @param {Item[]} nodes
+ */
+export function nodeChips(app, nodes) {
+  const chips = nodes.slice(0, MOST_CHIPS).map((node) => {
+    const attributes = {
+      "data-state": node.state,
+      "data-key": `chip ${node.id}`,
+      title: `${node.state}: ${node.title}`,
+      "aria-label": `${node.id}, ${node.state}`,
+    };
+    return button(attributes, () => app.goTo(node), icon(node.state), html("span", {}, node.id));
+  });
+  const more = nodes.length > MOST_CHIPS && html("span", {}, `and ${number(nodes.length - MOST_CHIPS)} more`);
+  return nodes.length > 0 && html("div", { class: "t-nodes" }, ...chips, more);
+}
+
+/**
+ * A command with a button that copies it. If the browser refuses, the text is selected instead.
+ * @param {string} command
+ */
+export function commandBox(command) {
+  const code = html("code", {}, command);
+  const label = html("span", { role: "status" }, "Copy");
+  const copy = async () => {
+    try {
+      await navigator.clipboard.writeText(command);
+      label.textContent = "Copied";
+    } catch {
+      getSelection()?.selectAllChildren(code);
+      label.textContent = "Selected";
+    }
+    setTimeout(() => (label.textContent = "Copy"), 1500);
+  };
+  return html(
+    "div",
+    { class: "t-command" },
+    code,
+    button({ class: "t-copy", "data-key": "copy", "aria-label": "Copy the command" }, copy, icon("copy"), label),
+  );
+}
+
+/** @type {(text: string, label: string) => HTMLElement} */
+export const outputBox = (text, label) =>
+  html("pre", { tabindex: 0, role: "group", "aria-label": label, "data-key": label }, text);

@@ -1,0 +1,25 @@
+// Numbers, times and lists, as the page words them.
+
+/** @param {number} value */
+export const number = (value) => value.toLocaleString("en");
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {string[]} items */
+export function few(items, most = 3) {
+  const shown = items.slice(0, most).join(", ");
+  return items.length > most ? `${shown} and ${number(items.length - most)} more` : shown;
+}
+
+/** @param {string} text */
+export function moment(text) {
+  const time = new Date(text);
+  return isNaN(time.valueOf()) ? text : time.toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+}
+
+/** @param {string} key */
+export const shortKey = (key, digits = 7) => key.replace(/^.*:/, "").slice(0, digits);

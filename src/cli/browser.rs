@@ -1,0 +1,42 @@
+//! Starting the user's browser.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::workspace::{Error, Result};
+
+const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+/// An opener fails or hands over within this time. A browser that was started directly stays.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Opens a path or an address with `$BROWSER`, or else with the system's opener.
+pub fn open(page: &OsStr) -> Result<()> {
+    let chosen = std::env::var("BROWSER").ok().filter(|browser| !browser.trim().is_empty());
+    let browser = chosen.unwrap_or(OPENER.into());
+    let failed = |why: String| {
+        let fix = format!("open {} yourself, or set BROWSER", page.display());
+        Error::refused(format!("{browser} could not open the page: {why}"), fix)
+    };
+    // BROWSER is a program's path or a command line. The page is an argument, never part of either.
+    let program = if Path::new(&browser).is_file() { "\"$0\"" } else { &browser.replace("%s", "") };
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", &format!("{program} \"$1\""), &browser]).arg(page);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+
+    let mut child = command.spawn().map_err(|error| failed(error.to_string()))?;
+    let started = Instant::now();
+    while started.elapsed() < PATIENCE {
+        match child.try_wait().map_err(|error| failed(error.to_string()))? {
+            Some(status) if status.success() => break,
+            Some(status) if status.code() == Some(127) => {
+                return Err(failed("it is not installed".into()));
+            }
+            Some(status) => return Err(failed(status.to_string())),
+            None => thread::sleep(Duration::from_millis(10)),
+        }
+    }
+    Ok(())
+}

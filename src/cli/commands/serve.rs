@@ -1,0 +1,30 @@
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::{Exit, Global, browser, output};
+use crate::serve::Server;
+use crate::workspace::Result;
+
+/// Show the page live, with gate logs, at a loopback address; it changes nothing
+#[derive(Args)]
+#[command(after_help = "It prints the page's address, and runs until it is interrupted.")]
+pub struct Serve {
+    /// The port; 0 takes any that is free [default: 7411, or any if that is taken]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Open the page in a browser
+    #[arg(long)]
+    open: bool,
+}
+
+impl Serve {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let server = Server::bind(global.workspace()?, self.port)?;
+        let url = server.url();
+        if global.json { output::json(&json!({ "url": url })) } else { output::say(&url) }
+        if let Some(Err(error)) = self.open.then(|| browser::open(url.as_ref())) {
+            output::warn(error.message);
+        }
+        server.run().map(|()| Exit::Fine)
+    }
+}

@@ -1,0 +1,191 @@
+//! The graph as Graphviz DOT, as a Mermaid flowchart, or as JSON.
+
+use std::fmt::{self, Write};
+
+use serde_json::{Map, Value, json};
+
+use crate::model::{Attribute, FORMAT_VERSION, Node, State, text};
+use crate::proof::Assessment;
+use crate::workspace::Snapshot;
+
+const TITLE_CHARS: usize = 60;
+
+pub struct Export<'a> {
+    pub snapshot: &'a Snapshot,
+    pub assessment: &'a Assessment,
+}
+
+/// A fill and a line colour, from the page's light theme.
+fn colours(state: State) -> (&'static str, &'static str) {
+    match state {
+        State::Done => ("#ecf4ef", "#147539"),
+        State::Doing => ("#ebf4f5", "#05707f"),
+        State::Ready => ("#ffffff", "#1d5fd1"),
+        State::Waiting => ("#ffffff", "#a9b1bd"),
+        State::Stale => ("#f6f2eb", "#8f5c00"),
+        State::Unproven => ("#f2f3ec", "#626e10"),
+        State::Held => ("#f8eef6", "#a82d91"),
+        State::Exhausted => ("#faeeee", "#c42828"),
+        State::Killed => ("#f6f7f9", "#5a6371"),
+    }
+}
+
+impl Export<'_> {
+    pub fn dot(&self) -> impl fmt::Display {
+        // Graphviz reads entities and backslashes even in a quoted label.
+        let quote =
+            |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+        fmt::from_fn(move |f| {
+            writeln!(f, "digraph topology {{\n  rankdir=LR;\n  graph [fontname=Helvetica];")?;
+            writeln!(f, "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica];")?;
+            for (at, node) in self.nodes() {
+                let (fill, line) = colours(self.assessment[at].state);
+                let label = text::join(self.label(at).map(|line| quote(&line)), "\\n");
+                writeln!(
+                    f,
+                    "  \"{}\" [label=\"{label}\", fillcolor=\"{fill}\", color=\"{line}\"];",
+                    node.id
+                )?;
+            }
+            for (number, (label, members)) in self.clusters().enumerate() {
+                let members = text::join(
+                    members.iter().map(|&at| format!("\"{}\";", self.snapshot.node(at).id)),
+                    " ",
+                );
+                writeln!(
+                    f,
+                    "  subgraph cluster_{number} {{ label=\"{}\"; style=\"dashed,rounded\"; {members} }}",
+                    quote(&label)
+                )?;
+            }
+            for (from, to) in self.edges() {
+                writeln!(
+                    f,
+                    "  \"{}\" -> \"{}\";",
+                    self.snapshot.node(from).id,
+                    self.snapshot.node(to).id
+                )?;
+            }
+            writeln!(f, "}}")
+        })
+    }
+
+    /// Nodes go by number, since ids such as `end` and `a--b` mean something to Mermaid.
+    pub fn mermaid(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| {
+            writeln!(f, "flowchart LR")?;
+            for (at, _) in self.nodes() {
+                let label = text::join(self.label(at).map(|line| mermaid_text(&line)), "<br>");
+                writeln!(f, "  n{at}[\"{label}\"]:::{}", self.assessment[at].state)?;
+            }
+            for (number, (label, members)) in self.clusters().enumerate() {
+                writeln!(f, "  subgraph h{number}[\"{}\"]", mermaid_text(&label))?;
+                members.iter().try_for_each(|at| writeln!(f, "    n{at}"))?;
+                writeln!(f, "  end")?;
+            }
+            self.edges().try_for_each(|(from, to)| writeln!(f, "  n{from} --> n{to}"))?;
+            for &state in State::ALL
+                .iter()
+                .filter(|&&state| self.assessment.iter().any(|standing| standing.state == state))
+            {
+                let (fill, line) = colours(state);
+                writeln!(f, "  classDef {state} fill:{fill},stroke:{line},color:#1a1f27")?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn json(&self) -> Value {
+        let Snapshot { topology, dag, .. } = self.snapshot;
+        let id = |at: usize| &self.snapshot.node(at).id;
+        let hyperedges = topology.hyperedges.iter().map(|edge| {
+            json!({ "id": edge.id, "kind": edge.kind, "members": edge.members, "deps": edge.deps, "blocks": edge.blocks })
+        });
+        json!({
+            "format": "topo",
+            "version": FORMAT_VERSION,
+            "settings": Value::from_iter(topology.settings.iter().map(|(name, value)| (name.as_str(), value))),
+            "nodes": Value::from_iter(self.nodes().map(|(at, node)| node_json(node, self.assessment[at].state))),
+            "hyperedges": Value::from_iter(hyperedges),
+            "edges": Value::from_iter(self.edges().map(|(from, to)| json!({ "from": id(from), "to": id(to) }))),
+            "waves": Value::from_iter(dag.waves(topology).into_iter().map(|wave| json!(self.snapshot.ids(wave)))),
+        })
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = (usize, &Node)> {
+        self.snapshot.topology.nodes.iter().enumerate()
+    }
+
+    /// From each dependency to its dependent, hyperedges' included.
+    fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.nodes()
+            .flat_map(|(to, _)| self.snapshot.dag.deps(to).into_iter().map(move |from| (from, to)))
+    }
+
+    fn label(&self, at: usize) -> impl Iterator<Item = String> {
+        let node = self.snapshot.node(at);
+        let title = text::clip(text::one_line(&node.title).trim(), TITLE_CHARS);
+        [node.id.to_string(), title, format!("({})", self.assessment[at].state)]
+            .into_iter()
+            .filter(|line| !line.is_empty())
+    }
+
+    /// Each hyperedge's label and plain members. A node can be drawn in one box only: the first.
+    fn clusters(&self) -> impl Iterator<Item = (String, Vec<usize>)> {
+        let mut placed = vec![false; self.assessment.len()];
+        self.snapshot.topology.hyperedges.iter().filter_map(move |hyperedge| {
+            let mut members = self.snapshot.dag.plain_members(hyperedge);
+            members.retain(|&at| !std::mem::replace(&mut placed[at], true));
+            let label = text::one_line(&format!("{} {}", hyperedge.id, hyperedge.kind));
+            (!members.is_empty()).then(|| (text::clip(label.trim(), TITLE_CHARS), members))
+        })
+    }
+}
+
+/// Mermaid reads labels as Markdown and HTML, so all punctuation but the dullest is an entity.
+fn mermaid_text(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        match c.is_ascii_alphanumeric()
+            || " ,/()".contains(c)
+            || (!c.is_ascii() && c.is_alphabetic() && c != 'ﬂ')
+        {
+            true => escaped.push(c),
+            false => drop(write!(escaped, "#{};", u32::from(c))),
+        }
+    }
+    if escaped.is_empty() { " ".into() } else { escaped }
+}
+
+/// The keys that `topo add` takes, and then what is computed or recorded.
+fn node_json(node: &Node, state: State) -> Value {
+    let mut fields = Map::new();
+    let mut put = |key: &str, value: Value| fields.insert(key.to_owned(), value);
+    put("id", json!(node.id));
+    put("title", json!(node.title));
+    put("objective", json!(node.objective));
+    put("deps", json!(node.deps));
+    put("blocks", json!(node.blocks));
+    for (list, paths) in node.path_lists() {
+        put(list.as_str(), json!(paths));
+    }
+    for (attribute, text) in
+        Attribute::ALL.iter().filter_map(|&attribute| Some((attribute, node.get(attribute)?)))
+    {
+        let value = match attribute {
+            Attribute::Priority => json!(node.priority),
+            Attribute::MaxAttempts => json!(node.max_attempts),
+            _ if attribute.is_flag() => json!(true),
+            _ => json!(text),
+        };
+        fields.entry(attribute.as_str()).or_insert(value);
+    }
+    let recorded = [
+        ("state", json!(state)),
+        ("receipt", json!(node.receipt())),
+        ("attempts", json!(Vec::from_iter(node.attempts()))),
+        ("failure", json!(node.failure())),
+    ];
+    fields.extend(recorded.map(|(key, value)| (key.to_owned(), value)));
+    Value::Object(fields)
+}

@@ -1,0 +1,28 @@
+//! A cheap sign that files may have changed, for deciding when to look at them again.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::digest::Fields;
+
+pub struct Stamp(Fields);
+
+impl Stamp {
+    pub fn new(seed: impl AsRef<[u8]>) -> Self {
+        Self(Fields::new("stamp").add(seed))
+    }
+
+    /// The change time is in it because, unlike the modification time, it cannot be put back.
+    pub fn file(self, path: &Path) -> Self {
+        let facts = path
+            .symlink_metadata()
+            .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+            .ok();
+        Self(self.0.add(path.as_os_str().as_bytes()).add(format!("{facts:?}")))
+    }
+
+    pub fn finish(self) -> String {
+        self.0.finish().short()
+    }
+}

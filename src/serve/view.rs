@@ -1,0 +1,107 @@
+//! What the live page is shown, and when that is worked out again.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::document::Excerpt;
+use crate::model::{Id, State, text};
+use crate::proof::Stamp;
+use crate::workspace::{Error, ErrorKind, Look, Result, Snapshot, Workspace};
+
+const MOST_ERRORS: usize = 100;
+
+pub struct View {
+    pub look: Look,
+    /// A [`Report`], as JSON.
+    pub report: String,
+    pub version: String,
+    /// Taken before the look, so that a change during it is not missed.
+    stamp: String,
+    /// The stamp has been the same twice. Until then, a second edit within one tick of the clock
+    /// could hide behind it.
+    is_settled: bool,
+}
+
+/// What the server knows and the file does not. `assets/viewer/live.js` reads it.
+#[derive(Default, Serialize)]
+struct Report {
+    version: String,
+    /// The version of the page that this goes with.
+    page: String,
+    complete: bool,
+    errors: Vec<String>,
+    nodes: BTreeMap<Id, Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
+    /// What differs from its receipt, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<String>,
+    /// The files among those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changed: Vec<String>,
+}
+
+impl View {
+    pub fn new(workspace: &Workspace) -> Self {
+        let look = workspace.look();
+        let failed = |error: &Error| Report { errors: describe(error), ..Report::default() };
+        let mut report = match &look.trouble {
+            Some(error) => failed(error),
+            None => assess(&look.snapshot).unwrap_or_else(|error| failed(&error)),
+        };
+        let as_json = |report: &Report| serde_json::to_string(report).unwrap_or_default();
+        report.page = Stamp::new(&look.page).finish();
+        report.version = Stamp::new(as_json(&report)).finish();
+        Self {
+            look,
+            report: as_json(&report),
+            version: report.version,
+            stamp: String::new(),
+            is_settled: false,
+        }
+    }
+
+    pub fn refresh(&mut self, workspace: &Workspace) {
+        let stamp = workspace.stamp(&self.look.snapshot);
+        let is_settled = stamp == self.stamp;
+        if !(is_settled && self.is_settled) {
+            *self = Self { stamp, is_settled, ..Self::new(workspace) };
+        }
+    }
+}
+
+fn assess(snapshot: &Snapshot) -> Result<Report> {
+    let mut keys = snapshot.keys();
+    let assessment = snapshot.assess(&mut keys)?;
+    let mut report =
+        Report { complete: snapshot.is_sealed(&assessment, &mut keys)?, ..Report::default() };
+    for (at, node) in snapshot.topology.nodes.iter().enumerate() {
+        let changes = snapshot.changes(&assessment, &mut keys, at)?;
+        let entry = Entry {
+            state: assessment[at].state,
+            agent: snapshot.leases.get(&node.id).map(|lease| lease.agent.clone()),
+            changes: changes.iter().map(ToString::to_string).collect(),
+            changed: changes.iter().filter_map(|change| change.file()).map(str::to_owned).collect(),
+        };
+        report.nodes.insert(node.id.clone(), entry);
+    }
+    Ok(report)
+}
+
+fn describe(error: &Error) -> Vec<String> {
+    match &error.kind {
+        ErrorKind::Invalid { errors, .. } => {
+            let describe = |error: &Excerpt| {
+                format!("Line {}: {} ({})", error.line, text::clip(&error.message, 200), error.fix)
+            };
+            errors.iter().take(MOST_ERRORS).map(describe).collect()
+        }
+        _ => vec![format!("{} ({})", error.message, error.fix)],
+    }
+}

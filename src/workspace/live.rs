@@ -1,0 +1,106 @@
+//! The topology for someone who is watching it: as a write would leave it, though none is made.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::snapshot::errors_in;
+use super::transaction::Draft;
+use super::{Error, Snapshot, Workspace};
+use crate::document::{self, Document, Source};
+use crate::model::{Id, Pattern};
+use crate::proof::Stamp;
+
+/// What is shown for a file whose nodes cannot be found, so that its errors still can be.
+const BLANK_PAGE: &str = "<!doctype html>\n<title>topology</title>\n<main id=\"graph\"></main>\n";
+const SPEC_EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
+
+/// One look at a topology that may have errors.
+pub struct Look {
+    /// The file, with the current viewer and, if it is valid, the current statuses.
+    pub page: String,
+    pub snapshot: Snapshot,
+    /// Why the snapshot cannot be assessed, if it cannot.
+    pub trouble: Option<Error>,
+}
+
+impl Workspace {
+    pub fn look(&self) -> Look {
+        let (document, mut trouble) = match self.read() {
+            Ok(document) => (document, None),
+            Err(error) => (Document::read(BLANK_PAGE.into()), Some(error)),
+        };
+        let mut snapshot = self.snapshot(Arc::clone(&document.topology), self.read_leases());
+        let errors = errors_in(&document, &snapshot.dag);
+        if !errors.is_empty() {
+            trouble = Some(self.invalid(&document, &errors));
+        } else if trouble.is_none() {
+            match self.settle(Draft::of(&snapshot)) {
+                Ok(settled) => snapshot = settled,
+                Err(error) => trouble = Some(error),
+            }
+        }
+        let page = document.text_with_viewer(&snapshot.topology).unwrap_or_else(|error| {
+            trouble.get_or_insert(error.into());
+            let blank = Document::read(BLANK_PAGE.into());
+            blank.text_with_viewer(&blank.topology).unwrap_or_default()
+        });
+        Look { page, snapshot, trouble }
+    }
+
+    /// Differs from the last one if anything behind `snapshot` may have changed since. It reads
+    /// only the files' metadata, so it is cheap, and is never a ground for calling a node done.
+    pub fn stamp(&self, snapshot: &Snapshot) -> String {
+        let mut stamp = Stamp::new(format!("{:?}", self.read_leases())).file(&self.file);
+        let mut tree = snapshot.tree();
+        let everything = [Pattern::everything()];
+        let sealed = everything.iter().filter(|_| !snapshot.topology.seals.is_empty());
+        for pattern in snapshot
+            .topology
+            .nodes
+            .iter()
+            .flat_map(|node| node.paths())
+            .chain(sealed)
+            .collect::<BTreeSet<_>>()
+        {
+            stamp = tree
+                .paths(pattern)
+                .unwrap_or_default()
+                .iter()
+                .fold(stamp, |stamp, path| stamp.file(path));
+        }
+        stamp.finish()
+    }
+
+    /// A node's spec, provided that it is a text file inside the workspace or the workdir. The
+    /// topology may be a stranger's, and must not be a way to read just anything.
+    pub fn read_spec(&self, snapshot: &Snapshot, id: &str) -> Option<String> {
+        let spec = self.folder().join(snapshot.node(snapshot.dag.find(id)?).spec.as_ref()?);
+        let homes = [
+            Some(self.folder()),
+            snapshot.scope.workdir().ok().filter(|workdir| self.folder().starts_with(workdir)),
+        ];
+        let spec = homes.into_iter().flatten().find_map(|home| resolve_within(&spec, home))?;
+        let is_text = SPEC_EXTENSIONS.iter().any(|known| {
+            spec.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(known))
+        });
+        Some(Source::decode(document::read_file(&spec).ok().filter(|_| is_text)?).text().to_owned())
+    }
+
+    /// The last `most` bytes of a node's log.
+    pub fn read_log(&self, id: &Id, most: u64) -> Option<String> {
+        let log = resolve_within(&self.log_of(id.as_str()), &self.own_scratch("logs"))?;
+        let mut file = File::open(log).ok()?;
+        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(most))).ok()?;
+        let mut bytes = Vec::new();
+        file.take(most).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// `path` with its links resolved, if that is an ordinary file inside `folder`.
+fn resolve_within(path: &Path, folder: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().filter(|resolved| resolved.starts_with(folder) && resolved.is_file())
+}
