@@ -25,6 +25,8 @@ function instrument() {
 /** Clicks a card, and then goes by search to the last node, which a large graph has hidden. */
 async function select() {
   const time = async (act) => {
+    // A person is never quicker than the drawing of the last frame.
+    await new Promise((resolve) => setTimeout(resolve, 300));
     const started = performance.now();
     act();
     await window.painted();

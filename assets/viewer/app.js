@@ -81,6 +81,11 @@ export class App {
   /** Call once the element is on the page. */
   start() {
     this.#assess();
+    // Everything round the canvas first, so that the cards are styled once, at their final size.
+    this.header.update();
+    this.#updateCrumbs();
+    this.element.dataset.view = "graph";
+    this.canvas.camera.measure();
     this.#readAddress();
     addEventListener("hashchange", () => this.#readAddress());
     addEventListener("beforeprint", () => this.rows.update(1000));
@@ -118,12 +123,16 @@ export class App {
 
   /** @param {Item | null} node */
   select(node) {
-    if (node !== this.selected) {
-      this.log.replaceChildren();
-      this.panel.scrollTop = 0;
-    }
-    this.selected = node;
+    this.#choose(node);
     this.#update();
+  }
+
+  /** @param {Item | null} node */
+  #choose(node) {
+    if (node === this.selected) return;
+    this.selected = node;
+    this.log.replaceChildren();
+    requestAnimationFrame(() => this.panel.scrollTo(0, 0));
   }
 
   /**
@@ -137,8 +146,9 @@ export class App {
 
   /** @param {Item} node */
   #reveal(node) {
+    this.#choose(node);
     if (!this.table && !this.scene.pieceOf.get(node)?.node) this.focusOn(node);
-    this.select(node);
+    else this.#update();
     if (!this.table) this.canvas.reveal(node);
   }
 
@@ -182,6 +192,7 @@ export class App {
   showTable(table) {
     this.table = table;
     this.#update();
+    this.canvas.camera.measure();
     if (this.selected) this.goTo(this.selected);
   }
 

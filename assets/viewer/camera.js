@@ -11,6 +11,8 @@ export class Camera {
   x = 0;
   y = 0;
   scale = 1;
+  /** The frame's, as last measured. Asking it each time would force a layout. */
+  size = { width: 1, height: 1 };
   content = { width: 1, height: 1 };
   /** Until someone moves it, it keeps the whole in view as the window changes. */
   fitted = true;
@@ -26,7 +28,7 @@ export class Camera {
   constructor(frame, onMove) {
     this.frame = frame;
     this.onMove = onMove;
-    new ResizeObserver(() => (this.fitted ? this.fit() : onMove())).observe(frame);
+    new ResizeObserver(() => this.measure()).observe(frame);
     frame.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     frame.addEventListener("pointerdown", (event) => {
       this.dragged = false;
@@ -38,15 +40,23 @@ export class Camera {
     }
   }
 
+  measure() {
+    const { clientWidth: width, clientHeight: height } = this.frame;
+    if (!width || (width === this.size.width && height === this.size.height)) return;
+    this.size = { width, height };
+    if (this.fitted) this.fit();
+    else this.onMove();
+  }
+
   /** The part of the content that is in view. */
   get view() {
-    const { x, y, scale, frame } = this;
-    return { x: -x / scale, y: -y / scale, width: frame.clientWidth / scale, height: frame.clientHeight / scale };
+    const { x, y, scale, size } = this;
+    return { x: -x / scale, y: -y / scale, width: size.width / scale, height: size.height / scale };
   }
 
   get #fitScale() {
-    const width = Math.max(1, this.frame.clientWidth - 2 * MARGIN.side);
-    const height = Math.max(1, this.frame.clientHeight - MARGIN.top - MARGIN.bottom);
+    const width = Math.max(1, this.size.width - 2 * MARGIN.side);
+    const height = Math.max(1, this.size.height - MARGIN.top - MARGIN.bottom);
     return Math.min(1.1, width / this.content.width, height / this.content.height);
   }
 
@@ -66,12 +76,12 @@ export class Camera {
 
   /** @type {(x: number, y: number) => void} */
   centre(x, y) {
-    const { clientWidth, clientHeight } = this.frame;
-    this.pan(clientWidth / 2 - x * this.scale - this.x, clientHeight / 2 - y * this.scale - this.y);
+    const { width, height } = this.size;
+    this.pan(width / 2 - x * this.scale - this.x, height / 2 - y * this.scale - this.y);
   }
 
   /** @param {number} factor */
-  zoom(factor, about = { x: this.frame.clientWidth / 2, y: this.frame.clientHeight / 2 }) {
+  zoom(factor, about = { x: this.size.width / 2, y: this.size.height / 2 }) {
     const scale = Math.min(MOST_ZOOM, Math.max(this.#fitScale / 2, this.scale * factor));
     const shift = 1 - scale / this.scale;
     this.scale = scale;

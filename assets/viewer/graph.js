@@ -154,12 +154,17 @@ export function neighbours(node, way) {
   return [...new Set(vertices)].flatMap((vertex) => vertex.node ?? []);
 }
 
+/** @type {Partial<Record<Way, [Item, Set<Item>]>>} Several parts of the page ask about the selection. */
+const lastLineage = {};
+
 /**
  * A node's ancestors or descendants, nearest first.
  * @param {Item} node
  * @param {Way} way
  */
 export function lineage(node, way) {
+  const last = lastLineage[way];
+  if (last?.[0] === node) return last[1];
   const reached = new Set([node.vertex]);
   /** @type {Set<Item>} */
   const nodes = new Set();
@@ -167,6 +172,7 @@ export function lineage(node, way) {
     for (const next of vertex[way]) reached.add(next);
     if (vertex.node && vertex.node !== node) nodes.add(vertex.node);
   }
+  lastLineage[way] = [node, nodes];
   return nodes;
 }
 

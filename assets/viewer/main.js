@@ -6,25 +6,29 @@ import { listenToKeys } from "./keyboard.js";
 import { isServed, stayLive } from "./live.js";
 import { readTopology } from "./read.js";
 
-function boot() {
-  const root = document.documentElement;
-  const app = new App(readTopology(document), isServed() ? "live" : "none");
+const root = document.documentElement;
+
+function draw() {
   // The Python scripts' files, and most typed ones, have neither.
   root.lang ||= "en";
   if (!document.querySelector("meta[name=viewport]")) {
     document.head.append(html("meta", { name: "viewport", content: "width=device-width, initial-scale=1" }));
   }
+  const app = new App(readTopology(document), isServed() ? "live" : "none");
   document.body.prepend(app.element);
-  root.classList.add("t-drawn");
-  try {
-    app.start();
-  } catch (error) {
-    app.element.remove();
-    root.classList.remove("t-drawn");
-    throw error;
-  }
+  app.start();
   listenToKeys(app);
   if (isServed()) stayLive(app);
 }
 
-boot();
+// This runs before the articles are parsed, so that no time goes on laying them out.
+root.classList.add("t-drawn");
+addEventListener("DOMContentLoaded", () => {
+  try {
+    draw();
+  } catch (error) {
+    document.querySelector(".t-app")?.remove();
+    root.classList.remove("t-drawn");
+    throw error;
+  }
+});

@@ -195,7 +195,7 @@ export function focusScene(graph, node) {
   };
   const ancestors = lineage(node, "before");
   const descendants = [...lineage(node, "after")].filter((other) => !ancestors.has(other));
-  const [above, farAbove] = divide([...ancestors], "further upstream");
-  const [below, farBelow] = divide(descendants, "further downstream");
+  const [above, farAbove] = divide([...ancestors], "upstream");
+  const [below, farBelow] = divide(descendants, "downstream");
   return stage(graph, [...farAbove, ...above, card(node), ...below, ...farBelow]);
 }

@@ -2,7 +2,6 @@
 
 import { html, refill } from "./dom.js";
 import { icon, stateLabel } from "./icons.js";
-import { attribute } from "./read.js";
 import { number } from "./words.js";
 
 /** @import { App } from "./app.js" */
@@ -25,9 +24,7 @@ export function findNodes(nodes, query) {
   const tiers = [[], [], [], [], []];
   for (const node of nodes) {
     const { article, id, title, track, gate, files } = node;
-    const others = () => ["inputs", "artifacts", "protect"].map((list) => attribute(article, `data-${list}`));
-    const text =
-      searchTexts.get(article) ?? [id, track, gate, files, others(), article.textContent].join(" ").toLowerCase();
+    const text = searchTexts.get(article) ?? `${id} ${track} ${gate} ${files} ${article.textContent}`.toLowerCase();
     searchTexts.set(article, text);
     if (!words.every((word) => text.includes(word))) continue;
     const name = id.toLowerCase();

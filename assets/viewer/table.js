@@ -26,7 +26,6 @@ const COLUMNS = {
 /** @param {App} app */
 export function createTable(app) {
   const element = html("div", { class: "t-table", tabindex: 0, role: "group", "aria-label": "The nodes, as a table" });
-  const { compare } = new Intl.Collator("en", { numeric: true });
   let [sortedBy, direction, limit] = ["Wave", 1, PAGE];
 
   /** @param {Item} node */
@@ -64,6 +63,7 @@ export function createTable(app) {
   }
 
   function update(most = limit) {
+    const { compare } = new Intl.Collator("en", { numeric: true });
     const value = COLUMNS[sortedBy];
     const nodes = app.graph.nodes.filter((node) => app.matches(node)).map((node) => ({ node, key: value(node) }));
     nodes.sort(({ key: a }, { key: b }) => direction * (typeof a === "number" ? a - Number(b) : compare(a, String(b))));

@@ -9,7 +9,6 @@ use crate::model::{Id, Setting};
 #[derive(Default)]
 pub struct Layout {
     pub head: Extent,
-    pub body: Extent,
     pub main: Extent,
     /// Start tags.
     pub settings: Vec<(Setting, Range<usize>)>,

@@ -77,7 +77,6 @@ impl Reader<'_> {
         }
         match name {
             "head" => self.layout.head = extent.clone(),
-            "body" => self.layout.body = extent.clone(),
             "meta" => self.setting(element, &extent.open),
             "main"
                 if element.attr("id").is_some_and(|id| id.trim().eq_ignore_ascii_case("graph")) =>

@@ -86,11 +86,8 @@ impl<'a> Splicer<'a> {
                 self.replace(start.start..end.end, block)
             }
             (None, None) => {
-                let at =
-                    self.layout.body.close.as_ref().map_or(self.layout.main.whole().end, |close| {
-                        self.content_before(close.start)
-                    });
-                self.insert_lines(at, "", [block]);
+                // Before the articles, or the browser would lay them all out only to hide them.
+                self.insert_lines(self.end_of_head(), "", [block]);
             }
             _ => {
                 let problem = format!(
@@ -131,9 +128,11 @@ impl<'a> Splicer<'a> {
         let (at, indent) = match self.layout.settings.last() {
             Some((_, last)) => (last.end, self.indent_of(last.start)),
             None => (
-                self.content_before(
-                    self.layout.head.close.as_ref().unwrap_or(&self.layout.main.open).start,
-                ),
+                self.layout
+                    .viewer
+                    .0
+                    .as_ref()
+                    .map_or(self.end_of_head(), |start| self.content_before(start.start)),
                 "",
             ),
         };
@@ -280,6 +279,16 @@ impl<'a> Splicer<'a> {
         if close.is_some_and(|close| close.start == at) {
             self.insert_lines(at, indent, [String::new()]);
         }
+    }
+
+    /// Or the last place before `main`, if no head was written. Never inside the old viewer.
+    fn end_of_head(&self) -> usize {
+        let Layout { head, main, old_viewer, .. } = self.layout;
+        let at = self.content_before(head.close.as_ref().unwrap_or(&main.open).start);
+        old_viewer
+            .iter()
+            .find(|part| part.contains(&at))
+            .map_or(at, |part| self.content_before(part.start))
     }
 
     fn content_before(&self, at: usize) -> usize {

@@ -10,9 +10,7 @@ const STYLE: &str = include_str!("../../assets/dist/viewer.css");
 
 /// The block is ASCII, so that it can go into a file of any encoding.
 pub fn block() -> String {
-    format!(
-        "<!-- {START} -->\n<style>{STYLE}</style>\n<script type=\"module\">{SCRIPT}</script>\n<!-- {END} -->"
-    )
+    format!("<!-- {START} -->\n<style>{STYLE}</style>\n<script>{SCRIPT}</script>\n<!-- {END} -->")
 }
 
 #[cfg(test)]

@@ -89,7 +89,12 @@ impl Snapshot {
             }
             _ if node.is_human() => "topo verify --stale".into(),
             _ if node.command().is_none() => format!("topo set {id} --verify 'COMMAND'"),
-            _ => format!("topo verify {id}"),
+            _ => match self.leases.get(id) {
+                Some(lease) => {
+                    format!("topo verify {id} --agent {}", text::shell_word(&lease.agent))
+                }
+                None => format!("topo verify {id}"),
+            },
         })
     }
 

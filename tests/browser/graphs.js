@@ -1,6 +1,6 @@
 // Topologies to look at and to measure. The same size always gives the same graph.
 
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { newFolder, topo } from "./support.js";
 
@@ -58,5 +58,63 @@ export function layeredJob(size) {
   run(["verify", ...ids(nodes.filter((node) => node.wave < front)), "--agent", "w1"]);
   run(["verify", byWave[front][6].id, "--agent", "w2"], 1);
   run(["next", "--agent", "w1", "--nodes", ...ids([byWave[front][1], byWave[front][10]])]);
+  return file;
+}
+
+/** A node in each state, each named after it. */
+export function everyState() {
+  const folder = newFolder();
+  const gated = (id, more) => ({ id, title: `Is ${id}`, verify: "test -d .", ...more });
+  const nodes = [
+    gated("done"),
+    gated("stale", { files: "f" }),
+    gated("unproven"),
+    gated("doing"),
+    gated("failed", { verify: "echo no; false" }),
+    gated("exhausted", { verify: "false", "max-attempts": 1 }),
+    gated("ready", { deps: "done" }),
+    gated("waiting", { deps: "stale killed" }),
+    gated("killed", { status: "killed" }),
+    gated("redefined", { once: true }),
+    { id: "held", gate: "human" },
+    { id: "milestone", kind: "milestone", deps: "done" },
+  ];
+  const file = join(topo(folder, ["init"]).trim(), "topology.html");
+  topo(folder, ["add"], { input: JSON.stringify(nodes) });
+  topo(folder, ["verify", "done", "stale", "redefined", "failed", "exhausted"], { status: 1 });
+  topo(folder, ["next", "--agent", "w1", "--nodes", "doing"]);
+  writeFileSync(join(folder, "f"), "");
+  writeFileSync(
+    file,
+    readFileSync(file, "utf8").replace('"unproven" data-status="todo"', '"unproven" data-status="done"'),
+  );
+  topo(folder, ["set", "redefined", "--inputs", "f"]);
+  return file;
+}
+
+/** Text that would do something if any field were ever taken for markup, a label or a command. */
+export const HOSTILE = `<img src=x onerror="window.hit=1"></script><b id="hit">&amp; \\N "'\`$(x)\` *a* #1; ] --> end`;
+
+/** A graph with `HOSTILE` in every field that takes text, and in a failure's output. */
+export function hostileJob() {
+  const folder = newFolder();
+  const file = join(topo(folder, ["init", "--project", HOSTILE, "--arc", HOSTILE]).trim(), "topology.html");
+  const texts = Object.fromEntries(
+    ["title", "objective", "track", "type", "reason", "model"].map((name) => [name, HOSTILE]),
+  );
+  const nodes = [
+    {
+      id: "end",
+      ...texts,
+      files: ["<img src=x>"],
+      spec: "javascript:window.hit=1",
+      verify: `cat <<'EOF'; false\n${HOSTILE}\nEOF`,
+    },
+    { id: "a--b.1", ...texts, deps: "end", status: "blocked" },
+  ];
+  topo(folder, ["add"], { input: JSON.stringify(nodes) });
+  const hyperedge = `<div class="hyperedge" data-id="&lt;img src=x&gt;&quot;" data-members="end"></div>`;
+  writeFileSync(file, readFileSync(file, "utf8").replace("</main>", `${hyperedge}</main>`));
+  topo(folder, ["verify", "end", "--agent", HOSTILE], { status: 1 });
   return file;
 }

@@ -1,9 +1,12 @@
 // A real browser and the real binary, for the tests and the page's benchmark.
 
-import { spawnSync } from "node:child_process";
+import assert from "node:assert/strict";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
 export const TOPO = process.env.TOPO ?? join(import.meta.dirname, "../../target/debug/topo");
@@ -35,3 +38,69 @@ export function launch() {
   if (!executablePath) throw new Error("no Chromium found: run tests/setup, or set CHROMIUM");
   return chromium.launch({ executablePath, args: ["--disable-quic"] });
 }
+
+/** Runs `topo demo`, and returns the project's folder and its page. */
+export function demo() {
+  const folder = newFolder();
+  return { folder, file: topo(folder, ["demo", "."]).trim().split("\n").at(-1) };
+}
+
+/** Starts `topo serve` for as long as the test lasts. */
+export async function serve(t, file) {
+  const server = start(t, ["serve", "--port", "0", "-f", file]);
+  const [line] = await once(server.stdout, "data");
+  return { url: String(line).trim(), server };
+}
+
+/** Starts topo, and ends it with the test. */
+export function start(t, args) {
+  const child = spawn(TOPO, args, { stdio: ["ignore", "pipe", "inherit"] });
+  t.after(() => child.kill());
+  return child;
+}
+
+/**
+ * Opens a file or an address. The test fails if the page logs an error or, unless it is served,
+ * asks for anything but itself.
+ */
+export async function open(t, browser, target, { hash = "", expectErrors = false, ...options } = {}) {
+  const isServed = target.startsWith("http");
+  const url = isServed ? target : pathToFileURL(target).href;
+  const page = await browser.newPage({ viewport: { width: 1440, height: 860 }, ...options });
+  const trouble = [];
+  page.setDefaultTimeout(20_000);
+  page.on("pageerror", (error) => trouble.push(error.stack));
+  page.on("console", (message) => message.type() === "error" && !expectErrors && trouble.push(message.text()));
+  page.on("request", (request) => {
+    const asked = request.url().split("#")[0];
+    if (isServed ? !asked.startsWith(url) : asked !== url) trouble.push(`asked for ${asked}`);
+  });
+  t.after(async () => {
+    await page.close();
+    assert.deepEqual(trouble, []);
+  });
+  await page.goto(url + hash);
+  return page;
+}
+
+export const card = (page, id) => page.locator(`.t-card[data-key="${id}"]`);
+
+/** The ids on the cards that match `selector`, sorted. */
+export const cardIds = async (page, selector = "") =>
+  (await page.$$eval(`.t-card${selector}`, (cards) => cards.map((element) => element.dataset.key))).sort();
+
+/** Where each card is on the screen. */
+export const places = (page) =>
+  page.$$eval(".t-card", (cards) =>
+    cards.map((element) => ({ id: element.dataset.key, ...element.getBoundingClientRect().toJSON() })),
+  );
+
+/** Whether every card is inside the canvas. */
+export async function allInView(page) {
+  const frame = await page.locator(".t-frame").boundingBox();
+  const inside = ({ left, right, top, bottom }) =>
+    left >= frame.x && right <= frame.x + frame.width && top >= frame.y && bottom <= frame.y + frame.height;
+  return (await places(page)).every(inside);
+}
+
+export const node = (id, attributes = "") => `<article class="node" id="${id}" ${attributes}><h3>${id}</h3></article>`;

@@ -1,6 +1,6 @@
 //! Gates as processes: their shell, their time limit, their output, and what they leave behind.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::json;
 
 use crate::support::{FILE, Project, Ran, eventually};
@@ -10,9 +10,13 @@ fn gate(script: &str) -> Project {
 }
 
 fn assert_ended(project: &Project, pid_file: &str) {
-    let state = || project.sh(&format!("ps -o stat= -p $(cat {pid_file}) || true")).stdout;
+    let pid = project.read(pid_file).trim().parse().unwrap();
+    // In a container, nothing may be there to reap an orphan.
+    let is_zombie = || {
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "))
+    };
     eventually("the process has ended", || {
-        matches!(state().trim().chars().next(), None | Some('Z'))
+        test_kill_process(Pid::from_raw(pid).unwrap()).is_err() || is_zombie()
     });
 }
 

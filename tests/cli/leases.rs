@@ -84,3 +84,12 @@ fn next_leaves_alone_the_rechecks_that_a_lease_covers() {
     assert_eq!(next(&project), "");
     assert_eq!((project.states(), project.runs()), ("done done stale doing".into(), "b".into()));
 }
+
+#[test]
+fn the_brief_ends_with_a_command_that_works_as_printed() {
+    let project = Project::with(json!({"id": "a", "verify": "test -d ."}));
+    let agent = "it's $(me)";
+    let brief = project.topo_args(&["next", "--json", "--agent", agent]).ok().json();
+    project.sh(brief["nodes"][0]["next"].as_str().unwrap()).ok();
+    assert_eq!(project.show("a")["receipt"]["agent"], agent);
+}

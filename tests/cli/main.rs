@@ -12,5 +12,6 @@ mod proof;
 mod reading;
 mod scale;
 mod sealing;
+mod seeing;
 mod starting;
 mod support;

@@ -16,6 +16,17 @@ pub fn proven_chain() -> Project {
     project
 }
 
+/// `tests/data/format-1` was written by the first release, and must never be regenerated.
+#[test]
+fn a_file_of_format_1_opens_with_its_proof_intact() {
+    let project = Project::empty();
+    project.sh(&format!("cp -R '{}/.' .", crate::support::data("format-1").display())).ok();
+    assert_eq!(project.states(), "done done done done done killed");
+    assert!(project.is_complete());
+    assert_eq!(project.show("work")["budget"]["spent"], 3);
+    project.sh("echo true > tests/t.sh; topo verify work").exits(1).prints("pins");
+}
+
 #[test]
 fn only_a_gate_makes_a_node_done() {
     let project = Project::with(json!([node("a", ""), node("b", "a")]));

@@ -1,0 +1,129 @@
+// The page and the binary each read the file for themselves, and have to agree.
+
+import assert from "node:assert/strict";
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { after, test } from "node:test";
+import { everyState, pageOf } from "./graphs.js";
+import { cardIds, launch, newFolder, node, open, topo } from "./support.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const samples = (folder) => {
+  const path = join(import.meta.dirname, "../data", folder);
+  return readdirSync(path)
+    .filter((name) => name.endsWith(".html"))
+    .map((name) => join(path, name));
+};
+
+function rendered(sample) {
+  const file = join(newFolder(), "topology.html");
+  copyFileSync(sample, file);
+  topo(".", ["render", "-f", file]);
+  return file;
+}
+
+/** Selects each card, and reads its wave and dependencies off the panel. */
+const asThePageReads = (page) =>
+  page.$$eval(".t-card", (cards) =>
+    cards.map((element) => {
+      element.click();
+      const heading = [...document.querySelectorAll("aside h3")].find(
+        ({ textContent }) => textContent === "Depends on",
+      );
+      const deps = [...(heading?.parentElement.querySelectorAll("button") ?? [])]
+        .map((chip) => chip.textContent)
+        .sort();
+      const [wave, state] = [".t-facts span", ".t-title .t-state"].map(
+        (part) => document.querySelector(part).textContent,
+      );
+      return [element.dataset.key, { wave, deps, state: state === "failed" ? "ready" : state }];
+    }),
+  );
+
+async function assertAgreement(t, file) {
+  const { nodes, edges, waves } = JSON.parse(topo(".", ["export", "json", "-f", file]));
+  const expected = nodes.map(({ id, state }) => {
+    const deps = edges
+      .filter(({ to }) => to === id)
+      .map(({ from }) => from)
+      .sort();
+    return [id, { wave: `wave ${waves.findIndex((wave) => wave.includes(id)) + 1}`, deps, state }];
+  });
+  const page = await open(t, browser, file);
+  assert.deepEqual(Object.fromEntries(await asThePageReads(page)), Object.fromEntries(expected));
+  assert.equal(await page.getByRole("alert").innerText(), "");
+}
+
+for (const sample of [...samples("scripts-output"), ...samples("as-typed/same")]) {
+  const name = sample.split("/").at(-1);
+  if (name === "cycle.html" || name === "dangling.html") {
+    test(`${name} has a banner that names what the binary does`, async (t) => {
+      // topo will not render a broken file, so this one gets the viewer as a hand edit would leave it.
+      const file = pageOf("");
+      const [graph] = /<main[^]*<\/main>/.exec(readFileSync(sample, "utf8"));
+      writeFileSync(file, readFileSync(file, "utf8").replace(/<main[^]*<\/main>/, graph));
+      const { errors } = JSON.parse(topo(".", ["validate", "--json", file], { status: 1 }));
+      const problems = await (await open(t, browser, file)).locator(".t-banner li").allInnerTexts();
+      assert.equal(problems.length, errors.length);
+      errors.forEach(({ message }, nth) =>
+        assert.match(problems[nth], message.startsWith("cycle") ? /a → b → a/ : RegExp(` ${message.at(-1)}, `)),
+      );
+    });
+  } else {
+    test(`${name} reads the same`, (t) => assertAgreement(t, rendered(sample)));
+  }
+}
+
+test("every state reads the same", (t) => assertAgreement(t, everyState()));
+
+test("hyperedges and careless markup read the same", (t) => {
+  const hyperedge = (lists) => `<div class="hyperedge" data-id="h" ${lists}></div>`;
+  const graph = [
+    ..."abcdef".split("").map((id) => node(id)),
+    hyperedge('data-members="a b c d" data-deps="a" data-blocks="[d, e]"'),
+    hyperedge('data-members="e f" data-deps="e" data-blocks="f"'),
+    '<div class="Node" id=" g " data-deps="\'f\'; a"></div>',
+    '<article class="node" id="h" data-deps="- g" data-status="In Progress"/>',
+    '<article class="node" id="constructor" data-kind="Milestone"><h3>never closed',
+  ];
+  return assertAgreement(t, pageOf(graph.join("\n")));
+});
+
+test("every spelling of a status reads the same before topo rewrites it", async (t) => {
+  const source = readFileSync(join(import.meta.dirname, "../../src/model/state.rs"), "utf8");
+  const spellings = [.../enum Status[^}]*/.exec(source)[0].matchAll(/[=|] "([\w-]+)"/g)].map((match) => match[1]);
+  assert.ok(spellings.length > 30);
+  const file = pageOf("");
+  const graph = spellings.map((status) => node(status, `data-status="${status}"`)).join("");
+  writeFileSync(file, readFileSync(file, "utf8").replace("</main>", `${graph}</main>`));
+  const page = await open(t, browser, file);
+  const shown = { todo: "ready", stale: "ready", done: "unproven", gate_fail: "failed", blocked: "held" };
+  for (const { id, status } of JSON.parse(topo(dirname(file), ["export", "json"])).nodes) {
+    assert.ok((await cardIds(page, `[data-state="${shown[status] ?? status}"]`)).includes(id), id);
+  }
+});
+
+test("the same paths overlap", async (t) => {
+  const pairs = [
+    ["src/a*.py", "src/*b.py"],
+    ["src/a*.py", "src/b*.py"],
+    ["**/*.py", "README.md"],
+    ["**/*.py", "lib"],
+    ["conf.d", "conf.d/*.conf"],
+    ["src", "src2/a"],
+    ["src/**.py", "src/x/y.py"],
+    ["[a.py, b.py]", "x/../b.py#L3"],
+    ["[id]", "id"],
+  ];
+  const typed = pairs.map(([a, b]) => pageOf(node("a", `data-files="${a}"`) + node("b", `data-files="${b}"`)));
+  for (const file of [...typed, ...[...samples("as-typed/overlap"), ...samples("as-typed/disjoint")].map(rendered)]) {
+    const { isolate } = JSON.parse(topo(".", ["frontier", "--json", file]));
+    assert.deepEqual(
+      await cardIds(await open(t, browser, file), ":has(.t-icon-conflict)"),
+      isolate,
+      /<main[^]*/.exec(readFileSync(file, "utf8"))[0],
+    );
+  }
+});
