@@ -10,7 +10,7 @@ import { createHelp } from "./keyboard.js";
 import { attribute } from "./read.js";
 import { fitsWhole, focusScene, overviewScene, partScene, wholeScene } from "./scenes.js";
 import { createSearch, findNodes } from "./search.js";
-import { assess, STATES } from "./states.js";
+import { assess, remains, STATES } from "./states.js";
 import { summaryOf } from "./summary.js";
 import { createTable } from "./table.js";
 import { commandBox } from "./widgets.js";
@@ -41,6 +41,13 @@ export class App {
   critical = new Set();
   /** A live change has moved the frontier away from where the scene drew it. */
   #drifted = false;
+  #empty = html(
+    "div",
+    { class: "t-empty" },
+    html("h2", {}, "No nodes yet"),
+    html("p", {}, "A node is a small task, with a command that proves it. Add one, then reload."),
+    commandBox("topo add first --title 'The first task' --files src/ --verify 'make test'"),
+  );
 
   /**
    * @param {Topology} topology
@@ -60,20 +67,13 @@ export class App {
     this.crumbs = html("nav", { class: "t-crumbs", "aria-label": "Scene" });
     this.log = html("section", { class: "t-log" });
     this.panel = html("aside", { "aria-label": "Details", tabindex: 0 });
-    const empty = html(
-      "div",
-      { class: "t-empty" },
-      html("h2", {}, "No nodes yet"),
-      html("p", {}, "A node is a small task, with a command that proves it. Add one, then reload."),
-      commandBox("topo add first --title 'The first task' --files src/ --verify 'make test'"),
-    );
     const stage = html(
       "div",
       { class: "t-stage", role: "main" },
       this.crumbs,
       this.canvas.element,
       this.rows.element,
-      empty,
+      this.#empty,
     );
     this.element = html("div", { class: "t-app" }, this.header.element, stage, this.panel, this.help);
   }
@@ -87,12 +87,22 @@ export class App {
     this.element.dataset.view = "graph";
     this.canvas.camera.measure();
     this.#readAddress();
-    addEventListener("hashchange", () => this.#readAddress());
+    addEventListener("popstate", () => this.#readAddress());
     addEventListener("beforeprint", () => this.rows.update(1000));
   }
 
   get isFiltered() {
     return this.states.size > 0 || this.track !== "";
+  }
+
+  /**
+   * What is wrong with the file. The server's account is the fuller one.
+   * @returns {{ text: string, id?: string }[]}
+   */
+  get errors() {
+    const { problems, topology } = this.graph;
+    const told = this.report?.errors ?? topology.slips;
+    return [...told.map((text) => ({ text })), ...(this.report ? [] : problems)];
   }
 
   get isSealed() {
@@ -219,10 +229,18 @@ export class App {
     this.selected = this.graph.byId.get(this.selected?.id ?? "") ?? null;
     this.#assess();
     this.#drifted ||= before !== this.graph.nodes.map((node) => node.state).join();
-    if (isReshaped) this.#stage();
+    const regroups = this.#isLeftBehind();
+    if (isReshaped || regroups) this.#stage();
     else this.canvas.paint();
-    if (wasEmpty) this.canvas.camera.fit();
-    this.search(this.query);
+    if (wasEmpty || regroups) this.canvas.camera.fit();
+    this.searchBox.refresh();
+  }
+
+  /** Whether nobody is using the overview, and all that it shows as the frontier is finished. */
+  #isLeftBehind() {
+    const frontier = this.scene.pieces.filter(({ column }) => this.scene.headings[column] === "Frontier");
+    const isFinished = frontier.length > 0 && !frontier.some(({ nodes }) => nodes.some(remains));
+    return isFinished && !this.selected && this.canvas.camera.fitted;
   }
 
   #assess() {
@@ -235,6 +253,9 @@ export class App {
 
   /** @param {App["trail"]} trail */
   #travel(trail) {
+    // Going deeper is a step that the browser's Back button undoes.
+    if (trail.length > (history.state?.trail?.length ?? 0)) history.pushState({ trail }, "");
+    else if (trail.length || this.trail.length) history.replaceState({ trail }, "");
     this.trail = trail;
     this.#stage();
     this.#update();
@@ -262,6 +283,7 @@ export class App {
   #update() {
     const { selected } = this;
     this.element.dataset.view = !this.graph.nodes.length ? "empty" : this.table ? "table" : "graph";
+    this.#empty.hidden = this.errors.length > 0;
     this.header.update();
     this.#updateCrumbs();
     if (this.table) this.rows.update();
@@ -283,7 +305,9 @@ export class App {
         () => this.#travel(this.trail.slice(0, depth)),
         label,
       );
-    const hidden = `${number(drawn)} of ${plural(total, "node")} drawn, ${number(total - drawn)} hidden. Search reaches them all.`;
+    const hidden = !this.scene.pieces.length
+      ? "No node passes these filters."
+      : `${number(drawn)} of ${plural(total, "node")} drawn, ${number(total - drawn)} hidden. Search reaches them all.`;
     const regroup =
       this.#drifted &&
       !this.trail.length &&
@@ -303,8 +327,9 @@ export class App {
     );
     this.track = address.get("track") ?? "";
     this.table = address.get("view") === "table";
+    if (!this.graph.nodes.some(({ track }) => track === this.track)) this.track = "";
     this.selected = null;
-    this.#travel([]);
+    this.#travel(history.state?.trail ?? []);
     const node = this.graph.byId.get(address.get("node") ?? "");
     if (node) this.#reveal(node);
   }
@@ -320,6 +345,6 @@ export class App {
       Object.entries(entries).flatMap(([name, value]) => (value ? [[name, value]] : [])),
     );
     const hash = address.size ? `#${address}`.replaceAll("%2C", ",") : "";
-    if (hash !== location.hash) history.replaceState(null, "", hash || location.href.split("#")[0]);
+    if (hash !== location.hash) history.replaceState(history.state, "", hash || location.href.split("#")[0]);
   }
 }

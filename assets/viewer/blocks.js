@@ -58,10 +58,11 @@ function blocksOf(pieces, numbers) {
     const hyperedge = set[0].node?.hyperedges[0];
     const { column } = set[0];
     if (key === hyperedge) {
-      return newBlock(column, set, {
-        label: [hyperedge.id, hyperedge.kind].filter(Boolean).join(" · "),
-        hyperedge: true,
-      });
+      const { id, kind, members, deps, blocks } = hyperedge;
+      const roles = new Set([...deps, ...blocks]);
+      const size = members.filter((member) => !roles.has(member)).length;
+      const label = [id, kind, set.length < size && `${set.length} of its ${size}`].filter(Boolean).join(" · ");
+      return newBlock(column, set, { label, hyperedge: true });
     }
     if (set.length < LEAST_TWINS) return loose(set);
     return newBlock(column, set, { label: `${set.length} in parallel`, hyperedge: false });
@@ -69,11 +70,11 @@ function blocksOf(pieces, numbers) {
 }
 
 /** @param {Scene} scene */
-export function buildBlocks({ pieces, isOverview }) {
+export function buildBlocks({ pieces, isFolded }) {
   const numbers = new Map(pieces.map((piece, nth) => [piece, nth]));
   const byColumn = gather(pieces, (piece) => piece.column);
   const columns = Array.from({ length: Math.max(-1, ...byColumn.keys()) + 1 }, (_, column) =>
-    isOverview ? loose(byColumn.get(column) ?? []) : blocksOf(byColumn.get(column) ?? [], numbers),
+    isFolded ? loose(byColumn.get(column) ?? []) : blocksOf(byColumn.get(column) ?? [], numbers),
   );
 
   /** @type {Map<Piece, { own: Port, box: Port | null }>} */

@@ -1,8 +1,8 @@
 // Panning and zooming, by mouse, wheel, touch and call.
 
-/** @import { Rect } from "./layout.js" */
+/** @import { Rect } from "./geometry.js" */
 
-const MARGIN = { side: 28, top: 14, bottom: 52 };
+const MARGIN = { side: 24, top: 14, bottom: 52 };
 const MOST_ZOOM = 2.5;
 /** A press that moves less than this is a click. */
 const SLOP = 5;
@@ -43,9 +43,10 @@ export class Camera {
   measure() {
     const { clientWidth: width, clientHeight: height } = this.frame;
     if (!width || (width === this.size.width && height === this.size.height)) return;
+    const [dx, dy] = [width - this.size.width, height - this.size.height];
     this.size = { width, height };
     if (this.fitted) this.fit();
-    else this.onMove();
+    else this.pan(dx / 2, dy / 2);
   }
 
   /** The part of the content that is in view. */
@@ -64,6 +65,7 @@ export class Camera {
     this.scale = this.#fitScale;
     this.centre(this.content.width / 2, this.content.height / 2 + (MARGIN.bottom - MARGIN.top) / 2 / this.scale);
     this.fitted = true;
+    this.onMove();
   }
 
   /** @type {(dx: number, dy: number) => void} */

@@ -11,11 +11,12 @@ import { few } from "./words.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Item } from "./graph.js" */
-/** @import { Layout, Rect } from "./layout.js" */
+/** @import { Rect } from "./geometry.js" */
+/** @import { Layout } from "./layout.js" */
 /** @import { Piece } from "./scenes.js" */
 
-/** Below these scales a card shows only its id, and then only its state. */
-const LEGIBLE = { details: 0.58, id: 0.2 };
+/** Below these scales a card shows only its id, then that is hard to read, and then it is left out. */
+const LEGIBLE = { details: 0.58, atAll: 0.36, id: 0.2 };
 
 /** @param {Rect} rect */
 const placed = ({ x, y, width, height }) => `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
@@ -74,13 +75,23 @@ export class Canvas {
     refill(
       this.#world,
       ...scene.headings.map((heading, nth) => {
-        const rect = { ...layout.columns[nth], y: 0, height: 22 };
+        const column = layout.columns[nth];
+        const rect = { ...column, y: column.line.top, height: 22 };
         return html("div", { class: "t-heading", style: placed(rect) }, heading);
       }),
       ...layout.boxes.map(({ rect, label, hyperedge }) =>
         html("div", { class: hyperedge ? "t-box t-hyperedge" : "t-box", style: placed(rect) }, html("span", {}, label)),
       ),
-      svg("svg", { class: "t-links", width, height, "aria-hidden": true }, ...this.#links.map((link) => link.element)),
+      svg(
+        "svg",
+        {
+          class: layout.links.length > 2.5 * layout.cards.size + 20 ? "t-links t-dense" : "t-links",
+          width,
+          height,
+          "aria-hidden": true,
+        },
+        ...this.#links.map((link) => link.element),
+      ),
       ...this.#cards.values(),
     );
     this.element.style.setProperty("--width", String(width));
@@ -91,14 +102,18 @@ export class Canvas {
   /** @type {(piece: Piece, rect: Rect) => HTMLButtonElement} */
   #newCard(piece, rect) {
     const { node, label } = piece;
-    const open = () => (node ? this.app.select(node) : this.app.open(piece));
+    const open = () => {
+      if (!node) return this.app.open(piece);
+      this.app.select(node);
+      if (this.camera.scale < LEGIBLE.atAll) this.reveal(node);
+    };
     const attributes = {
       class: node ? "t-card" : "t-card t-group",
       style: placed(rect),
       tabindex: -1,
       "data-key": label,
     };
-    const element = button(attributes, () => {});
+    const element = html("button", { type: "button", ...attributes });
     element.addEventListener("click", ({ detail }) => (detail && this.camera.dragged) || open());
     element.addEventListener("focus", () => {
       this.#setCursor(piece);
@@ -185,10 +200,11 @@ export class Canvas {
     const hasBegun = this.app.selected !== null || this.#frame.contains(document.activeElement);
     const cost = (/** @type {Piece} */ piece) => {
       const { x, y } = this.layout.cards.get(piece) ?? here;
+      const isJoined = dx !== 0 && (dx > 0 ? from.after : from.before).has(piece);
       const [ahead, aside] = [(x - here.x) * dx + (y - here.y) * dy, Math.abs((x - here.x) * dy + (y - here.y) * dx)];
-      if (ahead < 25 || (dy && piece.column !== from.column)) return Infinity;
-      const isAlongside = piece.column === from.column && aside === 0;
-      return ahead + 2 * aside + (dy || isAlongside ? 0 : (dx > 0 ? from.after : from.before).has(piece) ? 1e5 : 1e6);
+      const columnsOn = (piece.column - from.column) * dx;
+      if (piece.column === from.column) return ahead > 25 && (dy || !aside) ? ahead + 2 * aside : Infinity;
+      return columnsOn > 0 ? (isJoined ? 1e5 : 1e7) + 1e4 * columnsOn + aside : Infinity;
     };
     const [best] = this.#usable()
       .filter((piece) => cost(piece) < Infinity)
@@ -217,6 +233,6 @@ export class Canvas {
     // Lines keep about the same width on screen. Setting this restyles them all, so it moves in steps.
     this.#world.style.setProperty("--pixel", `${Math.max(1, Math.round(1.8 / scale) / 2)}px`);
     this.#world.dataset.detail = scale < LEGIBLE.id ? "state" : scale < LEGIBLE.details ? "id" : "all";
-    this.#minimap.follow();
+    this.#minimap.follow(this.layout);
   }
 }

@@ -8,6 +8,12 @@ import { number, plural, shortKey } from "./words.js";
 /** @import { Item } from "./graph.js" */
 /** @import { Piece } from "./scenes.js" */
 
+/** @param {string} name Long ids tend to differ at the end, so one that does not fit loses its middle. */
+const nameOf = (name) =>
+  name.length > 12
+    ? html("b", { class: "t-long" }, html("span", {}, name.slice(0, -5)), name.slice(-5))
+    : html("b", {}, name);
+
 /**
  * @param {HTMLElement} element
  * @param {Piece} piece
@@ -18,7 +24,7 @@ export function paintCard(element, piece, app) {
   const states = tally(piece.nodes).map(({ state, count }) => `${number(count)} ${state}`);
   element.title = `${piece.label}: ${states.join(", ")}. Open it to see them.`;
   const count = html("em", {}, plural(piece.nodes.length, "node"));
-  refill(element, icon("group"), html("b", {}, piece.label), count, stateBar(piece.nodes));
+  refill(element, icon("group"), nameOf(piece.label), count, stateBar(piece.nodes));
 }
 
 /**
@@ -40,15 +46,14 @@ function paintNode(element, node, app) {
   );
   element.dataset.state = state;
   element.title = title ? `${id}: ${title}` : id;
-  const line = hasFailed
-    ? `${failure} · ${node.spent} of ${node.allowed} spent`
-    : agent
-      ? `${agent} · ${title}`
-      : title;
+  const checking = app.report?.nodes[id]?.checking;
+  element.classList.toggle("t-checking", checking === true);
+  const trouble = hasFailed && `${failure} · ${node.spent} of ${node.allowed} spent`;
+  const line = checking ? "its gate is running" : trouble || [agent, title].filter(Boolean).join(" · ");
   refill(
     element,
     icon(state),
-    html("b", {}, id),
+    nameOf(id),
     html("em", {}, state),
     html("span", { class: "t-line-two" }, html("span", {}, line), marks),
   );

@@ -70,7 +70,7 @@ export function createHeader(app, search, showHelp) {
   );
 
   function paint() {
-    const { nodes, topology, problems } = app.graph;
+    const { nodes, topology } = app.graph;
     const [project, arc] = ["project", "arc"].map((setting) => topology.settings.get(setting));
     const live = nodes.filter(({ state }) => state !== "killed");
     const done = live.filter(({ state }) => state === "done").length;
@@ -89,8 +89,7 @@ export function createHeader(app, search, showHelp) {
     }
     tracks.hidden = !names.length;
 
-    /** @type {typeof problems} */
-    const errors = app.report?.errors.length ? app.report.errors.map((text) => ({ text })) : problems;
+    const { errors } = app;
     const rows = errors.slice(0, MOST_PROBLEMS).map(({ text, id }) => {
       const node = app.graph.byId.get(id ?? "");
       return html("li", {}, text, node && button({ class: "t-link" }, () => app.goTo(node), `Show ${id}`));

@@ -1,14 +1,16 @@
-// The last step of the layout: wrapping, coordinates and the paths of the edges.
+// The layout: blocks, their order, wrapping, coordinates, lines, and the paths of the edges.
 // It sees only the scene's shape, so a change of status moves nothing.
 
 import { buildBlocks, newBlock } from "./blocks.js";
+import { CARD_HEIGHT, depthOf, GAP, gutterOf, heightOf, levelOf, rectOf, widthOf } from "./geometry.js";
+import { arrangeInLines, ASPECT } from "./lines.js";
 import { reduceCrossings } from "./ordering.js";
+import { pathOf } from "./routes.js";
 
 /** @import { Block, Link, Port } from "./blocks.js" */
+/** @import { Column, Rect } from "./geometry.js" */
 /** @import { Piece, Scene } from "./scenes.js" */
 
-/** @typedef {{ x: number, y: number, width: number, height: number }} Rect */
-/** @typedef {{ x: number, width: number, across: number, blocks: Block[] }} Column */
 /**
  * @typedef {object} Layout
  * @property {number} width
@@ -19,29 +21,41 @@ import { reduceCrossings } from "./ordering.js";
  * @property {{ path: string, edges: Link["edges"] }[]} links
  */
 
-const CARD = { width: 200, height: 50 };
-/** Edges reach the inner cards of a wrapped wave through its gutters, so those are wider. */
-const GAP = { rows: 8, gutter: 20, columns: 52, lane: 6 };
-const BOX = { side: 10, top: 28 };
-const HEADING = 34;
-/** A wave of up to so many cards is never wrapped. */
-const TALL = 12;
-/** The shape of window that wrapping aims to fill. */
-const ASPECT = 1.45;
+const CARD_WIDTH = { least: 200, most: 300 };
+const COLUMN_GAP = 52;
+/** Waves of up to so many cards are never wrapped. Loose ones get more, as their edges would suffer. */
+const TALL = { boxed: 12, loose: 30 };
 
 /**
- * The height of column, in cards, that lets the whole be drawn largest.
- * @param {number[]} counts
+ * Wide enough for most of the ids.
+ * @param {Piece[]} pieces
  */
-function bestRows(counts) {
-  const extent = (/** @type {number} */ rows) => {
-    const across = counts.reduce((sum, count) => sum + Math.ceil(count / rows), 0);
-    const width = across * (CARD.width + GAP.gutter) + counts.length * GAP.columns;
-    return Math.max(width / ASPECT, rows * (CARD.height + GAP.gutter));
-  };
-  let best = TALL;
-  for (let rows = TALL; rows <= Math.max(...counts); rows++) if (extent(rows) <= extent(best)) best = rows;
-  return best;
+function cardWidthFor(pieces) {
+  const lengths = pieces.map(({ label }) => label.length).sort((a, b) => a - b);
+  const usual = lengths[Math.floor(lengths.length * 0.8)] ?? 0;
+  return Math.min(CARD_WIDTH.most, Math.max(CARD_WIDTH.least, 96 + 7 * usual));
+}
+
+/**
+ * How many cards stand side by side in each column, for the whole to be drawn largest.
+ * @param {Block[][]} columns
+ * @param {number} cardWidth
+ */
+function bestAcross(columns, cardWidth) {
+  const waves = columns.map((blocks) => {
+    const joined = blocks.filter(({ box, entering, leaving }) => !box && entering.length + leaving.length);
+    const cards = blocks.reduce((sum, block) => sum + block.pieces.length, 0);
+    return { cards, tall: joined.length > cards / 2 ? TALL.loose : TALL.boxed };
+  });
+  let best = { across: waves.map(() => 1), extent: Infinity };
+  for (let rows = Math.max(...waves.map(({ cards }) => cards)); rows >= TALL.boxed; rows--) {
+    const across = waves.map(({ cards, tall }) => Math.ceil(cards / Math.max(rows, tall)) || 1);
+    const width = across.reduce((sum, count) => sum + count * (cardWidth + GAP.turn) + COLUMN_GAP, 0);
+    const height = Math.max(...waves.map(({ cards }, nth) => Math.ceil(cards / across[nth]))) * (CARD_HEIGHT + 12);
+    const extent = Math.max(width / ASPECT, height);
+    if (extent < best.extent) best = { across, extent };
+  }
+  return best.across;
 }
 
 /**
@@ -70,30 +84,15 @@ function wrap(blocks, across, portOf) {
   }
   for (const block of wrapped) {
     block.across = across;
-    const rows = Math.ceil(block.pieces.length / across);
-    block.height = rows ? rows * rowStep(block) - rowGap(block) + (block.box ? BOX.top + BOX.side : 0) : 0;
+    block.height = heightOf(block);
   }
   return wrapped;
 }
 
-/** @param {Block} block */
-function rowGap({ across, box, entering, leaving }) {
-  const hasGutters =
-    across > 1 && (!box || entering.some(({ to }) => to.piece) || leaving.some(({ from }) => from.piece));
-  return hasGutters ? GAP.gutter : GAP.rows;
-}
-
-/** @param {Block} block */
-const rowStep = (block) => CARD.height + rowGap(block);
-
-/** @param {Port} port How far below its block's top its edges meet it. */
-function depthOf({ block, piece }) {
-  if (!piece) return block.box ? (block.height + BOX.top - BOX.side) / 2 : 0;
-  return (
-    (block.box ? BOX.top : 0) +
-    Math.floor(block.pieces.indexOf(piece) / block.across) * rowStep(block) +
-    CARD.height / 2
-  );
+/** @type {(above: Block, below: Block) => number} */
+function gapBetween(above, below) {
+  if (!above.pieces.length && !below.pieces.length) return GAP.lane;
+  return Math.max(...[above, below].map((block) => (block.box ? GAP.boxes : gutterOf(block))));
 }
 
 /**
@@ -119,10 +118,7 @@ function settle(blocks, wish) {
       pools.pop();
     }
     pools.push(pool);
-    const pair = [block, blocks[nth + 1] ?? block];
-    const cards = pair.filter((one) => one.pieces.length).length;
-    offset +=
-      block.height + (cards ? (block.across > 1 || pair.some((one) => one.box) ? GAP.gutter : GAP.rows) : GAP.lane);
+    offset += block.height + gapBetween(block, blocks[nth + 1] ?? block);
   });
   for (const { members, sum, weight } of pools)
     for (const [block, start] of members) block.y = Math.round(sum / weight + start);
@@ -152,9 +148,6 @@ function stack(columns) {
     const drop = block.entering.length === 1 ? levelOf(only.from) - levelOf(only.to) : 0;
     if (Math.abs(drop) <= 2) block.y += drop;
   }
-  const all = [...home.keys()];
-  const top = all.reduce((least, block) => Math.min(least, block.y), Infinity);
-  for (const block of all) block.y += HEADING - top;
 }
 
 /**
@@ -164,91 +157,14 @@ function stack(columns) {
 function spread(columns) {
   let x = 0;
   for (const column of columns) {
-    const widths = column.blocks.map((block) => widthOf(block));
-    Object.assign(column, { x, width: Math.max(CARD.width, ...widths) });
-    const drops = column.blocks.flatMap((block) =>
-      block.leaving.map(({ from, to }) => Math.abs(levelOf(from) - levelOf(to))),
-    );
-    x +=
-      column.width +
-      GAP.columns +
-      Math.min(110, Math.round(Math.sqrt(drops.reduce((sum, drop) => sum + drop, 0)) / 1.5));
+    const { blocks, cardWidth } = column;
+    column.x = x;
+    column.width = Math.max(cardWidth, ...blocks.map((block) => widthOf(block, cardWidth)));
+    const segments = blocks.flatMap((block) => block.leaving);
+    const drop = segments.reduce((sum, { from, to }) => sum + Math.abs(levelOf(from) - levelOf(to)), 0);
+    const isWrapped = segments.some(({ from, to }) => from.block.across + to.block.across > 2);
+    x += column.width + COLUMN_GAP + Math.max(isWrapped ? 30 : 0, Math.min(110, Math.round(Math.sqrt(drop) / 1.5)));
   }
-}
-
-/** @param {Port} port */
-const levelOf = (port) => port.block.y + depthOf(port);
-
-/** @param {Block} block */
-const widthOf = (block) =>
-  Math.min(block.across, block.pieces.length) * (CARD.width + rowGap(block)) -
-  rowGap(block) +
-  (block.box ? 2 * BOX.side : 0);
-
-/**
- * @param {Port} port
- * @param {Column[]} columns
- * @returns {Rect}
- */
-function rectOf(port, columns) {
-  const { block, piece } = port;
-  const { x, width } = columns[block.column];
-  const left = block.across > 1 ? x : x + (width - widthOf(block)) / 2;
-  if (!piece) return { x: left, y: block.y, width: widthOf(block), height: block.height };
-  const inset =
-    (block.box ? BOX.side : 0) + (block.pieces.indexOf(piece) % block.across) * (CARD.width + rowGap(block));
-  return { x: left + inset, y: levelOf(port) - CARD.height / 2, ...CARD };
-}
-
-/**
- * The points that a link passes through, each joined to the last by a level S-curve. It leaves a
- * card along the gutter below its row, and comes to one along the gutter above.
- * @param {Port[]} ports
- * @param {Column[]} columns
- */
-function pathOf(ports, columns) {
-  const gutter = CARD.height / 2 + GAP.gutter / 3;
-  const points = ports.flatMap((port, nth) => {
-    const { block, piece } = port;
-    const [column, rect, y] = [columns[block.column], rectOf(port, columns), levelOf(port)];
-    const place = piece ? block.pieces.indexOf(piece) : 0;
-    const [left, right] = [column.x, column.x + column.width];
-    if (nth === 0) {
-      const edge = rect.x + rect.width;
-      const isInner = piece && (place + 1) % block.across && place + 1 < block.pieces.length;
-      return isInner
-        ? [
-            [edge, y],
-            [edge + GAP.gutter, y + gutter],
-            [right, y + gutter],
-          ]
-        : [
-            [edge, y],
-            [right, y],
-          ];
-    }
-    if (nth < ports.length - 1)
-      return [
-        [left, y],
-        [right, y],
-      ];
-    return place % block.across
-      ? [
-          [left, y - gutter],
-          [rect.x - GAP.gutter, y - gutter],
-          [rect.x - 4, y],
-          [rect.x - 1, y],
-        ]
-      : [
-          [left - 6, y],
-          [rect.x - 1, y],
-        ];
-  });
-  const curves = points.slice(1).map(([x, y], nth) => {
-    const [lastX, lastY] = points[nth];
-    return y === lastY ? `H${x}` : `C${(lastX + x) / 2} ${lastY} ${(lastX + x) / 2} ${y} ${x} ${y}`;
-  });
-  return `M${points[0]}${curves.join("")}m-5-4l5 4l-5 4`;
 }
 
 /**
@@ -257,20 +173,22 @@ function pathOf(ports, columns) {
  */
 export function layOut(scene) {
   const { columns: unordered, links, cardPorts } = buildBlocks(scene);
-  const counts = unordered.map((blocks) => blocks.reduce((sum, block) => sum + block.pieces.length, 0));
-  const rows = bestRows(counts);
+  const cardWidth = cardWidthFor(scene.pieces);
+  const across = bestAcross(unordered, cardWidth);
   const portOf = new Map(cardPorts.map((port) => [port.piece, port]));
-  const columns = reduceCrossings(unordered).map((blocks, nth) => {
-    const across = Math.max(1, Math.ceil(counts[nth] / rows));
-    return { x: 0, width: 0, across, blocks: wrap(blocks, across, portOf) };
-  });
+  const unplaced = { cardWidth, x: 0, width: 0, line: { top: 0, bottom: 0 } };
+  const columns = reduceCrossings(unordered).map((blocks, nth) => ({
+    ...unplaced,
+    blocks: wrap(blocks, across[nth], portOf),
+  }));
   stack(columns);
   spread(columns);
+  const margin = arrangeInLines(columns);
 
   const blocks = columns.flatMap((column) => column.blocks);
   return {
     columns,
-    width: Math.max(1, ...columns.map(({ x, width }) => x + width)),
+    width: Math.max(1, ...columns.map(({ x, width }) => x + width + margin)),
     height: blocks.reduce((most, { y, height }) => Math.max(most, y + height), 1),
     cards: new Map(cardPorts.flatMap((port) => (port.piece ? [[port.piece, rectOf(port, columns)]] : []))),
     boxes: blocks.flatMap((block) =>

@@ -13,7 +13,7 @@ import { outputBox } from "./widgets.js";
  * @property {string} page The version of the page that it goes with.
  * @property {boolean} complete
  * @property {string[]} errors
- * @property {Record<string, { state: string, agent?: string, changes?: string[], changed?: string[] } | undefined>} nodes
+ * @property {Record<string, { state: string, agent?: string, checking?: boolean, changes?: string[], changed?: string[] } | undefined>} nodes
  */
 
 const LEAST_PAUSE = 400;

@@ -3,7 +3,11 @@
 import { refill, svg } from "./dom.js";
 
 /** @import { Camera } from "./camera.js" */
+/** @import { Rect } from "./geometry.js" */
 /** @import { Layout } from "./layout.js" */
+
+/** The part of the canvas that it covers. */
+const CORNER = { width: 152, height: 96 };
 
 /** @param {Camera} camera */
 export function createMinimap(camera) {
@@ -31,7 +35,13 @@ export function createMinimap(camera) {
         ...[...cards].map(([piece, rect]) => svg("rect", { ...rect, "data-state": piece.node?.state ?? "waiting" })),
       );
     },
-    follow() {
+    /** @param {Layout} layout */
+    follow({ cards }) {
+      // While everything is in view it has little to add, and gives way to any card under it.
+      const { view, scale, fitted } = camera;
+      const corner = { x: view.x + view.width - CORNER.width / scale, y: view.y + view.height - CORNER.height / scale };
+      const isUnder = (/** @type {Rect} */ { x, y, width, height }) => x + width > corner.x && y + height > corner.y;
+      element.style.visibility = fitted && [...cards.values()].some(isUnder) ? "hidden" : "";
       for (const [name, value] of Object.entries(camera.view)) frame.setAttribute(name, String(value));
     },
   };

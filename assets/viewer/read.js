@@ -28,6 +28,7 @@ import { idList, pathList } from "./lists.js";
  * @property {Hyperedge[]} hyperedges
  * @property {Map<string, string>} settings
  * @property {Element[]} seals
+ * @property {string[]} slips What is plainly wrong with the markup.
  */
 
 const SPELLINGS = {
@@ -104,6 +105,25 @@ function readTask(article, allowed, inherited) {
 }
 
 /**
+ * The commonest of the slips that the binary refuses. It knows many more.
+ * @type {(page: Document, tasks: Task[]) => string[]}
+ */
+function slipsIn(page, tasks) {
+  const isSlip = (/** @type {string} */ name) =>
+    /["'“”]|^(deps|data-(dep|depend.*|needs|requires|block|file))$/.test(name);
+  const slips = tasks.flatMap(({ id, article }) => {
+    const slip = article.getAttributeNames().find(isSlip);
+    return slip ? `${id} has a misspelt attribute or a stray quote, at ${slip}.` : [];
+  });
+  const loose = [
+    ...(page.querySelector("main#graph")?.childNodes ?? []),
+    ...tasks.flatMap(({ article }) => article.lastChild ?? []),
+  ];
+  const isMarker = (/** @type {Node} */ node) => node instanceof Text && /^(<{7}|>{7}) /m.test(node.data);
+  return loose.some(isMarker) ? ["The file holds git conflict markers.", ...slips] : slips;
+}
+
+/**
  * @param {Document} page
  * @returns {Topology}
  */
@@ -119,10 +139,12 @@ export function readTopology(page) {
     all("data.tombstone").map((stone) => [attribute(stone, "value"), Number(attribute(stone, "data-attempts"))]),
   );
   const anywhere = "article, [data-deps], [data-blocks], [data-verify]";
+  const tasks = all(`${NODE}:is(${anywhere}, main#graph *)`).map((article) => readTask(article, allowed, inherited));
   return {
     settings,
     seals: all("data.seal"),
-    tasks: all(`${NODE}:is(${anywhere}, main#graph *)`).map((article) => readTask(article, allowed, inherited)),
+    tasks,
+    slips: slipsIn(page, tasks),
     hyperedges: all('[class~="hyperedge" i]').map((element) => ({
       id: attribute(element, "data-id") || attribute(element, "id"),
       kind: attribute(element, "data-kind"),

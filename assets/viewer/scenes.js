@@ -17,10 +17,12 @@ import { number } from "./words.js";
  * @property {Set<Piece>} before
  * @property {Set<Piece>} after
  */
-/** @typedef {{ pieces: Piece[], pieceOf: Map<Item, Piece>, headings: string[], isOverview?: boolean }} Scene */
+/** @typedef {{ pieces: Piece[], pieceOf: Map<Item, Piece>, headings: string[], isFolded?: boolean }} Scene */
 
 /** Past these, cards would be specks. */
 const MOST = { cards: 300, waves: 32 };
+/** How a part that is too large is cut up: the columns, and the size and number of its runs. */
+const RUNS = { columns: 4, size: 60, most: 32 };
 const FRONTIER_ROWS = 12;
 const NEIGHBOURS_EACH_WAY = 14;
 const MOST_TRACKS = 7;
@@ -103,13 +105,46 @@ export function partScene(graph, nodes) {
   const sorted = inWaveOrder(nodes);
   const cards = () => sorted.map((node) => card(node));
   if (fitsWhole(nodes)) return stage(graph, cards());
-  const waves = new Set(nodes.map((node) => node.vertex.wave)).size;
-  const size = Math.ceil(nodes.length / (waves > MOST.waves ? 6 : Math.min(24, Math.ceil(nodes.length / 60))));
-  const runs = Array.from({ length: Math.ceil(nodes.length / size) }, (_, nth) =>
-    sorted.slice(nth * size, (nth + 1) * size),
+
+  const spans = divide([...gather(sorted, (node) => node.vertex.wave).values()], RUNS.columns).map((waves) =>
+    waves.flat(),
   );
-  const groups = runs.map((run) => group(run, `${run[0].id} … ${run.at(-1)?.id}`));
-  return stage(graph, groups);
+  const groups = spans.flatMap((span, column) => {
+    const runs = divide(span, Math.min(Math.ceil(span.length / RUNS.size), Math.ceil(RUNS.most / spans.length)));
+    return runs.map((run) =>
+      run.length > 1 ? group(run, `${run[0].id} … ${run.at(-1)?.id}`, column) : card(run[0], column),
+    );
+  });
+  const headings = spans.map((span) => {
+    const [first, last] = [span[0], span[span.length - 1]].map((node) => number(node.vertex.wave + 1));
+    return first === last ? `Wave ${first}` : `Waves ${first} to ${last}`;
+  });
+  return foldedStage(graph, groups, headings);
+}
+
+/**
+ * `list` in at most `parts` runs of about the same length.
+ * @template T
+ * @param {T[]} list
+ * @param {number} parts
+ */
+function divide(list, parts) {
+  const size = Math.ceil(list.length / parts);
+  return Array.from({ length: Math.ceil(list.length / size) }, (_, nth) => list.slice(nth * size, (nth + 1) * size));
+}
+
+/**
+ * Large groups are nearly all joined, so among them an edge that skips a column would say nothing.
+ * @type {(graph: Graph, pieces: Piece[], headings: string[]) => Scene}
+ */
+function foldedStage(graph, pieces, headings) {
+  const scene = stage(graph, pieces, headings);
+  for (const piece of pieces) {
+    for (const side of [piece.before, piece.after]) {
+      for (const other of side) if (Math.abs(other.column - piece.column) > 1) side.delete(other);
+    }
+  }
+  return { ...scene, isFolded: true };
 }
 
 /**
@@ -119,6 +154,7 @@ export function partScene(graph, nodes) {
  * @param {Set<Item>} critical
  */
 export function overviewScene(graph, critical) {
+  if (!graph.nodes.some(remains)) return partScene(graph, graph.nodes);
   const tracks = [...gather(graph.nodes, (node) => node.track)].sort((a, b) => b[1].length - a[1].length);
   const named = new Set(tracks.slice(0, MOST_TRACKS).map(([track]) => track));
   const trackOf = (/** @type {Item} */ node) => (named.has(node.track) && node.track) || "other tracks";
@@ -141,27 +177,14 @@ export function overviewScene(graph, critical) {
   const pieces = filled.flatMap(([zone, nodes], column) => {
     const room = zone === 1 ? FRONTIER_ROWS - gather(nodes, labelOf).size : 0;
     const shown = zone === 1 && nodes.length <= FRONTIER_ROWS ? new Set(nodes) : mostPressing(nodes, critical, room);
-    const rest = [
-      ...gather(
-        nodes.filter((node) => !shown.has(node)),
-        labelOf,
-      ),
-    ];
-    const groups = rest.map(([label, some]) => (some.length > 1 ? group(some, label, column) : card(some[0], column)));
+    const rest = nodes.filter((node) => !shown.has(node));
+    const groups = [...gather(rest, labelOf)].map(([label, some]) =>
+      some.length > 1 ? group(some, label, column) : card(some[0], column),
+    );
     return [...[...shown].map((node) => card(node, column)), ...groups];
   });
-  const scene = stage(
-    graph,
-    pieces,
-    filled.map(([zone]) => zones[zone]),
-  );
-  // Large groups are nearly all joined, so edges that skip a column would say nothing.
-  for (const piece of pieces) {
-    for (const side of [piece.before, piece.after]) {
-      for (const other of side) if (Math.abs(other.column - piece.column) > 1) side.delete(other);
-    }
-  }
-  return { ...scene, isOverview: true };
+  const headings = filled.map(([zone]) => zones[zone]);
+  return foldedStage(graph, pieces, headings);
 }
 
 /**
@@ -187,7 +210,7 @@ function mostPressing(nodes, critical, most) {
  */
 export function focusScene(graph, node) {
   /** @type {(line: Item[], label: string) => [Piece[], Piece[]]} */
-  const divide = (line, label) => {
+  const nearAndFar = (line, label) => {
     const waves = new Set();
     const nearest = line.slice(0, NEIGHBOURS_EACH_WAY).filter((other) => waves.add(other.vertex.wave).size <= 2);
     const rest = line.slice(nearest.length);
@@ -195,7 +218,7 @@ export function focusScene(graph, node) {
   };
   const ancestors = lineage(node, "before");
   const descendants = [...lineage(node, "after")].filter((other) => !ancestors.has(other));
-  const [above, farAbove] = divide([...ancestors], "upstream");
-  const [below, farBelow] = divide(descendants, "downstream");
+  const [above, farAbove] = nearAndFar([...ancestors], "upstream");
+  const [below, farBelow] = nearAndFar(descendants, "downstream");
   return stage(graph, [...farAbove, ...above, card(node), ...below, ...farBelow]);
 }

@@ -69,8 +69,7 @@ export function createSearch(app) {
   function type(query) {
     input.value = query;
     active = 0;
-    app.search(query);
-    show();
+    refresh();
   }
 
   function show() {
@@ -121,5 +120,11 @@ export function createSearch(app) {
     html("kbd", {}, "/"),
     results,
   );
-  return { element, input };
+  /** Searches again, after the graph has changed. */
+  function refresh() {
+    app.search(input.value);
+    show();
+  }
+
+  return { element, input, refresh };
 }

@@ -93,13 +93,13 @@ export function whyState(node, report) {
   const reason = attribute(node.article, "data-reason");
   const waits = node.unblocked ? "" : `It waits for ${few(needs(node).map((dep) => `${dep.id} (${dep.state})`))}.`;
   const cause = failure ? `: ${failure}` : "";
+  if (live?.checking) return "Its gate is running now.";
   if (status === "killed" || status === "blocked") return `Its author ${status} it${reason ? `: ${reason}` : "."}`;
   if (state === "held" && !node.human) return "It is a once step that was proven, and then redefined.";
   if (state === "held")
     return node.key ? `It needs approving again: ${changesTo(node, report)}.` : "It needs your approval.";
   if (state === "done" && node.kind === "milestone") return "Everything that it waits for is done.";
-  if (state === "done")
-    return node.human ? "It was approved, and nothing has changed since." : "Its gate passed on these files.";
+  if (state === "done") return node.human ? "It was approved with these files." : "Its gate passed on these files.";
   if (state === "doing") return live?.agent ? `${live.agent} is working on it.` : "A worker has taken it.";
   if (state === "stale") return `It was proven, but ${changesTo(node, report)}. ${waits}`;
   if (state === "unproven") return `The file calls it done, but no gate has passed. ${waits}`;

@@ -3,7 +3,7 @@
 import { button, html } from "./dom.js";
 import { icon } from "./icons.js";
 import { own } from "./read.js";
-import { forAPerson, whyState } from "./states.js";
+import { forAPerson, nextCommand, whyState } from "./states.js";
 import { commandBox, nodeChips, section } from "./widgets.js";
 import { number, plural } from "./words.js";
 
@@ -17,7 +17,10 @@ const TAIL_LINES = 3;
 function summaryRow(app, node) {
   const tail = own(node.article, "data.failure").at(-1)?.getAttribute("data-tail");
   const agent = app.report?.nodes[node.id]?.agent;
-  const why = node.state === "doing" ? [agent, node.title].filter(Boolean).join(" · ") : whyState(node, app.report);
+  const why =
+    node.state === "doing" && !app.report?.nodes[node.id]?.checking
+      ? [agent, node.title].filter(Boolean).join(" · ")
+      : whyState(node, app.report);
   return button(
     { class: "t-item", "data-state": node.state, "data-key": `row ${node.id}` },
     () => app.goTo(node),
@@ -28,13 +31,28 @@ function summaryRow(app, node) {
   );
 }
 
-/** @param {App} app */
-function nextStep({ graph: { nodes, problems }, report }) {
-  if (problems.length || report?.errors.length) return "topo validate";
-  if (nodes.every(({ state }) => state === "done" || state === "killed")) return "topo seal";
-  if (nodes.some(({ state, unblocked, gate }) => (state === "stale" || state === "unproven") && unblocked && gate))
-    return "topo verify --stale";
-  return nodes.some(({ state }) => state === "ready" || state === "failed") ? "topo next --agent me" : "topo status";
+/** @param {Item} node */
+const isDue = ({ state, unblocked, gate }) => (state === "stale" || state === "unproven") && unblocked && gate !== "";
+
+/**
+ * A headline, and the command to run next.
+ * @param {App} app
+ * @param {Item[]} theirs The nodes that need a person.
+ */
+function verdictOf(app, theirs) {
+  const { nodes } = app.graph;
+  if (app.errors.length) return ["The file needs mending.", "topo validate"];
+  if (app.isSealed) return ["The job is complete.", "topo seal --check"];
+  if (nodes.every(({ state }) => state === "done" || state === "killed"))
+    return ["All done, and not yet sealed.", "topo seal"];
+  if (theirs.length) {
+    return [`${plural(theirs.length, "node")} need${theirs.length > 1 ? "" : "s"} you.`, nextCommand(theirs[0])];
+  }
+  const canStart = nodes.some(({ state }) => state === "ready" || state === "failed");
+  return [
+    "Nothing needs you.",
+    nodes.some(isDue) ? "topo verify --stale" : canStart ? "topo next --agent me" : "topo status",
+  ];
 }
 
 /** @param {App} app */
@@ -53,27 +71,18 @@ export function summaryOf(app) {
   };
   const theirs = forAPerson(nodes);
   const path = [...app.critical];
-  const headline = app.isSealed
-    ? "The job is complete."
-    : theirs.length
-      ? `${plural(theirs.length, "node")} need${theirs.length > 1 ? "" : "s"} you.`
-      : "Nothing needs you.";
+  const [headline, command] = verdictOf(app, theirs);
+  const running = nodes.filter(({ id, state }) => state === "doing" || app.report?.nodes[id]?.checking);
+  const since = app.report ? "and nothing has changed since" : "and it was unchanged when topo last wrote this file";
   return [
     html("h2", {}, headline),
-    app.isSealed && html("p", {}, "Every gate passed on one tree, and nothing has changed since."),
+    app.isSealed && html("p", {}, `Every gate passed on one tree, ${since}.`),
+    commandBox(command),
     listed("Needs you", theirs),
     listed("Failed", inState("failed")),
-    listed("Running", inState("doing")),
-    listed(
-      "Due a recheck",
-      [...inState("stale"), ...inState("unproven")].filter((node) => node.unblocked && node.gate),
-      1,
-    ),
+    listed("Running", running),
+    listed("Due a recheck", nodes.filter(isDue), 1),
     listed("Ready", inState("ready"), 0),
     path.length > 1 && section(`Critical path · ${plural(path.length, "step")}`, nodeChips(app, path)),
-    section(
-      app.isSealed ? "To confirm it" : "Next command",
-      commandBox(app.isSealed ? "topo seal --check" : nextStep(app)),
-    ),
   ];
 }

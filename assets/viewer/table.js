@@ -34,7 +34,7 @@ export function createTable(app) {
     const code = (/** @type {string} */ text) => html("code", { title: text }, text);
     const cells = [
       stateLabel(node.state),
-      node.title,
+      node.failure ? `${node.title} (last run: ${node.failure})` : node.title,
       String(node.vertex.wave + 1),
       node.track,
       deps,

@@ -1,5 +1,6 @@
 //! The graph as Graphviz DOT, as a Mermaid flowchart, or as JSON.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use serde_json::{Map, Value, json};
@@ -15,18 +16,18 @@ pub struct Export<'a> {
     pub assessment: &'a Assessment,
 }
 
-/// A fill and a line colour, from the page's light theme.
-fn colours(state: State) -> (&'static str, &'static str) {
-    match state {
-        State::Done => ("#ecf4ef", "#147539"),
-        State::Doing => ("#ebf4f5", "#05707f"),
-        State::Ready => ("#ffffff", "#1d5fd1"),
-        State::Waiting => ("#ffffff", "#a9b1bd"),
-        State::Stale => ("#f6f2eb", "#8f5c00"),
-        State::Unproven => ("#f2f3ec", "#626e10"),
-        State::Held => ("#f8eef6", "#a82d91"),
-        State::Exhausted => ("#faeeee", "#c42828"),
-        State::Killed => ("#f6f7f9", "#5a6371"),
+/// A fill and a line colour for each word that a node is shown with, from the page's light theme.
+fn colours(word: &str) -> (&'static str, &'static str) {
+    match word {
+        "done" => ("#ecf5ef", "#147539"),
+        "doing" => ("#e9f5f7", "#05707f"),
+        "ready" => ("#ffffff", "#1d5fd1"),
+        "stale" => ("#fbf5e6", "#8f5c00"),
+        "unproven" => ("#f4f6e7", "#626e10"),
+        "held" => ("#faeef7", "#a82d91"),
+        "failed" | "exhausted" => ("#fdf0ef", "#c42828"),
+        "killed" => ("#f1f3f6", "#5a6371"),
+        _ => ("#ffffff", "#a9b1bd"),
     }
 }
 
@@ -39,7 +40,7 @@ impl Export<'_> {
             writeln!(f, "digraph topology {{\n  rankdir=LR;\n  graph [fontname=Helvetica];")?;
             writeln!(f, "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica];")?;
             for (at, node) in self.nodes() {
-                let (fill, line) = colours(self.assessment[at].state);
+                let (fill, line) = colours(self.word(at));
                 let label = text::join(self.label(at).map(|line| quote(&line)), "\\n");
                 writeln!(
                     f,
@@ -76,7 +77,7 @@ impl Export<'_> {
             writeln!(f, "flowchart LR")?;
             for (at, _) in self.nodes() {
                 let label = text::join(self.label(at).map(|line| mermaid_text(&line)), "<br>");
-                writeln!(f, "  n{at}[\"{label}\"]:::{}", self.assessment[at].state)?;
+                writeln!(f, "  n{at}[\"{label}\"]:::{}", self.word(at))?;
             }
             for (number, (label, members)) in self.clusters().enumerate() {
                 writeln!(f, "  subgraph h{number}[\"{}\"]", mermaid_text(&label))?;
@@ -84,10 +85,7 @@ impl Export<'_> {
                 writeln!(f, "  end")?;
             }
             self.edges().try_for_each(|(from, to)| writeln!(f, "  n{from} --> n{to}"))?;
-            for &state in State::ALL
-                .iter()
-                .filter(|&&state| self.assessment.iter().any(|standing| standing.state == state))
-            {
+            for state in self.nodes().map(|(at, _)| self.word(at)).collect::<BTreeSet<_>>() {
                 let (fill, line) = colours(state);
                 writeln!(f, "  classDef {state} fill:{fill},stroke:{line},color:#1a1f27")?;
             }
@@ -122,10 +120,18 @@ impl Export<'_> {
             .flat_map(|(to, _)| self.snapshot.dag.deps(to).into_iter().map(move |from| (from, to)))
     }
 
+    /// As on the page, a ready node whose gate last failed is told apart.
+    fn word(&self, at: usize) -> &'static str {
+        match self.assessment[at].state {
+            State::Ready if self.snapshot.node(at).failure().is_some() => "failed",
+            state => state.as_str(),
+        }
+    }
+
     fn label(&self, at: usize) -> impl Iterator<Item = String> {
         let node = self.snapshot.node(at);
         let title = text::clip(text::one_line(&node.title).trim(), TITLE_CHARS);
-        [node.id.to_string(), title, format!("({})", self.assessment[at].state)]
+        [node.id.to_string(), title, format!("({})", self.word(at))]
             .into_iter()
             .filter(|line| !line.is_empty())
     }
@@ -135,9 +141,14 @@ impl Export<'_> {
         let mut placed = vec![false; self.assessment.len()];
         self.snapshot.topology.hyperedges.iter().filter_map(move |hyperedge| {
             let mut members = self.snapshot.dag.plain_members(hyperedge);
+            let size = members.len();
             members.retain(|&at| !std::mem::replace(&mut placed[at], true));
-            let label = text::one_line(&format!("{} {}", hyperedge.id, hyperedge.kind));
-            (!members.is_empty()).then(|| (text::clip(label.trim(), TITLE_CHARS), members))
+            let name = text::one_line(&format!("{} {}", hyperedge.id, hyperedge.kind));
+            let mut label = text::clip(name.trim(), TITLE_CHARS);
+            if members.len() < size {
+                label += &format!(" ({} of its {size})", members.len());
+            }
+            (!members.is_empty()).then_some((label, members))
         })
     }
 }

@@ -39,6 +39,9 @@ struct Entry {
     state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     agent: Option<String>,
+    /// Its gate is running.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    checking: bool,
     /// What differs from its receipt, in words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     changes: Vec<String>,
@@ -53,7 +56,7 @@ impl View {
         let failed = |error: &Error| Report { errors: describe(error), ..Report::default() };
         let mut report = match &look.trouble {
             Some(error) => failed(error),
-            None => assess(&look.snapshot).unwrap_or_else(|error| failed(&error)),
+            None => assess(workspace, &look.snapshot).unwrap_or_else(|error| failed(&error)),
         };
         let as_json = |report: &Report| serde_json::to_string(report).unwrap_or_default();
         report.page = Stamp::new(&look.page).finish();
@@ -76,7 +79,8 @@ impl View {
     }
 }
 
-fn assess(snapshot: &Snapshot) -> Result<Report> {
+fn assess(workspace: &Workspace, snapshot: &Snapshot) -> Result<Report> {
+    let running = workspace.running_gates();
     let mut keys = snapshot.keys();
     let assessment = snapshot.assess(&mut keys)?;
     let mut report =
@@ -86,6 +90,7 @@ fn assess(snapshot: &Snapshot) -> Result<Report> {
         let entry = Entry {
             state: assessment[at].state,
             agent: snapshot.leases.get(&node.id).map(|lease| lease.agent.clone()),
+            checking: running.contains(node.id.as_str()),
             changes: changes.iter().map(ToString::to_string).collect(),
             changed: changes.iter().filter_map(|change| change.file()).map(str::to_owned).collect(),
         };

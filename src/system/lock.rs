@@ -1,8 +1,8 @@
-//! An exclusive lock between processes.
+//! Locks between processes.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Held until dropped, or until the process dies.
 ///
@@ -26,5 +26,31 @@ impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough: a child between fork and exec shares the descriptor.
         let _ = self.0.unlock();
+    }
+}
+
+/// A file that says that something is going on, for as long as this value and its process live.
+pub struct Beacon {
+    path: PathBuf,
+    _lock: Lock,
+}
+
+impl Beacon {
+    pub fn light(path: PathBuf) -> io::Result<Self> {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let file = File::options().create(true).append(true).open(&path)?;
+        file.lock_shared()?;
+        Ok(Self { path, _lock: Lock(file) })
+    }
+
+    /// A file that a killed process left behind is not lit.
+    pub fn is_lit(path: &Path) -> bool {
+        path.is_file() && File::open(path).is_ok_and(|file| file.try_lock().is_err())
+    }
+}
+
+impl Drop for Beacon {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
     }
 }

@@ -7,4 +7,4 @@ mod output;
 pub mod paths;
 pub mod process;
 
-pub use lock::Lock;
+pub use lock::{Beacon, Lock};

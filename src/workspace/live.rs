@@ -1,7 +1,7 @@
 //! The topology for someone who is watching it: as a write would leave it, though none is made.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use super::{Error, Snapshot, Workspace};
 use crate::document::{self, Document, Source};
 use crate::model::{Id, Pattern};
 use crate::proof::Stamp;
+use crate::system::Beacon;
 
 /// What is shown for a file whose nodes cannot be found, so that its errors still can be.
 const BLANK_PAGE: &str = "<!doctype html>\n<title>topology</title>\n<main id=\"graph\"></main>\n";
@@ -53,7 +54,8 @@ impl Workspace {
     /// Differs from the last one if anything behind `snapshot` may have changed since. It reads
     /// only the files' metadata, so it is cheap, and is never a ground for calling a node done.
     pub fn stamp(&self, snapshot: &Snapshot) -> String {
-        let mut stamp = Stamp::new(format!("{:?}", self.read_leases())).file(&self.file);
+        let mut stamp = Stamp::new(format!("{:?}", (self.read_leases(), self.running_gates())))
+            .file(&self.file);
         let mut tree = snapshot.tree();
         let everything = [Pattern::everything()];
         let sealed = everything.iter().filter(|_| !snapshot.topology.seals.is_empty());
@@ -72,6 +74,13 @@ impl Workspace {
                 .fold(stamp, |stamp, path| stamp.file(path));
         }
         stamp.finish()
+    }
+
+    /// The ids of the nodes whose gates some process is running.
+    pub fn running_gates(&self) -> BTreeSet<String> {
+        let entries = fs::read_dir(self.beacons()).into_iter().flatten().flatten();
+        let lit = entries.filter(|entry| Beacon::is_lit(&entry.path()));
+        lit.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     }
 
     /// A node's spec, provided that it is a text file inside the workspace or the workdir. The

@@ -124,6 +124,11 @@ impl Workspace {
         }
     }
 
+    /// Holds a beacon for each gate that is running, under its node's id.
+    fn beacons(&self) -> PathBuf {
+        self.own_scratch("running")
+    }
+
     fn log_of(&self, name: &str) -> PathBuf {
         self.own_scratch("logs").join(format!("{name}.log"))
     }

@@ -10,8 +10,8 @@ use std::{fs, io, thread};
 use super::gates::{Command, Observer, Run, unless_interrupted};
 use super::{Error, Result, Snapshot, Workspace};
 use crate::model::{Setting, text};
-use crate::system::interrupt;
 use crate::system::process::Ending;
+use crate::system::{Beacon, interrupt};
 
 /// Gates are mostly test suites, which have threads of their own.
 const MOST_JOBS_BY_DEFAULT: usize = 4;
@@ -175,7 +175,12 @@ impl<'a> Pool<'a> {
             let log = self.logs.map(|logs| logs.log_of(name));
             let (command, workdir) = (job.command.clone(), Arc::clone(&self.workdir));
             let sender = self.sender.clone();
-            let work = move || drop(sender.send((number, command.run(&workdir, log))));
+            let beacon = self.logs.and_then(|logs| Beacon::light(logs.beacons().join(name)).ok());
+            let work = move || {
+                let run = command.run(&workdir, log);
+                drop(beacon);
+                let _ = sender.send((number, run));
+            };
             thread::Builder::new()
                 .spawn(work)
                 .map_err(|error| could_not_start(&job.command, &error))?;

@@ -18,7 +18,9 @@ function expected(file) {
   const { nodes, edges } = JSON.parse(exported(file, "json"));
   const clip = (title) => (title.length > 60 ? `${title.slice(0, 60)}…` : title);
   return {
-    labels: nodes.map(({ id, title, state }) => [id, clip(title), `(${state})`].filter(Boolean)),
+    labels: nodes.map(({ id, title, state, failure }) =>
+      [id, clip(title), `(${failure && state === "ready" ? "failed" : state})`].filter(Boolean),
+    ),
     edges: edges.map(({ from, to }) => `${from} ${to}`).sort(),
   };
 }

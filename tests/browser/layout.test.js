@@ -22,8 +22,38 @@ const wide = pageOf(
   ].join("\n"),
 );
 
+/** Thirty waves of two. */
+const ladder = pageOf(
+  range(60, (n) => node(`n${n}`, n > 1 ? `data-deps="n${n - 2} n${n - 2 - (n % 2)}"` : "")).join(""),
+);
+
+test("a long, thin graph is broken into lines, and the arrow keys follow it round", async (t) => {
+  const page = await open(t, browser, ladder, { hash: "#n0" });
+  await page.keyboard.press("0");
+  assert.ok((await places(page))[0].width > 100);
+  for (let wave = 1; wave < 30; wave++) await page.keyboard.press("ArrowRight");
+  assert.match(page.url(), /#node=n5[89]$/);
+});
+
+test("long ids keep their ends, and a box says if it lacks some of its members", async (t) => {
+  const id = (n) => `migrate-billing-service-invoice-handlers-to-v2-part-${n}`;
+  const hyperedge = (name, ...members) =>
+    `<div class="hyperedge" data-id="${name}" data-members="${members.map(id).join(" ")}"></div>`;
+  const page = await open(
+    t,
+    browser,
+    pageOf(range(3, (n) => node(id(n))).join("") + hyperedge("A", 0, 1) + hyperedge("B", 1, 2)),
+  );
+  assert.deepEqual(await page.locator(".t-box").allInnerTexts(), ["A", "B · 1 of its 2"]);
+  assert.ok(
+    await card(page, id(1))
+      .locator("b")
+      .evaluate((name) => name.scrollWidth <= name.clientWidth && name.lastChild.data === "art-1"),
+  );
+});
+
 test("no card touches another, and no edge runs under a card", async (t) => {
-  for (const file of [medium, wide]) {
+  for (const file of [medium, wide, ladder]) {
     const page = await open(t, browser, file);
     const clashes = await page.evaluate(() => {
       const cards = [...document.querySelectorAll(".t-card")];
@@ -46,7 +76,7 @@ test("no card touches another, and no edge runs under a card", async (t) => {
       return [...touching, ...crossed].map(({ id }) => id);
     });
     assert.deepEqual(clashes, []);
-    assert.ok((await page.locator(".t-links path").count()) > 100);
+    assert.ok((await page.locator(".t-links path").count()) > 40);
     assert.ok(await allInView(page));
   }
 });
@@ -95,6 +125,8 @@ test("a large graph opens on its frontier, says what is hidden, and hides nothin
   const size = parseInt(await page.locator(".t-group em").first().textContent());
   await page.locator(".t-group").first().click();
   assert.equal((await cardIds(page, '[data-state="done"]')).length, size);
+  await page.goBack();
+  await page.locator(".t-group").first().click();
   await page.keyboard.press("Escape");
   await page.getByRole("button", { name: "2 doing" }).click();
   assert.equal((await cardIds(page)).length, 2);

@@ -67,9 +67,11 @@ test("a gate's log shows while the gate runs, and the spec opens", async (t) => 
   const page = await open(t, browser, (await serve(t, file)).url, { hash: "#node=returns" });
   start(t, ["verify", "returns", "-f", file]);
   await says(page, ".t-log", "started");
+  await says(page, '.t-card[data-key="returns"]', "its gate is running");
   writeFileSync(join(folder, "go"), "");
   await says(page, ".t-log", "ended");
   await becomes(page, "returns", "done");
+  await page.locator(".t-checking").waitFor({ state: "detached" });
 
   const [spec] = await Promise.all([
     page.waitForEvent("popup"),
@@ -115,4 +117,14 @@ test("only the viewer runs, text stays text, and the page says when the server h
   assert.ok(await page.evaluate(() => !window.hit && !document.querySelector("img, #hit")));
   server.kill();
   await says(page, "header", "Not live");
+});
+
+test("an overview that nobody is using follows the frontier once it has left", async (t) => {
+  const chain = Array.from({ length: 100 }, (_, n) =>
+    node(`n${n}`, `data-deps="${n ? `n${n - 1}` : ""}" data-verify="true"`),
+  );
+  const file = pageOf(chain.join(""));
+  const page = await open(t, browser, (await serve(t, file)).url);
+  topo(dirname(file), ["verify", "n0", "n1", "n2", "n3"]);
+  await becomes(page, "n4", "ready");
 });

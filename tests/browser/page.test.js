@@ -147,6 +147,8 @@ test("a hand edit shows on reload, and a broken one as a banner over the graph",
     [node("c", 'data-deps="b" data-blocks="a"'), /Cycle.*a → c → b → a/, 3],
     [node("c", 'data-deps="c"'), /Cycle.*c → c/, 3],
     [node("c", 'data-deps="ghost"'), /c depends on ghost, which does not exist/, 3],
+    [node("c", 'data-depends="b"'), /misspelt attribute.*data-depends/, 3],
+    [`\n<<<<<<< HEAD\n${node("c")}\n=======\n>>>>>>> topic\n`, /conflict markers/, 3],
     [node("b"), /Duplicate id: b/, 2],
     ['<article class="node"></article>', /no id/, 2],
   ]) {
@@ -154,7 +156,9 @@ test("a hand edit shows on reload, and a broken one as a banner over the graph",
     await page.reload();
     assert.match(await page.getByRole("alert").innerText(), banner);
     assert.equal((await cardIds(page)).length, cards);
+    assert.equal((await panel(page)).includes("needs mending"), !banner.test(""));
     await card(page, "b").click();
+    await page.keyboard.press("Escape");
   }
 });
 

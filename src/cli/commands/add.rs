@@ -36,25 +36,40 @@ pub struct Add {
 impl Add {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let has_flags = !self.fields.0.is_empty() || self.prompt.is_some() || !self.acceptance.is_empty();
+        let has_flags =
+            !self.fields.0.is_empty() || self.prompt.is_some() || !self.acceptance.is_empty();
         let batch = match self.id.filter(|id| id != "-") {
             Some(id) => {
-                let notes = Notes { prompt: self.prompt.unwrap_or_default(), acceptance: self.acceptance };
-                Batch { nodes: vec![NewNode { id: id.parse()?, changes: self.fields.0, notes }], hyperedges: Vec::new() }
+                let notes =
+                    Notes { prompt: self.prompt.unwrap_or_default(), acceptance: self.acceptance };
+                Batch {
+                    nodes: vec![NewNode { id: id.parse()?, changes: self.fields.0, notes }],
+                    hyperedges: Vec::new(),
+                }
             }
             None if has_flags || io::stdin().is_terminal() => {
-                return Err(Error::usage("no id was given", "run `topo add ID [FLAGS]`, or `topo add < FILE.json` with no flags"));
+                return Err(Error::usage(
+                    "no id was given",
+                    "run `topo add ID [FLAGS]`, or `topo add < FILE.json` with no flags",
+                ));
             }
             None => Batch::from_json(read_stdin()?.text())?,
         };
         let edited = workspace.add(&batch)?;
-        let added = batch.nodes.iter().map(|node| node.id.as_str()).chain(batch.hyperedges.iter().map(|hyperedge| hyperedge.id.as_str()));
+        let added = batch
+            .nodes
+            .iter()
+            .map(|node| node.id.as_str())
+            .chain(batch.hyperedges.iter().map(|hyperedge| hyperedge.id.as_str()));
         Ok(super::report_edit(global, &edited, &format!("added {}", text::some(added))))
     }
 }
 
 fn read_stdin() -> Result<Source> {
     let mut bytes = Vec::new();
-    io::stdin().take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| Error::unreadable(Path::new("stdin"), &error))?;
+    io::stdin()
+        .take(MAX_BYTES)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Error::unreadable(Path::new("stdin"), &error))?;
     Ok(Source::decode(bytes))
 }

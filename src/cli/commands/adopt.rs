@@ -15,7 +15,9 @@ pub struct Adopt {
 impl Adopt {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let (verdicts, snapshot) = self.gates.run(Verdicts::data_unless(global.json), |running| workspace.adopt(running))?;
+        let (verdicts, snapshot) = self
+            .gates
+            .run(Verdicts::data_unless(global.json), |running| workspace.adopt(running))?;
         output::note("proof is now required");
         super::verify::report_rechecks(global, &verdicts, &snapshot)
     }

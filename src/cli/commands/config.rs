@@ -8,7 +8,9 @@ use crate::workspace::{Error, Result};
 
 /// List the settings, print one, or change one
 #[derive(Args)]
-#[command(after_help = "Examples:\n  topo config verify 'make test'\n  topo config allow-writes 'coverage/ *.log'\n  topo config timeout --unset")]
+#[command(
+    after_help = "Examples:\n  topo config verify 'make test'\n  topo config allow-writes 'coverage/ *.log'\n  topo config timeout --unset"
+)]
 pub struct Config {
     /// The setting, with or without its `th:`
     #[arg(value_name = "NAME", value_parser = setting)]
@@ -34,14 +36,23 @@ impl Config {
         }
         let snapshot = workspace.load()?;
         let settings = snapshot.topology.settings.iter();
-        let shown: BTreeMap<_, _> = settings.filter(|(setting, _)| self.setting.is_none_or(|asked| asked == *setting)).collect();
+        let shown: BTreeMap<_, _> = settings
+            .filter(|(setting, _)| self.setting.is_none_or(|asked| asked == *setting))
+            .collect();
         match self.setting {
             Some(setting) if shown.is_empty() => {
-                return Err(Error::refused(format!("th:{setting} is not set"), format!("set it with `topo config {setting} VALUE`")));
+                return Err(Error::refused(
+                    format!("th:{setting} is not set"),
+                    format!("set it with `topo config {setting} VALUE`"),
+                ));
             }
             _ if global.json => output::json(&shown),
-            Some(_) => shown.values().for_each(|value| text::printable(value).lines().for_each(output::say)),
-            None => shown.iter().for_each(|(setting, value)| output::say(format!("{setting:<16}{value}"))),
+            Some(_) => shown
+                .values()
+                .for_each(|value| text::printable(value).lines().for_each(output::say)),
+            None => shown
+                .iter()
+                .for_each(|(setting, value)| output::say(format!("{setting:<16}{value}"))),
         }
         Ok(Exit::Fine)
     }

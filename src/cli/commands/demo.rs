@@ -8,8 +8,8 @@ use clap::Args;
 use crate::cli::output::{self, ACTIVE, BOLD, Line, say};
 use crate::cli::{Exit, Global, dispatch};
 use crate::model::{Setting, Settings};
-use crate::system::process::{self, Ending};
 use crate::system::atomic;
+use crate::system::process::{self, Ending};
 use crate::workspace::{Batch, Error, Home, Init, Result, Workspace};
 
 macro_rules! asset {
@@ -40,35 +40,53 @@ pub struct Demo {
 impl Demo {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         if global.json || global.file.is_some() || global.workdir.is_some() {
-            return Err(Error::usage("the demo makes its own project, and takes no --json, --file or --workdir", "run `topo demo [DIR]`"));
+            return Err(Error::usage(
+                "the demo makes its own project, and takes no --json, --file or --workdir",
+                "run `topo demo [DIR]`",
+            ));
         }
         let project = empty_folder(self.dir)?;
         let stage = Stage { workspace: set_up(&project)?, project: &project };
 
-        heading("A shop has twelve handlers, each with its own login check. The job is to move them to one middleware.");
+        heading(
+            "A shop has twelve handlers, each with its own login check. The job is to move them to one middleware.",
+        );
         stage.topo("validate", Exit::Fine)?;
-        heading("Before any work, each gate has to fail. One that passes now could prove nothing later.");
+        heading(
+            "Before any work, each gate has to fail. One that passes now could prove nothing later.",
+        );
         stage.topo("preflight", Exit::Fine)?;
 
-        heading("A worker writes the middleware. topo runs the gate itself, and keeps a receipt of what it saw.");
+        heading(
+            "A worker writes the middleware. topo runs the gate itself, and keeps a receipt of what it saw.",
+        );
         stage.work("middleware")?;
         stage.topo("verify middleware --agent w1", Exit::Fine)?;
-        heading("That frees the handlers. They all edit app/routes, so no two of them share a cluster.");
+        heading(
+            "That frees the handlers. They all edit app/routes, so no two of them share a cluster.",
+        );
         stage.topo("frontier", Exit::Fine)?;
         stage.work("users orders cart search reviews")?;
         stage.topo("verify users orders cart search reviews --agent w1", Exit::Fine)?;
 
-        heading("A second worker says that payments is done, having only added a comment. The gate disagrees.");
+        heading(
+            "A second worker says that payments is done, having only added a comment. The gate disagrees.",
+        );
         stage.work("pretend:payments")?;
         stage.topo("verify payments --agent w2", Exit::Failed)?;
 
-        heading("Someone edits a finished handler. Its receipt no longer matches, so it is no longer done.");
+        heading(
+            "Someone edits a finished handler. Its receipt no longer matches, so it is no longer done.",
+        );
         stage.work("touch:orders")?;
         stage.topo("render", Exit::Fine)?;
         stage.topo("show orders", Exit::Fine)?;
         stage.topo("status", Exit::Fine)?;
 
-        heading(&format!("To go on, in {}: `sh work.sh ID` does a node's work. The page is:", project.display()));
+        heading(&format!(
+            "To go on, in {}: `sh work.sh ID` does a node's work. The page is:",
+            project.display()
+        ));
         say(stage.workspace.file().display().to_string());
         Ok(Exit::Fine)
     }
@@ -77,11 +95,19 @@ impl Demo {
 fn empty_folder(dir: Option<PathBuf>) -> Result<PathBuf> {
     let Some(dir) = dir else {
         let made = tempfile::Builder::new().prefix("topo-demo-").tempdir();
-        return made.map(tempfile::TempDir::keep).map_err(|error| Error::unwritable(&std::env::temp_dir(), &error));
+        return made
+            .map(tempfile::TempDir::keep)
+            .map_err(|error| Error::unwritable(&std::env::temp_dir(), &error));
     };
-    match fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir)).map(|mut entries| entries.next().is_none()) {
+    match fs::create_dir_all(&dir)
+        .and_then(|()| fs::read_dir(&dir))
+        .map(|mut entries| entries.next().is_none())
+    {
         Ok(true) => dir.canonicalize().map_err(|error| Error::unreadable(&dir, &error)),
-        Ok(false) => Err(Error::refused(format!("{} is not empty", dir.display()), "name a new folder, or none")),
+        Ok(false) => Err(Error::refused(
+            format!("{} is not empty", dir.display()),
+            "name a new folder, or none",
+        )),
         Err(error) => Err(Error::unwritable(&dir, &error)),
     }
 }
@@ -89,7 +115,8 @@ fn empty_folder(dir: Option<PathBuf>) -> Result<PathBuf> {
 fn set_up(project: &Path) -> Result<Workspace> {
     for (name, contents) in PROJECT.into_iter().chain([("topology/GOAL.md", GOAL)]) {
         let path = project.join(name);
-        atomic::create(&path, contents.as_bytes()).map_err(|error| Error::unwritable(&path, &error))?;
+        atomic::create(&path, contents.as_bytes())
+            .map_err(|error| Error::unwritable(&path, &error))?;
     }
     work(project, "legacy")?;
     let mut settings = Settings::default();
@@ -107,8 +134,15 @@ fn heading(text: &str) {
 }
 
 fn work(project: &Path, steps: &str) -> Result<()> {
-    let broken = |why: String| Error::refused(format!("the demo's worker failed: {why}"), "check that sh, sed and mv are installed");
-    let finished = process::shell(&format!("sh work.sh {steps}"), project, Duration::from_secs(60), None).map_err(|error| broken(error.to_string()))?;
+    let broken = |why: String| {
+        Error::refused(
+            format!("the demo's worker failed: {why}"),
+            "check that sh, sed and mv are installed",
+        )
+    };
+    let finished =
+        process::shell(&format!("sh work.sh {steps}"), project, Duration::from_secs(60), None)
+            .map_err(|error| broken(error.to_string()))?;
     match finished.ending {
         Ending::Exited(0) => Ok(()),
         Ending::Interrupted => Err(Error::interrupted()),
@@ -134,7 +168,10 @@ impl Stage<'_> {
         match dispatch(start.into_iter().chain(command.split(' ').map(OsString::from))) {
             exit if exit == expected => Ok(()),
             Exit::Interrupted => Err(Error::interrupted()),
-            exit => Err(Error::refused(format!("`topo {command}` exited {}, which the demo did not expect", exit as u8), "see its output above")),
+            exit => Err(Error::refused(
+                format!("`topo {command}` exited {}, which the demo did not expect", exit as u8),
+                "see its output above",
+            )),
         }
     }
 }

@@ -25,7 +25,10 @@ impl Export {
             return Err(Error::usage("--json asks for another format", "run `topo export json`"));
         }
         let snapshot = global.workspace()?.load()?;
-        let export = export::Export { snapshot: &snapshot, assessment: &snapshot.assess(&mut snapshot.keys())? };
+        let export = export::Export {
+            snapshot: &snapshot,
+            assessment: &snapshot.assess(&mut snapshot.keys())?,
+        };
         match self.format {
             Format::Dot => output::raw(export.dot().to_string().as_bytes()),
             Format::Mermaid => output::raw(export.mermaid().to_string().as_bytes()),

@@ -10,7 +10,9 @@ use crate::workspace::Result;
 
 /// Print what can run now, and what can run together
 #[derive(Args)]
-#[command(after_help = "Exits 3 if work remains, and nothing is ready, being done, or due a recheck.")]
+#[command(
+    after_help = "Exits 3 if work remains, and nothing is ready, being done, or due a recheck."
+)]
 pub struct Frontier {
     /// The topology, or its folder
     #[arg(value_name = "FILE")]
@@ -32,18 +34,33 @@ impl Frontier {
             (Some(size), false) => Shards::Plain(size as usize),
             (size, true) => Shards::Packed(size.unwrap_or(1) as usize),
         };
-        let frontier = proof::Frontier::new(&snapshot.topology, &snapshot.dag, &assessment, sharding);
+        let frontier =
+            proof::Frontier::new(&snapshot.topology, &snapshot.dag, &assessment, sharding);
 
         let id = |at: usize| snapshot.node(at).id.as_str();
         let ids = |nodes: &[usize]| nodes.iter().map(|&at| id(at)).collect::<Vec<_>>();
-        let groups = |groups: &[Vec<usize>]| groups.iter().map(|group| ids(group)).collect::<Vec<_>>();
-        let (done, total) = (assessment.iter().filter(|standing| standing.satisfied).count(), assessment.len());
+        let groups =
+            |groups: &[Vec<usize>]| groups.iter().map(|group| ids(group)).collect::<Vec<_>>();
+        let (done, total) =
+            (assessment.iter().filter(|standing| standing.satisfied).count(), assessment.len());
         // Where proof is optional, the unproven are counted as done.
-        let unsatisfied = |state| assessment.in_state(state).into_iter().filter(|&at| !assessment[at].satisfied).map(id).collect::<Vec<_>>();
-        let others = [State::Stale, State::Unproven, State::Doing, State::Held, State::Exhausted].map(|state| (state, unsatisfied(state)));
+        let unsatisfied = |state| {
+            assessment
+                .in_state(state)
+                .into_iter()
+                .filter(|&at| !assessment[at].satisfied)
+                .map(id)
+                .collect::<Vec<_>>()
+        };
+        let others = [State::Stale, State::Unproven, State::Doing, State::Held, State::Exhausted]
+            .map(|state| (state, unsatisfied(state)));
 
         if global.json {
-            let blocked: Vec<_> = frontier.blocked.iter().map(|(at, needs)| json!({ "id": id(*at), "needs": ids(needs) })).collect();
+            let blocked: Vec<_> = frontier
+                .blocked
+                .iter()
+                .map(|(at, needs)| json!({ "id": id(*at), "needs": ids(needs) }))
+                .collect();
             let mut report = json!({
                 "ready": ids(&frontier.ready), "clusters": groups(&frontier.clusters), "isolate": ids(&frontier.isolate),
                 "blocked": blocked, "done": done, "total": total, "shards": groups(&frontier.shards),
@@ -51,22 +68,42 @@ impl Frontier {
             others.iter().for_each(|(state, ids)| report[state.as_str()] = json!(ids));
             output::json(&report);
         } else {
-            let line = |name: &str, text: String| output::say(format!("{name}: {}", if text.is_empty() { "(none)" } else { &text }));
-            let blocked = frontier.blocked.iter().map(|(at, needs)| format!("{}(needs: {})", id(*at), ids(needs).join(" ")));
+            let line = |name: &str, text: String| {
+                output::say(format!("{name}: {}", if text.is_empty() { "(none)" } else { &text }))
+            };
+            let blocked = frontier
+                .blocked
+                .iter()
+                .map(|(at, needs)| format!("{}(needs: {})", id(*at), ids(needs).join(" ")));
             line("ready", ids(&frontier.ready).join(" "));
-            line("clusters", groups(&frontier.clusters).iter().map(|cluster| cluster.join(" ")).collect::<Vec<_>>().join(" | "));
+            line(
+                "clusters",
+                groups(&frontier.clusters)
+                    .iter()
+                    .map(|cluster| cluster.join(" "))
+                    .collect::<Vec<_>>()
+                    .join(" | "),
+            );
             line("isolate", ids(&frontier.isolate).join(" "));
             line("blocked", blocked.collect::<Vec<_>>().join(" "));
             line("done", format!("{done}/{total}"));
-            others.iter().filter(|(_, ids)| !ids.is_empty()).for_each(|(state, ids)| line(state.as_str(), ids.join(" ")));
+            others
+                .iter()
+                .filter(|(_, ids)| !ids.is_empty())
+                .for_each(|(state, ids)| line(state.as_str(), ids.join(" ")));
             if !matches!(sharding, Shards::None) {
                 line("shards", frontier.shards.len().to_string());
                 frontier.shards.iter().for_each(|shard| line("shard", ids(shard).join(" ")));
             }
         }
 
-        if let Some(size) = self.shard.filter(|&size| frontier.shards.iter().any(|shard| shard.len() > size as usize)) {
-            output::note(format!("a shard has more than {size} nodes, because they share paths and cannot be parted"));
+        if let Some(size) = self
+            .shard
+            .filter(|&size| frontier.shards.iter().any(|shard| shard.len() > size as usize))
+        {
+            output::note(format!(
+                "a shard has more than {size} nodes, because they share paths and cannot be parted"
+            ));
         }
         if assessment.is_stuck() {
             output::hint("the graph is stuck; `topo status` says what needs a person");

@@ -20,11 +20,14 @@ pub struct Goal {
 impl Goal {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let length = measure_goal(global.workspace(), self.goal.as_deref(), self.max)?;
-        let file = self.goal.map_or_else(|| friendly(&length.file), |typed| typed.display().to_string());
+        let file =
+            self.goal.map_or_else(|| friendly(&length.file), |typed| typed.display().to_string());
         let (chars, max) = (length.chars, length.max);
         let over = chars.saturating_sub(max);
         match over {
-            _ if global.json => output::json(&json!({ "ok": over == 0, "file": file, "chars": chars, "max": max, "over": over })),
+            _ if global.json => output::json(
+                &json!({ "ok": over == 0, "file": file, "chars": chars, "max": max, "over": over }),
+            ),
             0 => output::say(format!("OK: {file} {chars}/{max} chars")),
             _ => output::note(format!("OVER: {file} {chars}/{max} chars (over by {over})")),
         }

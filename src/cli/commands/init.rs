@@ -9,7 +9,9 @@ use crate::workspace::{self, Error, Home, Result};
 
 /// Make a workspace: topology.html, GOAL.md, FINDINGS.md, REVIEW.md, nodes/ and maps/
 #[derive(Args)]
-#[command(after_help = "The workdir is the current directory, unless --workdir names another.\nThe last line printed is the workspace's path.")]
+#[command(
+    after_help = "The workdir is the current directory, unless --workdir names another.\nThe last line printed is the workspace's path."
+)]
 pub struct Init {
     /// The project's name [default: the workdir's]
     #[arg(long, value_name = "NAME")]
@@ -50,7 +52,10 @@ enum Mode {
 impl Init {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         if global.file.is_some() {
-            return Err(Error::usage("`init` makes a workspace, and takes no --file", "name its folder with --root DIR"));
+            return Err(Error::usage(
+                "`init` makes a workspace, and takes no --file",
+                "name its folder with --root DIR",
+            ));
         }
         let mut settings = Settings::default();
         for (setting, value) in [
@@ -74,10 +79,18 @@ impl Init {
 
         kept.iter().for_each(|name| output::note(format!("kept {name}, which has been edited")));
         let is_findable = matches!(home, Home::Here);
-        let flag = if is_findable { String::new() } else { format!(" (with -f {}, or TOPO_FILE set to it)", workspace.folder().display()) };
-        output::hint(format!("write GOAL.md, then `topo add ID --files PATHS --verify 'COMMAND'`{flag}"));
+        let flag = if is_findable {
+            String::new()
+        } else {
+            format!(" (with -f {}, or TOPO_FILE set to it)", workspace.folder().display())
+        };
+        output::hint(format!(
+            "write GOAL.md, then `topo add ID --files PATHS --verify 'COMMAND'`{flag}"
+        ));
         match global.json {
-            true => output::json(&json!({ "workspace": workspace.folder().display().to_string(), "kept": kept })),
+            true => output::json(
+                &json!({ "workspace": workspace.folder().display().to_string(), "kept": kept }),
+            ),
             false => output::say(workspace.folder().display().to_string()),
         }
         Ok(Exit::Fine)

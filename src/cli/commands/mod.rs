@@ -1,16 +1,38 @@
 //! One file for each command: its arguments, and what it prints.
 
+mod add;
+mod adopt;
+mod approve;
+mod completions;
+mod config;
+mod demo;
+mod export;
+mod frontier;
+mod goal;
+mod init;
+mod next;
+mod open;
+mod preflight;
+mod release;
+mod remove;
+mod render;
+mod seal;
+mod serve;
+mod set;
+mod show;
+mod status;
+mod validate;
+mod verify;
+
 use clap::Subcommand;
 
 use super::output;
 use super::{Exit, Global};
-use crate::model::text;
-use crate::workspace::{Edited, Result};
+use crate::model::{list, text};
+use crate::workspace::{Edited, Error, Result};
 
 macro_rules! commands {
     ($($module:ident::$name:ident),+ $(,)?) => {
-        $(mod $module;)+
-
         #[derive(Subcommand)]
         pub enum Command {
             $($name($module::$name),)+
@@ -64,12 +86,9 @@ fn name(text: &str) -> Result<String, &'static str> {
 
 /// Ids given as separate arguments, or as one list.
 fn ids(arguments: &[String]) -> Result<Vec<String>> {
-    let ids = crate::model::list::ids(&crate::model::list::concat(arguments))?;
+    let ids = list::ids(&list::concat(arguments))?;
     match ids.is_empty() && !arguments.is_empty() {
-        true => Err(crate::workspace::Error::usage(
-            "the list of ids is empty",
-            "name at least one node",
-        )),
+        true => Err(Error::usage("the list of ids is empty", "name at least one node")),
         false => Ok(ids),
     }
 }

@@ -30,10 +30,14 @@ impl Next {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
         let wanted = Wanted { agent: &self.agent, nodes: &super::ids(&self.nodes)?, ttl: self.ttl };
-        let (leased, snapshot) = self.gates.run(Verdicts::AreCommentary, |running| workspace.next(&wanted, running))?;
+        let (leased, snapshot) =
+            self.gates.run(Verdicts::AreCommentary, |running| workspace.next(&wanted, running))?;
         let mut keys = snapshot.keys();
         let assessment = snapshot.assess(&mut keys)?;
-        let briefs = leased.iter().map(|&at| workspace.brief(&snapshot, &assessment, &mut keys, at)).collect::<Result<Vec<_>>>()?;
+        let briefs = leased
+            .iter()
+            .map(|&at| workspace.brief(&snapshot, &assessment, &mut keys, at))
+            .collect::<Result<Vec<_>>>()?;
 
         if global.json {
             output::json(&json!({ "nodes": briefs }));

@@ -13,12 +13,18 @@ impl Open {
         let workspace = global.workspace()?;
         match workspace.page_is_current() {
             Ok(true) => {}
-            Ok(false) => output::warn("the page is behind the project; `topo render` brings it up to date"),
+            Ok(false) => {
+                output::warn("the page is behind the project; `topo render` brings it up to date")
+            }
             Err(error) => output::warn(format!("{}; see `topo validate`", error.message)),
         }
         let file = workspace.file().display().to_string();
         browser::open(workspace.file().as_os_str())?;
-        if global.json { output::json(&json!({ "file": file })) } else { output::say(file) }
+        if global.json {
+            output::json(&json!({ "file": file }))
+        } else {
+            output::say(file)
+        }
         Ok(Exit::Fine)
     }
 }

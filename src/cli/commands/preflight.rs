@@ -20,14 +20,16 @@ pub struct Preflight {
 impl Preflight {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let (workspace, ids) = (global.workspace()?, super::ids(&self.ids)?);
-        let findings = self.gates.run(Verdicts::AreCommentary, |running| workspace.preflight(&ids, running))?;
+        let findings = self
+            .gates
+            .run(Verdicts::AreCommentary, |running| workspace.preflight(&ids, running))?;
         let failure = findings.iter().find(|finding| finding.judgement == Judgement::Fail);
 
         if global.json {
-            let one = |finding: &Finding| {
-                json!({ "id": finding.id, "result": finding.judgement, "colour": finding.colour(), "expected": finding.expected, "run": gates::run_json(&finding.run) })
-            };
-            output::json(&json!({ "ok": failure.is_none(), "results": findings.iter().map(one).collect::<Vec<_>>() }));
+            let one = |finding: &Finding| json!({ "id": finding.id, "result": finding.judgement, "colour": finding.colour(), "expected": finding.expected, "run": gates::run_json(&finding.run) });
+            output::json(
+                &json!({ "ok": failure.is_none(), "results": findings.iter().map(one).collect::<Vec<_>>() }),
+            );
         } else {
             print(&findings);
         }
@@ -35,8 +37,12 @@ impl Preflight {
             let Finding { id, run, .. } = finding;
             gates::show_tail(run);
             output::hint(match finding.colour() {
-                Colour::Green => format!("give {id} a gate that fails until the work is done; if green is right, `topo set {id} --preflight green`"),
-                _ => format!("mend the gate of {id}; if red is right, `topo set {id} --preflight red`"),
+                Colour::Green => format!(
+                    "give {id} a gate that fails until the work is done; if green is right, `topo set {id} --preflight green`"
+                ),
+                _ => format!(
+                    "mend the gate of {id}; if red is right, `topo set {id} --preflight red`"
+                ),
             });
         }
         Ok(Exit::fine_if(failure.is_none()))
@@ -48,15 +54,27 @@ fn print(findings: &[Finding]) {
         say("no unstarted node has a gate to try");
     }
     for colour in [Colour::Red, Colour::Green] {
-        let fine: Vec<_> = findings.iter().filter(|finding| finding.judgement == Judgement::Ok && finding.colour() == colour).collect();
+        let fine: Vec<_> = findings
+            .iter()
+            .filter(|finding| finding.judgement == Judgement::Ok && finding.colour() == colour)
+            .collect();
         if !fine.is_empty() {
-            say(Line::new(GOOD, "ok").and(PLAIN, format!("    {} {colour}: {}", fine.len(), text::some(fine.iter().map(|finding| &finding.id)))));
+            say(Line::new(GOOD, "ok").and(
+                PLAIN,
+                format!(
+                    "    {} {colour}: {}",
+                    fine.len(),
+                    text::some(fine.iter().map(|finding| &finding.id))
+                ),
+            ));
         }
     }
     for finding in findings {
         let (style, word, excuse) = match finding.judgement {
             Judgement::Ok => continue,
-            Judgement::Warn if finding.unblocked => (DOUBT, "warn", ", though it was once as expected"),
+            Judgement::Warn if finding.unblocked => {
+                (DOUBT, "warn", ", though it was once as expected")
+            }
             Judgement::Warn => (DOUBT, "warn", ", though its dependencies may yet change that"),
             Judgement::Fail => (BAD, "FAIL", ""),
         };
@@ -66,9 +84,17 @@ fn print(findings: &[Finding]) {
         };
         say(Line::new(style, word).and(PLAIN, format!("  {}: {what}{excuse}", finding.id)));
     }
-    let never_ran: Vec<_> = findings.iter().filter(|finding| finding.unblocked && matches!(finding.red, Some(Cause::Exit(126 | 127) | Cause::Timeout(_)))).collect();
+    let never_ran: Vec<_> = findings
+        .iter()
+        .filter(|finding| {
+            finding.unblocked
+                && matches!(finding.red, Some(Cause::Exit(126 | 127) | Cause::Timeout(_)))
+        })
+        .collect();
     if !never_ran.is_empty() {
-        let which = never_ran.iter().filter_map(|finding| Some(format!("{}: {}", finding.id, finding.red.as_ref()?)));
+        let which = never_ran
+            .iter()
+            .filter_map(|finding| Some(format!("{}: {}", finding.id, finding.red.as_ref()?)));
         output::warn(format!("red, but perhaps for the wrong reason: {}", text::some(which)));
     }
 }

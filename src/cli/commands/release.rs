@@ -18,7 +18,8 @@ pub struct Release {
 
 impl Release {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        let released = global.workspace()?.release(&super::ids(&self.ids)?, self.agent.as_deref())?;
+        let released =
+            global.workspace()?.release(&super::ids(&self.ids)?, self.agent.as_deref())?;
         match released.is_empty() {
             _ if global.json => output::json(&json!({ "released": released })),
             true => output::say("no lease to release"),

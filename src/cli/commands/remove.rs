@@ -21,7 +21,10 @@ impl Remove {
         let edited = global.workspace()?.remove(&ids, self.force)?;
         let exit = super::report_edit(global, &edited, &format!("removed {}", text::some(&ids)));
         if !edited.stranded.is_empty() && !global.json {
-            output::say(format!("stranded, and now going on without it: {}", text::some(&edited.stranded)));
+            output::say(format!(
+                "stranded, and now going on without it: {}",
+                text::some(&edited.stranded)
+            ));
         }
         Ok(exit)
     }

@@ -13,7 +13,11 @@ impl Render {
         let workspace = global.workspace()?;
         let changed = workspace.render()?;
         let file = workspace.file().display().to_string();
-        if global.json { output::json(&json!({ "file": file, "changed": changed })) } else { output::say(file) }
+        if global.json {
+            output::json(&json!({ "file": file, "changed": changed }))
+        } else {
+            output::say(file)
+        }
         Ok(Exit::Fine)
     }
 }

@@ -20,16 +20,29 @@ pub struct Seal {
 impl Seal {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let sealing = self.gates.run(Verdicts::data_unless(global.json), |running| workspace.seal(self.check, running))?;
+        let sealing = self.gates.run(Verdicts::data_unless(global.json), |running| {
+            workspace.seal(self.check, running)
+        })?;
         let obstacle = obstacle(&sealing);
         if global.json {
             print_json(&sealing, obstacle.as_ref().map(|(why, _)| why.as_str()));
         } else {
             print(&sealing);
-            let (good, bad) = if self.check { ("check passed", "check failed") } else { ("sealed", "not sealed") };
+            let (good, bad) = if self.check {
+                ("check passed", "check failed")
+            } else {
+                ("sealed", "not sealed")
+            };
             say(match &obstacle {
                 Some((why, _)) => Line::new(BAD, bad).and(PLAIN, format!(": {why}")),
-                None => Line::new(GOOD, good).and(PLAIN, format!(": {} done, {}", text::plural(sealing.done, "node"), text::clip(sealing.key.as_deref().unwrap_or_default(), 19))),
+                None => Line::new(GOOD, good).and(
+                    PLAIN,
+                    format!(
+                        ": {} done, {}",
+                        text::plural(sealing.done, "node"),
+                        text::clip(sealing.key.as_deref().unwrap_or_default(), 19)
+                    ),
+                ),
             });
         }
         if let Some((_, fix)) = obstacle.filter(|_| !gates::advise(&sealing.verdicts)) {
@@ -45,8 +58,13 @@ fn obstacle(sealing: &Sealing) -> Option<(String, &'static str)> {
     Some(if sealing.key.is_some() {
         return None;
     } else if let Some(cause) = whole {
-        (format!("the gate of the whole failed: {cause}"), "every node passes and the whole does not: add a node for what is missing")
-    } else if !sealing.changed.is_empty() && sealing.verdicts.iter().all(|verdict| verdict.is_good()) {
+        (
+            format!("the gate of the whole failed: {cause}"),
+            "every node passes and the whole does not: add a node for what is missing",
+        )
+    } else if !sealing.changed.is_empty()
+        && sealing.verdicts.iter().all(|verdict| verdict.is_good())
+    {
         let fix = "run `topo seal` again; if gates write those files, have .gitignore skip them, or name them in `topo config allow-writes`";
         ("files changed while the gates ran".into(), fix)
     } else if !sealing.unfinished.is_empty() {
@@ -62,7 +80,10 @@ fn obstacle(sealing: &Sealing) -> Option<(String, &'static str)> {
 fn print(sealing: &Sealing) {
     if let Some(run) = &sealing.whole {
         let cause = Cause::of_run(run);
-        say(cause.as_ref().map_or(Line::new(GOOD, "pass"), |_| Line::new(BAD, "FAIL")).and(PLAIN, "  th:verify"));
+        say(cause
+            .as_ref()
+            .map_or(Line::new(GOOD, "pass"), |_| Line::new(BAD, "FAIL"))
+            .and(PLAIN, "  th:verify"));
         cause.inspect(|_| gates::show_tail(run));
     }
     // These two are what a reader has to take on trust, so they are never shortened.

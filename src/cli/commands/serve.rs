@@ -21,7 +21,11 @@ impl Serve {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let server = Server::bind(global.workspace()?, self.port)?;
         let url = server.url();
-        if global.json { output::json(&json!({ "url": url })) } else { output::say(&url) }
+        if global.json {
+            output::json(&json!({ "url": url }))
+        } else {
+            output::say(&url)
+        }
         if let Some(Err(error)) = self.open.then(|| browser::open(url.as_ref())) {
             output::warn(error.message);
         }

@@ -35,7 +35,10 @@ impl Set {
             if !global.json {
                 output::say(format!("stranded: {}", text::some(&edited.stranded)));
             }
-            output::hint(format!("those cannot start while {} is killed: change their deps, or kill them too", self.id));
+            output::hint(format!(
+                "those cannot start while {} is killed: change their deps, or kill them too",
+                self.id
+            ));
         }
         Ok(exit)
     }

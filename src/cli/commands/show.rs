@@ -17,7 +17,11 @@ impl Show {
         let at = snapshot.find(&self.id)?;
         let mut keys = snapshot.keys();
         let brief = workspace.brief(&snapshot, &snapshot.assess(&mut keys)?, &mut keys, at)?;
-        if global.json { output::json(&brief) } else { brief::print(&brief) }
+        if global.json {
+            output::json(&brief)
+        } else {
+            brief::print(&brief)
+        }
         Ok(Exit::Fine)
     }
 }

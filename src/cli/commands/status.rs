@@ -26,7 +26,11 @@ impl Status {
             snapshot: &snapshot,
             assessment: &assessment,
         };
-        if global.json { report.json() } else { report.table() }
+        if global.json {
+            report.json()
+        } else {
+            report.table()
+        }
         Ok(Exit::Fine)
     }
 }
@@ -62,16 +66,21 @@ impl Report<'_> {
             critical_path: Vec<&'a str>,
             needs_a_person: Vec<&'a str>,
         }
-        let rows = self.snapshot.topology.nodes.iter().zip(self.assessment.iter()).map(|(node, standing)| Row {
-            id: node.id.as_str(),
-            state: standing.state,
-            title: &node.title,
-            satisfied: standing.satisfied,
-            key: node.receipt().map(|receipt| receipt.key.as_str()),
-        });
+        let rows = self.snapshot.topology.nodes.iter().zip(self.assessment.iter()).map(
+            |(node, standing)| Row {
+                id: node.id.as_str(),
+                state: standing.state,
+                title: &node.title,
+                satisfied: standing.satisfied,
+                key: node.receipt().map(|receipt| receipt.key.as_str()),
+            },
+        );
         output::json(&Whole {
             nodes: rows.collect(),
-            counts: State::ALL.iter().map(|&state| (state.to_string(), json!(self.assessment.in_state(state).len()))).collect(),
+            counts: State::ALL
+                .iter()
+                .map(|&state| (state.to_string(), json!(self.assessment.in_state(state).len())))
+                .collect(),
             complete: self.complete,
             stuck: self.assessment.is_stuck(),
             critical_path: self.ids(&self.critical_path),
@@ -90,27 +99,44 @@ impl Report<'_> {
             (false, false) => (DOUBT, "changed since it was sealed"),
         };
         let project = snapshot.topology.settings.get(Setting::Project).unwrap_or("topology");
-        let bar = Line::new(BOLD, format!("{project}  ")).and(GOOD, "━".repeat(filled)).and(DIM, "─".repeat(BAR_WIDTH - filled));
+        let bar = Line::new(BOLD, format!("{project}  "))
+            .and(GOOD, "━".repeat(filled))
+            .and(DIM, "─".repeat(BAR_WIDTH - filled));
         say(bar.and(PLAIN, format!("  {done}/{live} done, ")).and(style, seal));
 
         for &state in State::ALL {
             let nodes = assessment.in_state(state);
-            let name = |&at: &usize| match snapshot.leases.get(&snapshot.node(at).id).filter(|_| state == State::Doing) {
+            let name = |&at: &usize| match snapshot
+                .leases
+                .get(&snapshot.node(at).id)
+                .filter(|_| state == State::Doing)
+            {
                 Some(lease) => format!("{} ({})", snapshot.node(at).id, lease.agent),
                 None => snapshot.node(at).id.to_string(),
             };
             if !nodes.is_empty() {
-                say(Line::new(style_of(state), format!("  {state:<10}")).and(PLAIN, format!("{:>3}  {}", nodes.len(), text::some(nodes.iter().map(name)))));
+                say(Line::new(style_of(state), format!("  {state:<10}")).and(
+                    PLAIN,
+                    format!("{:>3}  {}", nodes.len(), text::some(nodes.iter().map(name))),
+                ));
             }
         }
         if self.critical_path.len() > 1 {
-            say(Line::new(BOLD, "critical path: ").and(PLAIN, text::some_joined(self.ids(&self.critical_path), " → ")));
+            say(Line::new(BOLD, "critical path: ")
+                .and(PLAIN, text::some_joined(self.ids(&self.critical_path), " → ")));
         }
         if !self.for_a_person.is_empty() {
             say(Line::new(DOUBT, "needs a person:"));
             for &at in self.for_a_person.iter().take(SHORT_LIST) {
-                let command = snapshot.next_command(assessment, at).map(|command| format!("  ({command})")).unwrap_or_default();
-                say(Line::new(PLAIN, format!("  {}: {}", snapshot.node(at).id, snapshot.why(assessment, at, &[]))).and(DIM, command));
+                let command = snapshot
+                    .next_command(assessment, at)
+                    .map(|command| format!("  ({command})"))
+                    .unwrap_or_default();
+                say(Line::new(
+                    PLAIN,
+                    format!("  {}: {}", snapshot.node(at).id, snapshot.why(assessment, at, &[])),
+                )
+                .and(DIM, command));
             }
             if self.for_a_person.len() > SHORT_LIST {
                 say(format!("  and {} more", self.for_a_person.len() - SHORT_LIST));

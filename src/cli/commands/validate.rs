@@ -19,17 +19,30 @@ pub struct Validate {
 impl Validate {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace_at(self.path.as_deref())?;
-        let (snapshot, warnings) = workspace.validate().inspect_err(|error| print_errors(error, global))?;
-        let ids = |wave: Vec<usize>| wave.into_iter().map(|at| snapshot.node(at).id.as_str()).collect::<Vec<_>>();
+        let (snapshot, warnings) =
+            workspace.validate().inspect_err(|error| print_errors(error, global))?;
+        let ids = |wave: Vec<usize>| {
+            wave.into_iter().map(|at| snapshot.node(at).id.as_str()).collect::<Vec<_>>()
+        };
         let waves: Vec<_> = snapshot.dag.waves(&snapshot.topology).into_iter().map(ids).collect();
 
         if global.json {
-            output::json(&json!({ "ok": true, "build_order": waves.concat(), "waves": waves, "errors": [], "warnings": warnings }));
+            output::json(
+                &json!({ "ok": true, "build_order": waves.concat(), "waves": waves, "errors": [], "warnings": warnings }),
+            );
         } else {
-            problems::underline(&Level::WARNING, workspace.file(), &warnings, problems::MOST_WARNINGS);
+            problems::underline(
+                &Level::WARNING,
+                workspace.file(),
+                &warnings,
+                problems::MOST_WARNINGS,
+            );
             output::say("OK");
             output::say(format!("build_order: {}", waves.concat().join(" ")));
-            output::say(format!("waves: {}", text::join(waves.iter().map(|wave| wave.join(" ")), " | ")));
+            output::say(format!(
+                "waves: {}",
+                text::join(waves.iter().map(|wave| wave.join(" ")), " | ")
+            ));
         }
         Ok(Exit::Fine)
     }

@@ -8,7 +8,9 @@ use crate::workspace::{Result, Snapshot, Verdict};
 
 /// Run gates, and record a receipt for each that passes
 #[derive(Args)]
-#[command(after_help = "Stale ancestors are rechecked first. A named node's failure is an attempt; a recheck's is not.")]
+#[command(
+    after_help = "Stale ancestors are rechecked first. A named node's failure is an attempt; a recheck's is not."
+)]
 pub struct Verify {
     /// The nodes
     #[arg(value_name = "ID", required_unless_present = "stale")]
@@ -28,9 +30,11 @@ pub struct Verify {
 
 impl Verify {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        let (workspace, ids, shown) = (global.workspace()?, super::ids(&self.ids)?, Verdicts::data_unless(global.json));
+        let (workspace, ids, shown) =
+            (global.workspace()?, super::ids(&self.ids)?, Verdicts::data_unless(global.json));
         if self.stale {
-            let (verdicts, snapshot) = self.gates.run(shown, |running| workspace.verify_stale(running))?;
+            let (verdicts, snapshot) =
+                self.gates.run(shown, |running| workspace.verify_stale(running))?;
             return report_rechecks(global, &verdicts, &snapshot);
         }
         let verdicts = self.gates.run(shown, |running| match self.no_record {
@@ -49,7 +53,11 @@ fn report(global: &Global, verdicts: &[Verdict]) -> Exit {
     Exit::fine_if(ok)
 }
 
-pub(super) fn report_rechecks(global: &Global, verdicts: &[Verdict], snapshot: &Snapshot) -> Result<Exit> {
+pub(super) fn report_rechecks(
+    global: &Global,
+    verdicts: &[Verdict],
+    snapshot: &Snapshot,
+) -> Result<Exit> {
     if verdicts.is_empty() && !global.json {
         output::say("no recheck is due");
     }
