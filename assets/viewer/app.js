@@ -1,5 +1,6 @@
 // What the reader has chosen, and keeping the parts of the page in step with it.
 
+import { readAddress, writeAddress } from "./address.js";
 import { Canvas } from "./canvas.js";
 import { conflictFinder } from "./conflicts.js";
 import { detailsOf } from "./details.js";
@@ -10,7 +11,7 @@ import { createHelp } from "./keyboard.js";
 import { attribute } from "./read.js";
 import { fitsWhole, focusScene, overviewScene, partScene, wholeScene } from "./scenes.js";
 import { createSearch, findNodes } from "./search.js";
-import { assess, remains, STATES } from "./states.js";
+import { assess, remains } from "./states.js";
 import { summaryOf } from "./summary.js";
 import { createTable } from "./table.js";
 import { commandBox } from "./widgets.js";
@@ -27,7 +28,6 @@ export class App {
   /** @type {Set<string>} */
   states = new Set();
   track = "";
-  query = "";
   /** @type {Set<Item> | null} The search's results, best first. */
   found = null;
   table = false;
@@ -86,8 +86,8 @@ export class App {
     this.#updateCrumbs();
     this.element.dataset.view = "graph";
     this.canvas.camera.measure();
-    this.#readAddress();
-    addEventListener("popstate", () => this.#readAddress());
+    this.#followAddress();
+    addEventListener("popstate", () => this.#followAddress());
     addEventListener("beforeprint", () => this.rows.update(1000));
   }
 
@@ -193,8 +193,7 @@ export class App {
 
   /** @param {string} query */
   search(query) {
-    this.query = query.trim();
-    this.found = this.query ? new Set(findNodes(this.graph.nodes, query)) : null;
+    this.found = query.trim() ? new Set(findNodes(this.graph.nodes, query)) : null;
     this.#update();
   }
 
@@ -291,7 +290,7 @@ export class App {
     const logPlace = this.log.querySelector("pre")?.scrollTop;
     refill(this.panel, ...(selected ? detailsOf(this, selected, this.log) : summaryOf(this)));
     this.log.querySelector("pre")?.scrollTo(0, logPlace ?? 0);
-    this.#writeAddress();
+    writeAddress({ node: selected?.id ?? "", states: this.states, track: this.track, table: this.table });
   }
 
   #updateCrumbs() {
@@ -315,36 +314,12 @@ export class App {
     refill(this.crumbs, ...labels.map(crumb), html("span", {}, hidden), regroup);
   }
 
-  #readAddress() {
-    const hash = location.hash.slice(1);
-    // A bare `#id` is how HTML links to an article, so that works too.
-    const address = new URLSearchParams(hash.includes("=") ? hash : `node=${hash}`);
-    this.states = new Set(
-      address
-        .get("state")
-        ?.split(",")
-        .filter((state) => STATES.includes(state)),
-    );
-    this.track = address.get("track") ?? "";
-    this.table = address.get("view") === "table";
-    if (!this.graph.nodes.some(({ track }) => track === this.track)) this.track = "";
-    this.selected = null;
+  #followAddress() {
+    const { node, states, track, table } = readAddress();
+    const isKnown = this.graph.nodes.some((other) => other.track === track);
+    Object.assign(this, { states, table, track: isKnown ? track : "", selected: null });
     this.#travel(history.state?.trail ?? []);
-    const node = this.graph.byId.get(address.get("node") ?? "");
-    if (node) this.#reveal(node);
-  }
-
-  #writeAddress() {
-    const entries = {
-      node: this.selected?.id,
-      state: [...this.states].join(),
-      track: this.track,
-      view: this.table ? "table" : "",
-    };
-    const address = new URLSearchParams(
-      Object.entries(entries).flatMap(([name, value]) => (value ? [[name, value]] : [])),
-    );
-    const hash = address.size ? `#${address}`.replaceAll("%2C", ",") : "";
-    if (hash !== location.hash) history.replaceState(history.state, "", hash || location.href.split("#")[0]);
+    const selected = this.graph.byId.get(node);
+    if (selected) this.#reveal(selected);
   }
 }

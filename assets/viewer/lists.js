@@ -1,7 +1,7 @@
 // Lists of ids and paths, read as src/model/list.rs and path.rs read them.
 
-const NOTHING = /^(none|\(none\)|n\/a|[-–—])$/i;
-const ITEM = /"([^"]*)"|'([^']*)'|`([^`]*)`|“([^”]*)”|‘([^’]*)’|([^\s,;\u200b]+)/g;
+const NOTHING = /^(none|\(none\)|n\/a|[-\u2013\u2014])$/i;
+const ITEM = /"([^"]*)"|'([^']*)'|`([^`]*)`|\u201c([^\u201d]*)\u201d|\u2018([^\u2019]*)\u2019|([^\s,;\u200b]+)/g;
 const BRACKETED = /^\[([^]*)\]$/;
 
 /**
@@ -30,7 +30,7 @@ export const idList = (typed) => distinct(items(typed, () => true).map((id) => i
 
 /** @param {string} typed */
 function tidyPath(typed) {
-  const path = typed.replaceAll("\\", "/").replace(/(?<=.)((#L|:L?)\d[-–\dL]*)+$/, "");
+  const path = typed.replaceAll("\\", "/").replace(/(?<=.)((#L|:L?)\d[-\u2013\dL]*)+$/, "");
   const names = [];
   for (const name of path.split("/")) {
     if (name === "..") names.pop();

@@ -99,7 +99,7 @@ function readTask(article, allowed, inherited) {
     else if (child.classList.contains("failure")) task.failure = value;
     else if (child.classList.contains("attempt") && value !== "proven") task.spent++;
   }
-  const separator = heading?.startsWith(id) && /^(\s*[-:–—]\s+|$)/.exec(heading.slice(id.length));
+  const separator = heading?.startsWith(id) && /^(\s*[-:\u2013\u2014]\s+|$)/.exec(heading.slice(id.length));
   task.title = heading?.slice(separator ? id.length + separator[0].length : 0) ?? "";
   return task;
 }
@@ -110,7 +110,7 @@ function readTask(article, allowed, inherited) {
  */
 function slipsIn(page, tasks) {
   const isSlip = (/** @type {string} */ name) =>
-    /["'“”]|^(deps|data-(dep|depend.*|needs|requires|block|file))$/.test(name);
+    /["'\u201c\u201d]|^(deps|data-(dep|depend.*|needs|requires|block|file))$/.test(name);
   const slips = tasks.flatMap(({ id, article }) => {
     const slip = article.getAttributeNames().find(isSlip);
     return slip ? `${id} has a misspelt attribute or a stray quote, at ${slip}.` : [];

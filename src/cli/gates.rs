@@ -41,29 +41,32 @@ impl GateOptions {
         verdicts: Verdicts,
         operation: impl FnOnce(&mut Running) -> Result<T>,
     ) -> Result<T> {
-        let mut progress = Progress { bar: None, verdicts, passes: 0, tails: 0 };
+        let mut progress = Progress { bar: None, verdicts, passes: 0, others: 0 };
         let result = operation(&mut Running {
             jobs: self.jobs.map(|jobs| jobs as usize),
             timeout: self.timeout,
             observer: &mut progress,
         });
         progress.bar.take().inspect(ProgressBar::finish_and_clear);
-        if progress.passes > MOST_PASSES {
-            progress.print(format!("and {} more passed", progress.passes - MOST_PASSES).into());
+        for (count, what) in [(progress.passes, "passed"), (progress.others, "did not pass")] {
+            if count > MOST_LINES {
+                progress.print(format!("and {} more {what}", count - MOST_LINES).into());
+            }
         }
         result
     }
 }
 
-/// After so many, passes are only counted, and failures shown without their output.
-const MOST_PASSES: usize = 40;
+/// Past so many of a kind, verdicts are only counted.
+pub const MOST_LINES: usize = 40;
+/// Past so many, failures are shown without their output.
 const MOST_TAILS: usize = 5;
 
 struct Progress {
     bar: Option<ProgressBar>,
     verdicts: Verdicts,
     passes: usize,
-    tails: usize,
+    others: usize,
 }
 
 impl Progress {
@@ -85,12 +88,13 @@ impl Progress {
         };
         let why = explain(ruling).map(|why| format!(": {why}")).unwrap_or_default();
 
-        self.passes += usize::from(verdict.is_good());
-        if !verdict.is_good() || self.passes <= MOST_PASSES {
+        let count = if verdict.is_good() { &mut self.passes } else { &mut self.others };
+        *count += 1;
+        if *count <= MOST_LINES {
             self.print(Line::new(style, word).and(PLAIN, format!("  {id}{why}")).and(DIM, remarks));
         }
-        if let Some(run) = run.as_ref().filter(|_| !verdict.is_good() && self.tails < MOST_TAILS) {
-            self.tails += 1;
+        if let Some(run) = run.as_ref().filter(|_| !verdict.is_good() && self.others <= MOST_TAILS)
+        {
             show_tail(run);
         }
         if run.as_ref().is_some_and(|run| run.leaked) {
@@ -164,9 +168,18 @@ pub fn advise(verdicts: &[Verdict]) -> bool {
         return false;
     };
     output::hint(match ruling {
-        Ruling::Failed(Cause::Protected(_)) => format!("restore them, have .gitignore skip any that the gate makes, or, as the owner, accept them with `topo set {id} --repin`"),
-        Ruling::Failed(Cause::Timeout(_)) => format!("find what hangs, or allow longer with `topo set {id} --timeout TIME`"),
-        Ruling::Failed(Cause::Unstable(_)) | Ruling::Unsettled => "make the gates write the same bytes each time, or leave those files out of the node's paths".into(),
+        Ruling::Failed(Cause::Protected(_)) => format!(
+            "restore them, have .gitignore skip any that the gate makes, \
+            or, as the owner, accept them with `topo set {id} --repin`"
+        ),
+        Ruling::Failed(Cause::Timeout(_)) => {
+            format!("find what hangs, or allow longer with `topo set {id} --timeout TIME`")
+        }
+        Ruling::Failed(Cause::Unstable(_)) | Ruling::Unsettled => {
+            "make the gates write the same bytes each time, \
+            or leave those files out of the node's paths"
+                .into()
+        }
         Ruling::Blocked(_) => format!("`topo show {id}` says what it is waiting for"),
         Ruling::Withdrawn => "`topo status` shows the graph as it is now".into(),
         _ => format!("fix the work, then `topo verify {id}`"),
@@ -185,7 +198,13 @@ pub fn verdicts_json(verdicts: &[Verdict]) -> Vec<Value> {
             Ruling::Failed(_) => "fail",
             Ruling::Blocked(_) | Ruling::Unsettled | Ruling::Withdrawn => "skip",
         };
-        json!({ "id": verdict.id, "result": result, "why": explain(&verdict.ruling), "recheck": verdict.recheck, "run": verdict.run.as_ref().map(run_json) })
+        json!({
+            "id": verdict.id,
+            "result": result,
+            "why": explain(&verdict.ruling),
+            "recheck": verdict.recheck,
+            "run": verdict.run.as_ref().map(run_json),
+        })
     };
     verdicts.iter().map(one).collect()
 }

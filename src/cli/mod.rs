@@ -37,7 +37,8 @@ struct Cli {
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 struct Global {
-    /// The topology, or its folder [default: $TOPO_FILE, else topology.html or topology/topology.html, here or in a parent]
+    /// The topology, or its folder [default: $TOPO_FILE, else topology.html or
+    /// topology/topology.html, here or in a parent]
     #[arg(short, long, global = true)]
     file: Option<PathBuf>,
     /// Where gates run and paths start [default: th:workdir, else the git work tree that holds the file]

@@ -5,7 +5,8 @@ use crate::model::{Attempt, Attribute, Code, Node, Record, Setting, Topology};
 
 fn page(graph: &str) -> String {
     format!(
-        "<!doctype html>\n<html>\n<head>\n<title>t</title>\n</head>\n<body>\n<main id=\"graph\">\n{graph}\n</main>\n</body>\n</html>\n"
+        "<!doctype html>\n<html>\n<head>\n<title>t</title>\n</head>\n\
+         <body>\n<main id=\"graph\">\n{graph}\n</main>\n</body>\n</html>\n"
     )
 }
 
@@ -275,9 +276,19 @@ proptest! {
     #![proptest_config(crate::seeded(384))]
 
     #[test]
-    fn any_text_survives_a_write_and_a_read(title in any_text(), objective in any_text(), text in any_text(), is_new: bool) {
+    fn any_text_survives_a_write_and_a_read(
+        title in any_text(),
+        objective in any_text(),
+        text in any_text(),
+        is_new: bool,
+    ) {
         let text = format!("{text}x{text}");
-        let before = read(&page(if is_new { "" } else { "<article class=node id=a data-verify='old'>\n<h3>\n old\n</h3><p class=objective> old </p></article>" }));
+        let before = read(&page(if is_new {
+            ""
+        } else {
+            "<article class=node id=a data-verify='old'>\n\
+            <h3>\n old\n</h3><p class=objective> old </p></article>"
+        }));
         let after = edit(&before, |topology| {
             let mut node = topology.nodes.pop().unwrap_or(Node::new("a".parse().unwrap()));
             (node.title, node.objective) = (title.clone(), objective.clone());
@@ -290,32 +301,47 @@ proptest! {
         let node = &reread.topology.nodes[0];
         prop_assert_eq!(&reread.errors, &[]);
         prop_assert_eq!((&node.title, &node.objective), (&title, &objective));
-        prop_assert_eq!((node.command(), reread.topology.settings.get(Setting::Verify)), (Some(&text[..]), Some(&text[..])));
+        prop_assert_eq!(
+            (node.command(), reread.topology.settings.get(Setting::Verify)),
+            (Some(&text[..]), Some(&text[..]))
+        );
         prop_assert_eq!(node.get(Attribute::Reason), Some(text));
     }
 
     #[test]
-    fn an_edit_leaves_every_other_byte_alone(gaps in prop::collection::vec(filler(), 5), encoding in 0..6_usize) {
+    fn an_edit_leaves_every_other_byte_alone(
+        gaps in prop::collection::vec(filler(), 5),
+        encoding in 0..6_usize,
+    ) {
         let file = |gate: &str, record: &str| {
             let [g0, g1, g2, g3, g4] = &gaps[..] else { unreachable!() };
-            let a = format!("<article  class='node' id=a\n data-verify={gate} data-owner = 'é'>{g1}<h3>a — t</h3>{g2}<i>end</i>{record}\n</article>");
+            let a = format!(
+                "<article  class='node' id=a\n data-verify={gate} data-owner = 'é'>{g1}\n  <h3>a — t</h3>{g2}<i>end</i>{record}\n\
+                </article>"
+            );
             encode(&page(&format!("{g0}{a}{g3}{B}{g4}")), encoding)
         };
         let before = Document::read(file("'old'", ""));
-        let after = edit(&before, |topology| topology.nodes[0].set(Attribute::Verify, "a && b").unwrap());
+        let after =
+            edit(&before, |topology| topology.nodes[0].set(Attribute::Verify, "a && b").unwrap());
         prop_assert_eq!(after.bytes(), file("\"a &amp;&amp; b\"", ""));
 
         let recorded = edit(&before, |topology| topology.nodes[0].records.push(attempt()));
-        let indents = ["  ", "    ", "      ", "\t", "\t\t", "\t\t\t", "\t  ", "  \t", "\t    ", "    \t", "\t\t  ", "\t  \t", "  \t\t", "  \t  "];
-        let is_one_new_line = |indent: &&str| recorded.bytes() == file("'old'", &format!("\n{indent}<data class=\"attempt\" value=\"failed\"></data>"));
-        prop_assert!(indents.iter().any(is_one_new_line));
+        let line = "\n  <data class=\"attempt\" value=\"failed\"></data>";
+        prop_assert_eq!(recorded.bytes(), file("'old'", line));
         let undone = edit(&recorded, |topology| topology.nodes[0].records.clear());
         prop_assert_eq!(undone.bytes(), before.bytes());
     }
 
     #[test]
-    fn no_mangling_of_a_page_panics(edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6_usize, any_text()), 1..5)) {
-        let mut bytes = page(&format!("<article class=\"node\" id=\"a\" data-deps=\"b\">\n<h3>é</h3><!-- c --></article>{B}")).into_bytes();
+    fn no_mangling_of_a_page_panics(
+        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6_usize, any_text()), 1..5),
+    ) {
+        let mut bytes = page(&format!(
+            "<article class=\"node\" id=\"a\" data-deps=\"b\">\n\
+            <h3>é</h3><!-- c --></article>{B}"
+        ))
+        .into_bytes();
         for (at, removed, inserted) in edits {
             let at = at.index(bytes.len());
             bytes.splice(at..bytes.len().min(at + removed), inserted.bytes());
@@ -323,7 +349,10 @@ proptest! {
         let document = Document::read(bytes);
         prop_assert_eq!(document.excerpts(&document.errors).len(), document.errors.len());
         let mut wanted = Topology::clone(&document.topology);
-        wanted.nodes.iter_mut().for_each(|node| (node.title, node.records) = ("t".into(), vec![attempt()]));
+        wanted
+            .nodes
+            .iter_mut()
+            .for_each(|node| (node.title, node.records) = ("t".into(), vec![attempt()]));
         if let Ok(Some(after)) = document.rewrite(&wanted, Viewer::Refresh) {
             prop_assert_eq!(&*after.topology, &wanted);
         }

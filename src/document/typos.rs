@@ -7,7 +7,8 @@ use super::tag::{self, Slot};
 use crate::model::{Attribute, Code, Diagnostic};
 
 pub const CURLY_QUOTES: [char; 8] = ['“', '”', '‘', '’', '„', '«', '»', '″'];
-const ESCAPE_IT: &str = "write a quote inside a value as &quot; (a backslash does not escape it), or let `topo set` write the value";
+const ESCAPE_IT: &str = "write a quote inside a value as &quot; \
+    (a backslash does not escape it), or let `topo set` write the value";
 const CLOSE_IT: &str = "end the value with the same straight quote that starts it";
 /// Attributes whose value is a command, where a lost word changes what runs.
 const COMMANDS: [&str; 2] = ["data-verify", "data-run"];
@@ -44,7 +45,8 @@ pub fn conflicts(text: &str) -> Vec<Diagnostic> {
                 "two seals conflict: keep neither, remove the markers, and run `topo seal` on the merged tree"
             }
             false => {
-                "resolve the conflict and remove the markers; of two receipts keep either, then run `topo verify --stale`"
+                "resolve the conflict and remove the markers; \
+                 of two receipts keep either, then run `topo verify --stale`"
             }
         };
         Diagnostic::at(Code::Conflict, at..at + 7, "the file holds git conflict markers", fix)

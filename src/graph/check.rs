@@ -78,7 +78,8 @@ fn missing_gate(at: usize, node: &Node) -> Option<Diagnostic> {
             Code::NoGate,
             Place::Node(at),
             format!("node \"{}\" has no gate, and proof is required", node.id),
-            "give it one with --verify 'COMMAND' (data-verify), or make it --gate human, --kind milestone or --status blocked",
+            "give it one with --verify 'COMMAND' (data-verify), \
+             or make it --gate human, --kind milestone or --status blocked",
         )
     })
 }

@@ -135,19 +135,33 @@ mod tests {
         fn rivals_agree_with_comparing_every_pair(lists in lists()) {
             let rivals = Overlap::new(&lists).rivals(0..lists.len());
             for (at, list) in lists.iter().enumerate() {
-                let expected = (0..lists.len()).any(|other| other != at && share(list, &lists[other]));
+                let expected =
+                    (0..lists.len()).any(|other| other != at && share(list, &lists[other]));
                 prop_assert_eq!(rivals[at].is_some(), expected);
-                prop_assert!(rivals[at].is_none_or(|other| other != at && share(list, &lists[other])));
+                prop_assert!(
+                    rivals[at].is_none_or(|other| other != at && share(list, &lists[other]))
+                );
             }
         }
 
         #[test]
-        fn clusters_agree_with_plain_first_fit(lists in lists(), groups in prop::collection::vec(0..6_usize, 14)) {
-            let hyperedges: Vec<Vec<usize>> = groups.iter().map(|&group| (group < 2).then_some(group).into_iter().collect()).collect();
-            let clash = |a: usize, b: usize| share(&lists[a], &lists[b]) || (groups[a] < 2 && groups[a] == groups[b]);
+        fn clusters_agree_with_plain_first_fit(
+            lists in lists(),
+            groups in prop::collection::vec(0..6_usize, 14),
+        ) {
+            let hyperedges: Vec<Vec<usize>> = groups
+                .iter()
+                .map(|&group| (group < 2).then_some(group).into_iter().collect())
+                .collect();
+            let clash = |a: usize, b: usize| {
+                share(&lists[a], &lists[b]) || (groups[a] < 2 && groups[a] == groups[b])
+            };
             let mut expected: Vec<Vec<usize>> = Vec::new();
             for list in 0..lists.len() {
-                match expected.iter_mut().find(|cluster| cluster.iter().all(|&other| !clash(list, other))) {
+                match expected
+                    .iter_mut()
+                    .find(|cluster| cluster.iter().all(|&other| !clash(list, other)))
+                {
                     Some(cluster) => cluster.push(list),
                     None => expected.push(vec![list]),
                 }
@@ -163,7 +177,9 @@ mod tests {
             prop_assert_eq!(all, (0..lists.len()).collect::<Vec<_>>());
             for shard in &shards {
                 for &list in shard {
-                    let rivals: Vec<_> = (0..lists.len()).filter(|&other| other != list && share(&lists[list], &lists[other])).collect();
+                    let rivals: Vec<_> = (0..lists.len())
+                        .filter(|&other| other != list && share(&lists[list], &lists[other]))
+                        .collect();
                     prop_assert!(rivals.iter().all(|rival| shard.contains(rival)));
                     prop_assert!(shard.len() <= size || !rivals.is_empty());
                 }

@@ -97,7 +97,13 @@ impl Export<'_> {
         let Snapshot { topology, dag, .. } = self.snapshot;
         let id = |at: usize| &self.snapshot.node(at).id;
         let hyperedges = topology.hyperedges.iter().map(|edge| {
-            json!({ "id": edge.id, "kind": edge.kind, "members": edge.members, "deps": edge.deps, "blocks": edge.blocks })
+            json!({
+                "id": edge.id,
+                "kind": edge.kind,
+                "members": edge.members,
+                "deps": edge.deps,
+                "blocks": edge.blocks,
+            })
         });
         json!({
             "format": "topo",

@@ -121,7 +121,7 @@ impl Node {
     }
 
     pub fn has_seen(&self, sight: Sight, gate: &str) -> bool {
-        self.records.iter().any(|record| matches!(record, Record::Seen(seen) if seen.sight == sight && seen.gate == gate))
+        self.records.contains(&Record::Seen(Seen { sight, gate: gate.to_owned() }))
     }
 
     pub fn note_seen(&mut self, sight: Sight, gate: &str) {

@@ -8,8 +8,10 @@ words! {
     #[derive(Default)]
     pub enum Status ("status") {
         #[default]
-        Todo = "todo" | "" | "to-do" | "pending" | "open" | "new" | "ready" | "waiting" | "planned" | "queued" | "not-started" | "backlog",
-        Doing = "doing" | "in-progress" | "inprogress" | "wip" | "running" | "started" | "active" | "review" | "in-review",
+        Todo = "todo" | "" | "to-do" | "pending" | "open" | "new" | "ready"
+            | "waiting" | "planned" | "queued" | "not-started" | "backlog",
+        Doing = "doing" | "in-progress" | "inprogress" | "wip" | "running" | "started"
+            | "active" | "review" | "in-review",
         Done = "done" | "complete" | "completed" | "finished" | "closed" | "passed" | "verified",
         Stale = "stale",
         Unproven = "unproven",

@@ -130,7 +130,8 @@ fn cannot_fail(steps: &[Step]) -> bool {
         {
             return false;
         }
-        stops_on_error |= matches!(words[..], ["set", ref flags @ ..] if flags.iter().any(|&flag| flag == "errexit" || has_flag(flag, 'e')));
+        let is_errexit = |&flag: &&str| flag == "errexit" || has_flag(flag, 'e');
+        stops_on_error |= step.program() == "set" && words.iter().any(is_errexit);
         let fails = !matches!(
             words[..],
             [] | ["true" | "/bin/true" | "/usr/bin/true" | ":" | "echo" | "set", ..]

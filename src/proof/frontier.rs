@@ -158,7 +158,9 @@ mod tests {
             let mut left: Vec<_> = (0..12).collect();
             let mut expected = Vec::new();
             while !left.is_empty() {
-                let (mut wave, rest): (Vec<usize>, _) = left.iter().partition(|&&node| !left.iter().any(|&dep| waits_for(&topology, node, dep)));
+                let (mut wave, rest): (Vec<usize>, _) = left
+                    .iter()
+                    .partition(|&&node| !left.iter().any(|&dep| waits_for(&topology, node, dep)));
                 wave.sort_by_key(|&node| topology.nodes[node].id.to_string());
                 expected.push(wave);
                 left = rest;
@@ -171,17 +173,45 @@ mod tests {
         #[test]
         fn the_frontier_agrees_with_a_naive_model(topology in topologies()) {
             let status = |node: usize| topology.nodes[node].status;
-            let needs = |node| (0..12).filter(|&dep| waits_for(&topology, node, dep) && status(dep) != Status::Done).collect::<BTreeSet<_>>();
-            let open: Vec<_> = (0..12).filter(|&node| !matches!(status(node), Status::Done | Status::Killed)).collect();
-            let ready: Vec<_> = open.iter().copied().filter(|&node| status(node) != Status::Blocked && needs(node).is_empty()).collect();
-            let blocked: Vec<_> = open.iter().map(|&node| (node, needs(node))).filter(|(_, needs)| !needs.is_empty()).collect();
+            let needs = |node| {
+                (0..12)
+                    .filter(|&dep| waits_for(&topology, node, dep) && status(dep) != Status::Done)
+                    .collect::<BTreeSet<_>>()
+            };
+            let open: Vec<_> = (0..12)
+                .filter(|&node| !matches!(status(node), Status::Done | Status::Killed))
+                .collect();
+            let ready: Vec<_> = open
+                .iter()
+                .copied()
+                .filter(|&node| status(node) != Status::Blocked && needs(node).is_empty())
+                .collect();
+            let blocked: Vec<_> = open
+                .iter()
+                .map(|&node| (node, needs(node)))
+                .filter(|(_, needs)| !needs.is_empty())
+                .collect();
 
-            let (dag, scope) = (Dag::new(&topology), Scope::new(None, Path::new("/topology.html"), &topology));
-            let assessment = Assessment::new(&topology, &dag, &mut Keys::new(&topology, &dag, Tree::new(&scope)), &Leases::new()).unwrap();
+            let (dag, scope) =
+                (Dag::new(&topology), Scope::new(None, Path::new("/topology.html"), &topology));
+            let assessment = Assessment::new(
+                &topology,
+                &dag,
+                &mut Keys::new(&topology, &dag, Tree::new(&scope)),
+                &Leases::new(),
+            )
+            .unwrap();
             let frontier = Frontier::new(&topology, &dag, &assessment, Shards::None);
             prop_assert_eq!(assessment.is_stuck(), !open.is_empty() && ready.is_empty());
             prop_assert_eq!(frontier.ready, ready);
-            prop_assert_eq!(frontier.blocked.into_iter().map(|(node, needs)| (node, BTreeSet::from_iter(needs))).collect::<Vec<_>>(), blocked);
+            prop_assert_eq!(
+                frontier
+                    .blocked
+                    .into_iter()
+                    .map(|(node, needs)| (node, BTreeSet::from_iter(needs)))
+                    .collect::<Vec<_>>(),
+                blocked
+            );
         }
     }
 }

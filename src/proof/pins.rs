@@ -7,7 +7,8 @@ use crate::model::{Node, Pin, Record};
 /// Pins each protected path that has no pin, and drops the pins of paths no longer protected.
 pub fn pin(node: &mut Node, tree: &mut Tree) -> Result<(), TreeError> {
     let protect = node.protect.clone();
-    node.records.retain(|record| !matches!(record, Record::Pin(pin) if !protect.iter().any(|path| path.path() == pin.path.path())));
+    let is_protected = |pin: &Pin| protect.iter().any(|path| path.path() == pin.path.path());
+    node.records.retain(|record| !matches!(record, Record::Pin(pin) if !is_protected(pin)));
     for path in protect {
         if node.pin(&path).is_none() {
             node.records.push(Record::Pin(Pin { files: tree.listing(&path)?.parts(&path), path }));

@@ -18,7 +18,10 @@ static LAST: AtomicI32 = AtomicI32::new(0);
 pub fn listen() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+        let hangup = (!is_under_nohup()).then_some(SIGHUP);
+        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup)) else {
+            return;
+        };
         thread::spawn(move || {
             for signal in &mut signals {
                 LAST.store(signal, Ordering::SeqCst);
@@ -26,6 +29,14 @@ pub fn listen() {
             }
         });
     });
+}
+
+/// Whether HUP was set to be ignored. Only Linux can say so without `unsafe`.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) != 0)
 }
 
 /// The signal that asked us to stop, if one has.

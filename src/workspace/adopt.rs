@@ -25,8 +25,13 @@ impl Workspace {
             match errors.is_empty() {
                 true => Ok(()),
                 false => Err(Error::refused(
-                    format!("nothing was changed: proof cannot be required while these have no gate: {}", text::some(gateless)),
-                    "for each, `topo set ID` with --verify 'COMMAND', --gate human, --kind milestone or --status blocked",
+                    format!(
+                        "nothing was changed: \
+                        proof cannot be required while these have no gate: {}",
+                        text::some(gateless)
+                    ),
+                    "for each, `topo set ID` with --verify 'COMMAND', \
+                     --gate human, --kind milestone or --status blocked",
                 )),
             }
         })?;

@@ -48,7 +48,8 @@ impl Snapshot {
             (_, Some(Hold::Approval)) => "it needs a person's approval".into(),
             (_, Some(Hold::Redefined)) => {
                 format!(
-                    "it is a once step that was proven, then redefined{since}. Verify it again, undo the edit, or have it redone with --status todo"
+                    "it is a once step that was proven, then redefined{since}. \
+                     Verify it again, undo the edit, or have it redone with --status todo"
                 )
             }
             (State::Done, _) if node.kind == Kind::Milestone => {

@@ -172,7 +172,8 @@ impl Workspace {
     /// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
     pub fn remove(&self, ids: &[String], force: bool) -> Result<Edited> {
         let saved = self.update(Purpose::Edit, |before, draft| {
-            let is_hyperedge = |id: &String| before.dag.find(id).is_none() && before.topology.hyperedges.iter().any(|hyperedge| hyperedge.id == *id);
+            let named: HashSet<_> = before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
+let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
             let (hyperedges, nodes): (Vec<_>, Vec<_>) = ids.iter().cloned().partition(is_hyperedge);
             let doomed = before.find_all(&nodes)?;
             let stranded = live_below(before, &doomed);

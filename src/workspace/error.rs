@@ -92,7 +92,8 @@ impl From<askama::Error> for Error {
 
 impl From<TreeError> for Error {
     fn from(error: TreeError) -> Self {
-        let fix = "pass --workdir DIR, or record it with `topo config workdir PATH` (from the topology's folder)";
+        let fix = "pass --workdir DIR, \
+            or record it with `topo config workdir PATH` (from the topology's folder)";
         match error {
             TreeError::NoWorkdir => Self::usage(
                 "no workdir: the file has no th:workdir, and is not in a git work tree",

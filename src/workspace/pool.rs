@@ -216,7 +216,8 @@ fn could_not_start(command: &Command, error: &io::Error) -> Error {
             "put a gate this long in a script, and protect the script"
         }
         _ => {
-            "this is not the gate's failure, and was not recorded as one; check that a shell can start, or lower --jobs"
+            "this is not the gate's failure, and was not recorded as one; \
+             check that a shell can start, or lower --jobs"
         }
     };
     Error::refused(

@@ -89,7 +89,10 @@ fn a_full_disk_loses_nothing() {
 #[test]
 fn a_read_only_folder_gives_a_clear_error_and_can_still_be_read() {
     let project = Project::with(json!({"id": "a", "verify": "test -d ."}));
-    project.sh("cp \"$TOPO\" ../topo; chmod -R a+rX ..; chmod a+w topology/.topo topology/.topo/lock; chmod a-w topology").ok();
+    project
+        .sh("cp \"$TOPO\" ../topo; chmod -R a+rX ..; \
+        chmod a+w topology/.topo topology/.topo/lock; chmod a-w topology")
+        .ok();
     let as_a_user = |line: &str| {
         let mut command = project.command("../topo");
         // Permissions do not bind root.
@@ -109,7 +112,12 @@ fn a_read_only_folder_gives_a_clear_error_and_can_still_be_read() {
 #[test]
 fn a_save_keeps_permissions_and_links_and_respects_a_read_only_file() {
     let project = Project::with(json!({"id": "a", "verify": "test -d ."}));
-    project.sh(&format!("chmod 640 {FILE}; ln -s {FILE} link.html; topo verify a -f link.html; test -L link.html")).ok();
+    project
+        .sh(&format!(
+            "chmod 640 {FILE}; ln -s {FILE} link.html; \
+        topo verify a -f link.html; test -L link.html"
+        ))
+        .ok();
     assert_eq!(fs::metadata(project.path(FILE)).unwrap().permissions().mode() & 0o777, 0o640);
     project.unchanged_by(|| {
         project.sh(&format!("chmod 440 {FILE}; topo set a --title x")).exits(1).notes("read-only")

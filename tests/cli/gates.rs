@@ -74,6 +74,21 @@ fn an_interrupt_is_neither_a_pass_nor_a_failure() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn under_nohup_a_hangup_changes_nothing() {
+    gate("kill -HUP $PPID; sleep 0.2").sh("trap '' HUP; topo verify a").ok();
+}
+
+#[test]
+fn a_long_list_of_verdicts_is_counted() {
+    let node =
+        |n| json!({"id": format!("n{n}"), "verify": if n % 2 == 0 { "true" } else { "false" }});
+    let project = Project::with((0..100).map(node).collect());
+    project.topo("preflight").exits(1).prints("and 10 more\n");
+    project.topo("seal").exits(1).prints("and 10 more passed\nand 10 more did not pass\n");
+}
+
+#[test]
 fn output_is_kept_within_bounds() {
     let project =
         gate("echo first; yes 'some noise' | head -c 40000000; echo; echo \"$PWD/last\"; false");

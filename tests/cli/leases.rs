@@ -80,7 +80,10 @@ fn a_shard_is_leased_whole_or_not_at_all() {
 #[test]
 fn next_leaves_alone_the_rechecks_that_a_lease_covers() {
     let project = proven_chain();
-    project.sh("topo add editor --files c --verify false; topo next --agent one; echo 'half writ' > c; echo ok ok > b").ok();
+    project
+        .sh("topo add editor --files c --verify false; \
+        topo next --agent one; echo 'half writ' > c; echo ok ok > b")
+        .ok();
     assert_eq!(next(&project), "");
     assert_eq!((project.states(), project.runs()), ("done done stale doing".into(), "b".into()));
 }

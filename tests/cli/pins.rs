@@ -39,7 +39,10 @@ fn nothing_is_pinned_until_the_dependencies_are_satisfied() {
 #[test]
 fn the_node_that_writes_a_test_moves_its_pin_but_a_recheck_does_not() {
     let project = project();
-    project.sh("topo add tests --files tests/t.sh --verify 'test -s tests/t.sh' --blocks work; topo verify tests; topo next --agent w").ok();
+    project
+        .sh("topo add tests --files tests/t.sh --verify 'test -s tests/t.sh' --blocks work; \
+        topo verify tests; topo next --agent w")
+        .ok();
     project.write("tests/t.sh", "true");
     project.topo("verify work").exits(1).prints("pass  tests").prints("differ from their pins");
     project.topo("verify tests work").ok();

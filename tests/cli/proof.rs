@@ -139,7 +139,10 @@ fn folders_and_globs_skip_what_is_ignored_or_is_bookkeeping() {
     let project = Project::with(
         [("all", "."), ("glob", "src/*.py"), ("named", "build/ x.log")].map(watcher).into(),
     );
-    project.sh("mkdir -p src/sub build; printf 'build/\\n*.log\\n' > .gitignore; echo '*.tmp.py' > src/.gitignore").ok();
+    project
+        .sh("mkdir -p src/sub build; printf 'build/\\n*.log\\n' > .gitignore; \
+        echo '*.tmp.py' > src/.gitignore")
+        .ok();
     for (change, states) in [
         ("echo 1 > src/a.py", "stale stale done"),
         ("echo 1 > src/sub/b.py", "stale done done"),
@@ -261,7 +264,10 @@ fn gates_never_run_in_the_current_directory_by_default() {
 #[test]
 fn a_fresh_clone_is_as_done_as_its_origin() {
     let project = proven_chain();
-    project.sh("chmod +x a; topo seal; git init -q; git add -A; git commit -qm all; git clone -q . ../clone").ok();
+    project
+        .sh("chmod +x a; topo seal; git init -q; git add -A; \
+        git commit -qm all; git clone -q . ../clone")
+        .ok();
     assert!(!project.read(FILE).contains(project.root.to_str().unwrap()));
     project.sh("rm -r a b c; cd ../clone; topo status").ok().prints("3/3 done, sealed");
 }
@@ -271,7 +277,8 @@ fn two_branches_that_prove_neighbouring_nodes_merge_cleanly() {
     let project = Project::with(json!([node("a", ""), node("b", ""), node("c", "a b")]));
     let prove_on_a_branch = |id| {
         format!(
-            "git checkout -qb {id} main; topo next --agent {id} --nodes {id}; ! topo verify {id}; echo ok > {id}; topo verify {id}; git add -A; git commit -qm {id}"
+            "git checkout -qb {id} main; topo next --agent {id} --nodes {id}; \
+             ! topo verify {id}; echo ok > {id}; topo verify {id}; git add -A; git commit -qm {id}"
         )
     };
     project

@@ -13,7 +13,8 @@ const OLD_STYLE: &str = "<style>\n  main#graph { display: none }\n</style>";
 const OLD_HEADER: &str = "<header><h1 id=\"title\"></h1><div class=\"legend\"></div></header>";
 const OLD_SCRIPT: &str =
     "<script>\n  draw(document.querySelectorAll('#graph article.node'));\n</script>";
-const GRAPH: &str = "\n<!-- wave one -->\n<article class=\"node\" id=\"a\" data-status=\"todo\" data-verify=\"make\" data-owner=\"me\">\n  <header><h3>a — A</h3></header>\n</article>\n</main>";
+const GRAPH: &str = "\n<!-- wave one -->\n\
+    <article class=\"node\" id=\"a\" data-status=\"todo\" data-verify=\"make\" data-owner=\"me\">\n  <header><h3>a — A</h3></header>\n</article>\n</main>";
 
 #[test]
 fn render_and_adopt_replace_the_old_viewer_and_keep_all_else() {
@@ -26,7 +27,13 @@ fn render_and_adopt_replace_the_old_viewer_and_keep_all_else() {
         let project = Project::empty();
         let mine = "<script type=\"application/json\">{\"graph\": 1}</script>\n<style>p { color: red }</style>";
         let head = "<!doctype html>\n<head>\n<meta name=\"th:project\" content=\"old\">";
-        project.write(FILE, &format!("{head}\n{OLD_STYLE}\n</head>\n<body>\n{OLD_HEADER}\n{stage}\n{OLD_SCRIPT}\n{mine}\n</body>\n"));
+        project.write(
+            FILE,
+            &format!(
+                "{head}\n{OLD_STYLE}\n</head>\n<body>\n{OLD_HEADER}\n\
+            {stage}\n{OLD_SCRIPT}\n{mine}\n</body>\n"
+            ),
+        );
         project.topo(command).ok();
         project.unchanged_by(|| project.topo("render").ok());
 
@@ -146,7 +153,10 @@ fn serve_gives_no_file_but_the_page_specs_and_logs() {
     project
         .sh("echo secret > ../outside.md; echo secret > .env; echo secret > topology/GOAL.md")
         .ok();
-    project.sh("ln -sf ../../../outside.md topology/nodes/a.md; topo set b --spec ../../outside.md; topo set c --spec ../.env").ok();
+    project
+        .sh("ln -sf ../../../outside.md topology/nodes/a.md; \
+        topo set b --spec ../../outside.md; topo set c --spec ../.env")
+        .ok();
     project.sh("ln -sf ../../../.env topology/.topo/logs/a.log; topo add d --verify false").ok();
     let served = Served::new(&project);
     for path in [

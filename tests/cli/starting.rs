@@ -26,7 +26,10 @@ fn init_writes_a_workspace_and_ends_with_its_path() {
         project.topo_args(&flags).ok().stdout.lines().last().unwrap(),
         project.path("topology").to_str().unwrap()
     );
-    project.sh("cd topology; test -s GOAL.md; test -s FINDINGS.md; test -s REVIEW.md; test -d nodes; test -d maps").ok();
+    project
+        .sh("cd topology; test -s GOAL.md; test -s FINDINGS.md; \
+        test -s REVIEW.md; test -d nodes; test -d maps")
+        .ok();
     let settings = project.topo("config --json").ok().json();
     let names = [
         "project",

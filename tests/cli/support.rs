@@ -60,7 +60,13 @@ impl Project {
     pub fn typed(graph: &str) -> Self {
         let project = Self::empty();
         let head = "<head>\n<meta name=\"th:workdir\" content=\"..\">\n</head>";
-        project.write(FILE, &format!("<!doctype html>\n<html>\n{head}\n<body>\n<main id=\"graph\">\n{graph}\n</main>\n</body>\n</html>\n"));
+        project.write(
+            FILE,
+            &format!(
+                "<!doctype html>\n<html>\n{head}\n<body>\n\
+            <main id=\"graph\">\n{graph}\n</main>\n</body>\n</html>\n"
+            ),
+        );
         project
     }
 
@@ -105,7 +111,8 @@ impl Project {
 
     /// A shell script, in which `topo` is the binary under test and git has an identity.
     pub fn sh(&self, script: &str) -> Ran {
-        let prelude = "set -e; topo() { \"$TOPO\" \"$@\"; }; git() { command git -c user.name=test -c user.email=test@example.com -c init.defaultBranch=main \"$@\"; }";
+        let prelude = "set -e; topo() { \"$TOPO\" \"$@\"; }; \
+            git() { command git -c user.name=test -c user.email=test@example.com -c init.defaultBranch=main \"$@\"; }";
         self.command("sh")
             .env("TOPO", TOPO)
             .args(["-c", &format!("{prelude}\n{script}")])

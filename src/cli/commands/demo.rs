@@ -49,7 +49,8 @@ impl Demo {
         let stage = Stage { workspace: set_up(&project)?, project: &project };
 
         heading(
-            "A shop has twelve handlers, each with its own login check. The job is to move them to one middleware.",
+            "A shop has twelve handlers, each with its own login check. \
+             The job is to move them to one middleware.",
         );
         stage.topo("validate", Exit::Fine)?;
         heading(

@@ -62,8 +62,13 @@ impl Frontier {
                 .map(|(at, needs)| json!({ "id": id(*at), "needs": ids(needs) }))
                 .collect();
             let mut report = json!({
-                "ready": ids(&frontier.ready), "clusters": groups(&frontier.clusters), "isolate": ids(&frontier.isolate),
-                "blocked": blocked, "done": done, "total": total, "shards": groups(&frontier.shards),
+                "ready": ids(&frontier.ready),
+                "clusters": groups(&frontier.clusters),
+                "isolate": ids(&frontier.isolate),
+                "blocked": blocked,
+                "done": done,
+                "total": total,
+                "shards": groups(&frontier.shards),
             });
             others.iter().for_each(|(state, ids)| report[state.as_str()] = json!(ids));
             output::json(&report);

@@ -7,11 +7,13 @@ use crate::cli::{Exit, Global, output};
 use crate::model::{Setting, Settings};
 use crate::workspace::{self, Error, Home, Result};
 
+const DETAILS: &str = "\
+The workdir is the current directory, unless --workdir names another.
+The last line printed is the workspace's path.";
+
 /// Make a workspace: topology.html, GOAL.md, FINDINGS.md, REVIEW.md, nodes/ and maps/
 #[derive(Args)]
-#[command(
-    after_help = "The workdir is the current directory, unless --workdir names another.\nThe last line printed is the workspace's path."
-)]
+#[command(after_help = DETAILS)]
 pub struct Init {
     /// The project's name [default: the workdir's]
     #[arg(long, value_name = "NAME")]
@@ -70,7 +72,13 @@ impl Init {
         }
         let init = workspace::Init { settings, workdir: global.workdir.clone(), force: self.force };
         let home = match (self.mode, self.root) {
-            (Mode::Inline, _) => return inline(&init, global),
+            (Mode::Inline, None) if !self.force => return inline(&init, global),
+            (Mode::Inline, _) => {
+                return Err(Error::usage(
+                    "--mode inline creates nothing, so it takes no --root or --force",
+                    "leave those out",
+                ));
+            }
             (_, Some(root)) => Home::At(root),
             (Mode::InRepo, None) => Home::Here,
             (Mode::Tmpdir, None) => Home::Temporary,

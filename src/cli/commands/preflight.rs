@@ -26,7 +26,15 @@ impl Preflight {
         let failure = findings.iter().find(|finding| finding.judgement == Judgement::Fail);
 
         if global.json {
-            let one = |finding: &Finding| json!({ "id": finding.id, "result": finding.judgement, "colour": finding.colour(), "expected": finding.expected, "run": gates::run_json(&finding.run) });
+            let one = |finding: &Finding| {
+                json!({
+                    "id": finding.id,
+                    "result": finding.judgement,
+                    "colour": finding.colour(),
+                    "expected": finding.expected,
+                    "run": gates::run_json(&finding.run),
+                })
+            };
             output::json(
                 &json!({ "ok": failure.is_none(), "results": findings.iter().map(one).collect::<Vec<_>>() }),
             );
@@ -38,7 +46,8 @@ impl Preflight {
             gates::show_tail(run);
             output::hint(match finding.colour() {
                 Colour::Green => format!(
-                    "give {id} a gate that fails until the work is done; if green is right, `topo set {id} --preflight green`"
+                    "give {id} a gate that fails until the work is done; \
+                     if green is right, `topo set {id} --preflight green`"
                 ),
                 _ => format!(
                     "mend the gate of {id}; if red is right, `topo set {id} --preflight red`"
@@ -69,7 +78,10 @@ fn print(findings: &[Finding]) {
             ));
         }
     }
-    for finding in findings {
+    let mut wrong: Vec<_> =
+        findings.iter().filter(|finding| finding.judgement != Judgement::Ok).collect();
+    wrong.sort_by_key(|finding| finding.judgement != Judgement::Fail);
+    for finding in wrong.iter().take(gates::MOST_LINES) {
         let (style, word, excuse) = match finding.judgement {
             Judgement::Ok => continue,
             Judgement::Warn if finding.unblocked => {
@@ -83,6 +95,9 @@ fn print(findings: &[Finding]) {
             None => "green before the work, so it cannot tell done from not begun".into(),
         };
         say(Line::new(style, word).and(PLAIN, format!("  {}: {what}{excuse}", finding.id)));
+    }
+    if wrong.len() > gates::MOST_LINES {
+        say(format!("and {} more", wrong.len() - gates::MOST_LINES));
     }
     let never_ran: Vec<_> = findings
         .iter()

@@ -65,7 +65,8 @@ fn obstacle(sealing: &Sealing) -> Option<(String, &'static str)> {
     } else if !sealing.changed.is_empty()
         && sealing.verdicts.iter().all(|verdict| verdict.is_good())
     {
-        let fix = "run `topo seal` again; if gates write those files, have .gitignore skip them, or name them in `topo config allow-writes`";
+        let fix = "run `topo seal` again; if gates write those files, \
+            have .gitignore skip them, or name them in `topo config allow-writes`";
         ("files changed while the gates ran".into(), fix)
     } else if !sealing.unfinished.is_empty() {
         let nodes = text::some(sealing.unfinished.iter().map(|(id, _)| id));
@@ -98,13 +99,15 @@ fn print(sealing: &Sealing) {
 }
 
 fn print_json(sealing: &Sealing, why: Option<&str>) {
+    let whole = |run| json!({ "ok": Cause::of_run(run).is_none(), "run": gates::run_json(run) });
+    let unfinished = |(id, state): &(_, _)| json!({ "id": id, "state": state });
     output::json(&json!({
         "ok": sealing.key.is_some(),
         "key": sealing.key,
         "why": why,
         "results": gates::verdicts_json(&sealing.verdicts),
-        "whole": sealing.whole.as_ref().map(|run| json!({ "ok": Cause::of_run(run).is_none(), "run": gates::run_json(run) })),
-        "unfinished": sealing.unfinished.iter().map(|(id, state)| json!({ "id": id, "state": state })).collect::<Vec<_>>(),
+        "whole": sealing.whole.as_ref().map(whole),
+        "unfinished": sealing.unfinished.iter().map(unfinished).collect::<Vec<_>>(),
         "believed": sealing.believed,
         "killed": sealing.killed,
         "changed": sealing.changed.iter().filter_map(|change| change.file()).collect::<Vec<_>>(),

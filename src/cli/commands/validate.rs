@@ -27,9 +27,13 @@ impl Validate {
         let waves: Vec<_> = snapshot.dag.waves(&snapshot.topology).into_iter().map(ids).collect();
 
         if global.json {
-            output::json(
-                &json!({ "ok": true, "build_order": waves.concat(), "waves": waves, "errors": [], "warnings": warnings }),
-            );
+            output::json(&json!({
+                "ok": true,
+                "build_order": waves.concat(),
+                "waves": waves,
+                "errors": [],
+                "warnings": warnings,
+            }));
         } else {
             problems::underline(
                 &Level::WARNING,

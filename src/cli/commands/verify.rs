@@ -8,9 +8,8 @@ use crate::workspace::{Result, Snapshot, Verdict};
 
 /// Run gates, and record a receipt for each that passes
 #[derive(Args)]
-#[command(
-    after_help = "Stale ancestors are rechecked first. A named node's failure is an attempt; a recheck's is not."
-)]
+#[command(after_help = "Stale ancestors are rechecked first. \
+        A named node's failure is an attempt; a recheck's is not.")]
 pub struct Verify {
     /// The nodes
     #[arg(value_name = "ID", required_unless_present = "stale")]
@@ -22,7 +21,7 @@ pub struct Verify {
     #[arg(long, conflicts_with_all = ["ids", "agent", "no_record"])]
     stale: bool,
     /// Only run the gates: recheck nothing, and write nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "agent")]
     no_record: bool,
     #[command(flatten)]
     gates: GateOptions,

@@ -1,0 +1,27 @@
+// The reader's choices, kept in the page's address so that they survive a reload and can be sent.
+
+import { STATES } from "./states.js";
+
+/** @typedef {{ node: string, states: Set<string>, track: string, table: boolean }} Address */
+
+/** @returns {Address} */
+export function readAddress() {
+  const hash = location.hash.slice(1);
+  // A bare `#id` is how HTML links to an article, so that works too.
+  const parameters = new URLSearchParams(hash.includes("=") ? hash : `node=${hash}`);
+  const states = parameters.get("state")?.split(",") ?? [];
+  return {
+    node: parameters.get("node") ?? "",
+    states: new Set(states.filter((state) => STATES.includes(state))),
+    track: parameters.get("track") ?? "",
+    table: parameters.get("view") === "table",
+  };
+}
+
+/** @param {Address} address */
+export function writeAddress({ node, states, track, table }) {
+  const entries = Object.entries({ node, state: [...states].join(), track, view: table ? "table" : "" });
+  const parameters = new URLSearchParams(entries.filter(([, value]) => value));
+  const hash = parameters.size ? `#${parameters}`.replaceAll("%2C", ",") : "";
+  if (hash !== location.hash) history.replaceState(history.state, "", hash || location.href.split("#")[0]);
+}
