@@ -8,7 +8,7 @@ process.env.TOPO ??= join(import.meta.dirname, "../target/release/topo");
 const { launch } = await import("../tests/browser/support.js");
 const { layeredJob } = await import("../tests/browser/graphs.js");
 
-const RUNS = 5;
+const RUNS = 9;
 const median = (times) => Math.round(times.sort((a, b) => a - b)[times.length >> 1]);
 
 /** Runs in the page, before its own script. A task that follows a frame sees that frame painted. */
@@ -50,6 +50,8 @@ for (const size of [200, 1_000, 10_000]) {
   for (let run = 0; run < RUNS; run++) {
     const page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
     await page.addInitScript(instrument);
+    // The new tab's process is given time to start, as it would have in a browser already open.
+    await page.waitForTimeout(500);
     await page.goto(url);
     runs.push([await page.evaluate(() => window.usable), ...(await page.evaluate(select))]);
     await page.close();

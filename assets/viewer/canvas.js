@@ -181,7 +181,7 @@ export class Canvas {
   reveal(node) {
     const piece = this.app.scene.pieceOf.get(node);
     const rect = piece && this.layout.cards.get(piece);
-    if (rect) this.camera.reveal(rect, LEGIBLE.details);
+    if (rect) this.camera.reveal(rect, LEGIBLE.atAll);
   }
 
   focus() {

@@ -48,7 +48,7 @@ export function buildGraph(topology) {
     } else {
       const standing = { state: "waiting", satisfied: false, unblocked: false, distance: 0 };
       /** @type {Item} */
-      const node = { ...task, ...standing, vertex: newVertex(), hyperedges: [] };
+      const node = Object.assign({ vertex: newVertex(), hyperedges: [] }, task, standing);
       node.vertex.node = node;
       graph.nodes.push(node);
       graph.byId.set(node.id, node);

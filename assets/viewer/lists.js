@@ -2,6 +2,7 @@
 
 const NOTHING = /^(none|\(none\)|n\/a|[-\u2013\u2014])$/i;
 const ITEM = /"([^"]*)"|'([^']*)'|`([^`]*)`|\u201c([^\u201d]*)\u201d|\u2018([^\u2019]*)\u2019|([^\s,;\u200b]+)/g;
+const PLAIN = /^[\w./ -]+$/;
 const BRACKETED = /^\[([^]*)\]$/;
 
 /**
@@ -12,6 +13,8 @@ const BRACKETED = /^\[([^]*)\]$/;
 function items(typed, isList) {
   const text = typed?.trim();
   if (!text) return [];
+  // Nearly every list is this plain, and a large page has tens of thousands.
+  if (PLAIN.test(text)) return text.split(" ").filter((item) => !NOTHING.test(item));
   const inner = BRACKETED.exec(text)?.[1];
   try {
     if (inner !== undefined) return JSON.parse(text).map(String);
@@ -23,13 +26,14 @@ function items(typed, isList) {
 }
 
 /** @param {string[]} list */
-const distinct = (list) => [...new Set(list.filter(Boolean))];
+const distinct = (list) => (list.length > 1 ? [...new Set(list)] : list).filter(Boolean);
 
 /** @param {string | null} typed */
 export const idList = (typed) => distinct(items(typed, () => true).map((id) => id.trim()));
 
 /** @param {string} typed */
 function tidyPath(typed) {
+  if (/^(\w[\w.-]*\/)*\w[\w.-]*$/.test(typed)) return typed;
   const path = typed.replaceAll("\\", "/").replace(/(?<=.)((#L|:L?)\d[-\u2013\dL]*)+$/, "");
   const names = [];
   for (const name of path.split("/")) {

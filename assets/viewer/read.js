@@ -53,15 +53,22 @@ const NODE = '[class~="node" i]';
 export const attribute = (element, name) => element?.getAttribute(name)?.trim() ?? "";
 
 /** @param {string} text */
-export const keyword = (text) => text.trim().toLowerCase().replace(/[_ ]/g, "-");
+export const keyword = (text) => text && text.trim().toLowerCase().replace(/[_ ]/g, "-");
 
 /**
  * The elements that are an article's own, and not those of a node left open inside it.
  * @param {Element} article
  * @param {string} selector
+ * @returns {Element[]}
  */
-export const own = (article, selector) =>
-  [...article.querySelectorAll(selector)].filter((element) => element.closest(NODE) === article);
+export function own(article, selector) {
+  const found = [];
+  for (let child = article.firstElementChild; child; child = child.nextElementSibling) {
+    if (child.matches(selector)) found.push(child);
+    else if (child.firstElementChild && !child.matches(NODE)) found.push(...own(child, selector));
+  }
+  return found;
+}
 
 /**
  * @param {Element} article
@@ -70,26 +77,25 @@ export const own = (article, selector) =>
  * @returns {Task}
  */
 function readTask(article, allowed, inherited) {
-  const data = (/** @type {string} */ name) => attribute(article, `data-${name}`);
   const id = attribute(article, "id");
-  const kind = keyword(data("kind")) || "task";
-  const human = keyword(data("gate")) === "human" && kind !== "milestone";
+  const kind = keyword(attribute(article, "data-kind")) || "task";
+  const human = keyword(attribute(article, "data-gate")) === "human" && kind !== "milestone";
   const task = {
     article,
     id,
     kind,
     human,
     title: "",
-    status: STATUSES.get(keyword(data("status"))) ?? "todo",
-    track: data("track"),
-    gate: human || kind === "milestone" ? "" : data("verify"),
-    deps: idList(data("deps")),
-    blocks: idList(data("blocks")),
-    files: pathList(data("files")),
+    status: STATUSES.get(keyword(attribute(article, "data-status"))) ?? "todo",
+    track: attribute(article, "data-track"),
+    gate: human || kind === "milestone" ? "" : attribute(article, "data-verify"),
+    deps: idList(attribute(article, "data-deps")),
+    blocks: idList(attribute(article, "data-blocks")),
+    files: pathList(attribute(article, "data-files")),
     key: "",
     failure: "",
     spent: inherited.get(id) ?? 0,
-    allowed: Number(data("max-attempts")) || allowed,
+    allowed: Number(attribute(article, "data-max-attempts")) || allowed,
   };
   let heading;
   for (const child of own(article, "h2, h3, h4, data")) {

@@ -139,7 +139,7 @@ impl Workspace {
                 friendly(&self.file),
                 text::plural(errors.len(), "error")
             ),
-            fix: "nothing was run or changed; mend the file, and check it with `topo validate`"
+            fix: "mend the file where shown; until then, no gate runs and nothing is written"
                 .into(),
             kind: ErrorKind::Invalid { file: self.file.clone(), errors: document.excerpts(errors) },
         }
