@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::layout::{Article, Layout};
 use super::markup::{self, INDENT};
 use super::source::Edit;
-use super::{records, tag, typos, viewer};
+use super::tag::{self, Slot};
+use super::{records, typos, viewer};
 use crate::model::{Attribute, Invalid, Node, Setting, Topology, list};
 
 pub struct Splicer<'a> {
@@ -140,14 +141,14 @@ impl<'a> Splicer<'a> {
     }
 
     fn node(&mut self, article: &Article, old: &Node, new: &Node) {
-        let differences = Attribute::ALL
-            .iter()
-            .map(|&name| (name, new.get(name)))
-            .filter(|(name, value)| *value != old.get(*name));
-        self.attributes(
-            &article.extent.open,
-            differences.map(|(name, value)| (format!("data-{name}"), value)),
-        );
+        let differences = Attribute::ALL.iter().filter(|&&name| new.get(name) != old.get(name));
+        let changes: Vec<_> =
+            differences.map(|&name| (format!("data-{name}"), new.get(name))).collect();
+        let slots = tag::slots(self.text, article.extent.open.clone());
+        for slot in changes.iter().flat_map(|(name, _)| typos::debris(self.text, &slots, name)) {
+            self.remove_attribute(slot);
+        }
+        self.attributes(&article.extent.open, changes);
 
         let own_indent = self.indent_of(article.extent.open.start);
         let child_indent = article
@@ -235,9 +236,6 @@ impl<'a> Splicer<'a> {
         let slots = tag::slots(self.text, span.clone());
         let end = slots.last().map_or(span.end - 1, |slot| slot.whole().end);
         for (name, value) in changes {
-            for slot in typos::debris(self.text, &slots, &name) {
-                self.replace(self.content_before(slot.name.start)..slot.whole().end, String::new());
-            }
             match (tag::find(self.text, &slots, &name), value) {
                 (Some(slot), Some(value)) => match &slot.value {
                     Some(old) => {
@@ -245,14 +243,17 @@ impl<'a> Splicer<'a> {
                     }
                     None => self.replace(slot.whole(), markup::attribute(&name, &value)),
                 },
-                (Some(slot), None) => self
-                    .replace(self.content_before(slot.name.start)..slot.whole().end, String::new()),
+                (Some(slot), None) => self.remove_attribute(slot),
                 (None, Some(value)) => {
                     self.replace(end..end, format!(" {}", markup::attribute(&name, &value)))
                 }
                 (None, None) => {}
             }
         }
+    }
+
+    fn remove_attribute(&mut self, slot: &Slot) {
+        self.replace(self.content_before(slot.name.start)..slot.whole().end, String::new());
     }
 
     fn replace(&mut self, range: Range<usize>, text: String) {

@@ -172,8 +172,8 @@ fn bad_quotes(text: &str, slot: &Slot) -> Option<Diagnostic> {
     }
 }
 
-/// What has to go when the attribute `name` is written anew: its misspellings, and the words that
-/// a quote spilled out of its old value.
+/// What has to go when a node's attribute `name` is written anew: its misspellings, and the words
+/// that a quote spilled out of its old value.
 pub fn debris<'a>(text: &str, slots: &'a [Slot], name: &str) -> Vec<&'a Slot> {
     let name_of = |slot: &Slot| text[slot.name.clone()].to_ascii_lowercase();
     let Some(attribute) = Attribute::named(name) else { return Vec::new() };

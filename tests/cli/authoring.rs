@@ -233,3 +233,15 @@ fn a_key_given_twice_in_json_is_refused() {
             .notes("twice");
     }
 }
+
+#[test]
+fn a_node_can_be_removed_from_any_list_of_a_hyperedge() {
+    for (id, waves) in [("first", "x y | last"), ("x", "first | y | last"), ("last", "first | x y")]
+    {
+        let nodes = ["first", "x", "y", "last"].map(|id| json!({"id": id, "verify": "false"}));
+        let hyperedge = json!({"id": "h", "deps": "first", "members": "x y", "blocks": "last"});
+        let project = Project::with(json!({"nodes": nodes, "hyperedges": [hyperedge]}));
+        project.topo(&format!("remove {id} --force")).ok();
+        project.topo("validate").ok().prints(&format!("waves: {waves}\n"));
+    }
+}
