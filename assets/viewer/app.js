@@ -11,7 +11,7 @@ import { createHelp } from "./keyboard.js";
 import { attribute } from "./read.js";
 import { fitsWhole, focusScene, overviewScene, partScene, wholeScene } from "./scenes.js";
 import { createSearch, findNodes } from "./search.js";
-import { assess, remains } from "./states.js";
+import { allDone, assess, remains } from "./states.js";
 import { summaryOf } from "./summary.js";
 import { createTable } from "./table.js";
 import { commandBox } from "./widgets.js";
@@ -56,7 +56,8 @@ export class App {
   constructor(topology, connection) {
     this.connection = connection;
     this.graph = buildGraph(topology);
-    this.rivalsOf = conflictFinder(this.graph);
+    /** @type {ReturnType<typeof conflictFinder>} Conflicts depend on states, so `#assess` supplies it. */
+    this.rivalsOf = () => new Map();
     /** @type {Scene} */
     this.scene = { pieces: [], pieceOf: new Map(), headings: [] };
     this.help = createHelp();
@@ -108,10 +109,7 @@ export class App {
   get isSealed() {
     const { nodes, topology } = this.graph;
     const held = topology.seals.length === 1 && attribute(topology.seals[0], "data-status") !== "stale";
-    return (
-      this.report?.complete ??
-      (held && nodes.length > 0 && nodes.every(({ state }) => state === "done" || state === "killed"))
-    );
+    return this.report?.complete ?? (held && nodes.length > 0 && allDone(nodes));
   }
 
   /** The node whose neighbours the scene shows, if it is such a scene. */
@@ -262,21 +260,22 @@ export class App {
   }
 
   #stage() {
-    const { graph, focused } = this;
-    const ids = this.trail.at(-1)?.ids;
-    const part =
-      ids?.flatMap((id) => graph.byId.get(id) ?? []) ??
-      (this.isFiltered && graph.nodes.filter((node) => this.#passesFilters(node)));
-    if (!this.isLarge) [this.trail, this.scene] = [[], wholeScene(graph)];
-    else
-      this.scene = focused
-        ? focusScene(graph, focused)
-        : part
-          ? partScene(graph, part)
-          : overviewScene(graph, this.critical);
+    if (!this.isLarge) this.trail = [];
+    this.scene = this.#chooseScene();
     this.#drifted = false;
     this.canvas.draw();
     this.canvas.paint();
+  }
+
+  #chooseScene() {
+    const { graph, focused } = this;
+    if (!this.isLarge) return wholeScene(graph);
+    if (focused) return focusScene(graph, focused);
+    const opened = this.trail.at(-1)?.ids.flatMap((id) => graph.byId.get(id) ?? []);
+    if (opened) return partScene(graph, opened);
+    if (!this.isFiltered) return overviewScene(graph, this.critical);
+    const passing = graph.nodes.filter((node) => this.#passesFilters(node));
+    return partScene(graph, passing);
   }
 
   #update() {

@@ -30,6 +30,9 @@ function stateOf({ status, key, human, kind, unblocked, spent, allowed }) {
 /** @param {Item} node */
 export const remains = (node) => !node.satisfied && node.state !== "killed";
 
+/** @param {Item[]} nodes */
+export const allDone = (nodes) => nodes.every(({ state }) => state === "done" || state === "killed");
+
 /**
  * Sets every node's standing, and returns the critical path: the longest chain of remaining work.
  * @param {Graph} graph

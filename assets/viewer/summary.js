@@ -3,7 +3,7 @@
 import { button, html } from "./dom.js";
 import { icon } from "./icons.js";
 import { own } from "./read.js";
-import { forAPerson, nextCommand, whyState } from "./states.js";
+import { allDone, forAPerson, nextCommand, whyState } from "./states.js";
 import { commandBox, nodeChips, section } from "./widgets.js";
 import { number, plural } from "./words.js";
 
@@ -43,8 +43,7 @@ function verdictOf(app, theirs) {
   const { nodes } = app.graph;
   if (app.errors.length) return ["The file needs mending.", "topo validate"];
   if (app.isSealed) return ["The job is complete.", "topo seal --check"];
-  if (nodes.every(({ state }) => state === "done" || state === "killed"))
-    return ["All done, and not yet sealed.", "topo seal"];
+  if (allDone(nodes)) return ["All done, and not yet sealed.", "topo seal"];
   if (theirs.length) {
     return [`${plural(theirs.length, "node")} need${theirs.length > 1 ? "" : "s"} you.`, nextCommand(theirs[0])];
   }

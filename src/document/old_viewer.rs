@@ -1,7 +1,8 @@
 //! Finding the viewer that the Python scripts put in their files, so that it can be replaced.
 //!
 //! It is a `<style>`, a `<header>`, `#stage` and a `<script>`, around a hidden `main#graph`. Only a
-//! file with `#stage` has one, and a style or script that never mentions the graph is the author's.
+//! file with `#stage` has one. Of several styles or scripts, those that never mention the graph are
+//! the author's.
 
 use std::ops::Range;
 

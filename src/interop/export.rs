@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-use crate::model::{Attribute, FORMAT_VERSION, Node, State, text};
+use crate::model::{Attribute, FORMAT_VERSION, Node, State, Status, text};
 use crate::proof::Assessment;
 use crate::workspace::Snapshot;
 
@@ -128,9 +128,9 @@ impl Export<'_> {
 
     /// As on the page, a ready node whose gate last failed is told apart.
     fn word(&self, at: usize) -> &'static str {
-        match self.assessment[at].state {
-            State::Ready if self.snapshot.node(at).failure().is_some() => "failed",
-            state => state.as_str(),
+        match (self.assessment[at].state, self.assessment.status(&self.snapshot.topology, at)) {
+            (State::Ready, Status::GateFail) => "failed",
+            (state, _) => state.as_str(),
         }
     }
 

@@ -166,9 +166,9 @@ fn ignored_check(steps: &[Step]) -> Option<&str> {
     let is_redirected = |step: &Step| {
         step.words.iter().any(|word| word.starts_with('>') && !word.starts_with(">&"))
     };
-    let checks =
+    let mut checks =
         dropped.map(|pair| &pair[0]).filter(|step| !is_redirected(step)).map(Step::program);
-    checks.into_iter().find(|program| !SET_UP.contains(program) && !program.contains('='))
+    checks.find(|program| !SET_UP.contains(program) && !program.contains('='))
 }
 
 fn early_exit(step: &Step) -> Option<(&'static str, &'static str)> {

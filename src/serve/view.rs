@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::document::Excerpt;
 use crate::model::{Id, State, text};
 use crate::proof::Stamp;
-use crate::workspace::{Error, ErrorKind, Look, Result, Snapshot, Workspace};
+use crate::workspace::{Assessed, Error, ErrorKind, Look, Result, Snapshot, Workspace};
 
 const MOST_ERRORS: usize = 100;
 
@@ -54,9 +54,10 @@ impl View {
     pub fn new(workspace: &Workspace) -> Self {
         let look = workspace.look();
         let failed = |error: &Error| Report { errors: describe(error), ..Report::default() };
-        let mut report = match &look.trouble {
-            Some(error) => failed(error),
-            None => assess(workspace, &look.snapshot).unwrap_or_else(|error| failed(&error)),
+        let mut report = match &look.assessed {
+            Ok(assessed) => report_on(workspace, &look.snapshot, assessed)
+                .unwrap_or_else(|error| failed(&error)),
+            Err(error) => failed(error),
         };
         let as_json = |report: &Report| serde_json::to_string(report).unwrap_or_default();
         report.page = Stamp::new(&look.page).finish();
@@ -79,14 +80,14 @@ impl View {
     }
 }
 
-fn assess(workspace: &Workspace, snapshot: &Snapshot) -> Result<Report> {
+fn report_on(workspace: &Workspace, snapshot: &Snapshot, assessed: &Assessed) -> Result<Report> {
+    let Assessed { assessment, is_sealed } = assessed;
     let running = workspace.running_gates();
+    // Keys are lazy: only the files behind a stale node are read again, to say which changed.
     let mut keys = snapshot.keys();
-    let assessment = snapshot.assess(&mut keys)?;
-    let mut report =
-        Report { complete: snapshot.is_sealed(&assessment, &mut keys)?, ..Report::default() };
+    let mut report = Report { complete: *is_sealed, ..Report::default() };
     for (at, node) in snapshot.topology.nodes.iter().enumerate() {
-        let changes = snapshot.changes(&assessment, &mut keys, at)?;
+        let changes = snapshot.changes(assessment, &mut keys, at)?;
         let entry = Entry {
             state: assessment[at].state,
             agent: snapshot.leases.get(&node.id).map(|lease| lease.agent.clone()),

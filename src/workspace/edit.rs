@@ -172,21 +172,28 @@ impl Workspace {
     /// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
     pub fn remove(&self, ids: &[String], force: bool) -> Result<Edited> {
         let saved = self.update(Purpose::Edit, |before, draft| {
-            let named: HashSet<_> = before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
-let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
+            let named: HashSet<_> =
+                before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
+            let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
             let (hyperedges, nodes): (Vec<_>, Vec<_>) = ids.iter().cloned().partition(is_hyperedge);
             let doomed = before.find_all(&nodes)?;
             let stranded = live_below(before, &doomed);
             if !stranded.is_empty() && !force {
+                let (nodes, stranded) = (text::some(&nodes), text::some(&stranded));
+                let fix = "remove those too, change their deps, \
+                    or pass --force to let them go on without it";
                 return Err(Error::refused(
-                    format!("removing {} would strand {}", text::some(&nodes), text::some(&stranded)),
-                    "remove those too, change their deps, or pass --force to let them go on without it",
+                    format!("removing {nodes} would strand {stranded}"),
+                    fix,
                 ));
             }
             bridge(before, &doomed, draft);
             for at in doomed {
                 let attempts = Attempts::of(&before.topology, before.node(at)).spent;
-                draft.topology.tombstones.insert(before.node(at).id.clone(), Tombstone { attempts });
+                draft
+                    .topology
+                    .tombstones
+                    .insert(before.node(at).id.clone(), Tombstone { attempts });
             }
             draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
             cut_out(draft, &nodes.iter().map(String::as_str).collect());

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::snapshot::errors_in;
 use super::transaction::Draft;
-use super::{Error, Snapshot, Workspace};
+use super::{Assessed, Result, Snapshot, Workspace};
 use crate::document::{self, Document, Source};
 use crate::model::{Id, Pattern};
 use crate::proof::Stamp;
@@ -23,32 +23,35 @@ pub struct Look {
     /// The file, with the current viewer and, if it is valid, the current statuses.
     pub page: String,
     pub snapshot: Snapshot,
-    /// Why the snapshot cannot be assessed, if it cannot.
-    pub trouble: Option<Error>,
+    /// The states behind the page, or why there are none.
+    pub assessed: Result<Assessed>,
 }
 
 impl Workspace {
     pub fn look(&self) -> Look {
-        let (document, mut trouble) = match self.read() {
-            Ok(document) => (document, None),
-            Err(error) => (Document::read(BLANK_PAGE.into()), Some(error)),
+        let blank = || Document::read(BLANK_PAGE.into());
+        let (document, readable) = match self.read() {
+            Ok(document) => (document, Ok(())),
+            Err(error) => (blank(), Err(error)),
         };
-        let mut snapshot = self.snapshot(Arc::clone(&document.topology), self.read_leases());
-        let errors = errors_in(&document, &snapshot.dag);
-        if !errors.is_empty() {
-            trouble = Some(self.invalid(&document, &errors));
-        } else if trouble.is_none() {
-            match self.settle(Draft::of(&snapshot)) {
-                Ok(settled) => snapshot = settled,
-                Err(error) => trouble = Some(error),
+        let as_read = self.snapshot(Arc::clone(&document.topology), self.read_leases());
+        let errors = errors_in(&document, &as_read.dag);
+        let settled = match errors.is_empty() {
+            true => readable.and_then(|()| self.settle(Draft::of(&as_read))),
+            false => Err(self.invalid(&document, &errors)),
+        };
+        let (snapshot, assessed) = match settled {
+            Ok((snapshot, assessed)) => (snapshot, Ok(assessed)),
+            Err(error) => (as_read, Err(error)),
+        };
+        match document.text_with_viewer(&snapshot.topology) {
+            Ok(page) => Look { page, snapshot, assessed },
+            Err(error) => {
+                let blank = blank();
+                let page = blank.text_with_viewer(&blank.topology).unwrap_or_default();
+                Look { page, snapshot, assessed: assessed.and(Err(error.into())) }
             }
         }
-        let page = document.text_with_viewer(&snapshot.topology).unwrap_or_else(|error| {
-            trouble.get_or_insert(error.into());
-            let blank = Document::read(BLANK_PAGE.into());
-            blank.text_with_viewer(&blank.topology).unwrap_or_default()
-        });
-        Look { page, snapshot, trouble }
     }
 
     /// Differs from the last one if anything behind `snapshot` may have changed since. It reads

@@ -39,6 +39,7 @@ pub use preflight::{Finding, Judgement};
 pub use seal::Sealing;
 pub use snapshot::Snapshot;
 pub use spec::Notes;
+pub use transaction::Assessed;
 pub use verdict::{Cause, Ruling, Verdict};
 
 use crate::model::{Setting, Topology};

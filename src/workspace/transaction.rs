@@ -9,7 +9,7 @@ use super::{Error, Result, Snapshot, Workspace};
 use crate::document::{self, Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
-use crate::proof::Leases;
+use crate::proof::{Assessment, Leases};
 use crate::system::{Lock, atomic, paths::friendly};
 
 /// How often a change is made again because an editor saved the file in the middle of it.
@@ -35,6 +35,11 @@ pub enum Purpose {
     Edit,
     /// As `Record`, and the viewer is put in or refreshed.
     Render,
+}
+
+pub struct Assessed {
+    pub assessment: Assessment,
+    pub is_sealed: bool,
 }
 
 pub struct Saved<T> {
@@ -85,7 +90,7 @@ impl Workspace {
                 Some((partly, false)) => (Some(partly), None),
                 mended => {
                     let mended = mended.map(|(mended, _)| mended);
-                    let after = self.settle(draft)?;
+                    let (after, _) = self.settle(draft)?;
                     let viewer =
                         if purpose == Purpose::Render { Viewer::Refresh } else { Viewer::Keep };
                     (
@@ -130,7 +135,7 @@ impl Workspace {
     }
 
     /// Checks a draft, and brings what it says for the browser up to date.
-    pub(super) fn settle(&self, draft: Draft) -> Result<Snapshot> {
+    pub(super) fn settle(&self, draft: Draft) -> Result<(Snapshot, Assessed)> {
         let mut after = self.snapshot(Arc::new(draft.topology), draft.leases);
         let errors = graph::check(&after.topology, &after.dag);
         if let Some(first) = errors.first() {
@@ -149,7 +154,7 @@ impl Workspace {
             topology.nodes[at].status = assessment.status(topology, at);
         }
         topology.seals.iter_mut().for_each(|seal| seal.stale = !is_sealed);
-        Ok(after)
+        Ok((after, Assessed { assessment, is_sealed }))
     }
 
     pub(super) fn lock(&self) -> Result<Lock> {
