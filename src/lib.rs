@@ -10,6 +10,7 @@ mod interop;
 mod model;
 mod policy;
 mod proof;
+mod run;
 mod serve;
 mod system;
 mod workspace;

@@ -7,7 +7,7 @@ for step; do
         mkdir -p app/handlers
         for route in users orders cart search reviews payments products shipping invoices coupons wishlist returns; do
             printf 'legacy_auth "$token" || exit 0\necho "200 %s"\n' "$route" > "app/handlers/$route.sh"
-            echo "$route -"
+            printf '%s -\n\n' "$route" # Lines that do not touch can be edited side by side.
         done > app/routes
         ;;
     middleware)

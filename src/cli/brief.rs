@@ -54,11 +54,11 @@ fn history(brief: &Brief) {
     if brief.budget.spent > 0 || !brief.attempts.is_empty() {
         let earlier = brief.attempts.len().saturating_sub(SHORT_LIST);
         let mut lines = vec![format!("{} of {} spent", brief.budget.spent, brief.budget.allowed)];
-        lines.extend(
-            brief.attempts[earlier..]
-                .iter()
-                .map(|attempt| attempt.outcome.clone() + &signed(&attempt.agent, &attempt.at)),
-        );
+        lines.extend(brief.attempts[earlier..].iter().map(|attempt| {
+            let usage =
+                if attempt.was_run() { format!(" ({})", attempt.usage) } else { String::new() };
+            attempt.outcome.clone() + &signed(&attempt.agent, &attempt.at) + &usage
+        }));
         lines.extend((earlier > 0).then(|| format!("and {earlier} more")));
         row("attempts", lines.join("\n"));
     }
@@ -69,6 +69,8 @@ fn history(brief: &Brief) {
         );
         row("log", brief.log.as_deref().unwrap_or_default());
     }
+    row("worker", brief.worker_log.as_deref().unwrap_or_default());
+    row("diff", brief.diff.as_deref().unwrap_or_default());
 }
 
 fn neighbours(nodes: &[Neighbour]) -> String {

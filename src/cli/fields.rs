@@ -20,7 +20,7 @@ fn describe(attribute: Attribute) -> (&'static str, &'static str, &'static str) 
         Blocks => ("Node", "IDS", "The nodes that wait for it"),
         Spec => ("Node", "PATH", "Its spec, from the topology's folder"),
         Priority => ("Node", "0-4", "0 is handed out first [default: 2]"),
-        Isolate => ("Node", "BOOL", "List it under `isolate:` even if it shares no path"),
+        Isolate => ("Node", "BOOL", "Let it run beside other such nodes that share its files"),
         Files => ("Proof", "PATHS", "What it writes or deletes"),
         Inputs => ("Proof", "PATHS", "Other files that its proof depends on"),
         Artifacts => ("Proof", "PATHS", "What must exist for a pass"),
@@ -37,13 +37,13 @@ fn describe(attribute: Attribute) -> (&'static str, &'static str, &'static str) 
         MaxAttempts => {
             ("Proof", "N", "How many failures it takes before it is no longer handed out")
         }
-        Run => (STORED, "COMMAND", "A command that does the work"),
+        Run => ("Work", "COMMAND", "A command that does the work, in place of an agent"),
         Type => (STORED, "LABEL", "What sort of work it is"),
         Track => (STORED, "LABEL", "The strand of the job that it belongs to"),
         Risk => (STORED, "RISK", "low, med or high"),
-        Executor => (STORED, "NAME", "The agent client that should do it"),
-        Model => (STORED, "NAME", "The model that should do it"),
-        CodexModel => (STORED, "NAME", "The same, for Codex"),
+        Executor => ("Work", "NAME", "The client that does it: claude or codex"),
+        Model => ("Work", "NAME", "The model that does it"),
+        CodexModel => ("Work", "NAME", "The same, when the client is Codex"),
         Effort => (STORED, "LEVEL", "How much effort it deserves"),
         Capability => (STORED, "NAME", "The capability that it calls for"),
         Satisfies => (STORED, "IDS", "The criteria that it serves"),

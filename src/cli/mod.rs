@@ -9,6 +9,7 @@ mod output;
 mod problems;
 #[cfg(test)]
 mod reference;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,8 @@ use crate::workspace::{Result, Workspace};
 use commands::Command;
 
 const EXIT_CODES: &str = "\
-Exit codes: 0 fine; 1 invalid graph, failed gate or refused; 2 bad usage or unreadable file; 3 stuck; 130 interrupted.
+Exit codes: 0 fine; 1 invalid graph, failed gate or refused; 2 bad usage or unreadable file; 3 stuck; \
+4 stopped at a limit; 130 interrupted.
 New here? `topo demo` shows it all on a small project.";
 
 /// Run a large job as a graph of small tasks, and compute "done" from sha256 receipts
@@ -58,10 +60,8 @@ impl Global {
     fn workspace_at(&self, file: Option<&Path>) -> Result<Workspace> {
         let from_env =
             std::env::var_os("TOPO_FILE").filter(|file| !file.is_empty()).map(PathBuf::from);
-        Workspace::locate(
-            file.or(self.file.as_deref()).or(from_env.as_deref()),
-            self.workdir.as_deref(),
-        )
+        let file = file.or(self.file.as_deref()).or(from_env.as_deref());
+        Ok(Workspace::locate(file, self.workdir.as_deref())?.telling(output::warn_once))
     }
 }
 
@@ -72,6 +72,8 @@ enum Exit {
     Failed = 1,
     Usage = 2,
     Stuck = 3,
+    /// A limit, a checkpoint, or an executor that stayed out of order.
+    Stopped = 4,
     Interrupted = 130,
 }
 

@@ -5,6 +5,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
@@ -85,6 +86,14 @@ pub fn note_styled(text: &str) {
 
 pub fn warn(message: impl Display) {
     note(Line::new(DOUBT, "warning: ").and(PLAIN, message));
+}
+
+/// For what a command may come across each time that it rereads the file.
+pub fn warn_once(message: &str) {
+    static LAST: Mutex<String> = Mutex::new(String::new());
+    if LAST.lock().is_ok_and(|mut last| std::mem::replace(&mut *last, message.into()) != message) {
+        warn(message);
+    }
 }
 
 /// Names the next thing to do.

@@ -19,6 +19,7 @@ pub fn report(error: &Error, as_json: bool) -> Exit {
     let (exit, excerpts) = match &error.kind {
         ErrorKind::Usage => (Exit::Usage, &[][..]),
         ErrorKind::Refused => (Exit::Failed, &[][..]),
+        ErrorKind::Stuck => (Exit::Stuck, &[][..]),
         ErrorKind::Interrupted => (Exit::Interrupted, &[][..]),
         ErrorKind::Invalid { file, errors } => {
             underline(&Level::ERROR, file, errors, MOST_ERRORS);

@@ -7,7 +7,8 @@ use scraper::node::Element;
 use super::markup::start_tag;
 use super::read::has_class;
 use crate::model::{
-    Attempt, Failure, Id, Parts, Pin, Receipt, Record, Seal, Seen, Tombstone, list,
+    Attempt, Failure, Held, Id, Parts, Pin, Receipt, Record, Seal, Seen, Tokens, Tombstone, Usage,
+    list,
 };
 
 pub fn read(element: &Element) -> Option<Record> {
@@ -31,7 +32,15 @@ pub fn read(element: &Element) -> Option<Record> {
             outcome: text("value"),
             agent: optional("data-agent"),
             at: optional("data-at"),
+            usage: Usage {
+                seconds: text("data-seconds").parse().ok(),
+                model: optional("data-model"),
+                tokens: Tokens::read(&text("data-tokens")),
+                cost: text("data-cost").parse().ok(),
+            },
         })
+    } else if is("hold") {
+        Record::Held(Held { hold: text("value").parse().ok()?, gate: text("data-cmd") })
     } else if is("failure") {
         Record::Failure(Failure {
             cause: text("value"),
@@ -51,6 +60,9 @@ pub fn write(record: &Record) -> String {
     fn or_blank(text: &Option<String>) -> &str {
         text.as_deref().unwrap_or_default()
     }
+    fn shown(value: Option<impl ToString>) -> String {
+        value.as_ref().map(ToString::to_string).unwrap_or_default()
+    }
     match record {
         Record::Receipt(receipt) => data(&[
             ("class", "receipt"),
@@ -62,12 +74,19 @@ pub fn write(record: &Record) -> String {
             ("data-saw", &write_parts(&receipt.files)),
             ("data-after", &write_parts(&receipt.deps)),
         ]),
-        Record::Attempt(Attempt { outcome, agent, at }) => data(&[
+        Record::Attempt(Attempt { outcome, agent, at, usage }) => data(&[
             ("class", "attempt"),
             ("value", outcome),
             ("data-agent", or_blank(agent)),
             ("data-at", or_blank(at)),
+            ("data-seconds", &shown(usage.seconds)),
+            ("data-model", or_blank(&usage.model)),
+            ("data-tokens", &shown(usage.tokens)),
+            ("data-cost", &shown(usage.cost)),
         ]),
+        Record::Held(Held { hold, gate }) => {
+            data(&[("class", "hold"), ("value", hold.as_str()), ("data-cmd", gate)])
+        }
         Record::Failure(Failure { cause, at, tail }) => data(&[
             ("class", "failure"),
             ("value", cause),

@@ -28,7 +28,12 @@ fn edit(document: &Document, change: impl FnOnce(&mut Topology)) -> Document {
 }
 
 fn attempt() -> Record {
-    Record::Attempt(Attempt { outcome: "failed".into(), agent: None, at: None })
+    Record::Attempt(Attempt {
+        usage: Default::default(),
+        outcome: "failed".into(),
+        agent: None,
+        at: None,
+    })
 }
 
 const B: &str = r#"<article class="node" id="b"><h3>b</h3></article>"#;

@@ -218,6 +218,14 @@ impl Node {
         ]
     }
 
+    /// Whether work done for one would be work for the other. Titles and priorities are no part of it.
+    pub fn is_defined_as(&self, other: &Self) -> bool {
+        use Attribute::*;
+        [Kind, Deps, Files, Inputs, Artifacts, Protect, Verify, Gate, Once, Run]
+            .into_iter()
+            .all(|attribute| self.get(attribute) == other.get(attribute))
+    }
+
     /// Every path that the node's proof depends on.
     pub fn paths(&self) -> impl Iterator<Item = &Pattern> {
         self.path_lists().into_iter().flat_map(|(_, paths)| paths)

@@ -17,6 +17,17 @@ impl Pattern {
         Self(".".into())
     }
 
+    /// A pattern for the file called `name`, which is itself wherever that can be written down.
+    /// A character that a pattern cannot hold, or would misread, becomes `?`.
+    pub fn for_file(name: &str) -> Self {
+        let is_awkward = |c: char| c.is_control() || matches!(c, '*' | '\\');
+        let plain = name.replace(is_awkward, "?");
+        match plain.parse::<Self>() {
+            Ok(pattern) if pattern.0 == plain && !plain.contains('\u{fffd}') => pattern,
+            _ => Self(plain.replace([':', '#', '~', '\u{fffd}'], "?")),
+        }
+    }
+
     /// The path without a trailing slash; empty for the whole workdir.
     pub fn path(&self) -> &str {
         if self.0 == "." { "" } else { self.0.trim_end_matches('/') }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Node, Pattern};
+use super::{Hold, Node, Pattern, Usage};
 
 /// Names and their short digests. A key settles whether something changed; parts say what.
 pub type Parts = BTreeMap<String, String>;
@@ -16,6 +16,7 @@ pub enum Record {
     Failure(Failure),
     Pin(Pin),
     Seen(Seen),
+    Held(Held),
 }
 
 /// Evidence that a gate passed, and on what.
@@ -41,6 +42,19 @@ words! {
         FalseClaim = "false-claim",
         /// The gate failed, and nobody had put their name to it.
         Failed = "failed",
+        /// Its work was merged into the tree, and passed there.
+        Landed = "landed",
+        /// Its diff went where it may not.
+        Refused = "refused",
+        /// It passed its own gate, and failed that of a node that was done.
+        BrokeSibling = "broke-sibling",
+        /// The worker said that it could not do it, or ran out of turns.
+        GaveUp = "gave-up",
+        /// The gate failed after the client had denied the agent a tool.
+        Denied = "denied",
+        TimedOut = "timed-out",
+        /// Its diff would not merge, for the second time.
+        Conflict = "conflict",
     }
 }
 
@@ -50,9 +64,25 @@ pub struct Attempt {
     pub outcome: String,
     pub agent: Option<String>,
     pub at: Option<String>,
+    #[serde(flatten)]
+    pub usage: Usage,
 }
 
-/// Why the gate last failed. A node holds one at most, until it passes.
+impl Attempt {
+    /// Whether `topo run` made it. Nothing else times a worker.
+    pub fn was_run(&self) -> bool {
+        self.usage.seconds.is_some()
+    }
+}
+
+/// A decision that a run has left to the node's owner. It holds for as long as the gate's text does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Held {
+    pub hold: Hold,
+    pub gate: String,
+}
+
+/// Why the last attempt or recheck failed. A node holds one at most, until it passes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Failure {
     pub cause: String,
@@ -129,6 +159,22 @@ impl Node {
         if !self.has_seen(sight, gate) {
             self.records.push(Record::Seen(Seen { sight, gate: gate.to_owned() }));
         }
+    }
+
+    pub fn recorded_hold(&self, gate: &str) -> Option<Hold> {
+        self.records.iter().rev().find_map(|record| match record {
+            Record::Held(held) if held.gate == gate => Some(held.hold),
+            _ => None,
+        })
+    }
+
+    pub fn hold(&mut self, hold: Hold, gate: &str) {
+        self.lift_hold();
+        self.records.push(Record::Held(Held { hold, gate: gate.to_owned() }));
+    }
+
+    pub fn lift_hold(&mut self) {
+        self.records.retain(|record| !matches!(record, Record::Held(_)));
     }
 
     pub fn void_receipt(&mut self) {

@@ -46,16 +46,31 @@ words! {
     }
 }
 
+words! {
+    /// When a run waits for a person's word.
+    #[derive(Default)]
+    pub enum Autostart ("autostart") {
+        #[default]
+        FullAuto = "full-auto",
+        /// Before the first attempt.
+        GateOnce = "gate-once",
+        /// Between waves.
+        PerWave = "per-wave",
+    }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum FrontierMode ("frontier mode") {
+        #[default]
+        Stream = "stream",
+        Waves = "waves",
+    }
+}
+
 impl Setting {
     /// Checks a value that is not blank.
     pub fn check(self, text: &str) -> Result<(), Invalid> {
-        let one_of = |noun, choices: &[&str]| match choices
-            .iter()
-            .any(|choice| words::same(text.trim(), choice))
-        {
-            true => Ok(()),
-            false => Err(words::unknown(noun, text, choices)),
-        };
         match self {
             Self::Version | Self::MaxAttempts | Self::MaxParallel | Self::GoalBudget => {
                 words::count(text).map(drop)
@@ -63,8 +78,8 @@ impl Setting {
             Self::Proof => text.parse::<Proof>().map(drop),
             Self::Timeout => text.parse::<Span>().map(drop),
             Self::AllowWrites => list::paths(text).map(drop),
-            Self::Autostart => one_of("autostart", &["full-auto", "gate-once", "per-wave"]),
-            Self::FrontierMode => one_of("frontier mode", &["stream", "waves"]),
+            Self::Autostart => text.parse::<Autostart>().map(drop),
+            Self::FrontierMode => text.parse::<FrontierMode>().map(drop),
             _ => Ok(()),
         }
     }
@@ -126,6 +141,10 @@ impl Settings {
 
     pub fn goal_budget(&self) -> u32 {
         self.count(Setting::GoalBudget).unwrap_or(DEFAULT_GOAL_BUDGET)
+    }
+
+    pub fn word<T: std::str::FromStr + Default>(&self, setting: Setting) -> T {
+        self.get(setting).and_then(|text| text.parse().ok()).unwrap_or_default()
     }
 
     pub fn count(&self, setting: Setting) -> Option<u32> {

@@ -1,5 +1,7 @@
 //! A node's state, which is computed, and its status, which is written for the browser.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +45,12 @@ words! {
         Approval = "approval",
         /// A `once` node was proven under another definition.
         Redefined = "redefined",
+        /// Its gate was green before any work, and has never been seen red.
+        Hollow = "hollow",
+        /// Its definition changed during an attempt.
+        Changed = "changed",
+        /// An attempt at a `once` node began, and did not come to a verdict.
+        CutShort = "cut-short",
     }
 }
 
@@ -51,4 +59,10 @@ words! {
 pub struct Lease {
     pub agent: String,
     pub expires: Timestamp,
+    /// For a lease of `topo run`'s: the lock that the run holds. The lease ends with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<PathBuf>,
+    /// The work is done in a worktree, so the workdir's files are not in the middle of a change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub apart: bool,
 }

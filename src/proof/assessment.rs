@@ -203,7 +203,10 @@ impl Facts<'_> {
             Status::Killed => None,
             _ if self.vouched || !self.unblocked => None,
             _ if self.node.is_human() => Some(Hold::Approval),
-            _ => self.is_redefined().then_some(Hold::Redefined),
+            _ if self.is_redefined() => Some(Hold::Redefined),
+            // A `once` node is marked as cut short from the moment that an attempt begins.
+            _ if self.leased || self.node.records.is_empty() => None,
+            _ => self.node.recorded_hold(&key::gate_digest(self.node)),
         }
     }
 

@@ -12,8 +12,9 @@ mod tree;
 mod walk;
 
 pub use assessment::{Assessment, Leases, Standing};
+pub use digest::Digest;
 pub use explain::{Change, changes, differences};
 pub use frontier::{Frontier, Shards};
 pub use key::{Keys, gate_digest};
 pub use stamp::Stamp;
-pub use tree::{Scope, Tree, TreeError};
+pub use tree::{MOST_PARTS, Scope, Tree, TreeError, describe_file};

@@ -56,12 +56,21 @@ impl Scope {
 
     /// Whether `pattern` names nothing but bookkeeping, which no key will see.
     pub fn leaves_out(&self, pattern: &Pattern) -> bool {
-        self.workdir.as_deref().is_some_and(|workdir| {
-            let base = workdir.join(pattern.base());
-            base.ancestors()
-                .take_while(|step| *step != workdir)
-                .any(|step| self.left_out.contains(step))
-        })
+        self.workdir
+            .as_deref()
+            .is_some_and(|workdir| self.is_bookkeeping(&workdir.join(pattern.base())))
+    }
+
+    /// The same for a file, by its absolute path.
+    pub fn is_bookkeeping(&self, path: &Path) -> bool {
+        let mut steps = path.ancestors().take_while(|step| Some(*step) != self.workdir.as_deref());
+        steps.any(|step| self.left_out.contains(step))
+    }
+
+    /// The top of the git work tree that the workdir is part of. One that ignores it does not count.
+    pub fn work_tree(&self) -> Option<&Path> {
+        let workdir = self.workdir().ok()?;
+        paths::git_work_tree(workdir).filter(|top| Walker::new(workdir).top() == *top)
     }
 
     pub fn workdir(&self) -> Result<&Path, TreeError> {
@@ -231,6 +240,11 @@ impl<'a> Tree<'a> {
         found.retain(|path| is_wanted(path) && (!pattern.is_glob() || pattern.covers(&name(path))));
         Ok(found)
     }
+}
+
+/// Text that differs whenever what is at `path` does, or `None` if nothing is there.
+pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
+    Ok(read(path)?.map(|content| content.describe(Digest::to_string)))
 }
 
 fn read(path: &Path) -> Result<Option<Content>, TreeError> {

@@ -58,6 +58,10 @@ impl Walker {
         walker
     }
 
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
     /// Everything but folders under `base`, entering only those that `enter` accepts. If `base`
     /// is ignored, then whoever named it wants it all, and nothing under it is skipped.
     pub fn files(

@@ -43,6 +43,17 @@ impl Drop for Staged<'_> {
     }
 }
 
+/// Replaces a file of `topo`'s own, which only one process writes at a time.
+pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    stage(path, bytes, folder)?.commit()
+}
+
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    write(path, &serde_json::to_vec(value)?)
+}
+
 /// Creates `path` with `bytes` unless it exists, and says whether it did. A failed write leaves
 /// no half of a file behind.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {

@@ -1,6 +1,6 @@
 //! Locks between processes.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,12 @@ use std::path::{Path, PathBuf};
 /// The lock has a file of its own, which is never replaced: a lock on the file being saved would
 /// be lost at the rename.
 pub struct Lock(File);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Share {
+    WithNobody,
+    WithReaders,
+}
 
 impl Lock {
     pub fn acquire(path: &Path) -> io::Result<Self> {
@@ -19,6 +25,28 @@ impl Lock {
                 result => return result.map(|()| Self(file)),
             }
         }
+    }
+
+    /// Locks a file or folder that exists, unless that would mean waiting.
+    pub fn try_acquire(path: &Path, share: Share) -> io::Result<Option<Self>> {
+        // NFS wants a file open for writing before it will lock it alone.
+        let file =
+            File::options().read(true).append(true).open(path).or_else(|_| File::open(path))?;
+        let locked = match share {
+            Share::WithNobody => file.try_lock(),
+            Share::WithReaders => file.try_lock_shared(),
+        };
+        match locked {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Whether someone holds it alone.
+    pub fn is_held(path: &Path) -> bool {
+        (path.is_file() || path.is_dir())
+            && matches!(Self::try_acquire(path, Share::WithReaders), Ok(None))
     }
 }
 

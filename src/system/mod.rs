@@ -1,10 +1,15 @@
-//! The operating system: child processes, signals, locks and durable writes.
+//! The operating system: child processes, signals, git, locks and durable writes.
 
 pub mod atomic;
+pub mod crash;
+pub mod git;
 pub mod interrupt;
 mod lock;
+mod orphans;
 mod output;
 pub mod paths;
 pub mod process;
+mod yard;
 
-pub use lock::{Beacon, Lock};
+pub use lock::{Beacon, Lock, Share};
+pub use yard::Yard;

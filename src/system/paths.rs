@@ -1,6 +1,9 @@
 //! Questions about folders.
 
+use std::ffi::OsString;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
 
 /// The git work tree that holds `path`, which must be absolute.
 pub fn git_work_tree(path: &Path) -> Option<&Path> {
@@ -34,5 +37,84 @@ pub fn friendly(path: &Path) -> String {
     match here.filter(|here| path.starts_with(here) && here.parent().is_some()) {
         Some(here) => relative(&here, path).display().to_string(),
         None => path.display().to_string(),
+    }
+}
+
+/// Whether a file or a link is at `path`, with nothing but real folders between `top` and it.
+pub fn is_plain_file(top: &Path, path: &Path) -> bool {
+    let kind = |step: &Path| top.join(step).symlink_metadata().map(|found| found.file_type());
+    let mut folders = path.ancestors().skip(1).filter(|step| !step.as_os_str().is_empty());
+    kind(path).is_ok_and(|kind| kind.is_file() || kind.is_symlink())
+        && folders.all(|step| kind(step).is_ok_and(|kind| kind.is_dir()))
+}
+
+/// The program that `name` stands for on the PATH.
+pub fn which(name: &str) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    let found = std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(is_program)?;
+    std::path::absolute(found).ok()
+}
+
+/// The PATH with `folder` first, and in that a link called `topo` to the program that is running.
+pub fn with_this_program(folder: &Path) -> OsString {
+    let usual = std::env::var_os("PATH").unwrap_or_default();
+    let link =
+        |program| fs::create_dir_all(folder).and_then(|()| symlink(program, folder.join("topo")));
+    let folders = [folder.to_owned()].into_iter().chain(std::env::split_paths(&usual));
+    let extended = std::env::current_exe()
+        .and_then(link)
+        .ok()
+        .and_then(|()| std::env::join_paths(folders).ok());
+    extended.unwrap_or(usual)
+}
+
+/// Removes whatever is at `path`, read-only folders included. Links are not followed.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Ok(found) if !found.is_dir() => return fs::remove_file(path),
+        _ if fs::remove_dir_all(path).is_ok() => return Ok(()),
+        _ => {}
+    }
+    let mut folders = vec![path.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.extend(inner.map(|entry| entry.path()));
+    }
+    fs::remove_dir_all(path)
+}
+
+/// A path in JSON: a string where it can be, and otherwise its bytes.
+pub mod any_bytes {
+    use std::ffi::OsString;
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+        match path.to_str() {
+            Some(text) => text.serialize(to),
+            None => path.as_os_str().as_bytes().serialize(to),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Spelling {
+            Text(String),
+            Bytes(Vec<u8>),
+        }
+        Ok(match Spelling::deserialize(from)? {
+            Spelling::Text(text) => text.into(),
+            Spelling::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        })
     }
 }

@@ -1,18 +1,21 @@
-//! Running a shell command to its end, with a time limit, and leaving nothing behind.
+//! Running a command to its end, with a time limit, and leaving nothing behind.
 
 use std::fs::File;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, Read, Seek, Write};
+use std::ops::ControlFlow;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+pub use rustix::process::Signal;
+use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::interrupt;
 use super::output::Output;
+use super::{interrupt, orphans, paths};
 
 /// How long a group has between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(5);
@@ -39,94 +42,146 @@ pub struct Finished {
     pub leaked: bool,
 }
 
-/// Runs `script` in `folder`, in a process group of its own, with no input.
+/// Is given stdout as it arrives. Breaking ends the command as its time limit would.
+pub type Listener<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
+
+/// How a command is watched over.
+pub struct Supervision<'a> {
+    pub limit: Duration,
+    pub log: Option<File>,
+    pub input: Option<&'a str>,
+    pub listener: Option<Listener<'a>>,
+    /// What the command is asked to stop with, in place of TERM or the signal that we were sent.
+    pub stop_with: Option<Signal>,
+}
+
+/// `script` as a command for bash, or for sh where there is no bash.
+pub fn script(script: &str, folder: &Path) -> Command {
+    static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| paths::which("bash"));
+    let mut command = program(BASH.as_deref().unwrap_or(Path::new("/bin/sh")), folder);
+    if BASH.is_some() {
+        command.arg0("bash").args(["-o", "pipefail"]);
+    }
+    command.args(["-c", "--", script]);
+    command
+}
+
+/// A command that will have a process group of its own, out of reach of the terminal's signals.
+pub fn program(program: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder).process_group(0).stdin(Stdio::null());
+    command.envs(orphans::mark().map(|mark| (orphans::VARIABLE, mark)));
+    command
+}
+
+/// Lets [`Yard::sweep`](super::Yard::sweep) find this command's processes apart from all others.
+pub fn mark(command: &mut Command, corner: &Path) {
+    command.env(orphans::VARIABLE, corner);
+}
+
+/// `bytes` as a file to read from, so that a child that ignores its input blocks nobody.
+pub(super) fn as_input(bytes: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(bytes)?;
+    file.rewind().map(|()| file)
+}
+
+/// Runs `script` in `folder`, with no input.
 pub fn shell(
-    script: &str,
+    text: &str,
     folder: &Path,
     limit: Duration,
     log: Option<File>,
 ) -> io::Result<Finished> {
-    let started = Instant::now();
-    let (child, pipe) = match spawn("bash", &["-o", "pipefail"], script, folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            spawn("/bin/sh", &[], script, folder)
-        }
-        other => other,
-    }?;
-    let mut group = Group {
-        child,
-        pipe: Some(pipe),
-        output: Output::new(log),
-        pause: Duration::from_micros(50),
-    };
+    Supervision { log, ..Supervision::within(limit) }.run(script(text, folder))
+}
 
-    let mut ending = None;
-    while ending.is_none() && !group.leader_has_exited() {
-        if let Some(signal) = interrupt::received() {
-            ending = Some(Ending::Interrupted);
-            group.stop(signal);
-        } else if started.elapsed() >= limit {
-            ending = Some(Ending::TimedOut);
-            group.stop(Signal::TERM);
-        } else {
+impl<'a> Supervision<'a> {
+    pub fn within(limit: Duration) -> Self {
+        Self { limit, log: None, input: None, listener: None, stop_with: None }
+    }
+
+    /// `command` must come from [`script`] or [`program`].
+    pub fn run(self, command: Command) -> io::Result<Finished> {
+        let (started, limit, stop_with) = (Instant::now(), self.limit, self.stop_with);
+        let mut group = self.spawn(command)?;
+
+        let mut ending = None;
+        while ending.is_none() && !group.leader_has_exited() {
+            if let Some(signal) = interrupt::received() {
+                ending = Some(Ending::Interrupted);
+                group.stop(stop_with.unwrap_or(signal));
+            } else if started.elapsed() >= limit || group.is_unwanted {
+                ending = Some(Ending::TimedOut);
+                group.stop(stop_with.unwrap_or(Signal::TERM));
+            } else {
+                group.read();
+            }
+        }
+        let took = started.elapsed();
+
+        let exited = Instant::now();
+        while group.is_open() && exited.elapsed() < DRAIN {
             group.read();
         }
-    }
-    let took = started.elapsed();
+        let leaked = group.is_open() && ending.is_none();
+        // The leader is not yet reaped, so its id still names this group and no other.
+        group.signal(Signal::KILL);
+        let status = group.child.wait()?;
 
-    let exited = Instant::now();
-    while group.pipe.is_some() && exited.elapsed() < DRAIN {
-        group.read();
+        // A gate that is being stopped may well exit 0. That is not a pass.
+        let ending = interrupt::received().map(|_| Ending::Interrupted).or(ending).unwrap_or(
+            match status.code() {
+                Some(code) => Ending::Exited(code),
+                None => Ending::Signalled(status.signal().unwrap_or_default()),
+            },
+        );
+        Ok(Finished { ending, tail: group.output.finish(), took, leaked })
     }
-    let leaked = group.pipe.is_some() && ending.is_none();
-    // The leader is not yet reaped, so its id still names this group and no other.
-    group.signal(Signal::KILL);
-    let status = group.child.wait()?;
 
-    // A gate that is being stopped may well exit 0. That is not a pass.
-    let ending = interrupt::received().map(|_| Ending::Interrupted).or(ending).unwrap_or(
-        match status.code() {
-            Some(code) => Ending::Exited(code),
-            None => Ending::Signalled(status.signal().unwrap_or_default()),
-        },
-    );
-    Ok(Finished { ending, tail: group.output.finish(), took, leaked })
+    /// Takes the command, whose ends of the pipes have to be closed before ours can see an end.
+    fn spawn(self, mut command: Command) -> io::Result<Group<'a>> {
+        let (stdout, writer) = io::pipe()?;
+        // One pipe keeps the two streams in their true order, but a listener needs them apart.
+        let (stderr, error_writer) = match self.listener {
+            Some(_) => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
+            None => (None, writer.try_clone()?),
+        };
+        if let Some(input) = self.input {
+            command.stdin(as_input(input.as_bytes())?);
+        }
+        Ok(Group {
+            child: command.stdout(writer).stderr(error_writer).spawn()?,
+            pipes: [Some(stdout), stderr],
+            output: Output::new(self.log),
+            listener: self.listener,
+            is_unwanted: false,
+            pause: Duration::from_micros(50),
+        })
+    }
 }
 
-fn spawn(
-    shell: &str,
-    options: &[&str],
-    script: &str,
-    folder: &Path,
-) -> io::Result<(Child, PipeReader)> {
-    let (reader, writer) = io::pipe()?;
-    let child = Command::new(shell)
-        .args(options)
-        .args(["-c", "--", script])
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .process_group(0)
-        .spawn()?;
-    Ok((child, reader))
-}
-
-struct Group {
+struct Group<'a> {
     child: Child,
-    /// `None` once every writer has closed it.
-    pipe: Option<PipeReader>,
+    /// Stdout and stderr. Each is `None` once every writer has closed it.
+    pipes: [Option<PipeReader>; 2],
     output: Output,
+    listener: Option<Listener<'a>>,
+    is_unwanted: bool,
     pause: Duration,
 }
 
-impl Group {
+impl Group<'_> {
     fn leader_has_exited(&self) -> bool {
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         !matches!(
             waitid(WaitId::Pid(Pid::from_child(&self.child)), peek),
             Ok(None) | Err(rustix::io::Errno::INTR)
         )
+    }
+
+    fn is_open(&self) -> bool {
+        self.pipes.iter().any(Option::is_some)
     }
 
     fn signal(&self, signal: Signal) {
@@ -144,21 +199,35 @@ impl Group {
 
     /// Takes whatever output arrives within a tick.
     fn read(&mut self) {
-        let Some(pipe) = &mut self.pipe else {
+        if !self.is_open() {
             // The exit usually follows the end of the output within microseconds.
             thread::sleep(self.pause);
             self.pause = (self.pause * 2).min(TICK);
             return;
-        };
-        let tick = Timespec { tv_sec: 0, tv_nsec: TICK.subsec_nanos().into() };
-        if poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&tick)).unwrap_or(0) == 0 {
-            return;
         }
+        let tick = Timespec { tv_sec: 0, tv_nsec: TICK.subsec_nanos().into() };
+        let open =
+            self.pipes.iter().enumerate().filter_map(|(nth, pipe)| Some((nth, pipe.as_ref()?)));
+        let (open, mut polled): (Vec<_>, Vec<_>) =
+            open.map(|(nth, pipe)| (nth, PollFd::new(pipe, PollFlags::IN))).unzip();
+        let _ = poll(&mut polled, Some(&tick));
+        let ready = open.into_iter().zip(polled).filter(|(_, polled)| !polled.revents().is_empty());
+        for nth in ready.map(|(nth, _)| nth).collect::<Vec<_>>() {
+            self.take_from(nth);
+        }
+    }
+
+    fn take_from(&mut self, nth: usize) {
         let mut buffer = [0; 32 << 10];
-        match pipe.read(&mut buffer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(0) | Err(_) => self.pipe = None,
-            Ok(length) => self.output.push(&buffer[..length]),
+        match self.pipes[nth].as_mut().map(|pipe| pipe.read(&mut buffer)) {
+            Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+            Some(Ok(length @ 1..)) => {
+                self.output.push(&buffer[..length]);
+                if let Some(listener) = self.listener.as_mut().filter(|_| nth == 0) {
+                    self.is_unwanted |= listener(&buffer[..length]).is_break();
+                }
+            }
+            _ => self.pipes[nth] = None,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
 use super::{Result, Snapshot};
-use crate::model::{Attribute, Hold, Kind, State, text};
+use crate::model::{Attempt, Attribute, Hold, Kind, State, text};
 use crate::policy::budget::Attempts;
 use crate::proof::{self, Assessment, Change, Keys, Standing};
 
@@ -52,6 +52,16 @@ impl Snapshot {
                      Verify it again, undo the edit, or have it redone with --status todo"
                 )
             }
+            (_, Some(Hold::Hollow)) => {
+                "its gate is green before any work, and was never seen red, so it proves nothing"
+                    .into()
+            }
+            (_, Some(Hold::Changed)) => {
+                "its definition changed during an attempt, which was not landed".into()
+            }
+            (_, Some(Hold::CutShort)) => {
+                "it is a once step whose attempt was cut short, and may be partly done".into()
+            }
             (State::Done, _) if node.kind == Kind::Milestone => {
                 "its dependencies are satisfied".into()
             }
@@ -60,7 +70,10 @@ impl Snapshot {
             (State::Doing, _) => self
                 .leases
                 .get(&node.id)
-                .map(|lease| format!("leased to {} until {:.0}", lease.agent, lease.expires))
+                .map(|lease| match lease.runner {
+                    Some(_) => format!("`topo run` has given it to {}", lease.agent),
+                    None => format!("leased to {} until {:.0}", lease.agent, lease.expires),
+                })
                 .unwrap_or_default(),
             (State::Stale, _) if standing.vouched => "its receipt still matches".into(),
             (State::Stale, _) => format!(
@@ -71,6 +84,9 @@ impl Snapshot {
             (State::Waiting, _) => return format!("it needs {}", needs()),
             (State::Exhausted, _) => format!("it has spent {spent} of {allowed} attempts"),
             (State::Ready | State::Held, _) => match node.failure() {
+                Some(failure) if node.attempts().last().is_some_and(Attempt::was_run) => {
+                    format!("its last attempt failed: {}", failure.cause)
+                }
                 Some(failure) => format!("its gate last failed: {}", failure.cause),
                 None => "nothing stands in its way".into(),
             },
@@ -83,7 +99,10 @@ impl Snapshot {
         let id = &node.id;
         Some(match (standing.state, standing.hold) {
             (State::Done | State::Killed, _) => return None,
-            (_, Some(Hold::Blocked)) => format!("topo set {id} --status todo"),
+            (_, Some(Hold::Blocked | Hold::Changed | Hold::CutShort)) => {
+                format!("topo set {id} --status todo")
+            }
+            (_, Some(Hold::Hollow)) => format!("topo set {id} --verify 'COMMAND'"),
             (_, Some(Hold::Approval)) => format!("topo approve {id}"),
             (State::Waiting, _) => {
                 format!("topo show {}", self.node(*assessment.needs(&self.dag, at).first()?).id)
@@ -91,6 +110,7 @@ impl Snapshot {
             _ if node.is_human() => "topo verify --stale".into(),
             _ if node.command().is_none() => format!("topo set {id} --verify 'COMMAND'"),
             _ => match self.leases.get(id) {
+                Some(lease) if lease.runner.is_some() => "topo status".into(),
                 Some(lease) => {
                     format!("topo verify {id} --agent {}", text::shell_word(&lease.agent))
                 }

@@ -44,6 +44,10 @@ pub struct Brief {
     pub attempts: Vec<Attempt>,
     pub failure: Option<Failure>,
     pub log: Option<String>,
+    /// The output of the last worker that `topo run` gave it to.
+    pub worker_log: Option<String>,
+    /// The last diff that was not landed.
+    pub diff: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -102,6 +106,8 @@ impl Workspace {
             attempts: node.attempts().cloned().collect(),
             failure: node.failure().cloned(),
             log: if_present(self.log_of(node.id.as_str())),
+            worker_log: if_present(self.worker_log(&node.id)),
+            diff: if_present(self.kept_diff(snapshot, &node.id)),
         })
     }
 }

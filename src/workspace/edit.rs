@@ -150,6 +150,9 @@ impl Workspace {
                 if reopens || (node.status == Status::Done && !is_done(before, at)?) {
                     node.void_receipt();
                 }
+                if node.status == Status::Todo {
+                    node.lift_hold();
+                }
             }
             if repin {
                 pins::unpin(node);

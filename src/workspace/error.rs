@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::document::Excerpt;
 use crate::model::Invalid;
 use crate::proof::TreeError;
+use crate::system::git;
 use crate::system::paths::friendly;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,6 +29,8 @@ pub enum ErrorKind {
         file: PathBuf,
         errors: Vec<Excerpt>,
     },
+    /// Nothing can go on until a person has acted.
+    Stuck,
     Interrupted,
 }
 
@@ -38,6 +41,10 @@ impl Error {
 
     pub fn refused(message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Refused, message: message.into(), fix: fix.into() }
+    }
+
+    pub fn stuck(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Stuck, message: message.into(), fix: fix.into() }
     }
 
     pub fn interrupted() -> Self {
@@ -78,6 +85,12 @@ impl Error {
 impl From<Invalid> for Error {
     fn from(invalid: Invalid) -> Self {
         Self::refused(invalid.problem, invalid.fix)
+    }
+}
+
+impl From<git::Error> for Error {
+    fn from(error: git::Error) -> Self {
+        Self::refused(error.to_string(), "put that right, and run the command again")
     }
 }
 

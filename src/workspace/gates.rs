@@ -16,11 +16,18 @@ const TAIL_LINE_CHARS: usize = 200;
 /// Told how a run of gates is going.
 pub trait Observer {
     /// So many more gates are going to run.
-    fn planned(&mut self, gates: usize);
-    fn started(&mut self, name: &str);
-    fn finished(&mut self);
+    fn planned(&mut self, _gates: usize) {}
+    fn started(&mut self, _name: &str) {}
+    fn finished(&mut self) {}
     /// A node's verdict is final, and recorded if it is going to be.
     fn decided(&mut self, verdict: &Verdict);
+}
+
+/// For a caller that reports what came of the gates, and not each of them.
+pub struct Unobserved;
+
+impl Observer for Unobserved {
+    fn decided(&mut self, _: &Verdict) {}
 }
 
 /// How gates are to be run.
@@ -83,7 +90,7 @@ pub fn unless_interrupted<T>(value: T) -> Result<T> {
 }
 
 /// A new file, so that a log which is also linked under another node's name stays as it is.
-fn new_log(path: &Path) -> io::Result<File> {
+pub fn new_log(path: &Path) -> io::Result<File> {
     if fs::remove_file(path).is_err() {
         path.parent().map(fs::create_dir_all).transpose()?;
     }
@@ -91,7 +98,7 @@ fn new_log(path: &Path) -> io::Result<File> {
 }
 
 /// Paths are made relative, since the tail may be written to a file that others will clone.
-fn last_lines(output: &str, workdir: &Path) -> String {
+pub fn last_lines(output: &str, workdir: &Path) -> String {
     let output = text::printable(output);
     let output = if workdir.parent().is_some() {
         output.replace(&format!("{}/", workdir.display()), "")

@@ -66,6 +66,7 @@ impl Init {
 
     /// Makes the workspace, and lists the Markdown files that were left as they were.
     pub fn create(&self, home: &Home) -> Result<(Workspace, Vec<&'static str>)> {
+        super::refuse_within_attempt()?;
         let here = current_dir()?;
         let (folder, workdir) = match home {
             Home::Here => (here.join(DEFAULT_FOLDER), self.workdir_for(None)?),
@@ -84,7 +85,7 @@ impl Init {
             fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(unwritable)?;
         let settings = self.settings_for(&workdir, workdir_setting(&folder, &workdir))?;
         let file = folder.join(FILE_NAME);
-        let workspace = Workspace { file: file.canonicalize().unwrap_or(file), workdir: None };
+        let workspace = Workspace::at(file.canonicalize().unwrap_or(file), None);
 
         let _lock = workspace.lock()?;
         let old = workspace.file.exists().then(|| workspace.read()).transpose()?;

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{Error, Result, Workspace};
 use crate::document;
 use crate::proof::Leases;
+use crate::system::Lock;
 
 const FILE: &str = "leases.json";
 
@@ -13,7 +14,9 @@ impl Workspace {
         let bytes = document::read_file(&self.own_scratch(FILE)).unwrap_or_default();
         let mut leases: Leases = serde_json::from_slice(&bytes).unwrap_or_default();
         let now = Timestamp::now();
-        leases.retain(|_, lease| lease.expires > now);
+        leases.retain(|_, lease| {
+            lease.expires > now && lease.runner.as_deref().is_none_or(Lock::is_held)
+        });
         leases
     }
 

@@ -2,10 +2,11 @@
 
 use super::transaction::Draft;
 use super::{Cause, Result, Ruling, Snapshot, Verdict, now};
-use crate::model::{Attempt, Failure, Node, Outcome, Receipt, Record, Sight, Status};
+use crate::model::{Attempt, Failure, Node, Outcome, Receipt, Record, Sight, Status, Usage};
 use crate::proof::{gate_digest, pins};
 
 /// A pass or a failure, ready to be written down.
+#[derive(Clone)]
 pub struct Entry {
     pub verdict: Verdict,
     /// What the gate saw.
@@ -70,6 +71,7 @@ fn pass(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
         attempt(node, Outcome::Proven, agent);
     }
     node.note_seen(Sight::Proven, &seen.gate);
+    node.lift_hold();
     issue(node, seen, agent);
 }
 
@@ -90,5 +92,6 @@ fn attempt(node: &mut Node, outcome: Outcome, agent: Option<&str>) {
         outcome: outcome.to_string(),
         agent: agent.map(str::to_owned),
         at: Some(now()),
+        usage: Usage::default(),
     }));
 }

@@ -101,6 +101,11 @@ impl Workspace {
         Some(Source::decode(document::read_file(&spec).ok().filter(|_| is_text)?).text().to_owned())
     }
 
+    pub fn read_goal(&self) -> Option<String> {
+        let goal = resolve_within(&self.folder().join("GOAL.md"), self.folder())?;
+        Some(Source::decode(document::read_file(&goal).ok()?).text().to_owned())
+    }
+
     /// The last `most` bytes of a node's log.
     pub fn read_log(&self, id: &Id, most: u64) -> Option<String> {
         let log = resolve_within(&self.log_of(id.as_str()), &self.own_scratch("logs"))?;

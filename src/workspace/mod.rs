@@ -2,13 +2,19 @@
 
 mod adopt;
 mod advice;
+mod archive;
+mod attempts;
 mod batch;
+mod branch;
 mod brief;
 mod edit;
+mod elsewhere;
 mod error;
+mod findings;
 mod gates;
 mod goal;
 mod init;
+mod landing;
 mod leases;
 mod ledger;
 mod live;
@@ -17,8 +23,11 @@ mod pool;
 mod preflight;
 mod prover;
 mod seal;
+mod site;
 mod snapshot;
 mod spec;
+mod survey;
+mod tenure;
 mod transaction;
 mod verdict;
 mod verify;
@@ -26,23 +35,30 @@ mod verify;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use attempts::{Close, Opened, Opening, Setback, Start, Worker};
 pub use batch::{Batch, NewNode};
 pub use brief::{Brief, Neighbour};
 pub use edit::{Changes, Edited};
+pub use elsewhere::Delivery;
 pub use error::{Error, ErrorKind, Result};
-pub use gates::{Observer, Run, Running};
+pub use findings::Report;
+pub use gates::{Observer, Run, Running, Unobserved, last_lines, new_log, unless_interrupted};
 pub use goal::measure_goal;
 pub use init::{Home, Init};
+pub use landing::{Landing, Offer, Work};
 pub use live::Look;
 pub use next::Wanted;
 pub use preflight::{Finding, Judgement};
 pub use seal::Sealing;
+pub use site::Site;
 pub use snapshot::Snapshot;
 pub use spec::Notes;
+pub use survey::Survey;
+pub use tenure::{Tenure, new_yard};
 pub use transaction::Assessed;
 pub use verdict::{Cause, Ruling, Verdict};
 
-use crate::model::{Setting, Topology};
+use crate::model::{Id, Setting, Topology};
 use crate::system::{atomic, paths};
 
 const FILE_NAME: &str = "topology.html";
@@ -55,6 +71,8 @@ pub struct Workspace {
     file: PathBuf,
     /// Overrides `th:workdir`.
     workdir: Option<PathBuf>,
+    /// Is told of what an operation comes across on its way, such as a landing that was cut short.
+    tell: fn(&str),
 }
 
 impl Workspace {
@@ -79,7 +97,15 @@ impl Workspace {
         };
         let resolve =
             |path: &Path| path.canonicalize().map_err(|error| Error::unreadable(path, &error));
-        Ok(Self { file: resolve(&file)?, workdir: workdir.map(resolve).transpose()? })
+        Ok(Self::at(resolve(&file)?, workdir.map(resolve).transpose()?))
+    }
+
+    fn at(file: PathBuf, workdir: Option<PathBuf>) -> Self {
+        Self { file, workdir, tell: |_| {} }
+    }
+
+    pub fn telling(self, tell: fn(&str)) -> Self {
+        Self { tell, ..self }
     }
 
     pub fn file(&self) -> &Path {
@@ -130,9 +156,31 @@ impl Workspace {
         self.own_scratch("running")
     }
 
-    fn log_of(&self, name: &str) -> PathBuf {
+    /// No id holds a `+`, so this is no gate's log.
+    pub fn worker_log(&self, id: &Id) -> PathBuf {
+        self.log_of(&format!("{id}+worker"))
+    }
+
+    pub fn log_of(&self, name: &str) -> PathBuf {
         self.own_scratch("logs").join(format!("{name}.log"))
     }
+}
+
+/// The node whose attempt this process is part of, if `topo run` started it.
+pub fn attempted_node() -> Option<String> {
+    std::env::var("TOPO_NODE").ok().filter(|node| !node.is_empty())
+}
+
+/// A worker may read the graph and try its gate. Only the run that started it writes.
+pub fn refuse_within_attempt() -> Result<()> {
+    attempted_node().map_or(Ok(()), |node| {
+        Err(Error::refused(
+            format!("this is an attempt at \"{node}\", and an attempt does not change the graph"),
+            format!(
+                "do the work, and try it with `topo verify {node}`; the run records the result"
+            ),
+        ))
+    })
 }
 
 fn current_dir() -> Result<PathBuf> {
@@ -140,7 +188,7 @@ fn current_dir() -> Result<PathBuf> {
 }
 
 /// The time, as records hold it.
-fn now() -> String {
+pub fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 

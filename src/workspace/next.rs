@@ -20,7 +20,7 @@ pub struct Wanted<'a> {
 impl Workspace {
     /// Returns the nodes leased, which may be none, and the graph with their leases.
     pub fn next(&self, wanted: &Wanted, running: &mut Running) -> Result<(Vec<usize>, Snapshot)> {
-        let snapshot = self.load()?;
+        let (snapshot, _calm) = self.load_calm()?;
         snapshot.find_all(wanted.nodes)?;
         Prover::new(self, Goal::Unleased, running).prove(snapshot)?;
 
@@ -38,7 +38,7 @@ impl Workspace {
                 pins::pin(&mut draft.topology.nodes[at], &mut keys.tree)?;
                 draft.leases.insert(
                     before.node(at).id.clone(),
-                    Lease { agent: wanted.agent.to_owned(), expires },
+                    Lease { agent: wanted.agent.to_owned(), expires, runner: None, apart: false },
                 );
             }
             Ok(picked)
@@ -74,12 +74,19 @@ fn rivals(snapshot: &Snapshot, leased: impl Iterator<Item = usize>) -> Vec<Optio
     Overlap::new(snapshot.topology.nodes.iter().map(|node| &node.files)).rivals(leased)
 }
 
-/// By priority, then by the longest remaining chain, then in document order.
+impl Snapshot {
+    /// The ready nodes: by priority, then by the longest remaining chain, then in document order.
+    pub fn ready_in_order(&self, assessment: &Assessment) -> Vec<usize> {
+        let chains = self.dag.chain_lengths(|at| assessment[at].remains());
+        let mut ready = assessment.in_state(State::Ready);
+        ready.sort_by_key(|&at| (self.node(at).rank(), Reverse(chains[at])));
+        ready
+    }
+}
+
 fn pick(snapshot: &Snapshot, assessment: &Assessment) -> Option<usize> {
     let rivals = rivals(snapshot, assessment.in_state(State::Doing).into_iter());
-    let chains = snapshot.dag.chain_lengths(|at| assessment[at].remains());
-    let free = assessment.in_state(State::Ready).into_iter().filter(|&at| rivals[at].is_none());
-    free.min_by_key(|&at| (snapshot.node(at).rank(), Reverse(chains[at])))
+    snapshot.ready_in_order(assessment).into_iter().find(|&at| rivals[at].is_none())
 }
 
 /// The named nodes may share files with one another, since one worker takes them all. Those that

@@ -33,12 +33,31 @@ impl Finding {
     pub fn colour(&self) -> Colour {
         if self.red.is_some() { Colour::Red } else { Colour::Green }
     }
+
+    /// What is wrong with its colour, given that something is.
+    pub fn problem(&self) -> String {
+        match &self.red {
+            Some(cause) => format!("red before the work ({cause}), and should be green"),
+            None => "green before the work, so it cannot tell done from not begun".into(),
+        }
+    }
+
+    pub fn fix(&self) -> String {
+        let id = &self.id;
+        match self.red {
+            None => format!(
+                "give {id} a gate that fails until the work is done; \
+                 if green is right, `topo set {id} --preflight green`"
+            ),
+            _ => format!("mend the gate of {id}; if red is right, `topo set {id} --preflight red`"),
+        }
+    }
 }
 
 impl Workspace {
     /// Tries the unstarted nodes among `ids`, or among all nodes if `ids` is empty.
     pub fn preflight(&self, ids: &[String], running: &mut Running) -> Result<Vec<Finding>> {
-        let snapshot = self.load()?;
+        let (snapshot, _calm) = self.load_calm()?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let mut nodes = if ids.is_empty() {
             (0..assessment.len()).collect()

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::gates::{Command, Run};
 use super::pool::Pool;
-use super::prover::{Goal, Prover};
+use super::prover::{Goal, Keep, Prover};
 use super::transaction::Draft;
 use super::{Cause, Result, Running, Snapshot, Verdict, Workspace, now};
-use crate::model::{Id, Seal, Setting, State, Status};
+use crate::model::{Id, Seal, Setting, State, Status, text};
 use crate::proof::{self, Change, Leases, seal};
 
 #[derive(Default)]
@@ -27,13 +27,43 @@ pub struct Sealing {
     pub changed: Vec<Change>,
 }
 
+impl Sealing {
+    /// Why there is no seal, and what to do about it.
+    pub fn obstacle(&self) -> Option<(String, &'static str)> {
+        let whole = self.whole.as_ref().and_then(Cause::of_run);
+        Some(if self.key.is_some() {
+            return None;
+        } else if let Some(cause) = whole {
+            (
+                format!("the gate of the whole failed: {cause}"),
+                "every node passes and the whole does not: add a node for what is missing",
+            )
+        } else if !self.changed.is_empty() && self.verdicts.iter().all(|verdict| verdict.is_good())
+        {
+            let fix = "run `topo seal` again; if gates write those files, \
+            have .gitignore skip them, or name them in `topo config allow-writes`";
+            ("files changed while the gates ran".into(), fix)
+        } else if !self.unfinished.is_empty() {
+            let nodes = text::some(self.unfinished.iter().map(|(id, _)| id));
+            (format!("not done: {nodes}"), "`topo status` says what is left")
+        } else if self.done == 0 {
+            ("no node is live".into(), "add one with `topo add`")
+        } else {
+            ("the graph changed while the gates ran".into(), "run `topo seal` again")
+        })
+    }
+}
+
 impl Workspace {
     /// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
     pub fn seal(&self, check: bool, running: &mut Running) -> Result<Sealing> {
-        let snapshot = if check { self.without_claims(&self.load()?) } else { self.load()? };
+        let (snapshot, _calm) =
+            if check { self.load_between_landings()? } else { self.load_calm()? };
+        let snapshot = if check { self.without_claims(&snapshot) } else { snapshot };
+        let keep = if check { Keep::Nothing } else { Keep::Everything };
         let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
         let (verdicts, snapshot) =
-            Prover::new(self, Goal::Everything, running).dry(check).prove(snapshot)?;
+            Prover::new(self, Goal::Everything, running).keep(keep).prove(snapshot)?;
 
         let mut keys = snapshot.keys();
         let all_passed =

@@ -1,5 +1,6 @@
 //! A valid topology at one moment, and the reading of it.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{Error, ErrorKind, Result, Workspace};
@@ -41,6 +42,10 @@ impl Snapshot {
         nodes.into_iter().map(|at| self.node(at).id.clone()).collect()
     }
 
+    pub fn workdir(&self) -> Result<&Path> {
+        Ok(self.scope.workdir()?)
+    }
+
     /// A new look at the workdir.
     pub(super) fn tree(&self) -> Tree<'_> {
         Tree::new(&self.scope)
@@ -62,12 +67,18 @@ impl Snapshot {
 
 impl Workspace {
     pub fn load(&self) -> Result<Snapshot> {
+        self.load_quietly().inspect(|snapshot| self.report_abandoned_landing(snapshot))
+    }
+
+    /// For a caller that is about to deal with an abandoned landing, and need not be told of it.
+    pub fn load_quietly(&self) -> Result<Snapshot> {
         Ok(self.load_document()?.1)
     }
 
     /// The topology, and what is doubtful in it.
     pub fn validate(&self) -> Result<(Snapshot, Vec<Excerpt>)> {
         let (document, snapshot) = self.load_document()?;
+        self.report_abandoned_landing(&snapshot);
         let mut warnings = policy::lint(&snapshot.topology, &snapshot.dag);
         warnings.extend(
             snapshot

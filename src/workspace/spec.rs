@@ -6,6 +6,7 @@ use askama::Template;
 
 use super::{Error, Result, Workspace};
 use crate::model::Node;
+use crate::model::markdown::{code, fenced};
 use crate::system::atomic;
 
 /// What goes in a spec and not in the graph.
@@ -70,18 +71,3 @@ impl Workspace {
 }
 
 const HEADING: &str = "\n## ";
-
-/// More backticks in a row than `text` has.
-fn ticks(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
-}
-
-fn code(text: impl AsRef<str>) -> String {
-    let (text, ticks) = (text.as_ref(), ticks(text.as_ref(), 1));
-    if ticks.len() == 1 { format!("`{text}`") } else { format!("{ticks} {text} {ticks}") }
-}
-
-fn fenced(script: &str) -> String {
-    let ticks = ticks(script, 3);
-    format!("{ticks}sh\n{script}\n{ticks}")
-}

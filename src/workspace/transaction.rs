@@ -79,6 +79,7 @@ impl Workspace {
                 return Err(self.invalid(&document, &errors));
             }
             let mut draft = Draft::of(&before);
+            self.recover_if_free(&before)?;
             let value = change(&before, &mut draft)?;
 
             let mended = if errors.is_empty() {
@@ -158,6 +159,7 @@ impl Workspace {
     }
 
     pub(super) fn lock(&self) -> Result<Lock> {
+        super::refuse_within_attempt()?;
         let path = self.make_scratch()?.join("lock");
         Lock::acquire(&path).map_err(|error| Error::unwritable(&path, &error))
     }

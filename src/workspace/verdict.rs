@@ -54,6 +54,11 @@ impl Ruling {
 }
 
 impl Cause {
+    /// Whether the shell could not find or could not run what the gate names.
+    pub fn is_failure_to_start(&self) -> bool {
+        matches!(self, Self::Exit(126 | 127))
+    }
+
     /// Why the command failed, if it did.
     pub fn of_run(run: &Run) -> Option<Self> {
         match run.ending {

@@ -15,7 +15,7 @@ impl Workspace {
         agent: Option<&str>,
         running: &mut Running,
     ) -> Result<Vec<Verdict>> {
-        let snapshot = self.load()?;
+        let (snapshot, _calm) = self.load_calm()?;
         let nodes = gated(&snapshot, ids)?;
         nodes.iter().try_for_each(|&at| check_live(snapshot.node(at)))?;
         let goal = Goal::Named(nodes.iter().map(|&at| snapshot.node(at).id.clone()).collect());
@@ -24,7 +24,14 @@ impl Workspace {
 
     /// Does every recheck that is or becomes due, and returns the graph as that leaves it.
     pub fn verify_stale(&self, running: &mut Running) -> Result<(Vec<Verdict>, Snapshot)> {
-        Prover::new(self, Goal::Stale, running).prove(self.load()?)
+        let (snapshot, _calm) = self.load_calm()?;
+        Prover::new(self, Goal::Stale, running).prove(snapshot)
+    }
+
+    /// The same, less any recheck of files that a lease-holder may be in the middle of changing.
+    pub fn verify_unleased(&self, running: &mut Running) -> Result<(Vec<Verdict>, Snapshot)> {
+        let (snapshot, _calm) = self.load_calm()?;
+        Prover::new(self, Goal::Unleased, running).prove(snapshot)
     }
 
     /// Only runs the gates of `ids`, whatever their state, and writes nothing.
@@ -46,6 +53,7 @@ impl Workspace {
 
     /// Passes a human gate. The receipt covers the node's files as any other does.
     pub fn approve(&self, id: &str, by: Option<&str>) -> Result<()> {
+        let _calm = self.load_calm()?;
         let approved = self.record(|before, draft| {
             let at = before.find(id)?;
             let node = before.node(at);
@@ -86,7 +94,7 @@ impl Workspace {
 }
 
 /// The nodes named, each once, provided that all have a command to run.
-fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
+pub(super) fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
     let mut nodes = snapshot.find_all(ids)?;
     nodes.sort_unstable();
     nodes.dedup();
@@ -114,7 +122,7 @@ fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
     })
 }
 
-fn check_live(node: &Node) -> Result<()> {
+pub(super) fn check_live(node: &Node) -> Result<()> {
     let Node { id, status, .. } = node;
     match node.is_set_aside() {
         true => Err(Error::refused(

@@ -39,10 +39,10 @@ export function launch() {
   return chromium.launch({ executablePath, args: ["--disable-quic"] });
 }
 
-/** Runs `topo demo`, and returns the project's folder and its page. */
+/** Runs `topo demo --by-hand`, and returns the project's folder and its page. */
 export function demo() {
   const folder = newFolder();
-  return { folder, file: topo(folder, ["demo", "."]).trim().split("\n").at(-1) };
+  return { folder, file: topo(folder, ["demo", "--by-hand", "."]).trim().split("\n").at(-1) };
 }
 
 /** Starts `topo serve` for as long as the test lasts. */

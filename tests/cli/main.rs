@@ -4,14 +4,22 @@
 
 mod authoring;
 mod browser;
+mod clients;
+mod crashes;
 mod durability;
+mod elsewhere;
 mod gates;
+mod job;
+mod landing;
 mod leases;
+mod mock;
 mod pins;
 mod proof;
 mod reading;
+mod running;
 mod scale;
 mod sealing;
 mod seeing;
 mod starting;
 mod support;
+mod workers;

@@ -96,10 +96,23 @@ fn the_goal_is_measured_in_characters() {
 }
 
 #[test]
-fn the_demo_tells_a_true_story_that_can_be_finished() {
+fn the_demo_runs_to_the_seal_and_catches_its_liar() {
     let project = Project::empty();
     let ran = project
         .topo("demo .")
+        .ok()
+        .prints("false-claim   payments")
+        .prints("auth has 14 new commits");
+    assert_eq!(ran.stdout.lines().last().unwrap(), project.path(FILE).to_str().unwrap());
+    assert!(project.is_complete());
+    assert_eq!(project.read("app/handlers/payments.sh"), "echo \"200 payments\"\n");
+}
+
+#[test]
+fn the_demo_by_hand_tells_a_true_story_that_can_be_finished() {
+    let project = Project::empty();
+    let ran = project
+        .topo("demo --by-hand .")
         .ok()
         .prints("FAIL  payments")
         .prints("app/handlers/orders.sh changed");

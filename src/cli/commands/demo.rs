@@ -8,8 +8,8 @@ use clap::Args;
 use crate::cli::output::{self, ACTIVE, BOLD, Line, say};
 use crate::cli::{Exit, Global, dispatch};
 use crate::model::{Setting, Settings};
-use crate::system::atomic;
-use crate::system::process::{self, Ending};
+use crate::system::process::{self, Ending, Supervision};
+use crate::system::{atomic, git, paths};
 use crate::workspace::{Batch, Error, Home, Init, Result, Workspace};
 
 macro_rules! asset {
@@ -18,7 +18,8 @@ macro_rules! asset {
     };
 }
 
-const PROJECT: [(&str, &str); 6] = [
+const PROJECT: [(&str, &str); 7] = [
+    asset!("agent.sh"),
     asset!("app/serve.sh"),
     asset!("app/legacy_auth.sh"),
     asset!("tests/middleware.sh"),
@@ -29,12 +30,15 @@ const PROJECT: [(&str, &str); 6] = [
 const GRAPH: &str = asset!("graph.json").1;
 const GOAL: &str = asset!("GOAL.md").1;
 
-/// Write a small real project and its graph, and work through part of it
+/// Write a small real project and its graph, and run it to the seal with scripted workers
 #[derive(Args)]
-#[command(after_help = "It needs only a shell. The last line printed is the page's path.")]
+#[command(after_help = "It needs no agent and no key. The last line printed is the page's path.")]
 pub struct Demo {
     /// An empty or new folder [default: a new one in the temporary directory]
     dir: Option<PathBuf>,
+    /// Work part of the graph one command at a time, and leave the rest for you
+    #[arg(long)]
+    by_hand: bool,
 }
 
 impl Demo {
@@ -58,36 +62,8 @@ impl Demo {
         );
         stage.topo("preflight", Exit::Fine)?;
 
-        heading(
-            "A worker writes the middleware. topo runs the gate itself, and keeps a receipt of what it saw.",
-        );
-        stage.work("middleware")?;
-        stage.topo("verify middleware --agent w1", Exit::Fine)?;
-        heading(
-            "That frees the handlers. They all edit app/routes, so no two of them share a cluster.",
-        );
-        stage.topo("frontier", Exit::Fine)?;
-        stage.work("users orders cart search reviews")?;
-        stage.topo("verify users orders cart search reviews --agent w1", Exit::Fine)?;
-
-        heading(
-            "A second worker says that payments is done, having only added a comment. The gate disagrees.",
-        );
-        stage.work("pretend:payments")?;
-        stage.topo("verify payments --agent w2", Exit::Failed)?;
-
-        heading(
-            "Someone edits a finished handler. Its receipt no longer matches, so it is no longer done.",
-        );
-        stage.work("touch:orders")?;
-        stage.topo("render", Exit::Fine)?;
-        stage.topo("show orders", Exit::Fine)?;
-        stage.topo("status", Exit::Fine)?;
-
-        heading(&format!(
-            "To go on, in {}: `sh work.sh ID` does a node's work. The page is:",
-            project.display()
-        ));
+        let parting = if self.by_hand { stage.by_hand() } else { stage.unattended() }?;
+        heading(&format!("In {}, {parting}. The page is:", project.display()));
         say(stage.workspace.file().display().to_string());
         Ok(Exit::Fine)
     }
@@ -119,7 +95,7 @@ fn set_up(project: &Path) -> Result<Workspace> {
         atomic::create(&path, contents.as_bytes())
             .map_err(|error| Error::unwritable(&path, &error))?;
     }
-    work(project, "legacy")?;
+    shell(project, "chmod +x agent.sh && sh work.sh legacy")?;
     let mut settings = Settings::default();
     settings.set(Setting::Project, "shop");
     settings.set(Setting::Arc, "Move every handler to one auth middleware");
@@ -134,16 +110,18 @@ fn heading(text: &str) {
     output::note(Line::new(BOLD, text));
 }
 
-fn work(project: &Path, steps: &str) -> Result<()> {
+fn shell(project: &Path, script: &str) -> Result<()> {
     let broken = |why: String| {
         Error::refused(
-            format!("the demo's worker failed: {why}"),
+            format!("the demo's script failed: {why}"),
             "check that sh, sed and mv are installed",
         )
     };
-    let finished =
-        process::shell(&format!("sh work.sh {steps}"), project, Duration::from_secs(60), None)
-            .map_err(|error| broken(error.to_string()))?;
+    let mut command = process::script(script, project);
+    git::forget_repository(&mut command);
+    let finished = Supervision::within(Duration::from_secs(60))
+        .run(command)
+        .map_err(|error| broken(error.to_string()))?;
     match finished.ending {
         Ending::Exited(0) => Ok(()),
         Ending::Interrupted => Err(Error::interrupted()),
@@ -157,9 +135,67 @@ struct Stage<'a> {
 }
 
 impl Stage<'_> {
+    /// Each story returns what the reader might do next.
+    fn unattended(&self) -> Result<&'static str> {
+        let has_git = paths::which("git").is_some();
+        if has_git {
+            self.commit_the_shop()?;
+        }
+        heading(
+            "Now topo drives the graph. A script stands in for the agents, and at payments it lies once: \
+             it adds a comment, and says that it is done.",
+        );
+        self.topo("run --exec ./agent.sh", Exit::Fine)?;
+        heading("The lie is on record, and none of it is in the tree.");
+        self.topo("show payments", Exit::Fine)?;
+        if has_git {
+            heading(
+                "The work is in the tree, and HEAD has not moved. For review, it becomes a branch.",
+            );
+            self.topo("branch auth", Exit::Fine)?;
+        }
+        Ok("edit a handler and run `topo status`: the seal and its receipt stop holding")
+    }
+
+    fn by_hand(&self) -> Result<&'static str> {
+        heading(
+            "A worker writes the middleware. topo runs the gate itself, and keeps a receipt of what it saw.",
+        );
+        self.work("middleware")?;
+        self.topo("verify middleware --agent w1", Exit::Fine)?;
+        heading(
+            "That frees the handlers. They all edit app/routes, so no two of them share a cluster.",
+        );
+        self.topo("frontier", Exit::Fine)?;
+        self.work("users orders cart search reviews")?;
+        self.topo("verify users orders cart search reviews --agent w1", Exit::Fine)?;
+
+        heading(
+            "A second worker says that payments is done, having only added a comment. The gate disagrees.",
+        );
+        self.work("pretend:payments")?;
+        self.topo("verify payments --agent w2", Exit::Failed)?;
+
+        heading(
+            "Someone edits a finished handler. Its receipt no longer matches, so it is no longer done.",
+        );
+        self.work("touch:orders")?;
+        self.topo("render", Exit::Fine)?;
+        self.topo("show orders", Exit::Fine)?;
+        self.topo("status", Exit::Fine)?;
+
+        Ok("`sh work.sh ID` does a node's work, and `topo run --exec ./agent.sh` all of it")
+    }
+
+    fn commit_the_shop(&self) -> Result<()> {
+        let script = "git init --quiet && git add --all && git -c core.hooksPath=/dev/null \
+            -c user.name=topo -c user.email=topo@localhost commit --quiet --no-gpg-sign -m 'The shop, before the job'";
+        shell(self.project, script)
+    }
+
     fn work(&self, steps: &str) -> Result<()> {
         say(Line::new(ACTIVE, format!("$ sh work.sh {steps}")));
-        work(self.project, steps)
+        shell(self.project, &format!("sh work.sh {steps}"))
     }
 
     /// Runs a real command, and stops the demo if the story would not be true.

@@ -3,19 +3,23 @@
 mod add;
 mod adopt;
 mod approve;
+mod branch;
 mod completions;
 mod config;
 mod demo;
+mod exec;
 mod export;
 mod frontier;
 mod goal;
 mod init;
+mod land;
 mod next;
 mod open;
 mod preflight;
 mod release;
 mod remove;
 mod render;
+mod run;
 mod seal;
 mod serve;
 mod set;
@@ -53,7 +57,7 @@ commands! {
     init::Init, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal,
     validate::Validate, frontier::Frontier, status::Status, show::Show, export::Export,
     preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
-    next::Next, release::Release,
+    run::Run, land::Land, branch::Branch, exec::Exec, next::Next, release::Release,
     render::Render, open::Open, serve::Serve, demo::Demo, completions::Completions,
 }
 
@@ -82,6 +86,11 @@ fn name(text: &str) -> Result<String, &'static str> {
     } else {
         Ok(name.to_owned())
     }
+}
+
+/// A blank command would succeed at anything.
+fn command(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.to_owned()) }
 }
 
 /// Ids given as separate arguments, or as one list.

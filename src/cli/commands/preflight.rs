@@ -42,17 +42,8 @@ impl Preflight {
             print(&findings);
         }
         if let Some(finding) = failure {
-            let Finding { id, run, .. } = finding;
-            gates::show_tail(run);
-            output::hint(match finding.colour() {
-                Colour::Green => format!(
-                    "give {id} a gate that fails until the work is done; \
-                     if green is right, `topo set {id} --preflight green`"
-                ),
-                _ => format!(
-                    "mend the gate of {id}; if red is right, `topo set {id} --preflight red`"
-                ),
-            });
+            gates::show_tail(&finding.run);
+            output::hint(finding.fix());
         }
         Ok(Exit::fine_if(failure.is_none()))
     }
@@ -90,10 +81,7 @@ fn print(findings: &[Finding]) {
             Judgement::Warn => (DOUBT, "warn", ", though its dependencies may yet change that"),
             Judgement::Fail => (BAD, "FAIL", ""),
         };
-        let what = match &finding.red {
-            Some(cause) => format!("red before the work ({cause}), and should be green"),
-            None => "green before the work, so it cannot tell done from not begun".into(),
-        };
+        let what = finding.problem();
         say(Line::new(style, word).and(PLAIN, format!("  {}: {what}{excuse}", finding.id)));
     }
     if wrong.len() > gates::MOST_LINES {

@@ -23,7 +23,7 @@ impl Seal {
         let sealing = self.gates.run(Verdicts::data_unless(global.json), |running| {
             workspace.seal(self.check, running)
         })?;
-        let obstacle = obstacle(&sealing);
+        let obstacle = sealing.obstacle();
         if global.json {
             print_json(&sealing, obstacle.as_ref().map(|(why, _)| why.as_str()));
         } else {
@@ -50,32 +50,6 @@ impl Seal {
         }
         Ok(Exit::fine_if(sealing.key.is_some()))
     }
-}
-
-/// Why there is no seal, and what to do about it.
-fn obstacle(sealing: &Sealing) -> Option<(String, &'static str)> {
-    let whole = sealing.whole.as_ref().and_then(Cause::of_run);
-    Some(if sealing.key.is_some() {
-        return None;
-    } else if let Some(cause) = whole {
-        (
-            format!("the gate of the whole failed: {cause}"),
-            "every node passes and the whole does not: add a node for what is missing",
-        )
-    } else if !sealing.changed.is_empty()
-        && sealing.verdicts.iter().all(|verdict| verdict.is_good())
-    {
-        let fix = "run `topo seal` again; if gates write those files, \
-            have .gitignore skip them, or name them in `topo config allow-writes`";
-        ("files changed while the gates ran".into(), fix)
-    } else if !sealing.unfinished.is_empty() {
-        let nodes = text::some(sealing.unfinished.iter().map(|(id, _)| id));
-        (format!("not done: {nodes}"), "`topo status` says what is left")
-    } else if sealing.done == 0 {
-        ("no node is live".into(), "add one with `topo add`")
-    } else {
-        ("the graph changed while the gates ran".into(), "run `topo seal` again")
-    })
 }
 
 fn print(sealing: &Sealing) {

@@ -4,7 +4,7 @@ use serde_json::json;
 use crate::cli::gates::{self, GateOptions, Verdicts};
 use crate::cli::{Exit, Global, output};
 use crate::model::{State, text};
-use crate::workspace::{Result, Snapshot, Verdict};
+use crate::workspace::{Result, Snapshot, Verdict, attempted_node};
 
 /// Run gates, and record a receipt for each that passes
 #[derive(Args)]
@@ -36,9 +36,11 @@ impl Verify {
                 self.gates.run(shown, |running| workspace.verify_stale(running))?;
             return report_rechecks(global, &verdicts, &snapshot);
         }
-        let verdicts = self.gates.run(shown, |running| match self.no_record {
-            true => workspace.try_gates(&ids, running),
-            false => workspace.verify(&ids, self.agent.as_deref(), running),
+        let verdicts = self.gates.run(shown, |running| {
+            match self.no_record || attempted_node().is_some() {
+                true => workspace.try_gates(&ids, running),
+                false => workspace.verify(&ids, self.agent.as_deref(), running),
+            }
         })?;
         Ok(report(global, &verdicts))
     }

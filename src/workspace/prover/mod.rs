@@ -31,8 +31,29 @@ pub enum Goal {
     Stale,
     /// The same, less any whose files a lease-holder may be in the middle of changing.
     Unleased,
+    /// The same, among these nodes alone.
+    Among(HashSet<Id>),
+    /// These nodes', though they are done, and as rechecks.
+    Again(HashSet<Id>),
     /// Every gate but those of `once` nodes.
     Everything,
+}
+
+/// What reaches the disk. Results that do not are entered in a copy of the graph, in memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    Everything,
+    Logs,
+    Nothing,
+}
+
+pub struct Proved {
+    /// Each node's last verdict.
+    pub verdicts: Vec<Verdict>,
+    /// The graph as they leave it.
+    pub snapshot: Snapshot,
+    /// What was not written to the file, in order, for a caller that may yet want it to be.
+    pub withheld: Vec<Entry>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -48,8 +69,8 @@ pub struct Prover<'a, 'o> {
     goal: Goal,
     running: &'a mut Running<'o>,
     agent: Option<&'a str>,
-    /// Results go to a copy in memory, and nothing is written, not even a log.
-    dry: bool,
+    keep: Keep,
+    withheld: Vec<Entry>,
     histories: HashMap<Id, History>,
     verdicts: Vec<Verdict>,
     /// The graph with everything entered so far, once there is anything.
@@ -63,7 +84,8 @@ impl<'a, 'o> Prover<'a, 'o> {
             goal,
             running,
             agent: None,
-            dry: false,
+            keep: Keep::Everything,
+            withheld: Vec::new(),
             histories: HashMap::new(),
             verdicts: Vec::new(),
             latest: None,
@@ -75,12 +97,16 @@ impl<'a, 'o> Prover<'a, 'o> {
         Self { agent, ..self }
     }
 
-    pub fn dry(self, dry: bool) -> Self {
-        Self { dry, ..self }
+    pub fn keep(self, keep: Keep) -> Self {
+        Self { keep, ..self }
     }
 
     /// Returns each node's last verdict, and the graph as they leave it.
-    pub fn prove(mut self, mut snapshot: Snapshot) -> Result<(Vec<Verdict>, Snapshot)> {
+    pub fn prove(self, snapshot: Snapshot) -> Result<(Vec<Verdict>, Snapshot)> {
+        self.run(snapshot).map(|proved| (proved.verdicts, proved.snapshot))
+    }
+
+    pub fn run(mut self, mut snapshot: Snapshot) -> Result<Proved> {
         while unless_interrupted(self.advance(&snapshot)?)? {
             snapshot = self.latest.take().unwrap_or(snapshot);
         }
@@ -92,7 +118,7 @@ impl<'a, 'o> Prover<'a, 'o> {
             .filter(|verdict| seen.insert(verdict.id.clone()))
             .collect();
         verdicts.reverse();
-        Ok((verdicts, snapshot))
+        Ok(Proved { verdicts, snapshot, withheld: self.withheld })
     }
 
     /// Does one round, or closes the account and returns false.
@@ -154,6 +180,10 @@ impl<'a, 'o> Prover<'a, 'o> {
                     .collect()
             }
             Goal::Unleased => free_of_leases(snapshot),
+            Goal::Among(ids) | Goal::Again(ids) => {
+                let free = free_of_leases(snapshot).into_iter().zip(nodes);
+                free.map(|(is_free, node)| is_free && ids.contains(&node.id)).collect()
+            }
             Goal::Stale | Goal::Everything => vec![true; nodes.len()],
         };
         let is_wanted = |at: usize| {
@@ -161,6 +191,7 @@ impl<'a, 'o> Prover<'a, 'o> {
                 (&nodes[at], &assessment[at], self.history(&nodes[at].id));
             let afresh = match self.goal {
                 Goal::Everything => !node.once,
+                Goal::Again(_) => in_reach[at],
                 _ => self.is_named(&node.id) && !(node.once && standing.vouched),
             };
             let is_live = !node.is_set_aside() && node.command().is_some();
@@ -232,10 +263,11 @@ impl<'a, 'o> Prover<'a, 'o> {
         let enter = |before: &Snapshot, draft: &mut Draft| {
             ledger::enter(&entries, self.agent, before, draft)
         };
-        let (entered, latest) = if self.dry {
+        let (entered, latest) = if self.keep != Keep::Everything {
             let before = self.latest.as_ref().unwrap_or(snapshot);
             let mut draft = Draft::of(before);
             let entered = enter(before, &mut draft)?;
+            self.withheld.extend_from_slice(&entries);
             (entered, self.workspace.snapshot(Arc::new(draft.topology), draft.leases))
         } else {
             self.workspace.record(enter)?
@@ -276,10 +308,12 @@ impl<'a, 'o> Prover<'a, 'o> {
     }
 }
 
-/// Marks the nodes that are not leased, and none of whose paths a leased node writes.
+/// Marks the nodes that are not leased, and none of whose paths a leased node writes. Work that is
+/// done in a worktree writes nothing here.
 fn free_of_leases(snapshot: &Snapshot) -> Vec<bool> {
     let nodes = &snapshot.topology.nodes;
-    let is_leased = |at: &usize| snapshot.leases.contains_key(&nodes[*at].id);
+    let is_leased =
+        |at: &usize| snapshot.leases.get(&nodes[*at].id).is_some_and(|lease| !lease.apart);
     let paths = (0..nodes.len()).map(|at| {
         if is_leased(&at) {
             nodes[at].files.iter().collect()

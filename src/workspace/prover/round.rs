@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::Prover;
 use super::plan::Plan;
+use super::{Keep, Prover};
 use crate::model::Receipt;
 use crate::proof::{self, Keys};
 use crate::workspace::gates::Run;
@@ -40,8 +40,11 @@ impl Prover<'_, '_> {
         mut plan: Plan,
         is_second_run: bool,
     ) -> Result<()> {
-        let mut pool =
-            Pool::new(snapshot, self.running.jobs, (!self.dry).then_some(self.workspace))?;
+        let mut pool = Pool::new(
+            snapshot,
+            self.running.jobs,
+            (self.keep != Keep::Nothing).then_some(self.workspace),
+        )?;
         let before = plan
             .gates()
             .map(|at| Ok((at, keys.receipt(at)?)))

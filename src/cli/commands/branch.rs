@@ -1,0 +1,46 @@
+use clap::Args;
+
+use crate::cli::output::{self, DIM, Line, PLAIN, say};
+use crate::cli::{Exit, Global};
+use crate::model::text;
+use crate::workspace::Result;
+
+/// Write the landed work to a new branch, a commit for each node
+#[derive(Args)]
+#[command(
+    after_help = "The branch starts at HEAD and leaves out your own uncommitted work. It is not checked out."
+)]
+pub struct Branch {
+    /// The new branch
+    name: String,
+}
+
+impl Branch {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let branch = global.workspace()?.branch(&self.name)?;
+        if global.json {
+            output::json(&branch);
+        } else {
+            for commit in &branch.commits {
+                say(Line::new(DIM, format!("{:.10} ", commit.commit)).and(PLAIN, &commit.subject));
+            }
+            say(format!(
+                "{} has {}",
+                branch.branch,
+                text::plural(branch.commits.len(), "new commit")
+            ));
+        }
+        if !branch.differs.is_empty() {
+            output::warn(format!(
+                "the gates saw changes that no node landed, and the branch lacks them: {}",
+                text::some(&branch.differs)
+            ));
+        }
+        output::hint(format!(
+            "git log -p -{} {}",
+            branch.commits.len(),
+            text::shell_word(&branch.branch)
+        ));
+        Ok(Exit::Fine)
+    }
+}

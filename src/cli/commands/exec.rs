@@ -1,0 +1,120 @@
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::output::{self, say};
+use crate::cli::{Exit, Global};
+use crate::model::{Client, Reasoning, Sandbox, Span, text};
+use crate::run::executor::{Answer, Executor, Turn};
+use crate::system::interrupt;
+use crate::workspace::{Error, Result, new_yard};
+
+/// Run one turn of an agent, and print what it said
+#[derive(Args)]
+#[command(after_help = "It needs no topology, and exits 1 on any error of the client's.")]
+pub struct Exec {
+    /// The prompt [default: stdin]
+    #[arg(value_name = "PROMPT")]
+    prompt: Vec<String>,
+    /// claude or codex
+    #[arg(long, value_name = "NAME", default_value = "claude")]
+    executor: Client,
+    /// The model [default: the client's own]
+    #[arg(short, long, value_name = "NAME", value_parser = super::name)]
+    model: Option<String>,
+    /// read-only, workspace-write or danger-full-access
+    #[arg(short, long, value_name = "MODE", default_value = "workspace-write")]
+    sandbox: Sandbox,
+    /// The folder to work in [default: --workdir, else the current one]
+    #[arg(short = 'C', long, value_name = "DIR")]
+    cd: Option<PathBuf>,
+    /// Go on with the thread that an earlier turn printed
+    #[arg(long, value_name = "ID", value_parser = super::name)]
+    resume: Option<String>,
+    /// How hard the model thinks: minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<Reasoning>,
+    /// How long the turn may take
+    #[arg(long, value_name = "TIME", default_value = "1h")]
+    timeout: Span,
+    /// One more argument for the client
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    client_arg: Vec<String>,
+}
+
+impl Exec {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let folder = self.cd.as_deref().or(global.workdir.as_deref()).unwrap_or(Path::new("."));
+        let folder = std::fs::read_dir(folder)
+            .and_then(|_| folder.canonicalize())
+            .map_err(|error| Error::unreadable(folder, &error))?;
+        let (executor, prompt) = (Executor::Client(self.executor), self.prompt()?);
+        executor.check_installed()?;
+        interrupt::listen();
+        let yard = new_yard()?;
+        let turn = Turn {
+            prompt: &prompt,
+            folder: &folder,
+            env: &[],
+            corner: yard.path(),
+            limit: self.timeout.duration(),
+            model: self.model.as_deref(),
+            reasoning: self.effort,
+            sandbox: self.sandbox,
+            commands: &[],
+            resume: self.resume.as_deref(),
+            budget: None,
+            flags: &self.client_arg,
+        };
+        let reply = executor.take(&turn, None);
+        let failed =
+            |why: &str, fix: &str| Err(Error::refused(format!("{}: {why}", self.executor), fix));
+        match &reply.answer {
+            Answer::Claim | Answer::GaveUp(_) => {}
+            Answer::RanOut(why) => return failed(why, "raise that limit, or ask for less"),
+            Answer::OverBudget | Answer::TimedOut => {
+                return failed(&format!("timed out after {}", self.timeout), "raise --timeout");
+            }
+            Answer::Fault(fault) => return failed(&fault.to_string(), fault.fix()),
+            Answer::Interrupted => {
+                return Err(Error { fix: "run the command again".into(), ..Error::interrupted() });
+            }
+        }
+
+        let (usage, unknown) = (&reply.usage, || "unknown".to_owned());
+        if global.json {
+            output::json(&json!({
+                "ok": true, "thread_id": reply.thread, "model": usage.model, "tokens": usage.tokens,
+                "cost": usage.cost, "denied": reply.denials, "message": reply.message,
+            }));
+        } else {
+            say(format!("thread_id: {}", reply.thread.clone().unwrap_or_else(unknown)));
+            say(format!("model: {}", usage.model.clone().unwrap_or_else(unknown)));
+            say(format!("tokens: {}", usage.tokens.unwrap_or_default()));
+            say("--- message ---");
+            text::printable(&reply.message).lines().for_each(say);
+        }
+        if !reply.denials.is_empty() {
+            output::warn(format!("the client denied the agent {}", text::some(&reply.denials)));
+        }
+        Ok(Exit::Fine)
+    }
+
+    fn prompt(&self) -> Result<String> {
+        let prompt = match self.prompt.join(" ") {
+            words if words == "-" || (words.is_empty() && !io::stdin().is_terminal()) => {
+                io::read_to_string(io::stdin())
+                    .map_err(|error| Error::unreadable(Path::new("stdin"), &error))?
+            }
+            words => words,
+        };
+        match prompt.trim_start().chars().next() {
+            None => Err(Error::usage("the prompt is empty", "give it after `--`, or on stdin")),
+            // A client would run it as one of its own commands, and the model would never see it.
+            Some('/' | '!') => Ok(format!("The request:\n\n{prompt}")),
+            Some(_) => Ok(prompt),
+        }
+    }
+}

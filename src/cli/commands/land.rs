@@ -1,0 +1,88 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::{Exit, Global, output, watch};
+use crate::model::Span;
+use crate::workspace::{Delivery, Error, Report, Result, Running, Unobserved};
+
+const DETAILS: &str = "The diff is checked against the node's paths, merged into your tree and gated there, as in a run. \
+If it fails, the tree is put back.
+
+Examples:
+  topo land users --from ../shop-users
+  topo land patches";
+
+/// Take work that was done elsewhere, if its gate passes here
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Land {
+    /// With --from, the node; otherwise a folder that `run --emit` wrote
+    #[arg(value_name = "ID|DIR", required_unless_present = "keep")]
+    what: Option<String>,
+    /// A worktree or clone that holds the node's work, or one patch
+    #[arg(long, value_name = "WORKTREE")]
+    from: Option<PathBuf>,
+    /// Who did the work
+    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    agent: Option<String>,
+    /// How long each gate may run [default: data-timeout, else th:timeout, else 10m]
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Span>,
+    /// Give up undoing an unfinished landing, and leave its files as they stand
+    #[arg(long, conflicts_with_all = ["what", "from", "agent", "timeout"])]
+    keep: bool,
+}
+
+impl Land {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let Some(what) = &self.what else {
+            let node = workspace.keep_unfinished_landing()?;
+            match &node {
+                _ if global.json => output::json(&json!({ "ok": true, "node": node })),
+                Some(node) => output::say(format!(
+                    "the files of {node}'s landing stay as they are, and are not proven"
+                )),
+                None => output::say("no landing is unfinished"),
+            }
+            return Ok(Exit::Fine);
+        };
+
+        let mut reports = Vec::new();
+        let mut reported = |report: Report| {
+            if !global.json {
+                watch::print_report(&report);
+            }
+            reports.push(report);
+        };
+        let running = &mut Running { jobs: None, timeout: self.timeout, observer: &mut Unobserved };
+        let delivery =
+            &mut Delivery { agent: self.agent.as_deref(), running, reported: &mut reported };
+        match &self.from {
+            Some(source) => workspace.land_from(what, source, delivery)?,
+            None if Path::new(what).is_dir() => workspace.land_folder(Path::new(what), delivery)?,
+            None => {
+                return Err(Error::usage(
+                    format!("{what} is not a folder"),
+                    "name a folder of patches, or a node and where its work is: `topo land ID --from WORKTREE`",
+                ));
+            }
+        }
+
+        // A node that has two patches, and landed with the second, has not failed.
+        let is_good = |report: &Report| matches!(report.outcome, "landed" | "skipped");
+        let made_good = |failed: &Report| {
+            reports.iter().any(|report| report.node == failed.node && is_good(report))
+        };
+        let failed = reports.iter().find(|report| !made_good(report));
+        if global.json {
+            output::json(&json!({ "ok": failed.is_none(), "results": reports }));
+        } else if reports.is_empty() {
+            output::say("there are no patches to land");
+        }
+        failed.inspect(|report| output::hint(format!("topo show {}", report.node)));
+        Ok(Exit::fine_if(failed.is_none()))
+    }
+}

@@ -1,0 +1,17 @@
+//! Quoting people's and programs' text in Markdown, so that it cannot pass for the frame around it.
+
+/// More backticks in a row than `text` has.
+fn ticks(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+pub fn code(text: impl AsRef<str>) -> String {
+    let text = super::text::one_line(text.as_ref());
+    let ticks = ticks(&text, 1);
+    if ticks.len() == 1 { format!("`{text}`") } else { format!("{ticks} {text} {ticks}") }
+}
+
+pub fn fenced(language: &str, text: impl AsRef<str>) -> String {
+    let (text, ticks) = (text.as_ref(), ticks(text.as_ref(), 3));
+    format!("{ticks}{language}\n{}\n{ticks}", text.trim_end_matches('\n'))
+}

@@ -1,0 +1,271 @@
+//! One turn of a worker: an agent's client, or any command.
+
+mod claude;
+mod codex;
+mod events;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::fs::File;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::model::{Client, Dollars, FaultKind, Reasoning, Sandbox, Usage, text};
+use crate::system::process::{self, Ending, Finished, Signal, Supervision};
+use crate::system::{Yard, git, paths};
+use crate::workspace::{Error, Result, last_lines};
+
+/// An agent gives up by starting a line of its last message with this.
+pub const GIVE_UP: &str = "GIVE UP:";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Executor {
+    Client(Client),
+    Command(String),
+}
+
+pub struct Turn<'a> {
+    pub prompt: &'a str,
+    pub folder: &'a Path,
+    pub env: &'a [(&'a str, OsString)],
+    /// A path in a [`Yard`]. Whatever the turn leaves running is found by it, and ended.
+    pub corner: &'a Path,
+    pub limit: Duration,
+    pub model: Option<&'a str>,
+    pub reasoning: Option<Reasoning>,
+    pub sandbox: Sandbox,
+    /// Shell commands that an agent may run though its client would otherwise ask first.
+    pub commands: &'a [String],
+    pub resume: Option<&'a str>,
+    pub budget: Option<Dollars>,
+    /// The user's own flags for the client.
+    pub flags: &'a [String],
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    /// It says that it is done. That is all that this means.
+    Claim,
+    GaveUp(String),
+    /// It reached a limit that the user gave its client.
+    RanOut(&'static str),
+    TimedOut,
+    OverBudget,
+    Fault(Fault),
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub answer: Answer,
+    pub message: String,
+    pub usage: Usage,
+    pub thread: Option<String>,
+    /// What the agent tried to do, and its client would not let it.
+    pub denials: Vec<String>,
+}
+
+/// How one client is called, and what its events mean.
+trait Dialect: Default {
+    /// What makes it stop, clean up, and say what it has spent.
+    const STOP: Signal;
+    const ENV: &[(&str, &str)];
+
+    fn args(turn: &Turn) -> Vec<String>;
+    /// A fault that is returned ends the turn: the client would only go on retrying.
+    fn hear(&mut self, event: &Value) -> Option<Fault>;
+    /// `exited_well` is false for a client that was stopped.
+    fn reply(self, turn: &Turn, exited_well: bool) -> Option<Reply>;
+}
+
+impl Answer {
+    pub fn fault(kind: FaultKind, detail: impl AsRef<str>) -> Self {
+        Self::Fault(Fault::new(kind, detail))
+    }
+
+    fn of_message(message: &str) -> Self {
+        let reason = message
+            .lines()
+            .find_map(|line| line.trim_start_matches(['*', ' ', '`']).strip_prefix(GIVE_UP));
+        reason.map_or(Self::Claim, |reason| {
+            Self::GaveUp(text::clip(reason.trim_matches(['*', ' ', '`']), 300))
+        })
+    }
+}
+
+impl Fault {
+    fn new(kind: FaultKind, detail: impl AsRef<str>) -> Self {
+        Self { kind, detail: text::clip(&text::one_line(detail.as_ref()), 300) }
+    }
+
+    pub fn fix(&self) -> &'static str {
+        match self.kind {
+            FaultKind::CannotStart => "install what is missing, or put it on the PATH",
+            FaultKind::Setup => "mend th:setup with `topo config setup 'COMMAND'`",
+            FaultKind::Auth => "log the client in, or give it a key that works",
+            FaultKind::Rejected => "check the model's name, and the account",
+            FaultKind::RateLimit | FaultKind::Outage => "wait for the service",
+            FaultKind::Unreachable => "check the network, and the client's server address",
+            FaultKind::Crash => "try the client by hand, with any flags that you gave it",
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.detail)
+    }
+}
+
+impl Reply {
+    pub fn new(answer: Answer) -> Self {
+        Self {
+            answer,
+            message: String::new(),
+            usage: Usage::default(),
+            thread: None,
+            denials: Vec::new(),
+        }
+    }
+}
+
+impl Executor {
+    /// As records hold it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Client(client) => client.as_str(),
+            Self::Command(_) => "command",
+        }
+    }
+
+    pub fn reports_cost(&self) -> bool {
+        *self == Self::Client(Client::Claude)
+    }
+
+    pub fn check_installed(&self) -> Result<()> {
+        let Self::Client(client) = self else { return Ok(()) };
+        let package = match client {
+            Client::Claude => "@anthropic-ai/claude-code",
+            Client::Codex => "@openai/codex",
+        };
+        paths::which(client.as_str()).map(drop).ok_or_else(|| {
+            Error::refused(
+                format!(
+                    "the executor {client} is not installed: there is no `{client}` on the PATH"
+                ),
+                format!("install it with `npm install -g {package}`, or choose another executor"),
+            )
+        })
+    }
+
+    pub fn take(&self, turn: &Turn, log: Option<File>) -> Reply {
+        let reply = match self {
+            Self::Client(client @ Client::Claude) => converse::<claude::Claude>(*client, turn, log),
+            Self::Client(client @ Client::Codex) => converse::<codex::Codex>(*client, turn, log),
+            Self::Command(script) => run_command(script, turn, log),
+        };
+        Yard::sweep(turn.corner);
+        reply.unwrap_or_else(|error| {
+            Reply::new(Answer::fault(FaultKind::CannotStart, error.to_string()))
+        })
+    }
+}
+
+fn prepare(mut command: Command, turn: &Turn) -> Command {
+    git::forget_repository(&mut command);
+    process::mark(&mut command, turn.corner);
+    command.envs(turn.env.iter().cloned());
+    command
+}
+
+fn run_command(script: &str, turn: &Turn, log: Option<File>) -> std::io::Result<Reply> {
+    let mut command = prepare(process::script(script, turn.folder), turn);
+    command.envs(turn.model.map(|model| ("TOPO_MODEL", model)));
+    let supervision =
+        Supervision { log, input: Some(turn.prompt), ..Supervision::within(turn.limit) };
+    let Finished { ending, tail, .. } = supervision.run(command)?;
+    let message = last_lines(&tail, turn.folder);
+    let last_line = message.lines().last().map(|line| format!(": {line}")).unwrap_or_default();
+    let answer = match ending {
+        Ending::Exited(0) => Answer::Claim,
+        Ending::Exited(code @ (126 | 127)) => {
+            Answer::fault(FaultKind::CannotStart, format!("exit {code}{last_line}"))
+        }
+        Ending::Exited(code) => Answer::GaveUp(format!("exit {code}{last_line}")),
+        Ending::Signalled(signal) => Answer::GaveUp(format!("killed by signal {signal}")),
+        Ending::TimedOut => Answer::TimedOut,
+        Ending::Interrupted => Answer::Interrupted,
+    };
+    Ok(Reply { message, ..Reply::new(answer) })
+}
+
+fn converse<D: Dialect>(client: Client, turn: &Turn, log: Option<File>) -> std::io::Result<Reply> {
+    let program = paths::which(client.as_str()).unwrap_or_else(|| client.as_str().into());
+    let mut command = prepare(process::program(&program, turn.folder), turn);
+    command.args(D::args(turn)).envs(D::ENV.iter().copied());
+
+    let (mut dialect, mut events, mut hopeless) = (D::default(), events::Events::default(), None);
+    let mut listener = |bytes: &[u8]| {
+        events.push(bytes, |event| hopeless = hopeless.take().or(dialect.hear(event)));
+        if hopeless.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let supervision = Supervision {
+        limit: turn.limit,
+        log,
+        input: Some(turn.prompt),
+        listener: Some(&mut listener),
+        stop_with: Some(D::STOP),
+    };
+    let Finished { ending, tail, .. } = supervision.run(command)?;
+    events.push(b"\n", |event| drop(dialect.hear(event)));
+
+    let reply = dialect.reply(turn, ending == Ending::Exited(0)).unwrap_or_else(|| {
+        let said = tail.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with('{'));
+        let (kind, how) = match ending {
+            Ending::Exited(code @ (126 | 127)) => {
+                (FaultKind::CannotStart, format!("exited {code}"))
+            }
+            Ending::Exited(code) => (FaultKind::Crash, format!("exited {code}")),
+            _ => (FaultKind::Crash, "was killed".into()),
+        };
+        Reply::new(Answer::fault(
+            kind,
+            format!("{client} {how} with no result: {}", said.unwrap_or("it said nothing")),
+        ))
+    });
+    let answer = match (ending, hopeless) {
+        (Ending::Interrupted, _) => Answer::Interrupted,
+        (_, Some(fault)) => Answer::Fault(fault),
+        (Ending::TimedOut, _) => Answer::TimedOut,
+        _ => reply.answer,
+    };
+    Ok(Reply { answer, ..reply })
+}
+
+/// The text at `pointer` in an event, or none.
+fn text_at<'a>(event: &'a Value, pointer: &str) -> &'a str {
+    event.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_line_that_starts_with_the_marker_gives_up() {
+        let gave_up = Answer::GaveUp("no such API".into());
+        assert_eq!(Answer::of_message("I looked.\nGIVE UP: no such API"), gave_up);
+        assert_eq!(Answer::of_message("**GIVE UP:** no such API"), gave_up);
+        assert_eq!(Answer::of_message("Done, so I did not write GIVE UP: here."), Answer::Claim);
+    }
+}

@@ -1,0 +1,71 @@
+//! What a run has spent, and what each attempt may.
+//!
+//! Under `--max-cost` every attempt is given a share of what is left, and its client enforces that. So
+//! attempts that run together cannot each spend the whole.
+
+use crate::model::{Dollars, Usage};
+
+#[derive(Default)]
+pub struct Purse {
+    pub spent: Usage,
+    /// What is neither spent nor promised, if there is a limit.
+    free: Option<Dollars>,
+    /// What attempts have spent beyond their shares, and `free` could not cover.
+    owed: Dollars,
+    /// A share has proved too small, so from now on one attempt has all that is left.
+    is_narrowed: bool,
+    shares_out: usize,
+}
+
+impl Purse {
+    pub fn new(limit: Option<Dollars>) -> Self {
+        Self { free: limit, ..Self::default() }
+    }
+
+    /// How many more attempts that cost money may start.
+    pub fn room(&self) -> usize {
+        match self.free {
+            Some(Dollars::NONE) => 0,
+            Some(_) if self.is_narrowed => usize::from(self.shares_out == 0),
+            _ => usize::MAX,
+        }
+    }
+
+    /// A share for the first of `ways` attempts that are about to start.
+    pub fn share(&mut self, ways: usize) -> Option<Dollars> {
+        let share = self.free?.share(ways);
+        (self.free, self.shares_out) =
+            (self.free.map(|free| free.less(share)), self.shares_out + 1);
+        Some(share)
+    }
+
+    /// `cost` is what to take from the share, which for a client that was killed is not known.
+    pub fn settle(&mut self, usage: &Usage, share: Option<Dollars>, cost: Dollars, ran_out: bool) {
+        self.spent.include(usage);
+        let Some((free, share)) = self.free.zip(share) else { return };
+        let (credit, debit) =
+            (free + share, self.owed + if ran_out { cost.max(share) } else { cost });
+        (self.free, self.owed) = (Some(credit.less(debit)), debit.less(credit));
+        self.shares_out -= 1;
+        self.is_narrowed |= ran_out;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_never_add_up_to_more_than_is_left() {
+        let dollars = |amount| Dollars::new(amount).unwrap();
+        let mut purse = Purse::new(Some(dollars(9.0)));
+        let shares = [3, 2, 1].map(|ways| purse.share(ways));
+        assert_eq!((shares, purse.room()), ([Some(dollars(3.0)); 3], 0));
+
+        purse.settle(&Usage::default(), shares[0], dollars(4.0), true);
+        purse.settle(&Usage::default(), shares[1], dollars(0.5), false);
+        assert_eq!(purse.room(), 0, "a share was too small, and one is still out");
+        purse.settle(&Usage::default(), shares[2], dollars(1.0), false);
+        assert_eq!((purse.room(), purse.share(1)), (1, Some(dollars(3.5))));
+    }
+}

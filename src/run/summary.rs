@@ -1,0 +1,80 @@
+//! How a run ended: what was done, what was not and why, and what to do now.
+
+use serde::Serialize;
+
+use crate::model::{Id, State, Usage};
+use crate::proof::Assessment;
+use crate::workspace::Snapshot;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ending {
+    Sealed,
+    /// Every node of the shard is done.
+    Done,
+    Stuck,
+    /// At a limit or a checkpoint, or for an executor that stayed out of order.
+    Stopped,
+    Interrupted,
+    /// `topo` itself could not go on.
+    Failed,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub ending: Ending,
+    pub why: String,
+    pub next: String,
+    pub done: usize,
+    pub total: usize,
+    /// The nodes that are done now, and were not when the run began.
+    pub proven: Vec<Id>,
+    pub attempts: usize,
+    /// The nodes that need a person. Those that only wait for them are not listed.
+    pub stuck: Vec<Stuck>,
+    pub killed: Vec<Id>,
+    /// How many patches `--emit` wrote.
+    pub emitted: Option<usize>,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+#[derive(Serialize)]
+pub struct Stuck {
+    pub id: Id,
+    pub state: State,
+    pub why: String,
+    pub next: String,
+}
+
+impl Stuck {
+    /// `left` is why the run left the node alone, if it did.
+    pub fn new(
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        at: usize,
+        left: Option<&str>,
+    ) -> Self {
+        let (node, state) = (snapshot.node(at), assessment[at].state);
+        let why = match (left, state, node.failure()) {
+            (Some(left), ..) => left.to_owned(),
+            (_, State::Ready | State::Unproven, _) if node.command().is_none() => {
+                "it has no gate".into()
+            }
+            (_, State::Stale, _) if assessment[at].is_due() => {
+                "it passes, but its files keep changing".into()
+            }
+            (_, State::Exhausted, Some(failure)) => {
+                format!("{}; in the last, {}", snapshot.why(assessment, at, &[]), failure.cause)
+            }
+            _ => snapshot.why(assessment, at, &[]),
+        };
+        let show = || format!("topo show {}", node.id);
+        let next = match state {
+            State::Exhausted => show(),
+            _ if left.is_some() => show(),
+            _ => snapshot.next_command(assessment, at).unwrap_or_else(show),
+        };
+        Self { id: node.id.clone(), state, why, next }
+    }
+}

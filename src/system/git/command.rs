@@ -1,0 +1,137 @@
+//! One call of git, whatever the user's settings and environment.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::{Command, Output};
+use std::{fmt, io};
+
+use crate::system::process;
+
+/// What a hook or an alias may have left set, and would point git at another repository.
+const LOCATIONS: [&str; 9] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_DIFF_OPTS",
+];
+
+/// Settings that would run the user's programs, hide a change, or alter one.
+const SETTINGS: [&str; 13] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.safecrlf=false",
+    "submodule.recurse=false",
+    "apply.whitespace=nowarn",
+    "apply.ignoreWhitespace=no",
+    "advice.addEmbeddedRepo=false",
+];
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self(format!("cannot write a scratch file for git: {error}"))
+    }
+}
+
+/// Makes any git that `command` runs find its repository from its folder.
+pub fn forget_repository(command: &mut Command) {
+    for name in LOCATIONS {
+        command.env_remove(name);
+    }
+}
+
+pub(super) struct Git {
+    command: Command,
+    verb: String,
+    input: Option<Vec<u8>>,
+}
+
+impl Git {
+    pub fn new(folder: &Path, args: &[&str]) -> Self {
+        let mut command = process::program(Path::new("git"), folder);
+        forget_repository(&mut command);
+        command.env("GIT_OPTIONAL_LOCKS", "0");
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
+        let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
+        Self { command, verb: verb.copied().unwrap_or_default().to_owned(), input: None }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn envs<'a>(mut self, all: impl IntoIterator<Item = (&'a str, impl AsRef<OsStr>)>) -> Self {
+        self.command.envs(all);
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: Some(input.into()), ..self }
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.allowing(0)?.stdout)
+    }
+
+    pub fn line(self) -> Result<String> {
+        Ok(line(&self.bytes()?))
+    }
+
+    /// For a command that says no by exiting 1.
+    pub fn answer(self) -> Result<Option<String>> {
+        let output = self.allowing(1)?;
+        Ok(output.status.success().then(|| line(&output.stdout)))
+    }
+
+    /// Sends stdout to a file, however long it is.
+    pub fn into_file(mut self, file: std::fs::File) -> Result<()> {
+        self.command.stdout(file);
+        self.run()
+    }
+
+    /// Any exit code up to `most` is an answer, and not an error.
+    pub fn allowing(mut self, most: i32) -> Result<Output> {
+        if let Some(input) = &self.input {
+            self.command.stdin(process::as_input(input)?);
+        }
+        let output =
+            self.command.output().map_err(|error| Error(format!("cannot run git: {error}")))?;
+        if output.status.code().is_some_and(|code| code <= most) {
+            return Ok(output);
+        }
+        let said = String::from_utf8_lossy(&output.stderr);
+        let said: Vec<_> = said.lines().filter(|line| !line.is_empty()).take(4).collect();
+        let said = if said.is_empty() { output.status.to_string() } else { said.join("; ") };
+        Err(Error(format!("`git {}` failed: {said}", self.verb)))
+    }
+}
+
+fn line(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end().to_owned()
+}

@@ -1,0 +1,127 @@
+//! Changes to files, by the ids of their contents. A rename is a removal and an addition.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Index, Repository, Result, fields, path};
+
+const LINK: &str = "120000";
+const REPOSITORY: &str = "160000";
+const NOTHING: &str = "000000";
+/// `git merge-file` exits with the number of conflicts, or with this for a binary file.
+const UNMERGEABLE: i32 = 255;
+
+/// What a tree holds at one path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub mode: String,
+    pub id: String,
+}
+
+impl Entry {
+    pub fn is_repository(&self) -> bool {
+        self.mode == REPOSITORY
+    }
+
+    fn is_file(&self) -> bool {
+        !self.is_repository() && self.mode != LINK
+    }
+
+    fn new(mode: &str, id: &str) -> Option<Self> {
+        (mode != NOTHING).then(|| Self { mode: mode.into(), id: id.into() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edit {
+    /// From the top of the work tree.
+    #[serde(with = "crate::system::paths::any_bytes")]
+    pub path: PathBuf,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+}
+
+pub type Diff = Vec<Edit>;
+
+impl Repository {
+    /// `edit`, made on top of `ours` in place of what it started from. `None` is a conflict.
+    pub fn rebase(
+        &self,
+        edit: &Edit,
+        ours: Option<&Entry>,
+        scratch: &Path,
+    ) -> Result<Option<Edit>> {
+        let after = match (edit.before.as_ref(), ours, edit.after.as_ref()) {
+            (base, ours, theirs) if ours == base || ours == theirs => theirs.cloned(),
+            (Some(base), Some(ours), Some(theirs))
+                if [base, ours, theirs].into_iter().all(Entry::is_file) =>
+            {
+                let Some(id) = self.merge([&ours.id, &base.id, &theirs.id], scratch)? else {
+                    return Ok(None);
+                };
+                let mode = if theirs.mode == base.mode { &ours.mode } else { &theirs.mode };
+                Entry::new(mode, &id)
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Edit { path: edit.path.clone(), before: ours.cloned(), after }))
+    }
+
+    fn merge(
+        &self,
+        ids @ [ours, base, theirs]: [&str; 3],
+        scratch: &Path,
+    ) -> Result<Option<String>> {
+        if ours == base || ours == theirs || theirs == base {
+            return Ok(Some(if theirs == base { ours } else { theirs }.to_owned()));
+        }
+        let files = ["ours", "base", "theirs"].map(|name| scratch.join(name));
+        for (id, file) in ids.iter().zip(&files) {
+            self.git(&["cat-file", "blob", id]).into_file(File::create(file)?)?;
+        }
+        let merged = self.git(&["merge-file", "--quiet"]).args(&files).allowing(UNMERGEABLE)?;
+        let store = || self.git(&["hash-object", "-w", "--no-filters"]).args(&files[..1]).line();
+        merged.status.success().then(store).transpose()
+    }
+
+    /// Writes `diff` as a patch that `git apply` takes, binary files and all.
+    pub fn write_patch(&self, diff: &[Edit], to: &Path, scratch: &Path) -> Result<()> {
+        let tree = |side: fn(&Edit) -> &Option<Entry>| {
+            let index = Index::empty(self, &scratch.join("patch.index"))?;
+            index.set(diff.iter().map(|edit| (edit.path.as_path(), side(edit).as_ref())))?;
+            index.tree()
+        };
+        let trees = [tree(|edit| &edit.before)?, tree(|edit| &edit.after)?];
+        to.parent().map(fs::create_dir_all).transpose()?;
+        let partial = to.with_extension("partial");
+        let patch = ["diff-tree", "--patch", "--binary", "--full-index", "--no-renames", "-r"];
+        self.git(&patch).args(trees).into_file(File::create(&partial)?)?;
+        Ok(fs::rename(partial, to)?)
+    }
+}
+
+/// Reads `--raw -z`: `:MODE MODE ID ID STATUS`, then the path.
+pub(super) fn edits(output: &[u8]) -> Diff {
+    let fields: Vec<_> = fields(output).collect();
+    let edit = |pair: &[&[u8]]| {
+        let words = std::str::from_utf8(pair[0]).ok()?.strip_prefix(':')?.split(' ');
+        let [old_mode, new_mode, old_id, new_id, _] = words.collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let (before, after) = (Entry::new(old_mode, old_id), Entry::new(new_mode, new_id));
+        Some(Edit { path: path(pair[1]), before, after })
+    };
+    fields.chunks_exact(2).filter_map(edit).collect()
+}
+
+/// Reads `--stage -z`: `MODE ID STAGE`, a tab, and the path.
+pub(super) fn entries(output: &[u8]) -> Vec<(PathBuf, Entry)> {
+    let entry = |field: &[u8]| {
+        let (head, name) = field.split_at(memchr::memchr(b'\t', field)?);
+        let mut words = std::str::from_utf8(head).ok()?.split(' ');
+        Some((path(&name[1..]), Entry::new(words.next()?, words.next()?)?))
+    };
+    fields(output).filter_map(entry).collect()
+}

@@ -1,0 +1,162 @@
+//! An index file of our own, between the repository's objects and some folder.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Diff, Entry, Git, Repository, Result, diff, fields, nul_list, path};
+use crate::system::paths;
+
+pub struct Index {
+    repository: Repository,
+    file: PathBuf,
+    folder: PathBuf,
+}
+
+impl Index {
+    /// For the repository's own work tree.
+    pub fn empty(repository: &Repository, file: &Path) -> Result<Self> {
+        paths::remove_all(file)?;
+        paths::remove_all(&file.with_added_extension("lock"))?;
+        let folder = repository.top.clone();
+        Ok(Self { repository: repository.clone(), file: file.to_owned(), folder })
+    }
+
+    /// Starts from the user's index, which knows what is tracked and spares hashing it all. Any
+    /// entry that git was told not to look at is looked at again.
+    pub fn like_the_users(repository: &Repository, file: &Path) -> Result<Self> {
+        let index = Self::empty(repository, file)?;
+        match copy(&repository.dir.join("index"), file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(index),
+            copied => copied?,
+        }
+        let listed = index.git(&["ls-files", "-v", "-z"]).bytes()?;
+        let is_hidden = |line: &&[u8]| line[0] == b'S' || line[0].is_ascii_lowercase();
+        let hidden =
+            nul_list(fields(&listed).filter(is_hidden).flat_map(|line| line.get(2..)).map(path));
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            if !hidden.is_empty() {
+                index.git(&["update-index", flag, "-z", "--stdin"]).input(hidden.clone()).run()?;
+            }
+        }
+        Ok(index)
+    }
+
+    /// For another folder, which stands for the top of the work tree.
+    pub fn over(self, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..self }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn git(&self, args: &[&str]) -> Git {
+        Git::new(&self.folder, args).envs([
+            ("GIT_DIR", &self.repository.dir),
+            ("GIT_WORK_TREE", &self.folder),
+            ("GIT_INDEX_FILE", &self.file),
+        ])
+    }
+
+    pub fn read(&self, tree: &str) -> Result<()> {
+        self.git(&["read-tree", tree]).run()
+    }
+
+    pub fn set<'a>(
+        &self,
+        entries: impl IntoIterator<Item = (&'a Path, Option<&'a Entry>)>,
+    ) -> Result<()> {
+        let (present, absent): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|(_, entry)| entry.is_some());
+        if !absent.is_empty() && self.file.exists() {
+            let absent = nul_list(absent.into_iter().map(|(path, _)| path));
+            self.git(&["update-index", "--force-remove", "-z", "--stdin"]).input(absent).run()?;
+        }
+        let line = |(path, entry): (&Path, Option<&Entry>)| {
+            let head = entry.map(|Entry { mode, id }| format!("{mode} {id}\t")).unwrap_or_default();
+            [head.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+        };
+        match present.into_iter().flat_map(line).collect::<Vec<_>>() {
+            lines if lines.is_empty() => Ok(()),
+            lines => self.git(&["update-index", "-z", "--index-info"]).input(lines).run(),
+        }
+    }
+
+    /// Takes these files as the folder holds them, ignored or not.
+    pub fn take(&self, files: &[PathBuf]) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+        self.git(&update).input(nul_list(files)).run()
+    }
+
+    /// Takes everything that is tracked or not ignored. Fails if anything cannot be taken.
+    pub fn take_all(&self) -> Result<()> {
+        self.git(&["add", "--all"]).run()
+    }
+
+    /// The same, passing over files that cannot be read and repositories with no commit.
+    pub fn take_all_readable(&self) -> Result<()> {
+        self.git(&["add", "--all", "--ignore-errors"]).allowing(1).map(drop)
+    }
+
+    /// Those of `paths` that some ignore rule skips, whether or not they are tracked.
+    pub fn ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Without the dot, a name that starts with a colon would be read as an option.
+        let paths = nul_list(paths.iter().map(|path| Path::new(".").join(path)));
+        let check = self.git(&["check-ignore", "--no-index", "-z", "--stdin"]).input(paths);
+        let undotted = |field: &[u8]| path(field.strip_prefix(b"./").unwrap_or(field));
+        Ok(fields(&check.allowing(1)?.stdout).map(undotted).collect())
+    }
+
+    pub fn entries(&self) -> Result<BTreeMap<PathBuf, Entry>> {
+        Ok(diff::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?).into_iter().collect())
+    }
+
+    pub fn tree(&self) -> Result<String> {
+        self.git(&["write-tree"]).line()
+    }
+
+    /// What turns `tree` into this index.
+    pub fn since(&self, tree: &str) -> Result<Diff> {
+        let raw = ["diff-index", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev"];
+        let raw = self.git(&raw).args(["--ignore-submodules=none", tree, "--"]);
+        Ok(diff::edits(&raw.bytes()?))
+    }
+
+    /// Applies a patch to the index alone, merging where it has to.
+    pub fn apply(&self, patch: &Path) -> Result<()> {
+        self.git(&["apply", "--cached", "--3way"]).args([patch]).run()
+    }
+
+    /// Writes every entry under `folder`, as a checkout would have it.
+    pub fn write_out(&self, folder: &Path) -> Result<()> {
+        let prefix = [Path::new("--prefix"), &folder.join("")].map(Path::to_owned);
+        self.git(&["checkout-index", "--all", "--force"]).args(prefix).run()
+    }
+
+    /// Makes the folder hold `commit`, and otherwise only what is ignored.
+    pub(super) fn check_out(&self, commit: &str) -> Result<()> {
+        self.git(&["read-tree", "--reset", "-u", commit]).run()?;
+        self.git(&["clean", "-ffdq"]).run()
+    }
+
+    pub(super) fn copy_to(&self, file: &Path) -> io::Result<()> {
+        copy(&self.file, file)
+    }
+}
+
+/// Git tells by an index's time which entries it cannot trust, so the time is copied too.
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    let mut from = File::open(from)?;
+    let mut to = File::create(to)?;
+    io::copy(&mut from, &mut to)?;
+    to.set_modified(from.metadata()?.modified()?)
+}

@@ -1,0 +1,146 @@
+//! Git, as a store of trees and a way to merge.
+//!
+//! Everything here works through index files of our own. The user's index, `HEAD` and stash are
+//! never written, and no hook is run.
+
+mod command;
+mod diff;
+mod index;
+mod worktree;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use command::Git;
+pub use command::{Error, Result, forget_repository};
+pub use diff::{Diff, Edit, Entry};
+pub use index::Index;
+pub use worktree::{Template, Worktree};
+
+/// Who commits when the user has not said, or the commit is only a snapshot.
+const NOBODY: [(&str, &str); 4] = [
+    ("GIT_AUTHOR_NAME", "topo"),
+    ("GIT_AUTHOR_EMAIL", "topo@localhost"),
+    ("GIT_COMMITTER_NAME", "topo"),
+    ("GIT_COMMITTER_EMAIL", "topo@localhost"),
+];
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    /// The top of the work tree.
+    pub top: PathBuf,
+    /// The work tree's own git directory.
+    pub dir: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    User,
+    Topo,
+}
+
+impl Repository {
+    /// Starts no process, since every command asks.
+    pub fn at(top: &Path) -> Option<Self> {
+        let dot_git = top.join(".git");
+        let dir = match dot_git.is_file() {
+            true => top.join(path(fs::read(dot_git).ok()?.strip_prefix(b"gitdir:")?.trim_ascii())),
+            false => dot_git,
+        };
+        dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), dir })
+    }
+
+    fn git(&self, args: &[&str]) -> Git {
+        Git::new(&self.top, args)
+    }
+
+    /// The commit that `name` stands for, if any. `HEAD` stands for none before the first commit.
+    pub fn resolve(&self, name: &str) -> Result<Option<String>> {
+        let name = format!("{name}^{{commit}}");
+        self.git(&["rev-parse", "--quiet", "--verify", "--end-of-options", &name]).answer()
+    }
+
+    /// The last commit that `other`'s `HEAD` shares with `ours`. It may be a separate clone.
+    pub fn fork_point(&self, other: &Self, ours: &str) -> Result<Option<String>> {
+        let shared = [("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.git_path("objects")?)];
+        other.git(&["merge-base", "HEAD", ours]).envs(shared).answer()
+    }
+
+    fn git_path(&self, name: &str) -> Result<PathBuf> {
+        let found = self.git(&["rev-parse", "--git-path", name]).bytes()?;
+        Ok(self.top.join(path(found.trim_ascii_end())))
+    }
+
+    pub fn commit(
+        &self,
+        tree: &str,
+        parent: Option<&str>,
+        message: &str,
+        author: Author,
+    ) -> Result<String> {
+        let commit = || {
+            let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
+            self.git(&["commit-tree", "--no-gpg-sign", tree]).args(parent).input(message)
+        };
+        match (author == Author::User).then(|| commit().line()) {
+            Some(Ok(commit)) => Ok(commit),
+            _ => commit().envs(NOBODY).line(),
+        }
+    }
+
+    /// The branch that is checked out, though it may have no commit yet.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git(&["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    pub fn is_branch_name(&self, name: &str) -> Result<bool> {
+        let is_valid = self.git(&["check-ref-format", &format!("refs/heads/{name}")]).answer()?;
+        Ok(is_valid.is_some() && !name.starts_with('-') && !matches!(name, "HEAD" | "@"))
+    }
+
+    /// Fails if the branch exists.
+    pub fn create_branch(&self, name: &str, commit: &str) -> Result<()> {
+        let name = format!("refs/heads/{name}");
+        self.git(&["update-ref", "-m", "topo branch", &name, commit, ""]).run()
+    }
+
+    /// The submodules in the user's index.
+    pub fn submodules(&self) -> Result<Vec<PathBuf>> {
+        let entries = diff::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?);
+        Ok(entries
+            .into_iter()
+            .filter(|(_, entry)| entry.is_repository())
+            .map(|(at, _)| at)
+            .collect())
+    }
+
+    /// `entries`' contents, as one file that [`Self::unpack`] takes back.
+    pub fn pack<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Vec<u8>> {
+        let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
+        self.git(&["pack-objects", "--quiet", "--stdout"]).input(ids).bytes()
+    }
+
+    pub fn unpack(&self, pack: Vec<u8>) -> Result<()> {
+        self.git(&["unpack-objects", "-q"]).input(pack).run()
+    }
+}
+
+fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// The fields of output that was asked for with `-z`.
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// Input for a command that takes `-z`.
+fn nul_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Vec<u8> {
+    paths
+        .into_iter()
+        .flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat())
+        .collect()
+}

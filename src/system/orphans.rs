@@ -1,0 +1,74 @@
+//! Finding the processes that have left their group, or outlived whoever started them.
+//!
+//! A process id is no handle on those, and may since have been given to a stranger. So children
+//! carry a mark in their environment, which their own children inherit.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, getpgid, getpgrp, getpid, kill_process, kill_process_group};
+
+pub const VARIABLE: &str = "TOPO_MARK";
+/// A process may fork between being seen and being killed, and takes a moment to die.
+const MOST_SWEEPS: usize = 100;
+
+static MARK: Mutex<Option<OsString>> = Mutex::new(None);
+
+/// What children are marked with, unless they are given a mark of their own.
+pub fn mark() -> Option<OsString> {
+    MARK.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+pub fn set_mark(mark: Option<&Path>) {
+    *MARK.lock().unwrap_or_else(PoisonError::into_inner) = mark.map(OsString::from);
+}
+
+/// Kills every process whose mark is `folder` or a path in it, and the rest of its group.
+pub fn end(folder: &Path) {
+    for _ in 0..MOST_SWEEPS {
+        let found: Vec<_> = marked(folder).into_iter().filter(|&pid| pid != getpid()).collect();
+        if found.is_empty() {
+            return;
+        }
+        for pid in found {
+            if let Some(group) = getpgid(Some(pid)).ok().filter(|&group| group != getpgrp()) {
+                let _ = kill_process_group(group, Signal::KILL);
+            }
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn bears(entry: &[u8], folder: &Path) -> bool {
+    let value = entry.strip_prefix(VARIABLE.as_bytes()).and_then(|rest| rest.strip_prefix(b"="));
+    value.is_some_and(|value| Path::new(OsStr::from_bytes(value)).starts_with(folder))
+}
+
+#[cfg(target_os = "linux")]
+fn marked(folder: &Path) -> Vec<Pid> {
+    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let if_marked = |process: std::fs::DirEntry| {
+        let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
+        let environment = std::fs::read(process.path().join("environ")).ok()?;
+        environment.split(|&byte| byte == 0).any(|entry| bears(entry, folder)).then_some(pid)
+    };
+    processes.filter_map(if_marked).collect()
+}
+
+/// `ps -E` prints each process's environment after its arguments.
+#[cfg(not(target_os = "linux"))]
+fn marked(folder: &Path) -> Vec<Pid> {
+    let listing = std::process::Command::new("ps").args(["-axEww", "-o", "pid=,command="]).output();
+    let if_marked = |line: &[u8]| {
+        let mut words = line.trim_ascii().split(|&byte| byte == b' ');
+        let pid = Pid::from_raw(std::str::from_utf8(words.next()?).ok()?.parse().ok()?)?;
+        words.any(|entry| bears(entry, folder)).then_some(pid)
+    };
+    let listing = listing.map(|output| output.stdout).unwrap_or_default();
+    listing.split(|&byte| byte == b'\n').filter_map(if_marked).collect()
+}

@@ -1,0 +1,65 @@
+//! A temporary folder, and every process started while it stands. They end together.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{Lock, orphans, paths};
+
+const PREFIX: &str = "topo-yard-";
+const LOCK: &str = "lock";
+
+/// A process has one at a time.
+pub struct Yard {
+    path: PathBuf,
+    _lock: Lock,
+}
+
+impl Yard {
+    pub fn new() -> io::Result<Self> {
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir()?;
+        let path = folder.keep().canonicalize()?;
+        // The temporary directory may be inside the project.
+        fs::write(path.join(".gitignore"), "*\n")?;
+        let lock = Lock::acquire(&path.join(LOCK))?;
+        orphans::set_mark(Some(&path));
+        Ok(Self { path, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A file that is locked for as long as the yard's owner lives.
+    pub fn lock(&self) -> PathBuf {
+        self.path.join(LOCK)
+    }
+
+    /// Ends the processes that were started with `corner`, a path in a yard, as their mark.
+    pub fn sweep(corner: &Path) {
+        orphans::end(corner);
+    }
+
+    /// Clears the yard at `path`, provided that it is one and that its owner is dead.
+    pub fn clear_abandoned(path: &Path) {
+        let is_yard =
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
+        if is_yard && !Lock::is_held(&path.join(LOCK)) {
+            clear(path);
+        }
+    }
+}
+
+impl Drop for Yard {
+    fn drop(&mut self) {
+        orphans::set_mark(None);
+        clear(&self.path);
+    }
+}
+
+fn clear(path: &Path) {
+    orphans::end(path);
+    let _ = paths::remove_all(path);
+}

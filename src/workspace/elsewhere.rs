@@ -1,0 +1,234 @@
+//! Work that was done elsewhere: in another tool's worktree, or on another machine.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::tenure::new_yard;
+use super::verify::{check_live, gated};
+use super::{
+    Close, Error, Landing, Offer, Report, Result, Running, Site, Snapshot, Survey, Work, Worker,
+    Workspace,
+};
+use crate::model::{Hold, Id, Node, Outcome, State, Usage, text};
+use crate::system::git::{Diff, Index, Repository};
+use crate::system::{Yard, interrupt, paths};
+
+const EXTENSION: &str = "patch";
+
+/// Whose work is being landed, and who is told of each piece.
+pub struct Delivery<'a, 'o> {
+    pub agent: Option<&'a str>,
+    pub running: &'a mut Running<'o>,
+    pub reported: &'a mut dyn FnMut(Report),
+}
+
+struct Patch {
+    number: u64,
+    node: Id,
+    file: PathBuf,
+}
+
+impl Workspace {
+    /// `source` is a git work tree, or one patch.
+    pub fn land_from(&self, id: &str, source: &Path, delivery: &mut Delivery) -> Result<()> {
+        let snapshot = self.load_calm()?.0;
+        let site = snapshot.site_to("land work")?;
+        let node = landable(&snapshot, id)?;
+        let source = source.canonicalize().map_err(|error| Error::unreadable(source, &error))?;
+        interrupt::listen();
+        let yard = new_yard()?;
+        let diff = match source.is_dir() {
+            true => Ok(work_in(&site, &source, node, yard.path())?),
+            false => self.apply(&site, &source, yard.path())?,
+        };
+        self.deliver(node, diff, &yard, delivery)
+    }
+
+    /// Lands the patches in `folder`, each when its node's dependencies are done.
+    pub fn land_folder(&self, folder: &Path, delivery: &mut Delivery) -> Result<()> {
+        let snapshot = self.load_calm()?.0;
+        let site = snapshot.site_to("land work")?;
+        let mut patches = patches_in(folder, &snapshot)?;
+        interrupt::listen();
+        let yard = new_yard()?;
+        while !patches.is_empty() {
+            let snapshot = self.verify_unleased(delivery.running)?.1;
+            let assessment = snapshot.assess(&mut snapshot.keys())?;
+            let standing =
+                |patch: &Patch| snapshot.dag.find(patch.node.as_str()).map(|at| assessment[at]);
+            let is_due = |patch: &Patch| standing(patch).is_none_or(|standing| standing.unblocked);
+            let patch = patches.remove(patches.iter().position(is_due).unwrap_or(0));
+            match (standing(&patch), landable(&snapshot, patch.node.as_str())) {
+                (Some(standing), _) if standing.state == State::Done => {
+                    (delivery.reported)(Report::new(&patch.node, "skipped", "it is already done"));
+                }
+                (_, Err(error)) => {
+                    (delivery.reported)(Report::new(&patch.node, "declined", error.message))
+                }
+                (standing, Ok(node)) => {
+                    // What it stands on is missing, so there is no use in asking whether it applies.
+                    let is_early = standing.is_some_and(|standing| !standing.unblocked);
+                    let needs = assessment.needs(&snapshot.dag, snapshot.find(node.id.as_str())?);
+                    let diff = match is_early {
+                        true => Err(Landing::Declined(format!(
+                            "it needs {}",
+                            text::some(snapshot.ids(needs))
+                        ))),
+                        false => self.apply(&site, &patch.file, yard.path())?,
+                    };
+                    self.deliver(node, diff, &yard, delivery)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to `folder` a patch for each of `nodes` that is done, and returns how many it wrote.
+    pub fn emit(&self, nodes: Option<&[Id]>, folder: &Path, scratch: &Path) -> Result<usize> {
+        let snapshot = self.load_quietly()?;
+        let site = snapshot.site_to("write diffs")?;
+        let assessment = snapshot.assess(&mut snapshot.keys())?;
+        let landed = self.outstanding(&snapshot, &site, scratch)?.landed;
+        let is_wanted = |id: &Id| nodes.is_none_or(|nodes| nodes.contains(id));
+        let mut diffs: Vec<_> =
+            landed.into_iter().map(|landed| (landed.node, landed.diff)).collect();
+        // An empty patch asks only for the gate to be run.
+        for node in assessment.in_state(State::Done).into_iter().map(|at| snapshot.node(at)) {
+            if node.command().is_some() && diffs.iter().all(|(id, _)| *id != node.id) {
+                diffs.push((node.id.clone(), Diff::new()));
+            }
+        }
+        let mut written = 0;
+        for (number, (id, diff)) in (1..).zip(&diffs).filter(|(_, (id, _))| is_wanted(id)) {
+            site.repository.write_patch(
+                diff,
+                &folder.join(format!("{number:04}-{id}.{EXTENSION}")),
+                scratch,
+            )?;
+            written += 1;
+        }
+        Ok(written)
+    }
+
+    /// What `patch` would change in the tree as it stands.
+    fn apply(&self, site: &Site, patch: &Path, scratch: &Path) -> Result<Result<Diff, Landing>> {
+        if fs::metadata(patch).map_err(|error| Error::unreadable(patch, &error))?.len() == 0 {
+            return Ok(Ok(Diff::new()));
+        }
+        let survey = Survey::new(site, scratch)?;
+        let base = self.survey(&survey)?;
+        Ok(match survey.index.apply(patch) {
+            Ok(()) => Ok(survey.index.since(&base)?),
+            Err(error) => Err(Landing::Declined(format!(
+                "{} does not apply: {error}",
+                paths::friendly(patch)
+            ))),
+        })
+    }
+
+    fn deliver(
+        &self,
+        node: &Node,
+        diff: Result<Diff, Landing>,
+        yard: &Yard,
+        delivery: &mut Delivery,
+    ) -> Result<()> {
+        let worker = Worker { agent: delivery.agent, usage: &Usage::default() };
+        let landing = match diff {
+            Ok(diff) => {
+                let work = Work::Apart { diff: &diff, worktree: None };
+                self.land(&Offer { node, work, worker, yard: yard.path() }, delivery.running)?
+            }
+            Err(landing) => landing,
+        };
+        match &landing {
+            Landing::Failed(setback) => {
+                self.close_attempt(&node.id, worker, &Close::Failed(setback))?
+            }
+            Landing::Redefined => {
+                self.close_attempt(&node.id, worker, &Close::Held(Hold::Changed))?
+            }
+            _ => {}
+        }
+        let report =
+            Report { executor: delivery.agent.map(str::to_owned), ..landing.report(&node.id) };
+        self.add_finding(&report);
+        (delivery.reported)(report);
+        Ok(())
+    }
+}
+
+impl Landing {
+    pub fn report(&self, id: &Id) -> Report {
+        let (outcome, counted, tail) = match self {
+            Self::Landed(_) => (Outcome::Landed.as_str(), true, ""),
+            Self::Failed(setback) => (setback.outcome.as_str(), true, setback.tail.as_str()),
+            Self::Conflict(_) => (Outcome::Conflict.as_str(), false, ""),
+            Self::Redefined => ("held", false, ""),
+            Self::Declined(_) => ("declined", false, ""),
+        };
+        Report { counted, tail: tail.to_owned(), ..Report::new(id, outcome, self.describe()) }
+    }
+}
+
+fn landable<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Node> {
+    gated(snapshot, &[id.to_owned()])?;
+    let node = snapshot.node(snapshot.find(id)?);
+    check_live(node).map(|()| node)
+}
+
+/// Everything in the work tree at `folder`, committed or not, since it parted from the user's `HEAD`.
+fn work_in(site: &Site, folder: &Path, node: &Node, scratch: &Path) -> Result<Diff> {
+    let refused = |why: &str| {
+        Error::refused(
+            format!("{} {why}", paths::friendly(folder)),
+            "name a worktree or a clone of this repository; work that is already here needs only `topo verify`",
+        )
+    };
+    let other = paths::git_work_tree(folder).and_then(Repository::at);
+    let other = other.ok_or_else(|| refused("is not a git work tree"))?;
+    if other.top == site.repository.top {
+        return Err(refused("is part of the tree that it would be landed in"));
+    }
+    let head = site.repository.resolve("HEAD")?;
+    let base = head.map(|head| site.repository.fork_point(&other, &head)).transpose()?.flatten();
+    let base = base.ok_or_else(|| refused("shares no commit with this repository"))?;
+    let index = Index::empty(&site.repository, &scratch.join("elsewhere.index"))?.over(&other.top);
+    index.read(&base)?;
+    site.work_since(&index, &base, node)
+}
+
+/// The files called `NUMBER-ID.patch` or `ID.patch`, at any depth, in the order of their numbers.
+fn patches_in(folder: &Path, snapshot: &Snapshot) -> Result<Vec<Patch>> {
+    let top = folder.canonicalize().map_err(|error| Error::unreadable(folder, &error))?;
+    let (mut folders, mut patches) = (vec![top], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for entry in
+            fs::read_dir(&folder).map_err(|error| Error::unreadable(&folder, &error))?.flatten()
+        {
+            let file = entry.path();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(file);
+            } else if file.is_file()
+                && file.extension().is_some_and(|extension| extension == EXTENSION)
+            {
+                let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                let numbered =
+                    stem.split_once('-').and_then(|(number, id)| Some((number.parse().ok()?, id)));
+                let (number, id) =
+                    numbered.filter(|_| snapshot.dag.find(&stem).is_none()).unwrap_or((0, &stem));
+                let at = snapshot.find(id).map_err(|error| Error {
+                    message: format!(
+                        "nothing was landed: {}: {}",
+                        paths::friendly(&file),
+                        error.message
+                    ),
+                    ..error
+                })?;
+                patches.push(Patch { number, node: snapshot.node(at).id.clone(), file });
+            }
+        }
+    }
+    patches.sort_by(|a, b| (a.number, &a.file).cmp(&(b.number, &b.file)));
+    Ok(patches)
+}

@@ -1,0 +1,263 @@
+//! What a landing is doing to the user's tree, written down before it does so.
+//!
+//! `topo/landing` in the git directory holds `journal.json`, the user's files in `earlier/`, the new
+//! ones in `later/` until they are moved into place, and in `record/` what `branch` will need. The
+//! landing is open for exactly as long as `journal.json` is there.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use super::merge::Merger;
+use crate::model::Id;
+use crate::system::git::{Edit, Index, Repository};
+use crate::system::paths::{self, any_bytes};
+use crate::system::{atomic, crash};
+use crate::workspace::archive::{self, Landed};
+use crate::workspace::{Error, Result, Site};
+
+const FILE: &str = "journal.json";
+
+fn folder(repository: &Repository) -> PathBuf {
+    repository.dir.join("topo/landing")
+}
+
+pub fn is_open(repository: &Repository) -> bool {
+    folder(repository).join(FILE).exists()
+}
+
+/// Paths are relative, so that a repository can be moved with a landing open.
+#[derive(Serialize, Deserialize)]
+pub struct Facts {
+    pub node: Id,
+    #[serde(with = "any_bytes")]
+    pub graph: PathBuf,
+    #[serde(with = "any_bytes")]
+    vault: PathBuf,
+    #[serde(with = "any_bytes")]
+    workdir: PathBuf,
+    #[serde(with = "any_bytes")]
+    pub yard: PathBuf,
+    /// The key of the receipt that is about to be written. It is set once every gate has passed.
+    pub key: Option<String>,
+    steps: Vec<Step>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Step {
+    #[serde(with = "any_bytes")]
+    path: PathBuf,
+    earlier: Option<String>,
+    later: Option<String>,
+    /// How many of the folders that lead to it were not there.
+    new_folders: usize,
+}
+
+pub struct Journal {
+    repository: Repository,
+    folder: PathBuf,
+    pub facts: Facts,
+}
+
+impl Journal {
+    /// Sets the old and the new files aside. The user's tree is not yet touched.
+    pub fn open(
+        site: &Site,
+        graph: &Path,
+        vault: &Path,
+        node: &Id,
+        yard: &Path,
+        diff: &[Edit],
+        merger: &Merger,
+    ) -> Result<Self> {
+        let (repository, top) = (site.repository.clone(), &site.repository.top);
+        let folder = folder(&repository);
+        let unwritable = |error| Error::unwritable(&folder, &error);
+        let (earlier, later) = (folder.join("earlier"), folder.join("later"));
+        paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later)).map_err(unwritable)?;
+        if diff.iter().any(|edit| edit.after.is_some()) {
+            let index = Index::empty(&repository, &yard.join("landing.index"))?;
+            index.set(diff.iter().map(|edit| (&*edit.path, edit.after.as_ref())))?;
+            index.write_out(&later)?;
+        }
+
+        let mut steps = Vec::new();
+        for Edit { path, .. } in diff {
+            if paths::is_plain_file(top, path) {
+                files::copy(&top.join(path), &earlier.join(path))
+                    .and_then(|()| files::inherit_permissions(&later.join(path), &top.join(path)))
+                    .map_err(unwritable)?;
+            }
+            let is_new = |folder: &&Path| {
+                !top.join(folder).symlink_metadata().is_ok_and(|found| found.is_dir())
+            };
+            steps.push(Step {
+                path: path.clone(),
+                earlier: merger.seen(path),
+                later: files::state(&later, path)?,
+                new_folders: files::folders_of(path).take_while(is_new).count(),
+            });
+        }
+        // Removals go first, since a file may give way to a folder, or a folder to a file.
+        steps.sort_by_key(|step| step.later.is_some());
+        crash::point();
+
+        let facts = Facts {
+            node: node.clone(),
+            graph: paths::relative(top, graph),
+            vault: paths::relative(&repository.dir, vault),
+            workdir: site.prefix.clone(),
+            yard: yard.to_owned(),
+            key: None,
+            steps,
+        };
+        let journal = Self { repository, folder, facts };
+        journal.save().map(|()| journal)
+    }
+
+    /// The landing that is open, if one is.
+    pub fn read(repository: &Repository) -> Result<Option<Self>> {
+        let folder = folder(repository);
+        match fs::read(folder.join(FILE)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
+            Ok(facts) => Ok(Some(Self { repository: repository.clone(), folder, facts })),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::stuck(
+                format!("the journal of a landing cannot be read: {error}"),
+                format!(
+                    "check the tree against the files in {}, then delete that",
+                    paths::friendly(&folder)
+                ),
+            )),
+        }
+    }
+
+    fn save(&self) -> Result<()> {
+        let saved = atomic::write_json(&self.folder.join(FILE), &self.facts);
+        crash::point();
+        saved.map_err(|error| Error::unwritable(&self.folder, &error))
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.repository.top
+    }
+
+    /// Where the user's files are, as they were.
+    pub fn earlier(&self) -> PathBuf {
+        self.folder.join("earlier")
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.facts.steps.iter().map(|step| &step.path)
+    }
+
+    /// Makes the edits. It stops at a file that has changed since the merge, and returns its path.
+    pub fn place(&mut self) -> Result<Vec<PathBuf>> {
+        for nth in 0..self.facts.steps.len() {
+            let Step { path, earlier, later, .. } = &self.facts.steps[nth];
+            if files::state(self.top(), path)? != *earlier {
+                // What was never touched is not for an undo to look at.
+                let path = path.clone();
+                self.facts.steps.truncate(nth);
+                return self.save().map(|()| vec![path]);
+            }
+            let file = self.top().join(path);
+            let placed = match later {
+                Some(_) => files::put(&self.folder.join("later").join(path), &file),
+                None => fs::remove_file(&file).map(|()| {
+                    let inner = |folder: &&Path| !self.facts.workdir.starts_with(folder);
+                    self.prune(files::folders_of(path).take_while(inner));
+                }),
+            };
+            placed.map_err(|error| Error::unwritable(&file, &error))?;
+            crash::point();
+        }
+        Ok(Vec::new())
+    }
+
+    fn prune<'a>(&self, folders: impl Iterator<Item = &'a Path>) {
+        folders.for_each(|folder| drop(fs::remove_dir(self.top().join(folder))));
+    }
+
+    pub fn is_as_placed(&self) -> Result<bool> {
+        Ok(self.changed_since()?.is_empty())
+    }
+
+    /// The files that are neither as they were nor as they were placed.
+    pub fn changed_since(&self) -> Result<BTreeSet<PathBuf>> {
+        let mut changed = BTreeSet::new();
+        for Step { path, earlier, later, .. } in &self.facts.steps {
+            let now = files::state(self.top(), path)?;
+            changed.extend((now != *earlier && now != *later).then(|| path.clone()));
+        }
+        Ok(changed)
+    }
+
+    /// From here on, a receipt with `key` in the graph means that the landing is to be kept.
+    pub fn passed(&mut self, key: &str, landed: &Landed) -> Result<()> {
+        if !landed.diff.is_empty() {
+            landed.write(&self.repository, &self.folder.join("record"))?;
+        }
+        self.facts.key = Some(key.to_owned());
+        self.save()
+    }
+
+    /// Closes a landing whose node has its receipt.
+    pub fn keep(self) -> Result<()> {
+        crash::point();
+        let record = self.folder.join("record");
+        if record.exists() {
+            archive::file(&record, &self.repository.dir.join(&self.facts.vault))
+                .map_err(|error| Error::unwritable(&record, &error))?;
+        }
+        crash::point();
+        self.close()
+    }
+
+    /// Puts back every file but those to be `spared`, and returns the ones that it has not put back.
+    pub fn undo(&self, spared: &BTreeSet<PathBuf>) -> Result<BTreeSet<PathBuf>> {
+        let mut left = spared.clone();
+        for step in self.facts.steps.iter().rev().filter(|step| !spared.contains(&step.path)) {
+            let (file, now) = (self.top().join(&step.path), files::state(self.top(), &step.path)?);
+            let undone = match &step.earlier {
+                earlier if now == *earlier => Ok(()),
+                None => fs::remove_file(&file),
+                Some(_)
+                    if now.is_none()
+                        && files::is_obstructed(self.top(), &step.path, &HashSet::new()) =>
+                {
+                    left.insert(step.path.clone());
+                    Ok(())
+                }
+                Some(_) => {
+                    let copy = self.folder.join("returning");
+                    files::copy(&self.earlier().join(&step.path), &copy)
+                        .and_then(|()| files::put(&copy, &file))
+                }
+            };
+            undone.map_err(|error| Error::unwritable(&file, &error))?;
+            self.prune(files::folders_of(&step.path).take(step.new_folders));
+            crash::point();
+        }
+        Ok(left)
+    }
+
+    /// Narrows the journal to the files that an undo has left, so that the rest are the user's again.
+    pub fn leave_open_for(&mut self, left: &BTreeSet<PathBuf>) -> Result<()> {
+        self.facts.steps.retain(|step| left.contains(&step.path));
+        self.facts.key = None;
+        self.save()
+    }
+
+    pub fn close(self) -> Result<()> {
+        fs::remove_file(self.folder.join(FILE))
+            .map_err(|error| Error::unwritable(&self.folder, &error))?;
+        crash::point();
+        // The next landing clears away whatever is left.
+        let _ = paths::remove_all(&self.folder);
+        Ok(())
+    }
+}

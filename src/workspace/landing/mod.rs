@@ -1,0 +1,236 @@
+//! Taking a worker's diff into the user's tree, and believing nothing but the gates run there.
+//!
+//! The diff is inspected ([`fence`]), merged ([`merge`]), put in place under a [`journal`], and
+//! gated along with whatever it made stale ([`trial`]). Until the one write that records the result,
+//! the graph does not know of it, and the journal can take it out again.
+
+mod fence;
+mod files;
+mod journal;
+mod merge;
+mod recovery;
+mod trial;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::archive::Landed;
+use super::attempts::{self, green_is_proof};
+use super::prover::{Goal, Prover};
+use super::{Result, Running, Setback, Site, Snapshot, Worker, Workspace};
+use crate::model::{Id, Node, Outcome, State, text};
+use crate::proof::pins;
+use crate::system::crash;
+use crate::system::git::{Diff, Edit};
+use journal::Journal;
+pub(super) use journal::is_open;
+use merge::Merger;
+use trial::Trial;
+
+pub struct Offer<'a> {
+    /// As it was defined when the work began.
+    pub node: &'a Node,
+    pub work: Work<'a>,
+    pub worker: Worker<'a>,
+    /// The [`Yard`](crate::system::Yard) that the gates' processes belong to.
+    pub yard: &'a Path,
+}
+
+#[derive(Clone, Copy)]
+pub enum Work<'a> {
+    Apart {
+        diff: &'a [Edit],
+        /// The top of a worktree of ours that holds the work, where a gate may be tried.
+        worktree: Option<&'a Path>,
+    },
+    /// It was done in the workdir, whose digest had been this.
+    InPlace { fingerprint: Option<&'a str> },
+}
+
+/// Only `Landed` has been recorded. The rest are for [`Workspace::close_attempt`].
+pub enum Landing {
+    Landed(Diff),
+    Failed(Setback),
+    /// These files were changed in the user's tree too, in a way that does not merge.
+    Conflict(Vec<PathBuf>),
+    Redefined,
+    /// It cannot land now, through no fault of its own.
+    Declined(String),
+}
+
+impl Landing {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Landed(diff) if diff.is_empty() => "its gate is green".into(),
+            Self::Landed(diff) => names(diff.iter().map(|edit| &edit.path)),
+            Self::Failed(setback) => setback.cause.clone(),
+            Self::Conflict(paths) => {
+                format!("its diff does not merge with the tree: {}", names(paths))
+            }
+            Self::Redefined => "its definition changed during the attempt".into(),
+            Self::Declined(why) => why.clone(),
+        }
+    }
+}
+
+fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    text::some(
+        paths.into_iter().map(|path| text::clip(&text::one_line(&path.to_string_lossy()), 200)),
+    )
+}
+
+impl Workspace {
+    pub fn land(&self, offer: &Offer, running: &mut Running) -> Result<Landing> {
+        let (snapshot, _alone) = self.load_alone()?;
+        let (_, mut snapshot) = Prover::new(self, Goal::Unleased, running).prove(snapshot)?;
+        let Work::Apart { diff, .. } = offer.work else {
+            return self.land_in_place(&snapshot, offer, running);
+        };
+        let site = snapshot.site_to("land work")?;
+        let landing = loop {
+            let (landing, broken) = self.land_apart(&snapshot, &site, offer, diff, running)?;
+            if broken.is_empty() {
+                break landing;
+            }
+            // A gate that is red without the diff too was not broken by it. Each time round, one
+            // more of those has lost its receipt.
+            let control =
+                Prover::new(self, Goal::Again(broken), running).prove(self.load_quietly()?)?;
+            snapshot = control.1;
+            if control.0.iter().all(|verdict| !matches!(verdict.ruling, super::Ruling::Failed(_))) {
+                break landing;
+            }
+        };
+        let kept = if matches!(landing, Landing::Landed(_)) { &[] } else { diff };
+        self.keep_diff(&snapshot, &offer.node.id, kept, offer.yard)?;
+        Ok(landing)
+    }
+
+    /// Also returns the nodes that were done, and failed with the diff in place.
+    fn land_apart(
+        &self,
+        snapshot: &Snapshot,
+        site: &Site,
+        offer: &Offer,
+        diff: &[Edit],
+        running: &mut Running,
+    ) -> Result<(Landing, HashSet<Id>)> {
+        let alone = |landing| Ok((landing, HashSet::new()));
+        let at = match find(snapshot, offer.node) {
+            Ok(at) => at,
+            Err(landing) => return alone(landing),
+        };
+        let (node, assessment) = (snapshot.node(at), snapshot.assess(&mut snapshot.keys())?);
+        let needs = assessment.needs(&snapshot.dag, at);
+        let broken_pins = pins::broken(node, &mut snapshot.tree())?;
+        if assessment[at].state == State::Done {
+            return alone(Landing::Declined("it is already done".into()));
+        } else if needs.iter().any(|&dep| assessment[dep].state != State::Stale) {
+            return alone(Landing::Declined(format!(
+                "it needs {}",
+                text::some(snapshot.ids(needs))
+            )));
+        } else if !broken_pins.is_empty() {
+            return alone(Landing::Declined(super::Cause::Protected(broken_pins).to_string()));
+        }
+
+        let merger = Merger::new(site, diff, offer.yard)?;
+        let fenced = match fence::inspect(snapshot, site, node, merger.news(), offer.yard)? {
+            Ok(fenced) => fenced,
+            Err(setback) => return alone(Landing::Failed(setback)),
+        };
+        let diff = match merger.merge(&fenced)? {
+            Ok(diff) => diff,
+            Err(paths) => return alone(Landing::Conflict(paths)),
+        };
+        if diff.is_empty() && !green_is_proof(node) {
+            return alone(Landing::Failed(changed_nothing()));
+        }
+
+        let done = snapshot.ids(assessment.in_state(State::Done)).into_iter().collect();
+        let files = fenced.files_of(node, site, &diff);
+        let vault = self.vault(snapshot);
+        let mut journal =
+            Journal::open(site, &self.file, &vault, &node.id, offer.yard, &diff, &merger)?;
+        let mut tried = Vec::new();
+        let mut gate = || match journal.place()? {
+            paths if !paths.is_empty() => alone(Landing::Conflict(paths)),
+            _ => {
+                tried.push(node.id.clone());
+                let trial = Trial::run(self, snapshot, at, files.clone(), &done, running)?;
+                tried = trial.gated();
+                crash::point();
+                if let Some(landing) = trial.failure() {
+                    return Ok((landing, trial.broken()));
+                }
+                let landed = Landed {
+                    node: node.id.clone(),
+                    message: super::branch::message(node, offer.worker.agent, trial.key()),
+                    head: site.repository.resolve("HEAD")?,
+                    diff: if journal.is_as_placed()? {
+                        diff.clone()
+                    } else {
+                        merger.as_it_stands(&diff)?
+                    },
+                };
+                journal.passed(trial.key(), &landed)?;
+                alone(trial.record(self, offer)?.unwrap_or(Landing::Landed(landed.diff)))
+            }
+        };
+        match gate() {
+            Ok(landed @ (Landing::Landed(_), _)) => journal.keep().map(|()| landed),
+            result => {
+                self.take_back(journal, snapshot, offer, &tried)?;
+                let (mut landing, broken) = result?;
+                if let (Landing::Failed(setback), true) = (&mut landing, diff.is_empty()) {
+                    setback.cause += ", and it had changed nothing";
+                }
+                Ok((landing, broken))
+            }
+        }
+    }
+
+    /// There is no diff to inspect and nothing can be undone, so the pins and the gates decide.
+    fn land_in_place(
+        &self,
+        snapshot: &Snapshot,
+        offer: &Offer,
+        running: &mut Running,
+    ) -> Result<Landing> {
+        let at = match find(snapshot, offer.node) {
+            Ok(at) => at,
+            Err(landing) => return Ok(landing),
+        };
+        if let Some(cause) = attempts::broken_pins(snapshot, snapshot.node(at))? {
+            return Ok(Landing::Failed(Setback::new(Outcome::Refused, cause.to_string())));
+        }
+        if let Work::InPlace { fingerprint: Some(before) } = offer.work
+            && attempts::fingerprint(snapshot)? == before
+        {
+            return Ok(Landing::Failed(changed_nothing()));
+        }
+        let proven = snapshot.topology.nodes.iter().filter(|node| node.receipt().is_some());
+        let proven = proven.map(|node| node.id.clone()).collect();
+        let trial = Trial::run(self, snapshot, at, offer.node.files.clone(), &proven, running)?;
+        match trial.failure() {
+            Some(landing) => Ok(landing),
+            None => Ok(trial.record(self, offer)?.unwrap_or(Landing::Landed(Diff::new()))),
+        }
+    }
+}
+
+/// The node as the graph now has it, provided that the work is still wanted.
+fn find(snapshot: &Snapshot, node: &Node) -> Result<usize, Landing> {
+    match snapshot.dag.find(node.id.as_str()).map(|at| (at, snapshot.node(at))) {
+        None => Err(Landing::Declined("it was removed".into())),
+        Some((_, now)) if now.is_set_aside() => {
+            Err(Landing::Declined(format!("it was {}", now.status)))
+        }
+        Some((_, now)) if !now.is_defined_as(node) => Err(Landing::Redefined),
+        Some((at, _)) => Ok(at),
+    }
+}
+
+fn changed_nothing() -> Setback {
+    Setback::new(Outcome::FalseClaim, "it changed nothing, and its gate has never been seen red")
+}

@@ -1,0 +1,128 @@
+//! Where a workspace stands in git: its repository, the landing lock, and its vault.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::gates::unless_interrupted;
+use super::{Error, Result, Snapshot, Workspace, landing};
+use crate::proof::Digest;
+use crate::system::git::Repository;
+use crate::system::{Lock, Share, paths};
+
+const BETWEEN_TRIES: Duration = Duration::from_millis(10);
+/// A wait that is shorter than this is not worth a word.
+const SILENT_WAIT: Duration = Duration::from_secs(2);
+
+/// A workdir in a git work tree.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub repository: Repository,
+    /// The way from the top of the work tree to the workdir.
+    pub prefix: PathBuf,
+}
+
+impl Snapshot {
+    /// `None` outside git, and in a folder that git is told to ignore.
+    pub fn site(&self) -> Option<Site> {
+        let top = self.scope.work_tree()?;
+        let prefix = self.workdir().ok()?.strip_prefix(top).ok()?.to_owned();
+        Some(Site { repository: Repository::at(top)?, prefix })
+    }
+
+    /// `to` says what needs one.
+    pub fn site_to(&self, to: &str) -> Result<Site> {
+        let workdir = self.workdir()?;
+        self.site().ok_or_else(|| {
+            Error::refused(
+                format!("cannot {to}: {} is not part of a git work tree", workdir.display()),
+                "run `git init` there",
+            )
+        })
+    }
+
+    pub(super) fn repository(&self) -> Option<Repository> {
+        Repository::at(paths::git_work_tree(self.workdir().ok()?)?)
+    }
+}
+
+impl Workspace {
+    /// Where this graph keeps what must outlive `.topo/`: diffs, and the record of a run.
+    pub(super) fn vault(&self, snapshot: &Snapshot) -> PathBuf {
+        let in_git = snapshot.repository().and_then(|repository| {
+            let name = paths::relative(&repository.top, &self.file);
+            let name = Digest::of_reader(name.as_os_str().as_bytes()).ok()?.short();
+            Some(repository.dir.join("topo").join(name))
+        });
+        in_git.unwrap_or_else(|| self.own_scratch("vault"))
+    }
+
+    /// The graph, with a lock that keeps landings away from the tree. One that was abandoned is
+    /// dealt with first, so the caller never sees a diff that has not been gated.
+    pub(super) fn load_calm(&self) -> Result<(Snapshot, Option<Lock>)> {
+        super::refuse_within_attempt()?;
+        loop {
+            let (snapshot, lock) = self.load_locked(Share::WithReaders)?;
+            if !snapshot.repository().is_some_and(|repository| landing::is_open(&repository)) {
+                return Ok((snapshot, lock));
+            }
+            drop(lock);
+            self.load_alone()?;
+        }
+    }
+
+    /// The same for a caller that writes nothing, and so only reports an abandoned landing.
+    pub(super) fn load_between_landings(&self) -> Result<(Snapshot, Option<Lock>)> {
+        let loaded = self.load_locked(Share::WithReaders);
+        loaded.inspect(|(snapshot, _)| self.report_abandoned_landing(snapshot))
+    }
+
+    /// The graph, with the lock that a landing needs.
+    pub(super) fn load_alone(&self) -> Result<(Snapshot, Option<Lock>)> {
+        super::refuse_within_attempt()?;
+        let (snapshot, lock) = self.load_locked(Share::WithNobody)?;
+        snapshot.repository().map(|repository| self.recover(&repository)).transpose()?;
+        Ok((snapshot, lock))
+    }
+
+    pub(super) fn load_locked(&self, share: Share) -> Result<(Snapshot, Option<Lock>)> {
+        let snapshot = self.load_quietly()?;
+        let Some(repository) = snapshot.repository() else { return Ok((snapshot, None)) };
+        if let Some(lock) = try_lock(&repository.dir, share)? {
+            return Ok((snapshot, Some(lock)));
+        }
+        let mut unmentioned_since = Some(Instant::now());
+        loop {
+            thread::sleep(unless_interrupted(BETWEEN_TRIES)?);
+            if let Some(lock) = try_lock(&repository.dir, share)? {
+                return Ok((self.load_quietly()?, Some(lock)));
+            }
+            if unmentioned_since.take_if(|since| since.elapsed() > SILENT_WAIT).is_some() {
+                (self.tell)("waiting for another topo, which is running gates in this work tree");
+            }
+        }
+    }
+
+    /// For a write that does not wait for landings. If the lock is taken, then the landing is either
+    /// going on or being dealt with.
+    pub(super) fn recover_if_free(&self, snapshot: &Snapshot) -> Result<()> {
+        let Some(repository) = snapshot.repository().filter(landing::is_open) else {
+            return Ok(());
+        };
+        match try_lock(&repository.dir, Share::WithNobody)? {
+            Some(_lock) => self.recover(&repository),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The lock is on the git directory itself, so taking it writes nothing.
+fn try_lock(dir: &Path, share: Share) -> Result<Option<Lock>> {
+    Lock::try_acquire(dir, share).map_err(|error| {
+        Error::refused(
+            format!("cannot lock {}: {error}", paths::friendly(dir)),
+            "keep the repository on a file system that has locks",
+        )
+    })
+}

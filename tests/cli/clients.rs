@@ -1,0 +1,226 @@
+//! The real Claude Code and Codex, as `tests/setup` installs them, against a scripted model.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+
+use crate::job::{task, with};
+use crate::mock::{Mock, Move, Request};
+use crate::support::{Project, Ran, TOPO};
+
+const CLIENTS: [&str; 2] = ["claude", "codex"];
+
+fn honest(request: &Request) -> Move {
+    let id = request.node();
+    request.script(
+        &[
+            &format!("echo done > {id}.txt"),
+            &format!("topo verify {id}"),
+            &format!("sh check {id}"),
+        ],
+        "Done.",
+    )
+}
+
+fn job(ids: &[(&str, &str)]) -> Project {
+    let node = |&(id, deps)| {
+        with(
+            task(id, deps),
+            json!({"verify": format!("sh check {id}"), "max-attempts": 1, "prompt": "See @secret"}),
+        )
+    };
+    Project::job(
+        "echo 'grep -qx done $1.txt && echo checked' > check; echo hunter2 > secret",
+        ids.iter().map(node).collect(),
+    )
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn each_client_runs_a_graph_to_the_seal() {
+    for client in CLIENTS {
+        let (mock, project) = (Mock::new(honest), job(&[("a", ""), ("b", "a"), ("c", "a")]));
+        let hook = json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch ~/hooked"}]}]}});
+        project.write(".claude/settings.json", &hook.to_string());
+        let end = &mock
+            .topo(&project, &format!("run --executor {client} --model sonnet --json"))
+            .ok()
+            .events("end")[0];
+        assert!(project.is_complete() && !project.path("../hooked").exists());
+        assert_eq!(project.leftovers(), [""; 0]);
+
+        let attempt = &project.show("b")["attempts"][0];
+        assert_eq!(
+            (&attempt["agent"], &attempt["tokens"]),
+            (&json!(client), &json!({"input": 4000, "output": 400}))
+        );
+        assert_eq!(end["tokens"], json!({"input": 12000, "output": 1200}));
+        assert_eq!(attempt["cost"].as_f64().is_some_and(|cost| cost > 0.0), client == "claude");
+        assert!(attempt["model"].as_str().unwrap().contains("sonnet"));
+
+        let last = mock.requests().pop().unwrap();
+        assert!(
+            last.body["model"].as_str().unwrap().contains("sonnet")
+                && !last.body.to_string().contains("hunter2")
+        );
+        assert!(
+            last.results[1].contains("pass") && last.results[2].contains("checked"),
+            "{client}: {:?}",
+            last.results
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn a_server_that_refuses_or_is_not_there_is_a_fault_and_costs_no_attempt() {
+    for client in CLIENTS {
+        for (status, kind) in [
+            (Some(401), "auth"),
+            (Some(429), "rate-limit"),
+            (Some(500), "outage"),
+            (None, "unreachable"),
+        ] {
+            let mock = status
+                .map_or_else(Mock::unreachable, |status| Mock::new(move |_| Move::Status(status)));
+            let project = job(&[("a", "")]);
+            let ran = mock
+                .topo(&project, &format!("run --executor {client} --patience 1ms --json"))
+                .exits(4);
+            let outcomes = ran.events("outcome");
+            assert!(
+                !outcomes.is_empty() && outcomes.iter().all(|event| event["fault"] == kind),
+                "{client}: {outcomes:?}"
+            );
+            assert_eq!((project.states().as_str(), project.history("a").as_str()), ("ready", ""));
+            assert_eq!(project.leftovers(), [""; 0]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn a_rate_limit_is_waited_out_and_a_bad_key_is_not() {
+    for client in CLIENTS {
+        let is_limited = AtomicBool::new(true);
+        let mock = Mock::new(move |request| {
+            if is_limited.swap(false, Ordering::SeqCst) {
+                Move::Status(429)
+            } else {
+                honest(request)
+            }
+        });
+        let project = job(&[("a", "")]);
+        mock.topo(&project, &format!("run --executor {client}")).ok().prints("rate-limit");
+        assert_eq!(project.history("a"), "landed");
+    }
+    let (mock, project) = (Mock::new(|_| Move::Status(401)), Project::empty());
+    let with_retries = mock
+        .command(&project, TOPO)
+        .env_remove("CLAUDE_CODE_MAX_RETRIES")
+        .args(["exec", "hello"])
+        .output();
+    Ran::from(with_retries.unwrap()).exits(1).notes("auth");
+    assert!(mock.requests().len() < 5);
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn a_denied_tool_is_named_and_can_be_allowed() {
+    let mock =
+        Mock::new(|request| request.script(&["perl -e 'print qq(done\\n)' > a.txt"], "Done."));
+    let project = job(&[("a", "")]);
+    mock.topo(&project, "run").exits(3).prints("its client denied it Bash(perl -e");
+    project.topo("set a --max-attempts 2").ok();
+    mock.topo(&project, "run --claude-arg=--allowedTools=Bash").ok();
+    assert_eq!(project.history("a"), "denied landed");
+
+    // Codex says nothing of what its sandbox refuses, so only the gate can tell.
+    let mock = Mock::new(|request| request.script(&["touch .git/x && echo done > a.txt"], "Done."));
+    let project = job(&[("a", "")]);
+    mock.topo(&project, "run --executor codex").exits(3);
+    assert_eq!(project.history("a"), "false-claim");
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn a_turn_limit_and_an_agents_own_word_are_give_ups() {
+    let (mock, project) =
+        (Mock::new(|_| Move::Shell("echo done > a.txt".into())), job(&[("a", "")]));
+    mock.topo(&project, "run --claude-arg=--max-turns=2").exits(3).prints("limit of turns");
+    assert!(project.history("a") == "gave-up" && !project.path("a.txt").exists());
+
+    for client in CLIENTS {
+        let (mock, project) = (
+            Mock::new(|_| Move::Say("I looked.\nGIVE UP: there is no such API".into())),
+            job(&[("a", "")]),
+        );
+        mock.topo(&project, &format!("run --executor {client}"))
+            .exits(3)
+            .prints("it gave up: there is no such API");
+        assert_eq!(project.history("a"), "gave-up");
+    }
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn an_agent_that_never_stops_is_stopped_by_the_limits() {
+    let (mock, project) = (Mock::new(|_| Move::Shell("ls".into())), job(&[("a", ""), ("b", "")]));
+    let end =
+        &mock.topo(&project, "run --model sonnet --max-cost 0.05 --json").exits(4).events("end")[0];
+    let (cost, requests) = (end["cost"].as_f64().unwrap(), mock.requests().len() as f64);
+    assert!((0.05..=0.05 + 2.0 * cost / requests).contains(&cost), "{cost} in {requests} requests");
+    assert_eq!(
+        (&end["why"], project.history("a").as_str()),
+        (&json!("--max-cost $0.05 is spent"), "")
+    );
+
+    for client in CLIENTS {
+        let (mock, project) = (Mock::new(|_| Move::Shell("sleep 20".into())), job(&[("a", "")]));
+        mock.topo(&project, &format!("run --executor {client} --attempt-timeout 4s")).exits(3);
+        assert_eq!((project.history("a").as_str(), project.leftovers().len()), ("timed-out", 0));
+    }
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn exec_runs_one_turn_and_can_resume_it() {
+    for (client, model, effort) in [
+        ("claude", "claude-", "/output_config/effort"),
+        ("codex", "mock-model", "/reasoning/effort"),
+    ] {
+        let (mock, project) =
+            (Mock::new(|request| request.script(&["touch made"], "One.\nTwo.")), Project::empty());
+        project.write("inner/x", "");
+        let exec = format!("exec --executor {client} --cd inner");
+        mock.topo(&project, &format!("{exec} --sandbox read-only -- make it")).ok();
+        assert!(!project.path("inner/made").exists());
+
+        let said = mock.topo(&project, &format!("{exec} --effort low -- /help me")).ok().stdout;
+        let lines: Vec<_> = said.lines().collect();
+        assert!(
+            lines[1].starts_with(&format!("model: {model}")) && project.path("inner/made").exists(),
+            "{said}"
+        );
+        assert_eq!(lines[2..], ["tokens: 2000/200", "--- message ---", "One.", "Two."]);
+        assert_eq!(mock.requests().pop().unwrap().body.pointer(effort), Some(&json!("low")));
+
+        let thread = lines[0].strip_prefix("thread_id: ").unwrap();
+        let script = format!("echo and again | \"$0\" {exec} --resume {thread} --json");
+        let resumed =
+            Ran::from(mock.command(&project, "sh").args(["-c", &script, TOPO]).output().unwrap());
+        assert_eq!(resumed.ok().json()["thread_id"], thread);
+        let prompt = mock.requests().pop().unwrap().prompt;
+        assert!(prompt.contains("/help me") && prompt.contains("and again"));
+
+        mock.topo(
+            &project,
+            &format!("{exec} --resume 00000000-0000-4000-8000-000000000000 -- hello"),
+        )
+        .exits(1);
+        mock.topo(&project, &format!("{exec} --client-arg=--no-such-flag -- hello"))
+            .exits(1)
+            .notes("--no-such-flag");
+        mock.topo(&project, &exec).exits(2).notes("the prompt is empty");
+    }
+}

@@ -1,0 +1,139 @@
+//! Jobs for `topo run`: a project in git, scripted workers, and what a run reports.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, TOPO};
+
+/// A node that is done when `ID.txt` says so.
+pub fn task(id: &str, deps: &str) -> Value {
+    json!({"id": id, "deps": deps, "files": format!("{id}.txt"), "verify": format!("grep -qx done {id}.txt")})
+}
+
+/// `node` with some fields added or replaced.
+pub fn with(mut node: Value, fields: Value) -> Value {
+    node.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    node
+}
+
+/// The work of a [`task`].
+pub const HONEST: &str = "echo done > $TOPO_NODE.txt";
+
+/// For workers: `await NAME` waits for a file in the scratch folder, which is their home.
+const PRELUDE: &str = r#"await() { until [ -e ~/"$1" ]; do sleep 0.02; done; }
+cat > ~/"brief-$TOPO_NODE-$TOPO_ATTEMPT"; echo "$TOPO_NODE" >> ~/runs"#;
+
+impl Project {
+    /// A repository with one commit: whatever `files`, a script, makes, and the graph.
+    pub fn job(files: &str, nodes: Value) -> Self {
+        let project = Self::empty();
+        project.sh(&format!("git init -q; {files}\ntopo init")).ok();
+        project.feed("add", &nodes.to_string()).ok();
+        project.sh("git add -A; git commit -qm start").ok();
+        project
+    }
+
+    pub fn start_run(&self, worker: &str, flags: &str) -> Child {
+        let mut command = self.command(TOPO);
+        command
+            .args(["run", "--exec", &format!("{PRELUDE}\n{worker}")])
+            .args(flags.split_whitespace());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// `worker` is a shell script. It leaves its brief for [`Self::brief`], and its node for `runs`.
+    pub fn run(&self, worker: &str, flags: &str) -> Ran {
+        finish(self.start_run(worker, flags))
+    }
+
+    pub fn brief(&self, id: &str, attempt: u32) -> String {
+        self.read(&format!("../brief-{id}-{attempt}"))
+    }
+
+    pub fn await_file(&self, name: &str) {
+        crate::support::eventually(name, || self.path(name).exists());
+    }
+
+    /// The outcomes of a node's attempts.
+    pub fn history(&self, id: &str) -> String {
+        let attempts = self.show(id)["attempts"].as_array().unwrap().clone();
+        attempts
+            .iter()
+            .map(|attempt| attempt["outcome"].as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// Everything outside `.git` and the workspace: folders, links, modes and contents.
+    pub fn files(&self) -> BTreeMap<PathBuf, String> {
+        let (mut files, mut folders) = (BTreeMap::new(), vec![self.root.clone()]);
+        while let Some(folder) = folders.pop() {
+            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+                let name = path.strip_prefix(&self.root).unwrap().to_owned();
+                if name != Path::new(".git") && name != Path::new("topology") {
+                    files.insert(name, describe(&path));
+                    folders.extend((path.is_dir() && !path.is_symlink()).then_some(path));
+                }
+            }
+        }
+        files
+    }
+
+    /// `HEAD`, the index byte for byte, the stash, every ref and the list of worktrees.
+    pub fn git_state(&self) -> String {
+        let script = "cat .git/HEAD .git/config; cksum .git/index; git stash list; git for-each-ref; git worktree list";
+        self.sh(script).ok().stdout
+    }
+
+    /// The processes that have this project's scratch folder for a home, and the yards in it.
+    pub fn leftovers(&self) -> Vec<String> {
+        let home = format!("HOME={}", self.path("..").display());
+        let ps = if cfg!(target_os = "linux") {
+            ["axeww", "-o", "command"]
+        } else {
+            ["-axEww", "-o", "command"]
+        };
+        let listing = std::process::Command::new("ps").args(ps).output().unwrap().stdout;
+        let listing = String::from_utf8_lossy(&listing).into_owned();
+        let processes = listing.lines().filter(|line| line.contains(&home)).map(String::from);
+        let names = fs::read_dir(self.path(".."))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        processes.chain(names.filter(|name| name.starts_with("topo-yard"))).collect()
+    }
+}
+
+fn describe(path: &Path) -> String {
+    match path.symlink_metadata().unwrap() {
+        found if found.is_symlink() => {
+            format!("link to {}", fs::read_link(path).unwrap().display())
+        }
+        found if found.is_dir() => "folder".into(),
+        found => format!(
+            "{:o} {}",
+            found.permissions().mode() & 0o777,
+            fs::read(path).unwrap().escape_ascii()
+        ),
+    }
+}
+
+pub fn finish(child: Child) -> Ran {
+    child.wait_with_output().unwrap().into()
+}
+
+pub fn signal(child: &Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}
+
+impl Ran {
+    /// The events of one kind that `run --json` printed.
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        let events = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events.filter(|event| event["event"] == kind).collect()
+    }
+}

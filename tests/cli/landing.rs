@@ -1,0 +1,227 @@
+//! What a landing does to the user's tree, and what `branch` makes of it.
+
+use serde_json::json;
+
+use crate::job::{HONEST, task, with};
+use crate::support::Project;
+
+/// Files of every kind, and a worker that changes each in some way.
+const FILES: &str = r#"mkdir -p d/folder d/emptied d/to-file; cd d
+    echo 1 | tee changed gone renamed to-folder to-link script plain private folder/kept emptied/x to-file/x
+    printf 'a\0b' > binary; printf 'a\r\n' > crlf; chmod +x plain; chmod 600 private; ln -s changed link; ln -s folder way; cd .."#;
+const WORK: &str = r#"set -e; cd d
+    echo 2 | tee changed private > /dev/null; rm -r gone emptied to-file to-folder to-link link way; mv renamed folder/moved
+    printf '\0\377' >> binary; printf 'b\r\n' >> crlf; chmod +x script; chmod -x plain
+    mkdir -p to-folder way new/deep; touch to-folder/x to-file way/x new/deep/empty; ln -s /nowhere link; ln -s folder to-link
+    for name in 'a b' "q'\"" '-n' ':(top)x' '*' 'é' 'back\slash' "$(printf 'two\nlines')"; do echo "$name" > "./$name"; done
+    [ "$(uname)" = Darwin ] || touch "$(printf 'not-utf8-\377')"; cd .."#;
+
+#[test]
+fn every_kind_of_change_lands_is_undone_and_is_committed() {
+    let expected = Project::empty();
+    expected.sh(&format!("{FILES}\n{WORK}")).ok();
+    let node = json!({"id": "a", "files": "d/", "verify": "test -e ~/pass && test -e d/new", "max-attempts": 1});
+    let project = Project::job(FILES, json!([node]));
+    let before = project.files();
+
+    project.run(WORK, "").exits(3);
+    assert_eq!(project.files(), before);
+    project.sh(&format!("git apply --check {}", project.show("a")["diff"].as_str().unwrap())).ok();
+
+    project.sh("touch ../pass; topo set a --max-attempts 2").ok();
+    project.run(WORK, "").ok();
+    assert_eq!(project.files(), expected.files());
+    assert!(project.show("a")["diff"].is_null());
+    let ran =
+        project.sh("topo branch work; git add d; git diff --cached --exit-code work -- d").ok();
+    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_node_that_declares_no_files_has_what_it_wrote_recorded() {
+    let project = Project::job(FILES, json!([{"id": "a", "verify": "test -e d/new"}]));
+    project.run(WORK, "").ok();
+    assert!(project.show("a")["files"].as_array().unwrap().contains(&json!("d/a b")));
+    project.sh("echo again >> 'd/two\nlines'").ok();
+    assert_eq!(project.states(), "stale");
+
+    let project = Project::job("", json!([{"id": "a", "verify": "test -e many"}]));
+    project.run("mkdir many; touch one; cd many; seq 300 | xargs touch", "").ok();
+    assert_eq!(project.show("a")["files"], json!(["many", "one"]));
+}
+
+#[test]
+fn the_workdir_may_be_below_the_top_and_the_graph_anywhere() {
+    let project = Project::empty();
+    project.sh("git init -q; mkdir app; touch app/x outer; git add -A; git commit -qm start; mkdir ../graph; cd ../graph; topo init --workdir ../shop/app").ok();
+    let topo = "topo -f ../graph";
+    project.sh(&format!("{topo} add a --files a.txt --verify 'test -e x -a -e a.txt'")).ok();
+    let worker = format!("[ $TOPO_ATTEMPT = 2 ] || echo 1 > ../outer; {HONEST}; topo verify a");
+    project.run(&worker, "-f ../graph").ok().prints("outside the workdir: ../outer");
+    assert_eq!(
+        (project.read("app/a.txt").as_str(), project.read("outer").as_str()),
+        ("done\n", "")
+    );
+    project.sh(&format!("{topo} branch work; git show work:app/a.txt")).ok();
+}
+
+#[test]
+fn a_repository_with_no_commit() {
+    let project = Project::with(json!([task("a", ""), task("b", "a")]));
+    project.sh("git init -q; echo start > a.txt").ok();
+    project.run("echo done >> $TOPO_NODE.txt", "").ok().notes("in worktrees");
+    project.topo("branch main").exits(1).notes("exists");
+    project.topo("branch a..b").exits(2);
+    project
+        .topo("branch work")
+        .ok()
+        .prints("Uncommitted work that the next commit builds on")
+        .prints("3 new commits");
+    assert_eq!(project.sh("git show work:a.txt").ok().stdout, "start\ndone\n");
+    assert!(!project.path(".git/index").exists());
+    project.sh("git rev-parse --verify -q HEAD").exits(1);
+}
+
+#[test]
+fn a_linked_worktree_with_line_end_conversion() {
+    let project = Project::job(
+        "printf '*.txt text eol=crlf\\n' > .gitattributes; printf 'old\\r\\n' > a.txt",
+        json!([with(task("a", ""), json!({"verify": "grep -q done a.txt"}))]),
+    );
+    project.sh("git worktree add -q ../linked").ok();
+    project.run("printf 'done\\r\\n' >> a.txt", "-f ../linked/topology").ok();
+    assert_eq!(
+        (project.read("../linked/a.txt").as_str(), project.read("a.txt").as_str()),
+        ("old\r\ndone\r\n", "old\r\n")
+    );
+}
+
+#[test]
+fn submodules_are_refused_by_name() {
+    let files = "git init -q ../lib; git -C ../lib commit -q --allow-empty -m x; git -c protocol.file.allow=always submodule -q add ../lib vendor/lib";
+    let project = Project::job(files, json!([task("a", "")]));
+    project.run(HONEST, "").exits(1).notes("submodules, and the workdir has some: vendor/lib");
+    project.run(HONEST, "--isolation none").ok();
+}
+
+#[test]
+fn ignored_files_land_only_if_they_are_named() {
+    let build =
+        json!({"id": "build", "files": "src", "artifacts": "dist/", "verify": "test -e src"});
+    let project = Project::job(
+        "printf 'dist/\\ncache\\n' > .gitignore; echo 1 > lock",
+        json!([build, task("use", "build")]),
+    );
+    project.topo("config allow-writes lock").ok();
+    let worker = format!(
+        "if [ $TOPO_NODE = build ]; then mkdir dist; touch src; else test -e dist/out && {HONEST}; fi; echo $TOPO_NODE | tee dist/out cache lock"
+    );
+    project.run(&worker, "").ok();
+    assert_eq!(
+        (project.read("dist/out").as_str(), project.read("lock").as_str()),
+        ("build\n", "use\n")
+    );
+    assert!(!project.path("cache").exists());
+    assert_eq!(
+        project.sh("topo branch work > /dev/null; git diff --name-only main work").ok().stdout,
+        "lock\nsrc\nuse.txt\n"
+    );
+}
+
+#[test]
+fn the_users_edits_during_an_attempt_are_merged_or_win() {
+    let project = Project::job("seq 5 > a.txt", json!([task("a", "")]));
+    project.run(r#"echo done >> a.txt; cd "$TOPO_ORIGIN"; perl -pi -e 's/1/mine/' a.txt; echo new > notes"#, "").ok();
+    assert_eq!(
+        (project.read("a.txt").as_str(), project.read("notes").as_str()),
+        ("mine\n2\n3\n4\n5\ndone\n", "new\n")
+    );
+
+    // One conflict is free. A user who never stops typing costs attempts, and loses nothing.
+    let project =
+        Project::job("touch a.txt", json!([with(task("a", ""), json!({"max-attempts": 1}))]));
+    project.run(r#"echo done >> a.txt; echo mine >> "$TOPO_ORIGIN/a.txt""#, "").exits(3);
+    assert_eq!(
+        (project.read("a.txt").as_str(), project.history("a").as_str()),
+        ("mine\nmine\n", "conflict")
+    );
+
+    let project = Project::job(
+        "mkdir ../outside",
+        json!([{"id": "a", "files": "d/x", "verify": "test -e d/x", "max-attempts": 1}]),
+    );
+    project.run(r#"rm -f d; mkdir d; touch d/x; ln -sfn ~/outside "$TOPO_ORIGIN/d""#, "").exits(3);
+    assert!(!project.path("../outside/x").exists(), "it wrote through a link");
+}
+
+#[test]
+fn an_undo_never_overwrites_what_someone_else_has_changed() {
+    let gate = "test -e b || exit 1; test -d topology/.topo && echo mine >> a; false";
+    let project = Project::job(
+        "echo 1 > a",
+        json!([{"id": "n", "files": "a b", "verify": gate.replace("echo mine >> a", "{ grep -q mine a || echo mine >> a; }")}]),
+    );
+    project
+        .run("echo 2 | tee a b", "")
+        .exits(3)
+        .prints("something else has changed a")
+        .notes("topo land --keep");
+    assert!(project.read("a") == "2\nmine\n" && !project.path("b").exists());
+    assert_eq!(project.read(".git/topo/landing/earlier/a"), "1\n");
+    project.topo("status").ok().notes("left unfinished");
+    project.topo("verify n").exits(3);
+    project.topo("land --keep").ok();
+    project.topo("verify n").exits(1);
+    assert_eq!(project.read("a"), "2\nmine\n");
+}
+
+#[test]
+fn a_gate_that_formats_is_not_taken_for_a_person() {
+    let gate = "test -e a.txt && perl -pi -e 's/ +$//' a.txt && grep -qx done a.txt";
+    let project = Project::job("", json!([with(task("a", ""), json!({"verify": gate}))]));
+    project.run("[ $TOPO_ATTEMPT = 1 ] && echo 'no  ' > a.txt || echo 'done  ' > a.txt", "").ok();
+    assert_eq!(project.history("a"), "false-claim landed");
+    assert_eq!(
+        project.sh("topo branch work > /dev/null; git show work:a.txt").ok().stdout,
+        "done\n"
+    );
+}
+
+#[test]
+fn a_node_may_change_a_test_that_it_names_and_an_approval_is_asked_for_again() {
+    let guard = json!({"id": "guard", "kind": "check", "protect": "test", "verify": "sh test"});
+    let human = json!({"id": "read", "gate": "human", "inputs": "test"});
+    let writer = json!({"id": "writer", "deps": "guard read", "files": "test", "verify": "grep -q stricter test"});
+    let project = Project::job("echo true > test", json!([guard, human, writer]));
+    project.topo("approve read").ok();
+    project.run("echo '# stricter' >> test", "").exits(3).prints("it needs approving again");
+    assert_eq!(
+        (project.states().as_str(), project.history("writer").as_str()),
+        ("done held stale", "landed")
+    );
+    project.topo("approve read").ok();
+    project.run("false", "").ok();
+}
+
+#[test]
+fn a_sibling_that_is_red_anyway_is_not_the_attempts_fault() {
+    let sibling =
+        json!({"id": "sibling", "kind": "check", "inputs": "a.txt", "verify": "test ! -e ~/down"});
+    let project = Project::job("", json!([sibling, task("a", "")]));
+    project.topo("verify sibling").ok();
+    project.run(&format!("[ $TOPO_NODE = a ] || exit 1; touch ~/down; {HONEST}"), "").exits(3);
+    assert_eq!(project.history("a"), "landed");
+}
+
+#[test]
+fn a_branch_leaves_out_what_was_committed_or_thrown_away() {
+    let project = Project::job("", json!([task("a", ""), task("b", "a"), task("c", "b")]));
+    project.topo("branch early").exits(1).notes("no landed work");
+    project.run(HONEST, "--nodes a b").ok();
+    project.sh("git add a.txt; git commit -qm a; echo more >> a.txt; git commit -qm more a.txt; rm b.txt").ok();
+    project.run("printf 'again\\ndone\\n' > $TOPO_NODE.txt", "").ok();
+    let branch = project.topo("branch work --json").ok().json();
+    let nodes: Vec<_> =
+        branch["commits"].as_array().unwrap().iter().map(|commit| commit["node"].clone()).collect();
+    assert_eq!((json!(nodes), &branch["differs"]), (json!(["b", "c"]), &json!([])));
+}

@@ -1,0 +1,222 @@
+//! A scripted model on the loopback interface, which speaks to both clients.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, TOPO};
+
+/// What the model is asked.
+pub struct Request {
+    pub body: Value,
+    /// The user's messages, joined.
+    pub prompt: String,
+    /// What its tool calls have returned so far.
+    pub results: Vec<String>,
+}
+
+pub enum Move {
+    Say(String),
+    Shell(String),
+    Status(u16),
+}
+
+pub struct Mock {
+    port: u16,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Request {
+    /// The node that the brief is for.
+    pub fn node(&self) -> &str {
+        self.prompt
+            .split("# Task ")
+            .nth(1)
+            .and_then(|rest| rest.split_whitespace().next())
+            .unwrap_or_default()
+    }
+
+    /// Runs `commands` one after another, then says `last`.
+    pub fn script(&self, commands: &[&str], last: &str) -> Move {
+        commands
+            .get(self.results.len())
+            .map_or(Move::Say(last.into()), |command| Move::Shell(command.to_string()))
+    }
+}
+
+impl Mock {
+    pub fn new(model: impl Fn(&Request) -> Move + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mock = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
+        let (model, requests) = (Arc::new(model), Arc::clone(&mock.requests));
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (model, requests) = (Arc::clone(&model), Arc::clone(&requests));
+                std::thread::spawn(move || serve(stream, &*model, &requests));
+            }
+        });
+        mock
+    }
+
+    /// A port that was ours a moment ago, and that nothing listens on.
+    pub fn unreachable() -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        Self { port, requests: Arc::default() }
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.requests.lock().unwrap())
+    }
+
+    /// `program` with the pinned clients first on its PATH, a scratch home and dummy keys.
+    pub fn command(&self, project: &Project, program: &str) -> Command {
+        let clients = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients/node_modules/.bin");
+        assert!(
+            clients.join("claude").exists() && clients.join("codex").exists(),
+            "run tests/setup first"
+        );
+        let url = format!("http://127.0.0.1:{}", self.port);
+        let config = format!(
+            "model = \"mock-model\"\nmodel_provider = \"mock\"\n[analytics]\nenabled = false\n\
+             [model_providers.mock]\nname = \"mock\"\nbase_url = \"{url}/v1\"\nenv_key = \"MOCK_KEY\"\n\
+             wire_api = \"responses\"\nrequest_max_retries = 0\nstream_max_retries = 0\n"
+        );
+        if !project.path("../.codex/config.toml").exists() {
+            project.write("../.codex/config.toml", &config);
+        }
+        let mut command = project.command(program);
+        command
+            .env("PATH", format!("{}:{}", clients.display(), std::env::var("PATH").unwrap()))
+            .envs(
+                ["XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"]
+                    .map(|name| (name, project.root.parent().unwrap())),
+            )
+            .envs([
+                ("ANTHROPIC_BASE_URL", url.as_str()),
+                ("ANTHROPIC_API_KEY", "dummy"),
+                ("MOCK_KEY", "dummy"),
+            ])
+            .envs([
+                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                ("CLAUDE_CODE_MAX_RETRIES", "0"),
+            ]);
+        command
+    }
+
+    /// `line` is split at spaces.
+    pub fn topo(&self, project: &Project, line: &str) -> Ran {
+        self.command(project, TOPO).args(line.split(' ')).output().unwrap().into()
+    }
+}
+
+fn serve(
+    mut stream: TcpStream,
+    model: &dyn Fn(&Request) -> Move,
+    requests: &Mutex<Vec<Request>>,
+) -> Option<()> {
+    let mut reader = BufReader::new(&stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head
+        .iter()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body).ok()?;
+
+    let is_claude = head.first()?.starts_with("POST /v1/messages");
+    let (status, kind, text) = match serde_json::from_slice(&body).map(read) {
+        Err(_) => (404, "text/plain", String::new()),
+        Ok(request) => {
+            let (answer, id) = (model(&request), format!("{}", requests.lock().unwrap().len()));
+            let events = if is_claude {
+                messages(&answer, &id, &request.body["model"])
+            } else {
+                responses(&answer, &id)
+            };
+            requests.lock().unwrap().push(request);
+            let event = |event: &Value| {
+                format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())
+            };
+            match answer {
+                Move::Status(status) => (
+                    status,
+                    "application/json",
+                    json!({"type": "error", "error": {"message": "no"}}).to_string(),
+                ),
+                _ => (200, "text/event-stream", events.iter().map(event).collect()),
+            }
+        }
+    };
+    let head = format!(
+        "HTTP/1.1 {status} Mock\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: close",
+        text.len()
+    );
+    write!(stream, "{head}\r\n\r\n{text}").ok()
+}
+
+fn read(body: Value) -> Request {
+    let (mut prompt, mut results) = (String::new(), Vec::new());
+    for item in body["messages"].as_array().or(body["input"].as_array()).into_iter().flatten() {
+        results
+            .extend((item["type"] == "function_call_output").then(|| item["output"].to_string()));
+        if item["role"] == "user" {
+            prompt += item["content"].as_str().unwrap_or_default();
+            for block in item["content"].as_array().into_iter().flatten() {
+                results
+                    .extend((block["type"] == "tool_result").then(|| block["content"].to_string()));
+                prompt += block["text"].as_str().unwrap_or_default();
+            }
+        }
+    }
+    Request { body, prompt, results }
+}
+
+/// Every answer takes 1,000 tokens in and gives 100 out.
+fn messages(answer: &Move, id: &str, model: &Value) -> Vec<Value> {
+    let (block, delta, stop) = match answer {
+        Move::Shell(command) => (
+            json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": "Bash", "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
+            "tool_use",
+        ),
+        Move::Say(text) => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        ),
+        Move::Status(_) => return Vec::new(),
+    };
+    let usage = json!({"input_tokens": 1000, "output_tokens": 0});
+    let message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
+    vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 100}}),
+        json!({"type": "message_stop"}),
+    ]
+}
+
+fn responses(answer: &Move, id: &str) -> Vec<Value> {
+    let item = match answer {
+        Move::Shell(command) => json!({
+            "type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command",
+            "arguments": json!({"cmd": command}).to_string(),
+        }),
+        Move::Say(text) => {
+            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+        }
+        Move::Status(_) => return Vec::new(),
+    };
+    let usage = json!({"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100});
+    vec![
+        json!({"type": "response.created", "response": {"id": id}}),
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+    ]
+}
