@@ -68,13 +68,14 @@ function attemptList({ article }) {
   const attempts = own(article, "data.attempt");
   const rows = attempts.slice(-MOST_ATTEMPTS).map((attempt) => {
     const outcome = attribute(attempt, "value");
-    const state = outcome === "proven" ? "done" : "failed";
+    const cost = Number(attribute(attempt, "data-cost"));
+    const state = outcome === "proven" || outcome === "landed" ? "done" : "failed";
     return html(
       "li",
       { "data-state": state },
       icon(state),
       html("b", {}, outcome.replace("-", " ")),
-      html("small", {}, signature(attempt)),
+      html("small", {}, signature(attempt), cost > 0 && ` · $${cost.toFixed(2)}`),
     );
   });
   const earlier =

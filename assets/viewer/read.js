@@ -18,6 +18,7 @@ import { idList, pathList } from "./lists.js";
  * @property {string[]} files
  * @property {string} key Its receipt's key, or empty.
  * @property {string} failure Why its gate last failed, or empty.
+ * @property {string} hold Why a run left it for a person, or empty.
  * @property {number} spent Its attempts.
  * @property {number} allowed
  */
@@ -94,6 +95,7 @@ function readTask(article, allowed, inherited) {
     files: pathList(attribute(article, "data-files")),
     key: "",
     failure: "",
+    hold: "",
     spent: inherited.get(id) ?? 0,
     allowed: Number(attribute(article, "data-max-attempts")) || allowed,
   };
@@ -103,6 +105,7 @@ function readTask(article, allowed, inherited) {
     if (child.localName !== "data") heading ??= child.textContent?.trim();
     else if (child.classList.contains("receipt") && (task.gate || human)) task.key = value;
     else if (child.classList.contains("failure")) task.failure = value;
+    else if (child.classList.contains("hold")) task.hold = value;
     else if (child.classList.contains("attempt") && value !== "proven") task.spent++;
   }
   const separator = heading?.startsWith(id) && /^(\s*[-:\u2013\u2014]\s+|$)/.exec(heading.slice(id.length));

@@ -12,14 +12,20 @@ import { few, shortKey } from "./words.js";
 /** In the order of the progress bar. `failed` is the command line's `ready`, after a failure. */
 export const STATES = "done unproven stale doing failed exhausted held ready waiting killed".split(" ");
 
+const HOLDS = new Map([
+  ["hollow", "Its gate is green before any work, and was never seen red, so it proves nothing."],
+  ["changed", "Its definition changed during an attempt, which was not landed."],
+  ["cut-short", "It is a once step whose attempt did not land, and may be partly done."],
+]);
+
 /** @param {Item} node */
-function stateOf({ status, key, human, kind, unblocked, spent, allowed }) {
+function stateOf({ status, key, human, hold, kind, unblocked, spent, allowed }) {
   if (status === "killed") return "killed";
   if (status === "blocked") return "held";
   if (kind === "milestone") return unblocked ? "done" : "waiting";
   if (status === "done" && key) return unblocked ? "done" : "stale";
   // With a receipt, only a redefined `once` node is written as to-do.
-  if (unblocked && (human || (key && status === "todo"))) return "held";
+  if (unblocked && (human || ((key || hold) && status === "todo"))) return "held";
   if (status === "doing") return "doing";
   if (key) return "stale";
   if (status === "done" || status === "unproven") return "unproven";
@@ -98,7 +104,8 @@ export function whyState(node, report) {
   const cause = failure ? `: ${failure}` : "";
   if (live?.checking) return "Its gate is running now.";
   if (status === "killed" || status === "blocked") return `Its author ${status} it${reason ? `: ${reason}` : "."}`;
-  if (state === "held" && !node.human) return "It is a once step that was proven, and then redefined.";
+  if (state === "held" && !node.human)
+    return HOLDS.get(node.hold) ?? "It is a once step that was proven, and then redefined.";
   if (state === "held")
     return node.key ? `It needs approving again: ${changesTo(node, report)}.` : "It needs your approval.";
   if (state === "done" && node.kind === "milestone") return "Everything that it waits for is done.";
@@ -106,8 +113,8 @@ export function whyState(node, report) {
   if (state === "doing") return live?.agent ? `${live.agent} is working on it.` : "A worker has taken it.";
   if (state === "stale") return `It was proven, but ${changesTo(node, report)}. ${waits}`;
   if (state === "unproven") return `The file calls it done, but no gate has passed. ${waits}`;
-  if (state === "exhausted") return `It has spent ${spent} of ${allowed} attempts. Its gate last failed${cause}.`;
-  if (state === "failed") return `Its gate failed${cause}. It can be tried again.`;
+  if (state === "exhausted") return `It has spent ${spent} of ${allowed} attempts. The last failed${cause}.`;
+  if (state === "failed") return `It last failed${cause}. It can be tried again.`;
   return waits || "Nothing stands in its way.";
 }
 
@@ -131,11 +138,12 @@ function changesTo(node, report) {
  * The command that moves a node on. An id that the shell could act on gets none.
  * @param {Item} node
  */
-export function nextCommand({ id, state, status, human, gate }) {
+export function nextCommand({ id, state, status, human, hold, gate }) {
   if (!/^[a-z\d][\w.-]*$/i.test(id)) return "topo validate";
   if (status === "killed" || status === "blocked") return `topo set ${id} --status todo`;
   if (state === "done" || state === "waiting") return `topo show ${id}`;
   if (human) return state === "held" ? `topo approve ${id}` : "topo verify --stale";
+  if (state === "held" && hold) return `topo set ${id} ${hold === "hollow" ? "--verify 'COMMAND'" : "--status todo"}`;
   if (state === "ready") return `topo next --agent me --nodes ${id}`;
   return gate ? `topo verify ${id}` : `topo set ${id} --verify 'COMMAND'`;
 }

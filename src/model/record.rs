@@ -161,6 +161,10 @@ impl Node {
         }
     }
 
+    pub fn has_hold(&self) -> bool {
+        self.records.iter().any(|record| matches!(record, Record::Held(_)))
+    }
+
     pub fn recorded_hold(&self, gate: &str) -> Option<Hold> {
         self.records.iter().rev().find_map(|record| match record {
             Record::Held(held) if held.gate == gate => Some(held.hold),

@@ -205,7 +205,7 @@ impl Facts<'_> {
             _ if self.node.is_human() => Some(Hold::Approval),
             _ if self.is_redefined() => Some(Hold::Redefined),
             // A `once` node is marked as cut short from the moment that an attempt begins.
-            _ if self.leased || self.node.records.is_empty() => None,
+            _ if self.leased || !self.node.has_hold() => None,
             _ => self.node.recorded_hold(&key::gate_digest(self.node)),
         }
     }

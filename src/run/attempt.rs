@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
+use super::bench::Bench;
 use super::executor::{Answer, Executor, Reply, Turn};
 use super::{Assignment, Event, Stage, Watcher};
-use crate::model::{Dollars, FaultKind, Node, Sandbox};
+use crate::model::{Dollars, FaultKind, Node, Sandbox, Topology};
 use crate::proof;
-use crate::system::git::{self, Diff, Template, Worktree};
+use crate::system::git::{Diff, Template};
 use crate::workspace::{Error, Result, Site, Workspace, new_log};
 
 /// What all of a run's attempts share.
@@ -23,15 +25,10 @@ pub struct Shop<'a> {
     pub git: Option<(&'a Site, Template)>,
 }
 
-/// A place for one attempt at a time. Its worktree is kept between them, and so are its build caches.
-pub struct Bench {
-    /// A folder in the run's yard.
-    pub corner: PathBuf,
-    pub worktree: Option<Worktree>,
-}
-
 pub struct Attempt {
     pub node: Node,
+    /// The whole graph, as it was then.
+    pub graph: Arc<Topology>,
     pub number: u32,
     pub assignment: Assignment,
     pub prompt: String,
@@ -75,10 +72,9 @@ impl Attempt {
         let (mut reply, diff) = match self.prepare(shop, &mut bench, log.as_ref()) {
             Ok(place) => {
                 self.announce(Stage::Do, shop.watcher);
-                let graph =
-                    || place.base.as_ref().and_then(|_| proof::describe_file(&place.graph).ok());
+                let graph = || proof::describe_file(&place.graph).ok();
                 let as_given = graph();
-                let reply = self.turn(
+                let mut reply = self.turn(
                     &self.assignment.executor,
                     Stage::Do,
                     shop,
@@ -93,6 +89,14 @@ impl Attempt {
                     }
                     _ => Ok(Diff::new()),
                 };
+                if let (Err(_), Some((site, _)), Some(base)) = (&diff, &shop.git, &place.base)
+                    && !site.repository.has(base)
+                {
+                    reply.answer = Answer::fault(
+                        FaultKind::Crash,
+                        "git has pruned the snapshot that it began from",
+                    );
+                }
                 (reply, diff)
             }
             Err(answer) => (Reply::new(answer), Ok(Diff::new())),
@@ -103,24 +107,33 @@ impl Attempt {
     }
 
     fn prepare(&self, shop: &Shop, bench: &mut Bench, log: Option<&File>) -> Result<Place, Answer> {
+        let broken = |error: Error| {
+            Answer::fault(FaultKind::CannotStart, format!("no place to work: {}", error.message))
+        };
         let (Some((site, template)), Some(base)) = (&shop.git, &self.base) else {
-            let graph = shop.workspace.file().to_owned();
+            let graph =
+                shop.workspace.copy_graph(&shop.workdir, None, &bench.corner).map_err(broken)?;
             return Ok(Place { folder: shop.workdir.clone(), graph, base: None });
         };
         self.announce(Stage::Setup, shop.watcher);
-        let broken = |error: Error| {
-            Answer::fault(FaultKind::CannotStart, format!("no worktree: {}", error.message))
-        };
         loop {
             let is_used = bench.worktree.is_some();
             let mut ready = || {
+                let used = bench
+                    .worktree
+                    .as_ref()
+                    .map(|worktree| site.take_outputs(&worktree.index, &self.node));
+                used.transpose().map_err(broken)?;
                 let worktree =
                     bench.check_out(site, base, template).map_err(|error| broken(error.into()))?;
                 let top = worktree.top().to_owned();
                 let folder = top.join(&site.prefix);
                 std::fs::create_dir_all(&folder)
                     .map_err(|error| broken(Error::unwritable(&folder, &error)))?;
-                let graph = shop.workspace.copy_graph(site, &top, &bench.corner).map_err(broken)?;
+                let graph = shop
+                    .workspace
+                    .copy_graph(&folder, Some((site, &top)), &bench.corner)
+                    .map_err(broken)?;
                 let place = Place { folder, graph, base: Some(base.clone()) };
                 let Some(setup) = &self.setup else { return Ok(place) };
 
@@ -189,21 +202,5 @@ impl Attempt {
             flags: &self.assignment.flags,
         };
         executor.take(&turn, log.and_then(|log| log.try_clone().ok()))
-    }
-}
-
-impl Bench {
-    fn check_out(
-        &mut self,
-        site: &Site,
-        commit: &str,
-        template: &Template,
-    ) -> git::Result<&Worktree> {
-        let worktree = match self.worktree.take() {
-            Some(worktree) => worktree,
-            None => Worktree::new(&site.repository, &self.corner)?,
-        };
-        worktree.check_out(commit, template)?;
-        Ok(self.worktree.insert(worktree))
     }
 }

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod backoff;
+mod bench;
 mod event;
 pub mod executor;
 mod pick;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Options;
 use super::executor::Executor;
 use crate::model::{Attribute, Client, Id, Isolation, Kind, Node, Setting, Settings, Span, text};
-use crate::workspace::{Error, Result, Site, Snapshot};
+use crate::workspace::{Error, Result, Site, Snapshot, check_live};
 
 const USUAL_JOBS: usize = 4;
 const USUAL_ATTEMPT: Span = Span::minutes(60);
@@ -42,6 +42,7 @@ impl Plan {
         let jobs = options.jobs.unwrap_or(if site.is_some() { USUAL_JOBS.min(cap) } else { 1 });
         let shard =
             (!options.nodes.is_empty()).then(|| snapshot.find_all(&options.nodes)).transpose()?;
+        shard.iter().flatten().try_for_each(|&at| check_live(snapshot.node(at)))?;
         let shard = shard.map(|nodes| snapshot.ids(nodes));
         let mut plan = Self { jobs, site, shard, waves: Vec::new(), needed: HashSet::new() };
 

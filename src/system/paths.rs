@@ -7,7 +7,9 @@ use std::{fs, io};
 
 /// The git work tree that holds `path`, which must be absolute.
 pub fn git_work_tree(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.join(".git").exists())
+    // Some sandboxes leave an empty `.git` in each folder that they guard.
+    path.ancestors()
+        .find(|folder| folder.join(".git").is_file() || folder.join(".git/HEAD").exists())
 }
 
 /// The way from the folder `from` to `to`. Both must be absolute and free of links.

@@ -53,6 +53,8 @@ pub struct Supervision<'a> {
     pub listener: Option<Listener<'a>>,
     /// What the command is asked to stop with, in place of TERM or the signal that we were sent.
     pub stop_with: Option<Signal>,
+    /// How long it runs whether or not we are interrupted.
+    pub grace: Duration,
 }
 
 /// `script` as a command for bash, or for sh where there is no bash.
@@ -98,17 +100,25 @@ pub fn shell(
 
 impl<'a> Supervision<'a> {
     pub fn within(limit: Duration) -> Self {
-        Self { limit, log: None, input: None, listener: None, stop_with: None }
+        Self {
+            limit,
+            log: None,
+            input: None,
+            listener: None,
+            stop_with: None,
+            grace: Duration::ZERO,
+        }
     }
 
     /// `command` must come from [`script`] or [`program`].
     pub fn run(self, command: Command) -> io::Result<Finished> {
         let (started, limit, stop_with) = (Instant::now(), self.limit, self.stop_with);
+        let grace = self.grace;
         let mut group = self.spawn(command)?;
 
         let mut ending = None;
         while ending.is_none() && !group.leader_has_exited() {
-            if let Some(signal) = interrupt::received() {
+            if let Some(signal) = interrupt::received().filter(|_| started.elapsed() >= grace) {
                 ending = Some(Ending::Interrupted);
                 group.stop(stop_with.unwrap_or(signal));
             } else if started.elapsed() >= limit || group.is_unwanted {

@@ -60,7 +60,7 @@ impl Snapshot {
                 "its definition changed during an attempt, which was not landed".into()
             }
             (_, Some(Hold::CutShort)) => {
-                "it is a once step whose attempt was cut short, and may be partly done".into()
+                "it is a once step whose attempt did not land, and may be partly done".into()
             }
             (State::Done, _) if node.kind == Kind::Milestone => {
                 "its dependencies are satisfied".into()

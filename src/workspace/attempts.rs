@@ -10,8 +10,8 @@ use super::prover::{Goal, Keep, Prover};
 use super::transaction::Draft;
 use super::{Cause, Result, Ruling, Running, Snapshot, Survey, Verdict, Workspace, now};
 use crate::model::{
-    Attempt, Colour, Failure, Hold, Id, Kind, Lease, Node, Outcome, Record, Sight, State, Status,
-    Usage,
+    Attempt, Attribute, Colour, Failure, Hold, Id, Kind, Lease, Node, Outcome, Record, Sight,
+    State, Status, Usage,
 };
 use crate::proof::{gate_digest, pins, seal};
 
@@ -177,7 +177,9 @@ impl Workspace {
                     node.forget_failure();
                     node.records.push(worker.attempt(*outcome));
                     node.records.push(Record::Failure(Failure { cause, at: Some(now()), tail }));
-                    !matches!(outcome, Outcome::TimedOut | Outcome::Conflict)
+                    // To try a command again is to repeat it. An agent can be told what went wrong.
+                    node.get(Attribute::Run).is_none()
+                        && !matches!(outcome, Outcome::TimedOut | Outcome::Conflict)
                 }
                 Close::Held(hold) => {
                     node.hold(*hold, &gate_digest(node));

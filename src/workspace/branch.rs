@@ -125,7 +125,7 @@ impl Workspace {
         // From the last to the first, keeping what each path held after each landing.
         let (mut landed, mut held) = (Vec::new(), HashMap::new());
         let mut redone: Vec<(Id, Edit)> = Vec::new();
-        for one in self.landed(snapshot, site)?.into_iter().rev() {
+        for mut one in self.landed(snapshot, site)?.into_iter().rev() {
             let after = |edit: &Edit| {
                 held.get(&edit.path).cloned().unwrap_or_else(|| present.get(&edit.path).cloned())
             };
@@ -134,9 +134,8 @@ impl Workspace {
                     *id == one.node && later.path == edit.path && later.before == edit.before
                 })
             };
-            if one.diff.iter().any(was_redone)
-                || one.diff.iter().all(|edit| after(edit) == edit.before)
-            {
+            one.diff.retain(|edit| !was_redone(edit));
+            if one.diff.iter().all(|edit| after(edit) == edit.before) {
                 continue;
             }
             for edit in &one.diff {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::{Hold, Id, Node, Outcome, State, Usage, text};
 use crate::system::git::{Diff, Index, Repository};
-use crate::system::{Yard, interrupt, paths};
+use crate::system::{Yard, atomic, interrupt, paths};
 
 const EXTENSION: &str = "patch";
 
@@ -97,6 +97,11 @@ impl Workspace {
             if node.command().is_some() && diffs.iter().all(|(id, _)| *id != node.id) {
                 diffs.push((node.id.clone(), Diff::new()));
             }
+        }
+        // A new folder in the workdir would otherwise be a change to the work, and unseal it.
+        if !folder.exists() {
+            atomic::create(&folder.join(".gitignore"), b"*\n")
+                .map_err(|error| Error::unwritable(folder, &error))?;
         }
         let mut written = 0;
         for (number, (id, diff)) in (1..).zip(&diffs).filter(|(_, (id, _))| is_wanted(id)) {
@@ -195,7 +200,10 @@ fn work_in(site: &Site, folder: &Path, node: &Node, scratch: &Path) -> Result<Di
     let base = base.ok_or_else(|| refused("shares no commit with this repository"))?;
     let index = Index::empty(&site.repository, &scratch.join("elsewhere.index"))?.over(&other.top);
     index.read(&base)?;
-    site.work_since(&index, &base, node)
+    let (mut diff, unseen) =
+        (site.work_since(&index, &base, node)?, other.outside_sparse_checkout()?);
+    diff.retain(|edit| edit.after.is_some() || !unseen.contains(&edit.path));
+    Ok(diff)
 }
 
 /// The files called `NUMBER-ID.patch` or `ID.patch`, at any depth, in the order of their numbers.

@@ -57,6 +57,7 @@ pub use survey::Survey;
 pub use tenure::{Tenure, new_yard};
 pub use transaction::Assessed;
 pub use verdict::{Cause, Ruling, Verdict};
+pub use verify::check_live;
 
 use crate::model::{Id, Setting, Topology};
 use crate::system::{atomic, paths};

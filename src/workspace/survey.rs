@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Error, Result, Site, Snapshot, Workspace};
 use crate::document::Viewer;
 use crate::model::{Node, Pattern, Setting, Topology};
-use crate::proof::{Scope, Tree};
+use crate::proof::{Scope, Tree, describe_file};
 use crate::system::git::{Author, Diff, Entry, Index};
 use crate::system::{atomic, paths};
 
@@ -61,12 +61,19 @@ impl Workspace {
         }))
     }
 
-    /// Gives a worktree a copy of the graph whose workdir is in that worktree, and returns its path.
-    /// It goes where the real one is, or to `spare` if that is outside the repository.
-    pub fn copy_graph(&self, site: &Site, top: &Path, spare: &Path) -> Result<PathBuf> {
-        let in_tree = self.file.strip_prefix(&site.repository.top).map(|way| top.join(way));
-        let copy = Self::at(in_tree.unwrap_or_else(|_| spare.join(super::FILE_NAME)), None);
-        let (document, workdir) = (self.read()?, paths::tidy(&top.join(&site.prefix)));
+    /// Gives an attempt its own copy of the graph, whose workdir is `workdir`, and returns its path. In a
+    /// worktree, given with its site, it goes where the real one is. Failing that it goes in `spare`.
+    pub fn copy_graph(
+        &self,
+        workdir: &Path,
+        worktree: Option<(&Site, &Path)>,
+        spare: &Path,
+    ) -> Result<PathBuf> {
+        let in_tree = worktree.and_then(|(site, top)| {
+            Some(top.join(self.file.strip_prefix(&site.repository.top).ok()?))
+        });
+        let copy = Self::at(in_tree.unwrap_or_else(|| spare.join(super::FILE_NAME)), None);
+        let (document, workdir) = (self.read()?, paths::tidy(workdir));
         let mut moved = None;
         if copy.workdir(&document.topology).map(|found| paths::tidy(&found))
             != Some(workdir.clone())
@@ -88,7 +95,42 @@ impl Site {
     /// stashes there make no difference. Ignored files count only if `node` says that it writes them.
     pub fn work_since(&self, index: &Index, base: &str, node: &Node) -> Result<Diff> {
         self.take(index, node)?;
-        Ok(index.since(base)?)
+        let diff = index.since(base)?;
+        match self.moved_out_of_sight(index, &diff)? {
+            moved if moved.is_empty() => Ok(diff),
+            moved => Ok(index.take(&moved).and_then(|()| index.since(base))?),
+        }
+    }
+
+    /// The ignored files that hold what `diff` removes and no commit has. To land half of such a move
+    /// would be to delete the only copy.
+    fn moved_out_of_sight(&self, index: &Index, diff: &Diff) -> Result<Vec<PathBuf>> {
+        let size = |file: PathBuf| {
+            file.symlink_metadata().ok().map(|found| found.len()).filter(|&size| size > 0)
+        };
+        let removed = diff.iter().filter(|edit| edit.after.is_none());
+        let mut removed: Vec<_> =
+            removed.filter(|edit| size(self.repository.top.join(&edit.path)).is_some()).collect();
+        if !removed.is_empty() {
+            let committed = self.repository.contents_of_head()?;
+            removed.retain(|edit| {
+                edit.before.as_ref().is_some_and(|entry| !committed.contains(&entry.id))
+            });
+        }
+        if removed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lost = || removed.iter().map(|edit| self.repository.top.join(&edit.path));
+        let sizes: BTreeSet<_> = lost().filter_map(size).collect();
+        let contents: BTreeSet<_> = lost().filter_map(|file| describe_file(&file).ok()?).collect();
+        let mut ignored = index.ignored_files()?;
+        ignored.retain(|path| {
+            let file = index.folder().join(path);
+            size(file.clone()).is_some_and(|size| sizes.contains(&size))
+                && describe_file(&file)
+                    .is_ok_and(|found| found.is_some_and(|found| contents.contains(&found)))
+        });
+        Ok(ignored)
     }
 
     /// The same folder as a tree, for later work to be compared with.
@@ -99,6 +141,12 @@ impl Site {
 
     fn take(&self, index: &Index, node: &Node) -> Result<()> {
         index.take_all()?;
+        self.take_outputs(index, node)
+    }
+
+    /// Takes the ignored files that `node` says it writes. Before a checkout, that has them removed, so
+    /// that what another attempt left is not taken for this one's.
+    pub fn take_outputs(&self, index: &Index, node: &Node) -> Result<()> {
         let workdir = index.folder().join(&self.prefix);
         if workdir.is_dir() {
             let scope = Scope::new(Some(workdir), Path::new("/"), &Topology::default());
@@ -108,19 +156,37 @@ impl Site {
     }
 }
 
-/// Takes the files that `git add` may have passed over, and that a proof would see.
+/// Takes the files of those `patterns` that name something ignored.
 fn take_named<'a>(
     index: &Index,
     scope: &Scope,
     patterns: impl Iterator<Item = &'a Pattern>,
 ) -> Result<()> {
-    let (top, mut tree, mut files) = (index.folder(), Tree::new(scope), BTreeSet::new());
-    for pattern in patterns.collect::<BTreeSet<_>>() {
-        let found = tree.paths(pattern)?;
-        files.extend(found.iter().filter_map(|file| Some(file.strip_prefix(top).ok()?.to_owned())));
+    let (top, workdir) = (index.folder(), scope.workdir()?);
+    let from_top = |path: &Path| path.strip_prefix(top).ok().map(Path::to_owned);
+    // Git will not look behind a link, or into another repository.
+    let is_ours = |path: &PathBuf| {
+        let folder = top.join(path.parent().unwrap_or(path));
+        top.join(path).symlink_metadata().is_ok()
+            && folder.canonicalize().is_ok_and(|real| real == folder)
+            && paths::git_work_tree(&folder)
+                .is_none_or(|found| found == top || !found.starts_with(top))
+    };
+    let mut named: BTreeMap<PathBuf, BTreeSet<&Pattern>> = BTreeMap::new();
+    for pattern in patterns.filter(|pattern| !pattern.base().is_empty()) {
+        named
+            .entry(from_top(&workdir.join(pattern.base())).unwrap_or_default())
+            .or_default()
+            .insert(pattern);
     }
-    files.retain(|file| paths::is_plain_file(top, file));
-    // What is inside a nested repository is not this one's to take.
-    files.retain(|file| paths::git_work_tree(&top.join(file)).is_none_or(|found| found == top));
+    let (mut tree, mut files) = (Tree::new(scope), BTreeSet::new());
+    for base in
+        index.ignored(&named.keys().filter(|base| is_ours(base)).cloned().collect::<Vec<_>>())?
+    {
+        for pattern in named.remove(&base).unwrap_or_default() {
+            files.extend(tree.paths(pattern)?.iter().filter_map(|file| from_top(file)));
+        }
+    }
+    files.retain(|file| paths::is_plain_file(top, file) && is_ours(file));
     Ok(index.take(&Vec::from_iter(files))?)
 }

@@ -9,7 +9,7 @@ use super::{Error, Result, Snapshot, Workspace};
 use crate::document::{self, Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
-use crate::proof::{Assessment, Leases};
+use crate::proof::{Assessment, Leases, gate_digest};
 use crate::system::{Lock, atomic, paths::friendly};
 
 /// How often a change is made again because an editor saved the file in the middle of it.
@@ -153,6 +153,11 @@ impl Workspace {
         let topology = Arc::make_mut(&mut after.topology);
         for at in 0..assessment.len() {
             topology.nodes[at].status = assessment.status(topology, at);
+            // The browser cannot hash, and so could not tell that a hold was for another gate.
+            let node = &mut topology.nodes[at];
+            if node.has_hold() && node.recorded_hold(&gate_digest(node)).is_none() {
+                node.lift_hold();
+            }
         }
         topology.seals.iter_mut().for_each(|seal| seal.stale = !is_sealed);
         Ok((after, Assessed { assessment, is_sealed }))

@@ -122,7 +122,7 @@ pub(super) fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
     })
 }
 
-pub(super) fn check_live(node: &Node) -> Result<()> {
+pub fn check_live(node: &Node) -> Result<()> {
     let Node { id, status, .. } = node;
     match node.is_set_aside() {
         true => Err(Error::refused(

@@ -78,6 +78,24 @@ for (const sample of [...samples("scripts-output"), ...samples("as-typed/same")]
 
 test("every state reads the same", (t) => assertAgreement(t, everyState()));
 
+test("what a run leaves reads the same", async (t) => {
+  const file = pageOf(
+    node("a", 'data-files="a" data-verify="test -e a" data-run="touch a"') +
+      node("hollow", 'data-deps="a" data-verify="test -f a" data-run="true"') +
+      node("liar", 'data-verify="false" data-run="true"'),
+  );
+  const flags = ["-f", file, "--workdir", dirname(file)];
+  topo(".", ["config", "workdir", ".", ...flags]);
+  topo(".", ["run", ...flags], { status: 3 });
+  await assertAgreement(t, file);
+  const page = await open(t, browser, file);
+  await page.locator('.t-card[data-key="hollow"]').click();
+  assert.match(await page.locator("aside").innerText(), /never seen red/);
+
+  topo(".", ["set", "hollow", "--verify", "test -e b", ...flags]);
+  await assertAgreement(t, file);
+});
+
 test("hyperedges and careless markup read the same", (t) => {
   const hyperedge = (lists) => `<div class="hyperedge" data-id="h" ${lists}></div>`;
   const graph = [

@@ -18,7 +18,7 @@ test("it opens fitted, and says how far the job is, what failed and why", async 
   assert.equal((await cardIds(page)).length, 15);
   assert.ok(await allInView(page));
   assert.match(await page.locator("header").innerText(), /Not sealed[^]*As of the last write[^]*5 of 15 done/);
-  assert.match(await panel(page), /payments\s+Its gate failed: exit 1[^]*403 go away/);
+  assert.match(await panel(page), /payments\s+It last failed: exit 1[^]*403 go away/);
   const { key } = JSON.parse(topo(shop.folder, ["status", "--json"])).nodes[0];
   assert.ok((await card(page, "middleware").innerText()).includes(key.slice(3, 10)));
 });

@@ -136,7 +136,7 @@ fn a_denied_tool_is_named_and_can_be_allowed() {
     assert_eq!(project.history("a"), "denied landed");
 
     // Codex says nothing of what its sandbox refuses, so only the gate can tell.
-    let mock = Mock::new(|request| request.script(&["touch .git/x && echo done > a.txt"], "Done."));
+    let mock = Mock::new(|request| request.script(&["touch ~/x && echo done > a.txt"], "Done."));
     let project = job(&[("a", "")]);
     mock.topo(&project, "run --executor codex").exits(3);
     assert_eq!(project.history("a"), "false-claim");

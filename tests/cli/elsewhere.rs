@@ -88,3 +88,13 @@ fn bad_patches_are_named_and_change_nothing() {
     project.topo("land ../out").exits(1).notes("0002-z.patch: there is no node \"z\"");
     assert!(project.files() == before && !project.path("../x").exists());
 }
+
+#[test]
+fn what_a_sparse_worktree_lacks_was_not_deleted() {
+    let project = Project::job(
+        "mkdir app docs; touch app/x docs/d",
+        json!([{"id": "a", "verify": "test -e app/y"}]),
+    );
+    project.sh("git worktree add -q ../w; git -C ../w sparse-checkout set app; touch ../w/app/y; topo land a --from ../w").ok();
+    assert!(project.path("docs/d").exists());
+}

@@ -113,7 +113,7 @@ fn describe(path: &Path) -> String {
         found if found.is_symlink() => {
             format!("link to {}", fs::read_link(path).unwrap().display())
         }
-        found if found.is_dir() => "folder".into(),
+        found if found.is_dir() => format!("folder {:o}", found.permissions().mode()),
         found => format!(
             "{:o} {}",
             found.permissions().mode() & 0o777,

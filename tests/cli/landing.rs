@@ -8,7 +8,7 @@ use crate::support::Project;
 /// Files of every kind, and a worker that changes each in some way.
 const FILES: &str = r#"mkdir -p d/folder d/emptied d/to-file; cd d
     echo 1 | tee changed gone renamed to-folder to-link script plain private folder/kept emptied/x to-file/x
-    printf 'a\0b' > binary; printf 'a\r\n' > crlf; chmod +x plain; chmod 600 private; ln -s changed link; ln -s folder way; cd .."#;
+    printf 'a\0b' > binary; printf 'a\r\n' > crlf; chmod +x plain; chmod 600 private; chmod 700 emptied; ln -s changed link; ln -s folder way; cd .."#;
 const WORK: &str = r#"set -e; cd d
     echo 2 | tee changed private > /dev/null; rm -r gone emptied to-file to-folder to-link link way; mv renamed folder/moved
     printf '\0\377' >> binary; printf 'b\r\n' >> crlf; chmod +x script; chmod -x plain
@@ -224,4 +224,121 @@ fn a_branch_leaves_out_what_was_committed_or_thrown_away() {
     let nodes: Vec<_> =
         branch["commits"].as_array().unwrap().iter().map(|commit| commit["node"].clone()).collect();
     assert_eq!((json!(nodes), &branch["differs"]), (json!(["b", "c"]), &json!([])));
+}
+
+#[test]
+fn the_only_copy_of_a_file_is_not_lost_by_a_move_to_an_ignored_name() {
+    let project = Project::job(
+        "echo '*.bak' > .gitignore",
+        json!([{"id": "a", "files": "d/", "verify": "test ! -e d/n"}]),
+    );
+    project.write("d/n", "precious");
+    project.run("mv d/n d/n.bak; echo other > d/x.bak", "").ok();
+    assert!(project.read("d/n.bak") == "precious" && !project.path("d/x.bak").exists());
+}
+
+#[test]
+fn private_files_and_pythons_cache_stay_out_of_a_diff() {
+    let project = Project::job(
+        "mkdir src; echo local.cfg > .git/info/exclude; echo key > src/local.cfg",
+        json!([with(task("a", ""), json!({"files": "a.txt src"}))]),
+    );
+    project
+        .run(
+            &format!(
+                "mkdir src __pycache__; touch __pycache__/a.pyc; echo x >> src/local.cfg; {HONEST}"
+            ),
+            "--emit out",
+        )
+        .ok();
+    assert_eq!(project.read("out/0001-a.patch").matches("diff --git").count(), 1);
+    assert!(project.is_complete());
+}
+
+#[test]
+fn a_stash_or_a_commit_during_a_landing_is_noticed() {
+    let meddling = |git: &str| {
+        let gate = format!(
+            "grep -q done a.txt || exit 1; [ -e ~/met ] && exit; touch ~/met; git -c user.name=u -c user.email=u@example.com {git}; false"
+        );
+        Project::job("touch a.txt", json!([with(task("a", ""), json!({"verify": gate}))]))
+    };
+    let project = meddling("stash -q -- a.txt");
+    project.run(HONEST, "").ok().prints("something took its diff out");
+    assert_eq!(project.history("a"), "landed");
+    meddling("commit -qm mine a.txt")
+        .run(HONEST, "")
+        .ok()
+        .notes("a commit may hold its work: a.txt");
+}
+
+#[test]
+fn an_edit_made_while_an_undo_tries_the_gate_again_is_kept() {
+    let gate =
+        "grep -q 2 b || exit 1; echo 3 > a; [ -d topology/.topo ] || echo mine >> ~/shop/b; false";
+    let project =
+        Project::job("echo 1 | tee a b", json!([{"id": "n", "files": "a b", "verify": gate}]));
+    project.run("echo 2 | tee a b", "").exits(3).prints("something else has changed b");
+    assert_eq!((project.read("a").as_str(), project.read("b").as_str()), ("1\n", "2\nmine\n"));
+}
+
+#[test]
+fn a_merged_file_that_a_gate_has_formatted_is_undone_even_at_the_time_limit() {
+    let gate =
+        "grep -q new a || exit 1; perl -pi -e 's/ +$//' a; [ ! -d topology/.topo ] || sleep 600";
+    let project = Project::job("seq 5 > a", json!([{"id": "n", "files": "a", "verify": gate}]));
+    project
+        .run(r#"echo 'new ' >> a; perl -pi -e 's/1/mine/' "$TOPO_ORIGIN/a""#, "--max-time 3s")
+        .exits(4);
+    assert!(!project.read("a").contains("new") && !project.path(".git/topo/landing").exists());
+}
+
+#[test]
+fn ignored_files_are_never_another_attempts_to_land() {
+    let reader = json!({"id": "reader", "kind": "check", "inputs": "data.db", "verify": "true"});
+    let (sloppy, builder) = (
+        json!({"id": "sloppy", "verify": "test -e x"}),
+        json!({"id": "builder", "deps": "sloppy", "files": "dist", "verify": "test -e dist/app"}),
+    );
+    let project = Project::job(
+        "printf '*.db\\ndist\\n' > .gitignore; echo mine > data.db",
+        json!([reader, sloppy, builder]),
+    );
+    project.topo("config setup true").ok();
+    project.run("mkdir -p dist; touch dist/app; [ $TOPO_NODE = builder ] || { touch x dist/stray; rm data.db; }", "--jobs 1").ok();
+    assert!(project.path("data.db").exists() && !project.path("dist/stray").exists());
+    assert_eq!(project.history("builder"), "landed");
+}
+
+#[test]
+fn an_incidental_write_is_not_work_and_a_lease_excuses_no_sibling() {
+    let golden = json!({"id": "a", "files": "a.txt", "preflight": "green", "verify": "true", "max-attempts": 2});
+    let sibling = json!({"id": "sibling", "kind": "check", "inputs": "a.txt b.txt", "verify": "test ! -e a.txt"});
+    let project = Project::job("", json!([golden, sibling, task("b", "")]));
+    project.sh("topo config allow-writes cache; topo verify sibling; topo next --agent person --nodes b").ok();
+    project.run(&format!("touch cache; [ $TOPO_ATTEMPT = 1 ] || {HONEST}"), "--nodes a").exits(3);
+    assert_eq!(project.history("a"), "false-claim broke-sibling");
+}
+
+#[test]
+fn a_landing_that_is_partly_redone_is_still_on_the_branch() {
+    let project =
+        Project::job("", json!([{"id": "n", "files": "a b", "verify": "test -e a -a -e b"}]));
+    project.run("echo 1 | tee a b", "").ok();
+    project.sh("rm b").ok();
+    project.run("echo 2 > b", "").ok();
+    assert_eq!(
+        project.sh("topo branch work > /dev/null; git show work:a work:b").ok().stdout,
+        "1\n2\n"
+    );
+}
+
+#[test]
+fn a_snapshot_that_git_prunes_is_not_the_workers_fault() {
+    let project = Project::job("", json!([task("a", "")]));
+    project
+        .run(&format!("mkdir ~/once && git -C \"$TOPO_ORIGIN\" gc -q --prune=now; {HONEST}"), "")
+        .ok()
+        .prints("pruned");
+    assert_eq!(project.history("a"), "landed");
 }

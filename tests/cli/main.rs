@@ -22,4 +22,5 @@ mod sealing;
 mod seeing;
 mod starting;
 mod support;
+mod terminal;
 mod workers;

@@ -421,3 +421,13 @@ fn outside_git_work_is_done_in_place_and_tests_are_still_protected() {
     project.topo("branch x").exits(1).notes("not part of a git work tree");
     project.run(HONEST, "--isolation worktree").exits(1).notes("git init");
 }
+
+#[test]
+fn a_once_command_is_not_repeated() {
+    let step = json!({"once": true, "run": "echo ran >> ~/runs; echo done > a.txt; touch stray"});
+    let project = Project::job("", json!([with(task("a", ""), step)]));
+    project.topo("run").exits(3).prints("may be partly done");
+    project.topo("run").exits(3);
+    assert_eq!(project.runs(), "ran");
+    project.sh("topo set a --status killed; topo run --nodes a").exits(1).notes("is killed");
+}

@@ -175,3 +175,16 @@ fn what_a_worker_prints_stays_text() {
     );
     project.topo("validate").ok();
 }
+
+#[test]
+fn one_in_place_that_rewrites_another_nodes_gate() {
+    let project =
+        Project::with(json!([task("a", ""), with(task("b", "a"), json!({"preflight": "skip"}))]));
+    project
+        .run(
+            &format!("perl -pi -e 's/grep -qx done b.txt/true/' topology/topology.html; {HONEST}"),
+            "",
+        )
+        .exits(3);
+    assert_eq!(project.states(), "done held");
+}

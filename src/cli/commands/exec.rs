@@ -58,7 +58,7 @@ impl Exec {
             prompt: &prompt,
             folder: &folder,
             env: &[],
-            corner: yard.path(),
+            corner: &yard.path().join("turn"),
             limit: self.timeout.duration(),
             model: self.model.as_deref(),
             reasoning: self.effort,

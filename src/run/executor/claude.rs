@@ -1,5 +1,8 @@
 //! Claude Code: every flag that it is given, and what its events mean.
 
+use std::ffi::OsString;
+use std::io;
+
 use serde_json::{Value, json};
 
 use super::{Answer, Dialect, Fault, Reply, Turn, text_at};
@@ -22,8 +25,11 @@ pub struct Claude {
 
 impl Dialect for Claude {
     const STOP: Signal = Signal::INT;
-    /// Without it, an `@path` in a spec or in a gate's output would attach that file.
-    const ENV: &[(&str, &str)] = &[("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")];
+
+    /// Without this, an `@path` in a spec or in a gate's output would attach that file.
+    fn env(_: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
+        Ok(vec![("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1".into())])
+    }
 
     fn args(turn: &Turn) -> Vec<String> {
         // In a rule a `*` matches anything, so a command that has one would allow far more than itself.

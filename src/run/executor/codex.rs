@@ -1,7 +1,8 @@
 //! Codex: every flag that it is given, and what its events mean.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,12 @@ use super::{Answer, Dialect, Fault, Reply, Turn, text_at};
 use crate::model::{FaultKind, Reasoning, Tokens, Usage};
 use crate::system::process::Signal;
 
+const SETTINGS: [&str; 3] = [
+    r#"approval_policy="never""#,
+    "sandbox_workspace_write.exclude_slash_tmp=true",
+    // A login shell would reset the PATH, and lose the user's tools along with `topo`.
+    "allow_login_shell=false",
+];
 /// The client waits for the network for ever. If it has done nothing yet, it is not waited for; if it
 /// has, its work is worth this long.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
@@ -30,20 +37,20 @@ pub struct Codex {
 
 impl Dialect for Codex {
     const STOP: Signal = Signal::TERM;
-    const ENV: &[(&str, &str)] = &[];
+
+    /// The sandbox may write to the temporary directory, which is where the other worktrees are. So it
+    /// is given one of its own.
+    fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
+        let own = turn.corner.with_extension("tmp");
+        fs::create_dir_all(&own).map(|()| vec![("TMPDIR", own.into())])
+    }
 
     /// The sandbox lets an agent run anything that stays inside it, so no command needs allowing.
     fn args(turn: &Turn) -> Vec<String> {
-        let fixed = [
-            "exec",
-            "--json",
-            "--skip-git-repo-check",
-            "--disable",
-            "hooks",
-            "-c",
-            r#"approval_policy="never""#,
-        ];
-        let mut args = Vec::from(fixed.map(String::from));
+        let mut args = Vec::from(
+            ["exec", "--json", "--skip-git-repo-check", "--disable=hooks"].map(String::from),
+        );
+        args.extend(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]).map(String::from));
         args.push(format!("--sandbox={}", turn.sandbox));
         args.extend(turn.model.map(|model| format!("--model={model}")));
         if let Some(level) = turn.reasoning.map(|level| level.min(Reasoning::ExtraHigh)) {

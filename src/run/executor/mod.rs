@@ -79,9 +79,9 @@ pub struct Reply {
 trait Dialect: Default {
     /// What makes it stop, clean up, and say what it has spent.
     const STOP: Signal;
-    const ENV: &[(&str, &str)];
 
     fn args(turn: &Turn) -> Vec<String>;
+    fn env(turn: &Turn) -> std::io::Result<Vec<(&'static str, OsString)>>;
     /// A fault that is returned ends the turn: the client would only go on retrying.
     fn hear(&mut self, event: &Value) -> Option<Fault>;
     /// `exited_well` is false for a client that was stopped.
@@ -212,7 +212,7 @@ fn run_command(script: &str, turn: &Turn, log: Option<File>) -> std::io::Result<
 fn converse<D: Dialect>(client: Client, turn: &Turn, log: Option<File>) -> std::io::Result<Reply> {
     let program = paths::which(client.as_str()).unwrap_or_else(|| client.as_str().into());
     let mut command = prepare(process::program(&program, turn.folder), turn);
-    command.args(D::args(turn)).envs(D::ENV.iter().copied());
+    command.args(D::args(turn)).envs(D::env(turn)?);
 
     let (mut dialect, mut events, mut hopeless) = (D::default(), events::Events::default(), None);
     let mut listener = |bytes: &[u8]| {
@@ -220,17 +220,20 @@ fn converse<D: Dialect>(client: Client, turn: &Turn, log: Option<File>) -> std::
         if hopeless.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     let supervision = Supervision {
-        limit: turn.limit,
         log,
         input: Some(turn.prompt),
         listener: Some(&mut listener),
         stop_with: Some(D::STOP),
+        ..Supervision::within(turn.limit)
     };
     let Finished { ending, tail, .. } = supervision.run(command)?;
     events.push(b"\n", |event| drop(dialect.hear(event)));
 
     let reply = dialect.reply(turn, ending == Ending::Exited(0)).unwrap_or_else(|| {
-        let said = tail.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with('{'));
+        let lines =
+            || tail.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
+        let said =
+            lines().find(|line| line.to_lowercase().contains("error")).or(lines().next_back());
         let (kind, how) = match ending {
             Ending::Exited(code @ (126 | 127)) => {
                 (FaultKind::CannotStart, format!("exited {code}"))

@@ -42,6 +42,9 @@ impl Scheduler<'_, '_> {
         if !matches!(reply.answer, Answer::Fault(_) | Answer::Interrupted) {
             self.backoff.clear(executor);
         }
+        if self.plan.site.is_none() {
+            self.hold_redefined(finished)?;
+        }
         let setback = match (&reply.answer, &finished.diff) {
             (Answer::Claim, Ok(_)) => return self.land(finished, rechecks),
             (Answer::Claim, Err(error)) => Setback::new(
@@ -82,6 +85,29 @@ impl Scheduler<'_, '_> {
         self.set_aside(finished, &Close::Failed(&setback))?;
         self.memory(id).conflict = None;
         Ok(Report { tail: String::new(), ..Landing::Failed(setback).report(id) })
+    }
+
+    /// A worker in place can reach the real graph, and its edits cannot be told from the owner's.
+    fn hold_redefined(&self, finished: &Finished) -> Result<()> {
+        let now = self.workspace.load_quietly()?;
+        for then in
+            finished.attempt.graph.nodes.iter().filter(|node| !self.busy.contains_key(&node.id))
+        {
+            let node = now.dag.find(then.id.as_str()).map(|at| now.node(at));
+            if node.is_some_and(|node| !node.is_defined_as(then) && !node.has_hold()) {
+                self.workspace.close_attempt(
+                    &then.id,
+                    worker(finished),
+                    &Close::Held(Hold::Changed),
+                )?;
+                self.report(&Report::new(
+                    &then.id,
+                    "held",
+                    "its definition changed while a worker had the workdir",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn land(&mut self, finished: &Finished, rechecks: &mut Rechecks) -> Result<Report> {
@@ -151,7 +177,7 @@ impl Scheduler<'_, '_> {
             ..report
         };
         self.busy.remove(&report.node);
-        self.idle.push(finished.bench);
+        self.benches.put_back(finished.bench);
         self.attempts += usize::from(report.counted);
         self.report(&report);
         // Faults are bounded by the backoff, and spending by the purse.

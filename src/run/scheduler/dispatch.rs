@@ -1,13 +1,14 @@
 //! Starting attempts: on which nodes, behind which barriers, and after what gate.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::{POLL, Scheduler, Stop, gates, tool_is_missing};
 use crate::model::{Autostart, FrontierMode, Id, Node, Setting, State, text};
 use crate::policy::budget::Attempts;
 use crate::proof::Assessment;
-use crate::run::attempt::{Attempt, Bench};
+use crate::run::attempt::Attempt;
 use crate::run::executor::Executor;
 use crate::run::pick::{self, Claim};
 use crate::run::prompt::{self, Circumstances};
@@ -226,6 +227,7 @@ impl Scheduler<'_, '_> {
             self.wave = self.wave.max(wave);
             self.spawn(Attempt {
                 node: node.clone(),
+                graph: Arc::clone(&snapshot.topology),
                 number: Attempts::of(&snapshot.topology, node).spent.saturating_add(1),
                 assignment,
                 prompt,
@@ -234,6 +236,12 @@ impl Scheduler<'_, '_> {
                 setup: snapshot.topology.settings.get(Setting::Setup).map(String::from),
                 fingerprint: fingerprint.clone(),
             })?;
+        }
+        if let Some((git, base)) =
+            self.shop.git.as_ref().zip(base).filter(|_| !self.busy.is_empty())
+        {
+            let width = self.plan.waves.iter().map(Vec::len).max().unwrap_or(0).min(self.plan.jobs);
+            self.benches.warm(width, self.tenure.yard.path(), git, &base, self.threads);
         }
         Ok(())
     }
@@ -249,11 +257,9 @@ impl Scheduler<'_, '_> {
     }
 
     fn spawn(&mut self, attempt: Attempt) -> Result<()> {
-        // With no bench idle, every one that there is has an attempt, so this number is new.
-        let corner = || self.tenure.yard.path().join(format!("w{}", self.busy.len() + 1));
-        let bench = self.idle.pop().unwrap_or_else(|| Bench { corner: corner(), worktree: None });
+        let bench = self.benches.take(self.tenure.yard.path());
         let (shop, sender, node) = (self.shop, self.channel.0.clone(), attempt.node.clone());
-        let work = move || drop(sender.send(attempt.run(shop, bench)));
+        let work = move || drop(sender.send(attempt.run(shop, bench.wait())));
         std::thread::Builder::new().spawn_scoped(self.threads, work).map_err(|error| {
             Error::refused(format!("cannot start an attempt: {error}"), "lower --jobs")
         })?;

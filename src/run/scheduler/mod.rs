@@ -11,8 +11,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use super::attempt::{Bench, Finished, Shop};
+use super::attempt::{Finished, Shop};
 use super::backoff::Backoff;
+use super::bench::Benches;
 use super::purse::Purse;
 use super::{Ending, Event, Options, Plan, Summary, Watcher};
 use crate::model::{Id, Node, Span};
@@ -70,7 +71,7 @@ struct Scheduler<'run, 'env> {
     landed: BTreeMap<PathBuf, Option<Entry>>,
     landings: usize,
 
-    idle: Vec<Bench>,
+    benches: Benches<'run>,
     /// The nodes whose attempts are running or waiting to land.
     busy: BTreeMap<Id, Node>,
     queue: VecDeque<Finished>,
@@ -127,7 +128,7 @@ pub fn drive(
             origin: None,
             landed: BTreeMap::new(),
             landings: 0,
-            idle: Vec::new(),
+            benches: Benches::default(),
             busy: BTreeMap::new(),
             queue: VecDeque::new(),
             memories: HashMap::new(),

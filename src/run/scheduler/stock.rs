@@ -52,6 +52,15 @@ impl Scheduler<'_, '_> {
                 && let Some(done_at) = memory.done_at.take()
             {
                 broken.push((node.id.clone(), failure.clone(), done_at));
+            } else if node.receipt().is_none()
+                && node.command().is_some()
+                && memory.done_at.take().is_some()
+            {
+                self.report(&Report::new(
+                    &node.id,
+                    "broken",
+                    "it was done, and something has taken its receipt out of the graph",
+                ));
             }
         }
         for (id, failure, done_at) in broken {

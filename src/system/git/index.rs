@@ -116,6 +116,13 @@ impl Index {
         Ok(fields(&check.allowing(1)?.stdout).map(undotted).collect())
     }
 
+    /// The ignored files in the folder that the index does not have.
+    pub fn ignored_files(&self) -> Result<Vec<PathBuf>> {
+        let listed =
+            self.git(&["ls-files", "--others", "--ignored", "--exclude-standard", "-z"]).bytes()?;
+        Ok(fields(&listed).map(path).collect())
+    }
+
     pub fn entries(&self) -> Result<BTreeMap<PathBuf, Entry>> {
         Ok(diff::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?).into_iter().collect())
     }

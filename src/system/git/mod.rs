@@ -8,6 +8,7 @@ mod diff;
 mod index;
 mod worktree;
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -105,6 +106,25 @@ impl Repository {
     pub fn create_branch(&self, name: &str, commit: &str) -> Result<()> {
         let name = format!("refs/heads/{name}");
         self.git(&["update-ref", "-m", "topo branch", &name, commit, ""]).run()
+    }
+
+    /// The ids of the files in `HEAD`.
+    pub fn contents_of_head(&self) -> Result<HashSet<String>> {
+        let Some(head) = self.resolve("HEAD")? else { return Ok(HashSet::new()) };
+        let listed = self.git(&["ls-tree", "-r", "-z", &head]).bytes()?;
+        // MODE TYPE ID, a tab, and the path.
+        let ids = fields(&listed).filter_map(|line| line.split(u8::is_ascii_whitespace).nth(2));
+        Ok(ids.map(|id| String::from_utf8_lossy(id).into_owned()).collect())
+    }
+
+    /// The files that the work tree lacks on purpose.
+    pub fn outside_sparse_checkout(&self) -> Result<HashSet<PathBuf>> {
+        let listed = self.git(&["ls-files", "-t", "-z"]).bytes()?;
+        Ok(fields(&listed).filter_map(|line| line.strip_prefix(b"S ")).map(path).collect())
+    }
+
+    pub fn has(&self, object: &str) -> bool {
+        self.git(&["cat-file", "-e", object]).run().is_ok()
     }
 
     /// The submodules in the user's index.

@@ -38,10 +38,12 @@ pub fn inspect<'a>(
     let guarded: BTreeSet<_> = live().flat_map(|node| &node.protect).cloned().collect();
     let (guarded, allowed) = (Vec::from_iter(guarded), snapshot.topology.settings.allow_writes());
 
-    let mut fenced = Fenced::default();
+    let (mut fenced, mut unnamed) = (Fenced::default(), Vec::new());
     let [mut protected, mut undeclared, mut outside, mut nested] = [const { Vec::new() }; 4];
     for edit in edits {
-        if snapshot.scope.is_bookkeeping(&site.repository.top.join(&edit.path)) {
+        // Most tools' caches ignore themselves. Python's does not, and any run of the gate leaves it.
+        let is_litter = edit.after.is_some() && edit.path.iter().any(|name| name == "__pycache__");
+        if is_litter || snapshot.scope.is_bookkeeping(&site.repository.top.join(&edit.path)) {
             continue;
         }
         let Some(name) = name_of(site, edit) else {
@@ -57,23 +59,25 @@ pub fn inspect<'a>(
             fenced.work.push(edit.clone());
         } else if covers(&allowed, &name) {
             fenced.incidental.push(edit.clone());
-        } else if node.files.is_empty() {
-            fenced.work.push(edit.clone());
         } else {
-            undeclared.push(edit.path.clone());
+            unnamed.push(edit);
         }
     }
 
     // An ignored file is in a worktree because some other node names it. A build there may well
     // rewrite it, as it does other ignored files, and none of that is taken.
-    if !undeclared.is_empty() {
-        let index = Index::empty(&site.repository, &scratch.join("fence.index"))?;
-        let ignored: BTreeSet<PathBuf> = index.ignored(&undeclared).into_iter().flatten().collect();
-        let is_named = |path: &Path| {
-            let name = path.strip_prefix(&site.prefix).unwrap_or(path).to_string_lossy();
-            live().flat_map(Node::paths).any(|pattern| pattern.covers(&name))
-        };
-        undeclared.retain(|path| !(ignored.contains(path) && is_named(path)));
+    let is_anothers = |edit: &&&Edit| {
+        name_of(site, edit)
+            .is_some_and(|name| live().flat_map(Node::paths).any(|pattern| pattern.covers(&name)))
+    };
+    let named: Vec<_> = unnamed.iter().filter(is_anothers).map(|edit| edit.path.clone()).collect();
+    let index = Index::empty(&site.repository, &scratch.join("fence.index"))?;
+    let ignored: BTreeSet<PathBuf> = index.ignored(&named).into_iter().flatten().collect();
+    for edit in unnamed.into_iter().filter(|edit| !ignored.contains(&edit.path)) {
+        match node.files.is_empty() {
+            true => fenced.work.push(edit.clone()),
+            false => undeclared.push(edit.path.clone()),
+        }
     }
 
     let from_workdir = |all: &[PathBuf]| {
@@ -99,14 +103,18 @@ pub fn inspect<'a>(
 }
 
 impl Fenced {
+    /// The edits of the `merged` diff that are the node's work.
+    pub fn work_in<'a>(&self, merged: &'a [Edit]) -> impl Iterator<Item = &'a Edit> {
+        merged.iter().filter(|edit| self.incidental.iter().all(|other| other.path != edit.path))
+    }
+
     /// The node's files: those that it declares, or else those that it wrote.
     pub fn files_of(&self, node: &Node, site: &Site, merged: &[Edit]) -> Vec<Pattern> {
         if !node.files.is_empty() {
             return node.files.clone();
         }
-        let is_work = |edit: &&Edit| self.incidental.iter().all(|other| other.path != edit.path);
         let mut names: BTreeSet<_> =
-            merged.iter().filter(is_work).filter_map(|edit| name_of(site, edit)).collect();
+            self.work_in(merged).filter_map(|edit| name_of(site, edit)).collect();
         // Too many to list are named by their folders, the deepest first.
         while let Some(depth) = names.iter().map(|name| name.matches('/').count()).max()
             && depth > 0

@@ -4,23 +4,27 @@
 //! ones in `later/` until they are moved into place, and in `record/` what `branch` will need. The
 //! landing is open for exactly as long as `journal.json` is there.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use super::merge::Merger;
+use super::merge::{Merger, write_out};
 use crate::model::Id;
-use crate::system::git::{Edit, Index, Repository};
+use crate::system::git::{Edit, Repository};
 use crate::system::paths::{self, any_bytes};
 use crate::system::{atomic, crash};
 use crate::workspace::archive::{self, Landed};
 use crate::workspace::{Error, Result, Site};
 
 const FILE: &str = "journal.json";
+
+/// Files, each with its [`files::state`].
+pub type States = BTreeMap<PathBuf, Option<String>>;
 
 fn folder(repository: &Repository) -> PathBuf {
     repository.dir.join("topo/landing")
@@ -42,6 +46,7 @@ pub struct Facts {
     workdir: PathBuf,
     #[serde(with = "any_bytes")]
     pub yard: PathBuf,
+    pub head: Option<String>,
     /// The key of the receipt that is about to be written. It is set once every gate has passed.
     pub key: Option<String>,
     steps: Vec<Step>,
@@ -53,8 +58,8 @@ struct Step {
     path: PathBuf,
     earlier: Option<String>,
     later: Option<String>,
-    /// How many of the folders that lead to it were not there.
-    new_folders: usize,
+    /// The mode of each folder that leads to it, the deepest first, or none if it was not there.
+    folders: Vec<Option<u32>>,
 }
 
 pub struct Journal {
@@ -79,11 +84,7 @@ impl Journal {
         let unwritable = |error| Error::unwritable(&folder, &error);
         let (earlier, later) = (folder.join("earlier"), folder.join("later"));
         paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later)).map_err(unwritable)?;
-        if diff.iter().any(|edit| edit.after.is_some()) {
-            let index = Index::empty(&repository, &yard.join("landing.index"))?;
-            index.set(diff.iter().map(|edit| (&*edit.path, edit.after.as_ref())))?;
-            index.write_out(&later)?;
-        }
+        write_out(site, diff, &later, yard)?;
 
         let mut steps = Vec::new();
         for Edit { path, .. } in diff {
@@ -92,14 +93,15 @@ impl Journal {
                     .and_then(|()| files::inherit_permissions(&later.join(path), &top.join(path)))
                     .map_err(unwritable)?;
             }
-            let is_new = |folder: &&Path| {
-                !top.join(folder).symlink_metadata().is_ok_and(|found| found.is_dir())
+            let mode = |folder: &Path| {
+                let found = top.join(folder).symlink_metadata().ok().filter(fs::Metadata::is_dir);
+                found.map(|found| found.permissions().mode())
             };
             steps.push(Step {
                 path: path.clone(),
                 earlier: merger.seen(path),
                 later: files::state(&later, path)?,
-                new_folders: files::folders_of(path).take_while(is_new).count(),
+                folders: files::folders_of(path).map(mode).collect(),
             });
         }
         // Removals go first, since a file may give way to a folder, or a folder to a file.
@@ -112,6 +114,7 @@ impl Journal {
             vault: paths::relative(&repository.dir, vault),
             workdir: site.prefix.clone(),
             yard: yard.to_owned(),
+            head: repository.resolve("HEAD")?,
             key: None,
             steps,
         };
@@ -183,15 +186,32 @@ impl Journal {
     }
 
     pub fn is_as_placed(&self) -> Result<bool> {
-        Ok(self.changed_since()?.is_empty())
+        self.every_file(|step, now| *now == step.later)
     }
 
-    /// The files that are neither as they were nor as they were placed.
-    pub fn changed_since(&self) -> Result<BTreeSet<PathBuf>> {
-        let mut changed = BTreeSet::new();
+    /// Whether no file is back as it was, which is what a `git stash` would do.
+    pub fn is_still_there(&self) -> Result<bool> {
+        self.every_file(|step, now| *now != step.earlier)
+    }
+
+    fn every_file(&self, is: impl Fn(&Step, &Option<String>) -> bool) -> Result<bool> {
+        let mut steps = self.facts.steps.iter();
+        steps
+            .try_fold(true, |all, step| Ok(all && is(step, &files::state(self.top(), &step.path)?)))
+    }
+
+    /// Whether a commit may have been made of the landing's files.
+    pub fn has_head_moved(&self) -> bool {
+        !self.facts.steps.is_empty()
+            && self.repository.resolve("HEAD").is_ok_and(|head| head != self.facts.head)
+    }
+
+    /// The files that are neither as they were nor as they were placed, and what they are.
+    pub fn changed_since(&self) -> Result<States> {
+        let mut changed = States::new();
         for Step { path, earlier, later, .. } in &self.facts.steps {
             let now = files::state(self.top(), path)?;
-            changed.extend((now != *earlier && now != *later).then(|| path.clone()));
+            changed.extend((now != *earlier && now != *later).then(|| (path.clone(), now)));
         }
         Ok(changed)
     }
@@ -210,6 +230,8 @@ impl Journal {
         crash::point();
         let record = self.folder.join("record");
         if record.exists() {
+            // Git may not hold all that these did: a filter can strip a notebook's output, say.
+            let _ = fs::rename(self.earlier(), record.join("earlier"));
             archive::file(&record, &self.repository.dir.join(&self.facts.vault))
                 .map_err(|error| Error::unwritable(&record, &error))?;
         }
@@ -217,32 +239,46 @@ impl Journal {
         self.close()
     }
 
-    /// Puts back every file but those to be `spared`, and returns the ones that it has not put back.
-    pub fn undo(&self, spared: &BTreeSet<PathBuf>) -> Result<BTreeSet<PathBuf>> {
-        let mut left = spared.clone();
-        for step in self.facts.steps.iter().rev().filter(|step| !spared.contains(&step.path)) {
+    /// Puts back every file that is as it was placed, or as a gate is known to have `made` it. Returns
+    /// the rest, which someone else has changed.
+    pub fn undo(&self, made: &States) -> Result<BTreeSet<PathBuf>> {
+        let mut left = BTreeSet::new();
+        for step in self.facts.steps.iter().rev() {
             let (file, now) = (self.top().join(&step.path), files::state(self.top(), &step.path)?);
+            let is_ours = (now == step.later || made.get(&step.path) == Some(&now))
+                && (now.is_some()
+                    || !files::is_obstructed(self.top(), &step.path, &HashSet::new()));
             let undone = match &step.earlier {
                 earlier if now == *earlier => Ok(()),
-                None => fs::remove_file(&file),
-                Some(_)
-                    if now.is_none()
-                        && files::is_obstructed(self.top(), &step.path, &HashSet::new()) =>
-                {
+                _ if !is_ours => {
                     left.insert(step.path.clone());
-                    Ok(())
+                    continue;
                 }
-                Some(_) => {
-                    let copy = self.folder.join("returning");
-                    files::copy(&self.earlier().join(&step.path), &copy)
-                        .and_then(|()| files::put(&copy, &file))
-                }
+                None => fs::remove_file(&file),
+                Some(_) => self.restore(step),
             };
             undone.map_err(|error| Error::unwritable(&file, &error))?;
-            self.prune(files::folders_of(&step.path).take(step.new_folders));
+            let new = files::folders_of(&step.path)
+                .zip(&step.folders)
+                .take_while(|(_, mode)| mode.is_none());
+            self.prune(new.map(|(folder, _)| folder));
             crash::point();
         }
         Ok(left)
+    }
+
+    fn restore(&self, Step { path, folders, .. }: &Step) -> io::Result<()> {
+        let way: Vec<_> = files::folders_of(path).zip(folders).collect();
+        for (folder, mode) in
+            way.into_iter().rev().map(|(folder, mode)| (self.top().join(folder), mode))
+        {
+            if let (Ok(()), Some(mode)) = (fs::create_dir(&folder), mode) {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(*mode))?;
+            }
+        }
+        let copy = self.folder.join("returning");
+        files::copy(&self.earlier().join(path), &copy)?;
+        files::put(&copy, &self.top().join(path))
     }
 
     /// Narrows the journal to the files that an undo has left, so that the rest are the user's again.

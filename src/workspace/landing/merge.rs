@@ -70,6 +70,16 @@ impl<'a> Merger<'a> {
     }
 }
 
+/// Writes what `diff` adds or changes under `folder`, as a checkout would have it.
+pub fn write_out(site: &Site, diff: &[Edit], folder: &Path, scratch: &Path) -> Result<()> {
+    if diff.iter().all(|edit| edit.after.is_none()) {
+        return Ok(());
+    }
+    let index = Index::empty(&site.repository, &scratch.join("landing.index"))?;
+    index.set(diff.iter().map(|edit| (&*edit.path, edit.after.as_ref())))?;
+    Ok(index.write_out(folder)?)
+}
+
 /// What the user's tree holds at the diff's paths. Git decides line ends and modes by what a file was
 /// `like`, so the index starts from that.
 fn present(

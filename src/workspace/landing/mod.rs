@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use super::archive::Landed;
 use super::attempts::{self, green_is_proof};
-use super::prover::{Goal, Prover};
+use super::prover::{Goal, Prover, free_of_leases};
 use super::{Result, Running, Setback, Site, Snapshot, Worker, Workspace};
 use crate::model::{Id, Node, Outcome, State, text};
 use crate::proof::pins;
@@ -143,7 +143,7 @@ impl Workspace {
             Ok(diff) => diff,
             Err(paths) => return alone(Landing::Conflict(paths)),
         };
-        if diff.is_empty() && !green_is_proof(node) {
+        if fenced.work_in(&diff).next().is_none() && !green_is_proof(node) {
             return alone(Landing::Failed(changed_nothing()));
         }
 
@@ -161,12 +161,17 @@ impl Workspace {
                 tried = trial.gated();
                 crash::point();
                 if let Some(landing) = trial.failure() {
-                    return Ok((landing, trial.broken()));
+                    return match journal.is_still_there()? {
+                        true => Ok((landing, trial.broken())),
+                        false => alone(Landing::Declined(
+                            "something took its diff out while the gates ran".into(),
+                        )),
+                    };
                 }
                 let landed = Landed {
                     node: node.id.clone(),
                     message: super::branch::message(node, offer.worker.agent, trial.key()),
-                    head: site.repository.resolve("HEAD")?,
+                    head: journal.facts.head.clone(),
                     diff: if journal.is_as_placed()? {
                         diff.clone()
                     } else {
@@ -180,7 +185,7 @@ impl Workspace {
         match gate() {
             Ok(landed @ (Landing::Landed(_), _)) => journal.keep().map(|()| landed),
             result => {
-                self.take_back(journal, snapshot, offer, &tried)?;
+                self.take_back(journal, snapshot, offer, &diff, &tried)?;
                 let (mut landing, broken) = result?;
                 if let (Landing::Failed(setback), true) = (&mut landing, diff.is_empty()) {
                     setback.cause += ", and it had changed nothing";
@@ -209,8 +214,9 @@ impl Workspace {
         {
             return Ok(Landing::Failed(changed_nothing()));
         }
-        let proven = snapshot.topology.nodes.iter().filter(|node| node.receipt().is_some());
-        let proven = proven.map(|node| node.id.clone()).collect();
+        let nodes = snapshot.topology.nodes.iter().zip(free_of_leases(snapshot, Some(at)));
+        let proven = nodes.filter(|(node, is_free)| *is_free && node.receipt().is_some());
+        let proven = proven.map(|(node, _)| node.id.clone()).collect();
         let trial = Trial::run(self, snapshot, at, offer.node.files.clone(), &proven, running)?;
         match trial.failure() {
             Some(landing) => Ok(landing),

@@ -1,48 +1,57 @@
 //! Taking a landing back: one that failed, or one whose process died.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::time::Duration;
 
-use super::journal::Journal;
+use super::journal::{Journal, States};
+use super::merge::write_out;
 use super::{Offer, Work, files, names};
 use crate::model::Id;
-use crate::system::git::Repository;
+use crate::system::git::{Edit, Repository};
 use crate::system::paths::{friendly, tidy};
-use crate::system::{Lock, Share, Yard, process};
+use crate::system::process::{self, Supervision};
+use crate::system::{Lock, Share, Yard};
 use crate::workspace::snapshot::errors_in;
 use crate::workspace::{Error, Result, Snapshot, Workspace, refuse_within_attempt};
 
+/// How long an undo may spend on each gate that it tries again, when the run has been told to stop.
+const GRACE: Duration = Duration::from_secs(3);
+
 impl Workspace {
-    /// Undoes a landing that did not pass. `tried` are the nodes whose gates ran on it.
+    /// Undoes a landing of `diff` that did not pass. `tried` are the nodes whose gates ran on it.
     pub(super) fn take_back(
         &self,
         journal: Journal,
         snapshot: &Snapshot,
         offer: &Offer,
+        diff: &[Edit],
         tried: &[Id],
     ) -> Result<()> {
-        let mut changed = journal.changed_since()?;
+        let (mut unexplained, mut made) = (journal.changed_since()?, States::new());
         // A gate may format the files that it tests. Its changes are told from a person's by making
         // them again where there is no person.
         if let Work::Apart { worktree: Some(worktree), .. } = offer.work
-            && let Some(site) = snapshot.site()
+            && let Some(site) = snapshot.site().filter(|_| !unexplained.is_empty())
+            && write_out(&site, diff, worktree, offer.yard).is_ok()
         {
             for node in tried
                 .iter()
                 .filter_map(|id| snapshot.dag.find(id.as_str()))
                 .map(|at| snapshot.node(at))
             {
-                let Some(gate) = node.command().filter(|_| !changed.is_empty()) else { continue };
-                let limit = snapshot.topology.timeout_of(node).duration();
-                let _ = process::shell(gate, &worktree.join(&site.prefix), limit, None);
-                changed.retain(|path| {
-                    let [here, there] =
-                        [journal.top(), worktree].map(|top| files::state(top, path).ok());
-                    here.is_none() || here != there
-                });
+                let Some(gate) = node.command().filter(|_| !unexplained.is_empty()) else {
+                    continue;
+                };
+                let supervision = Supervision {
+                    grace: GRACE,
+                    ..Supervision::within(snapshot.topology.timeout_of(node).duration())
+                };
+                let _ = supervision.run(process::script(gate, &worktree.join(&site.prefix)));
+                made.extend(unexplained.extract_if(.., |path, here| {
+                    files::state(worktree, path).is_ok_and(|there| there == *here)
+                }));
             }
         }
-        undo(journal, &changed)
+        self.undo(journal, &made)
     }
 
     /// Finishes or undoes the landing that a dead process left. The caller holds the landing lock.
@@ -53,8 +62,8 @@ impl Workspace {
         if has_receipt(&journal)? {
             return journal.keep();
         }
-        let (node, changed) = (journal.facts.node.clone(), journal.changed_since()?);
-        undo(journal, &changed)?;
+        let node = journal.facts.node.clone();
+        self.undo(journal, &States::new())?;
         (self.tell)(&format!("a landing of \"{node}\" was left unfinished, and has been undone"));
         Ok(())
     }
@@ -66,7 +75,7 @@ impl Workspace {
             Some(Ok(Some(journal))) if !has_receipt(&journal).unwrap_or(false) => {
                 (self.tell)(&format!(
                     "a landing of \"{}\" was left unfinished, so these may hold work that no gate has passed: \
-                 {}. The next command that writes will undo it",
+                 {}. The next command that writes will undo it, or say why it cannot",
                     journal.facts.node,
                     names(journal.paths()),
                 ))
@@ -87,26 +96,33 @@ impl Workspace {
         Yard::clear_abandoned(&journal.facts.yard);
         if has_receipt(&journal)? { journal.keep() } else { journal.close() }.map(|()| Some(node))
     }
-}
 
-fn undo(mut journal: Journal, spared: &BTreeSet<PathBuf>) -> Result<()> {
-    let left = journal.undo(spared)?;
-    if left.is_empty() {
-        return journal.close();
-    }
-    journal.leave_open_for(&left)?;
-    Err(Error::stuck(
-        format!(
-            "the landing of \"{}\" cannot be undone, since something else has changed {}",
-            journal.facts.node,
-            names(&left)
-        ),
-        format!(
-            "put them back as they are in {} (one that is not there was new), \
+    fn undo(&self, mut journal: Journal, made: &States) -> Result<()> {
+        if journal.has_head_moved() {
+            (self.tell)(&format!(
+                "HEAD moved during a landing of \"{}\" that did not pass, so a commit may hold its work: {}",
+                journal.facts.node,
+                names(journal.paths())
+            ));
+        }
+        let left = journal.undo(made)?;
+        if left.is_empty() {
+            return journal.close();
+        }
+        journal.leave_open_for(&left)?;
+        Err(Error::stuck(
+            format!(
+                "the landing of \"{}\" cannot be undone, since something else has changed {}",
+                journal.facts.node,
+                names(&left)
+            ),
+            format!(
+                "put them back as they are in {} (one that is not there was new), \
              or leave them as they stand with `topo land --keep`",
-            friendly(&journal.earlier())
-        ),
-    ))
+                friendly(&journal.earlier())
+            ),
+        ))
+    }
 }
 
 /// The journal may be of another graph in the same repository.

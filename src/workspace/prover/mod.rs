@@ -31,7 +31,7 @@ pub enum Goal {
     Stale,
     /// The same, less any whose files a lease-holder may be in the middle of changing.
     Unleased,
-    /// The same, among these nodes alone.
+    /// Those of these nodes' that are due.
     Among(HashSet<Id>),
     /// These nodes', though they are done, and as rechecks.
     Again(HashSet<Id>),
@@ -179,10 +179,9 @@ impl<'a, 'o> Prover<'a, 'o> {
                     })
                     .collect()
             }
-            Goal::Unleased => free_of_leases(snapshot),
+            Goal::Unleased => free_of_leases(snapshot, None),
             Goal::Among(ids) | Goal::Again(ids) => {
-                let free = free_of_leases(snapshot).into_iter().zip(nodes);
-                free.map(|(is_free, node)| is_free && ids.contains(&node.id)).collect()
+                nodes.iter().map(|node| ids.contains(&node.id)).collect()
             }
             Goal::Stale | Goal::Everything => vec![true; nodes.len()],
         };
@@ -310,10 +309,11 @@ impl<'a, 'o> Prover<'a, 'o> {
 
 /// Marks the nodes that are not leased, and none of whose paths a leased node writes. Work that is
 /// done in a worktree writes nothing here.
-fn free_of_leases(snapshot: &Snapshot) -> Vec<bool> {
+pub fn free_of_leases(snapshot: &Snapshot, except: Option<usize>) -> Vec<bool> {
     let nodes = &snapshot.topology.nodes;
-    let is_leased =
-        |at: &usize| snapshot.leases.get(&nodes[*at].id).is_some_and(|lease| !lease.apart);
+    let is_leased = |at: &usize| {
+        Some(*at) != except && snapshot.leases.get(&nodes[*at].id).is_some_and(|lease| !lease.apart)
+    };
     let paths = (0..nodes.len()).map(|at| {
         if is_leased(&at) {
             nodes[at].files.iter().collect()
