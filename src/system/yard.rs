@@ -4,6 +4,7 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use super::{Lock, orphans, paths};
 
@@ -61,5 +62,14 @@ impl Drop for Yard {
 
 fn clear(path: &Path) {
     orphans::end(path);
+    // Removing worktrees is mostly waiting for the disk, so they all go at once.
+    thread::scope(|threads| {
+        for folder in fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if folder.is_dir() {
+                let _ = thread::Builder::new()
+                    .spawn_scoped(threads, move || paths::remove_all(&folder));
+            }
+        }
+    });
     let _ = paths::remove_all(path);
 }
