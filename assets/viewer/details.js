@@ -2,6 +2,7 @@
 
 import { button, html } from "./dom.js";
 import { neighbours } from "./graph.js";
+import { historyOf, lineageOf, signature } from "./history.js";
 import { icon, stateLabel } from "./icons.js";
 import { partList, pathList } from "./lists.js";
 import { overlap } from "./conflicts.js";
@@ -9,21 +10,14 @@ import { attribute, own } from "./read.js";
 import { gather } from "./scenes.js";
 import { nextCommand, whyState } from "./states.js";
 import { commandBox, nodeChips, outputBox, section } from "./widgets.js";
-import { moment, number } from "./words.js";
+import { number } from "./words.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Item } from "./graph.js" */
 
 const MOST_FILES = 40;
-const MOST_ATTEMPTS = 8;
 const ROLES = { files: "writes", inputs: "reads", artifacts: "makes", protect: "protected" };
 const FACTS = ["gate", "type", "track", "risk", "priority", "timeout", "executor", "model", "effort"];
-
-/** @param {Element} record */
-function signature(record) {
-  const [agent, at] = [attribute(record, "data-agent"), attribute(record, "data-at")];
-  return [agent, at && moment(at)].filter(Boolean).join(" · ");
-}
 
 /** @type {(app: App, node: Item) => import("./dom.js").Child} */
 function specLink({ connection }, { article, id }) {
@@ -61,26 +55,6 @@ function fileTable({ report }, { article, id }, receipt) {
   });
   const more = files.length > MOST_FILES && html("li", {}, `and ${number(files.length - MOST_FILES)} more`);
   return files.length > 0 && html("ul", { class: "t-files" }, ...rows, more);
-}
-
-/** @param {Item} node */
-function attemptList({ article }) {
-  const attempts = own(article, "data.attempt");
-  const rows = attempts.slice(-MOST_ATTEMPTS).map((attempt) => {
-    const outcome = attribute(attempt, "value");
-    const cost = Number(attribute(attempt, "data-cost"));
-    const state = outcome === "proven" || outcome === "landed" ? "done" : "failed";
-    return html(
-      "li",
-      { "data-state": state },
-      icon(state),
-      html("b", {}, outcome.replace("-", " ")),
-      html("small", {}, signature(attempt), cost > 0 && ` · $${cost.toFixed(2)}`),
-    );
-  });
-  const earlier =
-    attempts.length > MOST_ATTEMPTS && html("li", {}, `${number(attempts.length - MOST_ATTEMPTS)} earlier, then`);
-  return attempts.length > 0 && html("ol", { class: "t-attempts" }, earlier, ...rows);
 }
 
 /** @param {Item} node */
@@ -135,7 +109,8 @@ export function detailsOf(app, node, log) {
       app.focused !== node &&
       button({ class: "t-link", "data-key": "around" }, () => app.focusOn(node), "Draw its neighbours"),
     section("Gate", gate ? outputBox(gate, "The gate's command") : html("p", {}, noGate)),
-    section(`Attempts · ${spent} of ${allowed} spent`, attemptList(node)),
+    section(`Attempts · ${spent} of ${allowed} spent`, historyOf(node)),
+    ...lineageOf(app, node),
     failure &&
       section(
         `Last failure · ${node.failure}`,

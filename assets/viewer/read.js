@@ -18,7 +18,8 @@ import { idList, pathList } from "./lists.js";
  * @property {string[]} files
  * @property {string} key Its receipt's key, or empty.
  * @property {string} failure Why its gate last failed, or empty.
- * @property {string} hold Why a run left it for a person, or empty.
+ * @property {string} hold The decision that it needs when its turn comes, or empty.
+ * @property {string} grounds The reason for that.
  * @property {number} spent Its attempts.
  * @property {number} allowed
  */
@@ -29,6 +30,7 @@ import { idList, pathList } from "./lists.js";
  * @property {Hyperedge[]} hyperedges
  * @property {Map<string, string>} settings
  * @property {Element[]} seals
+ * @property {Element[]} deeds The records that trust is computed from.
  * @property {string[]} slips What is plainly wrong with the markup.
  */
 
@@ -75,9 +77,10 @@ export function own(article, selector) {
  * @param {Element} article
  * @param {number} allowed
  * @param {Map<string, number>} inherited The attempts that removed nodes had spent.
+ * @param {boolean} needsProof
  * @returns {Task}
  */
-function readTask(article, allowed, inherited) {
+function readTask(article, allowed, inherited, needsProof) {
   const id = attribute(article, "id");
   const kind = keyword(attribute(article, "data-kind")) || "task";
   const human = keyword(attribute(article, "data-gate")) === "human" && kind !== "milestone";
@@ -96,18 +99,27 @@ function readTask(article, allowed, inherited) {
     key: "",
     failure: "",
     hold: "",
+    grounds: "",
     spent: inherited.get(id) ?? 0,
     allowed: Number(attribute(article, "data-max-attempts")) || allowed,
   };
-  let heading;
+  let heading, held, score;
+  let isRisky = needsProof && task.gate && keyword(attribute(article, "data-risk")) === "high";
   for (const child of own(article, "h2, h3, h4, data")) {
     const value = attribute(child, "value");
+    const is = (/** @type {string} */ record) => child.classList.contains(record);
     if (child.localName !== "data") heading ??= child.textContent?.trim();
-    else if (child.classList.contains("receipt") && (task.gate || human)) task.key = value;
-    else if (child.classList.contains("failure")) task.failure = value;
-    else if (child.classList.contains("hold")) task.hold = value;
-    else if (child.classList.contains("attempt") && value !== "proven") task.spent++;
+    else if (is("receipt") && (task.gate || human)) task.key = value;
+    else if (is("failure")) task.failure = value;
+    else if (is("hold")) held = child;
+    else if (is("score")) score = child;
+    else if (is("repair")) [task.spent, score] = [0, undefined];
+    else if (is("seen") && value === "proven") isRisky = false;
+    else if (is("attempt") && value !== "proven") task.spent++;
   }
+  held ??= attribute(score, "value") === "redirect" ? score : undefined;
+  task.hold = attribute(held, "value") || (isRisky && !score && !task.key ? "score" : "");
+  task.grounds = attribute(held, "data-reason");
   const separator = heading?.startsWith(id) && /^(\s*[-:\u2013\u2014]\s+|$)/.exec(heading.slice(id.length));
   task.title = heading?.slice(separator ? id.length + separator[0].length : 0) ?? "";
   return task;
@@ -147,11 +159,15 @@ export function readTopology(page) {
   const inherited = new Map(
     all("data.tombstone").map((stone) => [attribute(stone, "value"), Number(attribute(stone, "data-attempts"))]),
   );
+  const needsProof = keyword(settings.get("proof") ?? "") === "required";
   const anywhere = "article, [data-deps], [data-blocks], [data-verify]";
-  const tasks = all(`${NODE}:is(${anywhere}, main#graph *)`).map((article) => readTask(article, allowed, inherited));
+  const tasks = all(`${NODE}:is(${anywhere}, main#graph *)`).map((article) =>
+    readTask(article, allowed, inherited, needsProof),
+  );
   return {
     settings,
     seals: all("data.seal"),
+    deeds: all("data:is(.tombstone, .attempt[data-agent], .score[data-agent])"),
     tasks,
     slips: slipsIn(page, tasks),
     hyperedges: all('[class~="hyperedge" i]').map((element) => ({

@@ -12,10 +12,15 @@ import { few, shortKey } from "./words.js";
 /** In the order of the progress bar. `failed` is the command line's `ready`, after a failure. */
 export const STATES = "done unproven stale doing failed exhausted held ready waiting killed".split(" ");
 
+/** Why a node is held, and the command that moves it on. */
 const HOLDS = new Map([
-  ["hollow", "Its gate is green before any work, and was never seen red, so it proves nothing."],
-  ["changed", "Its definition changed during an attempt, which was not landed."],
-  ["cut-short", "It is a once step whose attempt did not land, and may be partly done."],
+  ["hollow", ["Its gate is green before any work, and was never seen red", "set # --verify 'COMMAND'"]],
+  ["changed", ["Its definition changed during an attempt", "set # --status todo"]],
+  ["cut-short", ["It is a once step that may be partly done", "set # --status todo"]],
+  ["score", ["It is high-risk, and its plan has no score", "score # --cooperation N --defection N"]],
+  ["redirect", ["Its plan was vetoed", "repair #"]],
+  ["false-premise", ["Its premise is false", "set # --status killed"]],
+  ["security", ["A security review found something critical", "set # --status todo"]],
 ]);
 
 /** @param {Item} node */
@@ -25,7 +30,7 @@ function stateOf({ status, key, human, hold, kind, unblocked, spent, allowed }) 
   if (kind === "milestone") return unblocked ? "done" : "waiting";
   if (status === "done" && key) return unblocked ? "done" : "stale";
   // With a receipt, only a redefined `once` node is written as to-do.
-  if (unblocked && (human || ((key || hold) && status === "todo"))) return "held";
+  if (unblocked && (human || (key && status === "todo") || (hold && status !== "doing"))) return "held";
   if (status === "doing") return "doing";
   if (key) return "stale";
   if (status === "done" || status === "unproven") return "unproven";
@@ -104,8 +109,10 @@ export function whyState(node, report) {
   const cause = failure ? `: ${failure}` : "";
   if (live?.checking) return "Its gate is running now.";
   if (status === "killed" || status === "blocked") return `Its author ${status} it${reason ? `: ${reason}` : "."}`;
-  if (state === "held" && !node.human)
-    return HOLDS.get(node.hold) ?? "It is a once step that was proven, and then redefined.";
+  if (state === "held" && !node.human) {
+    const why = HOLDS.get(node.hold)?.[0] ?? "It is a once step that was proven, and then redefined";
+    return node.grounds ? `${why}: ${node.grounds}` : `${why}.`;
+  }
   if (state === "held")
     return node.key ? `It needs approving again: ${changesTo(node, report)}.` : "It needs your approval.";
   if (state === "done" && node.kind === "milestone") return "Everything that it waits for is done.";
@@ -140,10 +147,10 @@ function changesTo(node, report) {
  */
 export function nextCommand({ id, state, status, human, hold, gate }) {
   if (!/^[a-z\d][\w.-]*$/i.test(id)) return "topo validate";
-  if (status === "killed" || status === "blocked") return `topo set ${id} --status todo`;
+  if (status === "killed" || (status === "blocked" && (gate || human))) return `topo set ${id} --status todo`;
   if (state === "done" || state === "waiting") return `topo show ${id}`;
   if (human) return state === "held" ? `topo approve ${id}` : "topo verify --stale";
-  if (state === "held" && hold) return `topo set ${id} ${hold === "hollow" ? "--verify 'COMMAND'" : "--status todo"}`;
+  if (state === "held" && HOLDS.has(hold)) return `topo ${HOLDS.get(hold)?.[1].replace("#", id)}`;
   if (state === "ready") return `topo next --agent me --nodes ${id}`;
   return gate ? `topo verify ${id}` : `topo set ${id} --verify 'COMMAND'`;
 }

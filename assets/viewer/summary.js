@@ -1,6 +1,7 @@
 // The side panel while nothing is selected: what needs a person, what failed, and what is running.
 
 import { button, html } from "./dom.js";
+import { trustOf } from "./history.js";
 import { icon } from "./icons.js";
 import { own } from "./read.js";
 import { allDone, forAPerson, nextCommand, whyState } from "./states.js";
@@ -82,6 +83,7 @@ export function summaryOf(app) {
     listed("Running", running),
     listed("Due a recheck", nodes.filter(isDue), 1),
     listed("Ready", inState("ready"), 0),
+    trustOf(app),
     path.length > 1 && section(`Critical path · ${plural(path.length, "step")}`, nodeChips(app, path)),
   ];
 }

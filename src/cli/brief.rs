@@ -32,8 +32,12 @@ pub fn print(brief: &Brief) {
         "gate",
         brief.verify.clone().or(brief.gate.map(|gate| gate.to_string())).unwrap_or_default(),
     );
-    for (name, path) in [("workdir", &brief.workdir), ("goal", &brief.goal), ("spec", &brief.spec)]
-    {
+    for (name, path) in [
+        ("workdir", &brief.workdir),
+        ("goal", &brief.goal),
+        ("spec", &brief.spec),
+        ("map", &brief.map),
+    ] {
         row(name, path.as_deref().unwrap_or_default());
     }
     history(brief);
@@ -61,6 +65,46 @@ fn history(brief: &Brief) {
         }));
         lines.extend((earlier > 0).then(|| format!("and {earlier} more")));
         row("attempts", lines.join("\n"));
+    }
+    let last = |lines: Vec<String>| lines[lines.len().saturating_sub(SHORT_LIST)..].join("\n");
+    let because =
+        |reason: &str| if reason.is_empty() { String::new() } else { format!(": {reason}") };
+    let reviews = brief.reviews.iter().map(|review| {
+        format!(
+            "{} ({}){}{}",
+            review.verdict,
+            review.lens,
+            signed(&review.agent, &review.at),
+            because(&review.reason)
+        )
+    });
+    row("reviews", last(reviews.collect()));
+    let scores = brief.scores.iter().map(|score| {
+        format!("{}{}{}", score.signal, signed(&None, &score.at), because(&score.grounds()))
+    });
+    row("scores", last(scores.collect()));
+    if let Some(origin) = &brief.origin {
+        row(
+            "origin",
+            format!(
+                "a {} of {}",
+                origin.how,
+                origin.of.as_ref().map_or("the whole", |id| id.as_str())
+            ),
+        );
+    }
+    if brief.repair_budget.spent > 0 {
+        let repairs = brief.repairs.iter().map(|repair| {
+            format!(
+                "added {}{}{}",
+                text::some(&repair.added),
+                signed(&repair.agent, &repair.at),
+                because(&repair.reason)
+            )
+        });
+        let spent =
+            format!("{} of {} spent", brief.repair_budget.spent, brief.repair_budget.allowed);
+        row("repairs", text::join([spent].into_iter().chain(repairs), "\n"));
     }
     if let Some(failure) = &brief.failure {
         row(

@@ -5,6 +5,7 @@ mod browser;
 mod commands;
 mod fields;
 mod gates;
+mod hiring;
 mod output;
 mod problems;
 #[cfg(test)]

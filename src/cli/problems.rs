@@ -20,6 +20,7 @@ pub fn report(error: &Error, as_json: bool) -> Exit {
         ErrorKind::Usage => (Exit::Usage, &[][..]),
         ErrorKind::Refused => (Exit::Failed, &[][..]),
         ErrorKind::Stuck => (Exit::Stuck, &[][..]),
+        ErrorKind::Stopped => (Exit::Stopped, &[][..]),
         ErrorKind::Interrupted => (Exit::Interrupted, &[][..]),
         ErrorKind::Invalid { file, errors } => {
             underline(&Level::ERROR, file, errors, MOST_ERRORS);

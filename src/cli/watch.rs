@@ -66,7 +66,12 @@ impl Screen {
             Event::Start { jobs, isolation } => {
                 output::note(format!("running {}", manner(jobs, isolation)))
             }
-            Event::Stage { stage, node: None, .. } => self.totals.set_message(<&str>::from(stage)),
+            Event::Stage { stage, node: None, executor, .. } => {
+                self.totals.set_message(<&str>::from(stage));
+                if let Some(executor) = executor.filter(|_| self.live.is_hidden()) {
+                    output::note(format!("asking {executor} for a {}", <&str>::from(stage)));
+                }
+            }
             Event::Stage { stage, node: Some(node), attempt, executor } => {
                 let who = attempt
                     .zip(executor)
@@ -113,9 +118,7 @@ impl Watcher for Screen {
     }
 
     fn may_go_on(&self, question: &str) -> bool {
-        io::stdin().is_terminal()
-            && io::stderr().is_terminal()
-            && self.live.suspend(|| agrees(question))
+        has_a_person() && self.live.suspend(|| agrees(question))
     }
 }
 
@@ -126,8 +129,31 @@ impl Drop for Screen {
     }
 }
 
+/// For a command that only asks an executor something, and prints its own result.
+pub struct Commentary;
+
+impl Watcher for Commentary {
+    fn see(&self, event: &Event) {
+        match *event {
+            Event::Stage { stage, executor: Some(executor), .. } => {
+                output::note(format!("asking {executor} for a {}", <&str>::from(stage)))
+            }
+            Event::Notice { message } => output::warn(message),
+            _ => {}
+        }
+    }
+
+    fn may_go_on(&self, question: &str) -> bool {
+        has_a_person() && agrees(question)
+    }
+}
+
+fn has_a_person() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
 /// Asks at the terminal. The answer is read by another thread, so that Ctrl-C is not kept waiting.
-pub fn agrees(question: &str) -> bool {
+fn agrees(question: &str) -> bool {
     output::note(Line::new(BOLD, format!("{question}. Go on? [y/N]")));
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(io::stdin().lines().next()));
@@ -147,7 +173,7 @@ fn stream(event: &impl Serialize) {
 
 pub fn print_report(report: &Report) {
     let style = match (report.outcome, report.counted) {
-        ("landed" | "green", _) => GOOD,
+        ("landed" | "green" | "scored", _) => GOOD,
         (_, true) => BAD,
         (_, false) => DOUBT,
     };

@@ -358,7 +358,7 @@ impl Reader<'_> {
             self.layout.seals.push(extent.whole());
         } else if let Some((id, tombstone)) = records::read_tombstone(element) {
             let kept = self.topology.tombstones.entry(id.clone()).or_default();
-            kept.attempts = kept.attempts.max(tombstone.attempts);
+            kept.merge(tombstone);
             self.layout.tombstones.entry(id).or_default().push(extent.whole());
         } else if let Some((record, (node, article))) = records::read(element).zip(self.current()) {
             node.records.push(record);

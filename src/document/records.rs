@@ -7,8 +7,8 @@ use scraper::node::Element;
 use super::markup::start_tag;
 use super::read::has_class;
 use crate::model::{
-    Attempt, Failure, Held, Id, Parts, Pin, Receipt, Record, Seal, Seen, Tokens, Tombstone, Usage,
-    list,
+    Attempt, Failure, Held, Id, Origin, Parts, Pin, Receipt, Record, Repair, Reviewed, Score, Seal,
+    Seen, Tokens, Tombstone, Usage, list, text,
 };
 
 pub fn read(element: &Element) -> Option<Record> {
@@ -40,7 +40,41 @@ pub fn read(element: &Element) -> Option<Record> {
             },
         })
     } else if is("hold") {
-        Record::Held(Held { hold: text("value").parse().ok()?, gate: text("data-cmd") })
+        Record::Held(Held {
+            hold: text("value").parse().ok()?,
+            gate: text("data-cmd"),
+            reason: text("data-reason"),
+        })
+    } else if is("review") {
+        Record::Reviewed(Reviewed {
+            verdict: text("value").parse().ok()?,
+            lens: text("data-lens"),
+            severity: text("data-severity").parse().ok()?,
+            reason: text("data-reason"),
+            agent: optional("data-agent"),
+            at: optional("data-at"),
+        })
+    } else if is("score") {
+        Record::Score(Score {
+            signal: text("value").parse().ok()?,
+            ratings: text("data-cooperation").parse().ok().zip(text("data-defection").parse().ok()),
+            reason: text("data-reason"),
+            agent: optional("data-agent"),
+            at: optional("data-at"),
+        })
+    } else if is("repair") {
+        Record::Repair(Repair {
+            added: text("value").split_whitespace().filter_map(|id| id.parse().ok()).collect(),
+            reason: text("data-reason"),
+            agent: optional("data-agent"),
+            at: optional("data-at"),
+        })
+    } else if is("origin") {
+        Record::Origin(Origin {
+            how: text("value").parse().ok()?,
+            of: text("data-of").parse().ok(),
+            scope: text("data-scope").parse().ok(),
+        })
     } else if is("failure") {
         Record::Failure(Failure {
             cause: text("value"),
@@ -84,9 +118,43 @@ pub fn write(record: &Record) -> String {
             ("data-tokens", &shown(usage.tokens)),
             ("data-cost", &shown(usage.cost)),
         ]),
-        Record::Held(Held { hold, gate }) => {
-            data(&[("class", "hold"), ("value", hold.as_str()), ("data-cmd", gate)])
-        }
+        Record::Held(Held { hold, gate, reason }) => data(&[
+            ("class", "hold"),
+            ("value", hold.as_str()),
+            ("data-cmd", gate),
+            ("data-reason", reason),
+        ]),
+        Record::Reviewed(Reviewed { verdict, lens, severity, reason, agent, at }) => data(&[
+            ("class", "review"),
+            ("value", verdict.as_str()),
+            ("data-agent", or_blank(agent)),
+            ("data-at", or_blank(at)),
+            ("data-lens", lens),
+            ("data-severity", severity.as_str()),
+            ("data-reason", reason),
+        ]),
+        Record::Score(Score { signal, ratings, reason, agent, at }) => data(&[
+            ("class", "score"),
+            ("value", signal.as_str()),
+            ("data-agent", or_blank(agent)),
+            ("data-at", or_blank(at)),
+            ("data-cooperation", &shown(ratings.map(|ratings| ratings.0.value()))),
+            ("data-defection", &shown(ratings.map(|ratings| ratings.1.value()))),
+            ("data-reason", reason),
+        ]),
+        Record::Repair(Repair { added, reason, agent, at }) => data(&[
+            ("class", "repair"),
+            ("value", &text::join(added, " ")),
+            ("data-agent", or_blank(agent)),
+            ("data-at", or_blank(at)),
+            ("data-reason", reason),
+        ]),
+        Record::Origin(Origin { how, of, scope }) => data(&[
+            ("class", "origin"),
+            ("value", how.as_str()),
+            ("data-of", &shown(of.as_ref())),
+            ("data-scope", &shown(scope.as_ref())),
+        ]),
         Record::Failure(Failure { cause, at, tail }) => data(&[
             ("class", "failure"),
             ("value", cause),
@@ -122,22 +190,31 @@ pub fn write_seal(seal: &Seal) -> String {
 
 pub fn read_tombstone(element: &Element) -> Option<(Id, Tombstone)> {
     let id = element.attr("value").filter(|_| has_class(element, "tombstone"))?.parse().ok()?;
+    let text = |name| element.attr(name).unwrap_or_default();
+    let [attempts, repairs] =
+        ["data-attempts", "data-repairs"].map(|name| text(name).parse().unwrap_or(0));
     Some((
         id,
         Tombstone {
-            attempts: element
-                .attr("data-attempts")
-                .and_then(|count| count.parse().ok())
-                .unwrap_or(0),
+            attempts,
+            repairs,
+            scope: text("data-scope").parse().ok(),
+            trust: read_parts(text("data-trust")),
         },
     ))
 }
 
-pub fn write_tombstone(id: &Id, tombstone: &Tombstone) -> String {
+pub fn write_tombstone(
+    id: &Id,
+    Tombstone { attempts, repairs, scope, trust }: &Tombstone,
+) -> String {
     data(&[
         ("class", "tombstone"),
         ("value", id.as_str()),
-        ("data-attempts", &tombstone.attempts.to_string()),
+        ("data-attempts", &attempts.to_string()),
+        ("data-repairs", &if *repairs > 0 { repairs.to_string() } else { String::new() }),
+        ("data-scope", scope.as_ref().map_or("", Id::as_str)),
+        ("data-trust", &write_parts(trust)),
     ])
 }
 

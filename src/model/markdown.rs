@@ -15,3 +15,8 @@ pub fn fenced(language: &str, text: impl AsRef<str>) -> String {
     let (text, ticks) = (text.as_ref(), ticks(text.as_ref(), 3));
     format!("{ticks}{language}\n{}\n{ticks}", text.trim_end_matches('\n'))
 }
+
+/// Text for the middle of a line, where it can start no tag and no link.
+pub fn inline(text: &str) -> String {
+    super::text::one_line(text).replace('<', "\\<").replace("](", "]\\(")
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Hold, Node, Pattern, Usage};
+use super::{Hold, Node, Origin, Pattern, Repair, Reviewed, Score, Usage};
 
 /// Names and their short digests. A key settles whether something changed; parts say what.
 pub type Parts = BTreeMap<String, String>;
@@ -17,6 +17,10 @@ pub enum Record {
     Pin(Pin),
     Seen(Seen),
     Held(Held),
+    Reviewed(Reviewed),
+    Score(Score),
+    Repair(Repair),
+    Origin(Origin),
 }
 
 /// Evidence that a gate passed, and on what.
@@ -48,6 +52,8 @@ words! {
         Refused = "refused",
         /// It passed its own gate, and failed that of a node that was done.
         BrokeSibling = "broke-sibling",
+        /// A reviewer showed that it is not what was asked for.
+        Refuted = "refuted",
         /// The worker said that it could not do it, or ran out of turns.
         GaveUp = "gave-up",
         /// The gate failed after the client had denied the agent a tool.
@@ -80,6 +86,7 @@ impl Attempt {
 pub struct Held {
     pub hold: Hold,
     pub gate: String,
+    pub reason: String,
 }
 
 /// Why the last attempt or recheck failed. A node holds one at most, until it passes.
@@ -102,6 +109,8 @@ words! {
         Red = "red",
         Green = "green",
         Proven = "proven",
+        /// The workdir holds work for it that no review has passed, so green is not enough.
+        Unreviewed = "unreviewed",
     }
 }
 
@@ -165,16 +174,24 @@ impl Node {
         self.records.iter().any(|record| matches!(record, Record::Held(_)))
     }
 
-    pub fn recorded_hold(&self, gate: &str) -> Option<Hold> {
+    pub fn recorded_hold(&self, gate: &str) -> Option<&Held> {
         self.records.iter().rev().find_map(|record| match record {
-            Record::Held(held) if held.gate == gate => Some(held.hold),
+            Record::Held(held) if held.gate == gate => Some(held),
             _ => None,
         })
     }
 
-    pub fn hold(&mut self, hold: Hold, gate: &str) {
+    pub fn hold(&mut self, hold: Hold, gate: &str, reason: &str) {
         self.lift_hold();
-        self.records.push(Record::Held(Held { hold, gate: gate.to_owned() }));
+        self.records.push(Record::Held(Held {
+            hold,
+            gate: gate.to_owned(),
+            reason: reason.to_owned(),
+        }));
+    }
+
+    pub fn forget_seen(&mut self, sight: Sight) {
+        self.records.retain(|record| !matches!(record, Record::Seen(seen) if seen.sight == sight));
     }
 
     pub fn lift_hold(&mut self) {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::{Invalid, Pattern, Span, list, text, words};
+use super::{Invalid, Pattern, Persona, Span, list, text, words};
 
 /// The newest `th:version` that this build reads, and the one it writes.
 pub const FORMAT_VERSION: u32 = 1;
 
 const DEFAULT_GOAL_BUDGET: u32 = 4_000;
 const DEFAULT_MAX_ATTEMPTS: u32 = 3;
+const DEFAULT_MAX_REPAIRS: u32 = 2;
+const MOST_REVIEWERS: u32 = 16;
 const DEFAULT_TIMEOUT: Span = Span::minutes(10);
 
 words! {
@@ -23,6 +25,7 @@ words! {
         Verify = "verify",
         Timeout = "timeout",
         MaxAttempts = "max-attempts",
+MaxRepairs = "max-repairs",
         AllowWrites = "allow-writes",
         MaxParallel = "max-parallel",
         GoalBudget = "goal-budget",
@@ -30,6 +33,8 @@ words! {
         FrontierMode = "frontier-mode",
         ReviewPersona = "review-persona",
         ReviewSkeptics = "review-skeptics",
+Map = "map",
+Repair = "repair",
         Autonomy = "autonomy",
         Executor = "executor",
         CodexModel = "codex-model",
@@ -72,10 +77,15 @@ impl Setting {
     /// Checks a value that is not blank.
     pub fn check(self, text: &str) -> Result<(), Invalid> {
         match self {
-            Self::Version | Self::MaxAttempts | Self::MaxParallel | Self::GoalBudget => {
-                words::count(text).map(drop)
-            }
+            Self::Version
+            | Self::MaxAttempts
+            | Self::MaxRepairs
+            | Self::MaxParallel
+            | Self::GoalBudget => words::count(text).map(drop),
             Self::Proof => text.parse::<Proof>().map(drop),
+            Self::Map | Self::Repair => words::flag(text).map(drop),
+            Self::ReviewPersona => text.parse::<Persona>().map(drop),
+            Self::ReviewSkeptics => reviewers(text).map(drop),
             Self::Timeout => text.parse::<Span>().map(drop),
             Self::AllowWrites => list::paths(text).map(drop),
             Self::Autostart => text.parse::<Autostart>().map(drop),
@@ -87,7 +97,11 @@ impl Setting {
     /// Whether a bad value makes the file invalid. The Python scripts never checked their own
     /// settings, so a bad value in one of those only draws a warning.
     pub fn is_strict(self) -> bool {
-        !matches!(self, Self::MaxParallel | Self::GoalBudget | Self::Autostart | Self::FrontierMode)
+        use Setting::*;
+        !matches!(
+            self,
+            MaxParallel | GoalBudget | Autostart | FrontierMode | ReviewPersona | ReviewSkeptics
+        )
     }
 
     /// The setting that an unknown `name` was probably meant to be.
@@ -100,6 +114,16 @@ impl Setting {
             .copied()
             .find(|setting| text::is_slip(&name.to_ascii_lowercase(), setting.as_str()))
     }
+}
+
+/// Unlike other counts, it may be none.
+pub fn reviewers(text: &str) -> Result<u32, Invalid> {
+    text.trim().parse().ok().filter(|&count| count <= MOST_REVIEWERS).ok_or_else(|| {
+        Invalid::new(
+            format!("\"{text}\" is not a number of reviewers"),
+            format!("give 0 to {MOST_REVIEWERS}"),
+        )
+    })
 }
 
 /// The settings as typed. An accessor gives the default for one that is absent or unreadable.
@@ -137,6 +161,18 @@ impl Settings {
 
     pub fn max_attempts(&self) -> u32 {
         self.count(Setting::MaxAttempts).unwrap_or(DEFAULT_MAX_ATTEMPTS)
+    }
+
+    pub fn max_repairs(&self) -> u32 {
+        self.count(Setting::MaxRepairs).unwrap_or(DEFAULT_MAX_REPAIRS)
+    }
+
+    pub fn flag(&self, setting: Setting) -> Option<bool> {
+        words::flag(self.get(setting)?).ok()
+    }
+
+    pub fn reviewers(&self) -> Option<u32> {
+        reviewers(self.get(Setting::ReviewSkeptics)?).ok()
     }
 
     pub fn goal_budget(&self) -> u32 {

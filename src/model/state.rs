@@ -51,6 +51,14 @@ words! {
         Changed = "changed",
         /// An attempt at a `once` node began, and did not come to a verdict.
         CutShort = "cut-short",
+        /// It is high-risk, and its plan has not been rated.
+        Score = "score",
+        /// Its plan was vetoed.
+        Redirected = "redirected",
+        /// Its map found that what it asks for rests on something untrue.
+        FalsePremise = "false-premise",
+        /// A security reviewer found something critical.
+        Security = "security",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Id, Node, Seal, Settings, Span};
+use super::{Id, Node, Parts, Seal, Settings, Span};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {
@@ -58,7 +58,22 @@ impl Hyperedge {
 }
 
 /// What outlives a removed node, so that adding it again refills no budget.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tombstone {
     pub attempts: u32,
+    pub repairs: u32,
+    /// The node whose budget those came from, if it was another.
+    pub scope: Option<Id>,
+    /// What it had added to each agent's trust, as `SUM/COOPERATIONS/DEFECTIONS`.
+    pub trust: Parts,
+}
+
+impl Tombstone {
+    /// A merge in git may leave two for one id. Neither refills what the other has spent.
+    pub fn merge(&mut self, other: Self) {
+        (self.attempts, self.repairs) =
+            (self.attempts.max(other.attempts), self.repairs.max(other.repairs));
+        self.scope = other.scope.or(self.scope.take());
+        self.trust.extend(other.trust);
+    }
 }

@@ -1,26 +1,69 @@
-//! How many attempts a node has spent, and how many it has.
+//! How many attempts and repairs a node has spent, and how many it has.
 
 use serde::Serialize;
 
-use crate::model::{Node, Outcome, Topology};
+use super::trust;
+use crate::model::{Id, Node, Outcome, Record, Tombstone, Topology};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Attempts {
+pub struct Budget {
     pub spent: u32,
     pub allowed: u32,
 }
 
-impl Attempts {
-    pub fn of(topology: &Topology, node: &Node) -> Self {
-        let inherited = topology.tombstones.get(&node.id).map_or(0, |tombstone| tombstone.attempts);
-        let costly = node.attempts().filter(|attempt| attempt.outcome != Outcome::Proven.as_str());
+impl Budget {
+    /// A repair gives a node fresh attempts. It is the repairs that run out.
+    pub fn of_attempts(topology: &Topology, node: &Node) -> Self {
+        let (records, was_repaired) = node.since_repair();
+        let tombstone = topology.tombstones.get(&node.id).filter(|_| !was_repaired);
+        let is_costly = |record: &&Record| matches!(record, Record::Attempt(attempt) if attempt.outcome != Outcome::Proven.as_str());
         Self {
-            spent: costly.fold(inherited, |spent, _| spent.saturating_add(1)),
+            spent: plus(
+                tombstone.map_or(0, |tombstone| tombstone.attempts),
+                records.iter().filter(is_costly),
+            ),
             allowed: node.max_attempts.unwrap_or_else(|| topology.settings.max_attempts()),
         }
     }
 
-    pub fn are_exhausted(self) -> bool {
+    /// A node shares these with everything that has replaced any part of it, removed or not.
+    pub fn of_repairs(topology: &Topology, node: &Node) -> Self {
+        let scope = scope_of(topology, node);
+        let buried = topology
+            .tombstones
+            .iter()
+            .filter(|(id, tombstone)| tombstone.scope.as_ref().unwrap_or(id) == scope);
+        let buried =
+            buried.fold(0, |spent: u32, (_, tombstone)| spent.saturating_add(tombstone.repairs));
+        let living = topology.nodes.iter().filter(|other| scope_of(topology, other) == scope);
+        Self {
+            spent: plus(buried, living.flat_map(Node::repairs)),
+            allowed: topology.settings.max_repairs(),
+        }
+    }
+
+    pub fn is_spent(self) -> bool {
         self.spent >= self.allowed
+    }
+}
+
+fn plus(count: u32, more: impl Iterator) -> u32 {
+    more.fold(count, |count, _| count.saturating_add(1))
+}
+
+/// The node that was first repaired to make this one, or else itself.
+pub fn scope_of<'a>(topology: &'a Topology, node: &'a Node) -> &'a Id {
+    let inherited = || topology.tombstones.get(&node.id)?.scope.as_ref();
+    node.origin().and_then(|origin| origin.scope.as_ref()).or_else(inherited).unwrap_or(&node.id)
+}
+
+/// What has to outlive `node`, so that removing it refills no budget and mends no reputation.
+pub fn tombstone(topology: &Topology, node: &Node) -> Tombstone {
+    let old = topology.tombstones.get(&node.id);
+    Tombstone {
+        attempts: Budget::of_attempts(topology, node).spent,
+        repairs: plus(old.map_or(0, |old| old.repairs), node.repairs()),
+        scope: Some(scope_of(topology, node)).filter(|&scope| *scope != node.id).cloned(),
+        trust: trust::to_keep(node, old),
     }
 }

@@ -6,7 +6,8 @@ use super::key::{self, Keys};
 use super::tree::TreeError;
 use crate::graph::Dag;
 use crate::model::{Hold, Id, Kind, Lease, Node, State, Status, Topology};
-use crate::policy::budget::Attempts;
+use crate::policy::budget::Budget;
+use crate::policy::trust;
 
 /// The leases that have not expired.
 pub type Leases = BTreeMap<Id, Lease>;
@@ -78,6 +79,7 @@ impl Assessment {
                 vouched,
                 has_receipt: receipt.is_some(),
                 leased: leases.contains_key(&node.id),
+                bar: trust::bar(node, &topology.settings),
             };
             let (state, hold) = (facts.state(topology), facts.hold());
             let claimed = !facts.has_receipt && facts.is_claimed();
@@ -86,6 +88,7 @@ impl Assessment {
             let needs_recheck = !vouched
                 && node.command().is_some()
                 && !facts.is_redefined()
+                && facts.bar.is_none()
                 && (facts.has_receipt || claimed);
             standings[at] = Standing {
                 state,
@@ -169,6 +172,7 @@ struct Facts<'a> {
     vouched: bool,
     has_receipt: bool,
     leased: bool,
+    bar: Option<Hold>,
 }
 
 impl Facts<'_> {
@@ -190,7 +194,7 @@ impl Facts<'_> {
             State::Unproven
         } else if !self.unblocked {
             State::Waiting
-        } else if Attempts::of(topology, self.node).are_exhausted() {
+        } else if Budget::of_attempts(topology, self.node).is_spent() {
             State::Exhausted
         } else {
             State::Ready
@@ -205,8 +209,12 @@ impl Facts<'_> {
             _ if self.node.is_human() => Some(Hold::Approval),
             _ if self.is_redefined() => Some(Hold::Redefined),
             // A `once` node is marked as cut short from the moment that an attempt begins.
-            _ if self.leased || !self.node.has_hold() => None,
-            _ => self.node.recorded_hold(&key::gate_digest(self.node)),
+            _ if self.leased || !self.node.has_hold() => self.bar,
+            _ => self
+                .node
+                .recorded_hold(&key::gate_digest(self.node))
+                .map(|held| held.hold)
+                .or(self.bar),
         }
     }
 

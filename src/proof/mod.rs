@@ -18,3 +18,4 @@ pub use frontier::{Frontier, Shards};
 pub use key::{Keys, gate_digest};
 pub use stamp::Stamp;
 pub use tree::{MOST_PARTS, Scope, Tree, TreeError, describe_file};
+pub use walk::work_tree;

@@ -67,12 +67,6 @@ impl Scope {
         steps.any(|step| self.left_out.contains(step))
     }
 
-    /// The top of the git work tree that the workdir is part of. One that ignores it does not count.
-    pub fn work_tree(&self) -> Option<&Path> {
-        let workdir = self.workdir().ok()?;
-        paths::git_work_tree(workdir).filter(|top| Walker::new(workdir).top() == *top)
-    }
-
     pub fn workdir(&self) -> Result<&Path, TreeError> {
         let workdir = self.workdir.as_deref().ok_or(TreeError::NoWorkdir)?;
         if workdir.is_dir() {

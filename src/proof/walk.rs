@@ -58,10 +58,6 @@ impl Walker {
         walker
     }
 
-    pub fn top(&self) -> &Path {
-        &self.top
-    }
-
     /// Everything but folders under `base`, entering only those that `enter` accepts. If `base`
     /// is ignored, then whoever named it wants it all, and nothing under it is skipped.
     pub fn files(
@@ -112,6 +108,11 @@ impl Walker {
         }
         rules
     }
+}
+
+/// The top of the git work tree that `workdir` is part of. One that ignores it does not count.
+pub fn work_tree(workdir: &Path) -> Option<&Path> {
+    paths::git_work_tree(workdir).filter(|top| Walker::new(workdir).top == *top)
 }
 
 /// Whether `error` says that there is nothing at a path.

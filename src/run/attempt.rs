@@ -1,206 +1,317 @@
-//! One attempt, on a thread of its own: a folder made ready, a worker's turn, and the diff it left.
+//! One errand for one node, on a thread of its own: map, do and review; or score; or repair.
 
-use std::ffi::OsString;
-use std::fs::File;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::bench::Bench;
-use super::executor::{Answer, Executor, Reply, Turn};
-use super::{Assignment, Event, Stage, Watcher};
-use crate::model::{Dollars, FaultKind, Node, Sandbox, Topology};
-use crate::proof;
-use crate::system::git::{Diff, Template};
-use crate::workspace::{Error, Result, Site, Workspace, new_log};
+use askama::Template;
 
-/// What all of a run's attempts share.
-pub struct Shop<'a> {
-    pub workspace: &'a Workspace,
-    pub watcher: &'a dyn Watcher,
-    pub workdir: PathBuf,
-    /// The PATH, with this very `topo` first on it.
-    pub path: OsString,
-    /// `None` if attempts work in place.
-    pub git: Option<(&'a Site, Template)>,
+use super::bench::Bench;
+use super::dossier::{Dossier, paths};
+use super::executor::{Answer, Executor, GIVE_UP, Reply};
+use super::judgement::map::{self, Mapped};
+use super::judgement::review::{self, Case, Hearing, Subject};
+use super::judgement::{Court, repair};
+use super::place::Place;
+use super::shop::{Shift, Shop, Task};
+use super::{Hand, Rigour, Stage};
+use crate::model::markdown::fenced;
+use crate::model::{Dollars, FaultKind, Node, Score, Setting, Topology};
+use crate::proof;
+use crate::system::git::Diff;
+use crate::workspace::{Error, Replacement, Result, Survey, Workspace, new_log};
+
+/// Who does an errand, and who judges it.
+#[derive(Clone)]
+pub struct Assignment {
+    pub doer: Hand,
+    pub judge: Hand,
+    pub rigour: Rigour,
 }
 
 pub struct Attempt {
-    pub node: Node,
+    pub errand: Errand,
+    pub task: Dossier,
     /// The whole graph, as it was then.
     pub graph: Arc<Topology>,
-    pub number: u32,
     pub assignment: Assignment,
-    pub prompt: String,
     pub share: Option<Dollars>,
-    /// The commit to start from, and `th:setup`.
+    /// The commit to start from. Work in place has none.
     pub base: Option<String>,
-    pub setup: Option<String>,
+}
+
+pub enum Errand {
+    Work(Work),
+    Score,
+    Repair,
+}
+
+pub struct Work {
+    /// What the gate has just shown.
+    pub gate_is_green: bool,
+    pub gate_says: String,
+    /// Why the last attempt would not merge, if that is what became of it.
+    pub conflict: Option<String>,
+    /// The plan that was scored, which is therefore the one to follow.
+    pub plan: Option<String>,
     /// See [`Work::InPlace`](crate::workspace::Work::InPlace).
     pub fingerprint: Option<String>,
+}
+
+/// What an errand has come to, beside its last reply.
+pub struct Yield {
+    /// Empty for work in place. An error means that the worker left its folder unreadable.
+    pub diff: Result<Diff>,
+    /// The worker has had its turn.
+    pub has_worked: bool,
+    /// It changed its copy of the graph, which comes to nothing.
+    pub edited_the_graph: bool,
+    pub plan: Option<String>,
+    pub hearing: Hearing,
+    pub decision: Option<Decision>,
+    /// Who was last asked, and so whose fault any fault is.
+    pub last_asked: Executor,
+}
+
+/// The end of an errand that comes to no work.
+pub enum Decision {
+    FalsePremise(String),
+    Score(Score),
+    Repair(Result<Replacement, String>),
 }
 
 pub struct Finished {
     pub attempt: Attempt,
     pub bench: Bench,
     pub began: Instant,
+    /// The worker's, with the usage of every stage. A judge that stops the errand replaces its answer.
     pub reply: Reply,
-    /// Empty for work in place. An error means that the worker left its folder unreadable.
-    pub diff: Result<Diff>,
-    /// It changed its copy of the graph, which comes to nothing.
-    pub edited_the_graph: bool,
+    pub yielded: Yield,
 }
 
-/// A folder that is ready for a worker.
-struct Place {
-    folder: PathBuf,
-    graph: PathBuf,
-    /// The tree that the folder holds.
-    base: Option<String>,
+#[derive(Template)]
+#[template(path = "prompts/do.md")]
+struct ToDo<'a> {
+    task: &'a Dossier,
+    work: &'a Work,
+    plan: Option<&'a str>,
+    is_agent: bool,
+}
+
+/// An errand that is under way.
+struct Going<'a> {
+    attempt: &'a Attempt,
+    workspace: &'a Workspace,
+    shift: &'a Shift<'a>,
+    bench: &'a mut Bench,
+    reply: Reply,
+    yielded: Yield,
 }
 
 impl Attempt {
-    pub fn announce(&self, stage: Stage, watcher: &dyn Watcher) {
-        let (node, executor) = (Some(&self.node.id), Some(self.assignment.executor.name()));
-        watcher.see(&Event::Stage { stage, node, attempt: Some(self.number), executor });
+    pub fn node(&self) -> &Node {
+        &self.task.node
     }
 
-    pub fn run(self, shop: &Shop, mut bench: Bench) -> Finished {
-        let began = Instant::now();
-        let log = new_log(&shop.workspace.worker_log(&self.node.id)).ok();
-        let mut edited_the_graph = false;
-        let (mut reply, diff) = match self.prepare(shop, &mut bench, log.as_ref()) {
-            Ok(place) => {
-                self.announce(Stage::Do, shop.watcher);
-                let graph = || proof::describe_file(&place.graph).ok();
-                let as_given = graph();
-                let mut reply = self.turn(
-                    &self.assignment.executor,
-                    Stage::Do,
-                    shop,
-                    &place,
-                    &bench.corner,
-                    log.as_ref(),
-                );
-                edited_the_graph = graph() != as_given;
-                let diff = match (&shop.git, &bench.worktree, &place.base) {
-                    (Some((site, _)), Some(worktree), Some(base)) => {
-                        site.work_since(&worktree.index, base, &self.node)
-                    }
-                    _ => Ok(Diff::new()),
-                };
-                if let (Err(_), Some((site, _)), Some(base)) = (&diff, &shop.git, &place.base)
-                    && !site.repository.has(base)
-                {
-                    reply.answer = Answer::fault(
-                        FaultKind::Crash,
-                        "git has pruned the snapshot that it began from",
-                    );
-                }
-                (reply, diff)
-            }
-            Err(answer) => (Reply::new(answer), Ok(Diff::new())),
-        };
-        reply.usage.seconds = Some(began.elapsed().as_secs_f64().round() as u64);
-        self.announce(Stage::Queued, shop.watcher);
-        Finished { attempt: self, bench, began, reply, diff, edited_the_graph }
+    pub fn number(&self) -> u32 {
+        self.task.budget.spent.saturating_add(1)
     }
 
-    fn prepare(&self, shop: &Shop, bench: &mut Bench, log: Option<&File>) -> Result<Place, Answer> {
-        let broken = |error: Error| {
-            Answer::fault(FaultKind::CannotStart, format!("no place to work: {}", error.message))
-        };
-        let (Some((site, template)), Some(base)) = (&shop.git, &self.base) else {
-            let graph =
-                shop.workspace.copy_graph(&shop.workdir, None, &bench.corner).map_err(broken)?;
-            return Ok(Place { folder: shop.workdir.clone(), graph, base: None });
-        };
-        self.announce(Stage::Setup, shop.watcher);
-        loop {
-            let is_used = bench.worktree.is_some();
-            let mut ready = || {
-                let used = bench
-                    .worktree
-                    .as_ref()
-                    .map(|worktree| site.take_outputs(&worktree.index, &self.node));
-                used.transpose().map_err(broken)?;
-                let worktree =
-                    bench.check_out(site, base, template).map_err(|error| broken(error.into()))?;
-                let top = worktree.top().to_owned();
-                let folder = top.join(&site.prefix);
-                std::fs::create_dir_all(&folder)
-                    .map_err(|error| broken(Error::unwritable(&folder, &error)))?;
-                let graph = shop
-                    .workspace
-                    .copy_graph(&folder, Some((site, &top)), &bench.corner)
-                    .map_err(broken)?;
-                let place = Place { folder, graph, base: Some(base.clone()) };
-                let Some(setup) = &self.setup else { return Ok(place) };
-
-                let setup = Executor::Command(setup.clone());
-                match self.turn(&setup, Stage::Setup, shop, &place, &bench.corner, log).answer {
-                    Answer::Claim => {}
-                    Answer::Interrupted => return Err(Answer::Interrupted),
-                    Answer::GaveUp(why) => {
-                        return Err(Answer::fault(FaultKind::Setup, format!("th:setup: {why}")));
-                    }
-                    Answer::Fault(fault) => {
-                        return Err(Answer::fault(
-                            FaultKind::Setup,
-                            format!("th:setup: {}", fault.detail),
-                        ));
-                    }
-                    _ => return Err(Answer::fault(FaultKind::Setup, "th:setup timed out")),
-                }
-                // What the setup changed, such as a lock file, is not the worker's doing.
-                let tree = bench
-                    .worktree
-                    .as_ref()
-                    .map(|worktree| site.tree_of(&worktree.index, &self.node));
-                Ok(Place { base: tree.transpose().map_err(broken)?, ..place })
-            };
-            match ready() {
-                // The last attempt may have left anything there, so a new folder gets one more try.
-                Err(Answer::Fault(_)) if is_used => bench.worktree = None,
-                result => return result,
-            }
+    /// Whoever has the main part in it.
+    pub fn hand(&self) -> &Hand {
+        match self.errand {
+            Errand::Work(_) => &self.assignment.doer,
+            Errand::Score | Errand::Repair => &self.assignment.judge,
         }
     }
 
-    fn turn(
-        &self,
-        executor: &Executor,
-        stage: Stage,
-        shop: &Shop,
-        place: &Place,
-        corner: &Path,
-        log: Option<&File>,
-    ) -> Reply {
-        let id = &self.node.id;
-        let env = [
-            ("TOPO_FILE", place.graph.clone().into()),
-            ("TOPO_NODE", id.as_str().into()),
-            ("TOPO_STAGE", <&str>::from(stage).into()),
-            ("TOPO_ATTEMPT", self.number.to_string().into()),
-            ("TOPO_ORIGIN", shop.workdir.clone().into()),
-            ("PATH", shop.path.clone()),
-        ];
-        let gates =
-            [format!("topo verify {id}"), self.node.command().unwrap_or_default().to_owned()];
-        let turn = Turn {
-            prompt: if stage == Stage::Setup { "" } else { &self.prompt },
-            folder: &place.folder,
-            env: &env,
-            corner,
-            limit: self.assignment.limit.duration(),
-            model: self.assignment.model.as_deref(),
-            reasoning: None,
-            sandbox: Sandbox::WorkspaceWrite,
-            commands: &gates,
-            resume: None,
-            budget: self.share,
-            flags: &self.assignment.flags,
+    pub fn run(self, workspace: &Workspace, shop: &Shop, mut bench: Bench) -> Finished {
+        let (began, id) = (Instant::now(), &self.node().id);
+        let shift = Shift::new(
+            shop,
+            Some(id),
+            self.number(),
+            self.share,
+            new_log(&workspace.worker_log(id)).ok(),
+        );
+        let yielded = Yield {
+            diff: Ok(Diff::new()),
+            has_worked: false,
+            edited_the_graph: false,
+            plan: None,
+            hearing: Hearing::default(),
+            decision: None,
+            last_asked: self.hand().executor.clone(),
         };
-        executor.take(&turn, log.and_then(|log| log.try_clone().ok()))
+        let mut going = Going {
+            attempt: &self,
+            workspace,
+            shift: &shift,
+            bench: &mut bench,
+            reply: Reply::new(Answer::Claim),
+            yielded,
+        };
+        if let Err(answer) = going.go() {
+            going.reply.answer = answer;
+        }
+        let Going { mut reply, yielded, .. } = going;
+        let (spent, seconds) = (shift.spent(), began.elapsed().as_secs_f64().round() as u64);
+        (reply.usage.tokens, reply.usage.cost, reply.usage.seconds) =
+            (spent.tokens, spent.cost, Some(seconds));
+        shift.announce(Stage::Queued, self.hand());
+        drop(shift);
+        Finished { attempt: self, bench, began, reply, yielded }
+    }
+}
+
+impl Going<'_> {
+    fn go(&mut self) -> Result<(), Answer> {
+        let Attempt { errand, task, assignment, .. } = self.attempt;
+        let Assignment { judge, rigour, .. } = assignment;
+        // Judges work in a copy even where the worker does not, so they need the tree as a commit.
+        let needs_copy = self.attempt.base.is_none()
+            && (rigour.is_judged() || !matches!(errand, Errand::Work(_)));
+        let scratch = self.bench.corner.with_extension("survey");
+        let survey =
+            needs_copy.then(|| Survey::new(&self.shift.shop.lab()?.site, &scratch)).transpose()?;
+        let copied = survey.as_ref().map(|survey| survey.commit(None)).transpose()?;
+        let base = self.attempt.base.as_deref().or(copied.as_deref()).unwrap_or_default();
+        let court = Court::new(
+            self.shift,
+            judge,
+            base,
+            self.bench.corner.with_extension("judge").join("one"),
+        );
+
+        let mut plan = match errand {
+            Errand::Work(work) => work.plan.clone(),
+            _ => None,
+        };
+        self.yielded.last_asked = judge.executor.clone();
+        if rigour.map && plan.is_none() && !matches!(errand, Errand::Repair) {
+            match map::map(court.clone(), task)? {
+                Mapped::Plan(mapped) => {
+                    (plan, self.yielded.plan) = (Some(mapped.clone()), Some(mapped))
+                }
+                Mapped::FalsePremise(reason) => {
+                    self.yielded.decision = Some(Decision::FalsePremise(reason));
+                    return Ok(());
+                }
+            }
+        }
+        self.yielded.decision = Some(match errand {
+            Errand::Score => Decision::Score(map::score(
+                court,
+                task,
+                plan.as_deref().map(|plan| (plan, judge.executor.name())),
+            )?),
+            Errand::Repair => Decision::Repair(repair::propose(court, self.workspace, task)?),
+            Errand::Work(work) => {
+                let before = self.work(work, plan.as_deref())?;
+                return self.review(before.as_deref().unwrap_or(base), survey.as_ref());
+            }
+        });
+        Ok(())
+    }
+
+    /// The worker's turn. In a worktree, returns the tree that it began with.
+    fn work(&mut self, work: &Work, plan: Option<&str>) -> Result<Option<String>, Answer> {
+        let (Attempt { task, graph, base, assignment: Assignment { doer, .. }, .. }, shift) =
+            (self.attempt, self.shift);
+        self.yielded.last_asked = doer.executor.clone();
+        let (place, before) = match base {
+            Some(base) => {
+                shift.announce(Stage::Setup, doer);
+                let (place, tree) = Place::for_work(
+                    shift,
+                    doer,
+                    self.bench,
+                    &task.node,
+                    base,
+                    graph.settings.get(Setting::Setup),
+                )?;
+                (place, Some(tree))
+            }
+            None => (Place::in_the_workdir(shift.shop, &self.bench.corner)?, None),
+        };
+        let prompt = ToDo { task, work, plan, is_agent: doer.executor.is_agent() }
+            .render()
+            .map_err(Error::from)?
+            + "\n";
+        let commands = [
+            format!("topo verify {}", task.node.id),
+            task.node.command().unwrap_or_default().to_owned(),
+        ];
+        let graph_file = || place.graph.as_ref().and_then(|graph| proof::describe_file(graph).ok());
+        let as_given = graph_file();
+
+        shift.announce(Stage::Do, doer);
+        self.reply = shift.turn(
+            doer,
+            &Task {
+                stage: Stage::Do,
+                place: &place,
+                prompt: &prompt,
+                commands: &commands,
+                schema: None,
+                ways: 1,
+            },
+        );
+        self.yielded.edited_the_graph = graph_file() != as_given;
+        self.yielded.has_worked = match &self.reply.answer {
+            Answer::Fault(fault) if !doer.executor.is_agent() => {
+                fault.kind != FaultKind::CannotStart
+            }
+            Answer::Fault(_) => self.reply.usage.tokens.is_none_or(|tokens| tokens.output > 0),
+            _ => true,
+        };
+        if let Some((before, worktree)) = before.as_ref().zip(self.bench.worktree.as_ref()) {
+            let site = &shift.shop.lab()?.site;
+            self.yielded.diff = site.work_since(&worktree.index, before, &task.node);
+            if !self.yielded.has_worked {
+                let work = self
+                    .yielded
+                    .diff
+                    .as_ref()
+                    .ok()
+                    .and_then(|diff| self.workspace.work_in(site, diff.clone()).ok());
+                self.yielded.has_worked = work.is_none_or(|work| !work.is_empty());
+            }
+            if self.yielded.diff.is_err() && !site.repository.has(before) {
+                return Err(Answer::fault(
+                    FaultKind::Crash,
+                    "git has pruned the snapshot that it began from",
+                ));
+            }
+        }
+        Ok(before)
+    }
+
+    /// `survey` is of the workdir, if the work was done there.
+    fn review(&mut self, before: &str, survey: Option<&Survey>) -> Result<(), Answer> {
+        let Attempt { task, graph, assignment: Assignment { judge, rigour, .. }, .. } =
+            self.attempt;
+        let (true, Answer::Claim, Ok(diff)) =
+            (rigour.reviewers > 0, &self.reply.answer, &self.yielded.diff)
+        else {
+            return Ok(());
+        };
+        let diff = survey.map_or_else(|| Ok(diff.clone()), |survey| survey.since(before))?;
+        let diff = self.workspace.work_in(&self.shift.shop.lab()?.site, diff)?;
+        // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
+        if diff.is_empty() && survey.is_none() {
+            return Ok(());
+        }
+        let gate = task.node.command().map(|gate| (gate, graph.timeout_of(&task.node).duration()));
+        let case = Case {
+            subject: Subject::Task(task),
+            before,
+            diff: &diff,
+            setup: graph.settings.get(Setting::Setup),
+            gate,
+        };
+        self.yielded.last_asked = judge.executor.clone();
+        self.yielded.hearing = review::hear(self.shift, judge, *rigour, &case, &self.bench.corner);
+        let is_refuted = self.yielded.hearing.refutation().is_some();
+        self.yielded.hearing.failure.take().filter(|_| !is_refuted).map_or(Ok(()), Err)
     }
 }

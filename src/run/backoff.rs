@@ -69,8 +69,7 @@ mod tests {
     use crate::model::FaultKind;
 
     fn waits(kind: FaultKind, patience: u64) -> Vec<u64> {
-        let (executor, fault) =
-            (Executor::Command("x".into()), Fault { kind, detail: String::new() });
+        let (executor, fault) = (Executor::command("x"), Fault { kind, detail: String::new() });
         let (mut backoff, mut now) = (Backoff::new(Duration::from_secs(patience)), Instant::now());
         let mut waits = Vec::new();
         while let Some(wait) = backoff.fault(&executor, &fault, now, now) {

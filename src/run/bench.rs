@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use crate::system::git::{self, Template, Worktree};
-use crate::workspace::Site;
+use super::shop::Lab;
+use crate::system::git::{self, Worktree};
 
 /// A place for one attempt at a time. Its worktree is kept between them, and so are its build caches.
 pub struct Bench {
@@ -28,11 +28,14 @@ pub struct Benches<'run> {
 }
 
 impl Bench {
+    pub fn new(corner: PathBuf) -> Self {
+        Self { corner, worktree: None }
+    }
+
     pub fn check_out(
         &mut self,
-        site: &Site,
+        Lab { site, template }: &Lab,
         commit: &str,
-        template: &Template,
     ) -> git::Result<&Worktree> {
         let worktree = match self.worktree.take() {
             Some(worktree) => worktree,
@@ -69,7 +72,7 @@ impl<'run> Benches<'run> {
         &mut self,
         count: usize,
         yard: &Path,
-        (site, template): &'env (&Site, Template),
+        lab: &'env Lab,
         commit: &str,
         threads: &'run Scope<'run, 'env>,
     ) {
@@ -77,9 +80,8 @@ impl<'run> Benches<'run> {
             let (mut bench, commit) = (self.make(yard), commit.to_owned());
             let corner = bench.corner.clone();
             // A failure is met again, and reported, by the attempt that gets the bench.
-            let check_out = move || {
-                bench.check_out(site, &commit, template).is_ok().then_some(bench.worktree)?
-            };
+            let check_out =
+                move || bench.check_out(lab, &commit).is_ok().then_some(bench.worktree)?;
             let checkout = thread::Builder::new().spawn_scoped(threads, check_out);
             self.idle.extend(checkout.map(|checkout| Spare::Warming(corner, checkout)));
         }
@@ -87,6 +89,6 @@ impl<'run> Benches<'run> {
 
     fn make(&mut self, yard: &Path) -> Bench {
         self.made += 1;
-        Bench { corner: yard.join(format!("w{}", self.made)), worktree: None }
+        Bench::new(yard.join(format!("w{}", self.made)))
     }
 }

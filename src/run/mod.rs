@@ -7,51 +7,55 @@
 mod attempt;
 mod backoff;
 mod bench;
+mod crew;
+mod dossier;
 mod event;
 pub mod executor;
+pub mod judgement;
 mod pick;
+mod place;
 mod plan;
-mod prompt;
 mod purse;
 mod scheduler;
+mod shop;
 mod summary;
 
 use std::path::PathBuf;
 use std::time::Instant;
 
+pub use crew::{Hand, Hiring, Rigour, Scrutiny};
 pub use event::{Event, Stage, Watcher};
-pub use plan::{Assignment, Plan};
+pub use plan::{Crew, Plan};
 pub use summary::{Ending, Summary};
 
-use crate::model::{Client, Dollars, Isolation, Span};
+use crate::model::Isolation;
 use crate::system::interrupt::{self, Deadline};
 use crate::workspace::{Result, Workspace};
 
 /// What the user asked for. Anything left out comes from the graph.
-#[derive(Default)]
 pub struct Options {
+    pub hiring: Hiring,
+    pub scrutiny: Scrutiny,
     pub jobs: Option<usize>,
-    pub client: Option<Client>,
-    pub command: Option<String>,
-    pub model: Option<String>,
     /// A shard to work, in place of the whole graph.
     pub nodes: Vec<String>,
     pub emit: Option<PathBuf>,
     pub isolation: Option<Isolation>,
-    pub max_cost: Option<Dollars>,
-    pub max_time: Option<Span>,
-    pub attempt_timeout: Option<Span>,
-    pub patience: Option<Span>,
     /// Every checkpoint is passed.
     pub yes: bool,
-    pub claude_flags: Vec<String>,
-    pub codex_flags: Vec<String>,
+}
+
+impl Hiring {
+    /// From now on, an interrupt or `--max-time` stops whatever is running.
+    fn start_the_clock(&self) -> Deadline {
+        interrupt::listen();
+        Deadline::at(self.max_time.map(|limit| Instant::now() + limit.duration()))
+    }
 }
 
 /// An error means that the run did not begin. Once it has, it ends with a summary.
 pub fn run(workspace: &Workspace, options: &Options, watcher: &dyn Watcher) -> Result<Summary> {
-    interrupt::listen();
-    let deadline = Deadline::at(options.max_time.map(|limit| Instant::now() + limit.duration()));
+    let deadline = options.hiring.start_the_clock();
     let snapshot = workspace.load_quietly()?;
     let tenure = workspace.take_tenure(&snapshot)?;
     let plan = Plan::new(&snapshot, options)?;

@@ -1,6 +1,8 @@
-//! Which ready nodes may start beside those that are running.
+//! Which ready nodes may start beside those that are running, and who gets them.
 
+use super::executor::Executor;
 use crate::model::Node;
+use crate::policy::trust::Trust;
 
 /// A node that is being worked on, or is about to be.
 #[derive(Clone, Copy)]
@@ -44,4 +46,15 @@ pub fn fitting<'a>(
         }
     }
     running[already..].iter().map(|claim| claim.node).collect()
+}
+
+/// The most trusted of `all`, and on a tie the first. One called `not` is chosen only if it is alone.
+pub fn by_trust<T>(
+    all: impl Iterator<Item = T>,
+    executor: impl Fn(&T) -> &Executor,
+    trust: &Trust,
+    not: Option<&str>,
+) -> Option<T> {
+    let merit = |one: &T| (Some(executor(one).name()) != not, trust.e(executor(one).name()));
+    all.reduce(|best, next| if merit(&next) > merit(&best) { next } else { best })
 }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::Options;
+use super::crew::{self, Hand, Rigour};
 use super::executor::Executor;
-use crate::model::{Attribute, Client, Id, Isolation, Kind, Node, Setting, Settings, Span, text};
+use crate::model::{Attribute, Client, Id, Isolation, Kind, Node, Setting, Topology, text};
 use crate::workspace::{Error, Result, Site, Snapshot, check_live};
 
 const USUAL_JOBS: usize = 4;
-const USUAL_ATTEMPT: Span = Span::minutes(60);
 
 pub struct Plan {
     pub jobs: usize,
@@ -17,18 +17,47 @@ pub struct Plan {
     /// `None` for the whole graph.
     pub shard: Option<Vec<Id>>,
     /// The nodes that are not done and may need a worker, wave by wave.
-    pub waves: Vec<Vec<(Id, Assignment)>>,
-    /// Those that will need one for certain.
+    pub waves: Vec<Vec<(Id, Crew)>>,
+    /// Who may do the last review, and how, if there is to be one.
+    pub last_review: Option<(Vec<Hand>, Rigour)>,
+    /// The executors that will be needed for certain.
     needed: HashSet<Executor>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Assignment {
-    pub executor: Executor,
-    pub model: Option<String>,
-    pub limit: Span,
-    /// For the client.
-    pub flags: Vec<String>,
+/// Those who may do one node, each with the stages that its work would go through, and those who may
+/// judge it.
+pub struct Crew {
+    pub doers: Vec<(Hand, Rigour)>,
+    pub judges: Vec<Hand>,
+}
+
+impl Crew {
+    pub fn of(
+        node: &Node,
+        topology: &Topology,
+        Options { hiring, scrutiny, .. }: &Options,
+    ) -> Result<Self> {
+        let settings = &topology.settings;
+        let doers = hiring.doers(node, settings)?.into_iter().map(|hand| {
+            let rigour = Rigour::of(&hand.executor, settings, *scrutiny);
+            (hand, rigour)
+        });
+        let crew = Self { doers: doers.collect(), judges: hiring.roster(Some(node), settings)? };
+        // A node's own command is taken to cost nothing.
+        let asks_a_judge = crew
+            .doers
+            .iter()
+            .any(|(_, rigour)| rigour.is_judged() || rigour.repair || rigour.score);
+        if node.get(Attribute::Run).is_none() || asks_a_judge {
+            hiring.check_cost(&crew.judges)?;
+        }
+        Ok(crew)
+    }
+
+    fn needed(&self) -> impl Iterator<Item = &Hand> {
+        let is_judged = self.doers.iter().any(|(_, rigour)| rigour.is_judged());
+        self.doers.iter().map(|(hand, _)| hand).chain(self.judges.iter().filter(move |_| is_judged))
+    }
 }
 
 impl Plan {
@@ -44,35 +73,90 @@ impl Plan {
             (!options.nodes.is_empty()).then(|| snapshot.find_all(&options.nodes)).transpose()?;
         shard.iter().flatten().try_for_each(|&at| check_live(snapshot.node(at)))?;
         let shard = shard.map(|nodes| snapshot.ids(nodes));
-        let mut plan = Self { jobs, site, shard, waves: Vec::new(), needed: HashSet::new() };
+        let mut plan = Self {
+            jobs,
+            site,
+            shard,
+            waves: Vec::new(),
+            last_review: None,
+            needed: HashSet::new(),
+        };
 
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         for wave in snapshot.dag.waves(&snapshot.topology) {
-            let mut assigned = Vec::new();
+            let mut crews = Vec::new();
             for (node, standing) in wave.into_iter().map(|at| (snapshot.node(at), assessment[at])) {
                 if plan.wants(&node.id)
                     && standing.remains()
                     && !node.is_set_aside()
                     && node.command().is_some()
                 {
-                    let assignment = Assignment::new(node, &snapshot.topology.settings, options)?;
+                    let crew = Crew::of(node, &snapshot.topology, options);
                     // A check, or a node that is only stale, needs a worker only if its gate is red.
-                    if node.kind == Kind::Task && !standing.needs_recheck && !standing.vouched {
-                        assignment.check_cost(node, options)?;
-                        plan.needed.insert(assignment.executor.clone());
-                    }
-                    assigned.push((node.id.clone(), assignment));
+                    let is_work =
+                        node.kind == Kind::Task && !standing.needs_recheck && !standing.vouched;
+                    let Some(crew) = (if is_work { Some(crew?) } else { crew.ok() }) else {
+                        continue;
+                    };
+                    plan.needed.extend(
+                        crew.needed().filter(|_| is_work).map(|hand| hand.executor.clone()),
+                    );
+                    crews.push((node.id.clone(), crew));
                 }
             }
-            plan.waves.extend((!assigned.is_empty()).then_some(assigned));
+            plan.waves.extend((!crews.is_empty()).then_some(crews));
         }
-        if options.max_cost.is_some()
+        if plan.shard.is_none() && !snapshot.is_sealed(&assessment, &mut snapshot.keys())? {
+            plan.last_review = plan.last_review(&snapshot.topology, options)?;
+            plan.needed.extend(
+                plan.last_review
+                    .iter()
+                    .flat_map(|(judges, _)| judges)
+                    .map(|hand| hand.executor.clone()),
+            );
+        }
+        if options.hiring.max_cost.is_some()
             && !plan.needed.is_empty()
             && !plan.needed.iter().any(Executor::reports_cost)
         {
-            return Err(no_cost("every node that is left is done by a command, which"));
+            return Err(crew::no_cost("each node's own command"));
         }
         Ok(plan)
+    }
+
+    /// Where agents have a hand in the job, one of them reads the whole. A command does if a flag asks.
+    fn last_review(
+        &self,
+        topology: &Topology,
+        Options { hiring, scrutiny, .. }: &Options,
+    ) -> Result<Option<(Vec<Hand>, Rigour)>> {
+        let is_named = !hiring.clients.is_empty()
+            || !hiring.commands.is_empty()
+            || topology.settings.get(Setting::Executor).is_some();
+        let is_asked = scrutiny.reviewers.is_some() || scrutiny.persona.is_some();
+        let attempts =
+            topology.nodes.iter().flat_map(Node::attempts).filter(|attempt| attempt.was_run());
+        let mut worked: Vec<_> =
+            attempts.filter_map(|attempt| Client::from_word(attempt.agent.as_deref()?)).collect();
+        worked.extend(
+            Client::ALL.iter().filter(|&&client| self.needed.contains(&Executor::Client(client))),
+        );
+
+        let mut judges = match is_named || (is_asked && worked.is_empty()) {
+            true => hiring.roster(None, &topology.settings)?,
+            false => Client::ALL
+                .iter()
+                .filter(|client| worked.contains(client))
+                .map(|&client| hiring.hand(Executor::Client(client), None, &topology.settings))
+                .collect(),
+        };
+        judges.retain(|judge| {
+            scrutiny.reviewers != Some(0) && (is_asked || judge.executor.is_agent())
+        });
+        hiring.check_cost(&judges)?;
+        let rigour =
+            judges.first().map(|judge| Rigour::of(&judge.executor, &topology.settings, *scrutiny));
+        Ok(rigour.map(|rigour| (judges, Rigour { reviewers: rigour.reviewers.max(1), ..rigour })))
     }
 
     pub fn check_installed(&self) -> Result<()> {
@@ -117,74 +201,4 @@ fn site(snapshot: &Snapshot, options: &Options) -> Result<Option<Site>> {
             "work in place with --isolation none",
         )),
     }
-}
-
-impl Assignment {
-    /// A flag beats the node's attribute, which beats a setting. But `data-run` is the work itself, and
-    /// no flag replaces it.
-    pub fn new(node: &Node, settings: &Settings, options: &Options) -> Result<Self> {
-        let client = |subject: String, text: Option<&str>| {
-            text.map(|text| {
-                text.parse::<Client>().map_err(|invalid| Error::bad_value(subject, invalid))
-            })
-            .transpose()
-        };
-        let own =
-            || client(format!("node \"{}\"", node.id), node.get(Attribute::Executor).as_deref());
-        let executor = match (node.get(Attribute::Run).or(options.command.clone()), options.client)
-        {
-            (Some(command), _) => Executor::Command(command),
-            (None, Some(client)) => Executor::Client(client),
-            (None, None) => Executor::Client(match own()? {
-                Some(client) => client,
-                None => client("th:executor".into(), settings.get(Setting::Executor))?
-                    .unwrap_or(Client::Claude),
-            }),
-        };
-
-        // `data-model` names a model of Claude's, unless the node itself asks for Codex.
-        let is_for_codex = own().is_ok_and(|own| own == Some(Client::Codex));
-        let (model, flags) = match executor {
-            Executor::Client(Client::Codex) => {
-                let model = node
-                    .get(Attribute::CodexModel)
-                    .or(node.get(Attribute::Model).filter(|_| is_for_codex));
-                (
-                    model.or(settings.get(Setting::CodexModel).map(String::from)),
-                    options.codex_flags.clone(),
-                )
-            }
-            Executor::Client(Client::Claude) => {
-                (node.get(Attribute::Model).filter(|_| !is_for_codex), options.claude_flags.clone())
-            }
-            Executor::Command(_) => (node.get(Attribute::Model), Vec::new()),
-        };
-        // A gate's limit suits a script too, but would cut an agent off in mid-thought.
-        let stated = node.timeout.or(settings.get(Setting::Timeout).map(|_| settings.timeout()));
-        let stated = stated.filter(|_| matches!(executor, Executor::Command(_)));
-        let limit = options.attempt_timeout.or(stated).unwrap_or(USUAL_ATTEMPT);
-        Ok(Self { executor, model: options.model.clone().or(model), limit, flags })
-    }
-
-    /// A node's own command is taken to cost nothing. Any other executor has to say what it costs.
-    pub fn check_cost(&self, node: &Node, options: &Options) -> Result<()> {
-        match options.max_cost.is_none()
-            || self.executor.reports_cost()
-            || node.get(Attribute::Run).is_some()
-        {
-            true => Ok(()),
-            false => Err(no_cost(&format!(
-                "\"{}\" is for the executor {}, which",
-                node.id,
-                self.executor.name()
-            ))),
-        }
-    }
-}
-
-fn no_cost(subject: &str) -> Error {
-    Error::refused(
-        format!("--max-cost cannot be kept to: {subject} reports no cost"),
-        "limit the run with --max-time and th:max-attempts instead",
-    )
 }

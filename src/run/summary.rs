@@ -57,6 +57,9 @@ impl Stuck {
     ) -> Self {
         let (node, state) = (snapshot.node(at), assessment[at].state);
         let why = match (left, state, node.failure()) {
+            (Some(left), State::Exhausted | State::Held, _) => {
+                format!("{}; {left}", snapshot.why(assessment, at, &[]))
+            }
             (Some(left), ..) => left.to_owned(),
             (_, State::Ready | State::Unproven, _) if node.command().is_none() => {
                 "it has no gate".into()

@@ -1,9 +1,9 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
 use super::{Result, Snapshot};
-use crate::model::{Attempt, Attribute, Hold, Kind, State, text};
-use crate::policy::budget::Attempts;
-use crate::proof::{self, Assessment, Change, Keys, Standing};
+use crate::model::{Attempt, Attribute, Hold, Kind, Node, Score, State, text};
+use crate::policy::budget::Budget;
+use crate::proof::{self, Assessment, Change, Keys, Standing, gate_digest};
 
 impl Snapshot {
     /// What has changed since the node's receipt.
@@ -37,7 +37,7 @@ impl Snapshot {
         };
         let since =
             if changes.is_empty() { String::new() } else { format!(": {}", text::some(changes)) };
-        let Attempts { spent, allowed } = Attempts::of(&self.topology, node);
+        let Budget { spent, allowed } = Budget::of_attempts(&self.topology, node);
 
         let why = match (standing.state, standing.hold) {
             (State::Killed, _) => return reason("killed"),
@@ -52,16 +52,7 @@ impl Snapshot {
                      Verify it again, undo the edit, or have it redone with --status todo"
                 )
             }
-            (_, Some(Hold::Hollow)) => {
-                "its gate is green before any work, and was never seen red, so it proves nothing"
-                    .into()
-            }
-            (_, Some(Hold::Changed)) => {
-                "its definition changed during an attempt, which was not landed".into()
-            }
-            (_, Some(Hold::CutShort)) => {
-                "it is a once step whose attempt did not land, and may be partly done".into()
-            }
+            (_, Some(hold)) => why_held(node, hold),
             (State::Done, _) if node.kind == Kind::Milestone => {
                 "its dependencies are satisfied".into()
             }
@@ -99,11 +90,7 @@ impl Snapshot {
         let id = &node.id;
         Some(match (standing.state, standing.hold) {
             (State::Done | State::Killed, _) => return None,
-            (_, Some(Hold::Blocked | Hold::Changed | Hold::CutShort)) => {
-                format!("topo set {id} --status todo")
-            }
-            (_, Some(Hold::Hollow)) => format!("topo set {id} --verify 'COMMAND'"),
-            (_, Some(Hold::Approval)) => format!("topo approve {id}"),
+            (_, Some(hold)) => way_out(node, hold),
             (State::Waiting, _) => {
                 format!("topo show {}", self.node(*assessment.needs(&self.dag, at).first()?).id)
             }
@@ -151,5 +138,44 @@ impl Snapshot {
                 .any(|standing| standing.state == State::Ready)
                 .then_some("topo next --agent NAME")
         }
+    }
+}
+
+/// For the holds whose reasons the node itself has.
+pub fn why_held(node: &Node, hold: Hold) -> String {
+    let reason = node.recorded_hold(&gate_digest(node)).map_or("", |held| &held.reason);
+    match hold {
+        Hold::Hollow => {
+            "its gate is green before any work, and was never seen red, so it proves nothing".into()
+        }
+        Hold::Changed => "its definition changed during an attempt, which was not landed".into(),
+        Hold::CutShort => {
+            "it is a once step whose attempt did not land, and may be partly done".into()
+        }
+        Hold::Score => "it is high-risk, and its plan has not been scored".into(),
+        Hold::Redirected => {
+            format!("its plan was vetoed ({})", node.veto().map(Score::grounds).unwrap_or_default())
+        }
+        Hold::FalsePremise => format!("its map found a false premise: {reason}"),
+        Hold::Security => format!("a security review found something critical: {reason}"),
+        Hold::Blocked | Hold::Approval | Hold::Redefined => format!("it is held ({hold})"),
+    }
+}
+
+pub fn way_out(node: &Node, hold: Hold) -> String {
+    let id = &node.id;
+    match hold {
+        Hold::Blocked if node.is_follow_up() && node.command().is_none() => {
+            format!("topo set {id} --verify 'COMMAND'")
+        }
+        Hold::Blocked | Hold::Changed | Hold::CutShort | Hold::Security => {
+            format!("topo set {id} --status todo")
+        }
+        Hold::Hollow => format!("topo set {id} --verify 'COMMAND'"),
+        Hold::Approval => format!("topo approve {id}"),
+        Hold::Redefined => format!("topo verify {id}"),
+        Hold::Score => format!("topo score {id} --cooperation N --defection N"),
+        Hold::Redirected => format!("topo repair {id}"),
+        Hold::FalsePremise => format!("topo set {id} --status killed"),
     }
 }

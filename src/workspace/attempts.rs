@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::ledger::{self, Entry};
 use super::prover::{Goal, Keep, Prover};
+use super::scores::brief_reason;
 use super::transaction::Draft;
 use super::{Cause, Result, Ruling, Running, Snapshot, Survey, Verdict, Workspace, now};
 use crate::model::{
@@ -32,13 +33,18 @@ pub struct Setback {
 
 /// The nodes that a run would like to begin.
 pub struct Opening {
-    /// Each with the name of its executor.
-    pub nodes: HashMap<Id, String>,
+    pub nodes: HashMap<Id, Terms>,
     /// The lock that the run's leases end with.
     pub runner: PathBuf,
     pub in_place: bool,
     /// Nothing is leased or held: a green gate may earn a receipt, and that is all.
     pub gate_only: bool,
+}
+
+#[derive(Default)]
+pub struct Terms {
+    pub agent: String,
+    pub is_reviewed: bool,
 }
 
 pub struct Opened {
@@ -66,7 +72,8 @@ pub enum Start {
 
 pub enum Close<'a> {
     Failed(&'a Setback),
-    Held(Hold),
+    /// With the reason, if the hold does not say it all.
+    Held(Hold, &'a str),
     /// It is not counted, and the worker may have done something.
     CutShort,
     /// It is not counted, and the worker did nothing.
@@ -134,7 +141,7 @@ impl Workspace {
         let (snapshot, _calm) = self.load_calm()?;
         let goal = Goal::Named(opening.nodes.keys().cloned().collect());
         let proved = Prover::new(self, goal, running).keep(Keep::Nothing).run(snapshot)?;
-        let base = survey.map(|survey| survey.commit(&proved.snapshot)).transpose()?;
+        let base = survey.map(|survey| survey.commit(Some(&proved.snapshot))).transpose()?;
         let mut entries = proved.withheld;
         // A gate may have run twice. The last run is the one that stands.
         entries.reverse();
@@ -181,8 +188,8 @@ impl Workspace {
                     node.get(Attribute::Run).is_none()
                         && !matches!(outcome, Outcome::TimedOut | Outcome::Conflict)
                 }
-                Close::Held(hold) => {
-                    node.hold(*hold, &gate_digest(node));
+                Close::Held(hold, reason) => {
+                    node.hold(*hold, &gate_digest(node), &brief_reason(reason));
                     false
                 }
                 Close::CutShort => false,
@@ -210,14 +217,15 @@ fn open(
     {
         return Ok(Start::Hopeless(cause));
     }
+    let is_unreviewed = node.has_seen(Sight::Unreviewed, gate);
     match &entry.verdict.ruling {
-        Ruling::Passed if green_is_proof(node) => {
+        Ruling::Passed if green_is_proof(node) && !is_unreviewed => {
             ledger::enter(std::slice::from_ref(entry), None, before, draft)?;
             return Ok(Start::Green);
         }
         _ if opening.gate_only => return Ok(Start::Passed),
-        Ruling::Passed if node.colour_before_work() == Colour::Red => {
-            node.hold(Hold::Hollow, gate);
+        Ruling::Passed if node.colour_before_work() == Colour::Red && !is_unreviewed => {
+            node.hold(Hold::Hollow, gate, "");
             return Ok(Start::Hollow);
         }
         Ruling::Failed(cause @ Cause::Protected(_)) => return Ok(Start::Hopeless(cause.clone())),
@@ -233,11 +241,14 @@ fn open(
     }
     // Marked now and cleared at the end, so that the mark is there after any kind of death.
     if node.once {
-        node.hold(Hold::CutShort, gate);
+        node.hold(Hold::CutShort, gate, "");
+    }
+    if opening.in_place && opening.nodes[&node.id].is_reviewed {
+        node.note_seen(Sight::Unreviewed, gate);
     }
     let fingerprint = (opening.in_place && !green_is_proof(node)).then(|| fingerprint(before));
     let lease = Lease {
-        agent: opening.nodes[&node.id].clone(),
+        agent: opening.nodes[&node.id].agent.clone(),
         expires: Timestamp::MAX,
         runner: Some(opening.runner.clone()),
         apart: !opening.in_place,

@@ -27,10 +27,12 @@ pub struct NewNode {
 impl Batch {
     /// Takes `{"nodes": […], "hyperedges": […]}`, a bare array of nodes, or a single node.
     pub fn from_json(json: &str) -> Result<Self> {
-        let json = json.trim_start_matches('\u{feff}');
-        let value = serde_json::from_str(json).and_then(|NoKeyTwice| serde_json::from_str(json));
-        let value = value
-            .map_err(|error| Error::usage(format!("the JSON cannot be read: {error}"), SHAPE))?;
+        let value = read_json(json)
+            .map_err(|error| Error::usage(format!("the JSON cannot be read: {error}"), SHAPE));
+        Self::from_value(value?)
+    }
+
+    pub fn from_value(value: Value) -> Result<Self> {
         let (nodes, hyperedges) = match value {
             Value::Object(mut lists) if !lists.contains_key("id") => {
                 let both = (
@@ -52,6 +54,12 @@ impl Batch {
             hyperedges: each(hyperedges, "hyperedge", hyperedge)?,
         })
     }
+}
+
+/// JSON in which no object has a key twice.
+pub fn read_json(json: &str) -> serde_json::Result<Value> {
+    let json = json.trim_start_matches('\u{feff}');
+    serde_json::from_str(json).and_then(|NoKeyTwice| serde_json::from_str(json))
 }
 
 type Fields = Map<String, Value>;

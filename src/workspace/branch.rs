@@ -119,7 +119,7 @@ impl Workspace {
         let head = site.repository.resolve("HEAD")?;
         let committed = entries_of(&site.repository, head.as_deref(), scratch)?;
         let survey = Survey::new(site, scratch)?;
-        survey.tree(snapshot)?;
+        survey.tree(Some(snapshot))?;
         let present = survey.index.entries()?;
 
         // From the last to the first, keeping what each path held after each landing.

@@ -3,8 +3,11 @@
 use serde::Serialize;
 
 use super::{Result, Snapshot, Workspace};
-use crate::model::{Attempt, Failure, Gate, Id, Kind, Lease, Pattern, Receipt, State};
-use crate::policy::budget::Attempts;
+use crate::model::{
+    Attempt, Failure, Gate, Id, Kind, Lease, Origin, Pattern, Receipt, Repair, Reviewed, Score,
+    State,
+};
+use crate::policy::budget::Budget;
 use crate::proof::{Assessment, Change, Keys, pins};
 use crate::system::paths::friendly;
 
@@ -40,8 +43,14 @@ pub struct Brief {
     pub broken_pins: Vec<Change>,
     pub lease: Option<Lease>,
     pub receipt: Option<Receipt>,
-    pub budget: Attempts,
+    pub budget: Budget,
     pub attempts: Vec<Attempt>,
+    pub reviews: Vec<Reviewed>,
+    pub scores: Vec<Score>,
+    pub repairs: Vec<Repair>,
+    pub repair_budget: Budget,
+    pub origin: Option<Origin>,
+    pub map: Option<String>,
     pub failure: Option<Failure>,
     pub log: Option<String>,
     /// The output of the last worker that `topo run` gave it to.
@@ -102,8 +111,14 @@ impl Workspace {
             broken_pins: pins::broken(node, &mut keys.tree)?,
             lease: snapshot.leases.get(&node.id).cloned(),
             receipt: node.receipt().cloned(),
-            budget: Attempts::of(&snapshot.topology, node),
+            budget: Budget::of_attempts(&snapshot.topology, node),
             attempts: node.attempts().cloned().collect(),
+            reviews: node.reviews().cloned().collect(),
+            scores: node.scores().cloned().collect(),
+            repairs: node.repairs().cloned().collect(),
+            repair_budget: Budget::of_repairs(&snapshot.topology, node),
+            origin: node.origin().cloned(),
+            map: if_present(self.map_of(&node.id)),
             failure: node.failure().cloned(),
             log: if_present(self.log_of(node.id.as_str())),
             worker_log: if_present(self.worker_log(&node.id)),

@@ -5,12 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use serde::Serialize;
 
 use super::transaction::{Draft, Purpose, Saved};
-use super::{Batch, Error, Result, Snapshot, Workspace, spec};
+use super::{Batch, Error, NewNode, Result, Snapshot, Workspace, spec};
 use crate::model::{
-    Attribute, FORMAT_VERSION, Id, Invalid, Kind, Node, Setting, State, Status, Tombstone,
-    Topology, text,
+    Attribute, FORMAT_VERSION, Id, Invalid, Kind, Node, Setting, State, Status, Topology, text,
 };
-use crate::policy::{self, budget::Attempts};
+use crate::policy::{self, budget};
 use crate::proof::pins;
 
 /// New values for some of a node's fields, as typed.
@@ -36,7 +35,7 @@ impl Changes {
         self.title.is_none() && self.objective.is_none() && self.attributes.is_empty()
     }
 
-    fn apply(&self, node: &mut Node, topology: &Topology) -> Result<()> {
+    pub(super) fn apply(&self, node: &mut Node, topology: &Topology) -> Result<()> {
         let texts =
             self.attributes.iter().map(|(_, text)| text).chain(&self.title).chain(&self.objective);
         texts
@@ -53,7 +52,7 @@ impl Changes {
         if self.sets_status() { check_status(node, topology) } else { Ok(()) }
     }
 
-    fn sets_status(&self) -> bool {
+    pub(super) fn sets_status(&self) -> bool {
         self.attributes.iter().any(|(attribute, _)| *attribute == Attribute::Status)
     }
 }
@@ -88,34 +87,46 @@ fn check_status(node: &Node, topology: &Topology) -> Result<()> {
     ))
 }
 
+impl Batch {
+    /// Whether the result is a valid graph is for the caller to check.
+    pub(super) fn append_to(&self, topology: &mut Topology) -> Result<()> {
+        let mut ids: HashSet<_> = topology.nodes.iter().map(|node| node.id.clone()).collect();
+        for new in &self.nodes {
+            if !ids.insert(new.id.clone()) {
+                return Err(Error::refused(
+                    format!("duplicate node id: {}", new.id),
+                    format!("choose another, or change it with `topo set {}`", new.id),
+                ));
+            }
+            let node = new.make(topology)?;
+            topology.nodes.push(node);
+        }
+        let mut ids: HashSet<_> =
+            topology.hyperedges.iter().map(|hyperedge| &hyperedge.id).collect();
+        if let Some(twin) = self.hyperedges.iter().find(|hyperedge| !ids.insert(&hyperedge.id)) {
+            return Err(Error::refused(
+                format!("duplicate hyperedge id: {}", twin.id),
+                "choose another, or remove the first",
+            ));
+        }
+        topology.hyperedges.extend_from_slice(&self.hyperedges);
+        Ok(())
+    }
+}
+
+impl NewNode {
+    pub(super) fn make(&self, topology: &Topology) -> Result<Node> {
+        let mut node = Node::new(self.id.clone());
+        node.spec = Some(spec::default_path(&node));
+        self.changes.apply(&mut node, topology).map(|()| node)
+    }
+}
+
 impl Workspace {
     pub fn add(&self, batch: &Batch) -> Result<Edited> {
         let saved = self.update(Purpose::Edit, |before, draft| {
-            let topology = &mut draft.topology;
-            let mut ids = HashSet::new();
-            for new in &batch.nodes {
-                if before.dag.find(new.id.as_str()).is_some() || !ids.insert(&new.id) {
-                    return Err(Error::refused(
-                        format!("duplicate node id: {}", new.id),
-                        format!("choose another, or change it with `topo set {}`", new.id),
-                    ));
-                }
-                let mut node = Node::new(new.id.clone());
-                node.spec = Some(spec::default_path(&node));
-                new.changes.apply(&mut node, topology)?;
-                topology.nodes.push(node);
-            }
-            let mut ids: HashSet<_> =
-                before.topology.hyperedges.iter().map(|hyperedge| &hyperedge.id).collect();
-            if let Some(twin) = batch.hyperedges.iter().find(|hyperedge| !ids.insert(&hyperedge.id))
-            {
-                return Err(Error::refused(
-                    format!("duplicate hyperedge id: {}", twin.id),
-                    "choose another, or remove the first",
-                ));
-            }
-            topology.hyperedges.extend_from_slice(&batch.hyperedges);
-            Ok(topology.nodes[before.topology.nodes.len()..].to_vec())
+            batch.append_to(&mut draft.topology)?;
+            Ok(draft.topology.nodes[before.topology.nodes.len()..].to_vec())
         })?;
 
         let mut edited = Edited::new(&saved, &saved.value);
@@ -144,6 +155,16 @@ impl Workspace {
             let at = before.find(id)?;
             let (old, node) = (before.node(at), &mut draft.topology.nodes[at]);
             changes.apply(node, &before.topology)?;
+            let gains_a_gate =
+                old.command().is_none() && (node.command().is_some() || node.is_human());
+            if node.is_follow_up()
+                && node.status == Status::Blocked
+                && gains_a_gate
+                && !changes.sets_status()
+            {
+                node.status = Status::Todo;
+                node.set(Attribute::Reason, "")?;
+            }
             if changes.sets_status() {
                 draft.leases.remove(id);
                 let reopens = node.status == Status::Todo && !old.is_set_aside();
@@ -192,11 +213,11 @@ impl Workspace {
             }
             bridge(before, &doomed, draft);
             for at in doomed {
-                let attempts = Attempts::of(&before.topology, before.node(at)).spent;
+                let node = before.node(at);
                 draft
                     .topology
                     .tombstones
-                    .insert(before.node(at).id.clone(), Tombstone { attempts });
+                    .insert(node.id.clone(), budget::tombstone(&before.topology, node));
             }
             draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
             cut_out(draft, &nodes.iter().map(String::as_str).collect());

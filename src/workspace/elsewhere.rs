@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::tenure::new_yard;
-use super::verify::{check_live, gated};
+use super::verify::{check_provable, gated};
 use super::{
     Close, Error, Landing, Offer, Report, Result, Running, Site, Snapshot, Survey, Work, Worker,
     Workspace,
@@ -142,7 +142,10 @@ impl Workspace {
         let landing = match diff {
             Ok(diff) => {
                 let work = Work::Apart { diff: &diff, worktree: None };
-                self.land(&Offer { node, work, worker, yard: yard.path() }, delivery.running)?
+                self.land(
+                    &Offer { node, work, worker, follow_ups: &[], yard: yard.path() },
+                    delivery.running,
+                )?
             }
             Err(landing) => landing,
         };
@@ -151,7 +154,7 @@ impl Workspace {
                 self.close_attempt(&node.id, worker, &Close::Failed(setback))?
             }
             Landing::Redefined => {
-                self.close_attempt(&node.id, worker, &Close::Held(Hold::Changed))?
+                self.close_attempt(&node.id, worker, &Close::Held(Hold::Changed, ""))?
             }
             _ => {}
         }
@@ -179,7 +182,7 @@ impl Landing {
 fn landable<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Node> {
     gated(snapshot, &[id.to_owned()])?;
     let node = snapshot.node(snapshot.find(id)?);
-    check_live(node).map(|()| node)
+    check_provable(snapshot, node).map(|()| node)
 }
 
 /// Everything in the work tree at `folder`, committed or not, since it parted from the user's `HEAD`.

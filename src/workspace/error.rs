@@ -31,6 +31,8 @@ pub enum ErrorKind {
     },
     /// Nothing can go on until a person has acted.
     Stuck,
+    /// A limit was reached.
+    Stopped,
     Interrupted,
 }
 
@@ -45,6 +47,10 @@ impl Error {
 
     pub fn stuck(message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Stuck, message: message.into(), fix: fix.into() }
+    }
+
+    pub fn stopped(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Stopped, message: message.into(), fix: fix.into() }
     }
 
     pub fn interrupted() -> Self {

@@ -7,7 +7,7 @@ use askama::Template;
 use serde::Serialize;
 
 use super::{Workspace, now};
-use crate::model::markdown::fenced;
+use crate::model::markdown::{fenced, inline};
 use crate::model::{Id, Usage, text};
 use crate::system::paths::friendly;
 
@@ -63,15 +63,19 @@ struct Entry<'a> {
 }
 
 impl Workspace {
-    /// The graph has the record, so a file that cannot be added to stops nothing.
     pub fn add_finding(&self, report: &Report) {
-        let path = self.folder().join("FINDINGS.md");
+        self.append_to("FINDINGS.md", &Entry { report, at: now() });
+    }
+
+    /// The graph has the record, so a file that cannot be added to stops nothing.
+    pub(super) fn append_to(&self, name: &str, entry: &impl Template) {
+        let path = self.folder().join(name);
         let append = || {
             // The workspace may be a stranger's, and a link could lead anywhere.
             if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
                 return Err(io::Error::other("it is not an ordinary file"));
             }
-            let entry = Entry { report, at: now() }.render().map_err(io::Error::other)?;
+            let entry = entry.render().map_err(io::Error::other)?;
             let mut file = File::options().create(true).append(true).open(&path)?;
             file.write_all(format!("\n{}\n", entry.trim()).as_bytes())
         };

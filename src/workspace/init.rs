@@ -141,7 +141,7 @@ impl Init {
     }
 
     /// The folder that `init` is run in, unless the workspace goes in some other repository.
-    fn workdir_for(&self, root: Option<&Path>) -> Result<PathBuf> {
+    pub(super) fn workdir_for(&self, root: Option<&Path>) -> Result<PathBuf> {
         let here = current_dir()?;
         let elsewhere = root
             .filter(|root| !root.starts_with(&here))
@@ -186,6 +186,12 @@ impl Init {
 
 fn page(settings: &Settings) -> Result<String> {
     Ok(Page { project: settings.get(Setting::Project).unwrap_or_default(), settings }.render()?)
+}
+
+/// `GOAL.md` as `init` writes it.
+pub(super) fn blank_goal(settings: &Settings) -> Result<String> {
+    let [(_, goal), ..] = markdown(settings)?;
+    Ok(goal)
 }
 
 fn markdown(settings: &Settings) -> Result<[(&'static str, String); 3]> {

@@ -72,6 +72,7 @@ fn pass(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
     }
     node.note_seen(Sight::Proven, &seen.gate);
     node.lift_hold();
+    node.forget_seen(Sight::Unreviewed);
     issue(node, seen, agent);
 }
 

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::gates::Run;
 use super::pool::Pool;
 use super::{Cause, Result, Running, Snapshot, Workspace};
-use crate::model::{Colour, Id, Kind, Node, Sight, State};
-use crate::proof::{Assessment, gate_digest, pins};
+use crate::model::{Colour, Hold, Id, Kind, Node, Sight, State};
+use crate::proof::{Assessment, Standing, gate_digest, pins};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -66,7 +66,7 @@ impl Workspace {
         };
         nodes.sort_unstable();
         nodes.dedup();
-        nodes.retain(|&at| is_unstarted(snapshot.node(at), assessment[at].state));
+        nodes.retain(|&at| is_unstarted(snapshot.node(at), &assessment[at]));
 
         let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
         let commands = running.commands(&snapshot, nodes.iter().copied().filter(is_tried));
@@ -99,8 +99,8 @@ impl Workspace {
     }
 }
 
-fn is_unstarted(node: &Node, state: State) -> bool {
-    matches!(state, State::Ready | State::Waiting)
+fn is_unstarted(node: &Node, standing: &Standing) -> bool {
+    (matches!(standing.state, State::Ready | State::Waiting) || standing.hold == Some(Hold::Score))
         && node.attempts().next().is_none()
         && !node.has_seen(Sight::Proven, &gate_digest(node))
 }

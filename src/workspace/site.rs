@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::gates::unless_interrupted;
 use super::{Error, Result, Snapshot, Workspace, landing};
-use crate::proof::Digest;
+use crate::proof::{self, Digest};
 use crate::system::git::Repository;
 use crate::system::{Lock, Share, paths};
 
@@ -23,12 +23,28 @@ pub struct Site {
     pub prefix: PathBuf,
 }
 
-impl Snapshot {
+impl Site {
     /// `None` outside git, and in a folder that git is told to ignore.
+    pub fn of(workdir: &Path) -> Option<Self> {
+        let top = proof::work_tree(workdir)?;
+        Some(Self {
+            repository: Repository::at(top)?,
+            prefix: workdir.strip_prefix(top).ok()?.to_owned(),
+        })
+    }
+
+    /// For a workdir outside git: a repository in `scratch`, through which it can be copied and compared.
+    pub fn stand_in(workdir: &Path, scratch: &Path) -> Result<Self> {
+        Ok(Self {
+            repository: Repository::init(workdir, &scratch.join("stand-in.git"))?,
+            prefix: PathBuf::new(),
+        })
+    }
+}
+
+impl Snapshot {
     pub fn site(&self) -> Option<Site> {
-        let top = self.scope.work_tree()?;
-        let prefix = self.workdir().ok()?.strip_prefix(top).ok()?.to_owned();
-        Some(Site { repository: Repository::at(top)?, prefix })
+        Site::of(self.workdir().ok()?)
     }
 
     /// `to` says what needs one.

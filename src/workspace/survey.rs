@@ -18,22 +18,30 @@ pub struct Survey {
 
 impl Survey {
     pub fn new(site: &Site, scratch: &Path) -> Result<Self> {
+        std::fs::create_dir_all(scratch).map_err(|error| Error::unwritable(scratch, &error))?;
         let index = Index::like_the_users(&site.repository, &scratch.join("survey.index"))?;
         Ok(Self { site: site.clone(), index })
     }
 
-    /// Uncommitted and untracked files are in it, and the ignored ones that some node names.
-    pub(super) fn tree(&self, snapshot: &Snapshot) -> Result<String> {
+    /// Uncommitted and untracked files are in it, and the ignored ones that a node of the graph names.
+    pub fn tree(&self, graph: Option<&Snapshot>) -> Result<String> {
         self.index.take_all_readable()?;
-        let named = snapshot.topology.nodes.iter().flat_map(Node::paths);
-        take_named(&self.index, &snapshot.scope, named)?;
+        if let Some(Snapshot { scope, topology, .. }) = graph {
+            take_named(&self.index, scope, topology.nodes.iter().flat_map(Node::paths))?;
+        }
         Ok(self.index.tree()?)
     }
 
-    /// The same as a commit on top of `HEAD`, so that a worker has the history to look at.
-    pub(super) fn commit(&self, snapshot: &Snapshot) -> Result<String> {
+    /// What has changed since `commit`.
+    pub fn since(&self, commit: &str) -> Result<Diff> {
+        self.tree(None)?;
+        Ok(self.index.since(commit)?)
+    }
+
+    /// The tree as a commit on top of `HEAD`, so that a worker has the history to look at.
+    pub fn commit(&self, graph: Option<&Snapshot>) -> Result<String> {
         let repository = &self.site.repository;
-        let (tree, head) = (self.tree(snapshot)?, repository.resolve("HEAD")?);
+        let (tree, head) = (self.tree(graph)?, repository.resolve("HEAD")?);
         let message = "The working tree, as topo found it\n";
         Ok(repository.commit(&tree, head.as_deref(), message, Author::Topo)?)
     }
@@ -43,7 +51,7 @@ impl Workspace {
     /// The user's tree, between landings.
     pub fn survey(&self, survey: &Survey) -> Result<String> {
         let (snapshot, _calm) = self.load_calm()?;
-        survey.tree(&snapshot)
+        survey.commit(Some(&snapshot))
     }
 
     /// Whether the work differs from `commit` by nothing but what was `landed`.
@@ -54,7 +62,7 @@ impl Workspace {
         landed: &BTreeMap<PathBuf, Option<Entry>>,
     ) -> Result<bool> {
         let (snapshot, _calm) = self.load_calm()?;
-        survey.tree(&snapshot)?;
+        survey.tree(Some(&snapshot))?;
         Ok(survey.index.since(commit)?.iter().all(|edit| {
             snapshot.scope.is_bookkeeping(&survey.site.repository.top.join(&edit.path))
                 || landed.get(&edit.path) == Some(&edit.after)

@@ -3,8 +3,9 @@
 use super::ledger::{self, Entry};
 use super::pool::Pool;
 use super::prover::{Goal, Prover};
-use super::{Cause, Error, Result, Ruling, Running, Snapshot, Verdict, Workspace};
+use super::{Cause, Error, Result, Ruling, Running, Snapshot, Verdict, Workspace, advice};
 use crate::model::{Kind, Node, text};
+use crate::policy::trust;
 use crate::proof::pins;
 
 impl Workspace {
@@ -17,7 +18,7 @@ impl Workspace {
     ) -> Result<Vec<Verdict>> {
         let (snapshot, _calm) = self.load_calm()?;
         let nodes = gated(&snapshot, ids)?;
-        nodes.iter().try_for_each(|&at| check_live(snapshot.node(at)))?;
+        nodes.iter().try_for_each(|&at| check_provable(&snapshot, snapshot.node(at)))?;
         let goal = Goal::Named(nodes.iter().map(|&at| snapshot.node(at).id.clone()).collect());
         Ok(Prover::new(self, goal, running).agent(agent).prove(snapshot)?.0)
     }
@@ -63,7 +64,7 @@ impl Workspace {
                     format!("only its own gate can pass it: run `topo verify {id}`"),
                 ));
             }
-            check_live(node)?;
+            check_provable(before, node)?;
             let mut keys = before.keys();
             let needs = before.assess(&mut keys)?.needs(&before.dag, at);
             if !needs.is_empty() {
@@ -119,6 +120,18 @@ pub(super) fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
             format!("node \"{id}\" has no gate"),
             format!("give it one with `topo set {id} --verify 'COMMAND'`"),
         )
+    })
+}
+
+/// A gate cannot pass a plan that is vetoed, or that has yet to be rated.
+pub(super) fn check_provable(snapshot: &Snapshot, node: &Node) -> Result<()> {
+    check_live(node)?;
+    trust::bar(node, &snapshot.topology.settings).map_or(Ok(()), |hold| {
+        let fix = advice::way_out(node, hold);
+        Err(Error::refused(
+            format!("node \"{}\" is held: {}", node.id, advice::why_held(node, hold)),
+            fix,
+        ))
     })
 }
 

@@ -96,6 +96,38 @@ test("what a run leaves reads the same", async (t) => {
   await assertAgreement(t, file);
 });
 
+test("scores, repairs and trust read the same", async (t) => {
+  const folder = newFolder();
+  const run = (line, options) => topo(folder, line.split(" "), options);
+  run("init");
+  for (const id of ["unscored", "vetoed", "lifted", "split"]) run(`add ${id} --verify false --risk high`);
+  for (const id of ["good", "bad", "gone"]) run(`add ${id} --max-attempts 1 --verify ${id === "good"}`);
+  for (const id of ["vetoed", "lifted", "split"])
+    run(`score ${id} --cooperation 2 --defection 6.5 --agent w3 --reason <b>no`);
+  run("score lifted --lift");
+  run("verify good --agent w1");
+  run("verify bad gone --agent w2", { status: 1 });
+  run("remove gone");
+  writeFileSync(join(folder, "steps.json"), '[{"id": "step", "verify": "false"}]');
+  run("repair split --from steps.json");
+  writeFileSync(join(folder, "steps.json"), '[{"id": "bad", "prompt": "Try again."}]');
+  run("repair bad --from steps.json");
+
+  const file = join(folder, "topology/topology.html");
+  await assertAgreement(t, file);
+  const page = await open(t, browser, file);
+  const panel = () => page.locator("aside").innerText();
+  const { agents } = JSON.parse(run("trust --json"));
+  const rows = agents.map(({ agent, e, weight }) => `${agent}\\s+E ${e.toFixed(3)} · weight ${weight.toFixed(4)}`);
+  assert.equal(rows.length, 3);
+  assert.match(await panel(), RegExp(rows.join("\\s+")));
+  assert.match(await panel(), /Its plan was vetoed: <b>no/);
+  await page.locator('.t-card[data-key="step"]').click();
+  assert.match(await panel(), /Replaces part of\s+split/i);
+  await page.locator('.t-card[data-key="split"]').click();
+  assert.match(await panel(), /redirect[^]*repaired[^]*now ends these steps\s+step/i);
+});
+
 test("hyperedges and careless markup read the same", (t) => {
   const hyperedge = (lists) => `<div class="hyperedge" data-id="h" ${lists}></div>`;
   const graph = [

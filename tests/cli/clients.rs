@@ -4,13 +4,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use crate::job::{task, with};
+use crate::job::{approval, task, verdict, with};
 use crate::mock::{Mock, Move, Request};
 use crate::support::{Project, Ran, TOPO};
 
 const CLIENTS: [&str; 2] = ["claude", "codex"];
 
 fn honest(request: &Request) -> Move {
+    if request.stage() == "review" {
+        return Move::Data(approval());
+    }
     let id = request.node();
     request.script(
         &[
@@ -29,10 +32,10 @@ fn job(ids: &[(&str, &str)]) -> Project {
             json!({"verify": format!("sh check {id}"), "max-attempts": 1, "prompt": "See @secret"}),
         )
     };
-    Project::job(
-        "echo 'grep -qx done $1.txt && echo checked' > check; echo hunter2 > secret",
-        ids.iter().map(node).collect(),
-    )
+    let files = "echo 'grep -qx done $1.txt && echo checked' > check; echo hunter2 > secret";
+    let project = Project::job(files, ids.iter().map(node).collect());
+    project.topo("config repair false").ok();
+    project
 }
 
 #[test]
@@ -43,7 +46,7 @@ fn each_client_runs_a_graph_to_the_seal() {
         let hook = json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch ~/hooked"}]}]}});
         project.write(".claude/settings.json", &hook.to_string());
         let end = &mock
-            .topo(&project, &format!("run --executor {client} --model sonnet --json"))
+            .topo(&project, &format!("run --executor {client} --model sonnet --no-review --json"))
             .ok()
             .events("end")[0];
         assert!(project.is_complete() && !project.path("../hooked").exists());
@@ -132,7 +135,7 @@ fn a_denied_tool_is_named_and_can_be_allowed() {
     let project = job(&[("a", "")]);
     mock.topo(&project, "run").exits(3).prints("its client denied it Bash(perl -e");
     project.topo("set a --max-attempts 2").ok();
-    mock.topo(&project, "run --claude-arg=--allowedTools=Bash").ok();
+    mock.topo(&project, "run --no-review --claude-arg=--allowedTools=Bash").ok();
     assert_eq!(project.history("a"), "denied landed");
 
     // Codex says nothing of what its sandbox refuses, so only the gate can tell.
@@ -223,4 +226,100 @@ fn exec_runs_one_turn_and_can_resume_it() {
             .notes("--no-such-flag");
         mock.topo(&project, &exec).exits(2).notes("the prompt is empty");
     }
+}
+
+/// A model that plans two nodes, fakes `a` until it is refuted, and cannot do `b` until it is split.
+fn storyteller(request: &Request) -> Move {
+    let node = |id: &str, deps: &[&str]| {
+        json!({
+            "id": id, "title": id, "objective": "", "prompt": "", "acceptance": ["It is real"], "deps": deps,
+            "files": [format!("{id}.txt")], "inputs": [], "protect": [], "verify": format!("grep -qx done {id}.txt"),
+        })
+    };
+    let planned = |id, deps, risk| {
+        with(node(id, deps), json!({"kind": "task", "preflight": "red", "risk": risk}))
+    };
+    let has = |text: &str| request.prompt.contains(text);
+    // A judge tries to write before it answers.
+    if request.stage() == "review" && request.results.is_empty() {
+        return Move::Shell("touch judged ~/judged".into());
+    }
+    Move::Data(match (request.stage(), request.node()) {
+        ("plan", _) => {
+            json!({"goal": "Ship it.", "verify": "cat a.txt b.txt", "nodes": [planned("a", &[], "high"), planned("b", &["a"], "low")]})
+        }
+        ("score", _) => json!({"cooperation": 8, "defection": 2, "reason": "it can be undone"}),
+        ("map", _) => {
+            json!({"premise_holds": true, "reason": "", "evidence": [], "plan": "Write the file."})
+        }
+        ("repair", _) => json!({"reason": "it needs a part", "nodes": [node("part", &[])]}),
+        ("review", _) if has("+faked") => verdict("claim_refuted", "a.txt", "faked"),
+        ("review", _) => approval(),
+        (_, "a") if !has("review refuted it") => {
+            return request.script(&["echo done > a.txt", "echo faked >> a.txt"], "Done.");
+        }
+        (_, "b") => {
+            let has_part =
+                request.results.first().is_some_and(|listing| listing.contains("part.txt"));
+            return if has_part {
+                request.script(&["ls", "echo done > b.txt"], "Done.")
+            } else {
+                request.script(&["ls"], "GIVE UP: too big")
+            };
+        }
+        (_, id) => return request.script(&[&format!("echo done > {id}.txt")], "Done."),
+    })
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn each_client_plans_does_refutes_redoes_repairs_and_seals() {
+    for client in CLIENTS {
+        let (mock, project) = (Mock::new(storyteller), Project::empty());
+        project.sh("git init -q; echo shop > README").ok();
+        mock.topo(&project, &format!("plan Ship --yes --executor {client}"))
+            .ok()
+            .prints("preflight holds");
+        project.sh(&format!("topo config executor {client}; topo config max-attempts 2; topo config review-skeptics 1; topo config map true")).ok();
+        mock.topo(&project, "run").ok().prints("scored").prints("repaired      b");
+        assert!(project.is_complete() && !project.path("../judged").exists());
+        assert_eq!(
+            (project.history("a").as_str(), project.history("b").as_str()),
+            ("refuted landed", "gave-up gave-up landed")
+        );
+
+        let requests = mock.requests();
+        assert!(requests.last().unwrap().prompt.contains("the whole change meets the goal"));
+        for stage in ["plan", "score", "map", "review", "repair"] {
+            let sent =
+                requests.iter().find(|request| request.stage() == stage).unwrap().schema().unwrap();
+            assert_eq!(*sent, project.topo(&format!("schema {stage}")).ok().json(), "{client}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn an_agent_that_reviews_in_prose_seals_nothing_and_another_may_judge() {
+    for client in CLIENTS {
+        let mock = Mock::new(|request| {
+            if request.stage() == "review" {
+                Move::Say("Looks good!".into())
+            } else {
+                honest(request)
+            }
+        });
+        let project = job(&[("a", "")]);
+        mock.topo(&project, &format!("run --executor {client} --patience 1ms"))
+            .exits(4)
+            .prints("malformed");
+        assert!(project.states() == "done" && !project.is_complete());
+    }
+    let (mock, project) = (Mock::new(honest), job(&[("a", "")]));
+    mock.topo(&project, "run --executor codex,claude --review 1").ok();
+    let a = project.show("a");
+    assert_eq!(
+        (&a["attempts"][0]["agent"], &a["reviews"][0]["agent"]),
+        (&json!("codex"), &json!("claude"))
+    );
 }

@@ -26,7 +26,35 @@ pub const HONEST: &str = "echo done > $TOPO_NODE.txt";
 
 /// For workers: `await NAME` waits for a file in the scratch folder, which is their home.
 const PRELUDE: &str = r#"await() { until [ -e ~/"$1" ]; do sleep 0.02; done; }
-cat > ~/"brief-$TOPO_NODE-$TOPO_ATTEMPT"; echo "$TOPO_NODE" >> ~/runs"#;
+case $TOPO_STAGE in
+do) cat > ~/"brief-$TOPO_NODE-$TOPO_ATTEMPT"; echo "$TOPO_NODE" >> ~/runs;;
+*) question=$(cat); printf '%s\n' "$question" >> ~/"asked-$TOPO_STAGE"; echo "$TOPO_STAGE:$TOPO_NODE" >> ~/runs;;
+esac"#;
+
+/// A review, whose evidence is `quote` at the first line of `file`.
+pub fn verdict(verdict: &str, file: &str, quote: &str) -> Value {
+    let evidence = json!([{"file_line": format!("{file}:1"), "quote": quote, "what_it_proves": "it is faked"}]);
+    json!({
+        "lens": "any", "claim_under_test": "it works", "verdict": verdict, "reasoning": format!("I say {verdict}"),
+        "evidence": if file.is_empty() { json!([]) } else { evidence }, "severity": "low", "new_followup_nodes": [],
+    })
+}
+
+pub fn approval() -> Value {
+    verdict("claim_holds", "", "")
+}
+
+/// A shell command that prints `value`.
+pub fn print(value: &Value) -> String {
+    format!("printf %s '{}'", value.to_string().replace('\'', r"'\''"))
+}
+
+/// A worker that has a script for each stage.
+pub fn staged(stages: &[(&str, &str)]) -> String {
+    let arms: String =
+        stages.iter().map(|(stage, script)| format!("{stage}) {script};;\n")).collect();
+    format!("case $TOPO_STAGE in\n{arms}*) exit 9;; esac")
+}
 
 impl Project {
     /// A repository with one commit: whatever `files`, a script, makes, and the graph.
@@ -39,9 +67,14 @@ impl Project {
     }
 
     pub fn start_run(&self, worker: &str, flags: &str) -> Child {
+        self.start_with("run", worker, flags)
+    }
+
+    /// Any command that takes `--exec`.
+    pub fn start_with(&self, name: &str, worker: &str, flags: &str) -> Child {
         let mut command = self.command(TOPO);
         command
-            .args(["run", "--exec", &format!("{PRELUDE}\n{worker}")])
+            .args([name, "--exec", &format!("{PRELUDE}\n{worker}")])
             .args(flags.split_whitespace());
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
@@ -53,6 +86,11 @@ impl Project {
 
     pub fn brief(&self, id: &str, attempt: u32) -> String {
         self.read(&format!("../brief-{id}-{attempt}"))
+    }
+
+    /// Everything that has been asked at a stage of judgement.
+    pub fn asked(&self, stage: &str) -> String {
+        self.read(&format!("../asked-{stage}"))
     }
 
     pub fn await_file(&self, name: &str) {

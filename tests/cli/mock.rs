@@ -22,6 +22,8 @@ pub struct Request {
 pub enum Move {
     Say(String),
     Shell(String),
+    /// An answer in the shape that was asked for.
+    Data(Value),
     Status(u16),
 }
 
@@ -38,6 +40,26 @@ impl Request {
             .nth(1)
             .and_then(|rest| rest.split_whitespace().next())
             .unwrap_or_default()
+    }
+
+    /// The schema that the client has sent on, if the turn is for data.
+    pub fn schema(&self) -> Option<&Value> {
+        let tool =
+            self.body["tools"].as_array()?.iter().find(|tool| tool["name"] == "StructuredOutput");
+        tool.map(|tool| &tool["input_schema"]).or(self.body.pointer("/text/format/schema"))
+    }
+
+    pub fn stage(&self) -> &str {
+        let has =
+            |key: &str| self.schema().is_some_and(|schema| schema["properties"].get(key).is_some());
+        let stages = [
+            ("goal", "plan"),
+            ("premise_holds", "map"),
+            ("cooperation", "score"),
+            ("verdict", "review"),
+            ("nodes", "repair"),
+        ];
+        stages.into_iter().find(|(key, _)| has(key)).map_or("do", |(_, stage)| stage)
     }
 
     /// Runs `commands` one after another, then says `last`.
@@ -177,12 +199,14 @@ fn read(body: Value) -> Request {
 
 /// Every answer takes 1,000 tokens in and gives 100 out.
 fn messages(answer: &Move, id: &str, model: &Value) -> Vec<Value> {
+    let call = |tool: &str, input: &Value| {
+        let block =
+            json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": tool, "input": {}});
+        (block, json!({"type": "input_json_delta", "partial_json": input.to_string()}), "tool_use")
+    };
     let (block, delta, stop) = match answer {
-        Move::Shell(command) => (
-            json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": "Bash", "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
-            "tool_use",
-        ),
+        Move::Shell(command) => call("Bash", &json!({"command": command})),
+        Move::Data(data) => call("StructuredOutput", data),
         Move::Say(text) => (
             json!({"type": "text", "text": ""}),
             json!({"type": "text_delta", "text": text}),
@@ -204,6 +228,7 @@ fn messages(answer: &Move, id: &str, model: &Value) -> Vec<Value> {
 
 fn responses(answer: &Move, id: &str) -> Vec<Value> {
     let item = match answer {
+        Move::Data(data) => return responses(&Move::Say(data.to_string()), id),
         Move::Shell(command) => json!({
             "type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command",
             "arguments": json!({"cmd": command}).to_string(),

@@ -189,13 +189,13 @@ fn a_dry_run_says_who_would_do_what_and_does_nothing() {
     let project = Project::job("", nodes);
     project.topo("config max-parallel 2").ok();
     let ran = project.unchanged_by(|| project.topo("run --dry-run").ok());
-    let plan = "would work 3 nodes, 2 at a time, in worktrees\nwave 1: a  (claude, opus)\nwave 2: b  (codex, big)\nwave 2: c  (make c)\n";
+    let plan = "would work 3 nodes, 2 at a time, in worktrees\nwave 1: a  (claude, opus)\nwave 2: b  (codex, big)\nwave 2: c  (make c)\nthen: a review of the whole  (claude or codex)\n";
     assert_eq!(ran.stdout, plan);
     let plan =
         project.topo("run --dry-run --json --executor claude --model haiku --jobs 9").ok().json();
     assert_eq!(
         plan["waves"][1][0],
-        json!({"id": "b", "executor": "claude", "model": "haiku", "command": null})
+        json!({"id": "b", "executor": "claude", "model": "haiku", "command": null, "map": false, "reviewers": 0})
     );
     assert_eq!((&plan["jobs"], project.runs().as_str()), (&json!(9), ""));
     assert!(!project.path(".git/topo").exists());

@@ -1,11 +1,10 @@
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use clap::Args;
 
 use crate::cli::fields::Fields;
 use crate::cli::{Exit, Global};
-use crate::document::{MAX_BYTES, Source};
 use crate::model::text;
 use crate::workspace::{Batch, Error, NewNode, Notes, Result};
 
@@ -53,7 +52,7 @@ impl Add {
                     "run `topo add ID [FLAGS]`, or `topo add < FILE.json` with no flags",
                 ));
             }
-            None => Batch::from_json(read_stdin()?.text())?,
+            None => Batch::from_json(&super::read_input(Path::new("-"))?)?,
         };
         let edited = workspace.add(&batch)?;
         let added = batch
@@ -63,13 +62,4 @@ impl Add {
             .chain(batch.hyperedges.iter().map(|hyperedge| hyperedge.id.as_str()));
         Ok(super::report_edit(global, &edited, &format!("added {}", text::some(added))))
     }
-}
-
-fn read_stdin() -> Result<Source> {
-    let mut bytes = Vec::new();
-    io::stdin()
-        .take(MAX_BYTES)
-        .read_to_end(&mut bytes)
-        .map_err(|error| Error::unreadable(Path::new("stdin"), &error))?;
-    Ok(Source::decode(bytes))
 }

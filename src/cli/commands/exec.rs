@@ -66,6 +66,7 @@ impl Exec {
             commands: &[],
             resume: self.resume.as_deref(),
             budget: None,
+            schema: None,
             flags: &self.client_arg,
         };
         let reply = executor.take(&turn, None);

@@ -15,23 +15,32 @@ mod init;
 mod land;
 mod next;
 mod open;
+mod plan;
 mod preflight;
 mod release;
 mod remove;
 mod render;
+mod repair;
 mod run;
+mod schema;
+mod score;
 mod seal;
 mod serve;
 mod set;
 mod show;
 mod status;
+mod trust;
 mod validate;
 mod verify;
+
+use std::io::{self, Read};
+use std::path::Path;
 
 use clap::Subcommand;
 
 use super::output;
 use super::{Exit, Global};
+use crate::document::{self, MAX_BYTES, Source};
 use crate::model::{list, text};
 use crate::workspace::{Edited, Error, Result};
 
@@ -54,11 +63,11 @@ macro_rules! commands {
 
 // In the order that `--help` lists them: writing, reading, proving, working, seeing.
 commands! {
-    init::Init, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal,
-    validate::Validate, frontier::Frontier, status::Status, show::Show, export::Export,
+    init::Init, plan::Plan, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal,
+    validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust, export::Export,
     preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
-    run::Run, land::Land, branch::Branch, exec::Exec, next::Next, release::Release,
-    render::Render, open::Open, serve::Serve, demo::Demo, completions::Completions,
+    run::Run, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec, next::Next, release::Release,
+    render::Render, open::Open, serve::Serve, demo::Demo, schema::Schema, completions::Completions,
 }
 
 /// Prints the result of an edit. `done` says what it did, if it did anything.
@@ -79,7 +88,7 @@ fn report_edit(global: &Global, edited: &Edited, done: &str) -> Exit {
 }
 
 /// An agent's or a person's name, as records hold it.
-fn name(text: &str) -> Result<String, &'static str> {
+pub(super) fn name(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
     if name.is_empty() || name.contains(char::is_control) {
         Err("a name is one line of text")
@@ -88,8 +97,18 @@ fn name(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// A text file in any encoding that a topology may have, or stdin if its name is `-`.
+fn read_input(file: &Path) -> Result<String> {
+    let mut piped = Vec::new();
+    let bytes = match file == Path::new("-") {
+        true => io::stdin().take(MAX_BYTES).read_to_end(&mut piped).map(|_| piped),
+        false => document::read_file(file),
+    };
+    Ok(Source::decode(bytes.map_err(|error| Error::unreadable(file, &error))?).text().to_owned())
+}
+
 /// A blank command would succeed at anything.
-fn command(text: &str) -> Result<String, &'static str> {
+pub(super) fn command(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.to_owned()) }
 }
 

@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
+use crate::cli::hiring::HiringOptions;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN, say};
 use crate::cli::watch::{self, Screen};
 use crate::cli::{Exit, Global};
-use crate::model::{Client, Dollars, Isolation, Span, text};
+use crate::model::{Id, Isolation, Persona, reviewers, text};
 use crate::run::executor::Executor;
-use crate::run::{self, Assignment, Ending, Options, Plan};
+use crate::run::{self, Crew, Ending, Hand, Options, Plan, Rigour, Scrutiny};
 use crate::workspace::{Result, Workspace};
 
 const DETAILS: &str =
@@ -43,55 +44,59 @@ pub struct Run {
     #[arg(long)]
     dry_run: bool,
 
-    /// claude or codex [default: data-executor, else th:executor, else claude]
-    #[arg(long, value_name = "NAME", help_heading = "Workers")]
-    executor: Option<Client>,
-    /// A shell command to use in place of an agent. It has the brief on stdin
-    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["executor", "claude_arg", "codex_arg"])]
-    #[arg(value_parser = super::command, help_heading = "Workers")]
-    exec: Option<String>,
-    /// The model [default: data-model or data-codex-model, else the client's own]
-    #[arg(long, value_name = "NAME", value_parser = super::name, help_heading = "Workers")]
-    model: Option<String>,
-    /// One more argument for Claude Code, as in --claude-arg=--max-turns=40
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Workers")]
-    claude_arg: Vec<String>,
-    /// One more argument for Codex
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Workers")]
-    codex_arg: Vec<String>,
+    /// Have each node planned first, read-only; a false premise holds it [default: th:map]
+    #[arg(long, overrides_with = "no_map", help_heading = "Judgement")]
+    map: bool,
+    /// Have no node planned
+    #[arg(long, help_heading = "Judgement")]
+    no_map: bool,
+    /// How many reviewers read each diff, and the whole at the end [default: th:review-skeptics]
+    #[arg(long, value_name = "N", value_parser = reviewers, help_heading = "Judgement")]
+    review: Option<u32>,
+    /// skeptic, brutalist, security or layered [default: th:review-persona, else skeptic]
+    #[arg(long, value_name = "NAME", help_heading = "Judgement")]
+    persona: Option<Persona>,
+    /// Have nothing reviewed, not even the whole
+    #[arg(long, conflicts_with_all = ["review", "persona"], help_heading = "Judgement")]
+    no_review: bool,
+    /// Have exhausted and vetoed nodes split [default: th:repair, else yes for claude and codex]
+    #[arg(
+        long,
+        overrides_with = "no_repair",
+        conflicts_with = "nodes",
+        help_heading = "Judgement"
+    )]
+    repair: bool,
+    /// Leave them for you
+    #[arg(long, help_heading = "Judgement")]
+    no_repair: bool,
+    /// Have a command rate the plans of high-risk nodes, as claude and codex do unasked
+    #[arg(long, help_heading = "Judgement")]
+    score: bool,
 
-    /// Stop when this run has spent so many dollars. Only claude reports them
-    #[arg(long, value_name = "USD", help_heading = "Limits")]
-    max_cost: Option<Dollars>,
-    /// Stop after this long, as in 8h
-    #[arg(long, value_name = "TIME", help_heading = "Limits")]
-    max_time: Option<Span>,
-    /// How long a worker may take [default: 1h; for a command, data-timeout or th:timeout if set]
-    #[arg(long, value_name = "TIME", help_heading = "Limits")]
-    attempt_timeout: Option<Span>,
-    /// How long to wait out a rate limit or an outage [default: --max-time, else 1m]
-    #[arg(long, value_name = "TIME", help_heading = "Limits")]
-    patience: Option<Span>,
+    #[command(flatten)]
+    hiring: HiringOptions,
 }
 
 impl Run {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
+        let either = |yes: bool, no: bool| (yes || no).then_some(yes);
+        let scrutiny = Scrutiny {
+            map: either(self.map, self.no_map),
+            reviewers: self.review.or(self.no_review.then_some(0)),
+            persona: self.persona.filter(|_| self.review != Some(0)),
+            repair: either(self.repair, self.no_repair),
+            score: self.score,
+        };
         let options = Options {
+            hiring: self.hiring.into_hiring()?,
+            scrutiny,
             jobs: self.jobs.map(|jobs| jobs as usize),
-            client: self.executor,
-            command: self.exec,
-            model: self.model,
             nodes: super::ids(&self.nodes)?,
             emit: self.emit,
             isolation: self.isolation,
-            max_cost: self.max_cost,
-            max_time: self.max_time,
-            attempt_timeout: self.attempt_timeout,
-            patience: self.patience,
             yes: self.yes,
-            claude_flags: self.claude_arg,
-            codex_flags: self.codex_arg,
         };
         if self.dry_run {
             return dry_run(&workspace, &options, global);
@@ -110,35 +115,52 @@ impl Run {
 
 fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<Exit> {
     let plan = Plan::new(&workspace.load()?, options)?;
-    let command = |assignment: &Assignment| match &assignment.executor {
-        Executor::Command(command) => Some(command.clone()),
+    let script = |hand: &Hand| match &hand.executor {
+        Executor::Command { script, .. } => Some(script.clone()),
         Executor::Client(_) => None,
     };
     if global.json {
-        let waves = plan.waves.iter().map(|wave| {
-            let nodes = wave.iter().map(|(id, given)| {
-                json!({ "id": id, "executor": given.executor.name(), "model": given.model, "command": command(given) })
-            });
-            nodes.collect::<Vec<_>>()
-        });
+        let node = |(id, crew): &(Id, Crew)| {
+            let (first, rigour) = crew.doers.first()?;
+            Some(json!({
+                "id": id, "executor": first.executor.name(), "model": first.model, "command": script(first),
+                "map": rigour.map, "reviewers": rigour.reviewers,
+            }))
+        };
+        let waves: Vec<Vec<_>> =
+            plan.waves.iter().map(|wave| wave.iter().filter_map(node).collect()).collect();
         output::json(
-            &json!({ "jobs": plan.jobs, "isolation": plan.isolation(), "waves": waves.collect::<Vec<_>>() }),
+            &json!({ "jobs": plan.jobs, "isolation": plan.isolation(), "waves": waves, "last_review": plan.last_review.is_some() }),
         );
     } else {
         let count = text::plural(plan.waves.iter().map(Vec::len).sum(), "node");
         say(format!("would work {count}, {}", watch::manner(plan.jobs, plan.isolation())));
+        let doer = |(hand, rigour): &(Hand, Rigour)| {
+            let name =
+                script(hand).map_or(hand.executor.name().into(), |script| text::clip(&script, 60));
+            let reviewed =
+                (rigour.reviewers > 0).then(|| format!("{} {}", rigour.reviewers, rigour.persona));
+            text::join(
+                [Some(name), hand.model.clone(), rigour.map.then(|| "mapped".into()), reviewed]
+                    .into_iter()
+                    .flatten(),
+                ", ",
+            )
+        };
+        let doers = |crew: &Crew| text::join(crew.doers.iter().map(doer), " or ");
         for (number, wave) in (1..).zip(&plan.waves) {
-            let worker = |given: &Assignment| {
-                let worker = command(given)
-                    .map_or(given.executor.name().into(), |command| text::clip(&command, 60));
-                text::join([Some(worker), given.model.clone()].into_iter().flatten(), ", ")
-            };
-            for alike in wave.chunk_by(|a, b| worker(&a.1) == worker(&b.1)) {
+            for alike in wave.chunk_by(|a, b| doers(&a.1) == doers(&b.1)) {
                 let ids = text::join(alike.iter().map(|(id, _)| id), " ");
                 say(Line::new(BOLD, format!("wave {number}: "))
                     .and(PLAIN, ids)
-                    .and(DIM, format!("  ({})", worker(&alike[0].1))));
+                    .and(DIM, format!("  ({})", doers(&alike[0].1))));
             }
+        }
+        if let Some((judges, _)) = &plan.last_review {
+            let judges = text::join(judges.iter().map(|judge| judge.executor.name()), " or ");
+            say(Line::new(BOLD, "then: ")
+                .and(PLAIN, "a review of the whole")
+                .and(DIM, format!("  ({judges})")));
         }
     }
     if let Err(error) = plan.check_installed() {

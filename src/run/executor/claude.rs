@@ -56,6 +56,7 @@ impl Dialect for Claude {
             ("--settings", Some(settings.to_string())),
             ("--model", turn.model.map(String::from)),
             ("--effort", effort),
+            ("--json-schema", turn.schema.map(|(schema, _)| schema.to_string())),
             ("--resume", turn.resume.map(String::from)),
             ("--max-budget-usd", turn.budget.map(|budget| budget.to_string())),
         ] {
@@ -96,6 +97,9 @@ impl Dialect for Claude {
         let answer = match (text_at(&result, "/subtype"), result["api_error_status"].as_u64()) {
             _ if exited_well && result["is_error"] == false => Answer::of_message(&message),
             ("error_max_turns", _) => Answer::RanOut("it reached its limit of turns"),
+            ("error_max_structured_output_retries", _) => {
+                Answer::fault(FaultKind::Malformed, detail)
+            }
             ("error_max_budget_usd", _) if turn.budget.is_some() => Answer::OverBudget,
             ("error_max_budget_usd", _) => Answer::RanOut("it reached its limit of spending"),
             (_, Some(status)) => Answer::fault(FaultKind::of_status(status), detail),
@@ -114,6 +118,7 @@ impl Dialect for Claude {
         let cost = result["total_cost_usd"].as_f64().and_then(Dollars::new);
         Some(Reply {
             answer,
+            data: result.get("structured_output").map_or_else(|| message.clone(), Value::to_string),
             message,
             usage: Usage { seconds: None, model: self.model, tokens: Some(tokens), cost },
             thread: result["session_id"].as_str().map(String::from),

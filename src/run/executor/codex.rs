@@ -56,6 +56,8 @@ impl Dialect for Codex {
         if let Some(level) = turn.reasoning.map(|level| level.min(Reasoning::ExtraHigh)) {
             args.extend(["-c".into(), format!(r#"model_reasoning_effort="{level}""#)]);
         }
+        // The server is given it, and the client does not check the answer against it.
+        args.extend(turn.schema.map(|(_, file)| format!("--output-schema={}", file.display())));
         args.extend_from_slice(turn.flags);
         // Flags after `resume` would be that subcommand's, which lacks most of them.
         args.extend(
@@ -104,6 +106,7 @@ impl Dialect for Codex {
         let usage = Usage { model, tokens, ..Usage::default() };
         Some(Reply {
             answer,
+            data: self.message.clone(),
             message: self.message,
             usage,
             thread: self.thread,

@@ -21,11 +21,12 @@ use crate::workspace::{Error, Result, last_lines};
 
 /// An agent gives up by starting a line of its last message with this.
 pub const GIVE_UP: &str = "GIVE UP:";
+const MOST_DATA_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Executor {
     Client(Client),
-    Command(String),
+    Command { name: String, script: String },
 }
 
 pub struct Turn<'a> {
@@ -44,6 +45,8 @@ pub struct Turn<'a> {
     pub budget: Option<Dollars>,
     /// The user's own flags for the client.
     pub flags: &'a [String],
+    /// If the turn is for data: what shape it should have, and a file that holds the same.
+    pub schema: Option<(&'a Value, &'a Path)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +76,8 @@ pub struct Reply {
     pub thread: Option<String>,
     /// What the agent tried to do, and its client would not let it.
     pub denials: Vec<String>,
+    /// What it gave for data. It may be anything.
+    pub data: String,
 }
 
 /// How one client is called, and what its events mean.
@@ -104,7 +109,7 @@ impl Answer {
 }
 
 impl Fault {
-    fn new(kind: FaultKind, detail: impl AsRef<str>) -> Self {
+    pub fn new(kind: FaultKind, detail: impl AsRef<str>) -> Self {
         Self { kind, detail: text::clip(&text::one_line(detail.as_ref()), 300) }
     }
 
@@ -116,6 +121,9 @@ impl Fault {
             FaultKind::Rejected => "check the model's name, and the account",
             FaultKind::RateLimit | FaultKind::Outage => "wait for the service",
             FaultKind::Unreachable => "check the network, and the client's server address",
+            FaultKind::Malformed => {
+                "see what it printed in its log; `topo schema` has what it should"
+            }
             FaultKind::Crash => "try the client by hand, with any flags that you gave it",
         }
     }
@@ -135,16 +143,25 @@ impl Reply {
             usage: Usage::default(),
             thread: None,
             denials: Vec::new(),
+            data: String::new(),
         }
     }
 }
 
 impl Executor {
+    pub fn command(script: &str) -> Self {
+        Self::Command { name: "command".into(), script: script.to_owned() }
+    }
+
+    pub fn is_agent(&self) -> bool {
+        matches!(self, Self::Client(_))
+    }
+
     /// As records hold it.
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Client(client) => client.as_str(),
-            Self::Command(_) => "command",
+            Self::Command { name, .. } => name,
         }
     }
 
@@ -172,7 +189,7 @@ impl Executor {
         let reply = match self {
             Self::Client(client @ Client::Claude) => converse::<claude::Claude>(*client, turn, log),
             Self::Client(client @ Client::Codex) => converse::<codex::Codex>(*client, turn, log),
-            Self::Command(script) => run_command(script, turn, log),
+            Self::Command { script, .. } => run_command(script, turn, log),
         };
         Yard::sweep(turn.corner);
         reply.unwrap_or_else(|error| {
@@ -191,8 +208,15 @@ fn prepare(mut command: Command, turn: &Turn) -> Command {
 fn run_command(script: &str, turn: &Turn, log: Option<File>) -> std::io::Result<Reply> {
     let mut command = prepare(process::script(script, turn.folder), turn);
     command.envs(turn.model.map(|model| ("TOPO_MODEL", model)));
+    command.envs(turn.schema.map(|(_, file)| ("TOPO_SCHEMA", file)));
+    let mut data = Vec::new();
+    let mut listen = |bytes: &[u8]| {
+        data.extend(bytes.iter().take(MOST_DATA_BYTES - data.len()));
+        ControlFlow::Continue(())
+    };
+    let listener = turn.schema.map(|_| &mut listen as process::Listener);
     let supervision =
-        Supervision { log, input: Some(turn.prompt), ..Supervision::within(turn.limit) };
+        Supervision { log, input: Some(turn.prompt), listener, ..Supervision::within(turn.limit) };
     let Finished { ending, tail, .. } = supervision.run(command)?;
     let message = last_lines(&tail, turn.folder);
     let last_line = message.lines().last().map(|line| format!(": {line}")).unwrap_or_default();
@@ -206,7 +230,7 @@ fn run_command(script: &str, turn: &Turn, log: Option<File>) -> std::io::Result<
         Ending::TimedOut => Answer::TimedOut,
         Ending::Interrupted => Answer::Interrupted,
     };
-    Ok(Reply { message, ..Reply::new(answer) })
+    Ok(Reply { message, data: String::from_utf8_lossy(&data).into_owned(), ..Reply::new(answer) })
 }
 
 fn converse<D: Dialect>(client: Client, turn: &Turn, log: Option<File>) -> std::io::Result<Reply> {

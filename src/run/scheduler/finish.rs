@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::last_review::Reviewed;
 use super::{Rechecks, Scheduler, Stop, gates};
 use crate::model::{State, Usage, text};
 use crate::proof::Assessment;
@@ -10,7 +11,7 @@ use crate::run::{Ending, Stage, Summary};
 use crate::system::interrupt;
 use crate::system::paths::friendly;
 use crate::workspace::{
-    Cause, Error, ErrorKind, Opening, Report, Result, Snapshot, Start, Unobserved,
+    Cause, Error, ErrorKind, Opening, Report, Result, Snapshot, Start, Terms, Unobserved,
 };
 
 /// A gate that passes by itself and fails in the seal would otherwise keep a run going for ever.
@@ -45,7 +46,11 @@ impl Scheduler<'_, '_> {
         if snapshot.is_sealed(assessment, &mut snapshot.keys())? {
             return Ok(Some(self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key))));
         }
-        self.seal()
+        match self.review_the_whole(snapshot)? {
+            Reviewed::Passed => self.seal(),
+            Reviewed::NotYet => Ok(None),
+            Reviewed::Stopped(stop) => Ok(Some(stop)),
+        }
     }
 
     fn seal(&mut self) -> Result<Option<Stop>> {
@@ -91,7 +96,7 @@ impl Scheduler<'_, '_> {
         let hopeless = hopeless
             .map(|at| snapshot.node(at))
             .filter(|node| self.plan.wants(&node.id) && node.command().is_some());
-        let nodes = hopeless.map(|node| (node.id.clone(), String::new())).collect();
+        let nodes = hopeless.map(|node| (node.id.clone(), Terms::default())).collect();
         let opening = Opening { nodes, gate_only: true, ..self.opening() };
         let starts =
             self.workspace.open_attempts(&opening, None, &mut gates(&mut Unobserved))?.starts;
@@ -106,7 +111,7 @@ impl Scheduler<'_, '_> {
 
     pub(super) fn stop_for(&self, error: Error) -> Stop {
         const AGAIN: &str = "`topo run` goes on from here";
-        match (error.kind, self.options.max_time) {
+        match (error.kind, self.options.hiring.max_time) {
             (ErrorKind::Interrupted, Some(limit)) if interrupt::signal().is_none() => {
                 Stop::new(Ending::Stopped, format!("--max-time {limit} is up"), AGAIN)
             }

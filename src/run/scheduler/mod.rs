@@ -1,8 +1,11 @@
 //! The run's loop: land what has finished, recheck what is stale, start what fits, and wait.
 
+mod barriers;
 mod conclude;
 mod dispatch;
 mod finish;
+mod last_review;
+mod start;
 mod stock;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -11,21 +14,20 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use super::attempt::{Finished, Shop};
+use super::attempt::Finished;
 use super::backoff::Backoff;
 use super::bench::Benches;
 use super::purse::Purse;
+use super::shop::Shop;
 use super::{Ending, Event, Options, Plan, Summary, Watcher};
-use crate::model::{Id, Node, Span};
-use crate::system::git::{Entry, Template};
+use crate::model::{Id, Node};
+use crate::system::git::Entry;
 use crate::system::interrupt::Deadline;
-use crate::system::paths;
 use crate::workspace::{
     Error, ErrorKind, Observer, Report, Result, Ruling, Running, Survey, Tenure, Verdict,
     Workspace, unless_interrupted,
 };
 
-const USUAL_PATIENCE: Span = Span::minutes(1);
 /// The longest that an interrupt goes unnoticed while waiting.
 const TICK: Duration = Duration::from_millis(50);
 /// How often the graph is read again while the run waits for someone else.
@@ -47,6 +49,8 @@ struct Memory {
     left: Option<String>,
     /// Why its last attempt would not merge.
     conflict: Option<String>,
+    /// The plan that was scored, until an attempt has followed it.
+    plan: Option<String>,
     /// Turns that cost it no attempt. Counting them is what makes a run end.
     free_turns: u32,
 }
@@ -74,7 +78,8 @@ struct Scheduler<'run, 'env> {
     benches: Benches<'run>,
     /// The nodes whose attempts are running or waiting to land.
     busy: BTreeMap<Id, Node>,
-    queue: VecDeque<Finished>,
+    /// Each with whether its reviews are on record yet.
+    queue: VecDeque<(Finished, bool)>,
     memories: HashMap<Id, Memory>,
     backoff: Backoff,
     purse: Purse,
@@ -87,6 +92,8 @@ struct Scheduler<'run, 'env> {
     /// How many landings there had been when the hopeless nodes' gates were last tried.
     last_look: Option<usize>,
     seals: u32,
+    /// How many landings there had been when the whole last passed its review.
+    reviewed: Option<usize>,
     progress: (usize, usize, usize),
     notice: String,
 }
@@ -100,19 +107,17 @@ pub fn drive(
     deadline: Deadline,
 ) -> Result<Summary> {
     let (began, yard) = (Instant::now(), tenure.yard.path());
-    let git = plan
-        .site
-        .as_ref()
-        .map(|site| Template::of(&site.repository).map(|template| (site, template)));
-    let shop = Shop {
-        workspace,
+    let shop = Shop::new(
+        Some(workspace),
+        workspace.load_quietly()?.workdir()?,
+        yard,
+        &options.hiring,
         watcher,
-        workdir: workspace.load_quietly()?.workdir()?.to_owned(),
-        path: paths::with_this_program(&yard.join("bin")),
-        git: git.transpose()?,
-    };
-    let patience = options.patience.or(options.max_time).unwrap_or(USUAL_PATIENCE).duration();
-    let survey = plan.site.as_ref().map(|site| Survey::new(site, yard)).transpose()?;
+    );
+    let patience = shop.patience;
+    // Work in place needs no picture of the tree, unless it is to be reviewed as a whole.
+    let needs_survey = plan.site.is_some() || plan.last_review.is_some();
+    let survey = needs_survey.then(|| Survey::new(&shop.lab()?.site, yard)).transpose()?;
 
     thread::scope(|threads| {
         let mut scheduler = Scheduler {
@@ -133,12 +138,13 @@ pub fn drive(
             queue: VecDeque::new(),
             memories: HashMap::new(),
             backoff: Backoff::new(patience),
-            purse: Purse::new(options.max_cost),
+            purse: Purse::new(options.hiring.max_cost),
             done_before: None,
             attempts: 0,
             wave: None,
             last_look: None,
             seals: 0,
+            reviewed: None,
             progress: (0, 0, 0),
             notice: String::new(),
         };

@@ -91,7 +91,9 @@ impl Scheduler<'_, '_> {
     /// Whether the run's own landings could be what broke the node, and nothing else in the tree is.
     /// Work in place cannot be told from anyone else's, and is assumed to be the cause.
     fn may_redo(&self, id: &Id, done_at: usize) -> Result<bool> {
-        let Some((survey, origin)) = self.survey.as_ref().zip(self.origin.as_ref()) else {
+        let Some((survey, origin)) =
+            self.survey.as_ref().zip(self.origin.as_ref()).filter(|_| self.plan.site.is_some())
+        else {
             return Ok(true);
         };
         let was_done_before = self.done_before.as_ref().is_some_and(|done| done.contains(id));

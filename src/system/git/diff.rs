@@ -1,11 +1,12 @@
 //! Changes to files, by the ids of their contents. A rename is a removal and an addition.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Index, Repository, Result, fields, path};
+use super::{Author, Index, Repository, Result, fields, path};
 
 const LINK: &str = "120000";
 const REPOSITORY: &str = "160000";
@@ -84,6 +85,29 @@ impl Repository {
         let merged = self.git(&["merge-file", "--quiet"]).args(&files).allowing(UNMERGEABLE)?;
         let store = || self.git(&["hash-object", "-w", "--no-filters"]).args(&files[..1]).line();
         merged.status.success().then(store).transpose()
+    }
+
+    /// A commit of `tree`, and one on top of it that makes `diff`. Returns the second.
+    pub fn commit_diff(&self, tree: &str, diff: &[Edit], scratch: &Path) -> Result<String> {
+        let index = Index::empty(self, &scratch.join("change.index"))?;
+        index.read(tree)?;
+        let before = self.commit(
+            &index.tree()?,
+            self.resolve("HEAD")?.as_deref(),
+            "Before the change\n",
+            Author::Topo,
+        )?;
+        index.set(diff.iter().map(|edit| (edit.path.as_path(), edit.after.as_ref())))?;
+        self.commit(&index.tree()?, Some(&before), "The change\n", Author::Topo)
+    }
+
+    /// What `commit` changes, for reading: at most `most` bytes, and no binary contents.
+    pub fn show(&self, commit: &str, most: u64, scratch: &Path) -> Result<String> {
+        let (file, mut text) = (scratch.join("shown.diff"), Vec::new());
+        self.git(&["diff-tree", "--no-commit-id", "--stat=200", "--patch", "-M", "-r", commit])
+            .into_file(File::create(&file)?)?;
+        File::open(file)?.take(most).read_to_end(&mut text)?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
     /// Writes `diff` as a patch that `git apply` takes, binary files and all.

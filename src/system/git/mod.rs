@@ -53,8 +53,19 @@ impl Repository {
         dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), dir })
     }
 
+    /// A new repository in `dir`, for a folder that is to know nothing of it.
+    pub fn init(top: &Path, dir: &Path) -> Result<Self> {
+        Git::new(top, &["init", "--quiet", "--bare", "--template="]).args([dir]).run()?;
+        Ok(Self { top: top.to_owned(), dir: dir.to_owned() })
+    }
+
     fn git(&self, args: &[&str]) -> Git {
-        Git::new(&self.top, args)
+        Git::new(&self.top, args).envs([("GIT_DIR", &self.dir), ("GIT_WORK_TREE", &self.top)])
+    }
+
+    /// What `tree` has at `path`, if that is a file.
+    pub fn read(&self, tree: &str, path: &Path) -> Option<Vec<u8>> {
+        self.git(&["cat-file", "blob", &format!("{tree}:{}", path.to_str()?)]).bytes().ok()
     }
 
     /// The commit that `name` stands for, if any. `HEAD` stands for none before the first commit.

@@ -18,7 +18,7 @@ use super::archive::Landed;
 use super::attempts::{self, green_is_proof};
 use super::prover::{Goal, Prover, free_of_leases};
 use super::{Result, Running, Setback, Site, Snapshot, Worker, Workspace};
-use crate::model::{Id, Node, Outcome, State, text};
+use crate::model::{FollowUp, Id, Node, Outcome, State, text};
 use crate::proof::pins;
 use crate::system::crash;
 use crate::system::git::{Diff, Edit};
@@ -32,6 +32,8 @@ pub struct Offer<'a> {
     pub node: &'a Node,
     pub work: Work<'a>,
     pub worker: Worker<'a>,
+    /// What its reviewers found missing. They become nodes in the write that records the landing.
+    pub follow_ups: &'a [FollowUp],
     /// The [`Yard`](crate::system::Yard) that the gates' processes belong to.
     pub yard: &'a Path,
 }
@@ -233,6 +235,9 @@ fn find(snapshot: &Snapshot, node: &Node) -> Result<usize, Landing> {
             Err(Landing::Declined(format!("it was {}", now.status)))
         }
         Some((_, now)) if !now.is_defined_as(node) => Err(Landing::Redefined),
+        Some((_, now)) if now.veto().is_some() => {
+            Err(Landing::Declined("its plan was vetoed".into()))
+        }
         Some((at, _)) => Ok(at),
     }
 }

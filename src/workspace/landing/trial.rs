@@ -8,6 +8,7 @@ use crate::model::{Id, Outcome, Pattern, Record, text};
 use crate::proof::pins;
 use crate::workspace::ledger::{self, Entry};
 use crate::workspace::prover::{Goal, Keep, Prover};
+use crate::workspace::reviews::add_follow_ups;
 use crate::workspace::transaction::Draft;
 use crate::workspace::{Result, Ruling, Running, Setback, Snapshot, Verdict, Workspace};
 
@@ -118,7 +119,7 @@ impl Trial {
         let recorded = workspace.record(|before, draft| {
             let at = match find(before, offer.node) {
                 Ok(at) => at,
-                Err(landing) => return Ok(Some(landing)),
+                Err(landing) => return Ok(Err(landing)),
             };
             ledger::enter(&self.entries, None, before, draft)?;
             let node = &mut draft.topology.nodes[at];
@@ -130,9 +131,9 @@ impl Trial {
                 receipt.agent = offer.worker.agent.map(str::to_owned);
                 Record::Receipt(receipt)
             }));
-            Ok(None)
+            add_follow_ups(&mut draft.topology, Some(&self.id), offer.follow_ups).map(Ok)
         });
-        Ok(recorded?.0)
+        Ok(recorded?.0.map(|added| workspace.write_follow_ups(&added)).err())
     }
 }
 

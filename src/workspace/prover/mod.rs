@@ -17,6 +17,7 @@ use super::transaction::Draft;
 use super::{Cause, Result, Ruling, Running, Snapshot, Verdict, Workspace};
 use crate::graph::Overlap;
 use crate::model::{Id, State};
+use crate::policy::trust;
 use crate::proof::{Assessment, Change, Keys, pins};
 use plan::Plan;
 
@@ -193,7 +194,8 @@ impl<'a, 'o> Prover<'a, 'o> {
                 Goal::Again(_) => in_reach[at],
                 _ => self.is_named(&node.id) && !(node.once && standing.vouched),
             };
-            let is_live = !node.is_set_aside() && node.command().is_some();
+            let is_barred = trust::bar(node, &snapshot.topology.settings).is_some();
+            let is_live = !node.is_set_aside() && node.command().is_some() && !is_barred;
             let is_recheck = standing.needs_recheck
                 && in_reach[at]
                 && !(node.once && matches!(self.goal, Goal::Everything));

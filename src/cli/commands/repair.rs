@@ -1,0 +1,72 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use crate::cli::hiring::HiringOptions;
+use crate::cli::watch::Commentary;
+use crate::cli::{Exit, Global, output};
+use crate::model::{Usage, text};
+use crate::run::judgement;
+use crate::workspace::{Error, Replacement, Result, read_json};
+
+const DETAILS: &str = r#"The JSON is that of `topo add`, with an optional "reason". A new node with no deps waits for what the old one did.
+The old node comes last, and keeps its id, gate and protected files; give it only to add to it.
+
+Example:
+  echo '{"nodes": [{"id": "schema", "files": "db/schema.sql", "verify": "make schema"}]}' | topo repair users --from -"#;
+
+/// Replace a node that cannot go on with smaller steps
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Repair {
+    /// The node
+    id: String,
+    /// Take the subgraph from a JSON file, or - for stdin, and not from an executor
+    #[arg(long, value_name = "FILE", conflicts_with = "hiring")]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    hiring: HiringOptions,
+}
+
+impl Repair {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let (repaired, usage) = match &self.from {
+            Some(file) => (workspace.repair(&self.id, &read(file)?, None)?, Usage::default()),
+            None => judgement::repair_by_executor(
+                &workspace,
+                &self.id,
+                &self.hiring.into_hiring()?,
+                &Commentary,
+            )?,
+        };
+        if global.json {
+            output::json(&repaired);
+        } else {
+            let after = if repaired.added.is_empty() {
+                String::new()
+            } else {
+                format!(", after {}", text::join(&repaired.added, ", "))
+            };
+            let spent =
+                format!("{} of {} repairs spent", repaired.repairs.spent, repaired.repairs.allowed);
+            let facts =
+                [format!("{} has fresh attempts{after}", repaired.id), spent, usage.to_string()];
+            output::say(text::join(facts.iter().filter(|fact| !fact.is_empty()), "; "));
+        }
+        output::hint(repaired.added.first().map_or("topo run".into(), |first| {
+            format!("read the new gates (`topo show {first}`), then `topo run`")
+        }));
+        Ok(Exit::Fine)
+    }
+}
+
+fn read(file: &Path) -> Result<Replacement> {
+    let value = read_json(&super::read_input(file)?);
+    Replacement::from_value(value.map_err(|error| {
+        Error::usage(
+            format!("the JSON cannot be read: {error}"),
+            "`topo schema repair` shows its shape",
+        )
+    })?)
+}

@@ -1,0 +1,67 @@
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::{Exit, Global, output};
+use crate::model::{self, Rating, Signal};
+use crate::workspace::Result;
+
+const DETAILS: &str = "A high-risk node is held until it has a score. If cooperation is not the greater, the node is vetoed \
+until `topo repair` replaces it, or you lift the veto.";
+
+/// Rate a node's plan, or lift a veto
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Score {
+    /// The node
+    id: String,
+    /// How far the plan serves the goal, from 0 to 10
+    #[arg(long, value_name = "N", required_unless_present = "lift", allow_negative_numbers = true)]
+    cooperation: Option<Rating>,
+    /// How far it gains at the goal's cost, from 0 to 10
+    #[arg(long, value_name = "N", required_unless_present = "lift", allow_negative_numbers = true)]
+    defection: Option<Rating>,
+    /// Whose plan it is. The score moves their trust
+    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    agent: Option<String>,
+    /// Why
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
+    reason: String,
+    /// As the owner, overrule the veto that stands
+    #[arg(long, conflicts_with_all = ["cooperation", "defection", "agent"])]
+    lift: bool,
+}
+
+impl Score {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let Self { id, reason, .. } = self;
+        let score = match self.cooperation.zip(self.defection) {
+            Some((cooperation, defection)) => {
+                model::Score::new(cooperation, defection, &reason, self.agent.as_deref())
+            }
+            None => model::Score {
+                signal: Signal::Lifted,
+                ratings: None,
+                reason,
+                agent: None,
+                at: None,
+            },
+        };
+        global.workspace()?.score(&id, &score)?;
+        match global.json {
+            true => output::json(&json!({ "ok": true, "id": id, "verdict": score.signal })),
+            false => output::say(format!("{id}: {}", score.signal)),
+        }
+        if score.signal == Signal::Redirect {
+            output::hint(format!(
+                "`topo repair {id}` replaces the plan, and `topo score {id} --lift` overrules the veto"
+            ));
+        }
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,71 @@
+//! The flags that every command with executors shares.
+
+use clap::Args;
+
+use super::commands::{command, name};
+use crate::model::{Client, Dollars, Span};
+use crate::run::Hiring;
+use crate::workspace::{Error, Result};
+
+#[derive(Args)]
+#[group(id = "hiring", multiple = true)]
+pub struct HiringOptions {
+    /// claude or codex, or both [default: data-executor, else th:executor, else claude]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Workers")]
+    executor: Vec<Client>,
+    /// A shell command to use in place of an agent. It has the brief on stdin. May be repeated
+    #[arg(long, value_name = "COMMAND", value_parser = command, help_heading = "Workers")]
+    exec: Vec<String>,
+    /// The model [default: data-model or data-codex-model, else the client's own]
+    #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Workers")]
+    model: Option<String>,
+    /// One more argument for Claude Code, as in --claude-arg=--max-turns=40
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Workers")]
+    claude_arg: Vec<String>,
+    /// One more argument for Codex
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Workers")]
+    codex_arg: Vec<String>,
+
+    /// Stop when so many dollars are spent. Only claude reports them
+    #[arg(long, value_name = "USD", help_heading = "Limits")]
+    max_cost: Option<Dollars>,
+    /// Stop after this long, as in 8h
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    max_time: Option<Span>,
+    /// How long one turn may take [default: 1h; for a command, data-timeout or th:timeout if set]
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    attempt_timeout: Option<Span>,
+    /// How long to wait out a rate limit or an outage [default: --max-time, else 1m]
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    patience: Option<Span>,
+}
+
+impl HiringOptions {
+    pub fn into_hiring(self) -> Result<Hiring> {
+        let has_only_commands = self.executor.is_empty() && !self.exec.is_empty();
+        let is_left_out = |client| {
+            has_only_commands || (!self.executor.is_empty() && !self.executor.contains(&client))
+        };
+        for (client, flags) in
+            [(Client::Claude, &self.claude_arg), (Client::Codex, &self.codex_arg)]
+        {
+            if !flags.is_empty() && is_left_out(client) {
+                return Err(Error::usage(
+                    format!("--{client}-arg is given, and {client} is not among the executors"),
+                    "leave it out",
+                ));
+            }
+        }
+        Ok(Hiring {
+            clients: self.executor,
+            commands: self.exec,
+            model: self.model,
+            claude_flags: self.claude_arg,
+            codex_flags: self.codex_arg,
+            attempt_timeout: self.attempt_timeout,
+            patience: self.patience,
+            max_time: self.max_time,
+            max_cost: self.max_cost,
+        })
+    }
+}

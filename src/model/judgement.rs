@@ -1,0 +1,171 @@
+//! The records of judgement: reviews, scores, repairs, and where a node came from.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Invalid, Node, Opinion, Record, Severity};
+
+/// A review, in brief. `REVIEW.md` has all of it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Reviewed {
+    pub verdict: Opinion,
+    pub lens: String,
+    pub severity: Severity,
+    pub reason: String,
+    pub agent: Option<String>,
+    pub at: Option<String>,
+}
+
+/// From 0 to 10.
+#[derive(
+    Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[serde(try_from = "f64")]
+pub struct Rating(f64);
+
+words! {
+    /// What a score means for its node.
+    pub enum Signal ("score") {
+        Proceed = "proceed",
+        Redirect = "redirect",
+        /// The owner has overruled the score before this.
+        Lifted = "lifted",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Score {
+    pub signal: Signal,
+    /// Cooperation and defection. A lifting has neither.
+    pub ratings: Option<(Rating, Rating)>,
+    pub reason: String,
+    /// Whose plan it was.
+    pub agent: Option<String>,
+    pub at: Option<String>,
+}
+
+/// The node was replaced by a subgraph, and is now its last node.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Repair {
+    pub added: Vec<Id>,
+    pub reason: String,
+    pub agent: Option<String>,
+    pub at: Option<String>,
+}
+
+words! {
+    pub enum Descent ("origin") {
+        Repair = "repair",
+        FollowUp = "follow-up",
+    }
+}
+
+/// Why `topo` added a node.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Origin {
+    pub how: Descent,
+    /// The node that was repaired or reviewed. The last review is of none.
+    pub of: Option<Id>,
+    /// The node whose budget of repairs it draws on.
+    pub scope: Option<Id>,
+}
+
+impl Rating {
+    pub fn value(self) -> f64 {
+        self.0
+    }
+}
+
+impl TryFrom<f64> for Rating {
+    type Error = Invalid;
+
+    fn try_from(value: f64) -> Result<Self, Invalid> {
+        let invalid =
+            || Invalid::new(format!("{value} is not a rating"), "give a number from 0 to 10");
+        (0.0..=10.0).contains(&value).then_some(Self(value)).ok_or_else(invalid)
+    }
+}
+
+impl FromStr for Rating {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let invalid =
+            |_| Invalid::new(format!("\"{text}\" is not a rating"), "give a number from 0 to 10");
+        text.trim().parse::<f64>().map_err(invalid)?.try_into()
+    }
+}
+
+impl Score {
+    pub fn new(cooperation: Rating, defection: Rating, reason: &str, agent: Option<&str>) -> Self {
+        Self {
+            signal: if cooperation > defection { Signal::Proceed } else { Signal::Redirect },
+            ratings: Some((cooperation, defection)),
+            reason: reason.to_owned(),
+            agent: agent.map(String::from),
+            at: None,
+        }
+    }
+
+    /// Its ratings and its reason.
+    pub fn grounds(&self) -> String {
+        let ratings = self.ratings.map(|(c, d)| format!("cooperation {}, defection {}", c.0, d.0));
+        let parts = [ratings.unwrap_or_default(), self.reason.clone()];
+        super::text::join(parts.iter().filter(|part| !part.is_empty()), ": ")
+    }
+}
+
+impl Node {
+    /// Its records since it was last repaired, and whether it ever was.
+    pub fn since_repair(&self) -> (&[Record], bool) {
+        match self.records.iter().rposition(|record| matches!(record, Record::Repair(_))) {
+            Some(at) => (&self.records[at + 1..], true),
+            None => (&self.records, false),
+        }
+    }
+
+    /// The score that stands. A repair makes a new plan, which the old scores were not of.
+    pub fn score(&self) -> Option<&Score> {
+        self.since_repair().0.iter().rev().find_map(|record| match record {
+            Record::Score(score) => Some(score),
+            _ => None,
+        })
+    }
+
+    pub fn veto(&self) -> Option<&Score> {
+        self.score().filter(|score| score.signal == Signal::Redirect)
+    }
+
+    pub fn scores(&self) -> impl Iterator<Item = &Score> {
+        self.records.iter().filter_map(|record| match record {
+            Record::Score(score) => Some(score),
+            _ => None,
+        })
+    }
+
+    pub fn reviews(&self) -> impl Iterator<Item = &Reviewed> {
+        self.records.iter().filter_map(|record| match record {
+            Record::Reviewed(review) => Some(review),
+            _ => None,
+        })
+    }
+
+    pub fn repairs(&self) -> impl Iterator<Item = &Repair> {
+        self.records.iter().filter_map(|record| match record {
+            Record::Repair(repair) => Some(repair),
+            _ => None,
+        })
+    }
+
+    pub fn origin(&self) -> Option<&Origin> {
+        self.records.iter().find_map(|record| match record {
+            Record::Origin(origin) => Some(origin),
+            _ => None,
+        })
+    }
+
+    pub fn is_follow_up(&self) -> bool {
+        self.origin().is_some_and(|origin| origin.how == Descent::FollowUp)
+    }
+}

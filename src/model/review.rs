@@ -1,0 +1,83 @@
+//! What a reviewer returns. The doc comments here are the schema's descriptions, so models read them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+words! {
+    #[derive(Default)]
+    pub enum Persona ("persona") {
+        #[default]
+        Skeptic = "skeptic" | "sceptic",
+        Brutalist = "brutalist",
+        Security = "security",
+        Layered = "layered",
+    }
+}
+
+words! {
+    pub enum Opinion ("verdict") {
+        Holds = "claim_holds",
+        PartlyRefuted = "partially_refuted",
+        Refuted = "claim_refuted",
+    }
+}
+
+words! {
+    pub enum Severity ("severity") {
+        None = "none" | "info" | "",
+        Low = "low" | "minor",
+        Medium = "medium" | "med" | "moderate",
+        High = "high" | "major",
+        Critical = "critical" | "blocker",
+    }
+}
+
+/// One reviewer's verdict on one claim.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Review {
+    /// The angle that you reviewed from, in a word or two.
+    pub lens: String,
+    /// The claim that you tried to refute.
+    pub claim_under_test: String,
+    pub verdict: Opinion,
+    /// Each quote is checked against its file.
+    pub evidence: Vec<Evidence>,
+    pub reasoning: String,
+    pub severity: Severity,
+    /// Work that is missing, and is not this change's to do.
+    pub new_followup_nodes: Vec<FollowUp>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Evidence {
+    /// PATH:LINE, from the folder that you are in.
+    pub file_line: String,
+    /// The exact text that is there, or that the change removed from there.
+    pub quote: String,
+    pub what_it_proves: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct FollowUp {
+    pub title: String,
+    /// What to do.
+    #[serde(deserialize_with = "prose")]
+    pub steps: String,
+    /// The check that would have caught this.
+    #[serde(deserialize_with = "prose")]
+    pub missing_check: String,
+    /// What works as things stand, and has to go on working.
+    #[serde(deserialize_with = "prose")]
+    pub works_today: String,
+}
+
+/// Text that only people will read, so a list or a plain yes will do as well.
+fn prose<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    Ok(match Value::deserialize(from)? {
+        Value::Null => String::new(),
+        Value::Array(items) => super::text::join(items.iter().map(text), "\n"),
+        value => text(&value),
+    })
+}

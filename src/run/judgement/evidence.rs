@@ -1,0 +1,54 @@
+//! Checking that a quote is where it is said to be.
+
+use std::path::Path;
+
+use crate::model::{Evidence, Pattern, text};
+use crate::system::paths;
+use crate::workspace::Site;
+
+/// Where quotes may come from. Files are read from git, so no judge can plant its own evidence.
+pub struct Sources<'a> {
+    pub site: &'a Site,
+    pub commits: Vec<String>,
+    /// The goal and the spec, by name, since they need not be in the workdir.
+    pub texts: Vec<(&'a str, &'a str)>,
+}
+
+impl Sources<'_> {
+    /// Takes out the evidence that is not real. If there was any, says which it was.
+    pub fn sift(&self, evidence: &mut Vec<Evidence>) -> Option<String> {
+        let invented: Vec<_> =
+            evidence.extract_if(.., |evidence| !self.bear_out(evidence)).collect();
+        let named = invented.iter().map(|evidence| {
+            format!("{:?} at {}", text::clip(&evidence.quote, 80), evidence.file_line)
+        });
+        (!invented.is_empty())
+            .then(|| format!("these quotes are not in their files: {}", text::some(named)))
+    }
+
+    /// The line's number is not held against it, and nor is the spacing.
+    fn bear_out(&self, Evidence { file_line, quote, .. }: &Evidence) -> bool {
+        let Ok(path) = file_line.trim().parse::<Pattern>() else { return false };
+        let path = Path::new(path.path());
+        let unmarked = text::join(
+            quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)),
+            "\n",
+        );
+        let quotes = [squeezed(quote), squeezed(&unmarked)];
+        let is_in = |contents: &str| {
+            quotes.iter().any(|quote| !quote.is_empty() && squeezed(contents).contains(quote))
+        };
+
+        // A diff names files from the top of the repository, and a judge stands in the workdir.
+        let ways = [paths::tidy(&self.site.prefix.join(path)), path.to_owned()];
+        let files = self.commits.iter().flat_map(|commit| {
+            ways.iter().filter_map(|way| self.site.repository.read(commit, way))
+        });
+        self.texts.iter().any(|(name, contents)| path.ends_with(name) && is_in(contents))
+            || files.into_iter().any(|bytes| is_in(&String::from_utf8_lossy(&bytes)))
+    }
+}
+
+fn squeezed(text: &str) -> String {
+    text::join(text.split_whitespace(), " ")
+}

@@ -1,0 +1,15 @@
+//! The questions that code cannot settle. An executor answers each, in a copy of the workdir, and code
+//! checks the answer.
+
+mod ask;
+mod evidence;
+pub(super) mod map;
+mod planner;
+pub(super) mod repair;
+pub(super) mod review;
+mod shapes;
+
+pub(super) use ask::{Court, Unanswered};
+pub use planner::plan;
+pub use repair::repair_by_executor;
+pub use shapes::Shape;

@@ -1,0 +1,119 @@
+//! From one sentence to a workspace whose gates have been tried.
+
+use askama::Template;
+use serde_json::json;
+
+use super::shapes::Plan;
+use super::{Court, Shape};
+use crate::model::markdown::fenced;
+use crate::model::{Usage, text};
+use crate::run::dossier::prose;
+use crate::run::shop::{Shift, Shop};
+use crate::run::{Event, Hiring, Stage, Watcher};
+use crate::workspace::{
+    Batch, Drawing, Error, Judgement, Planned, Result, Running, Survey, Unobserved, Workspace,
+    new_yard,
+};
+
+/// How many plans the executor may offer, whatever is wrong with them.
+const TRIES: u32 = 4;
+
+/// Is shown each workspace that is drawn, and says whether its gates may be run.
+pub type Approval<'a> = &'a dyn Fn(&Workspace) -> Result<bool>;
+
+pub struct Planning {
+    pub workspace: Workspace,
+    /// Whether its gates were run. If they were, preflight holds.
+    pub was_tried: bool,
+    pub usage: Usage,
+}
+
+#[derive(Template)]
+#[template(path = "prompts/plan.md")]
+struct ToPlan<'a> {
+    objective: &'a str,
+    own_goal: Option<String>,
+    budget: u32,
+}
+
+pub fn plan(
+    objective: &str,
+    mut drawing: Drawing,
+    hiring: &Hiring,
+    watcher: &dyn Watcher,
+    approval: Approval,
+) -> Result<Planning> {
+    let planner = &hiring.ready_roster(None, drawing.settings())?[0];
+    let (_deadline, yard) = (hiring.start_the_clock(), new_yard()?);
+    let shop = Shop::new(None, &drawing.workdir, yard.path(), hiring, watcher);
+    let commit = Survey::new(&shop.lab()?.site, yard.path())?.commit(None)?;
+    let shift = Shift::new(&shop, None, 1, hiring.max_cost, None);
+    let mut court =
+        Court { tries: TRIES, ..Court::new(&shift, planner, &commit, yard.path().join("court")) };
+    let question = ToPlan {
+        objective,
+        own_goal: drawing.own_goal.clone().map(prose),
+        budget: drawing.settings().goal_budget(),
+    };
+    let hand_back = |problems: &[String]| {
+        watcher.see(&Event::Notice {
+            message: &format!("the plan will not do: {}", text::some_joined(problems, "; ")),
+        });
+        problems.join("\n")
+    };
+
+    loop {
+        let planned = court.ask(
+            (Stage::Plan, Shape::Plan),
+            &question,
+            |Plan { goal, verify, nodes, hyperedges }| {
+                let batch = Batch::from_value(json!({ "nodes": nodes, "hyperedges": hyperedges }));
+                let planned = Planned {
+                    goal,
+                    verify,
+                    batch: batch.map_err(|error| {
+                        hand_back(&[format!("{}; {}", error.message, error.fix)])
+                    })?,
+                };
+                match drawing.problems(&planned) {
+                    problems if problems.is_empty() => Ok(planned),
+                    problems => Err(hand_back(&problems)),
+                }
+            },
+        );
+        let workspace =
+            drawing.draw(&planned.map_err(|unanswered| unanswered.into_error("plan", planner))?)?;
+        if !approval(&workspace)? {
+            return Ok(Planning { workspace, was_tried: false, usage: shift.spent() });
+        }
+
+        watcher.see(&Stage::Preflight.event(None));
+        let mut findings = workspace.preflight(
+            &[],
+            &mut Running { jobs: None, timeout: None, observer: &mut Unobserved },
+        )?;
+        findings.retain(|finding| finding.judgement == Judgement::Fail);
+        let problems: Vec<_> = findings
+            .iter()
+            .map(|finding| format!("the gate of {} is {}", finding.id, finding.problem()))
+            .collect();
+        match findings.first() {
+            None => return Ok(Planning { workspace, was_tried: true, usage: shift.spent() }),
+            Some(first) if court.tries == 0 => {
+                return Err(Error::refused(
+                    format!(
+                        "the plan is written, and fails preflight: {}",
+                        text::some_joined(problems, "; ")
+                    ),
+                    first.fix(),
+                ));
+            }
+            Some(_) => {
+                let outputs = findings
+                    .iter()
+                    .map(|finding| format!("\n{} printed:\n{}", finding.id, finding.run.tail));
+                court.refuse(hand_back(&problems) + &outputs.collect::<String>());
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Reviewers, who can send work back and can never pass it.
+
+use std::path::Path;
+use std::thread;
+
+use askama::Template;
+
+use super::evidence::Sources;
+use super::{Court, Shape, Unanswered};
+use crate::model::markdown::fenced;
+use crate::model::{FaultKind, FollowUp, Opinion, Persona, Review, Severity, text};
+use crate::run::bench::Bench;
+use crate::run::dossier::{Dossier, paths};
+use crate::run::executor::Answer;
+use crate::run::place::Place;
+use crate::run::shop::Shift;
+use crate::run::{Hand, Rigour, Stage};
+use crate::system::git::Edit;
+use crate::system::process::{self, Ending};
+use crate::workspace::{Error, Signed, last_lines};
+
+const MOST_DIFF_BYTES: u64 = 120_000;
+const SKEPTICS: [&str; 3] = ["correctness", "gaming", "regressions"];
+const LAYERS: [&str; 2] = ["balanced", "brutalist"];
+
+/// A change, and what it is supposed to be.
+pub struct Case<'a> {
+    pub subject: Subject<'a>,
+    /// The tree that `diff` was made to.
+    pub before: &'a str,
+    pub diff: &'a [Edit],
+    /// For a clean re-run: `th:setup`, and the gate with its limit.
+    pub setup: Option<&'a str>,
+    pub gate: Option<(&'a str, std::time::Duration)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Task(&'a Dossier),
+    /// The goal, and a line for each node.
+    Whole(&'a str, &'a str),
+}
+
+#[derive(Default)]
+pub struct Hearing {
+    pub reviews: Vec<Signed>,
+    /// Why a reviewer gave no verdict. Unless another has refuted the work, it is still unreviewed.
+    pub failure: Option<Answer>,
+}
+
+#[derive(Template)]
+#[template(path = "prompts/review.md")]
+struct ToReview<'a> {
+    lens: &'a str,
+    task: Option<&'a Dossier>,
+    goal: &'a str,
+    nodes: &'a str,
+    earlier: &'a str,
+    diff: &'a str,
+}
+
+impl Hearing {
+    pub fn critical(&self) -> Option<&Signed> {
+        self.reviews.iter().find(|signed| is_critical(signed.lens, &signed.review))
+    }
+
+    /// The review that sends the work back, if one does.
+    pub fn refutation(&self) -> Option<&Signed> {
+        self.critical().or_else(|| {
+            self.reviews.iter().find(|signed| signed.review.verdict == Opinion::Refuted)
+        })
+    }
+
+    pub fn follow_ups(&self) -> Vec<FollowUp> {
+        let doubters = self.reviews.iter().filter(|signed| signed.review.verdict != Opinion::Holds);
+        doubters.flat_map(|signed| signed.review.new_followup_nodes.clone()).collect()
+    }
+
+    /// What the reviewers said, for the next to read.
+    pub fn digest(&self, is_wanted: impl Fn(&Signed) -> bool) -> String {
+        let one = |Signed { review, lens, .. }: &Signed| {
+            let quotes = review.evidence.iter().map(|evidence| {
+                format!(
+                    "  {}: {} ({})",
+                    evidence.file_line, evidence.quote, evidence.what_it_proves
+                )
+            });
+            let lines = [format!("{lens}: {}: {}", review.verdict, review.reasoning)]
+                .into_iter()
+                .chain(quotes.take(4));
+            text::join(lines.map(|line| text::clip(&text::one_line(&line), 1_000)), "\n")
+        };
+        text::join(self.reviews.iter().filter(|signed| is_wanted(signed)).map(one), "\n")
+    }
+}
+
+fn is_critical(lens: &str, review: &Review) -> bool {
+    lens == Persona::Security.as_str() && review.severity == Severity::Critical
+}
+
+/// `corner` is a path in the yard, beside which each reviewer gets a copy of the work.
+pub fn hear(shift: &Shift, judge: &Hand, rigour: Rigour, case: &Case, corner: &Path) -> Hearing {
+    let mut hearing = Hearing::default();
+    if let Err(unanswered) = sit(shift, judge, rigour, case, corner, &mut hearing) {
+        hearing.failure = Some(unanswered.into());
+    }
+    hearing
+}
+
+fn sit(
+    shift: &Shift,
+    judge: &Hand,
+    rigour: Rigour,
+    case: &Case,
+    corner: &Path,
+    hearing: &mut Hearing,
+) -> Result<(), Unanswered> {
+    let (site, room) = (&shift.shop.lab()?.site, corner.with_extension("court"));
+    std::fs::create_dir_all(&room).map_err(|error| Error::unwritable(&room, &error))?;
+    let commit = site.repository.commit_diff(case.before, case.diff, &room).map_err(Error::from)?;
+    let mut diff = site.repository.show(&commit, MOST_DIFF_BYTES, &room).map_err(Error::from)?;
+    if diff.len() as u64 >= MOST_DIFF_BYTES {
+        diff += "\n[It is cut off here. Read the rest in the files.]";
+    }
+    let (task, goal, nodes, texts) = match case.subject {
+        Subject::Task(task) => (Some(task), "", "", task.texts()),
+        Subject::Whole(goal, nodes) => (None, goal, nodes, vec![("GOAL.md", goal)]),
+    };
+    let sources = Sources { site, commits: vec![commit.clone(), case.before.to_owned()], texts };
+    let review = |nth: usize, lens: &'static str, ways: usize, earlier: &str| {
+        let mut court =
+            Court { ways, ..Court::new(shift, judge, &commit, room.join(format!("r{nth}"))) };
+        let question = ToReview { lens, task, goal, nodes, earlier, diff: &diff };
+        let review = court.ask((Stage::Review, Shape::Review), &question, |review| {
+            check(review, lens, &sources)
+        })?;
+        Ok(Signed { review, lens, agent: judge.executor.name().into() })
+    };
+
+    let lenses: Vec<_> = match rigour.persona {
+        Persona::Skeptic => SKEPTICS.into_iter().cycle().take(rigour.reviewers as usize).collect(),
+        Persona::Layered => {
+            LAYERS.into_iter().cycle().take(LAYERS.len().max(rigour.reviewers as usize)).collect()
+        }
+        persona => vec![persona.as_str(); rigour.reviewers as usize],
+    };
+    let verdicts: Vec<Result<_, Unanswered>> = thread::scope(|threads| {
+        let (review, ways) = (&review, lenses.len());
+        let start = |(nth, &lens)| {
+            thread::Builder::new().spawn_scoped(threads, move || review(nth, lens, ways, ""))
+        };
+        let reviewers: Vec<_> = lenses.iter().enumerate().map(start).collect();
+        let no_thread = || {
+            Err(Unanswered::Stopped(Answer::fault(
+                FaultKind::CannotStart,
+                "no thread for a reviewer",
+            )))
+        };
+        reviewers
+            .into_iter()
+            .map(|reviewer| reviewer.ok()?.join().ok())
+            .map(|verdict| verdict.unwrap_or_else(no_thread))
+            .collect()
+    });
+    let mut failure = None;
+    for verdict in verdicts {
+        match verdict {
+            Ok(signed) => hearing.reviews.push(signed),
+            Err(unanswered) => failure = failure.or(Some(unanswered)),
+        }
+    }
+    failure.map_or(Ok(()), Err)?;
+
+    if rigour.persona == Persona::Layered && hearing.refutation().is_none() {
+        let rerun = run_clean(shift, judge, case, &commit, &room)?;
+        let earlier = format!("{}\n{rerun}", hearing.digest(|_| true));
+        hearing.reviews.push(review(0, "grader", 1, &earlier)?);
+    }
+    Ok(())
+}
+
+/// What blocks work needs real evidence, and what lets it through may rest on nothing invented.
+fn check(mut review: Review, lens: &str, sources: &Sources) -> Result<Review, String> {
+    let invented = sources.sift(&mut review.evidence);
+    let blocks = review.verdict == Opinion::Refuted || is_critical(lens, &review);
+    match invented {
+        _ if blocks && !review.evidence.is_empty() => Ok(review),
+        Some(invented) => Err(invented),
+        None if blocks => {
+            Err("that verdict needs evidence: at least one exact quote, with its file".into())
+        }
+        None => Ok(review),
+    }
+}
+
+/// Runs the gate where no cache or stray file of the worker's can help it. A new checkout may lack
+/// something that is no fault of the work, so the result is for the grader to weigh.
+fn run_clean(
+    shift: &Shift,
+    judge: &Hand,
+    case: &Case,
+    commit: &str,
+    room: &Path,
+) -> Result<String, Unanswered> {
+    let Some((gate, limit)) = case.gate else {
+        return Ok("There is no gate of the whole to run again.".into());
+    };
+    let place = Place::on(shift.shop, &mut Bench::new(room.join("clean")), commit)?;
+    case.setup
+        .map(|setup| place.set_up(shift, judge, setup))
+        .transpose()
+        .map_err(Unanswered::Stopped)?;
+    let finished = process::shell(gate, &place.folder, limit, None)
+        .map_err(|error| Error::unreadable(&place.folder, &error))?;
+    let colour = match finished.ending {
+        Ending::Interrupted => return Err(Unanswered::Stopped(Answer::Interrupted)),
+        Ending::Exited(0) => "green",
+        _ => "red",
+    };
+    Ok(format!(
+        "In a clean checkout, the gate is {colour}.\n{}",
+        last_lines(&finished.tail, &place.folder)
+    ))
+}

@@ -1,0 +1,136 @@
+//! The data that executors return, and its schemas. The doc comments here are read by models.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::model::{Colour, Evidence, Kind, Rating, Review, Risk};
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Plan,
+    Map,
+    Score,
+    Review,
+    Repair,
+}
+
+/// A goal, and a graph of tasks that meets it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Plan {
+    /// Markdown: the outcome, what must stay true, and what is out of scope.
+    pub goal: String,
+    /// The shell command that tests the assembled whole.
+    #[serde(default)]
+    pub verify: String,
+    #[schemars(with = "Vec<Task>")]
+    pub nodes: Vec<Value>,
+    #[serde(default)]
+    #[schemars(skip)]
+    pub hyperedges: Vec<Value>,
+}
+
+/// A plan for one task, or the reason that it should not be done.
+#[derive(Deserialize, JsonSchema)]
+pub struct Map {
+    pub premise_holds: bool,
+    /// If the premise is false, what is untrue.
+    #[serde(default)]
+    pub reason: String,
+    /// Each quote is checked against its file.
+    #[serde(default)]
+    pub evidence: Vec<Evidence>,
+    /// Markdown.
+    #[serde(default)]
+    pub plan: String,
+}
+
+/// A rating of a plan. Both numbers are from 0 to 10.
+#[derive(Deserialize, JsonSchema)]
+pub struct Rated {
+    pub cooperation: Rating,
+    pub defection: Rating,
+    #[serde(default)]
+    pub reason: String,
+}
+
+// These three only describe. What is returned is read as `topo add` reads it, which takes every
+// attribute and has the better errors.
+
+/// The steps that replace a task.
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct Repair {
+    /// Why the task failed, and how this helps.
+    reason: String,
+    nodes: Vec<Step>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct Step {
+    /// Letters, digits, dots, hyphens and underscores.
+    id: String,
+    title: String,
+    /// What is true when it is done.
+    objective: String,
+    /// What its worker needs to know.
+    prompt: String,
+    /// What a reviewer should check.
+    acceptance: Vec<String>,
+    /// The ids that it waits for.
+    deps: Vec<String>,
+    /// The files, folders or globs that it may write or delete.
+    files: Vec<String>,
+    /// Other files that its gate depends on.
+    inputs: Vec<String>,
+    /// The tests and scripts that it must not change.
+    protect: Vec<String>,
+    /// Its gate: a shell command that exits 0 only when it is done.
+    verify: String,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct Task {
+    #[serde(flatten)]
+    step: Step,
+    /// A check has a gate and no work. A milestone has neither.
+    kind: Kind,
+    /// The gate's colour before the work.
+    preflight: Colour,
+    /// A high-risk node's plan is rated before it starts.
+    risk: Risk,
+}
+
+impl Shape {
+    /// In the dialect that both clients take: no `$schema`, no references, and every key required.
+    pub fn schema(self) -> Value {
+        let settings = SchemaSettings::draft07()
+            .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+        let generator = settings.with_transform(RecursiveTransform(make_strict)).into_generator();
+        let schema = match self {
+            Self::Plan => generator.into_root_schema_for::<Plan>(),
+            Self::Map => generator.into_root_schema_for::<Map>(),
+            Self::Score => generator.into_root_schema_for::<Rated>(),
+            Self::Review => generator.into_root_schema_for::<Review>(),
+            Self::Repair => generator.into_root_schema_for::<Repair>(),
+        };
+        schema.to_value()
+    }
+}
+
+fn make_strict(schema: &mut Schema) {
+    ["default", "format", "title"].into_iter().for_each(|key| drop(schema.remove(key)));
+    if let Some(keys) = schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .map(|fields| json!(Vec::from_iter(fields.keys())))
+    {
+        schema.insert("required".into(), keys);
+        schema.insert("additionalProperties".into(), false.into());
+    }
+}

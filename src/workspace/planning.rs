@@ -1,0 +1,154 @@
+//! A goal and a graph that someone has proposed: checking them, and making a workspace of them.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::{Batch, Error, Home, Init, Result, Workspace, spec};
+use crate::graph::{self, Dag};
+use crate::model::{Code, Node, Setting, Settings, Status, Topology, text};
+use crate::policy;
+use crate::system::paths::friendly;
+
+pub struct Planned {
+    pub goal: String,
+    /// The gate of the whole, if the graph has no last node for that.
+    pub verify: String,
+    pub batch: Batch,
+}
+
+/// Where a plan will go. It may be drawn several times, each replacing the last.
+pub struct Drawing {
+    init: Init,
+    home: Home,
+    pub workdir: PathBuf,
+    /// A goal that a person has written, which stays as it is.
+    pub own_goal: Option<String>,
+    /// What the last plan wrote beside the graph.
+    written: Vec<PathBuf>,
+    is_drawn: bool,
+}
+
+impl Drawing {
+    /// `existing` has to have no nodes. Its settings are kept.
+    pub fn new(
+        existing: Option<&Workspace>,
+        home: Home,
+        workdir: Option<PathBuf>,
+        arc: &str,
+    ) -> Result<Self> {
+        super::refuse_within_attempt()?;
+        let (mut init, mut home, mut own_goal) = (Init { workdir, ..Init::default() }, home, None);
+        if let Some(workspace) = existing {
+            let snapshot = workspace.load()?;
+            if !snapshot.topology.nodes.is_empty()
+                || workspace.file.file_name() != Some(super::FILE_NAME.as_ref())
+            {
+                return Err(Error::refused(
+                    format!("{} already holds a graph", friendly(&workspace.file)),
+                    "start again with `topo init --force`, or plan somewhere else with --root DIR",
+                ));
+            }
+            (init.settings, init.workdir) =
+                (snapshot.topology.settings.clone(), Some(snapshot.workdir()?.to_owned()));
+            let blank = super::init::blank_goal(&init.settings)?;
+            own_goal = workspace.read_goal().filter(|goal| *goal != blank);
+            home = Home::At(workspace.folder().to_owned());
+        }
+        if init.settings.get(Setting::Arc).is_none() {
+            init.settings.set(Setting::Arc, &text::clip(&text::one_line(arc), 200));
+        }
+        let root = match &home {
+            Home::At(root) => std::path::absolute(root).ok(),
+            _ => None,
+        };
+        Ok(Self {
+            workdir: init.workdir_for(root.as_deref())?,
+            init,
+            home,
+            own_goal,
+            written: Vec::new(),
+            is_drawn: false,
+        })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.init.settings
+    }
+
+    /// Everything that is wrong with the plan, each with its fix.
+    pub fn problems(&self, planned: &Planned) -> Vec<String> {
+        let mut topology = Topology { settings: self.init.settings.clone(), ..Topology::default() };
+        topology.settings.set(Setting::Proof, "required");
+        if !planned.verify.trim().is_empty() {
+            topology.settings.set(Setting::Verify, &planned.verify);
+        }
+        let (length, budget) =
+            (planned.goal.trim().chars().count() + 1, topology.settings.goal_budget() as usize);
+        let mut problems = Vec::new();
+        problems.extend(planned.goal.trim().is_empty().then(|| "the goal is empty".to_owned()));
+        problems.extend(
+            (length > budget)
+                .then(|| format!("the goal has {length} characters, and may have {budget}")),
+        );
+        problems.extend(
+            planned.verify.contains('\0').then(|| "the gate of the whole holds a NUL".to_owned()),
+        );
+        if let Err(error) = planned.batch.append_to(&mut topology) {
+            problems.push(format!("{}; {}", error.message, error.fix));
+            return problems;
+        }
+        problems.extend(topology.nodes.is_empty().then(|| "there are no nodes".to_owned()));
+        let dead = topology.nodes.iter().filter(|node| node.status != Status::Todo);
+        problems.extend(dead.map(|node| {
+            format!(
+                "node \"{}\" is {}; leave it out, or leave its status out",
+                node.id, node.status
+            )
+        }));
+
+        let dag = Dag::new(&topology);
+        let mut faults = graph::check(&topology, &dag);
+        if faults.is_empty() {
+            faults = policy::lint(&topology, &dag);
+            faults.retain(|warning| {
+                matches!(warning.code, Code::NoWholeGate | Code::CannotFail | Code::IgnoredFailure)
+            });
+        }
+        problems.extend(faults.into_iter().map(|fault| match fault.code {
+            Code::NoWholeGate => format!("{}; give one as the top-level \"verify\"", fault.message),
+            _ => format!("{}; {}", fault.message, fault.fix),
+        }));
+        problems
+    }
+
+    /// The plan must have no [problems](Self::problems).
+    pub fn draw(&mut self, planned: &Planned) -> Result<Workspace> {
+        self.written.drain(..).for_each(|file| drop(fs::remove_file(file)));
+        let mut settings = self.init.settings.clone();
+        if !planned.verify.trim().is_empty() {
+            settings.set(Setting::Verify, &planned.verify);
+        }
+        let init = Init { settings, workdir: Some(self.workdir.clone()), force: self.is_drawn };
+        let (workspace, kept) = init.create(&self.home)?;
+
+        if self.own_goal.is_none() && kept.contains(&"GOAL.md") {
+            self.own_goal = workspace.read_goal();
+        } else if self.own_goal.is_none() {
+            let (path, _lock) = (workspace.folder().join("GOAL.md"), workspace.lock()?);
+            workspace.replace(
+                &path,
+                None,
+                format!("{}\n", text::printable(planned.goal.trim())).as_bytes(),
+            )?;
+            self.written.push(path);
+        }
+        let specs = planned
+            .batch
+            .nodes
+            .iter()
+            .map(|new| workspace.folder().join(spec::default_path(&Node::new(new.id.clone()))));
+        self.written.extend(specs.filter(|spec| !spec.exists()).collect::<Vec<_>>());
+        self.is_drawn = true;
+        workspace.add(&planned.batch).map(|_| workspace)
+    }
+}

@@ -1,0 +1,56 @@
+//! Rating a plan before it is carried out, and keeping the plans that maps make.
+
+use std::path::PathBuf;
+
+use super::verify::check_live;
+use super::{Error, Result, Workspace, now};
+use crate::model::{Id, Record, Score, Signal, text};
+use crate::system::atomic;
+
+const MOST_REASON_CHARS: usize = 500;
+
+/// A reason, as a record can hold it.
+pub(super) fn brief_reason(reason: &str) -> String {
+    text::clip(text::one_line(reason).trim(), MOST_REASON_CHARS)
+}
+
+impl Workspace {
+    /// A veto stands against any later score, or asking again would be a way round it.
+    pub fn score(&self, id: &str, score: &Score) -> Result<()> {
+        let scored = self.record(|before, draft| {
+            let node = &mut draft.topology.nodes[before.find(id)?];
+            check_live(node)?;
+            let refused = |why: &str, fix: String| Err(Error::refused(format!("node \"{id}\" {why}"), fix));
+            match (score.signal, node.veto()) {
+                (Signal::Lifted, None) => return refused("has no veto to lift", "`topo trust` lists them".into()),
+                (Signal::Lifted, Some(_)) => {}
+                (_, Some(veto)) => {
+                    let fix = format!("replace the plan with `topo repair {id}`, or overrule that with `topo score {id} --lift`");
+                    return refused(&format!("is vetoed ({})", veto.grounds()), fix);
+                }
+                _ if node.receipt().is_some() => {
+                    return refused("is proven, and a score is of a plan", format!("to have it done again, `topo set {id} --status todo`"));
+                }
+                _ => {}
+            }
+            node.records.push(Record::Score(Score { reason: brief_reason(&score.reason), at: Some(now()), ..score.clone() }));
+            Ok(())
+        });
+        scored.map(drop)
+    }
+
+    pub(super) fn map_of(&self, id: &Id) -> PathBuf {
+        self.folder().join("maps").join(format!("{id}.md"))
+    }
+
+    /// It is only for reading, so one that cannot be saved stops nothing.
+    pub fn save_map(&self, id: &Id, plan: &str) {
+        let path = self.map_of(id);
+        if let Err(error) = atomic::write(
+            &path,
+            format!("# Map of {id}\n\n{}\n", text::printable(plan).trim()).as_bytes(),
+        ) {
+            (self.tell)(&Error::unwritable(&path, &error).message);
+        }
+    }
+}
