@@ -2,7 +2,7 @@
 
 import { STATES } from "./states.js";
 
-/** @typedef {{ node: string, states: Set<string>, track: string, table: boolean }} Address */
+/** @typedef {{ node: string, states: Set<string>, track: string, criterion: string, table: boolean }} Address */
 
 /** @returns {Address} */
 export function readAddress() {
@@ -14,13 +14,14 @@ export function readAddress() {
     node: parameters.get("node") ?? "",
     states: new Set(states.filter((state) => STATES.includes(state))),
     track: parameters.get("track") ?? "",
+    criterion: parameters.get("criterion") ?? "",
     table: parameters.get("view") === "table",
   };
 }
 
 /** @param {Address} address */
-export function writeAddress({ node, states, track, table }) {
-  const entries = Object.entries({ node, state: [...states].join(), track, view: table ? "table" : "" });
+export function writeAddress({ node, states, track, criterion, table }) {
+  const entries = Object.entries({ node, state: [...states].join(), track, criterion, view: table ? "table" : "" });
   const parameters = new URLSearchParams(entries.filter(([, value]) => value));
   const hash = parameters.size ? `#${parameters}`.replaceAll("%2C", ",") : "";
   if (hash !== location.hash) history.replaceState(history.state, "", hash || location.href.split("#")[0]);

@@ -3,11 +3,13 @@
 import { readAddress, writeAddress } from "./address.js";
 import { Canvas } from "./canvas.js";
 import { conflictFinder } from "./conflicts.js";
+import { idealOf } from "./criteria.js";
 import { detailsOf } from "./details.js";
 import { button, html, refill } from "./dom.js";
 import { buildGraph, shapeOf } from "./graph.js";
 import { createHeader } from "./header.js";
 import { createHelp } from "./keyboard.js";
+import { idList } from "./lists.js";
 import { attribute } from "./read.js";
 import { fitsWhole, focusScene, overviewScene, partScene, wholeScene } from "./scenes.js";
 import { createSearch, findNodes } from "./search.js";
@@ -17,6 +19,7 @@ import { createTable } from "./table.js";
 import { commandBox } from "./widgets.js";
 import { number, plural } from "./words.js";
 
+/** @import { Criterion } from "./criteria.js" */
 /** @import { Item } from "./graph.js" */
 /** @import { Report } from "./live.js" */
 /** @import { Topology } from "./read.js" */
@@ -28,6 +31,10 @@ export class App {
   /** @type {Set<string>} */
   states = new Set();
   track = "";
+  /** The id of the one whose nodes are lit. */
+  criterion = "";
+  /** @type {Criterion[]} */
+  ideal = [];
   /** @type {Set<Item> | null} The search's results, best first. */
   found = null;
   table = false;
@@ -93,7 +100,7 @@ export class App {
   }
 
   get isFiltered() {
-    return this.states.size > 0 || this.track !== "";
+    return this.states.size > 0 || this.track !== "" || this.criterion !== "";
   }
 
   /**
@@ -125,8 +132,12 @@ export class App {
   }
 
   /** @param {Item} node */
-  #passesFilters({ state, track }) {
-    return (!this.states.size || this.states.has(state)) && (!this.track || track === this.track);
+  #passesFilters({ state, track, article }) {
+    return (
+      (!this.states.size || this.states.has(state)) &&
+      (!this.track || track === this.track) &&
+      (!this.criterion || idList(attribute(article, "data-satisfies")).includes(this.criterion))
+    );
   }
 
   /** @param {Item | null} node */
@@ -178,15 +189,19 @@ export class App {
   dismiss() {
     if (this.selected) this.select(null);
     else if (this.trail.length) this.#travel(this.trail.slice(0, -1));
-    else this.filter({ states: new Set(), track: "" });
+    else this.clearFilters();
     if (document.activeElement === document.body) (this.table ? this.rows : this.canvas).focus();
   }
 
-  /** @param {{ states?: Set<string>, track?: string }} filters */
+  /** @param {{ states?: Set<string>, track?: string, criterion?: string }} filters */
   filter(filters) {
     Object.assign(this, filters);
     if (this.isLarge) this.#travel([]);
     else this.#update();
+  }
+
+  clearFilters() {
+    this.filter({ states: new Set(), track: "", criterion: "" });
   }
 
   /** @param {string} query */
@@ -243,6 +258,7 @@ export class App {
   #assess() {
     const path = assess(this.graph, this.report);
     this.critical = new Set(path.length > 1 ? path : []);
+    this.ideal = idealOf(this.graph);
     this.rivalsOf = conflictFinder(this.graph);
     this.isLarge = !fitsWhole(this.graph.nodes);
     this.header.paint();
@@ -289,7 +305,13 @@ export class App {
     const logPlace = this.log.querySelector("pre")?.scrollTop;
     refill(this.panel, ...(selected ? detailsOf(this, selected, this.log) : summaryOf(this)));
     this.log.querySelector("pre")?.scrollTo(0, logPlace ?? 0);
-    writeAddress({ node: selected?.id ?? "", states: this.states, track: this.track, table: this.table });
+    writeAddress({
+      node: selected?.id ?? "",
+      states: this.states,
+      track: this.track,
+      criterion: this.criterion,
+      table: this.table,
+    });
   }
 
   #updateCrumbs() {
@@ -314,9 +336,9 @@ export class App {
   }
 
   #followAddress() {
-    const { node, states, track, table } = readAddress();
+    const { node, states, track, criterion, table } = readAddress();
     const isKnown = this.graph.nodes.some((other) => other.track === track);
-    Object.assign(this, { states, table, track: isKnown ? track : "", selected: null });
+    Object.assign(this, { states, table, criterion, track: isKnown ? track : "", selected: null });
     this.#travel(history.state?.trail ?? []);
     const selected = this.graph.byId.get(node);
     if (selected) this.#reveal(selected);

@@ -17,7 +17,19 @@ import { number } from "./words.js";
 
 const MOST_FILES = 40;
 const ROLES = { files: "writes", inputs: "reads", artifacts: "makes", protect: "protected" };
-const FACTS = ["gate", "type", "track", "risk", "priority", "timeout", "executor", "model", "effort"];
+const FACTS = [
+  "gate",
+  "type",
+  "track",
+  "risk",
+  "priority",
+  "timeout",
+  "executor",
+  "model",
+  "effort",
+  "capability",
+  "satisfies",
+];
 
 /** @type {(app: App, node: Item) => import("./dom.js").Child} */
 function specLink({ connection }, { article, id }) {
@@ -109,7 +121,7 @@ export function detailsOf(app, node, log) {
       app.focused !== node &&
       button({ class: "t-link", "data-key": "around" }, () => app.focusOn(node), "Draw its neighbours"),
     section("Gate", gate ? outputBox(gate, "The gate's command") : html("p", {}, noGate)),
-    section(`Attempts · ${spent} of ${allowed} spent`, historyOf(node)),
+    section(`Attempts · ${spent}${allowed < Infinity ? ` of ${allowed}` : ""} spent`, historyOf(node)),
     ...lineageOf(app, node),
     failure &&
       section(

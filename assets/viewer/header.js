@@ -1,5 +1,6 @@
 // The top of the page: how far the job is, the filters, and what is wrong with the file.
 
+import { phaseStrip } from "./criteria.js";
 import { button, html, refill } from "./dom.js";
 import { icon, stateBar, tally } from "./icons.js";
 import { attribute } from "./read.js";
@@ -50,6 +51,7 @@ export function createHeader(app, search, showHelp) {
   const [name, progress] = [html("div", { class: "t-name" }), html("div", { class: "t-progress" })];
   const chips = html("div", { class: "t-chips", role: "group", "aria-label": "Filter by state" });
   const tracks = html("select", { "aria-label": "Filter by track" });
+  const phases = html("div");
   const views = html("div", { class: "t-views", role: "group", "aria-label": "View" });
   const banner = html("div", { class: "t-banner", role: "alert" });
   tracks.addEventListener("change", () => app.filter({ track: tracks.value }));
@@ -65,7 +67,7 @@ export function createHeader(app, search, showHelp) {
     "header",
     {},
     html("div", { class: "t-row" }, name, search, views, ...tools),
-    html("div", { class: "t-row" }, progress, chips, tracks),
+    html("div", { class: "t-row" }, progress, chips, phases, tracks),
     banner,
   );
 
@@ -77,6 +79,8 @@ export function createHeader(app, search, showHelp) {
     document.title = `${project} · ${number(done)}/${number(live.length)}`;
     refill(name, html("h1", {}, project), sealOf(app), arc && html("span", { class: "t-arc" }, arc), freshnessOf(app));
     refill(progress, html("span", {}, html("b", {}, number(done)), ` of ${number(live.length)} done`), stateBar(live));
+
+    refill(phases, phaseStrip(app));
 
     const names = [...new Set(nodes.map(({ track }) => track))].filter(Boolean).sort();
     if (tracks.dataset.names !== JSON.stringify(names)) {
@@ -121,8 +125,7 @@ export function createHeader(app, search, showHelp) {
         ` ${state}`,
       );
     };
-    const clear =
-      app.isFiltered && button({ class: "t-link" }, () => app.filter({ states: new Set(), track: "" }), "Clear");
+    const clear = app.isFiltered && button({ class: "t-link" }, () => app.clearFilters(), "Clear");
     refill(chips, ...[...counts, ...emptied.map((state) => ({ state, count: 0 }))].map(chip), clear);
     tracks.value = app.track;
     const view = (/** @type {string} */ label) => {

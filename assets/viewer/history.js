@@ -27,7 +27,7 @@ export function historyOf({ article }) {
     const word = record.matches(".repair") ? "repaired" : attribute(record, "value");
     const reason = attribute(record, "data-reason");
     const isGood = /^(proven|landed|claim_holds|proceed)$/.test(word);
-    const state = isGood ? "done" : /^(partially|lifted|repaired)/.test(word) ? "stale" : "failed";
+    const state = isGood ? "done" : /^(partially|lifted|outdated|repaired)/.test(word) ? "stale" : "failed";
     return html(
       "li",
       { "data-state": state },

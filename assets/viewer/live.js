@@ -12,6 +12,7 @@ import { outputBox } from "./widgets.js";
  * @property {string} version
  * @property {string} page The version of the page that it goes with.
  * @property {boolean} complete
+ * @property {string | null} phase
  * @property {string[]} errors
  * @property {Record<string, { state: string, agent?: string, checking?: boolean, changes?: string[], changed?: string[] } | undefined>} nodes
  */

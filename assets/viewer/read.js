@@ -29,6 +29,7 @@ import { idList, pathList } from "./lists.js";
  * @property {Task[]} tasks
  * @property {Hyperedge[]} hyperedges
  * @property {Map<string, string>} settings
+ * @property {Element[]} criteria
  * @property {Element[]} seals
  * @property {Element[]} deeds The records that trust is computed from.
  * @property {string[]} slips What is plainly wrong with the markup.
@@ -46,6 +47,7 @@ const SPELLINGS = {
 const STATUSES = new Map(
   Object.entries(SPELLINGS).flatMap(([status, words]) => words.split(" ").map((spelling) => [spelling, status])),
 );
+const ATTEMPTS = new Map(Object.entries({ trivial: 1, quick: 2, standard: 3, thorough: 5, determined: Infinity }));
 const NODE = '[class~="node" i]';
 
 /**
@@ -75,12 +77,14 @@ export function own(article, selector) {
 
 /**
  * @param {Element} article
- * @param {number} allowed
+ * @param {Map<string, string>} settings
  * @param {Map<string, number>} inherited The attempts that removed nodes had spent.
- * @param {boolean} needsProof
  * @returns {Task}
  */
-function readTask(article, allowed, inherited, needsProof) {
+function readTask(article, settings, inherited) {
+  const effort = [attribute(article, "data-effort"), settings.get("effort") ?? ""]
+    .map(keyword)
+    .find((level) => ATTEMPTS.has(level));
   const id = attribute(article, "id");
   const kind = keyword(attribute(article, "data-kind")) || "task";
   const human = keyword(attribute(article, "data-gate")) === "human" && kind !== "milestone";
@@ -101,10 +105,16 @@ function readTask(article, allowed, inherited, needsProof) {
     hold: "",
     grounds: "",
     spent: inherited.get(id) ?? 0,
-    allowed: Number(attribute(article, "data-max-attempts")) || allowed,
+    allowed:
+      Number(attribute(article, "data-max-attempts")) ||
+      Number(settings.get("max-attempts")) ||
+      (ATTEMPTS.get(effort ?? "") ?? 3),
   };
   let heading, held, score;
-  let isRisky = needsProof && task.gate && keyword(attribute(article, "data-risk")) === "high";
+  let isRisky =
+    settings.get("proof")?.toLowerCase() === "required" &&
+    task.gate &&
+    keyword(attribute(article, "data-risk")) === "high";
   for (const child of own(article, "h2, h3, h4, data")) {
     const value = attribute(child, "value");
     const is = (/** @type {string} */ record) => child.classList.contains(record);
@@ -112,7 +122,7 @@ function readTask(article, allowed, inherited, needsProof) {
     else if (is("receipt") && (task.gate || human)) task.key = value;
     else if (is("failure")) task.failure = value;
     else if (is("hold")) held = child;
-    else if (is("score")) score = child;
+    else if (is("score")) score = value === "outdated" ? undefined : child;
     else if (is("repair")) [task.spent, score] = [0, undefined];
     else if (is("seen") && value === "proven") isRisky = false;
     else if (is("attempt") && value !== "proven") task.spent++;
@@ -155,17 +165,14 @@ export function readTopology(page) {
     all('meta[name^="th:" i]').map((meta) => [keyword(attribute(meta, "name").slice(3)), attribute(meta, "content")]),
   );
   if (!settings.get("project")) settings.set("project", page.title || "topology");
-  const allowed = Number(settings.get("max-attempts")) || 3;
   const inherited = new Map(
     all("data.tombstone").map((stone) => [attribute(stone, "value"), Number(attribute(stone, "data-attempts"))]),
   );
-  const needsProof = keyword(settings.get("proof") ?? "") === "required";
   const anywhere = "article, [data-deps], [data-blocks], [data-verify]";
-  const tasks = all(`${NODE}:is(${anywhere}, main#graph *)`).map((article) =>
-    readTask(article, allowed, inherited, needsProof),
-  );
+  const tasks = all(`${NODE}:is(${anywhere}, main#graph *)`).map((article) => readTask(article, settings, inherited));
   return {
     settings,
+    criteria: all(".criterion"),
     seals: all("data.seal"),
     deeds: all("data:is(.tombstone, .attempt[data-agent], .score[data-agent])"),
     tasks,

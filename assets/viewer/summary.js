@@ -1,5 +1,6 @@
 // The side panel while nothing is selected: what needs a person, what failed, and what is running.
 
+import { criteriaTable } from "./criteria.js";
 import { button, html } from "./dom.js";
 import { trustOf } from "./history.js";
 import { icon } from "./icons.js";
@@ -79,6 +80,7 @@ export function summaryOf(app) {
     app.isSealed && html("p", {}, `Every gate passed on one tree, ${since}.`),
     commandBox(command),
     listed("Needs you", theirs),
+    criteriaTable(app),
     listed("Failed", inState("failed")),
     listed("Running", running),
     listed("Due a recheck", nodes.filter(isDue), 1),

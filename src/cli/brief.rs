@@ -57,7 +57,7 @@ fn history(brief: &Brief) {
     }
     if brief.budget.spent > 0 || !brief.attempts.is_empty() {
         let earlier = brief.attempts.len().saturating_sub(SHORT_LIST);
-        let mut lines = vec![format!("{} of {} spent", brief.budget.spent, brief.budget.allowed)];
+        let mut lines = vec![format!("{} spent", brief.budget)];
         lines.extend(brief.attempts[earlier..].iter().map(|attempt| {
             let usage =
                 if attempt.was_run() { format!(" ({})", attempt.usage) } else { String::new() };
@@ -102,8 +102,7 @@ fn history(brief: &Brief) {
                 because(&repair.reason)
             )
         });
-        let spent =
-            format!("{} of {} spent", brief.repair_budget.spent, brief.repair_budget.allowed);
+        let spent = format!("{} spent", brief.repair_budget);
         row("repairs", text::join([spent].into_iter().chain(repairs), "\n"));
     }
     if let Some(failure) = &brief.failure {

@@ -40,13 +40,13 @@ fn describe(attribute: Attribute) -> (&'static str, &'static str, &'static str) 
         Run => ("Work", "COMMAND", "A command that does the work, in place of an agent"),
         Type => (STORED, "LABEL", "What sort of work it is"),
         Track => (STORED, "LABEL", "The strand of the job that it belongs to"),
-        Risk => (STORED, "RISK", "low, med or high"),
+        Risk => ("Work", "RISK", "low, med or high; a high-risk node waits for a score"),
         Executor => ("Work", "NAME", "The client that does it: claude or codex"),
         Model => ("Work", "NAME", "The model that does it"),
         CodexModel => ("Work", "NAME", "The same, when the client is Codex"),
-        Effort => (STORED, "LEVEL", "How much effort it deserves"),
-        Capability => (STORED, "NAME", "The capability that it calls for"),
-        Satisfies => (STORED, "IDS", "The criteria that it serves"),
+        Effort => ("Work", "LEVEL", "trivial, quick, standard, thorough or determined"),
+        Capability => ("Work", "NAMES", "Capabilities for its worker; `topo effort` lists them"),
+        Satisfies => ("Node", "IDS", "The criteria that it serves"),
     }
 }
 

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::commands::{command, name};
-use crate::model::{Client, Dollars, Span};
+use crate::model::{Client, Dollars, Effort, Span};
 use crate::run::Hiring;
 use crate::workspace::{Error, Result};
 
@@ -19,6 +19,9 @@ pub struct HiringOptions {
     /// The model [default: data-model or data-codex-model, else the client's own]
     #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Workers")]
     model: Option<String>,
+    /// trivial, quick, standard, thorough or determined [default: data-effort, else th:effort]
+    #[arg(long, value_name = "LEVEL", help_heading = "Workers")]
+    effort: Option<Effort>,
     /// One more argument for Claude Code, as in --claude-arg=--max-turns=40
     #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Workers")]
     claude_arg: Vec<String>,
@@ -66,6 +69,7 @@ impl HiringOptions {
             patience: self.patience,
             max_time: self.max_time,
             max_cost: self.max_cost,
+            effort: self.effort,
         })
     }
 }

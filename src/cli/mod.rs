@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser};
 
+use crate::run::Ending;
 use crate::system::interrupt;
 use crate::workspace::{Result, Workspace};
 use commands::Command;
@@ -81,6 +82,18 @@ enum Exit {
 impl Exit {
     fn fine_if(all_is_well: bool) -> Self {
         if all_is_well { Self::Fine } else { Self::Failed }
+    }
+}
+
+impl From<Ending> for Exit {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Sealed | Ending::Done => Self::Fine,
+            Ending::Stuck => Self::Stuck,
+            Ending::Stopped => Self::Stopped,
+            Ending::Interrupted => Self::Interrupted,
+            Ending::Failed => Self::Failed,
+        }
     }
 }
 

@@ -189,6 +189,14 @@ pub fn print_report(report: &Report) {
     }
 }
 
+pub fn style_of(ending: Ending) -> anstyle::Style {
+    match ending {
+        Ending::Sealed | Ending::Done => GOOD,
+        Ending::Stuck | Ending::Failed => BAD,
+        Ending::Stopped | Ending::Interrupted => DOUBT,
+    }
+}
+
 pub fn summarise(summary: &Summary, as_json: bool) {
     if as_json {
         #[derive(Serialize)]
@@ -199,14 +207,7 @@ pub fn summarise(summary: &Summary, as_json: bool) {
         }
         return stream(&End { summary });
     }
-    let (style, word) = match summary.ending {
-        Ending::Sealed => (GOOD, "sealed"),
-        Ending::Done => (GOOD, "done"),
-        Ending::Stuck => (BAD, "stuck"),
-        Ending::Stopped => (DOUBT, "stopped"),
-        Ending::Interrupted => (DOUBT, "interrupted"),
-        Ending::Failed => (BAD, "failed"),
-    };
+    let (style, word) = (style_of(summary.ending), <&str>::from(summary.ending));
     let row = |name: &str| Line::new(DIM, format!("  {name:<10}"));
     say("");
     say(Line::new(style, word).and(PLAIN, format!(": {}", summary.why)));

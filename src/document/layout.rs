@@ -15,6 +15,9 @@ pub struct Layout {
     /// In step with `Topology::nodes`, as the next two are with their lists.
     pub nodes: Vec<Article>,
     pub hyperedges: Vec<Extent>,
+    pub criteria: Vec<Extent>,
+    /// The start tag of the list that `topo` keeps them in.
+    pub criteria_list: Option<Range<usize>>,
     pub seals: Vec<Range<usize>>,
     pub tombstones: BTreeMap<Id, Vec<Range<usize>>>,
     /// The comments that open and close the viewer.

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::records;
-use crate::model::{Attribute, Hyperedge, Node, Setting};
+use crate::model::{Attribute, Criterion, Hyperedge, Node, Setting};
 
 pub const INDENT: &str = "  ";
 
@@ -102,6 +102,24 @@ pub fn hyperedge(hyperedge: &Hyperedge) -> String {
         "div",
         attributes.into_iter().chain(lists.iter().map(|(name, ids)| (&name[..], &ids[..]))),
     ) + "</div>"
+}
+
+pub fn criterion_attributes(criterion: &Criterion) -> [(&'static str, Option<&str>); 3] {
+    [
+        ("data-source", Some(criterion.source.as_str())),
+        ("data-capability", criterion.capability.as_deref()),
+        ("data-adjusted", criterion.adjusted.as_deref()),
+    ]
+}
+
+pub fn criterion(criterion: &Criterion) -> String {
+    let own =
+        criterion_attributes(criterion).map(|(name, value)| (name, value.unwrap_or_default()));
+    let tag = start_tag(
+        "li",
+        [("class", "criterion"), ("id", criterion.id.as_str())].into_iter().chain(own),
+    );
+    format!("{tag}{}</li>", prose(&criterion.text))
 }
 
 pub fn setting(setting: Setting, value: &str) -> String {

@@ -13,8 +13,8 @@ use super::parse::{self, Extent, Parsed};
 use super::tag::{self, Slot};
 use super::{old_viewer, records, typos};
 use crate::model::{
-    Attribute, Code, Diagnostic, FORMAT_VERSION, Hyperedge, Id, Invalid, Node, Setting, Topology,
-    list, text,
+    Attribute, Code, Criterion, Diagnostic, FORMAT_VERSION, Hyperedge, Id, Invalid, Node, Setting,
+    Topology, list, text,
 };
 
 type Dom<'a> = NodeRef<'a, scraper::Node>;
@@ -89,6 +89,10 @@ impl Reader<'_> {
                 self.node(dom, element, extent)
             }
             _ if has_class(element, "hyperedge") => self.hyperedge(element, extent),
+            _ if has_class(element, "criterion") => self.criterion(dom, element, extent),
+            "ol" if has_class(element, "criteria") => {
+                self.layout.criteria_list = Some(extent.open.clone())
+            }
             "data" => self.record(element, extent),
             _ if self.looks_like_a_node(element) => self.not_quite_a_node(element, extent),
             "h2" | "h3" | "h4" => self.title(dom, extent),
@@ -297,6 +301,29 @@ impl Reader<'_> {
         }
         self.topology.hyperedges.push(hyperedge);
         self.layout.hyperedges.push(extent.clone());
+    }
+
+    fn criterion(&mut self, dom: Dom, element: &Element, extent: &Extent) {
+        let Some(slots) = self.slots(&extent.open) else { return };
+        if element.attr("id").is_none_or(|id| id.trim().is_empty()) {
+            return self.error(
+                Code::BadId,
+                extent.open.clone(),
+                "a criterion has no id".into(),
+                "give it one, as id=\"c1\"",
+            );
+        }
+        let Some(id) = self.id(element, &extent.open, Some(&slots)) else { return };
+        let value =
+            |name| element.attr(name).filter(|value| !value.trim().is_empty()).map(String::from);
+        let source = value("data-source").unwrap_or_default().parse().unwrap_or_else(|invalid| {
+            self.invalid(extent.open.clone(), &format!("criterion \"{id}\""), invalid);
+            Default::default()
+        });
+        let (text, capability, adjusted) =
+            (prose(dom, self.text, extent), value("data-capability"), value("data-adjusted"));
+        self.topology.criteria.push(Criterion { id, text, source, capability, adjusted });
+        self.layout.criteria.push(extent.clone());
     }
 
     fn looks_like_a_node(&self, element: &Element) -> bool {

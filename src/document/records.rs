@@ -200,13 +200,14 @@ pub fn read_tombstone(element: &Element) -> Option<(Id, Tombstone)> {
             repairs,
             scope: text("data-scope").parse().ok(),
             trust: read_parts(text("data-trust")),
+            veto: element.attr("data-veto").map(String::from),
         },
     ))
 }
 
 pub fn write_tombstone(
     id: &Id,
-    Tombstone { attempts, repairs, scope, trust }: &Tombstone,
+    Tombstone { attempts, repairs, scope, trust, veto }: &Tombstone,
 ) -> String {
     data(&[
         ("class", "tombstone"),
@@ -215,6 +216,7 @@ pub fn write_tombstone(
         ("data-repairs", &if *repairs > 0 { repairs.to_string() } else { String::new() }),
         ("data-scope", scope.as_ref().map_or("", Id::as_str)),
         ("data-trust", &write_parts(trust)),
+        ("data-veto", veto.as_deref().unwrap_or_default()),
     ])
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::layout::{Article, Layout};
 use super::markup::{self, INDENT};
+use super::parse::Extent;
 use super::source::Edit;
 use super::tag::{self, Slot};
 use super::{records, typos, viewer};
@@ -34,6 +35,7 @@ impl<'a> Splicer<'a> {
     /// Nodes and hyperedges may be changed, removed or appended. They may not be reordered.
     pub fn change(&mut self, old: &Topology, new: &Topology) {
         self.settings(old, new);
+        self.criteria(old, new);
         let mut appended = Vec::new();
 
         let mut wanted = new.nodes.iter().peekable();
@@ -138,6 +140,47 @@ impl<'a> Splicer<'a> {
             ),
         };
         self.insert_lines(at, indent, added);
+    }
+
+    /// New ones follow the last, or else start `main`.
+    fn criteria(&mut self, old: &Topology, new: &Topology) {
+        let whole = |extent: &Extent| {
+            extent.open.start..extent.whole().end.max(extent.inner(self.text).end)
+        };
+        let spans: Vec<_> = self.layout.criteria.iter().map(whole).collect();
+        let mut wanted = new.criteria.iter().peekable();
+        for ((criterion, extent), span) in
+            old.criteria.iter().zip(&self.layout.criteria).zip(&spans)
+        {
+            let Some(wanted) = wanted.next_if(|wanted| wanted.id == criterion.id) else {
+                self.remove(span.clone());
+                continue;
+            };
+            let pairs = markup::criterion_attributes(criterion)
+                .into_iter()
+                .zip(markup::criterion_attributes(wanted));
+            let changes = pairs
+                .filter(|(old, new)| old != new)
+                .map(|(_, (name, value))| (name.to_owned(), value.map(String::from)));
+            self.attributes(&extent.open, changes);
+            if wanted.text != criterion.text {
+                self.replace(extent.inner(self.text), markup::prose(&wanted.text));
+            }
+        }
+        let items: Vec<_> = wanted.map(markup::criterion).collect();
+        match (spans.last(), &self.layout.criteria_list) {
+            _ if items.is_empty() => {}
+            (Some(last), _) => self.insert_lines(last.end, self.indent_of(last.start), items),
+            (None, Some(list)) => self.insert_lines(list.end, INDENT, items),
+            (None, None) => {
+                let items = items.iter().map(|item| format!("{INDENT}{item}"));
+                let lines = [r#"<ol class="criteria">"#.to_owned()]
+                    .into_iter()
+                    .chain(items)
+                    .chain(["</ol>".to_owned()]);
+                self.insert_lines(self.layout.main.open.end, "", lines);
+            }
+        }
     }
 
     fn node(&mut self, article: &Article, old: &Node, new: &Node) {

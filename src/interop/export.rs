@@ -111,6 +111,7 @@ impl Export<'_> {
             "settings": Value::from_iter(topology.settings.iter().map(|(name, value)| (name.as_str(), value))),
             "nodes": Value::from_iter(self.nodes().map(|(at, node)| node_json(node, self.assessment[at].state))),
             "hyperedges": Value::from_iter(hyperedges),
+        "criteria": topology.criteria,
             "edges": Value::from_iter(self.edges().map(|(from, to)| json!({ "from": id(from), "to": id(to) }))),
             "waves": Value::from_iter(dag.waves(topology).into_iter().map(|wave| json!(self.snapshot.ids(wave)))),
         })

@@ -50,6 +50,7 @@ words! {
         EarlyExitPipe = "early-exit-pipe",
         MissingSpec = "missing-spec",
         NoWholeGate = "no-whole-gate",
+Unserved = "unserved",
         Braces = "braces",
         UnseenPath = "unseen-path",
         IgnoredFailure = "ignored-failure",

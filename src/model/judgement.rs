@@ -31,13 +31,15 @@ words! {
         Redirect = "redirect",
         /// The owner has overruled the score before this.
         Lifted = "lifted",
+/// The plan that the score before this was of has changed.
+Outdated = "outdated",
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Score {
     pub signal: Signal,
-    /// Cooperation and defection. A lifting has neither.
+    /// Cooperation and defection. Only a rating of a plan has them.
     pub ratings: Option<(Rating, Rating)>,
     pub reason: String,
     /// Whose plan it was.
@@ -108,6 +110,10 @@ impl Score {
         }
     }
 
+    pub fn unrated(signal: Signal, reason: &str) -> Self {
+        Self { signal, ratings: None, reason: reason.to_owned(), agent: None, at: None }
+    }
+
     /// Its ratings and its reason.
     pub fn grounds(&self) -> String {
         let ratings = self.ratings.map(|(c, d)| format!("cooperation {}, defection {}", c.0, d.0));
@@ -127,10 +133,11 @@ impl Node {
 
     /// The score that stands. A repair makes a new plan, which the old scores were not of.
     pub fn score(&self) -> Option<&Score> {
-        self.since_repair().0.iter().rev().find_map(|record| match record {
+        let last = self.since_repair().0.iter().rev().find_map(|record| match record {
             Record::Score(score) => Some(score),
             _ => None,
-        })
+        });
+        last.filter(|score| score.signal != Signal::Outdated)
     }
 
     pub fn veto(&self) -> Option<&Score> {

@@ -20,3 +20,14 @@ pub fn fenced(language: &str, text: impl AsRef<str>) -> String {
 pub fn inline(text: &str) -> String {
     super::text::one_line(text).replace('<', "\\<").replace("](", "]\\(")
 }
+
+/// Text for anywhere that others will render, a table's cell included. Nothing in it is markup or a mention.
+pub fn plain(text: impl AsRef<str>) -> String {
+    let mut plain = String::new();
+    for c in super::text::one_line(text.as_ref()).chars() {
+        plain.extend("\\`*_[]<>|&#~".contains(c).then_some('\\'));
+        plain.push(c);
+        plain.extend((c == '@').then_some('\u{2060}'));
+    }
+    plain
+}

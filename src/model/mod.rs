@@ -4,8 +4,10 @@
 mod words;
 
 mod attribute;
+mod criterion;
 mod diagnostic;
 mod duration;
+mod effort;
 mod executor;
 mod id;
 mod judgement;
@@ -22,8 +24,10 @@ mod topology;
 mod usage;
 
 pub use attribute::Attribute;
+pub use criterion::{Criterion, Progress, Source};
 pub use diagnostic::{Code, Diagnostic, Invalid, Place};
 pub use duration::Span;
+pub use effort::{Effort, EffortFlag};
 pub use executor::{Client, FaultKind, Isolation, Reasoning, Sandbox};
 pub use id::Id;
 pub use judgement::{Descent, Origin, Rating, Repair, Reviewed, Score, Signal};

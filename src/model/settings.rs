@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Invalid, Pattern, Persona, Span, list, text, words};
+use super::{Effort, Invalid, Pattern, Persona, Span, list, text, words};
 
 /// The newest `th:version` that this build reads, and the one it writes.
 pub const FORMAT_VERSION: u32 = 1;
 
 const DEFAULT_GOAL_BUDGET: u32 = 4_000;
-const DEFAULT_MAX_ATTEMPTS: u32 = 3;
 const DEFAULT_MAX_REPAIRS: u32 = 2;
 const MOST_REVIEWERS: u32 = 16;
 const DEFAULT_TIMEOUT: Span = Span::minutes(10);
@@ -86,6 +85,7 @@ impl Setting {
             Self::Map | Self::Repair => words::flag(text).map(drop),
             Self::ReviewPersona => text.parse::<Persona>().map(drop),
             Self::ReviewSkeptics => reviewers(text).map(drop),
+            Self::Effort => text.parse::<Effort>().map(drop),
             Self::Timeout => text.parse::<Span>().map(drop),
             Self::AllowWrites => list::paths(text).map(drop),
             Self::Autostart => text.parse::<Autostart>().map(drop),
@@ -100,7 +100,13 @@ impl Setting {
         use Setting::*;
         !matches!(
             self,
-            MaxParallel | GoalBudget | Autostart | FrontierMode | ReviewPersona | ReviewSkeptics
+            MaxParallel
+                | GoalBudget
+                | Autostart
+                | FrontierMode
+                | ReviewPersona
+                | ReviewSkeptics
+                | Setting::Effort
         )
     }
 
@@ -157,10 +163,6 @@ impl Settings {
 
     pub fn allow_writes(&self) -> Vec<Pattern> {
         self.get(Setting::AllowWrites).and_then(|text| list::paths(text).ok()).unwrap_or_default()
-    }
-
-    pub fn max_attempts(&self) -> u32 {
-        self.count(Setting::MaxAttempts).unwrap_or(DEFAULT_MAX_ATTEMPTS)
     }
 
     pub fn max_repairs(&self) -> u32 {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Id, Node, Parts, Seal, Settings, Span};
+use super::{Criterion, EffortFlag, Id, Node, Parts, Seal, Settings, Span};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {
@@ -10,10 +10,12 @@ pub struct Topology {
     /// In document order. Everything computed from a topology names nodes by their index here.
     pub nodes: Vec<Node>,
     pub hyperedges: Vec<Hyperedge>,
+    pub criteria: Vec<Criterion>,
     /// The attempts that each removed node had spent.
     pub tombstones: BTreeMap<Id, Tombstone>,
     /// One at most, unless a merge kept both sides; then neither counts.
     pub seals: Vec<Seal>,
+    pub effort_flag: EffortFlag,
 }
 
 impl Topology {
@@ -66,6 +68,8 @@ pub struct Tombstone {
     pub scope: Option<Id>,
     /// What it had added to each agent's trust, as `SUM/COOPERATIONS/DEFECTIONS`.
     pub trust: Parts,
+    /// The grounds of a veto that stood.
+    pub veto: Option<String>,
 }
 
 impl Tombstone {
@@ -75,5 +79,6 @@ impl Tombstone {
             (self.attempts.max(other.attempts), self.repairs.max(other.repairs));
         self.scope = other.scope.or(self.scope.take());
         self.trust.extend(other.trust);
+        self.veto = other.veto.or(self.veto.take());
     }
 }

@@ -1,14 +1,20 @@
 //! How many attempts and repairs a node has spent, and how many it has.
 
+use std::collections::HashSet;
+use std::fmt;
+
 use serde::Serialize;
 
 use super::trust;
-use crate::model::{Id, Node, Outcome, Record, Tombstone, Topology};
+use crate::model::{Id, Node, Outcome, Record, Score, Setting, Tombstone, Topology};
+
+const USUAL_ATTEMPTS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Budget {
     pub spent: u32,
-    pub allowed: u32,
+    /// `None` is no limit.
+    pub allowed: Option<u32>,
 }
 
 impl Budget {
@@ -16,13 +22,16 @@ impl Budget {
     pub fn of_attempts(topology: &Topology, node: &Node) -> Self {
         let (records, was_repaired) = node.since_repair();
         let tombstone = topology.tombstones.get(&node.id).filter(|_| !was_repaired);
+        let usual = topology
+            .effort(Some(node))
+            .map_or(Some(USUAL_ATTEMPTS), |effort| effort.defaults().attempts);
         let is_costly = |record: &&Record| matches!(record, Record::Attempt(attempt) if attempt.outcome != Outcome::Proven.as_str());
         Self {
             spent: plus(
                 tombstone.map_or(0, |tombstone| tombstone.attempts),
                 records.iter().filter(is_costly),
             ),
-            allowed: node.max_attempts.unwrap_or_else(|| topology.settings.max_attempts()),
+            allowed: node.max_attempts.or(topology.settings.count(Setting::MaxAttempts)).or(usual),
         }
     }
 
@@ -38,12 +47,19 @@ impl Budget {
         let living = topology.nodes.iter().filter(|other| scope_of(topology, other) == scope);
         Self {
             spent: plus(buried, living.flat_map(Node::repairs)),
-            allowed: topology.settings.max_repairs(),
+            allowed: Some(topology.settings.max_repairs()),
         }
     }
 
     pub fn is_spent(self) -> bool {
-        self.spent >= self.allowed
+        self.allowed.is_some_and(|allowed| self.spent >= allowed)
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.spent)?;
+        self.allowed.map_or(Ok(()), |allowed| write!(f, " of {allowed}"))
     }
 }
 
@@ -65,5 +81,29 @@ pub fn tombstone(topology: &Topology, node: &Node) -> Tombstone {
         repairs: plus(old.map_or(0, |old| old.repairs), node.repairs()),
         scope: Some(scope_of(topology, node)).filter(|&scope| *scope != node.id).cloned(),
         trust: trust::to_keep(node, old),
+        veto: node.veto().map(Score::grounds).filter(|grounds| !grounds.is_empty()),
+    }
+}
+
+/// Stands in for a limit on attempts: three in a row that end as some earlier one did are no progress.
+#[derive(Default)]
+pub struct Repeats {
+    seen: HashSet<String>,
+    in_a_row: u32,
+}
+
+impl Repeats {
+    pub const MOST: u32 = 3;
+
+    /// Timings differ from run to run, so numbers with a point in them are not compared.
+    pub fn note(&mut self, ending: &str) {
+        let is_timing =
+            |word: &&str| word.contains('.') && word.contains(|c: char| c.is_ascii_digit());
+        let ending = ending.split_whitespace().filter(|word| !is_timing(word)).collect();
+        self.in_a_row = if self.seen.insert(ending) { 0 } else { self.in_a_row + 1 };
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.in_a_row >= Self::MOST
     }
 }

@@ -1,10 +1,13 @@
 //! Warnings: things that are valid, and probably not what their author wants.
 
+use std::collections::HashSet;
+
+use super::ideal;
 use super::shell::{self, Joint, Step};
 use crate::graph::Dag;
 use crate::model::{
-    Attribute, Code, Diagnostic, Hyperedge, HyperedgeKind, Kind, Node, Place, Setting, Status,
-    Topology,
+    Attribute, Code, Diagnostic, Effort, Hyperedge, HyperedgeKind, Kind, Node, Place, Setting,
+    Status, Topology,
 };
 
 pub fn lint(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
@@ -19,9 +22,38 @@ pub fn lint(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
     for (at, node) in topology.nodes.iter().enumerate() {
         warnings.extend(lint_node(at, node));
     }
+    warnings.extend(lint_criteria(topology));
     for (at, hyperedge) in topology.hyperedges.iter().enumerate() {
         warnings.extend(lint_hyperedge(at, hyperedge));
     }
+    warnings
+}
+
+fn lint_criteria(topology: &Topology) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    let known: HashSet<_> =
+        topology.criteria.iter().map(|criterion| criterion.id.as_str()).collect();
+    for (at, node) in topology.nodes.iter().enumerate().filter(|_| !known.is_empty()) {
+        for id in node.satisfies().into_iter().filter(|id| !known.contains(id.as_str())) {
+            let message = format!("node \"{}\" satisfies {id}, which is no criterion", node.id);
+            let place = Place::Attribute(at, Attribute::Satisfies, Some(id));
+            warnings.push(Diagnostic::new(
+                Code::Dangling,
+                place,
+                message,
+                "`topo criterion list` has their ids",
+            ));
+        }
+    }
+    warnings.extend(ideal::unserved(topology).into_iter().map(|id| {
+        let message = format!("no live node serves the criterion {id}, which prevents the seal");
+        Diagnostic::new(
+            Code::Unserved,
+            Place::Graph,
+            message,
+            "name it in some node's `satisfies`, or adjust it",
+        )
+    }));
     warnings
 }
 
@@ -65,6 +97,15 @@ pub fn lint_node(at: usize, node: &Node) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     if node.status == Status::Killed {
         return warnings;
+    }
+    if let Some(Err(invalid)) = node.get(Attribute::Effort).map(|text| text.parse::<Effort>()) {
+        let message = format!("the effort of \"{}\" is ignored: {}", node.id, invalid.problem);
+        warnings.push(Diagnostic::new(
+            Code::BadValue,
+            Place::Attribute(at, Attribute::Effort, None),
+            message,
+            invalid.fix,
+        ));
     }
     let gate = Place::Attribute(at, Attribute::Verify, None);
     if let Some(script) = node.command() {

@@ -1,6 +1,9 @@
-//! Rules of judgement that need no I/O: budgets, trust, and what makes a gate suspect.
+//! Rules of judgement that need no I/O: budgets, trust, effort, criteria, and what makes a gate suspect.
 
 pub mod budget;
+pub mod capability;
+pub mod effort;
+pub mod ideal;
 mod lint;
 mod shell;
 pub mod trust;

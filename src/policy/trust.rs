@@ -124,8 +124,11 @@ pub fn bar(node: &Node, settings: &Settings) -> Option<Hold> {
                 .iter()
                 .any(|record| matches!(record, Record::Seen(seen) if seen.sight == Sight::Proven))
     };
+    let is_critical =
+        |record: &Record| matches!(record, Record::Held(held) if held.hold == Hold::Security);
     match node.score() {
         _ if node.veto().is_some() => Some(Hold::Redirected),
+        _ if node.records.iter().any(is_critical) => Some(Hold::Security),
         None if node.risk == Some(Risk::High)
             && node.command().is_some()
             && settings.proof_is_required() =>

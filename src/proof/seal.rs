@@ -4,7 +4,8 @@ use super::assessment::Assessment;
 use super::digest::Fields;
 use super::key::{Keys, SCHEME};
 use super::tree::{Listing, Tree, TreeError};
-use crate::model::{Pattern, Setting, Status, Topology};
+use crate::model::{Pattern, Setting, Status, Topology, text};
+use crate::policy::ideal;
 
 /// Every file in the workdir that proof looks at, less `th:allow-writes`.
 pub fn fingerprint(topology: &Topology, tree: &mut Tree) -> Result<Listing, TreeError> {
@@ -24,6 +25,15 @@ pub fn key(topology: &Topology, keys: &mut Keys) -> Result<String, TreeError> {
         let key =
             if topology.nodes[at].status == Status::Killed { "killed" } else { keys.key(at)? };
         fields = fields.add(topology.nodes[at].id.as_str()).add(key);
+    }
+    for (criterion, servers) in topology.criteria.iter().zip(ideal::servers(topology)) {
+        let said = [
+            criterion.id.as_str(),
+            &criterion.text,
+            criterion.adjusted.as_deref().unwrap_or_default(),
+        ];
+        let servers = text::join(servers.into_iter().map(|at| &topology.nodes[at].id), " ");
+        fields = said.into_iter().fold(fields.add("criterion"), Fields::add).add(servers);
     }
     Ok(format!("{SCHEME}:{}", fields.finish()))
 }

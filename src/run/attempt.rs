@@ -6,8 +6,9 @@ use std::time::Instant;
 use askama::Template;
 
 use super::bench::Bench;
-use super::dossier::{Dossier, paths};
+use super::dossier::{Dossier, manner, paths};
 use super::executor::{Answer, Executor, GIVE_UP, Reply};
+use super::judgement::advice::{self, Advice};
 use super::judgement::map::{self, Mapped};
 use super::judgement::review::{self, Case, Hearing, Subject};
 use super::judgement::{Court, repair};
@@ -16,6 +17,7 @@ use super::shop::{Shift, Shop, Task};
 use super::{Hand, Rigour, Stage};
 use crate::model::markdown::fenced;
 use crate::model::{Dollars, FaultKind, Node, Score, Setting, Topology};
+use crate::policy::capability::Capability;
 use crate::proof;
 use crate::system::git::Diff;
 use crate::workspace::{Error, Replacement, Result, Survey, Workspace, new_log};
@@ -26,6 +28,7 @@ pub struct Assignment {
     pub doer: Hand,
     pub judge: Hand,
     pub rigour: Rigour,
+    pub capabilities: Vec<(String, Capability)>,
 }
 
 pub struct Attempt {
@@ -53,6 +56,8 @@ pub struct Work {
     pub conflict: Option<String>,
     /// The plan that was scored, which is therefore the one to follow.
     pub plan: Option<String>,
+    /// What was gathered for an earlier attempt, and is not paid for again.
+    pub advice: Option<Advice>,
     /// See [`Work::InPlace`](crate::workspace::Work::InPlace).
     pub fingerprint: Option<String>,
 }
@@ -66,6 +71,7 @@ pub struct Yield {
     /// It changed its copy of the graph, which comes to nothing.
     pub edited_the_graph: bool,
     pub plan: Option<String>,
+    pub advice: Option<Advice>,
     pub hearing: Hearing,
     pub decision: Option<Decision>,
     /// Who was last asked, and so whose fault any fault is.
@@ -94,6 +100,8 @@ struct ToDo<'a> {
     task: &'a Dossier,
     work: &'a Work,
     plan: Option<&'a str>,
+    advice: &'a Advice,
+    manner: String,
     is_agent: bool,
 }
 
@@ -138,6 +146,7 @@ impl Attempt {
             has_worked: false,
             edited_the_graph: false,
             plan: None,
+            advice: None,
             hearing: Hearing::default(),
             decision: None,
             last_asked: self.hand().executor.clone(),
@@ -166,10 +175,12 @@ impl Attempt {
 impl Going<'_> {
     fn go(&mut self) -> Result<(), Answer> {
         let Attempt { errand, task, assignment, .. } = self.attempt;
-        let Assignment { judge, rigour, .. } = assignment;
+        let Assignment { judge, rigour, capabilities, .. } = assignment;
         // Judges work in a copy even where the worker does not, so they need the tree as a commit.
         let needs_copy = self.attempt.base.is_none()
-            && (rigour.is_judged() || !matches!(errand, Errand::Work(_)));
+            && (rigour.is_judged()
+                || capabilities.iter().any(|(_, capability)| capability.command.is_some())
+                || !matches!(errand, Errand::Work(_)));
         let scratch = self.bench.corner.with_extension("survey");
         let survey =
             needs_copy.then(|| Survey::new(&self.shift.shop.lab()?.site, &scratch)).transpose()?;
@@ -206,7 +217,15 @@ impl Going<'_> {
             )?),
             Errand::Repair => Decision::Repair(repair::propose(court, self.workspace, task)?),
             Errand::Work(work) => {
-                let before = self.work(work, plan.as_deref())?;
+                let advice = work.advice.clone().map_or_else(
+                    || advice::gather(&court, task, capabilities, rigour.panels),
+                    Ok,
+                )?;
+                self.yielded.advice = Some(advice.clone());
+                let first = survey.as_ref().map(|survey| {
+                    self.workspace.baseline(task.node.id.as_str(), base, &survey.site)
+                });
+                let before = self.work(work, plan.as_deref(), &advice)?.or(first.transpose()?);
                 return self.review(before.as_deref().unwrap_or(base), survey.as_ref());
             }
         });
@@ -214,9 +233,18 @@ impl Going<'_> {
     }
 
     /// The worker's turn. In a worktree, returns the tree that it began with.
-    fn work(&mut self, work: &Work, plan: Option<&str>) -> Result<Option<String>, Answer> {
-        let (Attempt { task, graph, base, assignment: Assignment { doer, .. }, .. }, shift) =
-            (self.attempt, self.shift);
+    fn work(
+        &mut self,
+        work: &Work,
+        plan: Option<&str>,
+        advice: &Advice,
+    ) -> Result<Option<String>, Answer> {
+        let (
+            Attempt {
+                task, graph, base, assignment: Assignment { doer, capabilities, .. }, ..
+            },
+            shift,
+        ) = (self.attempt, self.shift);
         self.yielded.last_asked = doer.executor.clone();
         let (place, before) = match base {
             Some(base) => {
@@ -233,9 +261,16 @@ impl Going<'_> {
             }
             None => (Place::in_the_workdir(shift.shop, &self.bench.corner)?, None),
         };
-        let prompt = ToDo { task, work, plan, is_agent: doer.executor.is_agent() }
-            .render()
-            .map_err(Error::from)?
+        let prompt = ToDo {
+            task,
+            work,
+            plan,
+            advice,
+            manner: manner(doer.effort, capabilities),
+            is_agent: doer.executor.is_agent(),
+        }
+        .render()
+        .map_err(Error::from)?
             + "\n";
         let commands = [
             format!("topo verify {}", task.node.id),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::executor::{Executor, Fault};
+use crate::system::interrupt;
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -60,6 +61,13 @@ impl Backoff {
     /// When it may next be tried, or the fault that it was given up for.
     pub fn next_try(&self, executor: &Executor) -> Result<Option<Instant>, &Fault> {
         self.troubles.get(executor).map(|trouble| trouble.again.ok_or(&trouble.fault)).transpose()
+    }
+}
+
+/// Or until an interrupt.
+pub fn sleep_until(moment: Instant) {
+    while Instant::now() < moment && interrupt::received().is_none() {
+        std::thread::sleep(Duration::from_millis(25));
     }
 }
 

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use super::Stage;
 use super::executor::Executor;
 use crate::model::{
-    Attribute, Client, Dollars, Node, Persona, Setting, Settings, Span, list, text,
+    Attribute, Client, Dollars, Effort, Node, Persona, Reasoning, Setting, Settings, Span,
+    Topology, list, text,
 };
+use crate::policy::capability::Capability;
 use crate::proof::Digest;
 use crate::workspace::{Error, Result};
 
@@ -25,6 +28,7 @@ pub struct Hiring {
     pub patience: Option<Span>,
     pub max_time: Option<Span>,
     pub max_cost: Option<Dollars>,
+    pub effort: Option<Effort>,
 }
 
 /// The stages of judgement that flags have asked for, or against.
@@ -36,16 +40,66 @@ pub struct Scrutiny {
     pub persona: Option<Persona>,
     pub repair: Option<bool>,
     pub score: bool,
+    pub panels: bool,
+}
+
+/// What an executor is wanted for: a node, or the graph as a whole.
+pub struct Post<'a> {
+    pub node: Option<&'a Node>,
+    pub settings: &'a Settings,
+    pub effort: Option<Effort>,
+    /// Where two say the same thing, the first named wins.
+    pub capabilities: Vec<(String, Capability)>,
 }
 
 /// An executor, as it is to be called.
 #[derive(Clone, Debug)]
 pub struct Hand {
     pub executor: Executor,
-    pub model: Option<String>,
+    /// One that was asked for by name.
+    model: Option<String>,
+    pub effort: Option<Effort>,
+    pub reasoning: Option<Reasoning>,
+    /// What an agent may use beyond the usual.
+    pub tools: Vec<String>,
+    pub web: bool,
     pub limit: Span,
     /// For the client.
     pub flags: Vec<String>,
+}
+
+impl<'a> Post<'a> {
+    pub fn plain(settings: &'a Settings) -> Self {
+        Self { node: None, settings, effort: None, capabilities: Vec::new() }
+    }
+
+    /// For judging, which capabilities do not change.
+    pub fn of(topology: &'a Topology, node: Option<&'a Node>) -> Self {
+        Self { node, effort: topology.effort(node), ..Self::plain(&topology.settings) }
+    }
+
+    fn first<T>(&self, field: impl Fn(&Capability) -> Option<T>) -> Option<T> {
+        self.capabilities.iter().find_map(|(_, capability)| field(capability))
+    }
+}
+
+impl Hand {
+    pub fn model(&self, stage: Stage) -> Option<&str> {
+        let defaults = self
+            .effort
+            .filter(|_| self.executor == Executor::Client(Client::Claude))
+            .map(Effort::defaults);
+        self.model.as_deref().or(defaults.map(|defaults| match stage {
+            Stage::Do => defaults.model,
+            Stage::Review => defaults.review_model,
+            _ => defaults.thinking_model,
+        }))
+    }
+
+    /// The same terms, for a command that is no executor.
+    pub fn for_command(&self, script: &str) -> Self {
+        Self { executor: Executor::command(script), ..self.clone() }
+    }
 }
 
 /// The stages that one executor's work goes through.
@@ -56,6 +110,7 @@ pub struct Rigour {
     pub persona: Persona,
     pub repair: bool,
     pub score: bool,
+    pub panels: bool,
 }
 
 impl Hiring {
@@ -63,16 +118,16 @@ impl Hiring {
         self.patience.or(self.max_time).unwrap_or(USUAL_PATIENCE).duration()
     }
 
-    /// Those who may do `node`. `data-run` is the work itself, and no flag replaces it.
-    pub fn doers(&self, node: &Node, settings: &Settings) -> Result<Vec<Hand>> {
-        match node.get(Attribute::Run) {
-            Some(script) => Ok(vec![self.hand(Executor::command(&script), Some(node), settings)]),
-            None => self.roster(Some(node), settings),
+    /// Those who may do the work. `data-run` is the work itself, and no flag replaces it.
+    pub fn doers(&self, post: &Post) -> Result<Vec<Hand>> {
+        match post.node.and_then(|node| node.get(Attribute::Run)) {
+            Some(script) => Ok(vec![self.hand(Executor::command(&script), post)]),
+            None => self.roster(post),
         }
     }
 
-    /// The executors for `node`, or for the whole graph. Flags beat its attribute, which beats the setting.
-    pub fn roster(&self, node: Option<&Node>, settings: &Settings) -> Result<Vec<Hand>> {
+    /// Flags beat the node's attribute, which beats its capabilities, which beat the setting.
+    pub fn roster(&self, post: &Post) -> Result<Vec<Hand>> {
         let mut executors: Vec<_> = self.clients.iter().copied().map(Executor::Client).collect();
         let is_alone = self.clients.len() + self.commands.len() == 1;
         executors.extend(self.commands.iter().map(|script| match is_alone {
@@ -80,46 +135,74 @@ impl Hiring {
             false => Executor::Command { name: name_of(script), script: script.clone() },
         }));
         if executors.is_empty() {
-            let own = node.map(own_clients).transpose()?.filter(|clients| !clients.is_empty());
-            let clients =
-                own.map_or_else(|| clients("th:executor", settings.get(Setting::Executor)), Ok)?;
+            let own = post.node.map(own_clients).transpose()?.filter(|clients| !clients.is_empty());
+            let own = own.or_else(|| post.first(|capability| Some(vec![capability.executor?])));
+            let clients = own
+                .map_or_else(|| clients("th:executor", post.settings.get(Setting::Executor)), Ok)?;
             executors.extend(
                 if clients.is_empty() { vec![Client::Claude] } else { clients }
                     .into_iter()
                     .map(Executor::Client),
             );
         }
-        Ok(executors.into_iter().map(|executor| self.hand(executor, node, settings)).collect())
+        Ok(executors.into_iter().map(|executor| self.hand(executor, post)).collect())
     }
 
-    pub fn hand(&self, executor: Executor, node: Option<&Node>, settings: &Settings) -> Hand {
+    pub fn hand(&self, executor: Executor, post: &Post) -> Hand {
+        let Post { node, settings, effort, .. } = *post;
         let get = |attribute| node?.get(attribute);
         // `data-model` names a model of Claude's, unless the node itself asks for Codex alone.
         let is_for_codex =
             node.is_some_and(|node| own_clients(node).is_ok_and(|own| own == [Client::Codex]));
+        let lent = |client| {
+            post.first(|capability| {
+                capability
+                    .model
+                    .clone()
+                    .filter(|_| capability.executor.unwrap_or(Client::Claude) == client)
+            })
+        };
+        let mut reasoning = post.first(|capability| capability.reasoning);
         let (model, flags) = match executor {
             Executor::Client(Client::Codex) => {
-                let model =
-                    get(Attribute::CodexModel).or(get(Attribute::Model).filter(|_| is_for_codex));
+                reasoning = reasoning.or(effort.map(|effort| effort.defaults().reasoning));
+                let model = get(Attribute::CodexModel)
+                    .or(get(Attribute::Model).filter(|_| is_for_codex))
+                    .or(lent(Client::Codex));
                 (
                     model.or(settings.get(Setting::CodexModel).map(String::from)),
                     self.codex_flags.clone(),
                 )
             }
-            Executor::Client(Client::Claude) => {
-                (get(Attribute::Model).filter(|_| !is_for_codex), self.claude_flags.clone())
+            Executor::Client(Client::Claude) => (
+                get(Attribute::Model).filter(|_| !is_for_codex).or(lent(Client::Claude)),
+                self.claude_flags.clone(),
+            ),
+            Executor::Command { .. } => {
+                (get(Attribute::Model).or(lent(Client::Claude)), Vec::new())
             }
-            Executor::Command { .. } => (get(Attribute::Model), Vec::new()),
         };
         // A gate's limit suits a script too, but would cut an agent off in mid-thought.
         let stated = node
             .and_then(|node| node.timeout)
             .or(settings.get(Setting::Timeout).map(|_| settings.timeout()));
-        let limit = self
-            .attempt_timeout
-            .or(stated.filter(|_| !executor.is_agent()))
-            .unwrap_or(USUAL_ATTEMPT);
-        Hand { executor, model: self.model.clone().or(model), limit, flags }
+        Hand {
+            model: self.model.clone().or(model),
+            effort,
+            reasoning,
+            tools: post
+                .capabilities
+                .iter()
+                .flat_map(|(_, capability)| capability.tools.clone())
+                .collect(),
+            web: post.capabilities.iter().any(|(_, capability)| capability.web),
+            limit: self
+                .attempt_timeout
+                .or(stated.filter(|_| !executor.is_agent()))
+                .unwrap_or(USUAL_ATTEMPT),
+            flags,
+            executor,
+        }
     }
 
     /// Under `--max-cost`, every executor has to say what it costs.
@@ -131,8 +214,8 @@ impl Hiring {
     }
 
     /// The executors for something that is no node's work, provided that they can all be used.
-    pub fn ready_roster(&self, node: Option<&Node>, settings: &Settings) -> Result<Vec<Hand>> {
-        let hands = self.roster(node, settings)?;
+    pub fn ready_roster(&self, post: &Post) -> Result<Vec<Hand>> {
+        let hands = self.roster(post)?;
         self.check_cost(&hands)?;
         hands.iter().try_for_each(|hand| hand.executor.check_installed()).map(|()| hands)
     }
@@ -170,28 +253,41 @@ fn name_of(script: &str) -> String {
 }
 
 impl Rigour {
-    /// An agent gets what the settings ask for. A command may know nothing of stages, and so gets only
-    /// what a flag does.
-    pub fn of(doer: &Executor, settings: &Settings, flags: Scrutiny) -> Self {
-        let (is_agent, none) = (doer.is_agent(), Settings::default());
-        let persona =
-            flags.persona.or(settings.get(Setting::ReviewPersona).and_then(Persona::from_word));
-        let settings = if is_agent { settings } else { &none };
+    /// An agent gets what its capabilities, the settings and the effort ask for, in that order. A command
+    /// may know nothing of stages, and so gets only what a flag does.
+    pub fn of(doer: &Executor, post: &Post, flags: Scrutiny) -> Self {
+        let (is_agent, settings, defaults) =
+            (doer.is_agent(), post.settings, post.effort.map(Effort::defaults));
+        let persona = post
+            .first(|capability| capability.persona)
+            .or(settings.get(Setting::ReviewPersona).and_then(Persona::from_word));
+        let map =
+            post.first(|capability| capability.map.then_some(true)).or(settings.flag(Setting::Map));
+        let map = map.or(defaults.as_ref().map(|defaults| defaults.map)).unwrap_or(false);
+        let usual = defaults.map_or(0, |defaults| defaults.reviewers).max(persona.is_some().into());
+        let reviewers = post
+            .first(|capability| capability.reviewers.or(capability.persona.map(|_| usual)))
+            .or(settings.reviewers())
+            .unwrap_or(usual);
+        let has_panel =
+            post.capabilities.iter().any(|(_, capability)| !capability.panel.is_empty());
         Self {
-            map: flags.map.or(settings.flag(Setting::Map)).unwrap_or(false),
+            map: flags.map.unwrap_or(is_agent && map),
             reviewers: flags
                 .reviewers
-                .or(settings.reviewers())
-                .unwrap_or((is_agent && persona.is_some()).into())
+                .unwrap_or(if is_agent { reviewers } else { 0 })
                 .max(flags.persona.is_some().into()),
-            persona: persona.unwrap_or_default(),
-            repair: flags.repair.or(settings.flag(Setting::Repair)).unwrap_or(is_agent),
+            persona: flags.persona.or(persona).unwrap_or_default(),
+            repair: flags
+                .repair
+                .unwrap_or(is_agent && settings.flag(Setting::Repair).unwrap_or(true)),
             score: flags.score || is_agent,
+            panels: has_panel && (flags.panels || is_agent),
         }
     }
 
     /// Whether every attempt will need a judge.
     pub fn is_judged(self) -> bool {
-        self.map || self.reviewers > 0
+        self.map || self.reviewers > 0 || self.panels
     }
 }

@@ -48,6 +48,8 @@ pub enum Stage {
     /// The worktree, and `th:setup`.
     Setup,
     Score,
+    Research,
+    Panel,
     Map,
     Do,
     Review,
@@ -66,6 +68,8 @@ impl From<Stage> for &str {
             Stage::Gate => "gate",
             Stage::Setup => "setup",
             Stage::Do => "do",
+            Stage::Research => "research",
+            Stage::Panel => "panel",
             Stage::Score => "score",
             Stage::Map => "map",
             Stage::Review => "review",

@@ -16,6 +16,7 @@ mod pick;
 mod place;
 mod plan;
 mod purse;
+pub mod repeat;
 mod scheduler;
 mod shop;
 mod summary;
@@ -30,7 +31,7 @@ pub use summary::{Ending, Summary};
 
 use crate::model::Isolation;
 use crate::system::interrupt::{self, Deadline};
-use crate::workspace::{Result, Workspace};
+use crate::workspace::{Occasion, Result, Workspace};
 
 /// What the user asked for. Anything left out comes from the graph.
 pub struct Options {
@@ -58,7 +59,14 @@ pub fn run(workspace: &Workspace, options: &Options, watcher: &dyn Watcher) -> R
     let deadline = options.hiring.start_the_clock();
     let snapshot = workspace.load_quietly()?;
     let tenure = workspace.take_tenure(&snapshot)?;
-    let plan = Plan::new(&snapshot, options)?;
+    let plan = Plan::new(workspace, &snapshot, options)?;
     plan.check_installed()?;
-    scheduler::drive(workspace, options, &plan, &tenure, watcher, deadline)
+    let summary = scheduler::drive(workspace, options, &plan, &tenure, watcher, deadline)?;
+    let occasion = if matches!(summary.ending, Ending::Sealed | Ending::Done) {
+        Occasion::Finish
+    } else {
+        Occasion::Stop
+    };
+    workspace.notify(&workspace.load_quietly().unwrap_or(snapshot), occasion, &summary.headline());
+    Ok(summary)
 }

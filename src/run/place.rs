@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::bench::Bench;
-use super::executor::{Answer, Executor};
+use super::executor::Answer;
 use super::shop::{Shift, Shop, Task};
 use super::{Hand, Stage};
 use crate::model::{FaultKind, Node};
@@ -83,7 +83,7 @@ impl Place {
 
     /// Runs `th:setup`, with the time that `hand` would have.
     pub fn set_up(&self, shift: &Shift, hand: &Hand, setup: &str) -> Result<(), Answer> {
-        let hand = Hand { executor: Executor::command(setup), ..hand.clone() };
+        let hand = hand.for_command(setup);
         let task = Task {
             stage: Stage::Setup,
             place: self,

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::Options;
-use super::crew::{self, Hand, Rigour};
+use super::crew::{self, Hand, Post, Rigour};
 use super::executor::Executor;
 use crate::model::{Attribute, Client, Id, Isolation, Kind, Node, Setting, Topology, text};
-use crate::workspace::{Error, Result, Site, Snapshot, check_live};
+use crate::policy::capability::{Capability, Registry};
+use crate::workspace::{Error, Result, Site, Snapshot, Workspace, check_live, registry};
 
 const USUAL_JOBS: usize = 4;
 
@@ -20,6 +21,7 @@ pub struct Plan {
     pub waves: Vec<Vec<(Id, Crew)>>,
     /// Who may do the last review, and how, if there is to be one.
     pub last_review: Option<(Vec<Hand>, Rigour)>,
+    pub registry: Registry,
     /// The executors that will be needed for certain.
     needed: HashSet<Executor>,
 }
@@ -29,20 +31,26 @@ pub struct Plan {
 pub struct Crew {
     pub doers: Vec<(Hand, Rigour)>,
     pub judges: Vec<Hand>,
+    pub capabilities: Vec<(String, Capability)>,
 }
 
 impl Crew {
     pub fn of(
         node: &Node,
         topology: &Topology,
+        registry: &Registry,
         Options { hiring, scrutiny, .. }: &Options,
     ) -> Result<Self> {
-        let settings = &topology.settings;
-        let doers = hiring.doers(node, settings)?.into_iter().map(|hand| {
-            let rigour = Rigour::of(&hand.executor, settings, *scrutiny);
+        let capabilities = registry
+            .of(topology, node)
+            .map_err(|invalid| Error::bad_value(format!("node \"{}\"", node.id), invalid))?;
+        let post = Post { capabilities, ..Post::of(topology, Some(node)) };
+        let doers = hiring.doers(&post)?.into_iter().map(|hand| {
+            let rigour = Rigour::of(&hand.executor, &post, *scrutiny);
             (hand, rigour)
         });
-        let crew = Self { doers: doers.collect(), judges: hiring.roster(Some(node), settings)? };
+        let (doers, judges) = (doers.collect(), hiring.roster(&Post::of(topology, Some(node)))?);
+        let crew = Self { doers, judges, capabilities: post.capabilities };
         // A node's own command is taken to cost nothing.
         let asks_a_judge = crew
             .doers
@@ -50,6 +58,11 @@ impl Crew {
             .any(|(_, rigour)| rigour.is_judged() || rigour.repair || rigour.score);
         if node.get(Attribute::Run).is_none() || asks_a_judge {
             hiring.check_cost(&crew.judges)?;
+        }
+        if node.get(Attribute::Run).is_none() {
+            crew.doers
+                .iter()
+                .try_for_each(|(hand, _)| hiring.check_cost(std::slice::from_ref(hand)))?;
         }
         Ok(crew)
     }
@@ -61,14 +74,16 @@ impl Crew {
 }
 
 impl Plan {
-    pub fn new(snapshot: &Snapshot, options: &Options) -> Result<Self> {
+    pub fn new(workspace: &Workspace, snapshot: &Snapshot, options: &Options) -> Result<Self> {
         let site = site(snapshot, options)?;
         let cap = snapshot
             .topology
             .settings
             .count(Setting::MaxParallel)
             .map_or(usize::MAX, |cap| cap as usize);
-        let jobs = options.jobs.unwrap_or(if site.is_some() { USUAL_JOBS.min(cap) } else { 1 });
+        let usual =
+            snapshot.topology.effort(None).map_or(USUAL_JOBS, |effort| effort.defaults().jobs);
+        let jobs = options.jobs.unwrap_or(if site.is_some() { usual.min(cap) } else { 1 });
         let shard =
             (!options.nodes.is_empty()).then(|| snapshot.find_all(&options.nodes)).transpose()?;
         shard.iter().flatten().try_for_each(|&at| check_live(snapshot.node(at)))?;
@@ -79,6 +94,7 @@ impl Plan {
             shard,
             waves: Vec::new(),
             last_review: None,
+            registry: registry(Some(workspace))?,
             needed: HashSet::new(),
         };
 
@@ -91,7 +107,7 @@ impl Plan {
                     && !node.is_set_aside()
                     && node.command().is_some()
                 {
-                    let crew = Crew::of(node, &snapshot.topology, options);
+                    let crew = Crew::of(node, &snapshot.topology, &plan.registry, options);
                     // A check, or a node that is only stale, needs a worker only if its gate is red.
                     let is_work =
                         node.kind == Kind::Task && !standing.needs_recheck && !standing.vouched;
@@ -142,20 +158,20 @@ impl Plan {
             Client::ALL.iter().filter(|&&client| self.needed.contains(&Executor::Client(client))),
         );
 
+        let post = Post::of(topology, None);
         let mut judges = match is_named || (is_asked && worked.is_empty()) {
-            true => hiring.roster(None, &topology.settings)?,
+            true => hiring.roster(&post)?,
             false => Client::ALL
                 .iter()
                 .filter(|client| worked.contains(client))
-                .map(|&client| hiring.hand(Executor::Client(client), None, &topology.settings))
+                .map(|&client| hiring.hand(Executor::Client(client), &post))
                 .collect(),
         };
         judges.retain(|judge| {
             scrutiny.reviewers != Some(0) && (is_asked || judge.executor.is_agent())
         });
         hiring.check_cost(&judges)?;
-        let rigour =
-            judges.first().map(|judge| Rigour::of(&judge.executor, &topology.settings, *scrutiny));
+        let rigour = judges.first().map(|judge| Rigour::of(&judge.executor, &post, *scrutiny));
         Ok(rigour.map(|rigour| (judges, Rigour { reviewers: rigour.reviewers.max(1), ..rigour })))
     }
 

@@ -68,7 +68,8 @@ impl<'a> Shop<'a> {
         watcher: &'a dyn Watcher,
     ) -> Self {
         let lab = || {
-            let site = Site::of(workdir).map_or_else(|| Site::stand_in(workdir, yard), Ok)?;
+            let home = || workspace.map_or(Ok(yard.to_owned()), Workspace::stand_in_home);
+            let site = Site::of(workdir).map_or_else(|| Site::stand_in(workdir, &home()?), Ok)?;
             Ok(Lab { template: Template::of(&site.repository)?, site })
         };
         Self {
@@ -121,6 +122,7 @@ impl<'a> Shift<'a> {
             ("TOPO_STAGE", <&str>::from(task.stage).into()),
             ("TOPO_ATTEMPT", self.attempt.to_string().into()),
             ("TOPO_ORIGIN", self.shop.workdir.clone().into()),
+            ("TOPO_EFFORT", hand.effort.map_or("", |effort| effort.as_str()).into()),
             ("TOPO_FILE", graph.clone().unwrap_or_default().into()),
             ("PATH", self.shop.path.clone()),
         ];
@@ -130,8 +132,10 @@ impl<'a> Shift<'a> {
             env: &env,
             corner,
             limit: hand.limit.duration(),
-            model: hand.model.as_deref(),
-            reasoning: None,
+            model: hand.model(task.stage),
+            reasoning: hand.reasoning,
+            tools: &hand.tools,
+            web: hand.web,
             sandbox: if task.schema.is_some() {
                 Sandbox::ReadOnly
             } else {
@@ -142,6 +146,7 @@ impl<'a> Shift<'a> {
             budget: left.map(|left| left.share(task.ways)),
             flags: &hand.flags,
             schema: task.schema,
+            wants_stdout: task.schema.is_some() || task.stage == Stage::Research,
         };
         let reply =
             hand.executor.take(&turn, self.log.as_ref().and_then(|log| log.try_clone().ok()));

@@ -7,7 +7,7 @@ use crate::proof::Assessment;
 use crate::workspace::Snapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(into = "&str")]
 pub enum Ending {
     Sealed,
     /// Every node of the shard is done.
@@ -45,6 +45,24 @@ pub struct Stuck {
     pub state: State,
     pub why: String,
     pub next: String,
+}
+
+impl From<Ending> for &str {
+    fn from(ending: Ending) -> Self {
+        ["sealed", "done", "stuck", "stopped", "interrupted", "failed"][ending as usize]
+    }
+}
+
+impl Summary {
+    /// A sentence that is fit to be spoken.
+    pub fn headline(&self) -> String {
+        let count =
+            format!("{}, with {} of {} done", <&str>::from(self.ending), self.done, self.total);
+        match self.ending {
+            Ending::Sealed | Ending::Done => count,
+            _ => format!("{count}: {}", self.why),
+        }
+    }
 }
 
 impl Stuck {

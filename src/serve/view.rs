@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::document::Excerpt;
 use crate::model::{Id, State, text};
+use crate::policy::ideal::Phase;
 use crate::proof::Stamp;
 use crate::workspace::{Assessed, Error, ErrorKind, Look, Result, Snapshot, Workspace};
 
@@ -30,6 +31,7 @@ struct Report {
     /// The version of the page that this goes with.
     page: String,
     complete: bool,
+    phase: Option<Phase>,
     errors: Vec<String>,
     nodes: BTreeMap<Id, Entry>,
 }
@@ -85,7 +87,11 @@ fn report_on(workspace: &Workspace, snapshot: &Snapshot, assessed: &Assessed) ->
     let running = workspace.running_gates();
     // Keys are lazy: only the files behind a stale node are read again, to say which changed.
     let mut keys = snapshot.keys();
-    let mut report = Report { complete: *is_sealed, ..Report::default() };
+    let mut report = Report {
+        complete: *is_sealed,
+        phase: workspace.course(snapshot, assessment, *is_sealed).map(|course| course.phase),
+        ..Report::default()
+    };
     for (at, node) in snapshot.topology.nodes.iter().enumerate() {
         let changes = snapshot.changes(assessment, &mut keys, at)?;
         let entry = Entry {

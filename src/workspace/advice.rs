@@ -37,7 +37,7 @@ impl Snapshot {
         };
         let since =
             if changes.is_empty() { String::new() } else { format!(": {}", text::some(changes)) };
-        let Budget { spent, allowed } = Budget::of_attempts(&self.topology, node);
+        let attempts = Budget::of_attempts(&self.topology, node);
 
         let why = match (standing.state, standing.hold) {
             (State::Killed, _) => return reason("killed"),
@@ -73,7 +73,7 @@ impl Snapshot {
             ),
             (State::Unproven, _) => "the file calls it done, and it has no receipt".into(),
             (State::Waiting, _) => return format!("it needs {}", needs()),
-            (State::Exhausted, _) => format!("it has spent {spent} of {allowed} attempts"),
+            (State::Exhausted, _) => format!("it has spent {attempts} attempts"),
             (State::Ready | State::Held, _) => match node.failure() {
                 Some(failure) if node.attempts().last().is_some_and(Attempt::was_run) => {
                     format!("its last attempt failed: {}", failure.cause)

@@ -66,6 +66,32 @@ impl Workspace {
         numbered(&self.vault(snapshot)).into_iter().map(read).collect()
     }
 
+    /// Where work that is done in place began: the commit that was first given under `name`. Without it, a
+    /// reviewer would be shown only the last of several attempts.
+    pub fn baseline(&self, name: &str, commit: &str, site: &Site) -> Result<String> {
+        let file = self.vault(&self.as_read()?).join("baselines").join(name);
+        match fs::read_to_string(&file).ok().filter(|kept| site.repository.has(kept)) {
+            Some(kept) => Ok(kept),
+            None => {
+                let written = atomic::create(&file, b"").and_then(|_| fs::write(&file, commit));
+                written
+                    .map(|()| commit.to_owned())
+                    .map_err(|error| Error::unwritable(&file, &error))
+            }
+        }
+    }
+
+    pub fn forget_baseline(&self, id: &Id) {
+        let _ = self.as_read().map(|snapshot| {
+            fs::remove_file(self.vault(&snapshot).join("baselines").join(id.as_str()))
+        });
+    }
+
+    /// Where a workdir outside git keeps the repository that stands in for one.
+    pub fn stand_in_home(&self) -> Result<PathBuf> {
+        self.make_scratch().map(|_| self.own_scratch("vault"))
+    }
+
     pub fn has_landings(&self) -> bool {
         self.load_quietly().is_ok_and(|snapshot| !numbered(&self.vault(&snapshot)).is_empty())
     }

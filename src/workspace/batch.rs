@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{Changes, Error, Notes, Result};
+use super::{Changes, CriterionChanges, Error, Notes, Result};
 use crate::model::{Attribute, Hyperedge, HyperedgeKind, Id, list, text};
 
 const SHAPE: &str = r#"send {"nodes": [{"id": "a", "verify": "make test"}], "hyperedges": [{"id": "h", "members": ["a"]}]}"#;
@@ -15,6 +15,7 @@ const SHAPE: &str = r#"send {"nodes": [{"id": "a", "verify": "make test"}], "hyp
 pub struct Batch {
     pub nodes: Vec<NewNode>,
     pub hyperedges: Vec<Hyperedge>,
+    pub criteria: Vec<(Id, CriterionChanges)>,
 }
 
 #[derive(Debug)]
@@ -33,25 +34,24 @@ impl Batch {
     }
 
     pub fn from_value(value: Value) -> Result<Self> {
-        let (nodes, hyperedges) = match value {
+        let [nodes, hyperedges, criteria] = match value {
             Value::Object(mut lists) if !lists.contains_key("id") => {
-                let both = (
-                    lists.remove("nodes").unwrap_or_default(),
-                    lists.remove("hyperedges").unwrap_or_default(),
-                );
+                let all = ["nodes", "hyperedges", "criteria"]
+                    .map(|key| lists.remove(key).unwrap_or_default());
                 if let Some(key) = lists.keys().next() {
                     return Err(Error::usage(
                         format!("unknown key \"{key}\", and no \"id\" beside it"),
                         SHAPE,
                     ));
                 }
-                both
+                all
             }
-            nodes => (nodes, Value::Null),
+            nodes => [nodes, Value::Null, Value::Null],
         };
         Ok(Self {
             nodes: each(nodes, "node", node)?,
             hyperedges: each(hyperedges, "hyperedge", hyperedge)?,
+            criteria: each(criteria, "criterion", criterion)?,
         })
     }
 }
@@ -130,6 +130,27 @@ fn hyperedge(id: Id, fields: Fields) -> Result<Hyperedge> {
         }
     }
     Ok(hyperedge)
+}
+
+fn criterion(id: Id, fields: Fields) -> Result<(Id, CriterionChanges)> {
+    let mut changes = CriterionChanges::default();
+    for (key, value) in &fields {
+        let text = scalar(key, value)?;
+        match key.as_str() {
+            "text" => changes.text = Some(text),
+            "source" => changes.source = Some(text.parse()?),
+            "capability" => changes.capability = Some(text),
+            "adjusted" => changes.adjusted = Some(text),
+            _ => {
+                return Err(unknown_key(
+                    key,
+                    None,
+                    "a criterion has id, text, source, capability and adjusted",
+                ));
+            }
+        }
+    }
+    Ok((id, changes))
 }
 
 fn unknown_key(key: &str, meant: Option<&str>, otherwise: &str) -> Error {

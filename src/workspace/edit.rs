@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::transaction::{Draft, Purpose, Saved};
 use super::{Batch, Error, NewNode, Result, Snapshot, Workspace, spec};
 use crate::model::{
-    Attribute, FORMAT_VERSION, Id, Invalid, Kind, Node, Setting, State, Status, Topology, text,
+    Attribute, FORMAT_VERSION, Id, Invalid, Kind, Node, Record, Score, Setting, Signal, State,
+    Status, Topology, text,
 };
 use crate::policy::{self, budget};
 use crate::proof::pins;
@@ -90,7 +91,12 @@ fn check_status(node: &Node, topology: &Topology) -> Result<()> {
 impl Batch {
     /// Whether the result is a valid graph is for the caller to check.
     pub(super) fn append_to(&self, topology: &mut Topology) -> Result<()> {
-        let mut ids: HashSet<_> = topology.nodes.iter().map(|node| node.id.clone()).collect();
+        for (id, changes) in &self.criteria {
+            changes.append_to(topology, Some(id))?;
+        }
+        let criteria = topology.criteria.iter().map(|criterion| &criterion.id);
+        let mut ids: HashSet<_> =
+            topology.nodes.iter().map(|node| &node.id).chain(criteria).cloned().collect();
         for new in &self.nodes {
             if !ids.insert(new.id.clone()) {
                 return Err(Error::refused(
@@ -118,6 +124,10 @@ impl NewNode {
     pub(super) fn make(&self, topology: &Topology) -> Result<Node> {
         let mut node = Node::new(self.id.clone());
         node.spec = Some(spec::default_path(&node));
+        let veto =
+            topology.tombstones.get(&node.id).and_then(|tombstone| tombstone.veto.as_deref());
+        node.records
+            .extend(veto.map(|grounds| Record::Score(Score::unrated(Signal::Redirect, grounds))));
         self.changes.apply(&mut node, topology).map(|()| node)
     }
 }
@@ -155,6 +165,16 @@ impl Workspace {
             let at = before.find(id)?;
             let (old, node) = (before.node(at), &mut draft.topology.nodes[at]);
             changes.apply(node, &before.topology)?;
+            if !node.is_defined_as(old)
+                && node.score().is_some()
+                && node.veto().is_none()
+                && node.receipt().is_none()
+            {
+                node.records.push(Record::Score(Score::unrated(
+                    Signal::Outdated,
+                    "the node was redefined",
+                )));
+            }
             let gains_a_gate =
                 old.command().is_none() && (node.command().is_some() || node.is_human());
             if node.is_follow_up()
@@ -264,7 +284,10 @@ impl Workspace {
 }
 
 impl Edited {
-    fn new<'a, T>(saved: &Saved<T>, touched: impl IntoIterator<Item = &'a Node>) -> Self {
+    pub(super) fn new<'a, T>(
+        saved: &Saved<T>,
+        touched: impl IntoIterator<Item = &'a Node>,
+    ) -> Self {
         let warnings = touched.into_iter().flat_map(|node| policy::lint_node(0, node));
         Self {
             changed: saved.changed,

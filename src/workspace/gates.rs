@@ -76,7 +76,7 @@ impl Running<'_> {
 }
 
 impl Command {
-    pub(super) fn run(&self, workdir: &Path, log: Option<PathBuf>) -> io::Result<Run> {
+    pub fn run(&self, workdir: &Path, log: Option<PathBuf>) -> io::Result<Run> {
         let file = log.as_deref().and_then(|log| new_log(log).ok());
         let log = log.filter(|_| file.is_some());
         let Finished { ending, tail, took, leaked } =

@@ -7,6 +7,8 @@ mod attempts;
 mod batch;
 mod branch;
 mod brief;
+mod capabilities;
+mod criteria;
 mod edit;
 mod elsewhere;
 mod error;
@@ -19,11 +21,13 @@ mod leases;
 mod ledger;
 mod live;
 mod next;
+mod notify;
 mod planning;
 mod pool;
 mod preflight;
 mod prover;
 mod repair;
+mod report;
 mod reviews;
 mod scores;
 mod seal;
@@ -42,16 +46,21 @@ use std::path::{Path, PathBuf};
 pub use attempts::{Close, Opened, Opening, Setback, Start, Terms, Worker};
 pub use batch::{Batch, NewNode, read_json};
 pub use brief::{Brief, Neighbour};
+pub use capabilities::registry;
+pub use criteria::CriterionChanges;
 pub use edit::{Changes, Edited};
 pub use elsewhere::Delivery;
 pub use error::{Error, ErrorKind, Result};
 pub use findings::Report;
-pub use gates::{Observer, Run, Running, Unobserved, last_lines, new_log, unless_interrupted};
+pub use gates::{
+    Command as Gate, Observer, Run, Running, Unobserved, last_lines, new_log, unless_interrupted,
+};
 pub use goal::measure_goal;
 pub use init::{Home, Init};
 pub use landing::{Landing, Offer, Work};
 pub use live::Look;
 pub use next::Wanted;
+pub use notify::Occasion;
 pub use planning::{Drawing, Planned};
 pub use preflight::{Finding, Judgement};
 pub use repair::{MOST_NEW_NODES, Repaired, Replacement};
@@ -66,7 +75,7 @@ pub use transaction::Assessed;
 pub use verdict::{Cause, Ruling, Verdict};
 pub use verify::check_live;
 
-use crate::model::{Id, Setting, Topology};
+use crate::model::{Effort, Id, Setting, Topology};
 use crate::system::{atomic, paths};
 
 const FILE_NAME: &str = "topology.html";
@@ -79,6 +88,8 @@ pub struct Workspace {
     file: PathBuf,
     /// Overrides `th:workdir`.
     workdir: Option<PathBuf>,
+    /// Overrides `th:effort` and `data-effort`.
+    effort: Option<Effort>,
     /// Is told of what an operation comes across on its way, such as a landing that was cut short.
     tell: fn(&str),
 }
@@ -109,7 +120,11 @@ impl Workspace {
     }
 
     fn at(file: PathBuf, workdir: Option<PathBuf>) -> Self {
-        Self { file, workdir, tell: |_| {} }
+        Self { file, workdir, effort: None, tell: |_| {} }
+    }
+
+    pub fn with_effort(self, effort: Option<Effort>) -> Self {
+        Self { effort, ..self }
     }
 
     pub fn telling(self, tell: fn(&str)) -> Self {

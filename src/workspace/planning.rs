@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use super::{Batch, Error, Home, Init, Result, Workspace, spec};
 use crate::graph::{self, Dag};
-use crate::model::{Code, Node, Setting, Settings, Status, Topology, text};
+use crate::model::{
+    Code, Criterion, Effort, Node, Setting, Settings, Source, Status, Topology, text,
+};
 use crate::policy;
 use crate::system::paths::friendly;
 
@@ -23,6 +25,8 @@ pub struct Drawing {
     pub workdir: PathBuf,
     /// A goal that a person has written, which stays as it is.
     pub own_goal: Option<String>,
+    /// The same for criteria.
+    pub own_criteria: Vec<Criterion>,
     /// What the last plan wrote beside the graph.
     written: Vec<PathBuf>,
     is_drawn: bool,
@@ -37,6 +41,7 @@ impl Drawing {
         arc: &str,
     ) -> Result<Self> {
         super::refuse_within_attempt()?;
+        let mut own_criteria = Vec::new();
         let (mut init, mut home, mut own_goal) = (Init { workdir, ..Init::default() }, home, None);
         if let Some(workspace) = existing {
             let snapshot = workspace.load()?;
@@ -51,6 +56,7 @@ impl Drawing {
             (init.settings, init.workdir) =
                 (snapshot.topology.settings.clone(), Some(snapshot.workdir()?.to_owned()));
             let blank = super::init::blank_goal(&init.settings)?;
+            own_criteria.clone_from(&snapshot.topology.criteria);
             own_goal = workspace.read_goal().filter(|goal| *goal != blank);
             home = Home::At(workspace.folder().to_owned());
         }
@@ -66,9 +72,20 @@ impl Drawing {
             init,
             home,
             own_goal,
+            own_criteria,
             written: Vec::new(),
             is_drawn: false,
         })
+    }
+
+    /// The level of the job: `flag`, else the workspace's, else a guess. A job worth a graph is at least standard.
+    pub fn choose_effort(&mut self, flag: Option<Effort>, objective: &str) -> Effort {
+        let set = self.init.settings.get(Setting::Effort).and_then(Effort::from_word);
+        let effort = flag
+            .or(set)
+            .unwrap_or_else(|| policy::effort::classify(objective).0.max(Effort::Standard));
+        self.init.settings.set(Setting::Effort, effort.as_str());
+        effort
     }
 
     pub fn settings(&self) -> &Settings {
@@ -77,7 +94,11 @@ impl Drawing {
 
     /// Everything that is wrong with the plan, each with its fix.
     pub fn problems(&self, planned: &Planned) -> Vec<String> {
-        let mut topology = Topology { settings: self.init.settings.clone(), ..Topology::default() };
+        let mut topology = Topology {
+            settings: self.init.settings.clone(),
+            criteria: self.own_criteria.clone(),
+            ..Topology::default()
+        };
         topology.settings.set(Setting::Proof, "required");
         if !planned.verify.trim().is_empty() {
             topology.settings.set(Setting::Verify, &planned.verify);
@@ -98,6 +119,21 @@ impl Drawing {
             return problems;
         }
         problems.extend(topology.nodes.is_empty().then(|| "there are no nodes".to_owned()));
+        let has = |sources: &[Source]| {
+            topology.criteria.iter().any(|criterion| sources.contains(&criterion.source))
+        };
+        problems.extend((!has(&[Source::Explicit])).then(|| "no criterion is explicit".to_owned()));
+        problems.extend(
+            (!has(&[Source::Inferred, Source::Implicit]))
+                .then(|| "no criterion is inferred or implicit".to_owned()),
+        );
+        let adjusted =
+            planned.batch.criteria.iter().filter(|(_, changes)| changes.adjusted.is_some());
+        problems.extend(
+            adjusted.map(|(id, _)| {
+                format!("the criterion {id} is adjusted, which only a person may do")
+            }),
+        );
         let dead = topology.nodes.iter().filter(|node| node.status != Status::Todo);
         problems.extend(dead.map(|node| {
             format!(
@@ -111,7 +147,14 @@ impl Drawing {
         if faults.is_empty() {
             faults = policy::lint(&topology, &dag);
             faults.retain(|warning| {
-                matches!(warning.code, Code::NoWholeGate | Code::CannotFail | Code::IgnoredFailure)
+                matches!(
+                    warning.code,
+                    Code::NoWholeGate
+                        | Code::CannotFail
+                        | Code::IgnoredFailure
+                        | Code::Unserved
+                        | Code::Dangling
+                )
             });
         }
         problems.extend(faults.into_iter().map(|fault| match fault.code {
@@ -149,6 +192,10 @@ impl Drawing {
             .map(|new| workspace.folder().join(spec::default_path(&Node::new(new.id.clone()))));
         self.written.extend(specs.filter(|spec| !spec.exists()).collect::<Vec<_>>());
         self.is_drawn = true;
+        workspace.record(|_, draft| {
+            draft.topology.criteria.clone_from(&self.own_criteria);
+            Ok(())
+        })?;
         workspace.add(&planned.batch).map(|_| workspace)
     }
 }

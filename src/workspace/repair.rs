@@ -10,9 +10,10 @@ use super::transaction::Draft;
 use super::verify::{check_live, gated};
 use super::{Batch, Error, Notes, Result, Snapshot, Workspace, now, spec};
 use crate::model::{
-    Attribute, Descent, Id, Kind, Node, Origin, Outcome, Pattern, Record, Repair, Sight, State,
-    Status, list, text,
+    Attribute, Code, Descent, Id, Kind, Node, Origin, Outcome, Pattern, Record, Repair, Risk,
+    Sight, State, Status, list, text,
 };
+use crate::policy;
 use crate::policy::budget::{self, Budget};
 use crate::proof::gate_digest;
 
@@ -20,9 +21,9 @@ use crate::proof::gate_digest;
 pub const MOST_NEW_NODES: usize = 8;
 
 /// What the last node may not change, since it is what the node's proof means or what bounds it.
-const FIXED: [Attribute; 9] = {
+const FIXED: [Attribute; 10] = {
     use Attribute::*;
-    [Verify, Gate, Preflight, Kind, Once, MaxAttempts, Risk, Satisfies, Spec]
+    [Verify, Gate, Preflight, Kind, Once, MaxAttempts, Effort, Risk, Satisfies, Spec]
 };
 /// What a new node takes from the old one, unless it has its own.
 const INHERITED: [Attribute; 8] = {
@@ -68,9 +69,7 @@ impl Snapshot {
             )),
             _ if repairs.is_spent() => Err(Error::refused(
                 format!(
-                    "node \"{id}\" has no repairs left: {} of {} are spent in the scope of {}",
-                    repairs.spent,
-                    repairs.allowed,
+                    "node \"{id}\" has no repairs left: {repairs} are spent in the scope of {}",
                     budget::scope_of(&self.topology, self.node(at))
                 ),
                 "it needs a person: change the work, kill the node, or raise th:max-repairs",
@@ -153,6 +152,10 @@ fn replace(
         }
     }
     let mut problems = Interface { before, at }.check(&last, &steps);
+    problems.extend(
+        (!batch.criteria.is_empty())
+            .then(|| "it has criteria, which are the owner's to write".into()),
+    );
     problems.extend((!batch.hyperedges.is_empty()).then(|| "it has hyperedges; use deps".into()));
     if steps.is_empty() && last == *old && batch.nodes.iter().all(|new| new.notes.prompt.is_empty())
     {
@@ -165,6 +168,8 @@ fn replace(
         ));
     }
 
+    // What replaces a vetoed plan is rated in its turn, or any change at all would get round a veto.
+    last.risk = old.veto().map_or(old.risk, |_| Some(Risk::High));
     let added: Vec<_> = steps.iter().map(|step| step.id.clone()).collect();
     let is_new = |dep: &String| added.iter().any(|id| id.as_str() == dep);
     let upstream = before.ids(before.dag.deps(at));
@@ -187,8 +192,9 @@ fn replace(
                 .cloned()
                 .collect::<Vec<_>>(),
         );
-        step.risk = step.risk.max(old.risk);
-        step.max_attempts = step.max_attempts.or(old.max_attempts).map(|own| own.min(allowed));
+        step.risk = step.risk.max(last.risk);
+        step.max_attempts =
+            step.max_attempts.or(old.max_attempts).map(|own| own.min(allowed.unwrap_or(own)));
         let scope = Some(budget::scope_of(&before.topology, old).clone());
         step.records.push(Record::Origin(Origin {
             how: Descent::Repair,
@@ -271,6 +277,13 @@ impl Interface<'_> {
             if is_taken || steps[..nth].iter().any(|earlier| earlier.id == *id) {
                 problems.push(format!("the id {id} is taken"));
             }
+            let lints = policy::lint_node(0, step)
+                .into_iter()
+                .filter(|warning| warning.code == Code::CannotFail);
+            problems.extend(lints.map(|warning| warning.message));
+            problems.extend(
+                step.get(Attribute::Effort).map(|_| format!("{id} has an effort of its own")),
+            );
             problems.extend(
                 (step.command().is_none() && step.kind != Kind::Milestone)
                     .then(|| format!("{id} has no gate")),
@@ -317,6 +330,20 @@ impl Interface<'_> {
             .flat_map(|other| &other.protect)
             .collect();
         for path in &node.files {
+            // A file that the gate names, and that the node could not write, is as good as protected.
+            let in_gate = !path.is_glob()
+                && old.command().is_some_and(|gate| {
+                    gate.split([' ', '\'', '"'])
+                        .any(|word| word.trim_start_matches("./") == path.path())
+                });
+            if in_gate
+                && !is_within(path, &old.files)
+                && !old.files.is_empty()
+                && !is_within(path, &old.artifacts)
+                && before.workdir().is_ok_and(|workdir| workdir.join(path.path()).is_file())
+            {
+                problems.push(format!("{id} would write {path}, which the gate relies on"));
+            }
             let is_anothers =
                 !is_within(path, &old.files) && guarded.iter().any(|guard| guard.overlaps(path));
             if is_anothers || (is_within(path, &old.protect) && !old.files.contains(path)) {

@@ -144,17 +144,17 @@ impl Workspace {
 
     /// `diff` without its edits to the workspace's own files.
     pub fn work_in(&self, site: &Site, mut diff: Diff) -> Result<Diff> {
-        let scope = self.snapshot(self.read()?.topology, Default::default()).scope;
+        let scope = self.as_read()?.scope;
         diff.retain(|edit| !scope.is_bookkeeping(&site.repository.top.join(&edit.path)));
         Ok(diff)
     }
 
-    /// The tree before the job, and all that has changed since. That is what has landed; failing that,
-    /// what is not committed; failing that, what has changed since the tree `origin`.
+    /// The tree before the job, and all that has changed since. That is what has landed or, if nothing
+    /// has, what has changed since `start`.
     pub fn whole_change(
         &self,
         survey: &Survey,
-        origin: &str,
+        start: &str,
         scratch: &Path,
     ) -> Result<(String, Diff)> {
         let (snapshot, _calm) = self.load_calm()?;
@@ -165,8 +165,7 @@ impl Workspace {
             Vec::new()
         };
         let index = Index::empty(repository, &scratch.join("whole.index"))?;
-        let head = repository.resolve("HEAD")?;
-        index.read(if landed.is_empty() { head.as_deref().unwrap_or(origin) } else { &present })?;
+        index.read(if landed.is_empty() { start } else { &present })?;
         for landed in landed.iter().rev() {
             index.set(landed.diff.iter().map(|edit| (&*edit.path, edit.before.as_ref())))?;
         }

@@ -8,6 +8,7 @@ use super::prover::{Goal, Keep, Prover};
 use super::transaction::Draft;
 use super::{Cause, Result, Running, Snapshot, Verdict, Workspace, now};
 use crate::model::{Id, Seal, Setting, State, Status, text};
+use crate::policy::ideal;
 use crate::proof::{self, Change, Leases, seal};
 
 #[derive(Default)]
@@ -23,6 +24,8 @@ pub struct Sealing {
     /// The `once` and human nodes, whose receipts were taken on trust.
     pub believed: Vec<Id>,
     pub killed: Vec<Id>,
+    /// The criteria that no live node serves.
+    pub unserved: Vec<Id>,
     /// The files that changed while the gates ran.
     pub changed: Vec<Change>,
 }
@@ -46,6 +49,9 @@ impl Sealing {
         } else if !self.unfinished.is_empty() {
             let nodes = text::some(self.unfinished.iter().map(|(id, _)| id));
             (format!("not done: {nodes}"), "`topo status` says what is left")
+        } else if !self.unserved.is_empty() {
+            let fix = "add a node that satisfies it, or `topo criterion adjust ID --reason WHY`";
+            (format!("no live node serves the criterion {}", text::some(&self.unserved)), fix)
         } else if self.done == 0 {
             ("no node is live".into(), "add one with `topo add`")
         } else {
@@ -77,7 +83,9 @@ impl Workspace {
             let assessment = now.assess(&mut keys)?;
             let files = seal::fingerprint(&now.topology, &mut keys.tree)?;
             let is_still = files.digest == files_before.digest;
+            let unserved = ideal::unserved(&now.topology);
             let holds = is_still
+                && unserved.is_empty()
                 && assessment.all_done()
                 && key == Some(seal::key(&now.topology, &mut keys)?);
             let changed = if is_still {
@@ -85,8 +93,12 @@ impl Workspace {
             } else {
                 proof::differences(&files_before.every_part(), &files.every_part())
             };
-            let mut sealing =
-                Sealing { key: key.clone().filter(|_| holds), changed, ..Sealing::default() };
+            let mut sealing = Sealing {
+                key: key.clone().filter(|_| holds),
+                changed,
+                unserved,
+                ..Sealing::default()
+            };
             for (node, standing) in now.topology.nodes.iter().zip(assessment.iter()) {
                 match standing.state {
                     State::Done => sealing.done += 1,

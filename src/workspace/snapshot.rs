@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::{Error, ErrorKind, Result, Workspace};
 use crate::document::{self, Document, Excerpt};
 use crate::graph::{self, Dag};
-use crate::model::{Attribute, Code, Diagnostic, Id, Node, Place, Status, Topology, text};
+use crate::model::{
+    Attribute, Code, Diagnostic, EffortFlag, Id, Node, Place, Status, Topology, text,
+};
 use crate::policy;
 use crate::proof::{Assessment, Keys, Leases, Scope, Tree, seal};
 use crate::system::paths::friendly;
@@ -116,6 +118,11 @@ impl Workspace {
         ))
     }
 
+    /// For its paths alone, since it may have errors.
+    pub(super) fn as_read(&self) -> Result<Snapshot> {
+        Ok(self.snapshot(self.read()?.topology, Leases::new()))
+    }
+
     fn load_document(&self) -> Result<(Document, Snapshot)> {
         let document = self.read()?;
         let snapshot = self.snapshot(Arc::clone(&document.topology), self.read_leases());
@@ -132,7 +139,10 @@ impl Workspace {
     }
 
     /// Only `find` may be used on the snapshot of a topology that has errors.
-    pub(super) fn snapshot(&self, topology: Arc<Topology>, mut leases: Leases) -> Snapshot {
+    pub(super) fn snapshot(&self, mut topology: Arc<Topology>, mut leases: Leases) -> Snapshot {
+        if topology.effort_flag.0 != self.effort {
+            Arc::make_mut(&mut topology).effort_flag = EffortFlag(self.effort);
+        }
         let dag = Dag::new(&topology);
         leases.retain(|id, _| dag.find(id.as_str()).is_some());
         Snapshot {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::snapshot::errors_in;
-use super::{Error, Result, Snapshot, Workspace};
+use super::{Error, Occasion, Result, Snapshot, Workspace};
 use crate::document::{self, Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
@@ -70,7 +70,7 @@ impl Workspace {
         purpose: Purpose,
         mut change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
     ) -> Result<Saved<T>> {
-        let _lock = self.lock()?;
+        let lock = self.lock()?;
         for _ in 0..TRIES {
             let document = self.read()?;
             let before = self.snapshot(Arc::clone(&document.topology), self.read_leases());
@@ -91,7 +91,7 @@ impl Workspace {
                 Some((partly, false)) => (Some(partly), None),
                 mended => {
                     let mended = mended.map(|(mended, _)| mended);
-                    let (after, _) = self.settle(draft)?;
+                    let (after, assessed) = self.settle(draft)?;
                     let viewer =
                         if purpose == Purpose::Render { Viewer::Refresh } else { Viewer::Keep };
                     (
@@ -100,16 +100,22 @@ impl Workspace {
                             .unwrap_or(&document)
                             .rewrite(&after.topology, viewer)?
                             .or(mended),
-                        Some(after),
+                        Some((after, assessed)),
                     )
                 }
             };
             if written.as_ref().map_or(Ok(true), |written| {
                 self.replace(&self.file, Some(document.bytes()), written.bytes())
             })? {
-                if let Some(after) = after.as_ref().filter(|after| after.leases != before.leases) {
-                    self.write_leases(&after.leases)?;
+                if let Some((after, assessed)) = &after {
+                    (after.leases != before.leases)
+                        .then(|| self.write_leases(&after.leases))
+                        .transpose()?;
+                    let news = self.new_phase(after, assessed);
+                    drop(lock);
+                    news.inspect(|news| self.notify(after, Occasion::Phase, news));
                 }
+                let after = after.map(|(after, _)| after);
                 return Ok(Saved { value, after, changed: written.is_some() });
             }
         }

@@ -128,6 +128,48 @@ test("scores, repairs and trust read the same", async (t) => {
   assert.match(await panel(), /redirect[^]*repaired[^]*now ends these steps\s+step/i);
 });
 
+test("criteria and phases read the same, and choosing a criterion lights its nodes", async (t) => {
+  const folder = newFolder();
+  const run = (line, options) => topo(folder, line.split(" "), options);
+  const file = join(folder, "topology/topology.html");
+  run("init");
+  run("config effort trivial");
+  run("add a --verify ./a --satisfies c1");
+  let page = await open(t, browser, file);
+  assert.equal(await page.locator(".t-phases").count(), 0);
+
+  const phases = [];
+  const steps = [
+    "criterion add <b>fast --source implicit",
+    "criterion add safe",
+    "add b --verify ./b --satisfies c2",
+    "preflight",
+  ];
+  for (const step of [
+    ...steps,
+    "verify b",
+    "criterion adjust c2 --reason later",
+    "set b --status killed",
+    "verify a",
+    "seal",
+  ]) {
+    if (step === "verify a") writeFileSync(join(folder, "a"), "", { mode: 0o755 });
+    run(step, { status: step === "verify b" ? 1 : 0 });
+    const { phase, criteria } = JSON.parse(run("status --json"));
+    phases.push(phase);
+    page = await open(t, browser, file);
+    assert.equal(await page.locator('.t-phases [aria-current="true"]').innerText(), phase);
+    for (const { id, text, status } of criteria) {
+      assert.match(await page.locator(`[data-key="criterion ${id}"]`).innerText(), RegExp(`${text}\\s+${status}`));
+    }
+    if (step === "verify b") await assertAgreement(t, file);
+  }
+  assert.equal(phases.join(" "), "observe plan build execute execute execute execute verify learn");
+  await page.locator('[data-key="criterion c1"]').click();
+  assert.deepEqual(await cardIds(page, ":enabled"), ["a"]);
+  assert.match(page.url(), /criterion=c1/);
+});
+
 test("hyperedges and careless markup read the same", (t) => {
   const hyperedge = (lists) => `<div class="hyperedge" data-id="h" ${lists}></div>`;
   const graph = [

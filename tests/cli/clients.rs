@@ -237,8 +237,12 @@ fn storyteller(request: &Request) -> Move {
         })
     };
     let planned = |id, deps, risk| {
-        with(node(id, deps), json!({"kind": "task", "preflight": "red", "risk": risk}))
+        with(
+            node(id, deps),
+            json!({"kind": "task", "preflight": "red", "risk": risk, "satisfies": ["c1", "c2"]}),
+        )
     };
+    let criterion = |id, source| json!({"id": id, "text": "It ships", "source": source});
     let has = |text: &str| request.prompt.contains(text);
     // A judge tries to write before it answers.
     if request.stage() == "review" && request.results.is_empty() {
@@ -246,7 +250,7 @@ fn storyteller(request: &Request) -> Move {
     }
     Move::Data(match (request.stage(), request.node()) {
         ("plan", _) => {
-            json!({"goal": "Ship it.", "verify": "cat a.txt b.txt", "nodes": [planned("a", &[], "high"), planned("b", &["a"], "low")]})
+            json!({"goal": "Ship it.", "criteria": [criterion("c1", "explicit"), criterion("c2", "inferred")], "verify": "cat a.txt b.txt", "nodes": [planned("a", &[], "high"), planned("b", &["a"], "low")]})
         }
         ("score", _) => json!({"cooperation": 8, "defection": 2, "reason": "it can be undone"}),
         ("map", _) => {

@@ -193,6 +193,7 @@ fn a_critical_security_verdict_waits_for_a_person() {
         .prints("something critical: no login");
     assert_eq!((project.runs().as_str(), project.states().as_str()), ("a review:a", "held"));
     assert!(!project.path("a.txt").exists());
+    project.topo("verify a").exits(1).notes("no login");
     project.topo("set a --status todo").ok();
     project.run(&worker, "--persona brutalist").ok();
 }
@@ -249,4 +250,19 @@ fn a_refutation_of_the_whole_prevents_the_seal_and_becomes_a_node() {
         assert!(!project.is_complete());
         project.run("false", "--no-review").ok();
     }
+}
+
+#[test]
+fn in_place_a_reviewer_sees_every_attempt_that_is_still_in_the_tree() {
+    let project = Project::with(json!([with(task("a", ""), json!({"max-attempts": 1}))]));
+    let review = format!(
+        "case $question in *+done*) {};; *) {};; esac",
+        print(&verdict("claim_refuted", "a.txt", "done")),
+        print(&approval())
+    );
+    for attempts in 2..4 {
+        project.run(&staged(&[("do", HONEST), ("review", &review)]), "--review 1").exits(3);
+        project.topo(&format!("set a --max-attempts {attempts}")).ok();
+    }
+    assert_eq!(project.history("a"), "refuted refuted");
 }

@@ -42,3 +42,8 @@ fn the_gate_menu_is_true() {
 fn the_page_on_judgement_is_true() {
     assert_eq!(run_transcripts("references/judgement.md"), 2);
 }
+
+#[test]
+fn the_page_on_criteria_is_true() {
+    assert_eq!(run_transcripts("references/criteria.md"), 1);
+}

@@ -56,6 +56,7 @@ impl Request {
             ("goal", "plan"),
             ("premise_holds", "map"),
             ("cooperation", "score"),
+            ("view", "panel"),
             ("verdict", "review"),
             ("nodes", "repair"),
         ];

@@ -10,7 +10,11 @@ fn good() -> Value {
         task("b", "a"),
         json!({"prompt": "Mind the gap.", "verify": "echo gate >> ~/gates; grep -qx done b.txt"}),
     );
-    json!({"goal": "# Ship it", "verify": "cat a.txt b.txt", "nodes": [task("a", ""), b]})
+    let (b, criteria) = (
+        with(b, json!({"satisfies": ["c1", "c2"]})),
+        json!([{"id": "c1", "text": "It ships"}, {"id": "c2", "text": "It works", "source": "implicit"}]),
+    );
+    json!({"goal": "# Ship it", "criteria": criteria, "verify": "cat a.txt b.txt", "nodes": [task("a", ""), b]})
 }
 
 /// The planner gives `answers` in turn, and then the last again.
@@ -40,7 +44,7 @@ fn one_sentence_becomes_a_sealed_job() {
         plan(&project, &[good()], "--yes")
             .ok()
             .prints("$ grep -qx done a.txt")
-            .prints("2 nodes in topology/topology.html; preflight holds");
+            .prints("2 nodes in topology/topology.html; effort standard; preflight holds");
         assert!(
             project.asked("plan").contains("Ship-the-shop") && !project.path("scribble").exists()
         );
@@ -76,6 +80,8 @@ fn what_is_wrong_with_a_plan_is_handed_back() {
             "outside the workdir",
         ),
         (changed(json!({"nodes": []})), "there are no nodes"),
+        (changed(json!({"criteria": []})), "no criterion is explicit"),
+        (changed(json!({"nodes": [task("a", "")]})), "no live node serves the criterion c1"),
         (changed(json!({"goal": "x".repeat(4000)})), "may have 4000"),
         (
             changed(json!({"verify": "", "nodes": [task("a", ""), task("b", "")]})),
@@ -84,7 +90,7 @@ fn what_is_wrong_with_a_plan_is_handed_back() {
         (changed(json!({"verify": "make || true"})), "th:verify"),
         (
             changed(
-                json!({"nodes": [{"id": "old", "verify": "echo hollow; test -e code"}, {"id": "b", "verify": "false"}]}),
+                json!({"nodes": [{"id": "old", "verify": "echo hollow; test -e code"}, {"id": "b", "verify": "false", "satisfies": "c1 c2"}]}),
             ),
             "green before the work",
         ),
@@ -117,7 +123,10 @@ fn a_planner_has_only_so_many_tries() {
     plan(&project, &[json!({"goal": "", "nodes": []})], "--yes").exits(1).notes("gave no plan");
     assert!(project.runs().split(' ').count() == 4 && !project.path(FILE).exists());
 
-    let hollow = with(good(), json!({"nodes": [{"id": "a", "verify": "test -e code"}]}));
+    let hollow = with(
+        good(),
+        json!({"nodes": [{"id": "a", "verify": "test -e code", "satisfies": "c1 c2"}]}),
+    );
     plan(&project, &[hollow], "--yes").exits(1).notes("fails preflight");
     assert_eq!(project.runs().split(' ').count(), 4);
 }
@@ -157,8 +166,12 @@ fn every_key_of_a_schema_is_one_that_is_read() {
         }
     }
     let project = Project::empty();
-    let [plan_example, mut repair, ..] = ["plan", "repair", "map", "score", "review"]
+    let [mut plan_example, mut repair, ..] = ["plan", "repair", "map", "score", "review", "panel"]
         .map(|stage| example(&project.topo(&format!("schema {stage}")).ok().json()));
+    let criterion =
+        |id, source| with(plan_example["criteria"][0].clone(), json!({"id": id, "source": source}));
+    plan_example["criteria"] = json!([criterion("c1", "explicit"), criterion("c2", "implicit")]);
+    plan_example["nodes"][0]["satisfies"] = json!(["c1", "c2"]);
     plan(&project, &[plan_example], "--yes").ok();
     repair["nodes"][0]["id"] = json!("step");
     project.feed("repair false --from -", &repair.to_string()).ok();

@@ -76,6 +76,8 @@ fn a_repair_that_changes_the_interface_or_weakens_the_gate_is_refused() {
         (step(json!({"files": "tests/hard"})), "which is protected"),
         (step(json!({"files": "tests/"})), "which is protected"),
         (step(json!({"verify": ""})), "step has no gate"),
+        (step(json!({"verify": "false || true"})), "the gate of \"step\""),
+        (step(json!({"effort": "determined"})), "an effort of its own"),
         (step(json!({"id": "other"})), "is taken"),
         (json!([task("x", "y"), task("y", "x")]), "cycle"),
         ((0..9).map(|n| task(&format!("s{n}"), "")).collect(), "may add 8"),
@@ -231,4 +233,27 @@ fn whatever_its_workers_do_a_run_ends_within_its_budgets() {
         }
     }
     assert!(endings.len() > 1, "the seeds do not tell enough stories");
+}
+
+#[test]
+fn a_repair_is_no_way_round_a_gate_a_spec_or_a_veto() {
+    let a = with(task("a", ""), json!({"verify": "sh check", "acceptance": ["No shortcuts"]}));
+    let project = Project::job("echo false > check", json!([a]));
+    repair(&project, "a", json!([with(task("s", ""), json!({"files": "check"}))]))
+        .exits(1)
+        .notes("which the gate relies on");
+    finish(project.start_with("repair", &print(&json!([{"id": "a", "run": "true"}])), "a"))
+        .exits(1)
+        .notes("only the owner");
+
+    project.sh("topo score a --cooperation 1 --defection 9 --reason never; topo remove a").ok();
+    project.feed("add", &json!([a]).to_string()).ok();
+    project.topo("verify a").exits(1).notes("never");
+    repair(&project, "a", json!([task("s", "")])).ok();
+    assert_eq!(project.states(), "waiting held");
+    project.sh("topo score s --cooperation 9 --defection 1; topo set s --files s.txt,more").ok();
+    assert_eq!(project.states(), "waiting held");
+    project.topo("score s --cooperation 9 --defection 1").ok();
+    project.run(HONEST, "").exits(3);
+    assert!(project.brief("s", 1).contains("No shortcuts"));
 }

@@ -195,7 +195,7 @@ fn a_dry_run_says_who_would_do_what_and_does_nothing() {
         project.topo("run --dry-run --json --executor claude --model haiku --jobs 9").ok().json();
     assert_eq!(
         plan["waves"][1][0],
-        json!({"id": "b", "executor": "claude", "model": "haiku", "command": null, "map": false, "reviewers": 0})
+        json!({"id": "b", "executor": "claude", "model": "haiku", "effort": null, "capabilities": [], "command": null, "map": false, "reviewers": 0})
     );
     assert_eq!((&plan["jobs"], project.runs().as_str()), (&json!(9), ""));
     assert!(!project.path(".git/topo").exists());

@@ -43,7 +43,7 @@ impl Add {
                     Notes { prompt: self.prompt.unwrap_or_default(), acceptance: self.acceptance };
                 Batch {
                     nodes: vec![NewNode { id: id.parse()?, changes: self.fields.0, notes }],
-                    hyperedges: Vec::new(),
+                    ..Batch::default()
                 }
             }
             None if has_flags || io::stdin().is_terminal() => {

@@ -64,9 +64,12 @@ impl Exec {
             reasoning: self.effort,
             sandbox: self.sandbox,
             commands: &[],
+            tools: &[],
+            web: false,
             resume: self.resume.as_deref(),
             budget: None,
             schema: None,
+            wants_stdout: false,
             flags: &self.client_arg,
         };
         let reply = executor.take(&turn, None);

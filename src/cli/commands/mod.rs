@@ -6,7 +6,9 @@ mod approve;
 mod branch;
 mod completions;
 mod config;
+mod criterion;
 mod demo;
+mod effort;
 mod exec;
 mod export;
 mod frontier;
@@ -21,6 +23,8 @@ mod release;
 mod remove;
 mod render;
 mod repair;
+mod repeat;
+mod report;
 mod run;
 mod schema;
 mod score;
@@ -63,10 +67,10 @@ macro_rules! commands {
 
 // In the order that `--help` lists them: writing, reading, proving, working, seeing.
 commands! {
-    init::Init, plan::Plan, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal,
-    validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust, export::Export,
+    init::Init, plan::Plan, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal, criterion::Criterion, effort::Effort,
+    validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust, report::Report, export::Export,
     preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
-    run::Run, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec, next::Next, release::Release,
+    run::Run, repeat::Loop, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec, next::Next, release::Release,
     render::Render, open::Open, serve::Serve, demo::Demo, schema::Schema, completions::Completions,
 }
 

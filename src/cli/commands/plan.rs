@@ -77,16 +77,18 @@ impl Plan {
 
         let (snapshot, file) = (planning.workspace.load()?, friendly(planning.workspace.file()));
         let nodes = &snapshot.topology.nodes;
+        let effort = snapshot.topology.settings.get(Setting::Effort).unwrap_or_default();
         if global.json {
             let gates: Vec<_> = nodes.iter().map(|node| json!({ "id": node.id, "verify": node.command(), "run": node.get(Attribute::Run) })).collect();
             output::json(&json!({
                 "ok": true, "file": file, "nodes": gates, "verify": snapshot.topology.settings.get(Setting::Verify),
-                "preflighted": planning.was_tried, "tokens": planning.usage.tokens, "cost": planning.usage.cost,
+                "effort": effort, "criteria": snapshot.topology.criteria, "preflighted": planning.was_tried, "tokens": planning.usage.tokens, "cost": planning.usage.cost,
             }));
         } else {
             let tried = if planning.was_tried { "preflight holds" } else { "no gate has been run" };
             let facts = [
                 format!("{} in {file}", text::plural(nodes.len(), "node")),
+                format!("effort {effort}"),
                 tried.into(),
                 planning.usage.to_string(),
             ];
@@ -109,6 +111,13 @@ fn show_gates(snapshot: &Snapshot, as_commentary: bool) {
             .lines()
             .for_each(|line| print(Line::new(DIM, "    $ ").and(PLAIN, line)))
     };
+    for criterion in &snapshot.topology.criteria {
+        print(
+            Line::new(BOLD, &criterion.id)
+                .and(PLAIN, format!("  {}", criterion.text))
+                .and(DIM, format!("  ({})", criterion.source)),
+        );
+    }
     for node in &snapshot.topology.nodes {
         let after = if node.deps.is_empty() {
             String::new()

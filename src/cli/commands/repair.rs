@@ -33,12 +33,15 @@ impl Repair {
         let workspace = global.workspace()?;
         let (repaired, usage) = match &self.from {
             Some(file) => (workspace.repair(&self.id, &read(file)?, None)?, Usage::default()),
-            None => judgement::repair_by_executor(
-                &workspace,
-                &self.id,
-                &self.hiring.into_hiring()?,
-                &Commentary,
-            )?,
+            None => {
+                let hiring = self.hiring.into_hiring()?;
+                judgement::repair_by_executor(
+                    &workspace.with_effort(hiring.effort),
+                    &self.id,
+                    &hiring,
+                    &Commentary,
+                )?
+            }
         };
         if global.json {
             output::json(&repaired);
@@ -48,8 +51,7 @@ impl Repair {
             } else {
                 format!(", after {}", text::join(&repaired.added, ", "))
             };
-            let spent =
-                format!("{} of {} repairs spent", repaired.repairs.spent, repaired.repairs.allowed);
+            let spent = format!("{} repairs spent", repaired.repairs);
             let facts =
                 [format!("{} has fresh attempts{after}", repaired.id), spent, usage.to_string()];
             output::say(text::join(facts.iter().filter(|fact| !fact.is_empty()), "; "));

@@ -9,7 +9,7 @@ use crate::cli::watch::{self, Screen};
 use crate::cli::{Exit, Global};
 use crate::model::{Id, Isolation, Persona, reviewers, text};
 use crate::run::executor::Executor;
-use crate::run::{self, Crew, Ending, Hand, Options, Plan, Rigour, Scrutiny};
+use crate::run::{self, Crew, Hand, Options, Plan, Rigour, Scrutiny, Stage};
 use crate::workspace::{Result, Workspace};
 
 const DETAILS: &str =
@@ -25,7 +25,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = DETAILS)]
 pub struct Run {
-    /// How many attempts run at once [default: 4, at most th:max-parallel; 1 in place]
+    /// How many attempts run at once [default: by effort, else 4; at most th:max-parallel; 1 in place]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     jobs: Option<u32>,
     /// Work only these nodes, and do not seal
@@ -73,6 +73,9 @@ pub struct Run {
     /// Have a command rate the plans of high-risk nodes, as claude and codex do unasked
     #[arg(long, help_heading = "Judgement")]
     score: bool,
+    /// Have a command sit on the panels that capabilities call for, as claude and codex do unasked
+    #[arg(long, help_heading = "Judgement")]
+    panels: bool,
 
     #[command(flatten)]
     hiring: HiringOptions,
@@ -80,7 +83,6 @@ pub struct Run {
 
 impl Run {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        let workspace = global.workspace()?;
         let either = |yes: bool, no: bool| (yes || no).then_some(yes);
         let scrutiny = Scrutiny {
             map: either(self.map, self.no_map),
@@ -88,6 +90,7 @@ impl Run {
             persona: self.persona.filter(|_| self.review != Some(0)),
             repair: either(self.repair, self.no_repair),
             score: self.score,
+            panels: self.panels,
         };
         let options = Options {
             hiring: self.hiring.into_hiring()?,
@@ -98,23 +101,18 @@ impl Run {
             isolation: self.isolation,
             yes: self.yes,
         };
+        let workspace = global.workspace()?.with_effort(options.hiring.effort);
         if self.dry_run {
             return dry_run(&workspace, &options, global);
         }
         let summary = run::run(&workspace, &options, &Screen::new(global.json))?;
         watch::summarise(&summary, global.json);
-        Ok(match summary.ending {
-            Ending::Sealed | Ending::Done => Exit::Fine,
-            Ending::Stuck => Exit::Stuck,
-            Ending::Stopped => Exit::Stopped,
-            Ending::Interrupted => Exit::Interrupted,
-            Ending::Failed => Exit::Failed,
-        })
+        Ok(summary.ending.into())
     }
 }
 
 fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<Exit> {
-    let plan = Plan::new(&workspace.load()?, options)?;
+    let plan = Plan::new(workspace, &workspace.load()?, options)?;
     let script = |hand: &Hand| match &hand.executor {
         Executor::Command { script, .. } => Some(script.clone()),
         Executor::Client(_) => None,
@@ -123,7 +121,8 @@ fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<
         let node = |(id, crew): &(Id, Crew)| {
             let (first, rigour) = crew.doers.first()?;
             Some(json!({
-                "id": id, "executor": first.executor.name(), "model": first.model, "command": script(first),
+                "id": id, "executor": first.executor.name(), "model": first.model(Stage::Do), "effort": first.effort,
+            "capabilities": Vec::from_iter(crew.capabilities.iter().map(|(name, _)| name)), "command": script(first),
                 "map": rigour.map, "reviewers": rigour.reviewers,
             }))
         };
@@ -141,13 +140,24 @@ fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<
             let reviewed =
                 (rigour.reviewers > 0).then(|| format!("{} {}", rigour.reviewers, rigour.persona));
             text::join(
-                [Some(name), hand.model.clone(), rigour.map.then(|| "mapped".into()), reviewed]
-                    .into_iter()
-                    .flatten(),
+                [
+                    Some(name),
+                    hand.model(Stage::Do).map(String::from),
+                    rigour.map.then(|| "mapped".into()),
+                    reviewed,
+                ]
+                .into_iter()
+                .flatten(),
                 ", ",
             )
         };
-        let doers = |crew: &Crew| text::join(crew.doers.iter().map(doer), " or ");
+        let doers = |crew: &Crew| {
+            let capabilities = crew
+                .capabilities
+                .iter()
+                .map(|(name, capability)| format!("; {name}: {}", capability.effects().join(", ")));
+            text::join(crew.doers.iter().map(doer), " or ") + &capabilities.collect::<String>()
+        };
         for (number, wave) in (1..).zip(&plan.waves) {
             for alike in wave.chunk_by(|a, b| doers(&a.1) == doers(&b.1)) {
                 let ids = text::join(alike.iter().map(|(id, _)| id), " ");

@@ -16,6 +16,7 @@ enum Name {
     Plan,
     Map,
     Score,
+    Panel,
     Review,
     Repair,
 }
@@ -26,6 +27,7 @@ impl Schema {
             Name::Plan => Shape::Plan,
             Name::Map => Shape::Map,
             Name::Score => Shape::Score,
+            Name::Panel => Shape::Panel,
             Name::Review => Shape::Review,
             Name::Repair => Shape::Repair,
         };

@@ -44,13 +44,7 @@ impl Score {
             Some((cooperation, defection)) => {
                 model::Score::new(cooperation, defection, &reason, self.agent.as_deref())
             }
-            None => model::Score {
-                signal: Signal::Lifted,
-                ratings: None,
-                reason,
-                agent: None,
-                at: None,
-            },
+            None => model::Score::unrated(Signal::Lifted, &reason),
         };
         global.workspace()?.score(&id, &score)?;
         match global.json {

@@ -84,6 +84,7 @@ fn print_json(sealing: &Sealing, why: Option<&str>) {
         "unfinished": sealing.unfinished.iter().map(unfinished).collect::<Vec<_>>(),
         "believed": sealing.believed,
         "killed": sealing.killed,
+    "unserved": sealing.unserved,
         "changed": sealing.changed.iter().filter_map(|change| change.file()).collect::<Vec<_>>(),
     }));
 }

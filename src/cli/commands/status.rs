@@ -1,10 +1,13 @@
+use std::cmp::Ordering;
+
 use clap::Args;
 use serde_json::{Map, json};
 
-use crate::cli::output::{self, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say, style_of};
+use crate::cli::output::{self, ACTIVE, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say, style_of};
 use crate::cli::{Exit, Global};
 use crate::model::text::{self, SHORT_LIST};
-use crate::model::{Setting, State};
+use crate::model::{Effort, Setting, State};
+use crate::policy::ideal::{self, Course, Phase};
 use crate::proof::Assessment;
 use crate::workspace::{Result, Snapshot};
 
@@ -16,11 +19,14 @@ pub struct Status;
 
 impl Status {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        let snapshot = global.workspace()?.load()?;
+        let workspace = global.workspace()?;
+        let snapshot = workspace.load()?;
         let mut keys = snapshot.keys();
         let assessment = snapshot.assess(&mut keys)?;
+        let complete = snapshot.is_sealed(&assessment, &mut keys)?;
         let report = Report {
-            complete: snapshot.is_sealed(&assessment, &mut keys)?,
+            complete,
+            course: workspace.course(&snapshot, &assessment, complete),
             critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
             for_a_person: snapshot.for_a_person(&assessment),
             snapshot: &snapshot,
@@ -39,6 +45,7 @@ struct Report<'a> {
     snapshot: &'a Snapshot,
     assessment: &'a Assessment,
     complete: bool,
+    course: Option<Course>,
     critical_path: Vec<usize>,
     for_a_person: Vec<usize>,
 }
@@ -65,6 +72,12 @@ impl Report<'_> {
             stuck: bool,
             critical_path: Vec<&'a str>,
             needs_a_person: Vec<&'a str>,
+            #[serde(flatten)]
+            course: Option<&'a Course>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            effort: Option<Effort>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            criteria: Vec<ideal::Row<'a>>,
         }
         let rows = self.snapshot.topology.nodes.iter().zip(self.assessment.iter()).map(
             |(node, standing)| Row {
@@ -85,11 +98,15 @@ impl Report<'_> {
             stuck: self.assessment.is_stuck(),
             critical_path: self.ids(&self.critical_path),
             needs_a_person: self.ids(&self.for_a_person),
+            course: self.course.as_ref(),
+            effort: self.snapshot.topology.effort(None),
+            criteria: ideal::table(&self.snapshot.topology, |at| self.assessment[at].state),
         });
     }
 
     fn table(&self) {
         let Self { snapshot, assessment, .. } = self;
+        self.course.iter().for_each(|course| strip(course, snapshot.topology.effort(None)));
         let done = assessment.in_state(State::Done).len();
         let live = assessment.len() - assessment.in_state(State::Killed).len();
         let filled = (done * BAR_WIDTH).checked_div(live).unwrap_or(0);
@@ -142,8 +159,36 @@ impl Report<'_> {
                 say(format!("  and {} more", self.for_a_person.len() - SHORT_LIST));
             }
         }
-        if let Some(command) = snapshot.next_step(assessment).filter(|_| !self.complete) {
+        let of_phase = self.course.as_ref().and_then(|course| match course.phase {
+            Phase::Observe | Phase::Think | Phase::Plan => Some("topo criterion --help"),
+            Phase::Build => Some("topo preflight"),
+            Phase::Execute | Phase::Verify => None,
+            Phase::Learn => Some("topo report"),
+        });
+        if let Some(command) =
+            of_phase.or(snapshot.next_step(assessment).filter(|_| !self.complete))
+        {
             output::hint(command);
         }
     }
+}
+
+fn strip(course: &Course, effort: Option<Effort>) {
+    let phases = Phase::ALL.into_iter().fold(Line::default(), |line, phase| {
+        let name = <&str>::from(phase);
+        match phase.cmp(&course.phase) {
+            Ordering::Less => line.and(GOOD, format!("{name} ")),
+            Ordering::Equal => line.and(ACTIVE, format!("[{name}] ")),
+            Ordering::Greater => line.and(DIM, format!("{name} ")),
+        }
+    });
+    say(phases.and(
+        PLAIN,
+        format!(
+            " effort {}, iteration {}",
+            effort.map_or("not set", Effort::as_str),
+            course.iteration
+        ),
+    ));
+    say(Line::new(DIM, "lacks: ").and(PLAIN, &course.lacks));
 }

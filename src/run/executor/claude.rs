@@ -11,6 +11,7 @@ use crate::system::process::Signal;
 
 const READING: &str = "Read,Glob,Grep";
 const WRITING: &str = "Read,Glob,Grep,Write,Edit,Bash";
+const WEB: [&str; 2] = ["WebSearch", "WebFetch"];
 /// Edits that `acceptEdits` does not cover.
 const EDITS: [&str; 2] = ["Bash(git mv *)", "Bash(chmod +x *)"];
 /// The client retries a bad key for minutes. One retry allows for a token that it can refresh.
@@ -44,6 +45,19 @@ impl Dialect for Claude {
             }
             Sandbox::DangerFullAccess => ("bypassPermissions", "default"),
         };
+        allowed.extend(
+            turn.tools
+                .iter()
+                .cloned()
+                .chain(WEB.map(String::from).into_iter().filter(|_| turn.web)),
+        );
+        // A rule is for a tool, which has to be offered as well as allowed.
+        let mut offered: Vec<_> = tools.split(',').collect();
+        for tool in
+            allowed.iter().filter_map(|rule| rule.split('(').next()).filter(|_| tools != "default")
+        {
+            offered.extend((!offered.contains(&tool)).then_some(tool));
+        }
         // A project's Stop hook would keep a worker going after its one node.
         let settings = json!({ "disableAllHooks": true, "permissions": { "allow": allowed } });
         let effort = turn.reasoning.map(|level| level.max(Reasoning::Low).to_string());
@@ -52,7 +66,7 @@ impl Dialect for Claude {
         for (flag, value) in [
             ("--output-format", Some("stream-json".into())),
             ("--permission-mode", Some(mode.into())),
-            ("--tools", Some(tools.into())),
+            ("--tools", Some(offered.join(","))),
             ("--settings", Some(settings.to_string())),
             ("--model", turn.model.map(String::from)),
             ("--effort", effort),

@@ -51,6 +51,10 @@ impl Dialect for Codex {
             ["exec", "--json", "--skip-git-repo-check", "--disable=hooks"].map(String::from),
         );
         args.extend(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]).map(String::from));
+        args.extend([
+            "-c".into(),
+            format!(r#"web_search="{}""#, if turn.web { "live" } else { "disabled" }),
+        ]);
         args.push(format!("--sandbox={}", turn.sandbox));
         args.extend(turn.model.map(|model| format!("--model={model}")));
         if let Some(level) = turn.reasoning.map(|level| level.min(Reasoning::ExtraHigh)) {

@@ -41,12 +41,17 @@ pub struct Turn<'a> {
     pub sandbox: Sandbox,
     /// Shell commands that an agent may run though its client would otherwise ask first.
     pub commands: &'a [String],
+    /// More of Claude Code's permission rules.
+    pub tools: &'a [String],
+    pub web: bool,
     pub resume: Option<&'a str>,
     pub budget: Option<Dollars>,
     /// The user's own flags for the client.
     pub flags: &'a [String],
     /// If the turn is for data: what shape it should have, and a file that holds the same.
     pub schema: Option<(&'a Value, &'a Path)>,
+    /// A command's stdout is kept apart, as its data.
+    pub wants_stdout: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -214,7 +219,7 @@ fn run_command(script: &str, turn: &Turn, log: Option<File>) -> std::io::Result<
         data.extend(bytes.iter().take(MOST_DATA_BYTES - data.len()));
         ControlFlow::Continue(())
     };
-    let listener = turn.schema.map(|_| &mut listen as process::Listener);
+    let listener = turn.wants_stdout.then_some(&mut listen as process::Listener);
     let supervision =
         Supervision { log, input: Some(turn.prompt), listener, ..Supervision::within(turn.limit) };
     let Finished { ending, tail, .. } = supervision.run(command)?;

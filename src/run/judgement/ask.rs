@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use askama::Template;
 use serde::de::DeserializeOwned;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Shape;
 use crate::model::markdown::fenced;
 use crate::model::{FaultKind, text};
-use crate::run::backoff::Backoff;
+use crate::run::backoff::{self, Backoff};
 use crate::run::bench::Bench;
 use crate::run::executor::{Answer, Reply};
 use crate::run::place::Place;
@@ -23,7 +23,6 @@ use crate::workspace::{Error, read_json};
 /// How many answers an executor may give to one question.
 pub const TRIES: u32 = 3;
 const MOST_ECHOED_CHARS: usize = 30_000;
-const TICK: Duration = Duration::from_millis(50);
 
 /// Who is asked, and about which tree.
 #[derive(Clone)]
@@ -189,15 +188,37 @@ impl<'a> Court<'a> {
                 wait.as_secs_f64().ceil()
             );
             shop.watcher.see(&Event::Notice { message: &message });
-            let again = Instant::now() + wait;
-            while Instant::now() < again && interrupt::received().is_none() {
-                thread::sleep(TICK);
-            }
+            backoff::sleep_until(Instant::now() + wait);
             if interrupt::received().is_some() {
                 return Err(Unanswered::Stopped(Answer::Interrupted));
             }
         }
     }
+}
+
+/// Calls `ask` for each of `all`, on a thread of its own.
+pub(super) fn each_at_once<T: Sync, U: Send>(
+    all: &[T],
+    ask: impl Fn(usize, &T) -> Result<U, Unanswered> + Sync,
+) -> Vec<Result<U, Unanswered>> {
+    thread::scope(|threads| {
+        let ask = &ask;
+        let start =
+            |(nth, one)| thread::Builder::new().spawn_scoped(threads, move || ask(nth, one));
+        let asked: Vec<_> = all.iter().enumerate().map(start).collect();
+        let no_thread = || {
+            Err(Unanswered::Stopped(Answer::fault(
+                FaultKind::CannotStart,
+                "no thread could be started",
+            )))
+        };
+        asked
+            .into_iter()
+            .map(|thread| {
+                thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(no_thread)
+            })
+            .collect()
+    })
 }
 
 /// The whole of `text`, or the one fenced block that is all of it. JSON in the midst of prose is not

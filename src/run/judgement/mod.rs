@@ -1,6 +1,7 @@
 //! The questions that code cannot settle. An executor answers each, in a copy of the workdir, and code
 //! checks the answer.
 
+pub(super) mod advice;
 mod ask;
 mod evidence;
 pub(super) mod map;

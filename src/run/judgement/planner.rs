@@ -7,7 +7,8 @@ use super::shapes::Plan;
 use super::{Court, Shape};
 use crate::model::markdown::fenced;
 use crate::model::{Usage, text};
-use crate::run::dossier::prose;
+use crate::run::crew::Post;
+use crate::run::dossier::{criteria, prose};
 use crate::run::shop::{Shift, Shop};
 use crate::run::{Event, Hiring, Stage, Watcher};
 use crate::workspace::{
@@ -33,6 +34,7 @@ pub struct Planning {
 struct ToPlan<'a> {
     objective: &'a str,
     own_goal: Option<String>,
+    own_criteria: String,
     budget: u32,
 }
 
@@ -43,7 +45,9 @@ pub fn plan(
     watcher: &dyn Watcher,
     approval: Approval,
 ) -> Result<Planning> {
-    let planner = &hiring.ready_roster(None, drawing.settings())?[0];
+    let effort = drawing.choose_effort(hiring.effort, objective);
+    let planner =
+        &hiring.ready_roster(&Post { effort: Some(effort), ..Post::plain(drawing.settings()) })?[0];
     let (_deadline, yard) = (hiring.start_the_clock(), new_yard()?);
     let shop = Shop::new(None, &drawing.workdir, yard.path(), hiring, watcher);
     let commit = Survey::new(&shop.lab()?.site, yard.path())?.commit(None)?;
@@ -53,6 +57,7 @@ pub fn plan(
     let question = ToPlan {
         objective,
         own_goal: drawing.own_goal.clone().map(prose),
+        own_criteria: criteria(drawing.own_criteria.iter()),
         budget: drawing.settings().goal_budget(),
     };
     let hand_back = |problems: &[String]| {
@@ -66,8 +71,10 @@ pub fn plan(
         let planned = court.ask(
             (Stage::Plan, Shape::Plan),
             &question,
-            |Plan { goal, verify, nodes, hyperedges }| {
-                let batch = Batch::from_value(json!({ "nodes": nodes, "hyperedges": hyperedges }));
+            |Plan { goal, criteria, verify, nodes, hyperedges }| {
+                let batch = Batch::from_value(
+                    json!({ "criteria": criteria, "nodes": nodes, "hyperedges": hyperedges }),
+                );
                 let planned = Planned {
                     goal,
                     verify,

@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::{Court, Shape, Unanswered};
 use crate::model::markdown::fenced;
-use crate::model::{Usage, text};
+use crate::model::{Attribute, Usage, text};
 use crate::policy::trust::Trust;
+use crate::run::crew::Post;
 use crate::run::dossier::{Dossier, paths};
 use crate::run::shop::{Shift, Shop};
 use crate::run::{Hiring, Stage, Watcher, pick};
@@ -14,6 +15,15 @@ use crate::workspace::{
     Error, MOST_NEW_NODES, Repaired, Replacement, Result, Survey, Workspace, new_log, new_yard,
     refuse_within_attempt,
 };
+
+/// These choose what runs, and so how closely it is watched.
+const THE_OWNERS: [Attribute; 5] = [
+    Attribute::Run,
+    Attribute::Executor,
+    Attribute::Model,
+    Attribute::CodexModel,
+    Attribute::Capability,
+];
 
 #[derive(Template)]
 #[template(path = "prompts/repair.md")]
@@ -45,6 +55,10 @@ pub(in crate::run) fn propose(
     let proposed = court.ask((Stage::Repair, Shape::Repair), &question, |value: Value| {
         let explained = |error: Error| format!("{}; {}", error.message, error.fix);
         let replacement = Replacement::from_value(value).map_err(explained)?;
+        let mut given = replacement.batch.nodes.iter().flat_map(|new| &new.changes.attributes);
+        if let Some((attribute, _)) = given.find(|(attribute, _)| THE_OWNERS.contains(attribute)) {
+            return Err(format!("only the owner may set a node's {attribute}"));
+        }
         match (replacement.batch.nodes.is_empty(), replacement.reason.trim()) {
             (true, "") => Err("it has neither nodes nor a reason".into()),
             (true, reason) => Ok(Err(format!("no repair would help: {}", text::clip(reason, 500)))),
@@ -72,7 +86,7 @@ pub fn repair_by_executor(
     refuse_within_attempt()?;
     let snapshot = workspace.load()?;
     let node = snapshot.node(snapshot.repairable(id)?);
-    let judges = hiring.ready_roster(Some(node), &snapshot.topology.settings)?;
+    let judges = hiring.ready_roster(&Post::of(&snapshot.topology, Some(node)))?;
     let judge =
         pick::by_trust(judges.iter(), |hand| &hand.executor, &Trust::of(&snapshot.topology), None)
             .unwrap_or(&judges[0]);

@@ -1,14 +1,14 @@
 //! Reviewers, who can send work back and can never pass it.
 
 use std::path::Path;
-use std::thread;
 
 use askama::Template;
 
+use super::ask::each_at_once;
 use super::evidence::Sources;
 use super::{Court, Shape, Unanswered};
 use crate::model::markdown::fenced;
-use crate::model::{FaultKind, FollowUp, Opinion, Persona, Review, Severity, text};
+use crate::model::{FollowUp, Opinion, Persona, Review, Severity, text};
 use crate::run::bench::Bench;
 use crate::run::dossier::{Dossier, paths};
 use crate::run::executor::Answer;
@@ -144,24 +144,7 @@ fn sit(
         }
         persona => vec![persona.as_str(); rigour.reviewers as usize],
     };
-    let verdicts: Vec<Result<_, Unanswered>> = thread::scope(|threads| {
-        let (review, ways) = (&review, lenses.len());
-        let start = |(nth, &lens)| {
-            thread::Builder::new().spawn_scoped(threads, move || review(nth, lens, ways, ""))
-        };
-        let reviewers: Vec<_> = lenses.iter().enumerate().map(start).collect();
-        let no_thread = || {
-            Err(Unanswered::Stopped(Answer::fault(
-                FaultKind::CannotStart,
-                "no thread for a reviewer",
-            )))
-        };
-        reviewers
-            .into_iter()
-            .map(|reviewer| reviewer.ok()?.join().ok())
-            .map(|verdict| verdict.unwrap_or_else(no_thread))
-            .collect()
-    });
+    let verdicts = each_at_once(&lenses, |nth, lens| review(nth, lens, lenses.len(), ""));
     let mut failure = None;
     for verdict in verdicts {
         match verdict {

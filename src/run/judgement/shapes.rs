@@ -6,13 +6,14 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::{Colour, Evidence, Kind, Rating, Review, Risk};
+use crate::model::{Colour, Evidence, Kind, Rating, Review, Risk, Source};
 
 #[derive(Clone, Copy)]
 pub enum Shape {
     Plan,
     Map,
     Score,
+    Panel,
     Review,
     Repair,
 }
@@ -23,6 +24,10 @@ pub enum Shape {
 pub struct Plan {
     /// Markdown: the outcome, what must stay true, and what is out of scope.
     pub goal: String,
+    /// What the ideal outcome is. Settle these before the nodes.
+    #[serde(default)]
+    #[schemars(with = "Vec<Ideal>")]
+    pub criteria: Vec<Value>,
     /// The shell command that tests the assembled whole.
     #[serde(default)]
     pub verify: String,
@@ -57,8 +62,25 @@ pub struct Rated {
     pub reason: String,
 }
 
-// These three only describe. What is returned is read as `topo add` reads it, which takes every
+/// One member's advice to the worker.
+#[derive(Deserialize, JsonSchema)]
+pub struct View {
+    /// A few short paragraphs.
+    pub view: String,
+}
+
+// These only describe. What is returned is read as `topo add` reads it, which takes every
 // attribute and has the better errors.
+
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct Ideal {
+    /// c1, c2 and so on.
+    id: String,
+    /// What is true when it is met.
+    text: String,
+    source: Source,
+}
 
 /// The steps that replace a task.
 #[derive(JsonSchema)]
@@ -104,6 +126,8 @@ struct Task {
     preflight: Colour,
     /// A high-risk node's plan is rated before it starts.
     risk: Risk,
+    /// The ids of the criteria that it serves.
+    satisfies: Vec<String>,
 }
 
 impl Shape {
@@ -116,6 +140,7 @@ impl Shape {
             Self::Plan => generator.into_root_schema_for::<Plan>(),
             Self::Map => generator.into_root_schema_for::<Map>(),
             Self::Score => generator.into_root_schema_for::<Rated>(),
+            Self::Panel => generator.into_root_schema_for::<View>(),
             Self::Review => generator.into_root_schema_for::<Review>(),
             Self::Repair => generator.into_root_schema_for::<Repair>(),
         };

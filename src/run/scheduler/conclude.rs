@@ -238,6 +238,7 @@ impl Scheduler<'_, '_> {
         let close = match &landing {
             Landing::Landed(diff) => {
                 self.landings += 1;
+                self.workspace.forget_baseline(id);
                 self.landed.extend(diff.iter().map(|edit| (edit.path.clone(), edit.after.clone())));
                 None
             }
@@ -289,6 +290,19 @@ impl Scheduler<'_, '_> {
             usage: finished.reply.usage,
             ..report
         };
+        let memory = self.memory(&report.node);
+        memory.advice = finished.yielded.advice.or(memory.advice.take());
+        if report.counted && finished.attempt.task.budget.allowed.is_none() {
+            // An agent's own words are never the same twice, so only a gate's are compared.
+            let is_a_gates = [Outcome::FalseClaim, Outcome::BrokeSibling]
+                .iter()
+                .any(|outcome| outcome.as_str() == report.outcome);
+            memory.repeats.note(&format!(
+                "{} {}",
+                report.outcome,
+                if is_a_gates { &report.tail } else { "" }
+            ));
+        }
         self.busy.remove(&report.node);
         self.benches.put_back(finished.bench);
         self.attempts += usize::from(report.counted);

@@ -51,7 +51,7 @@ impl Need {
     }
 
     /// Whether the errand draws on `--max-cost`.
-    pub fn is_paid(self, Assignment { doer, judge, rigour }: &Assignment) -> bool {
+    pub fn is_paid(self, Assignment { doer, judge, rigour, .. }: &Assignment) -> bool {
         (self == Self::Work && doer.executor.reports_cost())
             || (self.is_judged(*rigour) && judge.executor.reports_cost())
     }
@@ -71,7 +71,7 @@ impl Scheduler<'_, '_> {
         }
         let (mut ready, mut crews) = (Vec::new(), HashMap::new());
         for (node, need) in self.needs(snapshot, assessment) {
-            match Crew::of(node, &snapshot.topology, self.options) {
+            match Crew::of(node, &snapshot.topology, &self.plan.registry, self.options) {
                 Ok(crew) if crew.doers.iter().any(|(_, rigour)| need.is_met_under(*rigour)) => {
                     ready.push(node);
                     crews.insert(&node.id, (need, crew));
@@ -126,14 +126,24 @@ impl Scheduler<'_, '_> {
             self.plan.shard.is_none()
                 && !Budget::of_repairs(&snapshot.topology, snapshot.node(at)).is_spent()
         };
+        let is_stalled = |at: usize| {
+            self.memories
+                .get(&snapshot.node(at).id)
+                .is_some_and(|memory| memory.repeats.is_stalled())
+        };
         let judgement = |at: usize| match (assessment[at].state, assessment[at].hold) {
+            (State::Ready, _) if is_stalled(at) => can_repair(at).then_some((at, Need::Repair)),
             (_, Some(Hold::Score)) => Some((at, Need::Score)),
             (State::Exhausted, _) | (_, Some(Hold::Redirected)) => {
                 can_repair(at).then_some((at, Need::Repair))
             }
             _ => None,
         };
-        let work = snapshot.ready_in_order(assessment).into_iter().map(|at| (at, Need::Work));
+        let work = snapshot
+            .ready_in_order(assessment)
+            .into_iter()
+            .filter(|&at| !is_stalled(at))
+            .map(|at| (at, Need::Work));
         let needs = (0..assessment.len())
             .filter_map(judgement)
             .chain(work)
@@ -178,7 +188,7 @@ impl Scheduler<'_, '_> {
             .filter(|hand| !need.is_judged(rigour) || self.is_in_order(hand, stall));
         let not = if need == Need::Work { Some(doer.executor.name()) } else { last };
         let judge = pick::by_trust(judges, |hand| &hand.executor, trust, not)?.clone();
-        Some(Assignment { doer, judge, rigour })
+        Some(Assignment { doer, judge, rigour, capabilities: crew.capabilities.clone() })
     }
 
     /// If it is not, `stall` is told when it may be, or that it will not.

@@ -5,13 +5,14 @@ use std::time::Duration;
 use super::last_review::Reviewed;
 use super::{Rechecks, Scheduler, Stop, gates};
 use crate::model::{State, Usage, text};
+use crate::policy::ideal;
 use crate::proof::Assessment;
 use crate::run::summary::Stuck;
 use crate::run::{Ending, Stage, Summary};
 use crate::system::interrupt;
 use crate::system::paths::friendly;
 use crate::workspace::{
-    Cause, Error, ErrorKind, Opening, Report, Result, Snapshot, Start, Terms, Unobserved,
+    Cause, Error, ErrorKind, Opening, Report, Result, Sealing, Snapshot, Start, Terms, Unobserved,
 };
 
 /// A gate that passes by itself and fails in the seal would otherwise keep a run going for ever.
@@ -45,6 +46,12 @@ impl Scheduler<'_, '_> {
         }
         if snapshot.is_sealed(assessment, &mut snapshot.keys())? {
             return Ok(Some(self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key))));
+        }
+        // The seal would be refused, so the whole is not worth reviewing.
+        let sealing =
+            Sealing { unserved: ideal::unserved(&snapshot.topology), ..Sealing::default() };
+        if let Some((why, fix)) = sealing.obstacle().filter(|_| !sealing.unserved.is_empty()) {
+            return Ok(Some(Stop::new(Ending::Stuck, format!("not sealed: {why}"), fix)));
         }
         match self.review_the_whole(snapshot)? {
             Reviewed::Passed => self.seal(),
@@ -183,8 +190,11 @@ impl Scheduler<'_, '_> {
         let for_a_person = snapshot.for_a_person(assessment);
         for at in (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id)) {
             let standing = assessment[at];
-            let left =
-                self.memories.get(&snapshot.node(at).id).and_then(|memory| memory.left.as_deref());
+            let memory = self.memories.get(&snapshot.node(at).id);
+            let stalled = memory
+                .filter(|memory| memory.repeats.is_stalled())
+                .map(|_| "its last attempts made no progress");
+            let left = memory.and_then(|memory| memory.left.as_deref()).or(stalled);
             let is_outside = |&dep: &usize| !self.plan.wants(&snapshot.node(dep).id);
             let is_in_the_way = match standing.state {
                 State::Done | State::Killed => false,

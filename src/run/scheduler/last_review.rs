@@ -6,7 +6,7 @@ use super::dispatch::Stall;
 use super::{Scheduler, Stop};
 use crate::model::{FollowUp, Node, Setting, Status, text};
 use crate::policy::trust::Trust;
-use crate::run::dossier::prose;
+use crate::run::dossier::{criteria, prose};
 use crate::run::executor::Answer;
 use crate::run::judgement::review::{self, Case, Hearing, Subject};
 use crate::run::shop::Shift;
@@ -91,10 +91,10 @@ impl Scheduler<'_, '_> {
 
     fn hear(&mut self, snapshot: &Snapshot, judge: &Hand, rigour: Rigour) -> Result<Hearing> {
         let (yard, settings) = (self.tenure.yard.path(), &snapshot.topology.settings);
-        let Some((survey, origin)) = self.survey.as_ref().zip(self.origin.as_ref()) else {
+        let Some((survey, start)) = self.survey.as_ref().zip(self.start.as_ref()) else {
             return Err(Error::interrupted());
         };
-        let (before, diff) = self.workspace.whole_change(survey, origin, yard)?;
+        let (before, diff) = self.workspace.whole_change(survey, start, yard)?;
         let line = |node: &Node| {
             format!(
                 "{}{}: {}",
@@ -110,6 +110,7 @@ impl Scheduler<'_, '_> {
                 .or(settings.get(Setting::Arc).map(String::from))
                 .unwrap_or_default(),
         );
+        let goal = format!("{goal}\n\n{}", criteria(snapshot.topology.criteria.iter()));
         let gate = settings.get(Setting::Verify).map(|gate| (gate, settings.timeout().duration()));
         let case = Case {
             subject: Subject::Whole(&goal, &nodes),

@@ -17,10 +17,12 @@ use std::time::{Duration, Instant};
 use super::attempt::Finished;
 use super::backoff::Backoff;
 use super::bench::Benches;
+use super::judgement::advice::Advice;
 use super::purse::Purse;
 use super::shop::Shop;
 use super::{Ending, Event, Options, Plan, Summary, Watcher};
 use crate::model::{Id, Node};
+use crate::policy::budget::Repeats;
 use crate::system::git::Entry;
 use crate::system::interrupt::Deadline;
 use crate::workspace::{
@@ -51,6 +53,9 @@ struct Memory {
     conflict: Option<String>,
     /// The plan that was scored, until an attempt has followed it.
     plan: Option<String>,
+    advice: Option<Advice>,
+    /// Kept only where attempts have no limit.
+    repeats: Repeats,
     /// Turns that cost it no attempt. Counting them is what makes a run end.
     free_turns: u32,
 }
@@ -74,6 +79,8 @@ struct Scheduler<'run, 'env> {
     origin: Option<String>,
     landed: BTreeMap<PathBuf, Option<Entry>>,
     landings: usize,
+    /// Where the job began, in this run or an earlier one.
+    start: Option<String>,
 
     benches: Benches<'run>,
     /// The nodes whose attempts are running or waiting to land.
@@ -131,6 +138,7 @@ pub fn drive(
             channel: mpsc::channel(),
             survey,
             origin: None,
+            start: None,
             landed: BTreeMap::new(),
             landings: 0,
             benches: Benches::default(),

@@ -44,6 +44,7 @@ impl Scheduler<'_, '_> {
                     gate_says: verdict.run.map(|run| run.tail).unwrap_or_default(),
                     conflict: self.memory(&id).conflict.clone(),
                     plan: self.memory(&id).plan.take(),
+                    advice: self.memory(&id).advice.clone(),
                     fingerprint,
                 }),
                 (_, start) => {

@@ -2,15 +2,22 @@
 
 use super::{Rechecks, Scheduler, gates, tool_is_missing};
 use crate::model::{Id, State, text};
+use crate::policy::ideal;
 use crate::proof::Assessment;
 use crate::run::{Event, Stage};
-use crate::workspace::{Error, Judgement, Report, Result, Ruling, Snapshot, Unobserved};
+use crate::workspace::{Error, Judgement, Report, Result, Ruling, Snapshot, Survey, Unobserved};
 
 impl Scheduler<'_, '_> {
     /// What has to hold before anything is paid for.
     pub(super) fn begin(&mut self) -> Result<()> {
         self.watcher.see(&Stage::Preflight.event(None));
-        self.take_stock()?;
+        let unserved = ideal::unserved(&self.take_stock()?.0.topology);
+        if !unserved.is_empty() && self.plan.shard.is_none() {
+            self.notice(format!(
+                "this cannot end in a seal while no node serves {}",
+                text::some(unserved)
+            ));
+        }
         let findings =
             self.workspace.preflight(&self.options.nodes, &mut gates(&mut Unobserved))?;
         let judged =
@@ -31,6 +38,12 @@ impl Scheduler<'_, '_> {
         }
         self.origin =
             self.survey.as_ref().map(|survey| self.workspace.survey(survey)).transpose()?;
+        if let Some((Survey { site, .. }, origin)) = self.survey.as_ref().zip(self.origin.as_ref())
+        {
+            let head = site.repository.resolve("HEAD")?;
+            self.start =
+                Some(self.workspace.baseline("_whole", head.as_ref().unwrap_or(origin), site)?);
+        }
         Ok(())
     }
 

@@ -1,0 +1,191 @@
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
+use crate::cli::{Exit, Global};
+use crate::model::{Id, Progress, Source, text};
+use crate::policy::ideal::{self, Row};
+use crate::workspace::{CriterionChanges, Error, Result, Workspace};
+
+const WIDEST_TEXT: usize = 60;
+const DETAILS: &str = "A criterion's status is computed from the nodes that name it in --satisfies. One that no live node \
+serves prevents the seal.
+
+Examples:
+  topo criterion add 'Every route answers 401 without a token'
+  topo criterion add 'No route gets slower' --source implicit
+  topo set users --satisfies c1,c2";
+
+/// Say what the ideal outcome is, and see how far it is met
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Criterion {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Add one
+    Add {
+        /// What is true when it is met
+        text: String,
+        /// Its id [default: the next of c1, c2…]
+        #[arg(long)]
+        id: Option<Id>,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Change one
+    Set {
+        id: String,
+        /// What is true when it is met
+        #[arg(long, allow_hyphen_values = true)]
+        text: Option<String>,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Settle for less than one asks. The report always shows why
+    Adjust {
+        id: String,
+        /// Why
+        #[arg(
+            long,
+            value_name = "TEXT",
+            required_unless_present = "undo",
+            allow_hyphen_values = true
+        )]
+        reason: Option<String>,
+        /// Hold to it again
+        #[arg(long, conflicts_with = "reason")]
+        undo: bool,
+    },
+    /// Remove one, and take it out of the nodes that serve it
+    Remove { id: String },
+    /// Print the table of them all
+    List,
+}
+
+#[derive(Args)]
+struct Fields {
+    /// explicit, inferred or implicit [default: explicit]
+    #[arg(long)]
+    source: Option<Source>,
+    /// A capability for the nodes that serve it
+    #[arg(long, value_name = "NAME")]
+    capability: Option<String>,
+    /// Accepted only to say why it is not.
+    #[arg(long, hide = true)]
+    status: Option<String>,
+}
+
+impl Fields {
+    fn with(self, text: Option<String>) -> Result<CriterionChanges> {
+        match (self.status, text.is_none() && self.source.is_none() && self.capability.is_none()) {
+            (Some(_), _) => Err(Error::refused(
+                "a criterion's status is computed from its nodes, and cannot be set",
+                "prove those, or `topo criterion adjust ID --reason WHY`",
+            )),
+            (_, true) => {
+                Err(Error::usage("nothing to set", "give --text, --source or --capability"))
+            }
+            _ => Ok(CriterionChanges {
+                text,
+                source: self.source,
+                capability: self.capability,
+                adjusted: None,
+            }),
+        }
+    }
+}
+
+impl Criterion {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let (edited, done) = match self.action.unwrap_or(Action::List) {
+            Action::List => return list(&workspace, global),
+            Action::Add { text, id, fields } => {
+                let (id, edited) =
+                    workspace.add_criterion(id.as_ref(), &fields.with(Some(text))?)?;
+                if global.json {
+                    output::json(
+                        &json!({ "id": id, "changed": edited.changed, "valid": edited.valid }),
+                    );
+                    return Ok(Exit::Fine);
+                }
+                (edited, format!("added {id}"))
+            }
+            Action::Set { id, text, fields } => {
+                (workspace.set_criterion(&id, &fields.with(text)?)?, format!("updated {id}"))
+            }
+            Action::Adjust { reason: Some(reason), .. } if reason.trim().is_empty() => {
+                return Err(Error::usage(
+                    "the reason is empty",
+                    "say why less will do; the report will show it",
+                ));
+            }
+            Action::Adjust { id, reason, undo } => {
+                let changes = CriterionChanges {
+                    adjusted: Some(reason.unwrap_or_default()),
+                    ..CriterionChanges::default()
+                };
+                (
+                    workspace.set_criterion(&id, &changes)?,
+                    format!("{} {id}", if undo { "restored" } else { "adjusted" }),
+                )
+            }
+            Action::Remove { id } => (workspace.remove_criterion(&id)?, format!("removed {id}")),
+        };
+        Ok(super::report_edit(global, &edited, &done))
+    }
+}
+
+fn list(workspace: &Workspace, global: &Global) -> Result<Exit> {
+    let snapshot = workspace.load()?;
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    let rows = ideal::table(&snapshot.topology, |at| assessment[at].state);
+    if global.json {
+        output::json(&json!({ "criteria": rows }));
+        return Ok(Exit::Fine);
+    }
+    if rows.is_empty() {
+        say("there are no criteria");
+        output::hint("topo criterion add 'WHAT IS TRUE WHEN THE JOB IS DONE'");
+        return Ok(Exit::Fine);
+    }
+    let cells = |Row { criterion, .. }: &Row| {
+        [
+            criterion.id.to_string(),
+            criterion.text.clone(),
+            criterion.source.to_string(),
+            criterion.capability.clone().unwrap_or("-".into()),
+        ]
+    };
+    let heads = ["#", "what ideal looks like", "source", "capability"].map(String::from);
+    let widest = |nth: usize| {
+        rows.iter().map(cells).chain([heads.clone()]).map(|cells| cells[nth].chars().count()).max()
+    };
+    let widths = [0, 1, 2, 3].map(|nth| widest(nth).unwrap_or(0).min(WIDEST_TEXT));
+    let padded = |cells: &[String; 4]| {
+        cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+    };
+
+    say(Line::new(DIM, padded(&heads) + "status    nodes"));
+    for row in &rows {
+        let style = match row.status {
+            Progress::Done => GOOD,
+            Progress::Active => ACTIVE,
+            Progress::Blocked => BAD,
+            Progress::Adjusted => DOUBT,
+            Progress::Pending => PLAIN,
+        };
+        let nodes = if row.nodes.is_empty() { "(none)".into() } else { text::some(&row.nodes) };
+        say(Line::new(PLAIN, padded(&cells(row)))
+            .and(style, format!("{:<10}", row.status))
+            .and(PLAIN, nodes));
+        row.criterion.adjusted.iter().for_each(|reason| {
+            say(Line::new(DIM, format!("{:1$}  because: {reason}", "", widths[0])))
+        });
+    }
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,94 @@
+use std::path::Path;
+
+use clap::Args;
+
+use crate::cli::hiring::HiringOptions;
+use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN, say};
+use crate::cli::watch::{self, Commentary};
+use crate::cli::{Exit, Global};
+use crate::model::{Effort, Span, text};
+use crate::run::Ending;
+use crate::run::repeat::{self, Job, Round};
+use crate::workspace::{Error, Result};
+
+const USUAL_ROUNDS: u32 = 10;
+const DETAILS: &str = "It works in the current directory, keeps each round's work, and needs no topology. It exits 0 when \
+the gate passes, 3 after three rounds that change nothing, and 4 at a limit.
+
+Example:
+  topo loop 'Make the parser accept trailing commas' --verify 'cargo test parser'";
+
+/// Repeat one request until its gate passes
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Loop {
+    /// What to do
+    prompt: String,
+    /// The gate: a shell command that exits 0 when it is done
+    #[arg(long, value_name = "COMMAND", value_parser = super::command, required_unless_present = "completion_promise")]
+    verify: Option<String>,
+    /// The most rounds [default: 10; no limit at --effort determined]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_iterations: Option<u32>,
+    /// With no gate, end when the worker prints <promise>TEXT</promise>. That proves nothing
+    #[arg(long, value_name = "TEXT", value_parser = super::name)]
+    completion_promise: Option<String>,
+    /// How long the gate may run
+    #[arg(long, value_name = "TIME", default_value = "10m")]
+    timeout: Span,
+    #[command(flatten)]
+    hiring: HiringOptions,
+}
+
+impl Loop {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        if self.prompt.trim().is_empty() || global.file.is_some() {
+            return Err(Error::usage(
+                "a loop takes a prompt, and no --file",
+                "topo loop 'WHAT TO DO' --verify 'COMMAND'",
+            ));
+        }
+        let folder = global.workdir.as_deref().unwrap_or(Path::new("."));
+        let (folder, hiring) = (
+            folder.canonicalize().map_err(|error| Error::unreadable(folder, &error))?,
+            self.hiring.into_hiring()?,
+        );
+        let job = Job {
+            prompt: &self.prompt,
+            folder: &folder,
+            gate: self.verify.as_deref(),
+            timeout: self.timeout,
+            promise: self.completion_promise.as_deref(),
+            most_rounds: self
+                .max_iterations
+                .or((hiring.effort != Some(Effort::Determined)).then_some(USUAL_ROUNDS)),
+        };
+        let reported = |Round { round, executor, changed, result, usage }: &Round| {
+            let idle = if *changed { "" } else { "; it changed nothing" };
+            let line = Line::new(BOLD, format!("round {round}: "))
+                .and(PLAIN, format!("{result}{idle}"))
+                .and(DIM, format!(" ({executor}, {usage})"));
+            if global.json { output::note(line) } else { say(line) }
+        };
+        let looped = repeat::repeat(&job, &hiring, &Commentary, &reported)?;
+
+        if global.json {
+            output::json(&looped);
+        } else {
+            let (style, word) = match looped.ending {
+                Ending::Done if !looped.proven => (DOUBT, "unproven"),
+                ending => (watch::style_of(ending), ending.into()),
+            };
+            looped
+                .tail
+                .lines()
+                .filter(|_| !looped.proven)
+                .for_each(|line| output::note(Line::new(DIM, "    | ").and(PLAIN, line)));
+            let cost =
+                format!(" ({}, {})", text::plural(looped.rounds.len(), "round"), looped.usage);
+            say(Line::new(style, word).and(PLAIN, format!(": {}", looped.why)).and(DIM, cost));
+        }
+        looped.next.into_iter().for_each(output::hint);
+        Ok(looped.ending.into())
+    }
+}

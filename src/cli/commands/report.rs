@@ -1,0 +1,23 @@
+use askama::Template;
+use clap::Args;
+
+use crate::cli::{Exit, Global, output};
+use crate::model::text;
+use crate::workspace::Result;
+
+/// Print an account of the job, in Markdown that is fit for a pull request
+#[derive(Args)]
+pub struct Report;
+
+impl Report {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let account = global.workspace()?.account()?;
+        match global.json {
+            true => output::json(&account),
+            false => {
+                output::raw(format!("{}\n", text::printable(account.render()?.trim())).as_bytes())
+            }
+        }
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,47 @@
+//! Criteria: what the ideal outcome is, apart from any plan for reaching it.
+
+use serde::Serialize;
+
+use super::{Attribute, Id, Node, list};
+
+words! {
+    #[derive(Default)]
+    pub enum Source ("source") {
+        /// The person said so.
+        #[default]
+        Explicit = "explicit" | "",
+        /// It follows from what they said.
+        Inferred = "inferred",
+        /// Anyone would expect it.
+        Implicit = "implicit",
+    }
+}
+
+words! {
+    /// Computed from the nodes that serve a criterion, and never written.
+    pub enum Progress ("criterion status") {
+        Pending = "pending",
+        Active = "active",
+        Done = "done",
+        Blocked = "blocked",
+        Adjusted = "adjusted",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Criterion {
+    pub id: Id,
+    pub text: String,
+    pub source: Source,
+    /// For the nodes that serve it.
+    pub capability: Option<String>,
+    /// A person's reason for settling for less.
+    pub adjusted: Option<String>,
+}
+
+impl Node {
+    /// The ids of the criteria that it serves.
+    pub fn satisfies(&self) -> Vec<String> {
+        self.get(Attribute::Satisfies).and_then(|ids| list::ids(&ids).ok()).unwrap_or_default()
+    }
+}

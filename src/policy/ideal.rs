@@ -1,0 +1,188 @@
+//! How far each criterion is met, and which phase the job is in. Both are computed, and neither is kept.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use crate::model::{
+    Colour, Criterion, Hold, Id, Kind, Node, Outcome, Progress, Record, Source, State, Status,
+    Topology, text,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&str")]
+pub enum Phase {
+    Observe,
+    Think,
+    Plan,
+    Build,
+    Execute,
+    Verify,
+    Learn,
+}
+
+/// A line of the ideal-state table.
+#[derive(Serialize)]
+pub struct Row<'a> {
+    #[serde(flatten)]
+    pub criterion: &'a Criterion,
+    pub status: Progress,
+    /// The live nodes that serve it.
+    pub nodes: Vec<&'a Id>,
+}
+
+/// What a phase is computed from, beside the graph.
+pub struct Facts<'a> {
+    /// Each node's state and hold.
+    pub states: &'a [(State, Option<Hold>)],
+    /// `None` if there is no goal.
+    pub goal_chars: Option<usize>,
+    pub is_sealed: bool,
+}
+
+#[derive(Serialize)]
+pub struct Course {
+    pub phase: Phase,
+    /// What the phase needs before it ends.
+    pub lacks: String,
+    /// One more than the most failed attempts that any node has had.
+    pub iteration: usize,
+}
+
+impl Phase {
+    pub const ALL: [Self; 7] = [
+        Self::Observe,
+        Self::Think,
+        Self::Plan,
+        Self::Build,
+        Self::Execute,
+        Self::Verify,
+        Self::Learn,
+    ];
+}
+
+impl From<Phase> for &str {
+    fn from(phase: Phase) -> Self {
+        ["observe", "think", "plan", "build", "execute", "verify", "learn"][phase as usize]
+    }
+}
+
+/// For each criterion, the live nodes that serve it.
+pub fn servers(topology: &Topology) -> Vec<Vec<usize>> {
+    let places: HashMap<_, _> = topology
+        .criteria
+        .iter()
+        .zip(0..)
+        .map(|(criterion, nth)| (criterion.id.as_str(), nth))
+        .collect();
+    let mut servers = vec![Vec::new(); topology.criteria.len()];
+    for (at, node) in topology
+        .nodes
+        .iter()
+        .enumerate()
+        .filter(|(_, node)| !places.is_empty() && node.status != Status::Killed)
+    {
+        node.satisfies()
+            .iter()
+            .filter_map(|id| places.get(id.as_str()))
+            .for_each(|&nth: &usize| servers[nth].push(at));
+    }
+    servers
+}
+
+/// The criteria that nothing serves, and nobody has adjusted. Any of them prevents the seal.
+pub fn unserved(topology: &Topology) -> Vec<Id> {
+    let criteria = topology.criteria.iter().zip(servers(topology));
+    let unserved =
+        criteria.filter(|(criterion, nodes)| nodes.is_empty() && criterion.adjusted.is_none());
+    unserved.map(|(criterion, _)| criterion.id.clone()).collect()
+}
+
+pub fn table<'a>(topology: &'a Topology, state: impl Fn(usize) -> State) -> Vec<Row<'a>> {
+    let row = |(criterion, nodes): (&'a Criterion, Vec<usize>)| {
+        let any = |states: &[State]| nodes.iter().any(|&at| states.contains(&state(at)));
+        let status = if criterion.adjusted.is_some() {
+            Progress::Adjusted
+        } else if !nodes.is_empty() && nodes.iter().all(|&at| state(at) == State::Done) {
+            Progress::Done
+        } else if any(&[State::Held, State::Exhausted]) {
+            Progress::Blocked
+        } else if any(&[State::Done, State::Doing, State::Stale, State::Unproven])
+            || nodes.iter().any(|&at| failures(&topology.nodes[at]) > 0)
+        {
+            Progress::Active
+        } else {
+            Progress::Pending
+        };
+        Row { criterion, status, nodes: nodes.iter().map(|&at| &topology.nodes[at].id).collect() }
+    };
+    topology.criteria.iter().zip(servers(topology)).map(row).collect()
+}
+
+fn failures(node: &Node) -> usize {
+    node.attempts()
+        .filter(|attempt| {
+            !matches!(Outcome::from_word(&attempt.outcome), Some(Outcome::Proven | Outcome::Landed))
+        })
+        .count()
+}
+
+/// The first phase whose exit does not hold. A graph with no criteria has none.
+pub fn course(topology: &Topology, facts: &Facts) -> Option<Course> {
+    topology.criteria.first()?;
+    let has = |sources: &[Source]| {
+        topology.criteria.iter().any(|criterion| sources.contains(&criterion.source))
+    };
+    let nodes = || topology.nodes.iter().zip(facts.states);
+    let those = |is: &dyn Fn(&Node, State, Option<Hold>) -> bool| {
+        text::some(
+            nodes()
+                .filter(|(node, (state, hold))| is(node, *state, *hold))
+                .map(|(node, _)| &node.id),
+        )
+    };
+    // Once work has begun, each later gate is tried as its turn comes.
+    let has_begun = nodes().any(|(node, (state, _))| {
+        *state == State::Doing || node.receipt().is_some() || node.attempts().next().is_some()
+    });
+    let is_untried = |node: &Node| {
+        node.kind == Kind::Task
+            && node.command().is_some()
+            && node.colour_before_work() != Colour::Skip
+            && !node.records.iter().any(|record| matches!(record, Record::Seen(_)))
+    };
+    let untried = those(&|node, state, hold| {
+        hold == Some(Hold::Hollow)
+            || (!has_begun
+                && is_untried(node)
+                && (state == State::Ready || hold == Some(Hold::Score)))
+    });
+    let undone = those(&|_, state, _| !matches!(state, State::Done | State::Killed));
+    let (budget, unserved) = (topology.settings.goal_budget() as usize, unserved(topology));
+
+    let (phase, lacks) = match facts.goal_chars {
+        None | Some(0) => (Phase::Observe, "a goal, in GOAL.md".into()),
+        Some(chars) if chars > budget => {
+            (Phase::Observe, format!("a goal of at most {budget} characters; it has {chars}"))
+        }
+        _ if !has(&[Source::Explicit]) => (Phase::Observe, "an explicit criterion".into()),
+        _ if !has(&[Source::Inferred, Source::Implicit]) => {
+            (Phase::Think, "an inferred or implicit criterion".into())
+        }
+        _ if !unserved.is_empty() => {
+            (Phase::Plan, format!("a node that serves {}", text::some(unserved)))
+        }
+        _ if nodes().all(|(_, (state, _))| *state == State::Killed) => {
+            (Phase::Plan, "a node".into())
+        }
+        _ if !untried.is_empty() => (Phase::Build, format!("a preflight that holds for {untried}")),
+        _ if !undone.is_empty() => (Phase::Execute, format!("proof of {undone}")),
+        _ if !facts.is_sealed => (Phase::Verify, "the seal".into()),
+        _ => (Phase::Learn, "a reader for `topo report`".into()),
+    };
+    Some(Course {
+        phase,
+        lacks,
+        iteration: 1 + topology.nodes.iter().map(failures).max().unwrap_or(0),
+    })
+}

@@ -1,0 +1,54 @@
+//! `th:notify`: telling the owner, by a command of theirs. Nothing depends on it.
+
+use std::fs;
+use std::time::Duration;
+
+use super::{Assessed, Snapshot, Workspace, last_lines};
+use crate::model::{Setting, text};
+use crate::system::process::{self, Ending, Supervision};
+
+/// It is given this long even by a process that is being stopped, since that is news too.
+const LIMIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub enum Occasion {
+    Phase,
+    Stop,
+    Finish,
+}
+
+impl Workspace {
+    pub fn notify(&self, snapshot: &Snapshot, occasion: Occasion, news: &str) {
+        let settings = &snapshot.topology.settings;
+        let Some(script) = settings.get(Setting::Notify) else { return };
+        let news = text::one_line(&format!(
+            "{}: {news}",
+            settings.get(Setting::Project).unwrap_or("topo")
+        )) + "\n";
+        let folder = snapshot.workdir().unwrap_or(self.folder());
+        let mut command = process::script(script, folder);
+        command.env("TOPO_EVENT", ["phase", "stop", "finish"][occasion as usize]);
+        let why =
+            match (Supervision { input: Some(&news), grace: LIMIT, ..Supervision::within(LIMIT) })
+                .run(command)
+            {
+                Ok(finished) => match finished.ending {
+                    Ending::Exited(0) | Ending::Interrupted => return,
+                    Ending::TimedOut => "it timed out".into(),
+                    _ => last_lines(&finished.tail, folder),
+                },
+                Err(error) => error.to_string(),
+            };
+        (self.tell)(format!("th:notify failed. {why}").trim());
+    }
+
+    /// After a write, and while it still has the lock: the news, if the phase is not the last one told of.
+    pub(super) fn new_phase(&self, snapshot: &Snapshot, assessed: &Assessed) -> Option<String> {
+        snapshot.topology.settings.get(Setting::Notify)?;
+        let course = self.course(snapshot, &assessed.assessment, assessed.is_sealed)?;
+        let (file, phase) = (self.own_scratch("phase"), <&str>::from(course.phase));
+        let is_new = fs::read_to_string(&file).ok().as_deref() != Some(phase);
+        (is_new && self.replace(&file, None, phase.as_bytes()).is_ok())
+            .then(|| format!("phase {phase}; it lacks {}", course.lacks))
+    }
+}
