@@ -1,0 +1,138 @@
+use clap::{Args, Parser, value_parser};
+
+use crate::cli::commands::command;
+use crate::cli::hiring::HiringOptions;
+use crate::cli::{Exit, Global, output};
+use crate::interop::workflow::github::{self, MOST_SHARDS, MOST_WAVES, Workflow};
+use crate::model::{Client, text};
+use crate::run::Hiring;
+use crate::system::paths;
+use crate::workspace::{Error, Result};
+
+const DETAILS: &str = "Each wave is a matrix of shards, and one job that lands and gates their work. \
+The result is left on a branch for you to merge. Running the workflow again goes on from that branch.
+
+Example:
+  topo workflow github --install ci/install-topo --executor claude -- --max-cost 5 > .github/workflows/topo.yml";
+
+/// Print a GitHub Actions workflow that takes the graph to its seal
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Github {
+    /// A bash script, run in every job, that puts topo and what the gates need on the PATH
+    #[arg(long, value_name = "SCRIPT", value_parser = command)]
+    install: String,
+    /// The branch that the work goes to
+    #[arg(long, value_name = "NAME", default_value = "topo/work", value_parser = github::branch)]
+    branch: String,
+    /// The label of the runners
+    #[arg(long, value_name = "LABEL", default_value = "ubuntu-latest", value_parser = github::runner)]
+    runs_on: String,
+    /// The nodes in a shard; those that share a path stay together
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    shard: u32,
+    /// The most jobs in a wave; further shards are shared out among them
+    #[arg(long, value_name = "N", default_value_t = MOST_SHARDS)]
+    #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MOST_SHARDS)))]
+    max_shards: u16,
+    /// The waves in one run of the workflow [default: as many as the graph has]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MOST_WAVES)))]
+    waves: Option<u16>,
+
+    /// claude or codex, or both
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Workers")]
+    #[arg(required_unless_present = "exec")]
+    executor: Vec<Client>,
+    /// A shell command to use in place of an agent. May be repeated
+    #[arg(long, value_name = "COMMAND", value_parser = command, help_heading = "Workers")]
+    exec: Vec<String>,
+    /// A bash script that installs the worker [default: npm installs the executors]
+    #[arg(long, value_name = "SCRIPT", value_parser = command, help_heading = "Workers")]
+    install_client: Option<String>,
+    /// A secret to put in the worker's environment. May be repeated [default: the executors' API keys]
+    #[arg(long, value_name = "NAME", value_parser = github::secret, help_heading = "Workers")]
+    secret: Vec<String>,
+    /// More of the flags that `topo run` has under Workers and Limits, for each shard
+    #[arg(last = true, value_name = "FLAGS")]
+    flags: Vec<String>,
+}
+
+/// What each shard will pass to `topo run`.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct RunFlags {
+    #[command(flatten)]
+    hiring: HiringOptions,
+}
+
+impl Github {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        if global.json {
+            return Err(Error::usage("a workflow is YAML", "leave out --json"));
+        }
+        if global.workdir.is_some() {
+            return Err(Error::usage(
+                "--workdir names a folder on this machine, and the workflow runs on others",
+                "use `topo config workdir`",
+            ));
+        }
+        let executors = self.executor.iter().map(|client| format!("--executor={client}"));
+        let commands = self.exec.iter().map(|script| format!("--exec={script}"));
+        let run_flags: Vec<_> = executors.chain(commands).chain(self.flags).collect();
+        let clients = hiring(&run_flags)?.clients;
+
+        let workspace = global.workspace()?;
+        let snapshot = workspace.load()?;
+        let top = snapshot.site_to("write a workflow")?.repository.top;
+        let file = workspace.file().strip_prefix(top).ok().and_then(|file| file.to_str());
+        let file = file.ok_or_else(|| {
+            Error::refused(
+                format!("a runner would not find {}", paths::friendly(workspace.file())),
+                "keep the graph in the repository that it works on, under a name that is UTF-8",
+            )
+        })?;
+        let depth = snapshot.dag.waves(&snapshot.topology).len();
+        let waves = self.waves.map_or(depth.clamp(1, MOST_WAVES.into()), usize::from);
+        if waves < depth {
+            output::note(format!(
+                "the graph has {depth} waves and a run works {waves}, so it may take several runs"
+            ));
+        }
+
+        let packages = text::join(clients.iter().copied().map(github::package_of), " ");
+        let from_npm = (!clients.is_empty()).then(|| format!("npm install --global {packages}"));
+        let mut secrets = self.secret;
+        if secrets.is_empty() {
+            secrets.extend(clients.iter().map(|&client| github::secret_of(client).to_owned()));
+        }
+        secrets.sort();
+        secrets.dedup();
+        let workflow = Workflow {
+            file: format!("./{file}"),
+            waves,
+            shard: self.shard,
+            max_shards: self.max_shards,
+            install: self.install,
+            install_client: self.install_client.or(from_npm),
+            run_flags,
+            branch: self.branch,
+            runner: self.runs_on,
+            secrets,
+        };
+        output::raw(workflow.to_string().as_bytes());
+        Ok(Exit::Fine)
+    }
+}
+
+/// A flag that `topo run` would not take is better refused here than in every shard.
+fn hiring(flags: &[String]) -> Result<Hiring> {
+    let parsed = RunFlags::try_parse_from(flags).map_err(|error| {
+        let error = error.to_string();
+        let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        Error::usage(
+            format!("after `--`: {why}"),
+            "`topo run --help` lists the flags, under Workers and Limits",
+        )
+    })?;
+    parsed.hiring.into_hiring()
+}
