@@ -7,6 +7,7 @@ mod cli;
 mod document;
 mod graph;
 mod interop;
+mod mcp;
 mod model;
 mod policy;
 mod proof;

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
 use super::output::{self, BAD, DIM, DOUBT, GOOD, Line, PLAIN};
-use crate::model::{Span, text};
+use crate::model::Span;
 use crate::system::paths::friendly;
 use crate::workspace::{Cause, Observer, Result, Ruling, Run, Running, Verdict};
 
@@ -86,7 +86,7 @@ impl Progress {
             Ruling::Failed(_) => (BAD, "FAIL"),
             Ruling::Blocked(_) | Ruling::Unsettled | Ruling::Withdrawn => (DOUBT, "skip"),
         };
-        let why = explain(ruling).map(|why| format!(": {why}")).unwrap_or_default();
+        let why = ruling.explain().map(|why| format!(": {why}")).unwrap_or_default();
 
         let count = if verdict.is_good() { &mut self.passes } else { &mut self.others };
         *count += 1;
@@ -133,21 +133,6 @@ impl Observer for Progress {
         match self.bar.clone() {
             Some(bar) => bar.suspend(|| self.show(verdict)),
             None => self.show(verdict),
-        }
-    }
-}
-
-fn explain(ruling: &Ruling) -> Option<String> {
-    match ruling {
-        Ruling::Passed => None,
-        Ruling::Failed(cause) => Some(cause.to_string()),
-        Ruling::Kept => Some("proven once, and not run again".into()),
-        Ruling::Withdrawn => {
-            Some("it was removed, set aside or redefined while its gate ran".into())
-        }
-        Ruling::Blocked(needs) => Some(format!("it needs {}", text::some(needs))),
-        Ruling::Unsettled => {
-            Some("it passes, but something keeps changing its files afterwards".into())
         }
     }
 }
@@ -201,7 +186,7 @@ pub fn verdicts_json(verdicts: &[Verdict]) -> Vec<Value> {
         json!({
             "id": verdict.id,
             "result": result,
-            "why": explain(&verdict.ruling),
+            "why": verdict.ruling.explain(),
             "recheck": verdict.recheck,
             "run": verdict.run.as_ref().map(run_json),
         })

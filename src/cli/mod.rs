@@ -38,7 +38,7 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 struct Global {
     /// The topology, or its folder [default: $TOPO_FILE, else topology.html or
@@ -60,10 +60,13 @@ impl Global {
 
     /// `file` is a positional argument, for the commands that take one.
     fn workspace_at(&self, file: Option<&Path>) -> Result<Workspace> {
-        let from_env =
-            std::env::var_os("TOPO_FILE").filter(|file| !file.is_empty()).map(PathBuf::from);
-        let file = file.or(self.file.as_deref()).or(from_env.as_deref());
-        Ok(Workspace::locate(file, self.workdir.as_deref())?.telling(output::warn_once))
+        let file = file.map(Path::to_owned).or_else(|| self.named_file());
+        Ok(Workspace::locate(file.as_deref(), self.workdir.as_deref())?.telling(output::warn_once))
+    }
+
+    fn named_file(&self) -> Option<PathBuf> {
+        let from_env = || std::env::var_os("TOPO_FILE").filter(|file| !file.is_empty());
+        self.file.clone().or_else(|| from_env().map(PathBuf::from))
     }
 }
 
@@ -107,13 +110,21 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
-    match Cli::try_parse_from(args) {
+    let args: Vec<_> = args.into_iter().collect();
+    match Cli::try_parse_from(&args) {
         Ok(Cli { global, command }) => {
             command.run(&global).unwrap_or_else(|error| problems::report(&error, global.json))
         }
         Err(error) => {
             let _ = error.print();
-            if error.use_stderr() { Exit::Usage } else { Exit::Fine }
+            // A client takes 2 from a Stop hook as an order to go on, and would never stop.
+            let is_stop_hook =
+                args.iter().skip_while(|&arg| arg != "hook").any(|arg| arg == "stop");
+            match error.use_stderr() {
+                true if is_stop_hook => Exit::Failed,
+                true => Exit::Usage,
+                false => Exit::Fine,
+            }
         }
     }
 }

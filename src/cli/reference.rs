@@ -1,6 +1,6 @@
 //! Generates `references/commands.md` from the same definitions as `--help`.
 
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 
 use super::Cli;
 
@@ -15,12 +15,17 @@ fn generate() -> String {
     // Taken before the global options are copied into each command.
     let commands: Vec<_> = topo.get_subcommands().cloned().collect();
     let mut page = format!("{PREFACE}\n```text\n{}```\n", topo.render_help());
-    for command in commands {
-        let name = format!("topo {}", command.get_name());
-        let help = command.bin_name(&name).term_width(100).disable_help_flag(true).render_help();
-        page += &format!("\n## {name}\n\n```text\n{help}```\n");
-    }
+    commands.into_iter().for_each(|command| describe(command, "topo", &mut page));
     page.lines().map(|line| line.trim_end().to_owned() + "\n").collect()
+}
+
+fn describe(command: Command, parent: &str, page: &mut String) {
+    let name = format!("{parent} {}", command.get_name());
+    let below: Vec<_> = command.get_subcommands().cloned().collect();
+    let command = command.bin_name(&name).term_width(100).disable_help_subcommand(true);
+    let help = command.disable_help_flag(true).render_help();
+    *page += &format!("\n## {name}\n\n```text\n{help}```\n");
+    below.into_iter().for_each(|command| describe(command, &name, page));
 }
 
 #[test]

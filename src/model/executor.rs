@@ -70,3 +70,11 @@ impl FaultKind {
         matches!(self, Self::RateLimit | Self::Outage | Self::Unreachable)
     }
 }
+
+words! {
+    /// Whose settings of a client are meant.
+    pub enum Scope ("scope") {
+        Project = "project",
+        User = "user",
+    }
+}

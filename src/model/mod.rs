@@ -28,7 +28,7 @@ pub use criterion::{Criterion, Progress, Source};
 pub use diagnostic::{Code, Diagnostic, Invalid, Place};
 pub use duration::Span;
 pub use effort::{Effort, EffortFlag};
-pub use executor::{Client, FaultKind, Isolation, Reasoning, Sandbox};
+pub use executor::{Client, FaultKind, Isolation, Reasoning, Sandbox, Scope};
 pub use id::Id;
 pub use judgement::{Descent, Origin, Rating, Repair, Reviewed, Score, Signal};
 pub use node::{Colour, Gate, Kind, Node, Risk};

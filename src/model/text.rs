@@ -96,6 +96,16 @@ pub fn is_slip(typed: &str, name: &str) -> bool {
         && strsim::osa_distance(typed, name) <= reach
 }
 
+/// An agent's or a person's name, as records hold it.
+pub fn name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    if name.is_empty() || name.contains(char::is_control) {
+        Err("a name is one line of text")
+    } else {
+        Ok(name.to_owned())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

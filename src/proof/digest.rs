@@ -12,6 +12,10 @@ const SHORT: usize = 16;
 pub struct Digest([u8; 32]);
 
 impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+
     /// The plain sha256 of a stream, as `sha256sum` gives it.
     pub fn of_reader(mut reader: impl Read) -> io::Result<Self> {
         let mut hasher = Sha256::new();

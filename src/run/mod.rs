@@ -7,6 +7,7 @@
 mod attempt;
 mod backoff;
 mod bench;
+mod briefing;
 mod crew;
 mod dossier;
 mod event;
@@ -24,6 +25,7 @@ mod summary;
 use std::path::PathBuf;
 use std::time::Instant;
 
+pub use briefing::Briefing;
 pub use crew::{Hand, Hiring, Rigour, Scrutiny};
 pub use event::{Event, Stage, Watcher};
 pub use plan::{Crew, Plan};

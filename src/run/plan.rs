@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Options;
 use super::crew::{self, Hand, Post, Rigour};
 use super::executor::Executor;
-use crate::model::{Attribute, Client, Id, Isolation, Kind, Node, Setting, Topology, text};
+use crate::model::{Attribute, Client, Id, Isolation, Kind, Node, Setting, Topology};
 use crate::policy::capability::{Capability, Registry};
 use crate::workspace::{Error, Result, Site, Snapshot, Workspace, check_live, registry};
 
@@ -205,16 +205,5 @@ fn site(snapshot: &Snapshot, options: &Options) -> Result<Option<Site>> {
             None => return Ok(None),
         },
     };
-    let mut submodules = site.repository.submodules()?;
-    submodules.retain(|path| path.starts_with(&site.prefix));
-    match submodules.is_empty() {
-        true => Ok(Some(site)),
-        false => Err(Error::refused(
-            format!(
-                "worktrees cannot hold submodules, and the workdir has some: {}",
-                text::some(submodules.iter().map(|path| path.display()))
-            ),
-            "work in place with --isolation none",
-        )),
-    }
+    site.refuse_submodules("work in place with --isolation none").map(|()| Some(site))
 }

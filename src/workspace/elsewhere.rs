@@ -38,7 +38,10 @@ impl Workspace {
         interrupt::listen();
         let yard = new_yard()?;
         let diff = match source.is_dir() {
-            true => Ok(work_in(&site, &source, node, yard.path())?),
+            true => Ok(match self.work_in_checkout(&site, &source, node, yard.path())? {
+                Some(diff) => diff,
+                None => work_in(&site, &source, node, yard.path())?,
+            }),
             false => self.apply(&site, &source, yard.path())?,
         };
         self.deliver(node, diff, &yard, delivery)
@@ -179,7 +182,7 @@ impl Landing {
     }
 }
 
-fn landable<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Node> {
+pub(super) fn landable<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Node> {
     gated(snapshot, &[id.to_owned()])?;
     let node = snapshot.node(snapshot.find(id)?);
     check_provable(snapshot, node).map(|()| node)

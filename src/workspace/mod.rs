@@ -8,6 +8,7 @@ mod batch;
 mod branch;
 mod brief;
 mod capabilities;
+mod checkouts;
 mod criteria;
 mod edit;
 mod elsewhere;
@@ -22,6 +23,7 @@ mod ledger;
 mod live;
 mod next;
 mod notify;
+mod outlook;
 mod planning;
 mod pool;
 mod preflight;
@@ -47,6 +49,7 @@ pub use attempts::{Close, Opened, Opening, Setback, Start, Terms, Worker};
 pub use batch::{Batch, NewNode, read_json};
 pub use brief::{Brief, Neighbour};
 pub use capabilities::registry;
+pub use checkouts::Checkout;
 pub use criteria::CriterionChanges;
 pub use edit::{Changes, Edited};
 pub use elsewhere::Delivery;
@@ -61,6 +64,7 @@ pub use landing::{Landing, Offer, Work};
 pub use live::Look;
 pub use next::Wanted;
 pub use notify::Occasion;
+pub use outlook::Outlook;
 pub use planning::{Drawing, Planned};
 pub use preflight::{Finding, Judgement};
 pub use repair::{MOST_NEW_NODES, Repaired, Replacement};
@@ -97,17 +101,12 @@ pub struct Workspace {
 impl Workspace {
     /// Takes `file`, a topology or its folder, or else looks here and in each parent.
     pub fn locate(file: Option<&Path>, workdir: Option<&Path>) -> Result<Self> {
-        let in_folder = |folder: &Path| {
-            [folder.join(FILE_NAME), folder.join(DEFAULT_FOLDER).join(FILE_NAME)]
-                .into_iter()
-                .find(|file| file.symlink_metadata().is_ok())
-        };
         let file = match file {
             Some(folder) if folder.is_dir() => {
                 in_folder(folder).unwrap_or_else(|| folder.join(FILE_NAME))
             }
             Some(file) => file.to_owned(),
-            None => current_dir()?.ancestors().find_map(in_folder).ok_or_else(|| {
+            None => Self::nearest(&current_dir()?).ok_or_else(|| {
                 Error::usage(
                     format!("no {FILE_NAME} here or in any parent folder"),
                     "make one with `topo init`, or name it with -f FILE",
@@ -117,6 +116,11 @@ impl Workspace {
         let resolve =
             |path: &Path| path.canonicalize().map_err(|error| Error::unreadable(path, &error));
         Ok(Self::at(resolve(&file)?, workdir.map(resolve).transpose()?))
+    }
+
+    /// The topology of `folder`, or of its nearest parent that has one.
+    pub fn nearest(folder: &Path) -> Option<PathBuf> {
+        folder.ancestors().find_map(in_folder)
     }
 
     fn at(file: PathBuf, workdir: Option<PathBuf>) -> Self {
@@ -206,7 +210,13 @@ pub fn refuse_within_attempt() -> Result<()> {
     })
 }
 
-fn current_dir() -> Result<PathBuf> {
+fn in_folder(folder: &Path) -> Option<PathBuf> {
+    [folder.join(FILE_NAME), folder.join(DEFAULT_FOLDER).join(FILE_NAME)]
+        .into_iter()
+        .find(|file| file.symlink_metadata().is_ok())
+}
+
+pub fn current_dir() -> Result<PathBuf> {
     std::env::current_dir().map_err(|error| Error::unreadable(Path::new("."), &error))
 }
 

@@ -17,6 +17,11 @@ pub struct Wanted<'a> {
     pub ttl: Span,
 }
 
+impl Wanted<'_> {
+    /// How long a lease lasts, unless its holder says.
+    pub const TTL: &'static str = "1h";
+}
+
 impl Workspace {
     /// Returns the nodes leased, which may be none, and the graph with their leases.
     pub fn next(&self, wanted: &Wanted, running: &mut Running) -> Result<(Vec<usize>, Snapshot)> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::gates::unless_interrupted;
 use super::{Error, Result, Snapshot, Workspace, landing};
+use crate::model::text;
 use crate::proof::{self, Digest};
 use crate::system::git::Repository;
 use crate::system::{Lock, Share, paths};
@@ -31,6 +32,21 @@ impl Site {
             repository: Repository::at(top)?,
             prefix: workdir.strip_prefix(top).ok()?.to_owned(),
         })
+    }
+
+    pub fn refuse_submodules(&self, fix: &str) -> Result<()> {
+        let mut submodules = self.repository.submodules()?;
+        submodules.retain(|path| path.starts_with(&self.prefix));
+        match submodules.is_empty() {
+            true => Ok(()),
+            false => Err(Error::refused(
+                format!(
+                    "worktrees cannot hold submodules, and the workdir has some: {}",
+                    text::some(submodules.iter().map(|path| path.display()))
+                ),
+                fix,
+            )),
+        }
     }
 
     /// For a workdir outside git: a repository in `scratch`, through which it can be copied and compared.

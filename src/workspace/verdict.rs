@@ -48,6 +48,22 @@ impl Verdict {
 }
 
 impl Ruling {
+    /// Why it is no plain pass.
+    pub fn explain(&self) -> Option<String> {
+        match self {
+            Self::Passed => None,
+            Self::Failed(cause) => Some(cause.to_string()),
+            Self::Kept => Some("proven once, and not run again".into()),
+            Self::Withdrawn => {
+                Some("it was removed, set aside or redefined while its gate ran".into())
+            }
+            Self::Blocked(needs) => Some(format!("it needs {}", text::some(needs))),
+            Self::Unsettled => {
+                Some("it passes, but something keeps changing its files afterwards".into())
+            }
+        }
+    }
+
     pub fn of(cause: Option<Cause>) -> Self {
         cause.map_or(Self::Passed, Self::Failed)
     }

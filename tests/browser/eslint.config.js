@@ -4,7 +4,7 @@ import globals from "globals";
 const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "write"];
 
 export default [
-  { ignores: ["target/", "assets/dist/"] },
+  { ignores: ["target/", "assets/dist/", "tests/tools/conda/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", "no-shadow": "error" } },
   {
@@ -16,6 +16,13 @@ export default [
         "error",
         ...MARKUP_SINKS.map((property) => ({ property, message: "A node's text must never be parsed as markup." })),
       ],
+    },
+  },
+  {
+    files: ["templates/workflows/*.js"],
+    languageOptions: {
+      sourceType: "script",
+      globals: { agent: "readonly", log: "readonly", plan: "readonly" },
     },
   },
   {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::job::{HONEST, task, with};
-use crate::support::{Project, Ran, TOPO};
+use crate::support::{Project, Ran, TOPO, tool};
 
 const WORKFLOW: &str = ".github/workflows/topo.yml";
 /// Text that leaves `~/hacked`, or is changed, if anything takes it for code.
@@ -19,8 +19,7 @@ fn quoted(text: &str) -> String {
 
 impl Project {
     fn tool(&self, name: &str, args: &str) -> Ran {
-        let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tools/conda/bin").join(name);
-        let mut command = self.command(tool.to_str().unwrap());
+        let mut command = self.command(&tool(name));
         command.env("ACT_DISABLE_VERSION_CHECK", "1").args(args.split_whitespace());
         command.output().unwrap().into()
     }

@@ -24,6 +24,8 @@ pub enum Move {
     Shell(String),
     /// An answer in the shape that was asked for.
     Data(Value),
+    /// A call of any tool, by its name.
+    Tool(&'static str, Value),
     Status(u16),
 }
 
@@ -207,6 +209,7 @@ fn messages(answer: &Move, id: &str, model: &Value) -> Vec<Value> {
     };
     let (block, delta, stop) = match answer {
         Move::Shell(command) => call("Bash", &json!({"command": command})),
+        Move::Tool(tool, input) => call(tool, input),
         Move::Data(data) => call("StructuredOutput", data),
         Move::Say(text) => (
             json!({"type": "text", "text": ""}),
@@ -234,6 +237,14 @@ fn responses(answer: &Move, id: &str) -> Vec<Value> {
             "type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command",
             "arguments": json!({"cmd": command}).to_string(),
         }),
+        Move::Tool(tool, input) => {
+            // Codex keeps each MCP server's tools in a namespace.
+            let (namespace, name) = tool.rsplit_once("__").unzip();
+            json!({
+                "type": "function_call", "call_id": format!("call_{id}"), "namespace": namespace,
+                "name": name.unwrap_or(tool), "arguments": input.to_string(),
+            })
+        }
         Move::Say(text) => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }

@@ -16,6 +16,13 @@ pub fn data(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(path)
 }
 
+/// A program that `tests/setup` installs from `tests/tools/environment.yml`.
+pub fn tool(name: &str) -> String {
+    let path = format!("{}/tests/tools/conda/bin/{name}", env!("CARGO_MANIFEST_DIR"));
+    assert!(Path::new(&path).exists(), "run tests/setup first");
+    path
+}
+
 pub fn files_in(folder: &str) -> Vec<PathBuf> {
     let mut files: Vec<_> =
         fs::read_dir(data(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();

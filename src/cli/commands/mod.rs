@@ -8,13 +8,16 @@ mod completions;
 mod config;
 mod criterion;
 mod demo;
+mod doctor;
 mod effort;
 mod exec;
 mod export;
 mod frontier;
 mod goal;
+mod hook;
 mod init;
 mod land;
+mod mcp;
 mod next;
 mod open;
 mod plan;
@@ -32,10 +35,12 @@ mod seal;
 mod serve;
 mod set;
 mod show;
+mod skill;
 mod status;
 mod trust;
 mod validate;
 mod verify;
+mod workflow;
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -45,7 +50,9 @@ use clap::Subcommand;
 use super::output;
 use super::{Exit, Global};
 use crate::document::{self, MAX_BYTES, Source};
-use crate::model::{list, text};
+use crate::model::list;
+use crate::model::text;
+pub(super) use crate::model::text::name;
 use crate::workspace::{Edited, Error, Result};
 
 macro_rules! commands {
@@ -65,13 +72,14 @@ macro_rules! commands {
     };
 }
 
-// In the order that `--help` lists them: writing, reading, proving, working, seeing.
+// In the order that `--help` lists them: writing, reading, proving, working, seeing, wiring.
 commands! {
     init::Init, plan::Plan, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal, criterion::Criterion, effort::Effort,
     validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust, report::Report, export::Export,
     preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
     run::Run, repeat::Loop, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec, next::Next, release::Release,
-    render::Render, open::Open, serve::Serve, demo::Demo, schema::Schema, completions::Completions,
+    render::Render, open::Open, serve::Serve, demo::Demo,
+    workflow::Workflow, hook::Hook, skill::Skill, mcp::Mcp, doctor::Doctor, schema::Schema, completions::Completions,
 }
 
 /// Prints the result of an edit. `done` says what it did, if it did anything.
@@ -89,16 +97,6 @@ fn report_edit(global: &Global, edited: &Edited, done: &str) -> Exit {
         output::hint("the file still has errors; `topo validate` lists them");
     }
     Exit::Fine
-}
-
-/// An agent's or a person's name, as records hold it.
-pub(super) fn name(text: &str) -> Result<String, &'static str> {
-    let name = text.trim();
-    if name.is_empty() || name.contains(char::is_control) {
-        Err("a name is one line of text")
-    } else {
-        Ok(name.to_owned())
-    }
 }
 
 /// A text file in any encoding that a topology may have, or stdin if its name is `-`.

@@ -20,7 +20,7 @@ pub struct Next {
     #[arg(long, value_name = "IDS", num_args = 1..)]
     nodes: Vec<String>,
     /// How long the lease lasts
-    #[arg(long, value_name = "TIME", default_value = "1h")]
+    #[arg(long, value_name = "TIME", default_value = Wanted::TTL)]
     ttl: Span,
     #[command(flatten)]
     gates: GateOptions,

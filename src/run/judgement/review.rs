@@ -137,13 +137,7 @@ fn sit(
         Ok(Signed { review, lens, agent: judge.executor.name().into() })
     };
 
-    let lenses: Vec<_> = match rigour.persona {
-        Persona::Skeptic => SKEPTICS.into_iter().cycle().take(rigour.reviewers as usize).collect(),
-        Persona::Layered => {
-            LAYERS.into_iter().cycle().take(LAYERS.len().max(rigour.reviewers as usize)).collect()
-        }
-        persona => vec![persona.as_str(); rigour.reviewers as usize],
-    };
+    let lenses = lenses(rigour);
     let verdicts = each_at_once(&lenses, |nth, lens| review(nth, lens, lenses.len(), ""));
     let mut failure = None;
     for verdict in verdicts {
@@ -160,6 +154,17 @@ fn sit(
         hearing.reviews.push(review(0, "grader", 1, &earlier)?);
     }
     Ok(())
+}
+
+/// Those of the reviewers who read side by side.
+pub fn lenses(rigour: Rigour) -> Vec<&'static str> {
+    match rigour.persona {
+        Persona::Skeptic => SKEPTICS.into_iter().cycle().take(rigour.reviewers as usize).collect(),
+        Persona::Layered => {
+            LAYERS.into_iter().cycle().take(LAYERS.len().max(rigour.reviewers as usize)).collect()
+        }
+        persona => vec![persona.as_str(); rigour.reviewers as usize],
+    }
 }
 
 /// What blocks work needs real evidence, and what lets it through may rest on nothing invented.

@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Index, Repository, Result};
 use crate::system::paths;
@@ -47,11 +47,15 @@ pub struct Worktree {
 impl Worktree {
     /// The folder is made in `home`, under the repository's own name, which some tools go by.
     pub fn new(repository: &Repository, home: &Path) -> Result<Self> {
-        let top = home.join(repository.top.file_name().unwrap_or("root".as_ref()));
+        let top = Self::top_in(repository, home);
         paths::remove_all(home)?;
         fs::create_dir_all(&top)?;
         let index = Index::empty(repository, &home.with_extension("index"))?.over(&top);
         Ok(Self { index })
+    }
+
+    pub fn top_in(repository: &Repository, home: &Path) -> PathBuf {
+        home.join(repository.top.file_name().unwrap_or("root".as_ref()))
     }
 
     pub fn top(&self) -> &Path {

@@ -1,0 +1,141 @@
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::cli::{Exit, Global, output};
+use crate::interop::hook::settings::{Hooks, Settings};
+use crate::interop::hook::{self, Decision, Payload};
+use crate::model::{Client, Scope};
+use crate::system::paths::friendly;
+use crate::workspace::{Result, Workspace, attempted_node};
+
+/// Keep your own agent working on the graph until it is sealed or stuck
+#[derive(Args)]
+#[command(after_help = "Example:\n  topo hook install --client claude --apply")]
+pub struct Hook {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Print the settings that add both hooks to a client, or with --apply add them
+    Install(Target),
+    /// Say whether a client's settings have the hooks, or with --apply take them out
+    Uninstall(Target),
+    /// The Stop hook: send the agent back while there is work. It never exits 2
+    Stop,
+    /// The SessionStart hook: print the goal and the frontier
+    Start,
+}
+
+#[derive(Args)]
+struct Target {
+    /// project or user
+    #[arg(long, default_value = "project")]
+    scope: Scope,
+    /// claude or codex
+    #[arg(long, default_value = "claude")]
+    client: Client,
+    /// Change the file, and keep the old one as a .bak
+    #[arg(long)]
+    apply: bool,
+}
+
+impl Hook {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        match self.action {
+            Action::Install(target) => target.install(global)?,
+            Action::Uninstall(target) => target.uninstall(global)?,
+            Action::Stop => answer(global, stop),
+            Action::Start => answer(global, |workspace, _| start(workspace, global.json)),
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+impl Target {
+    fn install(&self, global: &Global) -> Result<()> {
+        let graph = global.file.as_ref().map(|_| global.workspace()).transpose()?;
+        let hooks = Hooks::new(self.client, graph.as_ref().map(Workspace::file))?;
+        let mut settings = Settings::read(self.client, self.scope)?;
+        settings.add(&hooks)?;
+        if !self.apply {
+            output::raw(format!("{:#}\n", hooks.snippet()).as_bytes());
+            output::hint(format!("add --apply to merge this into {}", friendly(&settings.file)));
+            return Ok(());
+        }
+        self.conclude(global, &settings, "added the hooks to")?;
+        if settings.disables_hooks() {
+            output::warn("the file sets disableAllHooks, so they will not run");
+        }
+        if self.client == Client::Codex {
+            output::hint("trust the project and both hooks in Codex, or it skips them in silence");
+        }
+        Ok(())
+    }
+
+    fn uninstall(&self, global: &Global) -> Result<()> {
+        let mut settings = Settings::read(self.client, self.scope)?;
+        settings.remove();
+        if self.apply {
+            return self.conclude(global, &settings, "took the hooks out of");
+        }
+        self.conclude(global, &settings, "would take the hooks out of")?;
+        if settings.is_changed() {
+            output::hint("add --apply to do it");
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, global: &Global, settings: &Settings, deed: &str) -> Result<()> {
+        let (file, changed) = (friendly(&settings.file), self.apply && settings.is_changed());
+        let backup = if changed { settings.save()? } else { None }.as_deref().map(friendly);
+        if global.json {
+            output::json(&json!({ "file": file, "changed": changed, "backup": backup }));
+        } else if settings.is_changed() {
+            let kept = backup.map(|backup| format!("; the old file is {backup}"));
+            output::say(format!("{deed} {file}{}", kept.unwrap_or_default()));
+        } else {
+            output::say(format!("nothing to change in {file}"));
+        }
+        Ok(())
+    }
+}
+
+/// A hook runs in every session, so having no graph is no error, and no error holds an agent back.
+fn answer(global: &Global, reply: impl FnOnce(&Workspace, &Payload) -> Result<()>) {
+    let piped = (!io::stdin().is_terminal()).then(|| super::read_input(Path::new("-")).ok());
+    let payload = Payload::read(&piped.flatten().unwrap_or_default());
+    let nearest = || {
+        let mut folders = payload.folders().chain(std::env::current_dir());
+        folders.find_map(|folder: PathBuf| Workspace::nearest(&folder))
+    };
+    let Some(file) = global.named_file().or_else(nearest) else { return };
+    if let Err(error) = global.workspace_at(Some(&file)).and_then(|graph| reply(&graph, &payload)) {
+        output::warn(error.message);
+    }
+}
+
+fn stop(workspace: &Workspace, payload: &Payload) -> Result<()> {
+    match hook::decide(workspace, payload)? {
+        Decision::Block(reason) => output::json(&json!({ "decision": "block", "reason": reason })),
+        Decision::Allow(why) => output::note(format!("free to stop: {why}")),
+    }
+    Ok(())
+}
+
+/// An attempt has its own brief, and the frontier would only lead it astray.
+fn start(workspace: &Workspace, as_json: bool) -> Result<()> {
+    if attempted_node().is_none() {
+        let briefing = hook::briefing(workspace, &workspace.outlook()?);
+        let context = json!({ "hookEventName": "SessionStart", "additionalContext": briefing });
+        match as_json {
+            true => output::json(&json!({ "hookSpecificOutput": context })),
+            false => briefing.lines().for_each(output::say),
+        }
+    }
+    Ok(())
+}

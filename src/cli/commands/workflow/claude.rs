@@ -1,0 +1,162 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::{Exit, Global, output};
+use crate::interop::workflow::claude::{Job, Script, Turn};
+use crate::interop::workflow::shards::{Shards, Task};
+use crate::model::{FrontierMode, Node, Setting, Span, reviewers, text};
+use crate::run::executor::GIVE_UP;
+use crate::run::judgement::Shape;
+use crate::run::{Briefing, Scrutiny, Stage};
+use crate::system::{atomic, paths};
+use crate::workspace::{Checkout, Error, Result, registry};
+
+const PREFIX: &str = "topo-shard-";
+const DETAILS: &str =
+    "A script leases, maps, does, reviews and lands the nodes that are ready now. For those that \
+they unblock, write scripts again.
+
+Examples:
+  topo workflow claude > frontier.js
+  topo workflow claude --shard 8 --out .claude/workflows";
+
+/// Write a Claude Code Workflow script for each shard of the frontier
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Claude {
+    /// Put N nodes in a shard, or more where they share paths [default: one shard]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    shard: Option<u32>,
+    /// Write topo-shard-1.js and so on here, in place of any from before
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// stream lands each node as soon as it can; waves waits for the others [default: th:frontier-mode]
+    #[arg(long, value_name = "MODE")]
+    mode: Option<FrontierMode>,
+    /// How long each lease lasts
+    #[arg(long, value_name = "TIME", default_value = "4h")]
+    ttl: Span,
+    /// Have each node planned first; a false premise holds it [default: th:map]
+    #[arg(long, overrides_with = "no_map")]
+    map: bool,
+    /// Have no node planned
+    #[arg(long)]
+    no_map: bool,
+    /// How many reviewers read each diff [default: th:review-skeptics]
+    #[arg(long, value_name = "N", value_parser = reviewers)]
+    review: Option<u32>,
+}
+
+impl Claude {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let (snapshot, registry) = (workspace.load()?, registry(Some(&workspace))?);
+        let (site, settings) = (snapshot.site_to("make worktrees")?, &snapshot.topology.settings);
+        site.refuse_submodules("work in place with `topo run --isolation none`")?;
+        let assessment = snapshot.assess(&mut snapshot.keys())?;
+        let map = (self.map || self.no_map).then_some(self.map);
+        let scrutiny = Scrutiny { map, reviewers: self.review, ..Scrutiny::default() };
+        let briefing =
+            |node: &Node| Briefing::new(&workspace, &snapshot, &registry, node, scrutiny);
+        let size = self.shard.map(|size| size as usize);
+        let Shards { file, workdir, shards, .. } =
+            Shards::new(&workspace, &snapshot, &assessment, size, |node| briefing(node)?.work())?;
+        let [file, workdir] = [file, workdir].map(|path| text::shell_word(&path));
+
+        let mut scripts = Vec::new();
+        for shard in shards {
+            let mut nodes = Vec::new();
+            for task in shard.nodes {
+                let node = snapshot.node(snapshot.find(&task.id)?);
+                match job(task, &briefing(node)?, &workspace.checkout(&site, &node.id))? {
+                    Ok(job) => nodes.push(job),
+                    Err(why) => output::warn(format!("{} is left out: {why}", node.id)),
+                }
+            }
+            if nodes.is_empty() {
+                continue;
+            }
+            let script = Script {
+                name: format!("{PREFIX}{}", scripts.len() + 1),
+                topo: format!("topo --file {file} --workdir {workdir} --json"),
+                ttl: text::shell_word(&self.ttl.to_string()),
+                mode: self.mode.unwrap_or_else(|| settings.word(Setting::FrontierMode)),
+                width: settings.count(Setting::MaxParallel).map(|cap| cap.max(1)),
+                give_up: GIVE_UP,
+                map_schema: Shape::Map.schema(),
+                review_schema: Shape::Review.schema(),
+                nodes,
+            };
+            scripts.push((script.render()?, script.name));
+        }
+
+        match (&self.out, scripts.as_slice()) {
+            (Some(folder), _) => {
+                let files = write(folder, &scripts)?;
+                match global.json {
+                    true => output::json(&json!({ "files": files })),
+                    false => files.iter().for_each(output::say),
+                }
+            }
+            (None, []) if global.json => output::json(&json!({ "script": null })),
+            (None, []) => {}
+            (None, [(script, _)]) if global.json => output::json(&json!({ "script": script })),
+            (None, [(script, _)]) => output::raw(script.as_bytes()),
+            (None, _) => {
+                return Err(Error::usage(
+                    format!("there are {} shards, and only one can be printed", scripts.len()),
+                    "write them all with --out DIR",
+                ));
+            }
+        }
+        if scripts.is_empty() {
+            output::note("there is no script: nothing is ready that one could do");
+            output::hint("`topo status` says what is left");
+        }
+        Ok(if assessment.is_stuck() { Exit::Stuck } else { Exit::Fine })
+    }
+}
+
+/// The inner error is why a script should not do the node.
+fn job(task: Task, briefing: &Briefing, checkout: &Checkout) -> Result<Result<Job, &'static str>> {
+    let (hand, rigour) = match briefing.claude() {
+        _ if task.verify.is_none() => return Ok(Err("it has no gate to land it by")),
+        _ if task.once => return Ok(Err("it may be tried only once, which takes `topo run`")),
+        None => return Ok(Err("it is not for Claude to do; `topo run` has its executor")),
+        Some(claude) => claude,
+    };
+    let quoted = |path: &Path| text::shell_word(&path.to_string_lossy());
+    let turn =
+        |name, prompt, model: Option<&str>| Turn { name, prompt, model: model.map(Into::into) };
+    let map = rigour.map.then(|| briefing.map()).transpose()?;
+    let change = format!("Read it in {}", quoted(&checkout.change));
+    let reviews = briefing.reviews(*rigour, &change)?.into_iter();
+    Ok(Ok(Job {
+        id: task.id,
+        lane: task.lane,
+        folder: quoted(&checkout.work),
+        copy: quoted(&checkout.copy),
+        map: map.map(|prompt| turn("map", prompt, briefing.judge_model(Stage::Map))),
+        work: turn("do", task.brief, hand.model(Stage::Do)),
+        reviews: reviews
+            .map(|(lens, prompt)| turn(lens, prompt, briefing.judge_model(Stage::Review)))
+            .collect(),
+    }))
+}
+
+fn write(folder: &Path, scripts: &[(String, String)]) -> Result<Vec<String>> {
+    let unwritable = |error| Error::unwritable(folder, &error);
+    fs::create_dir_all(folder).map_err(unwritable)?;
+    let mut files = Vec::new();
+    for (script, name) in scripts {
+        let file = folder.join(format!("{name}.js"));
+        atomic::write(&file, script.as_bytes()).map_err(unwritable)?;
+        files.push(paths::friendly(&file));
+    }
+    let earlier = (scripts.len() + 1..).map(|number| folder.join(format!("{PREFIX}{number}.js")));
+    earlier.take_while(|file| file.is_file()).try_for_each(fs::remove_file).map_err(unwritable)?;
+    Ok(files)
+}

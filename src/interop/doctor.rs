@@ -1,0 +1,168 @@
+//! Whether this install works, found out by using it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::hook::settings::Settings;
+use super::scope;
+use super::skill::{self, Condition};
+use crate::model::{Client, Scope, text};
+use crate::system::interrupt;
+use crate::system::paths::{self, friendly};
+use crate::system::process::{self, Ending, Supervision};
+use crate::workspace::{Judgement, Result, last_lines, new_yard, unless_interrupted};
+
+const LIMIT: Duration = Duration::from_secs(60);
+/// Skills that an agent might follow in place of ours.
+const RIVALS: [&str; 3] = ["task-hypergraph", "atomic-love-graph-loop", "atomic-task-graph-loop"];
+
+/// What is being tried, a script that tries it, and the exit code that it must give.
+const SELF_TEST: [(&str, &str, i32); 6] = [
+    ("make a graph", "git init -q . && topo init && topo add a --files a --verify 'test -s a'", 0),
+    ("see a gate fail", "topo verify a", 1),
+    ("run it to the seal", "topo run --yes --exec 'echo work > a'", 0),
+    ("check the seal", "topo seal --check", 0),
+    ("undo the work", ": > a", 0),
+    ("see the seal break", "topo seal --check", 1),
+];
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: String,
+    pub result: Judgement,
+    pub detail: String,
+}
+
+impl Check {
+    fn new(name: impl Into<String>, result: Judgement, detail: impl Into<String>) -> Self {
+        Self { name: name.into(), result, detail: detail.into() }
+    }
+
+    fn of(name: &str, outcome: Result<String, String>) -> Self {
+        let result = if outcome.is_ok() { Judgement::Ok } else { Judgement::Fail };
+        Self::new(name, result, outcome.unwrap_or_else(|why| why))
+    }
+}
+
+pub fn examine() -> Result<Vec<Check>> {
+    interrupt::listen();
+    let yard = new_yard()?;
+    let shell = process::script("echo \"${BASH_VERSION:+bash }${BASH_VERSION:-sh}\"", yard.path());
+    let mut checks = vec![
+        Check::of("git", version("git", yard.path()).unwrap_or(Err("not on the PATH".into()))),
+        Check::of("shell", exits(shell, 0)),
+        Check::of("self-test", self_test(yard.path())),
+    ];
+    for client in Client::ALL.iter().map(|client| client.as_str()) {
+        let absent =
+            || Check::new(client, Judgement::Warn, "not on the PATH, so it cannot be an executor");
+        checks.push(version(client, yard.path()).map_or_else(absent, |ran| Check::of(client, ran)));
+    }
+    unless_interrupted(())?;
+
+    // In the home folder the two scopes are one place.
+    let scopes = Scope::ALL.iter().copied().filter(|&scope| scope::skill_folders(scope).is_ok());
+    let mut scopes: Vec<_> = scopes.collect();
+    scopes.dedup_by_key(|&mut scope| scope::skill_folders(scope).ok());
+    let or_none = |name, found: Vec<Check>, command| match found.is_empty() {
+        true => vec![Check::new(name, Judgement::Ok, format!("not installed; see `{command}`"))],
+        false => found,
+    };
+    let hooks = scopes
+        .iter()
+        .flat_map(|&scope| Client::ALL.iter().filter_map(move |&client| hook(client, scope)));
+    checks.extend(or_none("hook", hooks.collect(), "topo hook install"));
+    let skills = scopes.iter().flat_map(|&scope| skills(scope));
+    checks.extend(or_none("skill", skills.collect(), "topo skill install"));
+    checks.extend(scopes.iter().flat_map(|&scope| rivals(scope)).map(|folder| {
+        let detail =
+            format!("{} claims the same job, and an agent may follow it", friendly(&folder));
+        Check::new("skill", Judgement::Warn, detail)
+    }));
+    Ok(checks)
+}
+
+/// The last thing that it printed, or what went wrong.
+fn exits(command: Command, code: i32) -> Result<String, String> {
+    let ran = Supervision::within(LIMIT)
+        .run(command)
+        .map_err(|error| format!("it cannot start: {error}"))?;
+    let said = last_lines(&ran.tail, Path::new("/"));
+    match ran.ending {
+        Ending::Exited(got) if got == code => Ok(said.lines().last().unwrap_or_default().into()),
+        Ending::Exited(got) => Err(format!("exit {got}, not {code}: {}", text::one_line(&said))),
+        Ending::Signalled(signal) => Err(format!("signal {signal} killed it")),
+        Ending::TimedOut | Ending::Interrupted => Err("it did not finish".into()),
+    }
+}
+
+fn version(name: &str, folder: &Path) -> Option<Result<String, String>> {
+    let mut command = process::program(&paths::which(name)?, folder);
+    command.arg("--version");
+    Some(exits(command, 0))
+}
+
+fn self_test(scratch: &Path) -> Result<String, String> {
+    let (path, project) = (paths::with_this_program(&scratch.join("bin")), scratch.join("project"));
+    std::fs::create_dir(&project).map_err(|error| format!("no scratch folder: {error}"))?;
+    for (what, script, code) in SELF_TEST {
+        let mut command = process::script(script, &project);
+        // These would lead it to the user's own graph or repository.
+        for name in ["TOPO_FILE", "TOPO_NODE", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(name);
+        }
+        command.env("PATH", &path);
+        exits(command, code).map_err(|why| format!("could not {what}: {why}"))?;
+    }
+    Ok("a gate failed, a run sealed it, and an edit broke the seal".into())
+}
+
+fn hook(client: Client, scope: Scope) -> Option<Check> {
+    let settings = match Settings::read(client, scope) {
+        Ok(settings) => settings,
+        Err(error) => return Some(Check::new("hook", Judgement::Fail, error.message)),
+    };
+    let programs = settings.programs();
+    programs.iter().find(|(_, program)| program.is_some())?;
+    let again = format!("`topo hook install --client {client} --scope {scope} --apply` mends it");
+    let flaw = programs.iter().find_map(|(event, program)| match program {
+        None => Some((Judgement::Warn, format!("no {event} hook; {again}"))),
+        Some(program) => (paths::which(program).is_none()).then(|| {
+            (Judgement::Fail, format!("{event} runs {program}, which is not there; {again}"))
+        }),
+    });
+    let (result, detail) = flaw.unwrap_or_else(|| match settings.disables_hooks() {
+        true => (Judgement::Warn, "installed, but disableAllHooks is set".into()),
+        false => (Judgement::Ok, "Stop and SessionStart".into()),
+    });
+    Some(Check::new("hook", result, format!("{}: {detail}", friendly(&settings.file))))
+}
+
+fn skills(scope: Scope) -> impl Iterator<Item = Check> {
+    skill::installations(scope).into_iter().flatten().filter_map(move |installation| {
+        let again = format!("`topo skill install --scope {scope}`");
+        let (result, detail) = match installation.condition() {
+            Condition::Absent => return None,
+            Condition::Current => (Judgement::Ok, env!("CARGO_PKG_VERSION").into()),
+            Condition::Outdated(version) => {
+                (Judgement::Warn, format!("{version}, not this build's; {again} renews it"))
+            }
+            Condition::Edited(files) => (Judgement::Warn, format!("edited: {}", text::some(files))),
+            Condition::Incomplete(files) => {
+                (Judgement::Fail, format!("it lacks {}; {again} mends it", text::some(files)))
+            }
+        };
+        Some(Check::new("skill", result, format!("{}: {detail}", friendly(&installation.folder))))
+    })
+}
+
+fn rivals(scope: Scope) -> impl Iterator<Item = PathBuf> {
+    let folders = scope::skill_folders(scope).into_iter().flatten();
+    folders
+        .chain(scope::codex_skill_folder(scope))
+        .flat_map(|folder| RIVALS.map(|name| folder.join(name)))
+        .filter(|folder| folder.join("SKILL.md").is_file())
+}

@@ -1,0 +1,63 @@
+//! The goal and the frontier, short enough to repeat at every turn.
+
+use crate::model::{Id, text};
+use crate::system::paths::friendly;
+use crate::workspace::{Outlook, Workspace};
+
+/// In bytes, which follow tokens more closely than characters do.
+const GOAL: usize = 600;
+const LINE: usize = 110;
+
+pub fn briefing(workspace: &Workspace, outlook: &Outlook) -> String {
+    let file = within(&text::one_line(&friendly(workspace.file())), LINE);
+    let standing = match outlook {
+        Outlook { sealed: true, .. } => return format!("The task graph {file} is sealed."),
+        Outlook { stuck: true, .. } => "is stuck",
+        _ => "is not finished",
+    };
+    let mut lines = vec![format!(
+        "The task graph {file} {standing}: {} of {} done.",
+        outlook.done, outlook.total
+    )];
+
+    let goal = within(&quoted(&workspace.goal_text()), GOAL);
+    lines.extend((!goal.is_empty()).then(|| format!("From its GOAL.md:\n{goal}")));
+
+    let held: Vec<_> = outlook.needs_a_person.iter().map(|obstacle| obstacle.id.clone()).collect();
+    for (name, ids) in [
+        ("ready", &outlook.ready),
+        ("due a recheck", &outlook.due),
+        ("leased", &outlook.leased),
+        ("for a person", &held),
+    ] {
+        lines.extend((!ids.is_empty()).then(|| format!("{name} ({}): {}", ids.len(), list(ids))));
+    }
+    lines.push(match outlook.next {
+        _ if outlook.running => "`topo run` is working on it. Leave its nodes alone.".into(),
+        _ if outlook.stuck => "Tell the user what `topo status` says it needs.".into(),
+        Some(command) => format!("Next: `{command}`. A node is done when `topo verify ID` passes."),
+        None => "Finish what you hold with `topo verify ID`, or `topo release ID`.".into(),
+    });
+    lines.join("\n")
+}
+
+fn list(ids: &[Id]) -> String {
+    within(&text::join(ids.iter().take(LINE), " "), LINE)
+}
+
+/// Without comments and blank lines, and marked so that none of it passes for our own words.
+fn quoted(markdown: &str) -> String {
+    let mut parts = markdown.split("<!--");
+    let first = parts.next().unwrap_or_default().to_owned();
+    let shown = parts
+        .fold(first, |shown, part| shown + part.split_once("-->").map_or(part, |(_, rest)| rest));
+    let lines = shown.lines().map(text::one_line).filter(|line| !line.trim().is_empty());
+    text::join(lines.map(|line| format!("> {line}")), "\n")
+}
+
+fn within(text: &str, bytes: usize) -> String {
+    match text.len() <= bytes {
+        true => text.to_owned(),
+        false => format!("{}…", &text[..text.floor_char_boundary(bytes)]),
+    }
+}

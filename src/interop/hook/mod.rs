@@ -1,0 +1,69 @@
+//! The hooks that keep an agent on a graph: whether it may stop, and what it is told.
+
+mod briefing;
+pub mod settings;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+pub use briefing::briefing;
+
+use crate::workspace::{Result, Workspace, attempted_node};
+
+/// Claude Code's own cap starts again at every tool call, and Codex has none.
+const MOST_BLOCKS: u32 = 3;
+
+/// What a client sends on stdin. Anything in it may be missing.
+pub struct Payload(Value);
+
+pub enum Decision {
+    /// With what the agent is to be told.
+    Block(String),
+    /// With why.
+    Allow(&'static str),
+}
+
+impl Payload {
+    pub fn read(text: &str) -> Self {
+        Self(serde_json::from_str(text).unwrap_or_default())
+    }
+
+    /// Where to look for the graph, in order. A hook starts wherever the agent last went.
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        let project = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+        project.into_iter().chain(self.0["cwd"].as_str().map(PathBuf::from))
+    }
+
+    /// Its end wakes the agent. Other background tasks, such as a server, may never end.
+    fn awaits_a_workflow(&self) -> bool {
+        self.0["background_tasks"].as_array().into_iter().flatten().any(|task| {
+            task["type"].as_str().is_some_and(|kind| kind.contains("workflow"))
+                && !matches!(task["status"].as_str(), Some("completed" | "failed" | "killed"))
+        })
+    }
+}
+
+pub fn decide(workspace: &Workspace, payload: &Payload) -> Result<Decision> {
+    if attempted_node().is_some() {
+        return Ok(Decision::Allow("this is an attempt at one node"));
+    }
+    if payload.awaits_a_workflow() {
+        return Ok(Decision::Allow("a workflow is running in the background"));
+    }
+    let outlook = workspace.outlook()?;
+    let session = payload.0["session_id"].as_str().unwrap_or_default();
+    Ok(if outlook.sealed {
+        Decision::Allow("the graph is sealed")
+    } else if outlook.stuck {
+        Decision::Allow("the graph is stuck, and needs a person")
+    } else if outlook.running {
+        Decision::Allow("`topo run` is working on the graph")
+    } else if outlook.next.is_none() && outlook.leased.is_empty() || outlook.total == 0 {
+        Decision::Allow("there is nothing to do")
+    } else if workspace.count_reminder(session, &outlook)? > MOST_BLOCKS {
+        Decision::Allow("three reminders have brought no progress")
+    } else {
+        Decision::Block(briefing(workspace, &outlook))
+    })
+}

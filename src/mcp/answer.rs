@@ -1,0 +1,46 @@
+//! Answers that fit an agent's context, however large the graph is.
+
+use serde_json::{Value, json};
+
+use crate::model::text;
+use crate::workspace::{Error, ErrorKind};
+
+const MOST_BYTES: usize = 8000;
+/// The most items in a list and characters in a string, from the most generous down.
+const CUTS: [(usize, usize); 4] = [(25, 4000), (10, 1000), (4, 300), (1, 80)];
+
+pub fn bounded(value: &Value) -> String {
+    let mut answers = CUTS.iter().map(|&(items, chars)| cut(value, items, chars).to_string());
+    let fitting = answers.find(|answer| answer.len() <= MOST_BYTES);
+    fitting
+        .unwrap_or_else(|| json!({ "cut": "too long to show; use the command line" }).to_string())
+}
+
+pub fn of_error(error: &Error) -> Value {
+    let errors = match &error.kind {
+        ErrorKind::Invalid { errors, .. } => &errors[..],
+        _ => &[],
+    };
+    json!({ "error": error.message, "fix": error.fix, "errors": errors })
+}
+
+/// Every cut is marked. Fields that hold nothing are left out.
+fn cut(value: &Value, items: usize, chars: usize) -> Value {
+    match value {
+        Value::String(string) => text::clip(string, chars).into(),
+        Value::Array(list) => {
+            let rest = (list.len() > items).then(|| format!("and {} more", list.len() - items));
+            list.iter()
+                .take(items)
+                .map(|item| cut(item, items, chars))
+                .chain(rest.map(Value::from))
+                .collect()
+        }
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, field)| !field.is_null() && **field != "" && **field != json!([]))
+            .map(|(name, field)| (name, cut(field, items, chars)))
+            .collect(),
+        _ => value.clone(),
+    }
+}

@@ -1,0 +1,111 @@
+//! The graph as MCP tools. This file is all that knows the protocol.
+
+mod answer;
+mod tools;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
+
+use crate::system::interrupt::{self, Deadline};
+use crate::workspace::{Error, Result, Workspace};
+use tools::TOOLS;
+
+const INSTRUCTIONS: &str = "A job as a graph of tasks. Call next, do the work that it describes, \
+    then call verify; repeat, and end with seal. Only a passing gate makes a task done.";
+const TICK: Duration = Duration::from_millis(100);
+
+struct Server {
+    /// Called for each request, since the graph may be made after the server has started.
+    locate: Box<dyn Fn() -> Result<Workspace> + Send + Sync>,
+    /// Held by a call that may write or run gates.
+    turn: Mutex<()>,
+}
+
+/// Returns when the client goes away or a signal comes, and leaves no gate running.
+pub fn serve(locate: impl Fn() -> Result<Workspace> + Send + Sync + 'static) -> Result<()> {
+    interrupt::listen();
+    let server = Arc::new(Server { locate: Box::new(locate), turn: Mutex::default() });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+    let runtime = runtime.map_err(failure)?;
+    let session = runtime.spawn(converse(Handler(Arc::clone(&server))));
+    let ended = runtime.block_on(async {
+        while !session.is_finished() {
+            if interrupt::signal().is_some() {
+                return Err(Error::interrupted());
+            }
+            tokio::time::sleep(TICK).await;
+        }
+        session.await.map_err(failure)?
+    });
+    let _stop_gates = Deadline::at(Some(Instant::now()));
+    let _turn = server.turn.lock();
+    // A read of stdin cannot be cancelled, and so is not waited for.
+    runtime.shutdown_background();
+    ended
+}
+
+async fn converse(handler: Handler) -> Result<()> {
+    match handler.serve(rmcp::transport::stdio()).await {
+        Ok(service) => service.waiting().await.map(drop).map_err(failure),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => Err(failure(error)),
+    }
+}
+
+fn failure(error: impl std::fmt::Display) -> Error {
+    Error::refused(
+        format!("the MCP session failed: {error}"),
+        "`topo mcp` is for an MCP client to start; see `topo mcp --help`",
+    )
+}
+
+struct Handler(Arc<Server>);
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("topo", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let describe = |tool: &tools::Tool| {
+            Tool::new(tool.name, tool.description, (tool.schema)())
+                .annotate(ToolAnnotations::new().read_only(tool.only_reads))
+        };
+        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(describe).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = TOOLS.iter().find(|tool| tool.name == request.name);
+        let tool = tool.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
+        let (server, input) = (Arc::clone(&self.0), request.arguments.unwrap_or_default());
+        let call = tokio::task::spawn_blocking(move || {
+            let _turn = (!tool.only_reads)
+                .then(|| server.turn.lock().unwrap_or_else(PoisonError::into_inner));
+            (tool.call)(&(server.locate)()?, Value::Object(input))
+        });
+        let text = |value| vec![ContentBlock::text(answer::bounded(&value))];
+        match call.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
+            Ok(value) => Ok(CallToolResult::success(text(value)).into()),
+            Err(error) => Ok(CallToolResult::error(text(answer::of_error(&error))).into()),
+        }
+    }
+}

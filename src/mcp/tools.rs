@@ -1,0 +1,238 @@
+//! Each tool: what it takes, and the workspace's operation that it calls.
+//!
+//! None takes a status, changes a gate, or approves one. So a node becomes done only by its gate.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::model::text;
+use crate::workspace::{
+    Batch, Error, Finding, Judgement, Replacement, Result, Running, Snapshot, Unobserved, Verdict,
+    Wanted, Workspace,
+};
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub only_reads: bool,
+    pub schema: fn() -> Map<String, Value>,
+    pub call: fn(&Workspace, Value) -> Result<Value>,
+}
+
+macro_rules! tools {
+    ($($name:ident($input:ty), only_reads: $only_reads:literal, $description:literal;)+) => {
+        pub static TOOLS: &[Tool] = &[$(Tool {
+            name: stringify!($name),
+            description: $description,
+            only_reads: $only_reads,
+            schema: schema::<$input>,
+            call: |workspace, input| $name(workspace, read::<$input>(input)?),
+        }),+];
+    };
+}
+
+tools! {
+    status(Nothing), only_reads: true,
+        "Progress, what is ready, due or leased, and what needs a person.";
+    show(One), only_reads: true,
+        "One task: its brief, why it is in its state, and its last failure.";
+    validate(Nothing), only_reads: true,
+        "Errors and warnings in the graph, each with its fix.";
+    add(Addition), only_reads: false,
+        "Add tasks to the graph, all or none.";
+    preflight(Nothing), only_reads: false,
+        "Run the gates of unstarted tasks. One that is green before the work proves nothing.";
+    next(Lease), only_reads: false,
+        "Lease the best ready task and get its brief. Read its spec, then change only its files.";
+    release(Claim), only_reads: false,
+        "Give a leased task back. It costs no attempt.";
+    verify(Claim), only_reads: false,
+        "Run a task's gate. A pass makes it done; a failure spends an attempt.";
+    repair(Split), only_reads: false,
+        "Put smaller tasks before one that keeps failing. It keeps its gate, and gets new attempts.";
+    seal(Nothing), only_reads: false,
+        "When all is done: run every gate afresh, then the gate of the whole.";
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct One {
+    id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Lease {
+    /// Your name, the same in every call
+    agent: String,
+    /// This task, in place of the best
+    #[serde(default)]
+    id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Claim {
+    id: String,
+    agent: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Addition {
+    nodes: Vec<Task>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Split {
+    id: String,
+    reason: String,
+    nodes: Vec<Task>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Task {
+    id: String,
+    /// The gate: a shell command that fails now, and passes when the work is done
+    verify: String,
+    /// What it may write
+    files: Vec<String>,
+    /// Tests that it must not change
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    protect: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    deps: Vec<String>,
+    /// Ids of criteria
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    satisfies: Vec<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    title: String,
+    /// What its worker is told
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    prompt: String,
+}
+
+fn schema<T: JsonSchema>() -> Map<String, Value> {
+    let settings = SchemaSettings::default().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.ensure_object().entry("properties").or_insert_with(|| json!({}));
+    std::mem::take(schema.ensure_object())
+}
+
+fn read<T: DeserializeOwned>(input: Value) -> Result<T> {
+    serde_json::from_value(input).map_err(|error| {
+        Error::usage(format!("bad arguments: {error}"), "follow the tool's input schema")
+    })
+}
+
+fn signed(agent: &str) -> Result<String> {
+    text::name(agent).map_err(|why| Error::usage(format!("agent: {why}"), "give your name"))
+}
+
+fn with_gates<T>(operation: impl FnOnce(&mut Running) -> Result<T>) -> Result<T> {
+    operation(&mut Running { jobs: None, timeout: None, observer: &mut Unobserved })
+}
+
+/// With the receipt's key in place of its digest for every file.
+fn brief(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value> {
+    let mut keys = snapshot.keys();
+    let mut brief = workspace.brief(snapshot, &snapshot.assess(&mut keys)?, &mut keys, at)?;
+    let key = brief.receipt.take().map(|receipt| receipt.key);
+    brief.attempts.reverse();
+    let mut answer = json!(brief);
+    answer["receipt"] = json!(key);
+    Ok(answer)
+}
+
+fn failures(verdicts: &[Verdict]) -> Vec<Value> {
+    let describe = |verdict: &Verdict| {
+        let output = verdict.run.as_ref().map(|run| &run.tail);
+        json!({ "id": verdict.id, "why": verdict.ruling.explain(), "output": output })
+    };
+    verdicts.iter().filter(|verdict| !verdict.is_good()).map(describe).collect()
+}
+
+fn status(workspace: &Workspace, _: Nothing) -> Result<Value> {
+    Ok(json!(workspace.outlook()?))
+}
+
+fn show(workspace: &Workspace, One { id }: One) -> Result<Value> {
+    let snapshot = workspace.load()?;
+    brief(workspace, &snapshot, snapshot.find(&id)?)
+}
+
+fn validate(workspace: &Workspace, _: Nothing) -> Result<Value> {
+    let (snapshot, warnings) = workspace.validate()?;
+    Ok(json!({ "ok": true, "nodes": snapshot.topology.nodes.len(), "warnings": warnings }))
+}
+
+fn add(workspace: &Workspace, addition: Addition) -> Result<Value> {
+    Ok(json!(workspace.add(&Batch::from_value(json!(addition))?)?))
+}
+
+fn preflight(workspace: &Workspace, _: Nothing) -> Result<Value> {
+    let findings = with_gates(|running| workspace.preflight(&[], running))?;
+    let judged = |judgement| {
+        let describe = |finding: &Finding| json!({ "id": finding.id, "problem": finding.problem(), "fix": finding.fix() });
+        let found = findings.iter().filter(|finding| finding.judgement == judgement);
+        found.map(describe).collect::<Vec<_>>()
+    };
+    let (failures, warnings) = (judged(Judgement::Fail), judged(Judgement::Warn));
+    Ok(
+        json!({ "ok": failures.is_empty(), "tried": findings.len(), "failures": failures, "warnings": warnings }),
+    )
+}
+
+fn next(workspace: &Workspace, Lease { agent, id }: Lease) -> Result<Value> {
+    let nodes = Vec::from_iter((!id.is_empty()).then_some(id));
+    let wanted = Wanted { agent: &signed(&agent)?, nodes: &nodes, ttl: Wanted::TTL.parse()? };
+    let (leased, snapshot) = with_gates(|running| workspace.next(&wanted, running))?;
+    Ok(match leased.first() {
+        Some(&at) => json!({ "leased": true, "node": brief(workspace, &snapshot, at)? }),
+        None => json!({ "leased": false, "status": workspace.outlook()? }),
+    })
+}
+
+fn release(workspace: &Workspace, Claim { id, agent }: Claim) -> Result<Value> {
+    Ok(json!({ "released": !workspace.release(&[id], Some(&signed(&agent)?))?.is_empty() }))
+}
+
+fn verify(workspace: &Workspace, Claim { id, agent }: Claim) -> Result<Value> {
+    let agent = signed(&agent)?;
+    let verdicts = with_gates(|running| workspace.verify(&[id], Some(&agent), running))?;
+    let failures = failures(&verdicts);
+    Ok(json!({ "ok": failures.is_empty(), "failures": failures }))
+}
+
+fn repair(workspace: &Workspace, Split { id, reason, nodes }: Split) -> Result<Value> {
+    let replacement = Replacement::from_value(json!({ "reason": reason, "nodes": nodes }))?;
+    Ok(json!(workspace.repair(&id, &replacement, None)?))
+}
+
+fn seal(workspace: &Workspace, _: Nothing) -> Result<Value> {
+    let sealing = with_gates(|running| workspace.seal(false, running))?;
+    let (why, fix) = sealing.obstacle().unzip();
+    Ok(json!({
+        "ok": sealing.key.is_some(),
+        "key": sealing.key,
+        "why": why,
+        "fix": fix,
+        "failures": failures(&sealing.verdicts),
+        "output": sealing.whole.as_ref().filter(|_| why.is_some()).map(|run| &run.tail),
+        "believed": sealing.believed,
+        "killed": sealing.killed,
+    }))
+}
