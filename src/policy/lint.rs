@@ -29,22 +29,26 @@ pub fn lint(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
     warnings
 }
 
-fn lint_criteria(topology: &Topology) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
+pub fn lint_satisfies<'a>(
+    topology: &Topology,
+    nodes: impl Iterator<Item = (usize, &'a Node)>,
+) -> Vec<Diagnostic> {
     let known: HashSet<_> =
         topology.criteria.iter().map(|criterion| criterion.id.as_str()).collect();
-    for (at, node) in topology.nodes.iter().enumerate().filter(|_| !known.is_empty()) {
+    let mut warnings = Vec::new();
+    for (at, node) in nodes.filter(|_| !known.is_empty()) {
         for id in node.satisfies().into_iter().filter(|id| !known.contains(id.as_str())) {
             let message = format!("node \"{}\" satisfies {id}, which is no criterion", node.id);
             let place = Place::Attribute(at, Attribute::Satisfies, Some(id));
-            warnings.push(Diagnostic::new(
-                Code::Dangling,
-                place,
-                message,
-                "`topo criterion list` has their ids",
-            ));
+            let fix = "`topo criterion list` has their ids";
+            warnings.push(Diagnostic::new(Code::Dangling, place, message, fix));
         }
     }
+    warnings
+}
+
+fn lint_criteria(topology: &Topology) -> Vec<Diagnostic> {
+    let mut warnings = lint_satisfies(topology, topology.nodes.iter().enumerate());
     warnings.extend(ideal::unserved(topology).into_iter().map(|id| {
         let message = format!("no live node serves the criterion {id}, which prevents the seal");
         Diagnostic::new(

@@ -8,4 +8,4 @@ mod lint;
 mod shell;
 pub mod trust;
 
-pub use lint::{lint, lint_node, lint_setting};
+pub use lint::{lint, lint_node, lint_satisfies, lint_setting};

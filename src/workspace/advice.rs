@@ -1,7 +1,7 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
 use super::{Result, Snapshot};
-use crate::model::{Attempt, Attribute, Hold, Kind, Node, Score, State, text};
+use crate::model::{Attempt, Attribute, Hold, Kind, Node, Outcome, Score, State, text};
 use crate::policy::budget::Budget;
 use crate::proof::{self, Assessment, Change, Keys, Standing, gate_digest};
 
@@ -75,7 +75,7 @@ impl Snapshot {
             (State::Waiting, _) => return format!("it needs {}", needs()),
             (State::Exhausted, _) => format!("it has spent {attempts} attempts"),
             (State::Ready | State::Held, _) => match node.failure() {
-                Some(failure) if node.attempts().last().is_some_and(Attempt::was_run) => {
+                Some(failure) if node.attempts().last().is_some_and(is_more_than_a_gate) => {
                     format!("its last attempt failed: {}", failure.cause)
                 }
                 Some(failure) => format!("its gate last failed: {}", failure.cause),
@@ -139,6 +139,10 @@ impl Snapshot {
                 .then_some("topo next --agent NAME")
         }
     }
+}
+
+fn is_more_than_a_gate(attempt: &Attempt) -> bool {
+    attempt.was_run() || matches!(attempt.outcome.parse(), Ok(Outcome::GaveUp | Outcome::Refuted))
 }
 
 /// For the holds whose reasons the node itself has.

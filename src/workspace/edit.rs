@@ -288,7 +288,11 @@ impl Edited {
         saved: &Saved<T>,
         touched: impl IntoIterator<Item = &'a Node>,
     ) -> Self {
-        let warnings = touched.into_iter().flat_map(|node| policy::lint_node(0, node));
+        let touched: Vec<_> = touched.into_iter().collect();
+        let unknown = saved.after.iter().flat_map(|after| {
+            policy::lint_satisfies(&after.topology, touched.iter().copied().enumerate())
+        });
+        let warnings = touched.iter().flat_map(|node| policy::lint_node(0, node)).chain(unknown);
         Self {
             changed: saved.changed,
             valid: saved.after.is_some(),

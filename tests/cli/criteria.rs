@@ -184,3 +184,11 @@ fn the_report_gives_the_evidence_and_what_is_missing_from_it() {
         (&json!(true), &project.show("a")["receipt"]["key"])
     );
 }
+
+#[test]
+fn an_edit_that_names_no_criterion_is_warned_of_at_once() {
+    let project = Project::empty();
+    project.sh("topo init; topo criterion add 'It works'").ok();
+    project.topo("add a --verify ./a --satisfies c99").ok().notes("c99, which is no criterion");
+    project.topo("set a --satisfies c1,c98").ok().notes("c98, which is no criterion");
+}

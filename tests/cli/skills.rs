@@ -92,11 +92,7 @@ fn the_skills_are_valid_and_each_client_finds_them() {
         let mock = Mock::new(|_| Move::Say("Hello.".into()));
         session(&mock, &project, client, &[]);
         let request = mock.requests()[0].body.to_string();
-        for start in
-            ["Plan and finish a large job", "Work through a one-off job", "Repeat one task with"]
-        {
-            assert!(request.contains(start), "{client}, {scope}: {start}");
-        }
+        assert!(NAMES.iter().all(|name| request.contains(name)), "{client}, {scope}");
     }
     for name in NAMES {
         let (project, skill) = (Project::empty(), format!("{SOURCE}/skills/{name}"));
@@ -111,7 +107,7 @@ fn the_skills_are_valid_and_each_client_finds_them() {
 #[ignore = "needs the agent clients; tests/run installs them"]
 fn the_repository_is_a_plugin() {
     let (project, mock) = (Project::empty(), Mock::new(|_| Move::Say("Hello.".into())));
-    // Without the build's output, which an install would copy.
+    // The install is from a copy, to keep the build's output out of it.
     let script =
         "mkdir ~/source; cp -R \"$0\"/.claude-plugin \"$0\"/skills \"$0\"/references ~/source
         claude plugin validate \"$0\"; claude plugin validate \"$0\"/.claude-plugin/plugin.json

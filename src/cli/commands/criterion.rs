@@ -68,7 +68,7 @@ enum Action {
 
 #[derive(Args)]
 struct Fields {
-    /// explicit, inferred or implicit [default: explicit]
+    /// explicit, inferred or implicit; a new one is explicit unless this says otherwise
     #[arg(long)]
     source: Option<Source>,
     /// A capability for the nodes that serve it
