@@ -96,13 +96,13 @@ pub struct Finished {
 
 #[derive(Template)]
 #[template(path = "prompts/do.md")]
-struct ToDo<'a> {
-    task: &'a Dossier,
-    work: &'a Work,
-    plan: Option<&'a str>,
-    advice: &'a Advice,
-    manner: String,
-    is_agent: bool,
+pub struct ToDo<'a> {
+    pub task: &'a Dossier,
+    pub work: &'a Work,
+    pub plan: Option<&'a str>,
+    pub advice: &'a Advice,
+    pub manner: String,
+    pub is_agent: bool,
 }
 
 /// An errand that is under way.

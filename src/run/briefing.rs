@@ -2,48 +2,21 @@
 
 use askama::Template;
 
-use super::attempt::Work;
-use super::dossier::{Dossier, manner, paths};
-use super::executor::{Executor, GIVE_UP};
-use super::judgement::review::lenses;
+use super::attempt::{ToDo, Work};
+use super::dossier::{Dossier, manner};
+use super::executor::Executor;
+use super::judgement::evidence::Sources;
+use super::judgement::map::ToMap;
+use super::judgement::review::{Hearing, ToReview, check, lenses};
 use super::{Crew, Hand, Hiring, Options, Rigour, Scrutiny, Stage};
-use crate::model::markdown::fenced;
 use crate::model::{Client, Colour, Node, Persona};
 use crate::policy::capability::Registry;
-use crate::workspace::{Result, Snapshot, Workspace};
+use crate::workspace::{Error, Result, Signed, Snapshot, Workspace};
 
 /// A node's briefs, and who a run would give them to.
 pub struct Briefing {
     task: Dossier,
     crew: Crew,
-}
-
-#[derive(Template)]
-#[template(path = "prompts/do.md")]
-struct ToDo<'a> {
-    task: &'a Dossier,
-    work: &'a Work,
-    plan: Option<&'a str>,
-    advice: &'a [(String, String)],
-    manner: String,
-    is_agent: bool,
-}
-
-#[derive(Template)]
-#[template(path = "prompts/map.md")]
-struct ToMap<'a> {
-    task: &'a Dossier,
-}
-
-#[derive(Template)]
-#[template(path = "prompts/review.md")]
-struct ToReview<'a> {
-    lens: &'a str,
-    task: Option<&'a Dossier>,
-    goal: &'a str,
-    nodes: &'a str,
-    earlier: &'a str,
-    diff: &'a str,
 }
 
 impl Briefing {
@@ -89,7 +62,8 @@ impl Briefing {
         let effort = self.crew.doers.first().and_then(|(hand, _)| hand.effort);
         let manner = manner(effort, &self.crew.capabilities);
         let task = &self.task;
-        Ok(ToDo { task, work: &work, plan: None, advice: &[], manner, is_agent: true }.render()?)
+        Ok(ToDo { task, work: &work, plan: None, advice: &Vec::new(), manner, is_agent: true }
+            .render()?)
     }
 
     pub fn map(&self) -> Result<String> {
@@ -105,6 +79,26 @@ impl Briefing {
             Ok((lens, ToReview { lens, task, goal: "", nodes: "", earlier: "", diff }.render()?))
         })
         .collect()
+    }
+
+    /// Checks a review of the work in `node`'s checkout as a run would, and has it recorded.
+    pub fn admit(
+        workspace: &Workspace,
+        snapshot: &Snapshot,
+        node: &Node,
+        signed: Signed,
+    ) -> Result<()> {
+        let (site, task) =
+            (snapshot.site_to("read work")?, Dossier::new(workspace, snapshot, node));
+        workspace.review_checkout(&site, node, |commits| {
+            check(signed, &Sources { site: &site, commits, texts: task.texts() })
+                .map_err(|problem| Error::refused(problem, "have the reviewer answer again"))
+        })
+    }
+
+    /// What the reviewers said, for the grader to read.
+    pub fn digest(reviews: Vec<Signed>) -> String {
+        Hearing { reviews, failure: None }.digest(|_| true)
     }
 }
 

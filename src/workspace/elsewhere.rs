@@ -9,7 +9,7 @@ use super::{
     Close, Error, Landing, Offer, Report, Result, Running, Site, Snapshot, Survey, Work, Worker,
     Workspace,
 };
-use crate::model::{Hold, Id, Node, Outcome, State, Usage, text};
+use crate::model::{FollowUp, Hold, Id, Node, Outcome, State, Usage, text};
 use crate::system::git::{Diff, Index, Repository};
 use crate::system::{Yard, atomic, interrupt, paths};
 
@@ -37,14 +37,14 @@ impl Workspace {
         let source = source.canonicalize().map_err(|error| Error::unreadable(source, &error))?;
         interrupt::listen();
         let yard = new_yard()?;
-        let diff = match source.is_dir() {
-            true => Ok(match self.work_in_checkout(&site, &source, node, yard.path())? {
-                Some(diff) => diff,
-                None => work_in(&site, &source, node, yard.path())?,
-            }),
-            false => self.apply(&site, &source, yard.path())?,
+        let (diff, follow_ups) = match source.is_dir() {
+            true => match self.work_in_checkout(&site, &source, node, yard.path())? {
+                Some((diff, follow_ups)) => (Ok(diff), follow_ups),
+                None => (Ok(work_in(&site, &source, node, yard.path())?), Vec::new()),
+            },
+            false => (self.apply(&site, &source, yard.path())?, Vec::new()),
         };
-        self.deliver(node, diff, &yard, delivery)
+        self.deliver(node, diff, &follow_ups, &yard, delivery)
     }
 
     /// Lands the patches in `folder`, each when its node's dependencies are done.
@@ -79,7 +79,7 @@ impl Workspace {
                         ))),
                         false => self.apply(&site, &patch.file, yard.path())?,
                     };
-                    self.deliver(node, diff, &yard, delivery)?;
+                    self.deliver(node, diff, &[], &yard, delivery)?;
                 }
             }
         }
@@ -138,6 +138,7 @@ impl Workspace {
         &self,
         node: &Node,
         diff: Result<Diff, Landing>,
+        follow_ups: &[FollowUp],
         yard: &Yard,
         delivery: &mut Delivery,
     ) -> Result<()> {
@@ -146,7 +147,7 @@ impl Workspace {
             Ok(diff) => {
                 let work = Work::Apart { diff: &diff, worktree: None };
                 self.land(
-                    &Offer { node, work, worker, follow_ups: &[], yard: yard.path() },
+                    &Offer { node, work, worker, follow_ups, yard: yard.path() },
                     delivery.running,
                 )?
             }

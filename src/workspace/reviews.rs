@@ -9,8 +9,8 @@ use super::scores::brief_reason;
 use super::{Notes, Result, Site, Survey, Workspace, now, spec};
 use crate::model::markdown::{code, fenced, inline};
 use crate::model::{
-    Attribute, Descent, FollowUp, Id, Node, Origin, Record, Review, Reviewed, Status, Topology,
-    text,
+    Attribute, Descent, FollowUp, Id, Node, Opinion, Origin, Persona, Record, Review, Reviewed,
+    Severity, Status, Topology, text,
 };
 use crate::system::git::{Diff, Index};
 
@@ -27,6 +27,34 @@ pub struct Signed {
     /// The lens that it was asked to use, whatever it says that it used.
     pub lens: &'static str,
     pub agent: String,
+}
+
+impl Signed {
+    pub const LENSES: [&str; 7] =
+        ["correctness", "gaming", "regressions", "balanced", "brutalist", "security", "grader"];
+
+    pub fn is_critical(&self) -> bool {
+        self.lens == Persona::Security.as_str() && self.review.severity == Severity::Critical
+    }
+
+    pub fn blocks(&self) -> bool {
+        self.is_critical() || self.review.verdict == Opinion::Refuted
+    }
+
+    /// The review that sends the work back, if one does.
+    pub fn refutation(all: &[Self]) -> Option<&Self> {
+        all.iter().find(|one| one.is_critical()).or_else(|| all.iter().find(|one| one.blocks()))
+    }
+
+    pub fn follow_ups(all: &[Self]) -> Vec<FollowUp> {
+        let doubters = all.iter().filter(|signed| signed.review.verdict != Opinion::Holds);
+        doubters.flat_map(|signed| signed.review.new_followup_nodes.clone()).collect()
+    }
+
+    pub fn objection(&self) -> String {
+        let reasoning = text::clip(&text::one_line(&self.review.reasoning), 300);
+        format!("the {} review refuted it: {reasoning}", self.lens)
+    }
 }
 
 #[derive(Template)]

@@ -16,6 +16,12 @@ function fenced(text) {
 /** An agent's words as one word of a shell command, with nothing left in them that a clerk could misquote. */
 const word = (text) => `'${text.replace(/[^\p{L}\p{N}.,:/_-]+/gu, " ").trim().slice(0, 300).toWellFormed()}'`;
 
+/** Data as one word of a shell command, with every character that a shell could act on written as a JSON escape. */
+function jsonWord(data) {
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return `'${JSON.stringify(data).replace(/['`$!]|[^ -~]/g, escaped)}'`;
+}
+
 /** Null if the agent dies, however it does. */
 async function ask(prompt, options) {
   try {
@@ -55,34 +61,45 @@ function take(node, turn, phase, folder, more, schema) {
 const ending = (outcome, why, record) => ({ outcome, why, record });
 const failure = (report, step) => ending("fault", report?.error ?? `no word came of \`topo ${step}\``);
 
+// Verdicts are handed in by turns, so that the last reply tells of them all.
+let verdicts = Promise.resolve();
+
+/** `topo` checks each verdict and says what they come to. It is also `topo` that holds the landing to them. */
 async function review(node) {
-  const hear = async (turn, more) => ({
-    lens: turn.name,
-    said: await take(node, turn, "Review", node.copy, more, plan.reviewSchema),
-  });
-  const objection = (heard) => {
-    const critical = heard.find(({ lens, said }) => lens === "security" && said?.severity === "critical");
-    const against = critical ?? heard.find(({ said }) => said?.verdict === "claim_refuted");
-    if (against) {
-      const why = `the ${against.lens} review refuted it: ${against.said.reasoning}`;
-      return ending("refuted", why, critical ? "critical" : "refuted");
+  let docket = { due: node.reviews.map((turn) => turn.name) };
+  let problem = "";
+  const handIn = async (turn, said) => {
+    const command = `${plan.topo} workflow review ${node.id} --lens ${turn.name} --agent claude`;
+    const reply = await clerk(node, "verdict", "Review", `printf %s ${jsonWord(said)} | ${command}`);
+    if (Array.isArray(reply?.due)) docket = reply;
+    return reply?.error;
+  };
+  const hear = async (turn, more) => {
+    let refusal = "";
+    for (let tries = 0; tries < plan.tries; tries++) {
+      const said = await take(node, turn, "Review", node.copy, more + refusal, plan.reviewSchema);
+      if (!said) return;
+      verdicts = verdicts.then(() => handIn(turn, said));
+      const error = await verdicts;
+      if (!error) return;
+      problem = ` (${error})`;
+      refusal = `\n\n## Your last answer was refused\n\n${fenced(JSON.stringify(said))}\n\n${fenced(String(error))}`;
     }
-    const silent = heard.find(({ said }) => !["claim_holds", "partially_refuted"].includes(said?.verdict));
-    return silent && ending("unreviewed", `the ${silent.lens} reviewer gave no verdict`);
   };
 
   const grader = node.reviews.find((turn) => turn.name === "grader");
-  const heard = await Promise.all(node.reviews.filter((turn) => turn !== grader).map((turn) => hear(turn, "")));
-  if (grader && !objection(heard)) {
-    const digest = heard.map(({ lens, said }) => `${lens}: ${said.verdict}: ${said.reasoning}`).join("\n");
-    heard.push(await hear(grader, `\n\n## What came before you\n\n${fenced(digest)}`));
+  await Promise.all(node.reviews.filter((turn) => turn !== grader).map((turn) => hear(turn, "")));
+  if (grader && !docket.refuted && docket.due.length === 1) {
+    await hear(grader, `\n\n## What came before you\n\n${fenced(docket.digest)}`);
   }
-  return objection(heard);
+  if (docket.refuted) return ending("refuted", docket.refuted);
+  if (docket.due.length > 0) return ending("unreviewed", `the ${docket.due[0]} reviewer gave no verdict${problem}`);
 }
 
 /** Everything before the landing. Returns how the attempt ended, or nothing if it is to be landed. */
 async function prepare(node) {
-  const open = `${plan.topo} workflow open ${node.id}${node.map ? " --copy" : ""}`;
+  const lenses = node.reviews.map((turn) => ` --lens ${turn.name}`).join("");
+  const open = `${plan.topo} workflow open ${node.id}${node.map ? " --copy" : ""}${lenses}`;
   const lease = `${plan.topo} next --agent ${plan.name} --nodes ${node.id} --ttl ${plan.ttl}`;
   const opened = await clerk(node, "lease", "Lease", `${open} && ${lease} > /dev/null && echo '{"leased":true}'`);
   // It may be another script's, so there is nothing of ours to close.

@@ -111,6 +111,65 @@ fn a_checkout_starts_from_the_working_tree_and_lands_only_its_own_work() {
     assert_eq!(project.states(), "done held");
 }
 
+/// Node `a`, with its work done in a checkout that was opened with `flags`, and the command to land it.
+fn worked(flags: &str) -> (Project, String, String) {
+    let project = Project::job("", json!([task("a", "")]));
+    let folder = project.topo(&format!("workflow open a {flags}")).ok().stdout.trim().to_owned();
+    project.write(&format!("{folder}/a.txt"), "done\n");
+    let land = format!("land a --from {folder}");
+    (project, folder, land)
+}
+
+#[test]
+fn a_checkout_lands_only_with_every_due_review_of_the_work_as_submitted() {
+    let (project, folder, land) = worked("--lens gaming --lens gaming");
+    let review = |said: Value| project.feed("workflow review a --lens gaming", &said.to_string());
+    project.topo(&land).exits(1).notes("still needs review");
+    review(approval()).exits(1).notes("not been submitted");
+    project.topo("workflow submit a --copy").ok();
+    let copy = "topology/.topo/checkouts/a/copy";
+    project.topo(&format!("land a --from {copy}")).exits(1).notes("judges' copy");
+    project.write(&format!("{copy}/a.txt"), "planted\n");
+    review(verdict("claim_holds", "a.txt", "planted")).exits(1).notes("not in their files");
+    review(verdict("claim_refuted", "", "")).exits(1).notes("needs evidence");
+    review(json!({"verdict": "claim_holds"})).exits(2).notes("not a verdict");
+    project
+        .feed("workflow review a --lens grader", &approval().to_string())
+        .exits(1)
+        .notes("is due");
+    review(verdict("claim_holds", "a.txt", "done")).ok().prints("still due: gaming");
+    project.topo(&land).exits(1).notes("still needs review");
+    review(approval()).ok().prints("may be landed");
+
+    project.write(&format!("{folder}/a.txt"), "done\nand more\n");
+    project.topo("workflow submit a").ok();
+    project.topo(&land).exits(1).notes("still needs review");
+    review(approval()).ok();
+    let more =
+        json!([{"title": "More", "steps": "Go on.", "missing_check": "", "works_today": ""}]);
+    review(with(verdict("partially_refuted", "", ""), json!({"new_followup_nodes": more}))).ok();
+    project.topo(&land).ok();
+    project.topo("show followup-more").ok();
+    assert_eq!(project.show("a")["reviews"].as_array().unwrap().len(), 4);
+    assert!(project.read("topology/REVIEW.md").contains("I say partially_refuted"));
+}
+
+#[test]
+fn a_critical_security_review_outlasts_a_new_submission_and_holds_the_node() {
+    let (project, folder, land) = worked("--lens security");
+    let review = |said: Value| project.feed("workflow review a --lens security", &said.to_string());
+    project.topo("workflow submit a").ok();
+    let critical = with(verdict("claim_holds", "a.txt", "done"), json!({"severity": "critical"}));
+    review(critical).ok().prints("refuted it");
+    review(approval()).exits(1).notes("is due");
+    project.write(&format!("{folder}/a.txt"), "done\n\n");
+    project.topo("workflow submit a").ok();
+    review(approval()).ok().prints("refuted it");
+    project.topo(&land).exits(1).notes("security review refuted it");
+    project.topo("workflow close a --agent me").ok().prints("a is held");
+    assert_eq!(project.history("a"), "refuted");
+}
+
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
 }
@@ -146,6 +205,10 @@ fn cast(request: &Request) -> Move {
             let refuted = verdict("claim_refuted", "faked.txt", "done");
             return Move::Data(with(refuted, json!({"reasoning": NASTY})));
         }
+        ("review", "invented") => {
+            return Move::Data(verdict("claim_holds", "invented.txt", "never"));
+        }
+        ("do", "quitter") => return Move::Say(format!("GIVE UP: {NASTY}")),
         ("review", _) => match result {
             Some(seen) if seen.to_string().contains("+done") || id == "liar" => {
                 return Move::Data(approval());
@@ -231,19 +294,35 @@ fn claude_runs_two_shards_at_once_and_only_real_work_lands() {
 #[test]
 #[ignore = "needs the agent clients; tests/run installs them"]
 fn in_a_wave_nothing_lands_that_was_refuted_unreviewed_or_only_reported() {
-    let ids = ["dead", "faked", "forged", "idle", "moot", "unread"];
+    let ids = ["dead", "faked", "forged", "idle", "invented", "moot", "quitter", "unread"];
     let project = Project::job("", ids.iter().map(|id| task(id, "")).collect());
     let (mock, before) = (Mock::new(cast), project.files());
     assert_eq!(
         launch(&mock, &project, "--map --review 1 --mode waves"),
-        "dead:fault faked:refuted forged:unconfirmed idle:false-claim moot:held unread:unreviewed"
+        "dead:fault faked:refuted forged:unconfirmed idle:false-claim \
+         invented:unreviewed moot:held quitter:gave-up unread:unreviewed"
     );
-    assert_eq!(project.states(), "ready ready ready ready held ready");
-    assert_eq!(ids.map(|id| project.history(id)), ["", "refuted", "", "false-claim", "", ""]);
+    assert_eq!(project.states(), "ready ready ready ready ready held ready ready");
+    assert_eq!(
+        ids.map(|id| project.history(id)),
+        ["", "refuted", "", "false-claim", "", "", "gave-up", ""]
+    );
+    assert!(project.read("topology/REVIEW.md").contains("Date.now()"));
     assert!(project.files() == before && !project.path("../owned").exists());
     assert!(project.show("unread")["diff"].is_string());
 
     let requests = mock.requests();
+    assert!(requests.iter().any(|request| request.prompt.contains("not in their files")));
     let closing = requests.iter().position(|request| request.prompt.contains("workflow close"));
     assert!(requests[closing.unwrap()..].iter().all(|request| request.node().is_empty()));
+}
+
+#[test]
+fn opening_a_checkout_again_loses_no_work() {
+    let project = Project::job("", json!([task("a", "")]));
+    project.sh("echo precious > \"$(topo workflow open a)/a.txt\"; topo workflow open a").ok();
+    assert!(project.read(project.show("a")["diff"].as_str().unwrap()).contains("+precious"));
+
+    project.topo("next --agent me").ok();
+    project.topo("workflow open a").exits(1).notes("leased to me");
 }

@@ -26,6 +26,8 @@ pub struct Script {
     /// How many nodes may be under way at once.
     pub width: Option<u32>,
     pub give_up: &'static str,
+    /// How many answers a reviewer may give.
+    pub tries: u32,
     pub map_schema: Value,
     pub review_schema: Value,
     pub nodes: Vec<Job>,
@@ -61,7 +63,12 @@ impl Script {
             literal(&meta),
             literal(&json!(self))
         );
-        let agents = |job: &Job| AGENTS_OF_EVERY_NODE + job.map.iter().chain(&job.reviews).count();
+        // Each of a reviewer's answers takes a second agent, to hand it to `topo`.
+        let agents = |job: &Job| {
+            AGENTS_OF_EVERY_NODE
+                + job.map.iter().count()
+                + job.reviews.len() * 2 * self.tries as usize
+        };
         let excess = match (script.len(), self.nodes.iter().map(agents).sum()) {
             (bytes, _) if bytes > MOST_BYTES => format!("{bytes} bytes, and may be {MOST_BYTES}"),
             (_, agents) if MOST_AGENTS < agents => {

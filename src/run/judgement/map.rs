@@ -17,8 +17,8 @@ pub enum Mapped {
 
 #[derive(Template)]
 #[template(path = "prompts/map.md")]
-struct ToMap<'a> {
-    task: &'a Dossier,
+pub struct ToMap<'a> {
+    pub task: &'a Dossier,
 }
 
 #[derive(Template)]

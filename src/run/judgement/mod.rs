@@ -3,13 +3,14 @@
 
 pub(super) mod advice;
 mod ask;
-mod evidence;
+pub(super) mod evidence;
 pub(super) mod map;
 mod planner;
 pub(super) mod repair;
 pub(super) mod review;
 mod shapes;
 
+pub use ask::TRIES;
 pub(super) use ask::{Court, Unanswered};
 pub use planner::plan;
 pub use repair::repair_by_executor;

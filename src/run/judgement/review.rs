@@ -8,7 +8,7 @@ use super::ask::each_at_once;
 use super::evidence::Sources;
 use super::{Court, Shape, Unanswered};
 use crate::model::markdown::fenced;
-use crate::model::{FollowUp, Opinion, Persona, Review, Severity, text};
+use crate::model::{FollowUp, Persona, text};
 use crate::run::bench::Bench;
 use crate::run::dossier::{Dossier, paths};
 use crate::run::executor::Answer;
@@ -50,30 +50,27 @@ pub struct Hearing {
 
 #[derive(Template)]
 #[template(path = "prompts/review.md")]
-struct ToReview<'a> {
-    lens: &'a str,
-    task: Option<&'a Dossier>,
-    goal: &'a str,
-    nodes: &'a str,
-    earlier: &'a str,
-    diff: &'a str,
+pub struct ToReview<'a> {
+    pub lens: &'a str,
+    pub task: Option<&'a Dossier>,
+    pub goal: &'a str,
+    pub nodes: &'a str,
+    pub earlier: &'a str,
+    pub diff: &'a str,
 }
 
 impl Hearing {
     pub fn critical(&self) -> Option<&Signed> {
-        self.reviews.iter().find(|signed| is_critical(signed.lens, &signed.review))
+        self.reviews.iter().find(|signed| signed.is_critical())
     }
 
     /// The review that sends the work back, if one does.
     pub fn refutation(&self) -> Option<&Signed> {
-        self.critical().or_else(|| {
-            self.reviews.iter().find(|signed| signed.review.verdict == Opinion::Refuted)
-        })
+        Signed::refutation(&self.reviews)
     }
 
     pub fn follow_ups(&self) -> Vec<FollowUp> {
-        let doubters = self.reviews.iter().filter(|signed| signed.review.verdict != Opinion::Holds);
-        doubters.flat_map(|signed| signed.review.new_followup_nodes.clone()).collect()
+        Signed::follow_ups(&self.reviews)
     }
 
     /// What the reviewers said, for the next to read.
@@ -92,10 +89,6 @@ impl Hearing {
         };
         text::join(self.reviews.iter().filter(|signed| is_wanted(signed)).map(one), "\n")
     }
-}
-
-fn is_critical(lens: &str, review: &Review) -> bool {
-    lens == Persona::Security.as_str() && review.severity == Severity::Critical
 }
 
 /// `corner` is a path in the yard, beside which each reviewer gets a copy of the work.
@@ -131,10 +124,9 @@ fn sit(
         let mut court =
             Court { ways, ..Court::new(shift, judge, &commit, room.join(format!("r{nth}"))) };
         let question = ToReview { lens, task, goal, nodes, earlier, diff: &diff };
-        let review = court.ask((Stage::Review, Shape::Review), &question, |review| {
-            check(review, lens, &sources)
-        })?;
-        Ok(Signed { review, lens, agent: judge.executor.name().into() })
+        court.ask((Stage::Review, Shape::Review), &question, |review| {
+            check(Signed { review, lens, agent: judge.executor.name().into() }, &sources)
+        })
     };
 
     let lenses = lenses(rigour);
@@ -168,16 +160,16 @@ pub fn lenses(rigour: Rigour) -> Vec<&'static str> {
 }
 
 /// What blocks work needs real evidence, and what lets it through may rest on nothing invented.
-fn check(mut review: Review, lens: &str, sources: &Sources) -> Result<Review, String> {
-    let invented = sources.sift(&mut review.evidence);
-    let blocks = review.verdict == Opinion::Refuted || is_critical(lens, &review);
+pub fn check(mut signed: Signed, sources: &Sources) -> Result<Signed, String> {
+    let invented = sources.sift(&mut signed.review.evidence);
+    let blocks = signed.blocks();
     match invented {
-        _ if blocks && !review.evidence.is_empty() => Ok(review),
+        _ if blocks && !signed.review.evidence.is_empty() => Ok(signed),
         Some(invented) => Err(invented),
         None if blocks => {
             Err("that verdict needs evidence: at least one exact quote, with its file".into())
         }
-        None => Ok(review),
+        None => Ok(signed),
     }
 }
 

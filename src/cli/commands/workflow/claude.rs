@@ -9,7 +9,7 @@ use crate::interop::workflow::claude::{Job, Script, Turn};
 use crate::interop::workflow::shards::{Shards, Task};
 use crate::model::{FrontierMode, Node, Setting, Span, reviewers, text};
 use crate::run::executor::GIVE_UP;
-use crate::run::judgement::Shape;
+use crate::run::judgement::{Shape, TRIES};
 use crate::run::{Briefing, Scrutiny, Stage};
 use crate::system::{atomic, paths};
 use crate::workspace::{Checkout, Error, Result, registry};
@@ -86,6 +86,7 @@ impl Claude {
                 mode: self.mode.unwrap_or_else(|| settings.word(Setting::FrontierMode)),
                 width: settings.count(Setting::MaxParallel).map(|cap| cap.max(1)),
                 give_up: GIVE_UP,
+                tries: TRIES,
                 map_schema: Shape::Map.schema(),
                 review_schema: Shape::Review.schema(),
                 nodes,

@@ -22,6 +22,7 @@ enum Target {
     Json(json::Json),
     Open(steps::Open),
     Submit(steps::Submit),
+    Review(steps::Review),
     Close(steps::Close),
 }
 
@@ -33,6 +34,7 @@ impl Workflow {
             Target::Json(command) => command.run(global),
             Target::Open(command) => command.run(global),
             Target::Submit(command) => command.run(global),
+            Target::Review(command) => command.run(global),
             Target::Close(command) => command.run(global),
         }
     }

@@ -1,12 +1,16 @@
 //! The commands that a workflow runs for each node.
 
+use std::io;
+use std::path::Path;
+
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::cli::gates::{GateOptions, Verdicts};
 use crate::cli::{Exit, Global, output};
-use crate::model::{Hold, Outcome};
-use crate::workspace::{self, Error, Result, Setback, Start};
+use crate::model::{Hold, Outcome, text};
+use crate::run::Briefing;
+use crate::workspace::{self, Error, Result, Setback, Signed, Start, read_json};
 
 /// Check the working tree out for a ready node's worker, if its gate shows that it needs one
 #[derive(Args)]
@@ -16,6 +20,9 @@ pub struct Open {
     /// Also make a copy, for a mapper
     #[arg(long)]
     copy: bool,
+    /// Let nothing land without a review through this lens. May be repeated
+    #[arg(long, value_name = "LENS", value_parser = Signed::LENSES)]
+    lens: Vec<String>,
     #[command(flatten)]
     gates: GateOptions,
 }
@@ -28,6 +35,19 @@ pub struct Submit {
     /// Also make a copy of the work and a diff of it, for reviewers
     #[arg(long)]
     copy: bool,
+}
+
+/// Check a verdict on the submitted work, given as JSON on stdin, and record it
+#[derive(Args)]
+pub struct Review {
+    /// The node
+    id: String,
+    /// Which of the reviews that are due this is
+    #[arg(long, value_name = "LENS", value_parser = Signed::LENSES)]
+    lens: String,
+    /// Who gave the verdict
+    #[arg(long, value_name = "NAME", default_value = "reviewer", value_parser = crate::cli::commands::name)]
+    agent: String,
 }
 
 /// Remove a checkout and release its lease, keeping any diff that did not land
@@ -50,8 +70,6 @@ pub struct Close {
 enum Ending {
     GaveUp,
     FalseClaim,
-    Refuted,
-    Critical,
     FalsePremise,
 }
 
@@ -59,14 +77,18 @@ impl Open {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
         let open = |running: &mut workspace::Running| {
-            workspace.open_checkout(&self.id, self.copy, running)
+            workspace.open_checkout(&self.id, self.copy, &self.lens, running)
         };
         let why = match self.gates.run(Verdicts::AreCommentary, open)? {
             Start::Work { .. } => None,
             Start::Green => Some("its gate is green, and it is now done".into()),
             Start::Hollow => Some("its gate is green before any work, so it is held".into()),
             Start::Hopeless(cause) => Some(cause.to_string()),
-            Start::Passed => Some("it is not ready".into()),
+            Start::Passed => {
+                let snapshot = workspace.load_quietly()?;
+                let assessment = snapshot.assess(&mut snapshot.keys())?;
+                Some(snapshot.why(&assessment, snapshot.find(&self.id)?, &[]))
+            }
         };
         if let Some(why) = why {
             let why = format!("node \"{}\" gets no worker: {why}", self.id);
@@ -98,14 +120,38 @@ impl Submit {
     }
 }
 
+impl Review {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let said = io::read_to_string(io::stdin())
+            .map_err(|error| Error::unreadable(Path::new("stdin"), &error))?;
+        let review = read_json(&said).and_then(serde_json::from_value).map_err(|error| {
+            Error::usage(format!("that is not a verdict: {error}"), "give one review, as JSON")
+        })?;
+        let lens = Signed::LENSES.into_iter().find(|lens| *lens == self.lens).unwrap_or_default();
+        let snapshot = workspace.load_quietly()?;
+        let node = snapshot.node(snapshot.find(&self.id)?);
+        Briefing::admit(&workspace, &snapshot, node, Signed { review, lens, agent: self.agent })?;
+
+        let docket = workspace.docket(&node.id)?;
+        match Signed::refutation(&docket.reviews).map(Signed::objection) {
+            refuted if global.json => output::json(&json!({
+                "refuted": refuted, "due": docket.due, "digest": Briefing::digest(docket.reviews),
+            })),
+            Some(why) => output::say(why),
+            None if docket.due.is_empty() => output::say("the work may be landed"),
+            None => output::say(format!("still due: {}", text::some(docket.due.iter()))),
+        }
+        Ok(Exit::Fine)
+    }
+}
+
 impl Close {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let (outcome, hold) = match self.ending {
             None => (None, None),
             Some(Ending::GaveUp) => (Some(Outcome::GaveUp), None),
             Some(Ending::FalseClaim) => (Some(Outcome::FalseClaim), None),
-            Some(Ending::Refuted) => (Some(Outcome::Refuted), None),
-            Some(Ending::Critical) => (Some(Outcome::Refuted), Some(Hold::Security)),
             Some(Ending::FalsePremise) => (None, Some(Hold::FalsePremise)),
         };
         let why = self.why.as_deref().unwrap_or_default();

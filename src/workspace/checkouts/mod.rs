@@ -1,5 +1,7 @@
 //! Checkouts of the working tree that outlive the command, for workers that another orchestrator runs.
 
+mod docket;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,13 +9,14 @@ use std::time::Duration;
 
 use super::gates::last_lines;
 use super::{
-    Close, Error, Opening, Result, Running, Site, Snapshot, Start, Survey, Terms, Worker,
-    Workspace, new_yard,
+    Close, Error, Opening, Result, Running, Setback, Signed, Site, Snapshot, Start, Survey, Terms,
+    Worker, Workspace, new_yard,
 };
-use crate::model::{Id, Node, Setting, Usage};
+use crate::model::{FollowUp, Hold, Id, Node, Outcome, Setting, Usage, text};
 use crate::system::git::{Diff, Index, Template, Worktree};
 use crate::system::process::{self, Ending};
 use crate::system::{atomic, interrupt, paths};
+use docket::Docket;
 
 const LONGEST_SETUP: Duration = Duration::from_secs(60 * 60);
 const MOST_DIFF_BYTES: u64 = 10_000_000;
@@ -22,6 +25,7 @@ const COPY: &str = "copy";
 const CHANGE: &str = "change.diff";
 const BASE: &str = "base";
 const SUBMITTED: &str = "submitted";
+const DUE: &str = "due";
 
 /// Where one node's attempt is made.
 pub struct Checkout {
@@ -55,7 +59,14 @@ impl Workspace {
     }
 
     /// Runs the node's gate as a run would, and checks the tree out if the node needs a worker.
-    pub fn open_checkout(&self, id: &str, with_copy: bool, running: &mut Running) -> Result<Start> {
+    /// The work will need a review through each of `lenses`.
+    pub fn open_checkout(
+        &self,
+        id: &str,
+        with_copy: bool,
+        lenses: &[String],
+        running: &mut Running,
+    ) -> Result<Start> {
         let snapshot = self.load_calm()?.0;
         let site = snapshot.site_to("make worktrees")?;
         let node = super::elsewhere::landable(&snapshot, id)?;
@@ -78,7 +89,8 @@ impl Workspace {
         let mut opened = self.open_attempts(&opening, Some(&survey), running)?;
         let start = opened.starts.remove(&node.id).unwrap_or(Start::Passed);
         if let (Start::Work { .. }, Some(commit)) = (&start, &opened.base) {
-            let filled = self.fill(&snapshot, &site, node, commit, with_copy);
+            self.keep_work(&snapshot, &site, node, yard.path())?;
+            let filled = self.fill(&snapshot, &site, node, commit, with_copy, lenses);
             filled.inspect_err(|_| drop(paths::remove_all(&self.checkout_home(&node.id))))?;
         }
         Ok(start)
@@ -91,6 +103,7 @@ impl Workspace {
         node: &Node,
         commit: &str,
         with_copy: bool,
+        lenses: &[String],
     ) -> Result<()> {
         let (home, folder) = (self.checkout_home(&node.id), self.checkout(site, &node.id).work);
         paths::remove_all(&home).map_err(|error| Error::unwritable(&home, &error))?;
@@ -106,7 +119,8 @@ impl Workspace {
         // What the setup changed, such as a lock file, is not the worker's doing.
         let base = site.tree_of(&worktree.index, node)?;
         with_copy.then(|| self.check_out(site, &home.join(COPY), commit)).transpose()?;
-        atomic::write(&home.join(BASE), base.as_bytes())
+        atomic::write(&home.join(DUE), lenses.join("\n").as_bytes())
+            .and_then(|()| atomic::write(&home.join(BASE), base.as_bytes()))
             .map_err(|error| Error::unwritable(&home, &error))
     }
 
@@ -119,26 +133,52 @@ impl Workspace {
         Ok(worktree)
     }
 
-    /// The work to land, if `folder` is in the node's checkout. It must be what was last submitted.
+    /// The work to land and its follow-ups, if `folder` is in the node's checkout. It must be what was
+    /// last submitted, and have passed every review that was due.
     pub(super) fn work_in_checkout(
         &self,
         site: &Site,
         folder: &Path,
         node: &Node,
         scratch: &Path,
-    ) -> Result<Option<Diff>> {
-        let home = self.checkout_home(&node.id);
+    ) -> Result<Option<(Diff, Vec<FollowUp>)>> {
+        let (id, home) = (&node.id, self.checkout_home(&node.id));
+        if folder.starts_with(home.join(COPY)) {
+            let work = paths::friendly(&self.checkout(site, id).work);
+            return Err(Error::refused("that is the judges' copy", format!("land {work}")));
+        }
         if !folder.starts_with(home.join(WORK)) {
             return Ok(None);
         }
-        let Change { tree, diff, .. } = self.change(site, node, scratch)?;
-        match fs::read_to_string(home.join(SUBMITTED)).is_ok_and(|submitted| submitted != tree) {
+        let Change { diff, .. } = self.as_submitted(site, node, scratch)?;
+        let Docket { reviews, due } = self.docket(id)?;
+        if let Some(refutation) = Signed::refutation(&reviews) {
+            let fix = format!("end the attempt with `topo workflow close {id} --agent NAME`");
+            return Err(Error::refused(refutation.objection(), fix));
+        }
+        match due.first() {
+            Some(lens) => Err(Error::refused(
+                format!("the work on \"{id}\" still needs review: {}", text::some(due.iter())),
+                format!("topo workflow review {id} --lens {lens}"),
+            )),
+            None => Ok(Some((diff, Signed::follow_ups(&reviews)))),
+        }
+    }
+
+    /// Refuses a checkout that has changed since it was submitted, if it has been.
+    fn as_submitted(&self, site: &Site, node: &Node, scratch: &Path) -> Result<Change> {
+        let change = self.change(site, node, scratch)?;
+        match self.submitted(&node.id).is_some_and(|submitted| submitted != change.tree) {
             true => Err(Error::refused(
                 format!("the checkout of \"{}\" has changed since it was submitted", node.id),
                 format!("topo workflow submit {}", node.id),
             )),
-            false => Ok(Some(diff)),
+            false => Ok(change),
         }
+    }
+
+    fn submitted(&self, id: &Id) -> Option<String> {
+        fs::read_to_string(self.checkout_home(id).join(SUBMITTED)).ok()
     }
 
     fn change(&self, site: &Site, node: &Node, scratch: &Path) -> Result<Change> {
@@ -154,6 +194,22 @@ impl Workspace {
         index.read(&base)?;
         let diff = self.work_in(site, site.work_since(&index, &base, node)?)?;
         Ok(Change { base, tree: index.tree()?, diff })
+    }
+
+    /// A folder that is missing, or that the worker left unreadable, has no diff to keep.
+    fn keep_work(
+        &self,
+        snapshot: &Snapshot,
+        site: &Site,
+        node: &Node,
+        scratch: &Path,
+    ) -> Result<()> {
+        match self.change(site, node, scratch) {
+            Ok(Change { diff, .. }) if !diff.is_empty() => {
+                self.keep_diff(snapshot, &node.id, &diff, scratch).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Returns whether the worker changed anything. `with_copy` lays the change out for reviewers.
@@ -176,7 +232,8 @@ impl Workspace {
         Ok(!diff.is_empty())
     }
 
-    /// Records `endings`, keeps a diff that did not land, and ends the checkout and `agent`'s lease.
+    /// Records a refutation or else `endings`, keeps a diff that did not land, and ends the
+    /// checkout and `agent`'s lease.
     pub fn close_checkout(&self, id: &str, agent: &str, endings: &[Close]) -> Result<()> {
         let snapshot = self.load_calm()?.0;
         let (site, node) = (snapshot.site_to("read work")?, snapshot.node(snapshot.find(id)?));
@@ -187,15 +244,21 @@ impl Workspace {
         let (yard, home) = (new_yard()?, self.checkout_home(&node.id));
         if home.exists() {
             let is_done = snapshot.assess(&mut snapshot.keys())?[snapshot.find(id)?].satisfied;
-            // A folder that the worker left unreadable has no diff to keep, and still has to go.
-            if let Ok(Change { diff, .. }) = self.change(&site, node, yard.path())
-                && !is_done
-                && !diff.is_empty()
-            {
-                self.keep_diff(&snapshot, &node.id, &diff, yard.path())?;
+            if !is_done {
+                self.keep_work(&snapshot, &site, node, yard.path())?;
             }
             let worker = Worker { agent: Some(agent), usage: &Usage::default() };
-            endings.iter().try_for_each(|ending| self.close_attempt(&node.id, worker, ending))?;
+            let close = |ending: &Close| self.close_attempt(&node.id, worker, ending);
+            let reviews = self.docket(&node.id).map(|docket| docket.reviews).unwrap_or_default();
+            match Signed::refutation(&reviews).filter(|_| !is_done) {
+                Some(signed) => {
+                    if signed.is_critical() {
+                        close(&Close::Held(Hold::Security, &signed.review.reasoning))?;
+                    }
+                    close(&Close::Failed(&Setback::new(Outcome::Refuted, signed.objection())))?;
+                }
+                None => endings.iter().try_for_each(close)?,
+            }
             paths::remove_all(&home).map_err(|error| Error::unwritable(&home, &error))?;
         }
         self.release(&[id.to_owned()], Some(agent)).map(drop)

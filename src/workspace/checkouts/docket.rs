@@ -1,0 +1,87 @@
+//! The reviews that a checkout is due, and those that it has had.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, DUE};
+use crate::model::{Id, Node, Review};
+use crate::system::atomic;
+use crate::workspace::{Error, Result, Signed, Site, Workspace, new_yard};
+
+/// A review, and the tree that it was of.
+#[derive(Deserialize, Serialize)]
+struct Heard {
+    tree: String,
+    lens: String,
+    agent: String,
+    review: Review,
+}
+
+/// How the review of a checkout stands.
+pub struct Docket {
+    /// Of the work as it was last submitted. A refutation ends the attempt, so
+    /// one of earlier work is here too.
+    pub reviews: Vec<Signed>,
+    /// The lens of each review that is still due.
+    pub due: Vec<String>,
+}
+
+impl Workspace {
+    pub fn docket(&self, id: &Id) -> Result<Docket> {
+        let (home, submitted) = (self.checkout_home(id), self.submitted(id));
+        let unreadable = |error: std::io::Error| Error::unreadable(&home, &error);
+        let due = fs::read_to_string(home.join(DUE)).map_err(unreadable)?;
+        let mut docket = Docket { reviews: Vec::new(), due: due.lines().map(Into::into).collect() };
+        let files = (0..).map(|nth| heard_at(&home, nth));
+        for file in files.take_while(|file| file.exists()) {
+            let Heard { tree, lens, agent, review } =
+                serde_json::from_slice(&fs::read(file).map_err(unreadable)?)
+                    .map_err(|error| unreadable(error.into()))?;
+            let Some(lens) = Signed::LENSES.into_iter().find(|known| *known == lens) else {
+                continue;
+            };
+            let (signed, is_current) = (Signed { review, lens, agent }, Some(tree) == submitted);
+            if let Some(at) = docket.due.iter().position(|due| is_current && due == lens) {
+                docket.due.remove(at);
+            }
+            docket.reviews.extend((is_current || signed.blocks()).then_some(signed));
+        }
+        Ok(docket)
+    }
+
+    /// Records a review that is due. `check` is given the work as it was submitted, and what it began with.
+    pub fn review_checkout(
+        &self,
+        site: &Site,
+        node: &Node,
+        check: impl FnOnce(Vec<String>) -> Result<Signed>,
+    ) -> Result<()> {
+        let (id, yard, home) = (&node.id, new_yard()?, self.checkout_home(&node.id));
+        let Change { base, tree, diff } = self.as_submitted(site, node, yard.path())?;
+        if self.submitted(id).is_none() {
+            let why = format!("the work on \"{id}\" has not been submitted");
+            return Err(Error::refused(why, format!("topo workflow submit {id} --copy")));
+        }
+        let signed = check(vec![site.repository.commit_diff(&base, &diff, yard.path())?, base])?;
+        if !self.docket(id)?.due.iter().any(|due| due == signed.lens) {
+            let why = format!("no {} review of \"{id}\" is due", signed.lens);
+            return Err(Error::refused(why, "name each lens to `topo workflow open --lens`"));
+        }
+        let Signed { review, lens, agent } = signed.clone();
+        let unwritable = |error: std::io::Error| Error::unwritable(&home, &error);
+        let heard = serde_json::to_vec(&Heard { tree, lens: lens.into(), agent, review })
+            .map_err(|error| unwritable(error.into()))?;
+        // Reviews may come in at the same time, so each takes the first free number.
+        let mut nth = 0;
+        while !atomic::create(&heard_at(&home, nth), &heard).map_err(unwritable)? {
+            nth += 1;
+        }
+        self.record_reviews(Some(id), &[signed])
+    }
+}
+
+fn heard_at(home: &Path, nth: usize) -> PathBuf {
+    home.join(format!("heard-{nth}.json"))
+}
