@@ -94,7 +94,7 @@ fn a_checkout_starts_from_the_working_tree_and_lands_only_its_own_work() {
     let folder = project.topo("workflow open b").ok().stdout.trim().to_owned();
     assert_eq!(project.sh(&format!("cd {folder}; cat draft lockfile")).stdout, "one\nmade\n");
     project.topo("next --agent me --nodes b").ok();
-    project.topo("workflow open b").exits(1).notes("not ready");
+    project.topo("workflow open b").exits(1).notes("leased to me");
     project.topo("workflow close b --agent other").exits(1).notes("leased to me");
     project.topo("workflow submit b").ok().prints("nothing has changed");
 
