@@ -55,6 +55,16 @@ Malformed = "malformed",
     }
 }
 
+impl Client {
+    /// Its name on npm.
+    pub fn package(self) -> &'static str {
+        match self {
+            Self::Claude => "@anthropic-ai/claude-code",
+            Self::Codex => "@openai/codex",
+        }
+    }
+}
+
 impl FaultKind {
     pub fn of_status(status: u64) -> Self {
         match status {

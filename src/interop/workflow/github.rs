@@ -34,13 +34,6 @@ pub struct Workflow {
     pub secrets: Vec<String>,
 }
 
-pub fn package_of(client: Client) -> &'static str {
-    match client {
-        Client::Claude => "@anthropic-ai/claude-code",
-        Client::Codex => "@openai/codex",
-    }
-}
-
 pub fn secret_of(client: Client) -> &'static str {
     match client {
         Client::Claude => "ANTHROPIC_API_KEY",

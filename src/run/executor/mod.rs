@@ -176,10 +176,7 @@ impl Executor {
 
     pub fn check_installed(&self) -> Result<()> {
         let Self::Client(client) = self else { return Ok(()) };
-        let package = match client {
-            Client::Claude => "@anthropic-ai/claude-code",
-            Client::Codex => "@openai/codex",
-        };
+        let package = client.package();
         paths::which(client.as_str()).map(drop).ok_or_else(|| {
             Error::refused(
                 format!(

@@ -99,7 +99,7 @@ impl Github {
             ));
         }
 
-        let packages = text::join(clients.iter().copied().map(github::package_of), " ");
+        let packages = text::join(clients.iter().copied().map(Client::package), " ");
         let from_npm = (!clients.is_empty()).then(|| format!("npm install --global {packages}"));
         let mut secrets = self.secret;
         if secrets.is_empty() {
