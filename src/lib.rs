@@ -3,12 +3,14 @@
 //! The crate's interface is its command line: see the README. [`run`] is the same thing as a
 //! function. `references/architecture.md` maps the modules.
 
+#[macro_use]
+mod model;
+
 mod cli;
 mod document;
 mod graph;
 mod interop;
 mod mcp;
-mod model;
 mod policy;
 mod proof;
 mod run;

@@ -18,9 +18,8 @@ use html5ever::{LocalName, TokenizerResult, local_name};
 use scraper::{Html, HtmlTreeSink};
 
 use super::{typos, viewer};
-use crate::model::{Code, Diagnostic};
+use crate::model::{Code, Diagnostic, MAX_NODES};
 
-pub const MAX_NODES: usize = 500_000;
 pub const MAX_DEPTH: usize = 512;
 
 /// An element's start tag, and its end tag if it was given one.

@@ -7,8 +7,8 @@ use scraper::node::Element;
 use super::markup::start_tag;
 use super::read::has_class;
 use crate::model::{
-    Attempt, Failure, Held, Id, Origin, Parts, Pin, Receipt, Record, Repair, Reviewed, Score, Seal,
-    Seen, Tokens, Tombstone, Usage, list, text,
+    Attempt, Failure, Held, Id, Imported, Origin, Parts, Pin, Receipt, Record, Repair, Reviewed,
+    Score, Seal, Seen, Tokens, Tombstone, Usage, list, text,
 };
 
 pub fn read(element: &Element) -> Option<Record> {
@@ -74,6 +74,14 @@ pub fn read(element: &Element) -> Option<Record> {
             how: text("value").parse().ok()?,
             of: text("data-of").parse().ok(),
             scope: text("data-scope").parse().ok(),
+        })
+    } else if is("imported") {
+        Record::Imported(Imported {
+            source: text("value"),
+            key: optional("data-key"),
+            deps: list::ids(&text("data-after")).unwrap_or_default(),
+            files: list::paths(&text("data-wrote")).unwrap_or_default(),
+            fields: parts("data-saw"),
         })
     } else if is("failure") {
         Record::Failure(Failure {
@@ -154,6 +162,14 @@ pub fn write(record: &Record) -> String {
             ("value", how.as_str()),
             ("data-of", &shown(of.as_ref())),
             ("data-scope", &shown(scope.as_ref())),
+        ]),
+        Record::Imported(Imported { source, key, deps, files, fields }) => data(&[
+            ("class", "imported"),
+            ("value", source),
+            ("data-key", or_blank(key)),
+            ("data-after", &list::write(deps)),
+            ("data-wrote", &list::write(files)),
+            ("data-saw", &write_parts(fields)),
         ]),
         Record::Failure(Failure { cause, at, tail }) => data(&[
             ("class", "failure"),

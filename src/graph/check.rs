@@ -1,7 +1,7 @@
 //! The errors that only show when the nodes are taken together.
 
 use super::Dag;
-use crate::model::{Attribute, Code, Diagnostic, Kind, Node, Place, Topology, text};
+use crate::model::{Attribute, Code, Diagnostic, Node, Place, Topology, text};
 
 /// Each suggestion reads every id, so only the first few dangling names get one.
 const SUGGESTIONS: usize = 20;
@@ -72,8 +72,7 @@ fn cycle(topology: &Topology, dag: &Dag) -> Option<Diagnostic> {
 }
 
 fn missing_gate(at: usize, node: &Node) -> Option<Diagnostic> {
-    let excused = node.is_human() || node.kind == Kind::Milestone || node.is_set_aside();
-    (node.verify.is_none() && !excused).then(|| {
+    (!node.has_gate() && !node.is_set_aside()).then(|| {
         Diagnostic::new(
             Code::NoGate,
             Place::Node(at),

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::model::{Attribute, FORMAT_VERSION, Node, State, Status, text};
 use crate::proof::Assessment;
-use crate::workspace::Snapshot;
+use crate::workspace::{Snapshot, Workspace};
 
 const TITLE_CHARS: usize = 60;
 
@@ -93,25 +93,19 @@ impl Export<'_> {
         })
     }
 
-    pub fn json(&self) -> Value {
+    pub fn json(&self, workspace: &Workspace) -> Value {
         let Snapshot { topology, dag, .. } = self.snapshot;
         let id = |at: usize| &self.snapshot.node(at).id;
-        let hyperedges = topology.hyperedges.iter().map(|edge| {
-            json!({
-                "id": edge.id,
-                "kind": edge.kind,
-                "members": edge.members,
-                "deps": edge.deps,
-                "blocks": edge.blocks,
-            })
-        });
+        let node = |(at, node): (usize, _)| {
+            node_json(node, workspace.own_spec(node), self.assessment[at].state)
+        };
         json!({
             "format": "topo",
             "version": FORMAT_VERSION,
             "settings": Value::from_iter(topology.settings.iter().map(|(name, value)| (name.as_str(), value))),
-            "nodes": Value::from_iter(self.nodes().map(|(at, node)| node_json(node, self.assessment[at].state))),
-            "hyperedges": Value::from_iter(hyperedges),
-        "criteria": topology.criteria,
+            "nodes": Value::from_iter(self.nodes().map(node)),
+            "hyperedges": topology.hyperedges,
+            "criteria": topology.criteria,
             "edges": Value::from_iter(self.edges().map(|(from, to)| json!({ "from": id(from), "to": id(to) }))),
             "waves": Value::from_iter(dag.waves(topology).into_iter().map(|wave| json!(self.snapshot.ids(wave)))),
         })
@@ -176,7 +170,7 @@ fn mermaid_text(text: &str) -> String {
 }
 
 /// The keys that `topo add` takes, and then what is computed or recorded.
-fn node_json(node: &Node, state: State) -> Value {
+fn node_json(node: &Node, spec: Option<String>, state: State) -> Value {
     let mut fields = Map::new();
     let mut put = |key: &str, value: Value| fields.insert(key.to_owned(), value);
     put("id", json!(node.id));
@@ -199,6 +193,7 @@ fn node_json(node: &Node, state: State) -> Value {
         fields.entry(attribute.as_str()).or_insert(value);
     }
     let recorded = [
+        ("spec_text", json!(spec)),
         ("state", json!(state)),
         ("receipt", json!(node.receipt())),
         ("attempts", json!(Vec::from_iter(node.attempts()))),

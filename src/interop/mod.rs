@@ -3,6 +3,7 @@
 pub mod doctor;
 pub mod export;
 pub mod hook;
+pub mod import;
 mod scope;
 pub mod skill;
 pub mod workflow;

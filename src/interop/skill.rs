@@ -41,7 +41,7 @@ macro_rules! skill {
 pub static SKILLS: [Skill; 3] = [
     skill!(
         "task-topology", "agents", "architecture", "commands", "criteria", "effort", "executors",
-        "format", "gate-menu", "github", "judgement", "landing", "output", "page", "performance",
+        "format", "gate-menu", "github", "import", "judgement", "landing", "output", "page", "performance",
         "proof", "review-personas", "running", "workflows"
     ),
     skill!("task-graph-once"),

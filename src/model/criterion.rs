@@ -1,6 +1,6 @@
 //! Criteria: what the ideal outcome is, apart from any plan for reaching it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Attribute, Id, Node, list};
 
@@ -28,10 +28,11 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
     pub id: Id,
     pub text: String,
+    #[serde(default)]
     pub source: Source,
     /// For the nodes that serve it.
     pub capability: Option<String>,

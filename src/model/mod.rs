@@ -1,7 +1,7 @@
 //! What a topology says, as plain data, and how each value is spelled.
 
 #[macro_use]
-mod words;
+pub mod words;
 
 mod attribute;
 mod criterion;
@@ -33,9 +33,11 @@ pub use id::Id;
 pub use judgement::{Descent, Origin, Rating, Repair, Reviewed, Score, Signal};
 pub use node::{Colour, Gate, Kind, Node, Risk};
 pub use path::Pattern;
-pub use record::{Attempt, Failure, Held, Outcome, Parts, Pin, Receipt, Record, Seal, Seen, Sight};
+pub use record::{
+    Attempt, Failure, Held, Imported, Outcome, Parts, Pin, Receipt, Record, Seal, Seen, Sight,
+};
 pub use review::{Evidence, FollowUp, Opinion, Persona, Review, Severity};
 pub use settings::{Autostart, FORMAT_VERSION, FrontierMode, Setting, Settings, reviewers};
 pub use state::{Hold, Lease, State, Status};
-pub use topology::{Hyperedge, HyperedgeKind, Tombstone, Topology};
+pub use topology::{Hyperedge, HyperedgeKind, MAX_NODES, Tombstone, Topology};
 pub use usage::{Dollars, Tokens, Usage};

@@ -46,6 +46,7 @@ words! {
 }
 
 const DEFAULT_PRIORITY: u8 = 2;
+const AWAITS_GATE: &str = "it has no gate yet";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
@@ -132,7 +133,7 @@ impl Node {
             Attribute::Spec => self.spec = value.map(|spec| spec.trim().replace('\\', "/")),
             Attribute::Risk => self.risk = value.map(str::parse).transpose()?,
             Attribute::Isolate => self.isolate = words::flag(text)?,
-            Attribute::Priority => self.priority = value.map(priority).transpose()?,
+            Attribute::Priority => self.priority = value.map(Self::read_priority).transpose()?,
             Attribute::Timeout => self.timeout = given.map(str::parse).transpose()?,
             Attribute::MaxAttempts => self.max_attempts = given.map(words::count).transpose()?,
             Attribute::Run
@@ -204,6 +205,48 @@ impl Node {
         self.preflight.unwrap_or(usual)
     }
 
+    pub fn read_priority(text: &str) -> Result<u8, Invalid> {
+        match text.trim().to_ascii_lowercase().trim_start_matches('p') {
+            "0" | "critical" => Ok(0),
+            "1" | "high" => Ok(1),
+            "2" | "medium" | "med" | "normal" => Ok(2),
+            "3" | "low" => Ok(3),
+            "4" => Ok(4),
+            _ => Err(Invalid::new(
+                format!("unknown priority \"{text}\""),
+                "use 0 (first) to 4 (last)",
+            )),
+        }
+    }
+
+    /// Whether proof can be required of it as it stands.
+    pub fn has_gate(&self) -> bool {
+        self.verify.is_some() || self.is_human() || self.kind == Kind::Milestone
+    }
+
+    /// Where proof is required, a node with no gate is valid only if it is held. Says whether it was.
+    pub fn await_gate_if(&mut self, proof_is_required: bool) -> bool {
+        let awaits = proof_is_required && !self.has_gate() && !self.is_set_aside();
+        if awaits {
+            self.status = Status::Blocked;
+            self.as_typed.insert(Attribute::Reason, AWAITS_GATE.into());
+        }
+        awaits
+    }
+
+    /// Whether it is held for want of a gate, and for nothing else.
+    pub fn awaits_gate(&self) -> bool {
+        let reason = self.as_typed.get(&Attribute::Reason);
+        self.status == Status::Blocked
+            && !self.has_gate()
+            && (self.is_follow_up() || reason.is_some_and(|reason| reason == AWAITS_GATE))
+    }
+
+    pub fn release(&mut self) {
+        self.status = Status::Todo;
+        self.as_typed.remove(&Attribute::Reason);
+    }
+
     /// 0 goes first.
     pub fn rank(&self) -> u8 {
         self.priority.unwrap_or(DEFAULT_PRIORITY)
@@ -237,15 +280,4 @@ fn gate(text: &str) -> Result<Gate, Invalid> {
         fix: format!("the gate's command goes in `verify`; for its type, {}", invalid.fix),
         ..invalid
     })
-}
-
-fn priority(text: &str) -> Result<u8, Invalid> {
-    match text.trim().to_ascii_lowercase().trim_start_matches('p') {
-        "0" | "critical" => Ok(0),
-        "1" | "high" => Ok(1),
-        "2" | "medium" | "med" | "normal" => Ok(2),
-        "3" | "low" => Ok(3),
-        "4" => Ok(4),
-        _ => Err(Invalid::new(format!("unknown priority \"{text}\""), "use 0 (first) to 4 (last)")),
-    }
 }

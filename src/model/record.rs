@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Hold, Node, Origin, Pattern, Repair, Reviewed, Score, Usage};
 
@@ -21,10 +21,11 @@ pub enum Record {
     Score(Score),
     Repair(Repair),
     Origin(Origin),
+    Imported(Imported),
 }
 
 /// Evidence that a gate passed, and on what.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
     /// `scheme:hex`.
     pub key: String,
@@ -64,7 +65,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     /// An [`Outcome`], kept as text so that one from a later release still counts.
     pub outcome: String,
@@ -90,7 +91,7 @@ pub struct Held {
 }
 
 /// Why the last attempt or recheck failed. A node holds one at most, until it passes.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub cause: String,
     pub at: Option<String>,
@@ -121,6 +122,19 @@ pub struct Seen {
     pub gate: String,
 }
 
+/// What the last import gave a node, so that the next can tell the file's changes from its owner's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Imported {
+    /// The format, and the plan's name if it has one.
+    pub source: String,
+    /// What the plan knows it by, if not its id.
+    pub key: Option<String>,
+    pub deps: Vec<String>,
+    pub files: Vec<Pattern>,
+    /// A digest of each other field that was not blank.
+    pub fields: Parts,
+}
+
 /// Evidence that every gate passed on one tree.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Seal {
@@ -141,6 +155,13 @@ impl Node {
     pub fn failure(&self) -> Option<&Failure> {
         self.records.iter().rev().find_map(|record| match record {
             Record::Failure(failure) => Some(failure),
+            _ => None,
+        })
+    }
+
+    pub fn imported(&self) -> Option<&Imported> {
+        self.records.iter().rev().find_map(|record| match record {
+            Record::Imported(imported) => Some(imported),
             _ => None,
         })
     }

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Criterion, EffortFlag, Id, Node, Parts, Seal, Settings, Span};
+
+pub const MAX_NODES: usize = 500_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {
@@ -38,7 +42,8 @@ words! {
 }
 
 /// A group of nodes. Its members wait for its `deps`, and its `blocks` wait for its members.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Hyperedge {
     pub id: String,
     /// A [`HyperedgeKind`], as typed. It describes the group and changes nothing.

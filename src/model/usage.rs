@@ -4,12 +4,12 @@ use std::fmt;
 use std::ops::Add;
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Invalid;
 
 /// Each part is there only if the executor reports it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub seconds: Option<u64>,
     pub model: Option<String>,
@@ -17,7 +17,7 @@ pub struct Usage {
     pub cost: Option<Dollars>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
     /// Cached ones included.
     pub input: u64,
@@ -135,5 +135,11 @@ impl fmt::Display for Dollars {
 impl Serialize for Dollars {
     fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.serialize_f64(self.amount())
+    }
+}
+
+impl<'de> Deserialize<'de> for Dollars {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::new(f64::deserialize(from)?).ok_or_else(|| serde::de::Error::custom("not an amount"))
     }
 }

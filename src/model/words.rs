@@ -24,6 +24,14 @@ macro_rules! words {
                 }
             }
 
+            /// The other spellings that are read as it.
+            #[allow(dead_code)]
+            pub fn aliases(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$variant => &[$($alias),*],)+
+                }
+            }
+
             pub fn from_word(text: &str) -> Option<Self> {
                 let is = |word| $crate::model::words::same(text.trim(), word);
                 $(if is($word) $(|| is($alias))* {

@@ -1,14 +1,22 @@
 //! Converting a file whose "done" is typed into one where it is proven.
 
 use super::transaction::Purpose;
-use super::{Error, Result, Running, Snapshot, Verdict, Workspace, workdir_setting};
-use crate::graph;
-use crate::model::{FORMAT_VERSION, Place, Setting, text};
+use super::{
+    Error, Gateless, Result, Running, Snapshot, Verdict, Workspace, edit, workdir_setting,
+};
+use crate::model::{FORMAT_VERSION, Id, Setting, text};
+
+pub struct Adopted {
+    pub dropped: Vec<Id>,
+    pub verdicts: Vec<Verdict>,
+    pub snapshot: Snapshot,
+}
 
 impl Workspace {
     /// Requires proof from now on, puts in the viewer, and runs the gates of what is called done.
-    pub fn adopt(&self, running: &mut Running) -> Result<(Vec<Verdict>, Snapshot)> {
-        self.update(Purpose::Render, |before, draft| {
+    /// With `drop_finished`, what is called done and has no gate is removed.
+    pub fn adopt(&self, drop_finished: bool, running: &mut Running) -> Result<Adopted> {
+        let saved = self.update(Purpose::Render, |before, draft| {
             let workdir = before.scope.workdir()?;
             let settings = &mut draft.topology.settings;
             if self.workdir.is_some() || settings.get(Setting::Workdir).is_none() {
@@ -17,24 +25,41 @@ impl Workspace {
             settings.set(Setting::Version, &FORMAT_VERSION.to_string());
             settings.set(Setting::Proof, "required");
 
-            let errors = graph::check(&draft.topology, &before.dag);
-            let gateless = errors.iter().filter_map(|error| match error.place {
-                Place::Node(at) => Some(&before.node(at).id),
-                _ => None,
-            });
-            match errors.is_empty() {
-                true => Ok(()),
-                false => Err(Error::refused(
-                    format!(
-                        "nothing was changed: \
-                        proof cannot be required while these have no gate: {}",
-                        text::some(gateless)
-                    ),
-                    "for each, `topo set ID` with --verify 'COMMAND', \
-                     --gate human, --kind milestone or --status blocked",
-                )),
-            }
+            let Gateless { mut open, finished } = Gateless::of(&before.topology);
+            open.retain(|&at| !before.node(at).is_set_aside());
+            refuse_gateless(before, &open, if drop_finished { &[] } else { &finished })?;
+            edit::take_out(before, &finished, draft);
+            Ok(before.ids(finished))
         })?;
-        self.verify_stale(running)
+        let (verdicts, snapshot) = self.verify_stale(running)?;
+        Ok(Adopted { dropped: saved.value, verdicts, snapshot })
     }
+}
+
+fn refuse_gateless(snapshot: &Snapshot, open: &[usize], finished: &[usize]) -> Result<()> {
+    let (mut missing, mut fixes) = (Vec::new(), Vec::new());
+    for (nodes, adjective, fix) in [
+        (open, "open", "`topo plan --gates` proposes gates for the open ones"),
+        (finished, "finished", "`topo adopt --drop-finished` removes the finished ones"),
+    ] {
+        if !nodes.is_empty() {
+            let ids = text::some(nodes.iter().map(|&at| &snapshot.node(at).id));
+            missing.push(format!("{} {adjective} ({ids})", nodes.len()));
+            fixes.push(fix);
+        }
+    }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(
+        format!(
+            "nothing was changed: proof cannot be required while these have no gate: {}",
+            missing.join(", and ")
+        ),
+        format!(
+            "{}; or for each, `topo set ID` with --verify 'COMMAND', --gate human, \
+             --kind milestone or --status blocked",
+            fixes.join("; ")
+        ),
+    ))
 }

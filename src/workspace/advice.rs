@@ -1,6 +1,6 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
-use super::{Result, Snapshot};
+use super::{Gateless, Result, Snapshot};
 use crate::model::{Attempt, Attribute, Hold, Kind, Node, Outcome, Score, State, text};
 use crate::policy::budget::Budget;
 use crate::proof::{self, Assessment, Change, Keys, Standing, gate_digest};
@@ -126,8 +126,13 @@ impl Snapshot {
 
     /// The command that moves an unsealed graph on, if one does.
     pub fn next_step(&self, assessment: &Assessment) -> Option<&'static str> {
+        let gateless = Gateless::of(&self.topology);
         if assessment.is_empty() {
             Some("topo add ID --files PATHS --verify 'COMMAND'")
+        } else if !gateless.open.is_empty() && !self.topology.settings.proof_is_required() {
+            Some("topo plan --gates")
+        } else if !gateless.finished.is_empty() && !assessment.iter().any(Standing::remains) {
+            Some("topo adopt")
         } else if assessment.all_done() {
             Some("topo seal")
         } else if assessment.iter().any(Standing::is_due) {
@@ -169,7 +174,7 @@ pub fn why_held(node: &Node, hold: Hold) -> String {
 pub fn way_out(node: &Node, hold: Hold) -> String {
     let id = &node.id;
     match hold {
-        Hold::Blocked if node.is_follow_up() && node.command().is_none() => {
+        Hold::Blocked if node.awaits_gate() => {
             format!("topo set {id} --verify 'COMMAND'")
         }
         Hold::Blocked | Hold::Changed | Hold::CutShort | Hold::Security => {

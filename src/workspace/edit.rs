@@ -36,7 +36,7 @@ impl Changes {
         self.title.is_none() && self.objective.is_none() && self.attributes.is_empty()
     }
 
-    pub(super) fn apply(&self, node: &mut Node, topology: &Topology) -> Result<()> {
+    pub fn apply(&self, node: &mut Node, topology: &Topology) -> Result<()> {
         let texts =
             self.attributes.iter().map(|(_, text)| text).chain(&self.title).chain(&self.objective);
         texts
@@ -123,7 +123,7 @@ impl Batch {
 impl NewNode {
     pub(super) fn make(&self, topology: &Topology) -> Result<Node> {
         let mut node = Node::new(self.id.clone());
-        node.spec = Some(spec::default_path(&node));
+        node.spec = Some(spec::default_path(&node.id));
         let veto =
             topology.tombstones.get(&node.id).and_then(|tombstone| tombstone.veto.as_deref());
         node.records
@@ -142,12 +142,12 @@ impl Workspace {
         let mut edited = Edited::new(&saved, &saved.value);
         for (node, new) in saved.value.iter().zip(&batch.nodes) {
             // A spec named by the author is theirs to write, wherever it is.
-            let is_ours = node.spec == Some(spec::default_path(node));
-            let has_notes = !new.notes.prompt.is_empty() || !new.notes.acceptance.is_empty();
+            let is_ours = node.spec == Some(spec::default_path(&node.id));
+            let has_notes = !new.notes.is_empty();
             if is_ours && !self.create_spec(node, &new.notes).map_err(graph_was_saved)? {
                 edited.warnings.push(format!(
                     "{} was already there, and was left as it is",
-                    spec::default_path(node)
+                    spec::default_path(&node.id)
                 ));
             } else if has_notes && !is_ours {
                 edited.warnings.push(format!(
@@ -165,25 +165,9 @@ impl Workspace {
             let at = before.find(id)?;
             let (old, node) = (before.node(at), &mut draft.topology.nodes[at]);
             changes.apply(node, &before.topology)?;
-            if !node.is_defined_as(old)
-                && node.score().is_some()
-                && node.veto().is_none()
-                && node.receipt().is_none()
-            {
-                node.records.push(Record::Score(Score::unrated(
-                    Signal::Outdated,
-                    "the node was redefined",
-                )));
-            }
-            let gains_a_gate =
-                old.command().is_none() && (node.command().is_some() || node.is_human());
-            if node.is_follow_up()
-                && node.status == Status::Blocked
-                && gains_a_gate
-                && !changes.sets_status()
-            {
-                node.status = Status::Todo;
-                node.set(Attribute::Reason, "")?;
+            outdate_score(old, node);
+            if old.awaits_gate() && node.has_gate() && !changes.sets_status() {
+                node.release();
             }
             if changes.sets_status() {
                 draft.leases.remove(id);
@@ -231,16 +215,8 @@ impl Workspace {
                     fix,
                 ));
             }
-            bridge(before, &doomed, draft);
-            for at in doomed {
-                let node = before.node(at);
-                draft
-                    .topology
-                    .tombstones
-                    .insert(node.id.clone(), budget::tombstone(&before.topology, node));
-            }
+            take_out(before, &doomed, draft);
             draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
-            cut_out(draft, &nodes.iter().map(String::as_str).collect());
             Ok(stranded)
         })?;
         let edited = Edited::new(&saved, []);
@@ -304,7 +280,19 @@ impl Edited {
     }
 }
 
-fn graph_was_saved(error: Error) -> Error {
+/// A score was of the node as it was then defined.
+pub(super) fn outdate_score(old: &Node, node: &mut Node) {
+    if !node.is_defined_as(old)
+        && node.score().is_some()
+        && node.veto().is_none()
+        && node.receipt().is_none()
+    {
+        node.records
+            .push(Record::Score(Score::unrated(Signal::Outdated, "the node was redefined")));
+    }
+}
+
+pub(super) fn graph_was_saved(error: Error) -> Error {
     Error {
         fix: "the graph was saved; only this spec was not, so write it by hand".into(),
         ..error
@@ -329,6 +317,16 @@ fn live_below(snapshot: &Snapshot, nodes: &[usize]) -> Vec<Id> {
         .zip(below)
         .filter(|(node, below)| *below && node.status != Status::Killed);
     live.map(|(node, _)| node.id.clone()).collect()
+}
+
+/// Removes nodes, and leaves their tombstones.
+pub(super) fn take_out(before: &Snapshot, doomed: &[usize], draft: &mut Draft) {
+    bridge(before, doomed, draft);
+    let nodes = || doomed.iter().map(|&at| before.node(at));
+    let tombstones =
+        nodes().map(|node| (node.id.clone(), budget::tombstone(&before.topology, node)));
+    draft.topology.tombstones.extend(tombstones);
+    cut_out(draft, &nodes().map(|node| node.id.as_str()).collect());
 }
 
 /// Makes whatever waited for the `doomed` nodes wait for what those waited for.

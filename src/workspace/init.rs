@@ -20,6 +20,8 @@ pub enum Home {
     /// `<project>_hypergraph`, in the temporary directory.
     Temporary,
     At(PathBuf),
+    /// In the folder of this file, which is its topology.
+    File(PathBuf),
 }
 
 #[derive(Default)]
@@ -73,6 +75,10 @@ impl Init {
             Home::At(root) => {
                 (here.join(root), self.workdir_for(Some(&paths::tidy(&here.join(root))))?)
             }
+            Home::File(file) => {
+                let folder = paths::tidy(&here.join(file).join(".."));
+                (folder.clone(), self.workdir_for(Some(&folder))?)
+            }
             Home::Temporary => {
                 let workdir = self.workdir_for(None)?;
                 let project =
@@ -84,7 +90,10 @@ impl Init {
         let folder =
             fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(unwritable)?;
         let settings = self.settings_for(&workdir, workdir_setting(&folder, &workdir))?;
-        let file = folder.join(FILE_NAME);
+        let file = folder.join(match home {
+            Home::File(file) => file.file_name().unwrap_or_default(),
+            _ => FILE_NAME.as_ref(),
+        });
         let workspace = Workspace::at(file.canonicalize().unwrap_or(file), None);
 
         let _lock = workspace.lock()?;
@@ -165,13 +174,14 @@ impl Init {
 
     fn settings_for(&self, workdir: &Path, written_as: String) -> Result<Settings> {
         let mut settings = self.settings.clone();
+        let unless_set = |setting, usual| self.settings.get(setting).map_or(usual, str::to_owned);
         for (setting, text) in [
             (Setting::Version, FORMAT_VERSION.to_string()),
             (Setting::Project, self.project(workdir)),
-            (Setting::Created, now()),
+            (Setting::Created, unless_set(Setting::Created, now())),
             (Setting::Format, "html".into()),
             (Setting::Workdir, written_as),
-            (Setting::Proof, "required".into()),
+            (Setting::Proof, unless_set(Setting::Proof, "required".into())),
         ] {
             settings.set(setting, &text);
         }
@@ -188,10 +198,12 @@ fn page(settings: &Settings) -> Result<String> {
     Ok(Page { project: settings.get(Setting::Project).unwrap_or_default(), settings }.render()?)
 }
 
-/// `GOAL.md` as `init` writes it.
-pub(super) fn blank_goal(settings: &Settings) -> Result<String> {
-    let [(_, goal), ..] = markdown(settings)?;
-    Ok(goal)
+impl Workspace {
+    /// `GOAL.md`, unless it is still as `init` wrote it.
+    pub fn written_goal(&self, settings: &Settings) -> Option<String> {
+        let [(_, blank), ..] = markdown(settings).ok()?;
+        self.read_goal().filter(|goal| *goal != blank)
+    }
 }
 
 fn markdown(settings: &Settings) -> Result<[(&'static str, String); 3]> {

@@ -5,9 +5,7 @@ use std::path::PathBuf;
 
 use super::{Batch, Error, Home, Init, Result, Workspace, spec};
 use crate::graph::{self, Dag};
-use crate::model::{
-    Code, Criterion, Effort, Node, Setting, Settings, Source, Status, Topology, text,
-};
+use crate::model::{Code, Criterion, Effort, Setting, Settings, Source, Status, Topology, text};
 use crate::policy;
 use crate::system::paths::friendly;
 
@@ -55,9 +53,8 @@ impl Drawing {
             }
             (init.settings, init.workdir) =
                 (snapshot.topology.settings.clone(), Some(snapshot.workdir()?.to_owned()));
-            let blank = super::init::blank_goal(&init.settings)?;
             own_criteria.clone_from(&snapshot.topology.criteria);
-            own_goal = workspace.read_goal().filter(|goal| *goal != blank);
+            own_goal = workspace.written_goal(&init.settings);
             home = Home::At(workspace.folder().to_owned());
         }
         if init.settings.get(Setting::Arc).is_none() {
@@ -168,6 +165,7 @@ impl Drawing {
     pub fn draw(&mut self, planned: &Planned) -> Result<Workspace> {
         self.written.drain(..).for_each(|file| drop(fs::remove_file(file)));
         let mut settings = self.init.settings.clone();
+        settings.set(Setting::Proof, "required");
         if !planned.verify.trim().is_empty() {
             settings.set(Setting::Verify, &planned.verify);
         }
@@ -189,7 +187,7 @@ impl Drawing {
             .batch
             .nodes
             .iter()
-            .map(|new| workspace.folder().join(spec::default_path(&Node::new(new.id.clone()))));
+            .map(|new| workspace.folder().join(spec::default_path(&new.id)));
         self.written.extend(specs.filter(|spec| !spec.exists()).collect::<Vec<_>>());
         self.is_drawn = true;
         workspace.record(|_, draft| {

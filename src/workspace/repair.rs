@@ -117,8 +117,8 @@ impl Workspace {
 
     /// The old spec is what was asked for, so a repair only adds to it.
     fn add_to_spec(&self, node: &Node, Notes { prompt, acceptance }: &Notes) -> Result<()> {
-        let path = self.folder().join(spec::default_path(node));
-        let is_ours = node.spec == Some(spec::default_path(node))
+        let path = self.folder().join(spec::default_path(&node.id));
+        let is_ours = node.spec == Some(spec::default_path(&node.id))
             && path.symlink_metadata().is_ok_and(|found| found.is_file());
         if !is_ours || (prompt.is_empty() && acceptance.is_empty()) {
             return Ok(());

@@ -104,7 +104,7 @@ pub(super) fn add_follow_ups<'a>(
         }
         let mut node = Node::new(id);
         (node.title, node.status, node.spec) =
-            (title, Status::Blocked, Some(spec::default_path(&node)));
+            (title, Status::Blocked, Some(spec::default_path(&node.id)));
         node.deps.extend(of.map(Id::to_string));
         node.set(Attribute::Reason, "a reviewer asked for it, and it has no gate yet")?;
         node.records.push(Record::Origin(Origin {

@@ -5,8 +5,9 @@ use std::fs;
 use askama::Template;
 
 use super::{Error, Result, Workspace};
-use crate::model::Node;
+use crate::document;
 use crate::model::markdown::{code, fenced};
+use crate::model::{Id, Node};
 use crate::system::atomic;
 
 /// What goes in a spec and not in the graph.
@@ -23,8 +24,24 @@ struct Spec<'a> {
     notes: &'a Notes,
 }
 
-pub fn default_path(node: &Node) -> String {
-    format!("nodes/{}.md", node.id)
+impl Notes {
+    pub fn is_empty(&self) -> bool {
+        self.prompt.is_empty() && self.acceptance.is_empty()
+    }
+}
+
+pub fn default_path(id: &Id) -> String {
+    format!("nodes/{id}.md")
+}
+
+pub fn render(node: &Node, notes: &Notes) -> Result<String> {
+    Ok(Spec { node, notes }.render()?)
+}
+
+/// The part of a spec that [`Notes`] fill, or all of one that has been laid out afresh.
+pub fn notes_in(spec: &str) -> &str {
+    let (start, end) = (spec.find("\n## Agent prompt\n"), spec.rfind("\n## Verify\n"));
+    start.zip(end).and_then(|(start, end)| spec.get(start..end)).unwrap_or(spec)
 }
 
 impl Workspace {
@@ -32,8 +49,37 @@ impl Workspace {
     pub(super) fn create_spec(&self, node: &Node, notes: &Notes) -> Result<bool> {
         let Some(spec) = &node.spec else { return Ok(false) };
         let path = self.folder().join(spec);
-        atomic::create(&path, Spec { node, notes }.render()?.as_bytes())
+        atomic::create(&path, render(node, notes)?.as_bytes())
             .map_err(|error| Error::unwritable(&path, &error))
+    }
+
+    /// The text of the node's spec, if it is where `topo` would have put it.
+    pub fn own_spec(&self, node: &Node) -> Option<String> {
+        let spec = node.spec.as_ref().filter(|&spec| *spec == default_path(&node.id))?;
+        String::from_utf8(document::read_file(&self.folder().join(spec)).ok()?).ok()
+    }
+
+    /// Writes `spec` for the node. If it has one already, only the notes are replaced, and only if
+    /// they are `replaceable`. Says whether the notes are now those of `spec`.
+    pub fn put_notes(
+        &self,
+        id: &Id,
+        spec: &str,
+        replaceable: impl Fn(&str) -> bool,
+    ) -> Result<bool> {
+        let path = self.folder().join(default_path(id));
+        let unwritable = |error| super::edit::graph_was_saved(Error::unwritable(&path, &error));
+        if atomic::create(&path, spec.as_bytes()).map_err(unwritable)? {
+            return Ok(true);
+        }
+        let present = document::read_file(&path).ok().and_then(|it| String::from_utf8(it).ok());
+        let Some(present) = present else { return Ok(false) };
+        let (old, new) = (notes_in(&present), notes_in(spec));
+        if old == new || !replaceable(old) {
+            return Ok(old == new);
+        }
+        let _lock = self.lock()?;
+        self.replace(&path, Some(present.as_bytes()), present.replacen(old, new, 1).as_bytes())
     }
 
     /// Rewrites the sections of a spec that still read as they were generated, so that it does not
@@ -42,14 +88,13 @@ impl Workspace {
         let Some(path) = new
             .spec
             .as_ref()
-            .filter(|&spec| *spec == default_path(new))
+            .filter(|&spec| *spec == default_path(&new.id))
             .map(|spec| self.folder().join(spec))
         else {
             return Ok(());
         };
         let Ok(present) = fs::read_to_string(&path) else { return Ok(()) };
-        let render = |node| Spec { node, notes: &Notes::default() }.render();
-        let (before, after) = (render(old)?, render(new)?);
+        let (before, after) = (render(old, &Notes::default())?, render(new, &Notes::default())?);
         let (before, after): (Vec<_>, Vec<_>) =
             (before.split(HEADING).collect(), after.split(HEADING).collect());
         if before.len() != after.len() {

@@ -15,6 +15,7 @@ mod fanning;
 mod gates;
 mod github;
 mod hooks;
+mod importing;
 mod job;
 mod judging;
 mod landing;

@@ -47,3 +47,8 @@ fn the_page_on_judgement_is_true() {
 fn the_page_on_criteria_is_true() {
     assert_eq!(run_transcripts("references/criteria.md"), 1);
 }
+
+#[test]
+fn the_page_on_importing_is_true() {
+    assert_eq!(run_transcripts("references/import.md"), 1);
+}

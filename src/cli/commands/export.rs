@@ -24,7 +24,8 @@ impl Export {
         if global.json && self.format != Format::Json {
             return Err(Error::usage("--json asks for another format", "run `topo export json`"));
         }
-        let snapshot = global.workspace()?.load()?;
+        let workspace = global.workspace()?;
+        let snapshot = workspace.load()?;
         let export = export::Export {
             snapshot: &snapshot,
             assessment: &snapshot.assess(&mut snapshot.keys())?,
@@ -32,7 +33,7 @@ impl Export {
         match self.format {
             Format::Dot => output::raw(export.dot().to_string().as_bytes()),
             Format::Mermaid => output::raw(export.mermaid().to_string().as_bytes()),
-            Format::Json => output::json(&export.json()),
+            Format::Json => output::json(&export.json(&workspace)),
         }
         Ok(Exit::Fine)
     }

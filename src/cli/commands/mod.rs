@@ -15,6 +15,7 @@ mod export;
 mod frontier;
 mod goal;
 mod hook;
+mod import;
 mod init;
 mod land;
 mod mcp;
@@ -74,7 +75,7 @@ macro_rules! commands {
 
 // In the order that `--help` lists them: writing, reading, proving, working, seeing, wiring.
 commands! {
-    init::Init, plan::Plan, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal, criterion::Criterion, effort::Effort,
+    init::Init, plan::Plan, import::Import, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal, criterion::Criterion, effort::Effort,
     validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust, report::Report, export::Export,
     preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
     run::Run, repeat::Loop, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec, next::Next, release::Release,

@@ -7,10 +7,10 @@ use crate::cli::hiring::HiringOptions;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN};
 use crate::cli::watch::Commentary;
 use crate::cli::{Exit, Global};
-use crate::model::{Attribute, Setting, text};
+use crate::model::{Attribute, Id, Setting, text};
 use crate::run::{Watcher, judgement};
 use crate::system::paths::friendly;
-use crate::workspace::{Drawing, Error, Home, Result, Snapshot, Workspace};
+use crate::workspace::{Drawing, Error, Gateless, Home, Result, Snapshot, Workspace};
 
 const DETAILS: &str =
     "The executor reads a copy of the project. The gates that it proposes are shell commands that \
@@ -23,8 +23,12 @@ Example:
 #[derive(Args)]
 #[command(after_help = DETAILS)]
 pub struct Plan {
-    /// What the job is
-    objective: String,
+    /// What the job is; with --gates, anything that the executor should know
+    #[arg(required_unless_present = "gates")]
+    objective: Option<String>,
+    /// Propose files and gates for the open nodes that have no gate, as after `topo import`
+    #[arg(long, conflicts_with = "root")]
+    gates: bool,
     /// Run the proposed gates without asking, and hand back those that prove nothing
     #[arg(short, long)]
     yes: bool,
@@ -37,7 +41,11 @@ pub struct Plan {
 
 impl Plan {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        if self.objective.trim().is_empty() {
+        if self.gates {
+            return self.gates(global);
+        }
+        let objective = self.objective.unwrap_or_default();
+        if objective.trim().is_empty() {
             return Err(Error::usage(
                 "the objective is empty",
                 "say in a sentence what the job is",
@@ -58,17 +66,17 @@ impl Plan {
             existing.as_ref(),
             self.root.map_or(Home::Here, Home::At),
             global.workdir.clone(),
-            &self.objective,
+            &objective,
         )?;
         if drawing.own_goal.is_some() {
             output::note("GOAL.md has been edited, and stays as it is");
         }
         let approval = |workspace: &Workspace| {
-            show_gates(&workspace.load()?, global.json);
+            show_gates(&workspace.load()?, None, global.json);
             Ok(self.yes || Commentary.may_go_on("Preflight will run these gates"))
         };
         let planning = judgement::plan(
-            &self.objective,
+            &objective,
             drawing,
             &self.hiring.into_hiring()?,
             &Commentary,
@@ -101,24 +109,73 @@ impl Plan {
         });
         Ok(Exit::Fine)
     }
+
+    fn gates(self, global: &Global) -> Result<Exit> {
+        let workspace = global.workspace()?;
+        let approval = |snapshot: &Snapshot, ids: &[Id]| {
+            show_gates(snapshot, Some(ids), global.json);
+            self.yes || Commentary.may_go_on("Preflight will run these gates")
+        };
+        let (guidance, hiring) = (self.objective.as_deref(), self.hiring.into_hiring()?);
+        let gating =
+            judgement::propose_gates(&workspace, guidance, &hiring, &Commentary, &approval)?;
+
+        let snapshot = workspace.load()?;
+        let left = snapshot.ids(Gateless::of(&snapshot.topology).open);
+        let ok = gating.withdrawn.is_empty() && (left.is_empty() || !gating.gated.is_empty());
+        if global.json {
+            let gated = gating.gated.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
+            let gated = gated.map(|at| snapshot.node(at));
+            let gated: Vec<_> = gated
+                .map(|node| json!({ "id": node.id, "files": node.files, "verify": node.command() }))
+                .collect();
+            output::json(&json!({
+                "ok": ok, "nodes": gated, "withdrawn": gating.withdrawn, "without_gate": left,
+                "verify": snapshot.topology.settings.get(Setting::Verify),
+                "preflighted": !gating.is_untried, "tokens": gating.usage.tokens, "cost": gating.usage.cost,
+            }));
+        } else {
+            let mut facts = vec![format!("{} given", text::plural(gating.gated.len(), "gate"))];
+            if !gating.gated.is_empty() {
+                facts.push(if gating.is_untried { "not run" } else { "preflight holds" }.into());
+            }
+            facts.extend(Some(gating.usage.to_string()).filter(|usage| !usage.is_empty()));
+            output::say(facts.join("; "));
+            for (label, ids) in
+                [("failed preflight", &gating.withdrawn), ("open, with no gate", &left)]
+            {
+                if !ids.is_empty() {
+                    output::say(format!("{label}: {}", text::some(ids)));
+                }
+            }
+        }
+        output::hint(match left.is_empty() {
+            true if gating.is_untried => "read the gates above, then `topo adopt`",
+            true => "topo adopt",
+            false => "for those, `topo set ID` with --verify 'COMMAND' or --gate human",
+        });
+        Ok(Exit::fine_if(ok))
+    }
 }
 
 /// Every command that the graph would run, whole: this is what the user is agreeing to.
-fn show_gates(snapshot: &Snapshot, as_commentary: bool) {
+fn show_gates(snapshot: &Snapshot, only: Option<&[Id]>, as_commentary: bool) {
     let print = |line: Line| if as_commentary { output::note(line) } else { output::say(line) };
     let command = |script: &str| {
         text::printable(script)
             .lines()
             .for_each(|line| print(Line::new(DIM, "    $ ").and(PLAIN, line)))
     };
-    for criterion in &snapshot.topology.criteria {
+    for criterion in snapshot.topology.criteria.iter().filter(|_| only.is_none()) {
         print(
             Line::new(BOLD, &criterion.id)
                 .and(PLAIN, format!("  {}", criterion.text))
                 .and(DIM, format!("  ({})", criterion.source)),
         );
     }
-    for node in &snapshot.topology.nodes {
+    for node in
+        snapshot.topology.nodes.iter().filter(|node| only.is_none_or(|ids| ids.contains(&node.id)))
+    {
         let after = if node.deps.is_empty() {
             String::new()
         } else {

@@ -14,6 +14,7 @@ pub struct Schema {
 #[derive(Clone, Copy, ValueEnum)]
 enum Name {
     Plan,
+    Gates,
     Map,
     Score,
     Panel,
@@ -25,6 +26,7 @@ impl Schema {
     pub(super) fn run(self, _: &Global) -> Result<Exit> {
         let shape = match self.stage {
             Name::Plan => Shape::Plan,
+            Name::Gates => Shape::Gates,
             Name::Map => Shape::Map,
             Name::Score => Shape::Score,
             Name::Panel => Shape::Panel,

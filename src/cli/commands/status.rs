@@ -9,7 +9,7 @@ use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Effort, Setting, State};
 use crate::policy::ideal::{self, Course, Phase};
 use crate::proof::Assessment;
-use crate::workspace::{Result, Snapshot};
+use crate::workspace::{Gateless, Result, Snapshot};
 
 const BAR_WIDTH: usize = 24;
 
@@ -29,6 +29,7 @@ impl Status {
             course: workspace.course(&snapshot, &assessment, complete),
             critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
             for_a_person: snapshot.for_a_person(&assessment),
+            gateless: Gateless::of(&snapshot.topology),
             snapshot: &snapshot,
             assessment: &assessment,
         };
@@ -48,6 +49,7 @@ struct Report<'a> {
     course: Option<Course>,
     critical_path: Vec<usize>,
     for_a_person: Vec<usize>,
+    gateless: Gateless,
 }
 
 impl Report<'_> {
@@ -72,6 +74,7 @@ impl Report<'_> {
             stuck: bool,
             critical_path: Vec<&'a str>,
             needs_a_person: Vec<&'a str>,
+            without_gate: usize,
             #[serde(flatten)]
             course: Option<&'a Course>,
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,6 +101,7 @@ impl Report<'_> {
             stuck: self.assessment.is_stuck(),
             critical_path: self.ids(&self.critical_path),
             needs_a_person: self.ids(&self.for_a_person),
+            without_gate: self.gateless.open.len() + self.gateless.finished.len(),
             course: self.course.as_ref(),
             effort: self.snapshot.topology.effort(None),
             criteria: ideal::table(&self.snapshot.topology, |at| self.assessment[at].state),
@@ -137,6 +141,12 @@ impl Report<'_> {
                     format!("{:>3}  {}", nodes.len(), text::some(nodes.iter().map(name))),
                 ));
             }
+        }
+        let Gateless { open, finished } = &self.gateless;
+        if open.len() + finished.len() > 0 {
+            let (open, finished) = (open.len(), finished.len());
+            let counts = format!("{} ({open} open, {finished} finished)", open + finished);
+            say(Line::new(DOUBT, "without a gate: ").and(PLAIN, counts));
         }
         if self.critical_path.len() > 1 {
             say(Line::new(BOLD, "critical path: ")

@@ -4,6 +4,7 @@
 pub(super) mod advice;
 mod ask;
 pub(super) mod evidence;
+mod gating;
 pub(super) mod map;
 mod planner;
 pub(super) mod repair;
@@ -12,6 +13,7 @@ mod shapes;
 
 pub use ask::TRIES;
 pub(super) use ask::{Court, Unanswered};
+pub use gating::propose_gates;
 pub use planner::plan;
 pub use repair::repair_by_executor;
 pub use shapes::Shape;

@@ -12,12 +12,12 @@ use crate::run::dossier::{criteria, prose};
 use crate::run::shop::{Shift, Shop};
 use crate::run::{Event, Hiring, Stage, Watcher};
 use crate::workspace::{
-    Batch, Drawing, Error, Judgement, Planned, Result, Running, Survey, Unobserved, Workspace,
-    new_yard,
+    Batch, Drawing, Error, Finding, Judgement, Planned, Result, Running, Survey, Unobserved,
+    Workspace, new_yard,
 };
 
 /// How many plans the executor may offer, whatever is wrong with them.
-const TRIES: u32 = 4;
+pub(super) const TRIES: u32 = 4;
 
 /// Is shown each workspace that is drawn, and says whether its gates may be run.
 pub type Approval<'a> = &'a dyn Fn(&Workspace) -> Result<bool>;
@@ -60,12 +60,7 @@ pub fn plan(
         own_criteria: criteria(drawing.own_criteria.iter()),
         budget: drawing.settings().goal_budget(),
     };
-    let hand_back = |problems: &[String]| {
-        watcher.see(&Event::Notice {
-            message: &format!("the plan will not do: {}", text::some_joined(problems, "; ")),
-        });
-        problems.join("\n")
-    };
+    let hand_back = |problems: &[String]| hand_back(watcher, problems);
 
     loop {
         let planned = court.ask(
@@ -94,33 +89,54 @@ pub fn plan(
             return Ok(Planning { workspace, was_tried: false, usage: shift.spent() });
         }
 
-        watcher.see(&Stage::Preflight.event(None));
-        let mut findings = workspace.preflight(
-            &[],
-            &mut Running { jobs: None, timeout: None, observer: &mut Unobserved },
-        )?;
-        findings.retain(|finding| finding.judgement == Judgement::Fail);
-        let problems: Vec<_> = findings
-            .iter()
-            .map(|finding| format!("the gate of {} is {}", finding.id, finding.problem()))
-            .collect();
-        match findings.first() {
+        match preflight(&workspace, &[], watcher)? {
             None => return Ok(Planning { workspace, was_tried: true, usage: shift.spent() }),
-            Some(first) if court.tries == 0 => {
+            Some(failed) if court.tries > 0 => court.refuse(failed.hand_back(watcher)),
+            Some(failed) => {
                 return Err(Error::refused(
                     format!(
                         "the plan is written, and fails preflight: {}",
-                        text::some_joined(problems, "; ")
+                        text::some_joined(failed.problems(), "; ")
                     ),
-                    first.fix(),
+                    failed.findings.first().map(Finding::fix).unwrap_or_default(),
                 ));
             }
-            Some(_) => {
-                let outputs = findings
-                    .iter()
-                    .map(|finding| format!("\n{} printed:\n{}", finding.id, finding.run.tail));
-                court.refuse(hand_back(&problems) + &outputs.collect::<String>());
-            }
         }
+    }
+}
+
+/// Tells the user what the executor is about to be told.
+pub(super) fn hand_back(watcher: &dyn Watcher, problems: &[String]) -> String {
+    let message = format!("the plan will not do: {}", text::some_joined(problems, "; "));
+    watcher.see(&Event::Notice { message: &message });
+    problems.join("\n")
+}
+
+/// The gates that had the wrong colour.
+pub(super) struct Failed {
+    pub findings: Vec<Finding>,
+}
+
+pub(super) fn preflight(
+    workspace: &Workspace,
+    ids: &[String],
+    watcher: &dyn Watcher,
+) -> Result<Option<Failed>> {
+    watcher.see(&Stage::Preflight.event(None));
+    let running = &mut Running { jobs: None, timeout: None, observer: &mut Unobserved };
+    let mut findings = workspace.preflight(ids, running)?;
+    findings.retain(|finding| finding.judgement == Judgement::Fail);
+    Ok((!findings.is_empty()).then_some(Failed { findings }))
+}
+
+impl Failed {
+    fn problems(&self) -> Vec<String> {
+        let problem = |it: &Finding| format!("the gate of {} is {}", it.id, it.problem());
+        self.findings.iter().map(problem).collect()
+    }
+
+    pub fn hand_back(&self, watcher: &dyn Watcher) -> String {
+        let output = |it: &Finding| format!("\n{} printed:\n{}", it.id, it.run.tail);
+        hand_back(watcher, &self.problems()) + &self.findings.iter().map(output).collect::<String>()
     }
 }

@@ -11,6 +11,7 @@ use crate::model::{Colour, Evidence, Kind, Rating, Review, Risk, Source};
 #[derive(Clone, Copy)]
 pub enum Shape {
     Plan,
+    Gates,
     Map,
     Score,
     Panel,
@@ -36,6 +37,16 @@ pub struct Plan {
     #[serde(default)]
     #[schemars(skip)]
     pub hyperedges: Vec<Value>,
+}
+
+/// Files and gates for tasks that have none.
+#[derive(Deserialize, JsonSchema)]
+pub struct Gates {
+    #[schemars(with = "Vec<Gate>")]
+    pub nodes: Vec<Value>,
+    /// The shell command that tests the assembled whole.
+    #[serde(default)]
+    pub verify: String,
 }
 
 /// A plan for one task, or the reason that it should not be done.
@@ -105,6 +116,13 @@ struct Step {
     acceptance: Vec<String>,
     /// The ids that it waits for.
     deps: Vec<String>,
+    #[serde(flatten)]
+    proof: Proof,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct Proof {
     /// The files, folders or globs that it may write or delete.
     files: Vec<String>,
     /// Other files that its gate depends on.
@@ -113,6 +131,17 @@ struct Step {
     protect: Vec<String>,
     /// Its gate: a shell command that exits 0 only when it is done.
     verify: String,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct Gate {
+    /// As it was given.
+    id: String,
+    #[serde(flatten)]
+    proof: Proof,
+    /// The gate's colour before the work.
+    preflight: Colour,
 }
 
 #[derive(JsonSchema)]
@@ -138,6 +167,7 @@ impl Shape {
         let generator = settings.with_transform(RecursiveTransform(make_strict)).into_generator();
         let schema = match self {
             Self::Plan => generator.into_root_schema_for::<Plan>(),
+            Self::Gates => generator.into_root_schema_for::<Gates>(),
             Self::Map => generator.into_root_schema_for::<Map>(),
             Self::Score => generator.into_root_schema_for::<Rated>(),
             Self::Panel => generator.into_root_schema_for::<View>(),

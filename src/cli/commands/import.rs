@@ -1,0 +1,108 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
+
+use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN};
+use crate::cli::{Exit, Global};
+use crate::interop::import::{self, Fault, Format, Options, Summary};
+use crate::model::text;
+use crate::system::paths::friendly;
+use crate::workspace::{Error, Home, Result, Workspace, current_dir};
+
+const DETAILS: &str = "\
+Reads Task Master's tasks.json, beads' issues.jsonl, spec-kit's tasks.md, Ralph's prd.json, a \
+Markdown checklist, or what `topo export json` prints. It makes the topology if there is none. \
+Importing again adds and updates by id, and keeps your gates, receipts and edits.";
+
+/// Bring in a plan from another tool
+#[derive(Args)]
+#[command(after_help = DETAILS)]
+pub struct Import {
+    /// The plan, or - for stdin
+    #[arg(value_name = "FILE")]
+    plan: PathBuf,
+    /// What it is [default: told from its contents]
+    #[arg(long, value_parser = formats())]
+    format: Option<Format>,
+    /// Which of a Task Master file's tags [default: master]
+    #[arg(long, value_name = "NAME")]
+    tag: Option<String>,
+    /// Leave out finished and cancelled work
+    #[arg(long)]
+    open_only: bool,
+    /// Refuse a file with a duplicate or invalid id, a cycle or a dangling reference
+    #[arg(long)]
+    strict: bool,
+}
+
+fn formats() -> impl TypedValueParser<Value = Format> {
+    let formats = Format::ALL.iter().map(|&format| {
+        let value = clap::builder::PossibleValue::new(format.as_str());
+        value.aliases(format.aliases().iter().copied())
+    });
+    PossibleValuesParser::new(formats).try_map(|word| word.parse())
+}
+
+impl Import {
+    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+        let Self { plan, format, tag, open_only, strict } = self;
+        let options = Options { format, tag, open_only, strict };
+        let import = import::Import::read(&super::read_input(&plan)?, &options)
+            .map_err(|fault| unreadable(&plan, fault))?;
+        let (workspace, summary) = match vacancy(global)? {
+            Some(home) => import.create(&home, global.workdir.as_deref())?,
+            None => {
+                let workspace = global.workspace()?;
+                let summary = import.add_to(&workspace)?;
+                (workspace, summary)
+            }
+        };
+
+        let file = friendly(workspace.file());
+        if global.json {
+            let Summary { format, added, updated, unchanged, remarks } = &summary;
+            output::json(&json!({
+                "ok": true, "file": file, "format": format, "added": added, "updated": updated,
+                "unchanged": unchanged, "remarks": remarks,
+            }));
+        } else {
+            show(&summary, &file);
+        }
+        output::hint("`topo open` draws it, and `topo status` says what is ready");
+        Ok(Exit::Fine)
+    }
+}
+
+/// Where the topology goes, if there is none yet.
+fn vacancy(global: &Global) -> Result<Option<Home>> {
+    Ok(match global.named_file() {
+        Some(file) if file.is_file() || global.workspace().is_ok() => None,
+        Some(file) if file.extension().is_some_and(|it| it == "html") => Some(Home::File(file)),
+        Some(folder) => Some(Home::At(folder)),
+        None => Workspace::nearest(&current_dir()?).is_none().then_some(Home::Here),
+    })
+}
+
+fn unreadable(plan: &Path, Fault { line, problem, fix }: Fault) -> Error {
+    let name = if plan == Path::new("-") { "stdin".into() } else { friendly(plan) };
+    let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+    Error::usage(
+        format!("cannot import {name}{line}: {problem}"),
+        format!("{fix}; nothing was written"),
+    )
+}
+
+fn show(summary: &Summary, file: &str) {
+    let Summary { format, added, updated, unchanged, .. } = summary;
+    let added = text::plural(added.len(), "node");
+    output::say(Line::new(BOLD, format!("{format}: ")).and(
+        PLAIN,
+        format!("{added} added to {file}, {} updated, {unchanged} unchanged", updated.len()),
+    ));
+    for (action, why, subjects) in summary.grouped() {
+        let line = Line::new(DOUBT, format!("{action}: ")).and(PLAIN, subjects.join(", "));
+        output::say(line.and(DIM, format!(" ({why})")));
+    }
+}

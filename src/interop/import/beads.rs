@@ -1,0 +1,245 @@
+//! beads' `issues.jsonl`, or the array that `bd list --json` prints.
+//!
+//! An issue is blocked by what `blocks` it, unless that is closed, pinned or missing, and by
+//! whatever blocks its parent. An epic and its children do not wait for each other.
+
+use std::collections::{BTreeMap, HashSet};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::Format;
+use super::json::{Json, Prose, Word, Words};
+use super::plan::{Basis, Fault, Plan, Task};
+use super::summary::Action;
+use crate::model::{Attribute, Status, text};
+
+/// The types that `bd ready` never lists.
+const NOT_WORK: [&str; 7] =
+    ["merge-request", "gate", "molecule", "message", "agent", "role", "rig"];
+/// An issue failed if the reason for closing it has one of these.
+const FAILURES: [&str; 11] = [
+    "failed",
+    "rejected",
+    "wontfix",
+    "won't fix",
+    "canceled",
+    "cancelled",
+    "abandoned",
+    "blocked",
+    "error",
+    "timeout",
+    "aborted",
+];
+const TRACK_CHARS: usize = 40;
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an issue")]
+struct Issue {
+    #[serde(rename = "_type")]
+    record: Word,
+    key: Word,
+    id: Word,
+    title: Prose,
+    description: Prose,
+    design: Prose,
+    acceptance_criteria: Prose,
+    notes: Prose,
+    status: Word,
+    priority: Word,
+    issue_type: Word,
+    labels: Words,
+    comments: Option<Vec<Comment>>,
+    close_reason: Prose,
+    defer_until: Word,
+    ephemeral: Word,
+    dependencies: Option<Vec<Link>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a comment")]
+struct Comment {
+    text: Prose,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a dependency")]
+struct Link {
+    /// The other names are those of `bd show --json`.
+    #[serde(alias = "id")]
+    depends_on_id: Word,
+    #[serde(rename = "type", alias = "dependency_type")]
+    kind: Word,
+    metadata: Prose,
+}
+
+impl Issue {
+    fn links(&self) -> impl Iterator<Item = (&str, &Link)> {
+        self.dependencies.iter().flatten().map(|link| (&*link.kind.0, link))
+    }
+
+    fn has_status(&self, status: &str) -> bool {
+        self.status.0.eq_ignore_ascii_case(status)
+    }
+}
+
+pub fn read(text: &str) -> Result<Plan, Fault> {
+    let json = Json::new(text);
+    let records: Vec<&str> = match text.trim_start().starts_with('[') {
+        true => json.parse::<Vec<&RawValue>>(text)?.into_iter().map(RawValue::get).collect(),
+        false => text.lines().filter(|line| !line.trim().is_empty()).collect(),
+    };
+    let (mut plan, mut issues) = (Plan::new(Format::Beads, ""), Vec::new());
+    for record in records {
+        let (issue, line) = json.task::<Issue>(record)?;
+        if ["", "issue"].contains(&&*issue.record.0) {
+            add(&mut plan, &issue, line)?;
+            issues.push(issue);
+        } else {
+            let what = format!("{} {}", issue.record.0, issue.key.0);
+            plan.remark(Action::Skipped, what.trim_end(), "not an issue");
+        }
+    }
+
+    let parents: Vec<_> = (0..issues.len()).map(|at| parents(&mut plan, at, &issues[at])).collect();
+    let mut children = vec![Vec::new(); issues.len()];
+    for (child, parents) in parents.iter().enumerate() {
+        parents.iter().for_each(|&parent| children[parent].push(child));
+    }
+    let mut blockers = Vec::new();
+    for at in 0..issues.len() {
+        blockers.push(link(&mut plan, at, &issues, &children)?);
+    }
+    hand_down(&mut plan, &blockers, &children)?;
+
+    let mut idle = BTreeMap::new();
+    for (at, issue) in issues.iter().enumerate() {
+        let epic = parents[at].first().copied().or((!children[at].is_empty()).then_some(at));
+        let epic = epic.map(|epic| text::clip(&plan.tasks[epic].title, TRACK_CHARS));
+        let track = epic.or(issue.labels.0.first().cloned()).unwrap_or_default();
+        plan.tasks[at].set(Attribute::Track, track);
+        for (kind, _) in issue.links().filter(|(kind, _)| !matters(kind)) {
+            *idle.entry(kind).or_insert(0) += 1;
+        }
+    }
+    for (kind, count) in idle {
+        let what = text::plural(count, &format!("{kind} link"));
+        plan.remark(Action::Skipped, what, "they block nothing");
+    }
+    Ok(plan)
+}
+
+fn matters(kind: &str) -> bool {
+    matches!(kind, "" | "blocks" | "conditional-blocks" | "waits-for" | "parent-child")
+}
+
+fn add(plan: &mut Plan, issue: &Issue, line: usize) -> Result<(), Fault> {
+    let mut task = Task::new(issue.id.id(line)?, line, &issue.title.0);
+    task.describe(&issue.description.0);
+    task.note("Design", &issue.design.0);
+    task.note("Notes", &issue.notes.0);
+    let comments = issue.comments.iter().flatten().map(|comment| &comment.text.0);
+    task.note("Comments", &text::join(comments, "\n\n"));
+    task.note("Labels", &issue.labels.0.join(", "));
+    task.accept(&issue.acceptance_criteria.0);
+    task.set(Attribute::Type, &issue.issue_type.0);
+    if issue.has_status("tombstone") {
+        task.left_out = Some("deleted");
+        task.set_aside(Status::Killed, "deleted in beads");
+    } else if issue.has_status("pinned") || issue.has_status("hooked") {
+        task.set_aside(Status::Blocked, format!("imported as {}", issue.status.0));
+    }
+    let at = plan.push(task)?;
+    plan.prioritise(at, &issue.priority.0);
+    plan.guess_status(at, &issue.status.0);
+
+    if NOT_WORK.contains(&&*issue.issue_type.0) {
+        plan.hold(at, &format!("beads hands out no {}", issue.issue_type.0));
+    }
+    if issue.ephemeral.is_yes(line, "ephemeral")? {
+        plan.hold(at, "beads hands out nothing ephemeral");
+    }
+    let until = &issue.defer_until.0;
+    if !until.is_empty() && !plan.tasks[at].is_over() {
+        let time = until.parse::<Timestamp>().or_else(|_| format!("{until}T00:00Z").parse());
+        let time = time.map_err(|_| Fault::at(line, format!("defer_until: {until} is no time")))?;
+        if time > Timestamp::now() {
+            plan.hold(at, &format!("it is deferred until {time:.0}"));
+        }
+    }
+    Ok(())
+}
+
+fn parents(plan: &mut Plan, at: usize, issue: &Issue) -> Vec<usize> {
+    let mut parents = Vec::new();
+    for (_, link) in issue.links().filter(|(kind, _)| *kind == "parent-child") {
+        match plan.find(&link.depends_on_id.0) {
+            _ if plan.tasks[at].left_out.is_some() => {}
+            Some(parent) => parents.push(parent),
+            None => plan.dangle(at, &link.depends_on_id.0),
+        }
+    }
+    parents
+}
+
+/// Returns what the issue now waits for.
+fn link(
+    plan: &mut Plan,
+    at: usize,
+    issues: &[Issue],
+    children: &[Vec<usize>],
+) -> Result<Vec<usize>, Fault> {
+    let first = plan.edges.len();
+    let blocking = issues[at].links().filter(|(kind, _)| matters(kind) && *kind != "parent-child");
+    for (kind, link) in blocking.filter(|_| !issues[at].has_status("tombstone")) {
+        let Some(named) = plan.find(&link.depends_on_id.0) else {
+            plan.dangle(at, &link.depends_on_id.0);
+            continue;
+        };
+        let mut deps = if kind == "waits-for" { children[named].clone() } else { vec![named] };
+        if kind == "waits-for"
+            && link.metadata.0.contains("any-children")
+            && deps.iter().any(|&dep| plan.tasks[dep].is_over())
+        {
+            deps.retain(|&dep| plan.tasks[dep].is_over());
+        }
+        let reason = issues[named].close_reason.0.to_lowercase();
+        let has_failed =
+            plan.tasks[named].is_over() && FAILURES.iter().any(|it| reason.contains(it));
+        if kind == "conditional-blocks" && !has_failed && plan.tasks[named].left_out.is_none() {
+            plan.hold(at, &format!("it is needed only if {} fails", link.depends_on_id.0));
+        }
+        for dep in deps {
+            match issues[dep].has_status("pinned") {
+                true => plan.cut(at, dep, "a pinned issue blocks nothing"),
+                false => plan.link(at, dep, Basis::Stated)?,
+            }
+        }
+    }
+    Ok(plan.edges[first..].iter().map(|edge| edge.dep).collect())
+}
+
+/// Makes everything under an unfinished issue wait for what blocks that issue.
+fn hand_down(
+    plan: &mut Plan,
+    blockers: &[Vec<usize>],
+    children: &[Vec<usize>],
+) -> Result<(), Fault> {
+    let before = plan.edges.len();
+    for top in (0..blockers.len()).filter(|&top| !blockers[top].is_empty()) {
+        let (mut seen, mut stack) = (HashSet::from([top]), vec![top]);
+        while let Some(parent) = stack.pop() {
+            let below = if plan.tasks[parent].is_over() { &[][..] } else { &children[parent] };
+            for &child in below.iter().filter(|&&child| seen.insert(child)) {
+                plan.link_all(child, &blockers[top], Basis::Inherited)?;
+                stack.push(child);
+            }
+        }
+    }
+    if plan.edges.len() > before {
+        let what = text::plural(plan.edges.len() - before, "edge");
+        plan.remark(Action::Inferred, what, "a child waits for whatever blocks its parent");
+    }
+    Ok(())
+}

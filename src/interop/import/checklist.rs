@@ -1,0 +1,57 @@
+//! A plain Markdown checklist. An item waits for those nested in it, and a numbered list is in order.
+
+use std::collections::HashMap;
+
+use super::Format;
+use super::markdown::{self, Checkbox};
+use super::plan::{Basis, Fault, Plan, Task};
+use super::summary::Action;
+use crate::model::{Attribute, Status};
+
+const ID_WORDS: usize = 5;
+
+pub fn read(text: &str) -> Result<Plan, Fault> {
+    let outline = markdown::outline(text)?;
+    let mut plan = Plan::new(Format::Checklist, "");
+    for item in &outline.boxes {
+        let at = plan.push(task(item))?;
+        if let Some(heading) = item.heading {
+            plan.tasks[at].set(Attribute::Track, &outline.headings[heading].text);
+        }
+    }
+
+    // What each item waits for by its place, and what the next in each numbered list does.
+    let (mut befores, mut lists) = (Vec::<Vec<usize>>::new(), HashMap::new());
+    for (at, item) in outline.boxes.iter().enumerate() {
+        let mut before = item.parent.map(|parent| befores[parent].clone()).unwrap_or_default();
+        if item.is_numbered {
+            let last: &mut Vec<_> = lists.entry((item.heading, item.parent)).or_default();
+            before.extend(&*last);
+            *last = plan.follow(last, &[at])?;
+        }
+        plan.link_all(at, &before, Basis::Inferred)?;
+        befores.push(before);
+        if let Some(parent) = item.parent {
+            plan.link(parent, at, Basis::Nesting)?;
+        }
+    }
+    if !plan.edges.is_empty() {
+        let why = "an item waits for those nested in it, and a numbered list is in order";
+        plan.remark(Action::Inferred, "every edge", why);
+    }
+    Ok(plan)
+}
+
+/// Its id is its first words. It is known by its whole text, so that it can be moved or ticked.
+fn task(item: &Checkbox) -> Task {
+    let title = markdown::title(&item.text);
+    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let name = words.take(ID_WORDS).collect::<Vec<_>>().join("-").to_lowercase();
+    let mut task = Task::new(&name, item.line, &title);
+    task.key = item.text.replace("~~", "").split_whitespace().collect::<Vec<_>>().join(" ");
+    item.fill(&mut task, &item.text);
+    if item.status == Status::Todo && item.text.starts_with("~~") && item.text.ends_with("~~") {
+        task.set_aside(Status::Killed, "struck out in its list");
+    }
+    task
+}

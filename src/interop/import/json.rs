@@ -1,0 +1,200 @@
+//! JSON as other tools write it: loosely typed, and read so that every error has its line.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Fault, Format};
+use crate::model::text;
+
+/// A file, whose parts are parsed one at a time.
+pub struct Json<'a> {
+    text: &'a str,
+    /// An offset and its line. Parts are mostly read in order, so counting goes on from here.
+    counted: Cell<(usize, usize)>,
+}
+
+impl<'a> Json<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, counted: Cell::new((0, 1)) }
+    }
+
+    /// The line on which `part`, a slice of the file, starts.
+    pub fn line_of(&self, part: &str) -> usize {
+        let offset = part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
+        let (from, line) = Some(self.counted.get()).filter(|it| it.0 <= offset).unwrap_or((0, 1));
+        let between = self.text.as_bytes().get(from..offset).unwrap_or_default();
+        self.counted.set((offset, line + memchr::memchr_iter(b'\n', between).count()));
+        self.counted.get().1
+    }
+
+    /// `part` is a slice of the file, and has to be an object, or else an array of `RawValue`s.
+    pub fn parse<T: Deserialize<'a>>(&self, part: &'a str) -> Result<T, Fault> {
+        serde_json::from_str(part).map_err(|error| {
+            let line = self.line_of(part) + error.line().saturating_sub(1);
+            let is_conflict = self.text.lines().nth(line - 1).is_some_and(is_conflict_marker);
+            let message = error.to_string();
+            Fault::at(
+                line,
+                match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
+                    _ if is_conflict => "a merge conflict was left in it".into(),
+                    _ if error.is_eof() => "the JSON is cut off".into(),
+                    cause => text::clip(cause, 200),
+                },
+            )
+        })
+    }
+
+    /// One task, and its line.
+    pub fn task<T: Deserialize<'a>>(&self, part: &'a str) -> Result<(T, usize), Fault> {
+        let line = self.line_of(part);
+        // serde would take an array for the fields, in order.
+        if part.trim_start().starts_with('[') {
+            return Err(Fault::at(line, "a task has to be an object, and this is an array"));
+        }
+        Ok((self.parse(part)?, line))
+    }
+}
+
+fn is_conflict_marker(line: &str) -> bool {
+    ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
+}
+
+/// An object's entries, in order, with their values unread.
+pub struct Entries<'a>(pub Vec<(String, &'a RawValue)>);
+
+impl<'a> Entries<'a> {
+    pub fn get(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.get())
+    }
+}
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_map(Entries(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(entry) = entries.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+/// An id or a keyword: a string or a number, with `null` for blank.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Box<RawValue>")]
+pub struct Word(pub String);
+
+impl TryFrom<Box<RawValue>> for Word {
+    type Error = String;
+
+    /// A number is taken as written: subtask `3.10` is not `3.1`.
+    fn try_from(raw: Box<RawValue>) -> Result<Self, String> {
+        let raw = raw.get();
+        match raw.bytes().next() {
+            Some(b'"') => serde_json::from_str::<String>(raw)
+                .map(|word| Self(word.trim().to_owned()))
+                .map_err(|error| error.to_string()),
+            Some(b'n') => Ok(Self::default()),
+            Some(b'[' | b'{') => Err(format!("{} is not a single value", text::one_line(raw))),
+            _ => Ok(Self(raw.strip_suffix(".0").unwrap_or(raw).to_owned())),
+        }
+    }
+}
+
+/// Ids: an array, or one alone, or several in a string with commas between.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Box<RawValue>")]
+pub struct Words(pub Vec<String>);
+
+impl TryFrom<Box<RawValue>> for Words {
+    type Error = String;
+
+    fn try_from(raw: Box<RawValue>) -> Result<Self, String> {
+        let words: Vec<String> = match serde_json::from_str::<Vec<Box<RawValue>>>(raw.get()) {
+            Ok(items) => items
+                .into_iter()
+                .map(|item| Word::try_from(item).map(|word| word.0))
+                .collect::<Result<_, _>>()?,
+            Err(_) => Word::try_from(raw)?.0.split(',').map(|id| id.trim().to_owned()).collect(),
+        };
+        Ok(Self(words.into_iter().filter(|word| !word.is_empty()).collect()))
+    }
+}
+
+/// Text for people. An array is its lines, and whatever else a model wrote there is kept as JSON.
+#[derive(Default, Deserialize)]
+#[serde(from = "Value")]
+pub struct Prose(pub String);
+
+impl From<Value> for Prose {
+    fn from(value: Value) -> Self {
+        Self(match value {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            Value::Array(lines) => text::join(lines.into_iter().map(|it| Self::from(it).0), "\n"),
+            other => other.to_string(),
+        })
+    }
+}
+
+impl Word {
+    /// The id of the task on `line`.
+    pub fn id(&self, line: usize) -> Result<&str, Fault> {
+        if self.0.is_empty() { Err(Fault::at(line, "this task has no id")) } else { Ok(&self.0) }
+    }
+
+    pub fn is_yes(&self, line: usize, key: &str) -> Result<bool, Fault> {
+        crate::model::words::flag(&self.0)
+            .map_err(|invalid| Fault::at(line, format!("{key}: {}", invalid.problem)))
+    }
+}
+
+/// Which format a file that starts as JSON is in.
+pub fn detect(text: &str) -> Result<Format, Fault> {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_record = |line: &str| line.starts_with('{') && line.ends_with('}');
+    let starts_with_a_record = lines.next().is_some_and(|line| {
+        line.len() > 1 && line.contains("\"id\"") || is_record(line) || is_conflict_marker(line)
+    });
+    let whole = match Json::new(text).parse::<Entries>(text) {
+        Ok(whole) => whole,
+        Err(_) if text.trim_start().starts_with('[') => return Ok(Format::Beads),
+        Err(_)
+            if starts_with_a_record
+                && lines.next().is_some_and(|it| it.starts_with(['{', '<'])) =>
+        {
+            return Ok(Format::Beads);
+        }
+        Err(fault) => return Err(fault),
+    };
+    let has = |key| whole.get(key).is_some();
+    if has("nodes") {
+        Ok(Format::Topo)
+    } else if has("userStories") {
+        Ok(Format::Ralph)
+    } else if has("id") && has("title") && !has("tasks") {
+        Ok(Format::Beads)
+    } else if !super::taskmaster::lists(&whole).is_empty() {
+        Ok(Format::TaskMaster)
+    } else {
+        Err(Fault::new(
+            "it is JSON, with no \"tasks\", \"userStories\" or \"nodes\", and is not a beads issue",
+            "`topo import --help` lists the formats",
+        ))
+    }
+}

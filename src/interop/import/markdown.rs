@@ -1,0 +1,204 @@
+//! The boxes and headings of a Markdown file.
+//!
+//! It goes by lines, and is looser than CommonMark on purpose. A box that is indented too far, or
+//! has no space after its bullet, is still a task to whoever typed it.
+
+use super::plan::{Fault, Task};
+use crate::model::{Status, text};
+
+const TITLE_CHARS: usize = 100;
+
+#[derive(Default)]
+pub struct Outline {
+    pub headings: Vec<Heading>,
+    pub boxes: Vec<Checkbox>,
+    /// Every line outside code and comments, with the last heading above it.
+    pub lines: Vec<(Option<usize>, String)>,
+}
+
+pub struct Heading {
+    pub level: usize,
+    pub text: String,
+}
+
+pub struct Checkbox {
+    pub line: usize,
+    pub status: Status,
+    /// Its first paragraph, on one line.
+    pub text: String,
+    /// Whatever else is indented under it, other than boxes.
+    pub body: String,
+    /// The box that it is nested in.
+    pub parent: Option<usize>,
+    /// The last heading above it.
+    pub heading: Option<usize>,
+    pub is_numbered: bool,
+}
+
+impl Checkbox {
+    /// `text` is the part of its own that says what to do.
+    pub fn fill(&self, task: &mut Task, text: &str) {
+        task.note("", text);
+        task.note("", &self.body);
+        if task.title.chars().count() < text.replace(['`', '*'], "").chars().count() {
+            task.objective = text::clip(text, super::plan::OBJECTIVE_CHARS);
+        }
+        match self.status {
+            Status::Killed => task.set_aside(Status::Killed, "struck out in its list"),
+            status => task.status = status,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    outline: Outline,
+    /// The boxes that the next line may be part of, with their indents, outermost first.
+    open: Vec<(usize, usize)>,
+    /// Whether the last line was part of a box's first paragraph.
+    wraps: bool,
+    /// What ends the code or comment that is being passed over, and its first line.
+    hidden: Option<(String, usize)>,
+    hides_a_box: bool,
+}
+
+pub fn outline(text: &str) -> Result<Outline, Fault> {
+    let mut reader = Reader::default();
+    for (line, number) in text::printable(text).lines().zip(1..) {
+        if line.starts_with("<<<<<<< ") && reader.hidden.is_none() {
+            return Err(Fault::at(number, "a merge conflict was left in it"));
+        }
+        reader.take(line, number);
+    }
+    match reader.hidden {
+        Some((end, line)) if reader.hides_a_box => {
+            Err(Fault::at(line, format!("this is never closed with {end}, and hides tasks")))
+        }
+        _ => Ok(reader.outline),
+    }
+}
+
+impl Reader {
+    fn take(&mut self, line: &str, number: usize) {
+        let content = line.trim();
+        let margin = line.chars().take_while(|c| c.is_whitespace());
+        let indent: usize = margin.map(|c| if c == '\t' { 4 } else { 1 }).sum();
+        let wraps = std::mem::take(&mut self.wraps);
+        if self.is_hidden(content, number) || content.is_empty() {
+            return self.extend_body(line);
+        }
+        let heading = self.outline.headings.len().checked_sub(1);
+        self.outline.lines.push((heading, content.to_owned()));
+
+        let (is_numbered, item) = bullet(content);
+        let is_new_block = item.len() < content.len()
+            || content.starts_with(['#', '>', '|', '<'])
+            || ["---", "***", "==="].iter().any(|rule| content.starts_with(rule))
+            || (indent == 0 && content.starts_with("**"));
+        let ticked = checkbox(item);
+        if let Some(last) = self.outline.boxes.last_mut().filter(|_| wraps && !is_new_block)
+            && ticked.is_none()
+        {
+            last.text = std::mem::take(&mut last.text) + " " + content;
+            self.wraps = true;
+            return;
+        }
+
+        self.open.retain(|&(outer, _)| outer < indent);
+        let level = content.bytes().take_while(|&byte| byte == b'#').count();
+        if let Some((status, text)) = ticked {
+            let (text, parent) = (text.to_owned(), self.open.last().map(|&(_, at)| at));
+            self.open.push((indent, self.outline.boxes.len()));
+            let (line, body) = (number, String::new());
+            self.outline.boxes.push(Checkbox {
+                line,
+                status,
+                text,
+                body,
+                parent,
+                heading,
+                is_numbered,
+            });
+            self.wraps = true;
+        } else if self.open.is_empty() && level > 0 && content[level..].starts_with(' ') {
+            let text = content.trim_matches(['#', ' ']).replace("**", "");
+            self.outline.headings.push(Heading { level, text });
+        } else {
+            self.extend_body(line);
+        }
+    }
+
+    /// Whether the line is code or a comment.
+    fn is_hidden(&mut self, content: &str, number: usize) -> bool {
+        if let Some((end, _)) = &self.hidden {
+            self.hides_a_box |= checkbox(bullet(content).1).is_some();
+            let is_comment = end == "-->";
+            self.hidden.take_if(|(end, _)| match is_comment {
+                true => content.contains(&**end),
+                false => content.starts_with(&**end) && content.trim_matches(['`', '~']).is_empty(),
+            });
+            return true;
+        }
+        let after = content.trim_start_matches(if content.starts_with('~') { '~' } else { '`' });
+        let fence = &content[..content.len() - after.len()];
+        let end = match content.starts_with("<!--") {
+            true if content.contains("-->") => return true,
+            true => "-->",
+            false if fence.len() >= 3 && !after.contains('`') => fence,
+            false => return false,
+        };
+        (self.hidden, self.hides_a_box) = (Some((end.to_owned(), number)), false);
+        true
+    }
+
+    fn extend_body(&mut self, line: &str) {
+        if let Some(&(indent, at)) = self.open.last() {
+            let margin = line.bytes().take(indent + 2).take_while(|b| b" \t".contains(b)).count();
+            let body = &mut self.outline.boxes[at].body;
+            if margin > 0 || line.is_empty() {
+                body.extend([&line[margin..], "\n"]);
+            }
+        }
+    }
+}
+
+/// Whether the line is numbered, and what follows its bullet or number.
+fn bullet(content: &str) -> (bool, &str) {
+    let digits = content.trim_start_matches(|c: char| c.is_ascii_digit());
+    let numbered = digits.strip_prefix(['.', ')']).filter(|_| digits.len() < content.len());
+    let rest = numbered.or(content.strip_prefix(['-', '*', '+', '•', '–']));
+    match rest.filter(|rest| rest.starts_with(|c: char| c.is_whitespace() || c == '[')) {
+        Some(rest) => (numbered.is_some(), rest.trim_start()),
+        None => (false, content),
+    }
+}
+
+fn checkbox(item: &str) -> Option<(Status, &str)> {
+    let (mark, text) = item.strip_prefix('[')?.split_once(']')?;
+    let status = match mark.trim() {
+        "" | "/" | ">" | "?" | "!" => Status::Todo,
+        "x" | "X" | "✓" | "✔" | "✅" => Status::Done,
+        "~" | "-" => Status::Killed,
+        _ => return None,
+    };
+    // `[x](url)` is a link, and `[x]: url` defines one.
+    (!text.starts_with(['(', ':'])).then_some((status, text.trim()))
+}
+
+/// A line of a list, less its bullet and its box.
+pub fn without_marks(line: &str) -> &str {
+    let item = bullet(line.trim()).1;
+    checkbox(item).map_or(item, |(_, text)| text)
+}
+
+/// The start of a task's text, as a title.
+pub fn title(text: &str) -> String {
+    let plain = text.replace("**", "").replace("~~", "").replace('`', "");
+    let plain = plain.trim_start_matches([' ', ':', '-', '–', '—']);
+    let Some((limit, _)) = plain.char_indices().nth(TITLE_CHARS) else { return plain.to_owned() };
+    let ends = [". ", " — ", "; "].iter().filter_map(|end| plain[..limit].find(end));
+    match ends.filter(|&end| end > 20).min() {
+        Some(end) => plain[..end].to_owned(),
+        None => format!("{}…", &plain[..plain[..limit].rfind(' ').unwrap_or(limit)]),
+    }
+}

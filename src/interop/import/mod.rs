@@ -1,0 +1,148 @@
+//! Other tools' plans, brought into a topology.
+//!
+//! A reader for each format makes a [`Plan`], whose edges follow that tool's own rules for what is
+//! ready. `merge` then gives its tasks their ids, and lays them over what the topology already holds.
+
+mod beads;
+mod checklist;
+mod fields;
+mod json;
+mod markdown;
+mod merge;
+mod names;
+mod own;
+mod plan;
+mod ralph;
+mod speckit;
+mod summary;
+mod taskmaster;
+
+pub use plan::Fault;
+pub use summary::Summary;
+
+use crate::model::{Setting, Topology, text};
+use crate::workspace::{Error, Home, Init, Result, Workspace, current_dir};
+use merge::Merged;
+use plan::Plan;
+
+words! {
+    pub enum Format ("format") {
+        TaskMaster = "taskmaster" | "task-master",
+        Beads = "beads",
+        SpecKit = "speckit" | "spec-kit",
+        Ralph = "ralph",
+        Checklist = "checklist" | "markdown",
+        Topo = "topo" | "json",
+    }
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub format: Option<Format>,
+    /// Which of a Task Master file's lists.
+    pub tag: Option<String>,
+    pub open_only: bool,
+    /// Refuse a file that has to be mended.
+    pub strict: bool,
+}
+
+/// A plan that has been read whole, and not yet written anywhere.
+pub struct Import {
+    plan: Plan,
+    strict: bool,
+}
+
+impl Import {
+    pub fn read(text: &str, options: &Options) -> Result<Self, Fault> {
+        let text = text.trim_start_matches('\u{feff}');
+        let format = options.format.map_or_else(|| detect(text), Ok)?;
+        if options.tag.is_some() && format != Format::TaskMaster {
+            return Err(Fault::new(
+                format!("it is a {format} file, and only Task Master's have tags"),
+                "leave out --tag",
+            ));
+        }
+        let mut plan = match format {
+            Format::TaskMaster => taskmaster::read(text, options.tag.as_deref()),
+            Format::Beads => beads::read(text),
+            Format::SpecKit => speckit::read(text),
+            Format::Ralph => ralph::read(text),
+            Format::Checklist => checklist::read(text),
+            Format::Topo => own::read(text),
+        }?;
+        plan.finish(options.open_only)?;
+        Ok(Self { plan, strict: options.strict })
+    }
+
+    /// Makes a workspace for the plan. The workdir is the current directory, unless one is given.
+    pub fn create(
+        &self,
+        home: &Home,
+        workdir: Option<&std::path::Path>,
+    ) -> Result<(Workspace, Summary)> {
+        let mut settings = self.plan.settings.clone();
+        if settings.get(Setting::Proof).is_none() {
+            settings.set(Setting::Proof, "optional");
+        }
+        // Whatever would refuse the plan has to do so before anything is made.
+        self.merge(&mut Topology { settings: settings.clone(), ..Topology::default() })?;
+
+        let workdir = Some(workdir.map_or_else(current_dir, |workdir| Ok(workdir.to_owned()))?);
+        let (workspace, _) = Init { settings, workdir, force: false }.create(home)?;
+        let summary = self.add_to(&workspace)?;
+        Ok((workspace, summary))
+    }
+
+    pub fn add_to(&self, workspace: &Workspace) -> Result<Summary> {
+        let mut merged = workspace.rework(|topology, holds| {
+            let merged = self.merge(topology)?;
+            own::keep_receipts_that_hold(topology, &merged.proven, holds)?;
+            Ok(merged)
+        })?;
+        for spec in std::mem::take(&mut merged.specs) {
+            spec.write(workspace, &mut merged.summary)?;
+        }
+        Ok(merged.summary)
+    }
+
+    pub fn merge(&self, topology: &mut Topology) -> Result<Merged> {
+        let merged = merge::merge(&self.plan, topology)?;
+        let faults: Vec<_> = merged.summary.remarks.iter().filter(|it| it.is_fault).collect();
+        match self.strict && !faults.is_empty() {
+            false => Ok(merged),
+            true => Err(Error::refused(
+                format!(
+                    "nothing was imported, as these would have to be mended: {}",
+                    text::some_joined(
+                        faults.iter().map(|it| format!("{} ({})", it.what, it.why)),
+                        "; "
+                    )
+                ),
+                "mend them in the file, or leave out --strict",
+            )),
+        }
+    }
+}
+
+fn detect(text: &str) -> Result<Format, Fault> {
+    let start = text.trim_start();
+    // A checklist may start with a link, or with a box that has no bullet.
+    let is_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
+    let has_records = || text.lines().any(|line| line.starts_with("{\""));
+    if start.starts_with('{') || is_array || (start.starts_with("<<<<<<<") && has_records()) {
+        return json::detect(text);
+    }
+    let outline = markdown::outline(text)?;
+    if outline.boxes.is_empty() {
+        Err(Fault::new(
+            if start.is_empty() {
+                "it is empty"
+            } else {
+                "it is not JSON, and has no `- [ ] task`"
+            },
+            "`topo import --help` lists the formats",
+        ))
+    } else {
+        Ok(if speckit::is_one(&outline) { Format::SpecKit } else { Format::Checklist })
+    }
+}

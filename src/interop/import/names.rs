@@ -1,0 +1,85 @@
+//! The id that each of a plan's tasks has in the topology.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Format;
+use super::plan::{Plan, Task};
+use super::summary::{Action, Remark};
+use crate::model::{Id, Invalid, Topology};
+
+const MOST_CHARS: usize = 60;
+
+/// A task keeps the id that an earlier import gave it. Otherwise it has its own, if that is allowed
+/// and belongs to no other task; a node that was not imported is taken to be the same task.
+pub fn assign(
+    plan: &Plan,
+    topology: &Topology,
+    remarks: &mut Vec<Remark>,
+) -> Result<Vec<Id>, Invalid> {
+    let source = plan.source();
+    let (mut known, mut foreign) = (HashMap::new(), HashSet::new());
+    let mut taken: HashSet<_> = topology.criteria.iter().map(|it| it.id.clone()).collect();
+    for node in &topology.nodes {
+        match node.imported() {
+            Some(record) if record.source == source => {
+                known.insert(record.key.as_deref().unwrap_or(node.id.as_str()), &node.id);
+            }
+            // An export of this very topology has its nodes' ids.
+            Some(_) if plan.format != Format::Topo => drop(foreign.insert(node.id.as_str())),
+            _ => continue,
+        }
+        taken.insert(node.id.clone());
+    }
+
+    let mut own = |task: &Task| task.name.parse().ok().filter(|id: &Id| taken.insert(id.clone()));
+    let ids: Vec<_> = (plan.tasks.iter())
+        .map(|task| known.get(&*task.key).map(|&id| id.clone()).or_else(|| own(task)))
+        .collect();
+
+    taken.extend(topology.nodes.iter().map(|node| node.id.clone()));
+    let mut counts = HashMap::new();
+    let mut name = |task: &Task| {
+        let prefix = if plan.name.is_empty() { plan.format.as_str() } else { &plan.name };
+        let stem = match foreign.contains(&*task.name) {
+            true => format!("{}-{}", slug(&prefix.to_lowercase(), 20), task.name),
+            false => task.name.clone(),
+        };
+        let stem = slug(&stem, MOST_CHARS);
+        let count = counts.entry(stem.clone()).or_insert(0);
+        loop {
+            *count += 1;
+            let id: Id =
+                if *count == 1 { stem.clone() } else { format!("{stem}-{count}") }.parse()?;
+            if taken.insert(id.clone()) {
+                return Ok(id);
+            }
+        }
+    };
+    let ids = ids.into_iter().zip(&plan.tasks).map(|(id, task)| id.map_or_else(|| name(task), Ok));
+    let ids = ids.collect::<Result<Vec<_>, Invalid>>()?;
+
+    // A checklist has no ids of its own to depart from.
+    for (task, id) in plan.tasks.iter().zip(&ids).filter(|_| plan.format != Format::Checklist) {
+        let what = || format!("{} as {id} (line {})", task.name, task.line);
+        remarks.extend(match task.name.parse::<Id>() {
+            _ if task.name == id.as_str() || task.left_out.is_some() => None,
+            _ if task.key.contains('\n') => {
+                Some(Remark::fault(Action::Renamed, what(), "an earlier task has that id"))
+            }
+            Err(_) => Some(Remark::fault(Action::Renamed, what(), "not a valid id")),
+            Ok(_) => Some(Remark::new(Action::Renamed, what(), "another plan's node has that id")),
+        });
+    }
+    Ok(ids)
+}
+
+/// The nearest text that is a valid id.
+fn slug(text: &str, most: usize) -> String {
+    let pieces = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c));
+    let mut slug = pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("-");
+    slug = slug.trim_start_matches(['.', '_', '-']).chars().take(most).collect();
+    match slug.trim_end_matches(['.', '-']) {
+        slug if slug.parse::<Id>().is_ok() => slug.to_owned(),
+        slug => format!("task-{slug}").trim_end_matches('-').to_owned(),
+    }
+}

@@ -1,0 +1,127 @@
+//! What `topo export json` prints.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::Format;
+use super::json::Json;
+use super::plan::{Fault, Plan, Task};
+use super::summary::Action;
+use crate::model::{
+    Attempt, Attribute, Criterion, FORMAT_VERSION, Failure, Hyperedge, Kind, Node, Receipt, Record,
+    Setting, State, Status, Topology, text,
+};
+use crate::workspace::{Batch, Error, Holds, Result};
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with \"nodes\"")]
+struct Export<'a> {
+    #[serde(default)]
+    version: u32,
+    #[serde(default)]
+    settings: Map<String, Value>,
+    #[serde(borrow)]
+    nodes: Vec<&'a RawValue>,
+    #[serde(default)]
+    hyperedges: Vec<Hyperedge>,
+    #[serde(default)]
+    criteria: Vec<Criterion>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a node")]
+struct Entry {
+    status: Option<Status>,
+    state: Option<State>,
+    spec_text: Option<String>,
+    receipt: Option<Receipt>,
+    #[serde(default)]
+    attempts: Vec<Attempt>,
+    failure: Option<Failure>,
+    /// The keys that `topo add` takes.
+    #[serde(flatten)]
+    authored: Map<String, Value>,
+}
+
+pub fn read(text: &str) -> Result<Plan, Fault> {
+    let json = Json::new(text);
+    let export: Export = json.parse(text)?;
+    if export.version > FORMAT_VERSION {
+        return Err(Fault::new(
+            format!("it is of version {}, and this topo reads {FORMAT_VERSION}", export.version),
+            "install a newer topo",
+        ));
+    }
+    let mut plan = Plan::new(Format::Topo, "");
+    (plan.hyperedges, plan.criteria) = (export.hyperedges, export.criteria);
+    for (name, value) in &export.settings {
+        match Setting::from_word(name).zip(value.as_str()) {
+            Some((Setting::Notify, _)) => {
+                plan.remark(Action::Skipped, "th:notify", "an import runs no command from its file")
+            }
+            Some((setting, value)) => match setting.check(value) {
+                Ok(()) => plan.settings.set(setting, &text::printable(value)),
+                Err(invalid) => {
+                    plan.remark(Action::Skipped, format!("th:{name}"), &invalid.problem)
+                }
+            },
+            None => plan.remark(Action::Skipped, format!("th:{name}"), "not a setting"),
+        }
+    }
+
+    let mut named = Vec::new();
+    for entry in export.nodes {
+        let (entry, line) = json.task::<Entry>(entry.get())?;
+        let (task, deps) = task(entry, line)
+            .map_err(|error| Fault { line: Some(line), ..Fault::new(error.message, error.fix) })?;
+        plan.push(task)?;
+        named.push(deps);
+    }
+    for (at, names) in named.iter().enumerate() {
+        for name in names {
+            plan.link_to(at, name)?;
+        }
+    }
+    Ok(plan)
+}
+
+fn task(entry: Entry, line: usize) -> Result<(Task, Vec<String>)> {
+    let batch = Batch::from_value(Value::Array(vec![entry.authored.into()]))?;
+    let new = batch.nodes.into_iter().next().ok_or_else(|| Error::usage("no node", "add one"))?;
+    let mut node = Node::new(new.id.clone());
+    new.changes.apply(&mut node, &Topology::default())?;
+
+    let mut task = Task::new(new.id.as_str(), line, "");
+    let values = Attribute::ALL.iter().filter_map(|&name| Some((name, node.get(name)?)));
+    let is_apart = |name| matches!(name, Attribute::Status | Attribute::Deps | Attribute::Files);
+    task.attributes = values.filter(|(name, _)| !is_apart(*name)).collect();
+    task.status = match entry.status.unwrap_or_default() {
+        status @ (Status::Killed | Status::Blocked) => status,
+        Status::Done | Status::Unproven if node.kind != Kind::Milestone => Status::Done,
+        _ => Status::Todo,
+    };
+    if entry.state == Some(State::Done) {
+        task.status = Status::Done;
+    }
+    task.records.extend(entry.attempts.into_iter().map(Record::Attempt));
+    task.records.extend(entry.failure.map(Record::Failure));
+    task.records.extend(entry.receipt.map(Record::Receipt));
+    (task.title, task.objective, task.files) = (node.title, node.objective, node.files);
+    (task.notes, task.spec) = (new.notes, entry.spec_text);
+    Ok((task, node.deps))
+}
+
+/// `proven` came in as done, with receipts. Where the files here are not those that the gate saw,
+/// the work is only unproven, as any other tool's finished work is.
+pub fn keep_receipts_that_hold(
+    topology: &mut Topology,
+    proven: &[usize],
+    holds: Holds,
+) -> Result<()> {
+    if !proven.is_empty() {
+        let holds = holds(topology)?;
+        proven.iter().filter(|&&at| !holds[at]).for_each(|&at| topology.nodes[at].void_receipt());
+    }
+    Ok(())
+}

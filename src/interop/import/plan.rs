@@ -1,0 +1,316 @@
+//! A plan as it was read, in terms that are the same for every format.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Format;
+use super::summary::{Action, Remark};
+use crate::graph;
+use crate::model::{
+    Attribute, Criterion, Hyperedge, MAX_NODES, Node, Pattern, Record, Settings, Status, text,
+};
+use crate::workspace::Notes;
+
+/// Phases and parents multiply edges, so a small file can ask for more than any graph could hold.
+const MOST_EDGES: usize = 1_000_000;
+pub const OBJECTIVE_CHARS: usize = 300;
+
+/// Why a file cannot be read.
+#[derive(Debug)]
+pub struct Fault {
+    pub line: Option<usize>,
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Fault {
+    pub fn new(problem: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { line: None, problem: problem.into(), fix: fix.into() }
+    }
+
+    pub fn at(line: usize, problem: impl Into<String>) -> Self {
+        Self { line: Some(line), ..Self::new(problem, "mend it, and import it again") }
+    }
+}
+
+#[derive(Default)]
+pub struct Task {
+    /// Its id in the file, as written.
+    pub name: String,
+    /// What it is known by when the file is imported again. Set by [`Plan::push`], if blank.
+    pub key: String,
+    pub line: usize,
+    pub title: String,
+    pub objective: String,
+    pub status: Status,
+    /// Single values, as `topo add` takes them.
+    pub attributes: Vec<(Attribute, String)>,
+    pub files: Vec<Pattern>,
+    pub notes: Notes,
+    /// The whole of its spec, in place of `notes`.
+    pub spec: Option<String>,
+    pub records: Vec<Record>,
+    /// Why it gets no new node. One from an earlier import is still brought up to date.
+    pub left_out: Option<&'static str>,
+}
+
+impl Task {
+    pub fn new(name: &str, line: usize, title: &str) -> Self {
+        let title = text::one_line(title).trim().to_owned();
+        Self { name: name.trim().to_owned(), line, title, ..Self::default() }
+    }
+
+    /// Blank text is passed over.
+    pub fn set(&mut self, attribute: Attribute, value: impl ToString) {
+        let value = text::one_line(&value.to_string()).trim().to_owned();
+        self.attributes.extend((!value.is_empty()).then_some((attribute, value)));
+    }
+
+    /// All of it goes to the spec, and its first paragraph to the graph.
+    pub fn describe(&mut self, description: &str) {
+        let description = text::printable(description);
+        let lines = description.lines().map(str::trim);
+        let is_prose = |line: &&str| !line.is_empty() && !line.starts_with(['#', '`']);
+        let first = text::join(lines.skip_while(|line| !is_prose(line)).take_while(is_prose), " ");
+        self.objective = text::clip(&first, OBJECTIVE_CHARS);
+        self.note("", &description);
+    }
+
+    pub fn note(&mut self, heading: &str, prose: &str) {
+        let (prompt, prose) = (&mut self.notes.prompt, text::printable(prose));
+        if !prose.trim().is_empty() {
+            prompt.push_str(if prompt.is_empty() { "" } else { "\n\n" });
+            if !heading.is_empty() {
+                prompt.push_str(&format!("### {heading}\n\n"));
+            }
+            prompt.push_str(prose.trim());
+        }
+    }
+
+    /// Each line is a criterion, with or without a bullet.
+    pub fn accept(&mut self, criteria: &str) {
+        let criteria = text::printable(criteria);
+        let bare = criteria.lines().map(|line| super::markdown::without_marks(line).to_owned());
+        self.notes.acceptance.extend(bare.filter(|line| !line.is_empty()));
+    }
+
+    /// Work that is over stays as it is.
+    pub fn set_aside(&mut self, status: Status, reason: impl ToString) {
+        if self.status == Status::Todo {
+            self.status = status;
+            self.set(Attribute::Reason, reason);
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.status, Status::Done | Status::Killed)
+    }
+}
+
+/// Where an edge came from. In a cycle, the last of these is cut first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    /// A task waits for its parts.
+    Nesting,
+    Stated,
+    /// From its parent.
+    Inherited,
+    Inferred,
+}
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub task: usize,
+    pub dep: usize,
+    pub basis: Basis,
+}
+
+pub struct Plan {
+    pub format: Format,
+    /// Tells two plans of one format apart, as their ids do not: a tag, a feature or a branch.
+    pub name: String,
+    pub tasks: Vec<Task>,
+    pub edges: Vec<Edge>,
+    pub remarks: Vec<Remark>,
+    pub settings: Settings,
+    pub hyperedges: Vec<Hyperedge>,
+    pub criteria: Vec<Criterion>,
+    /// The first task with each key, and how many have had it.
+    keys: HashMap<String, (usize, usize)>,
+}
+
+impl Plan {
+    pub fn new(format: Format, name: &str) -> Self {
+        Self {
+            format,
+            name: text::one_line(name).trim().to_owned(),
+            tasks: Vec::new(),
+            edges: Vec::new(),
+            remarks: Vec::new(),
+            settings: Settings::default(),
+            hyperedges: Vec::new(),
+            criteria: Vec::new(),
+            keys: HashMap::new(),
+        }
+    }
+
+    /// As a node's record names it.
+    pub fn source(&self) -> String {
+        format!("{} {}", self.format, self.name).trim_end().to_owned()
+    }
+
+    pub fn push(&mut self, mut task: Task) -> Result<usize, Fault> {
+        let at = self.tasks.len();
+        if at == MAX_NODES {
+            return Err(over_the_limit(task.line, format!("{MAX_NODES} nodes")));
+        }
+        task.key = text::one_line(if task.key.is_empty() { &task.name } else { &task.key });
+        if task.key.is_empty() {
+            task.key = "?".into();
+        }
+        let (_, count) = self.keys.entry(task.key.clone()).or_insert((at, 0));
+        *count += 1;
+        if *count > 1 {
+            // No key holds a line end of its own.
+            task.key += &format!("\n{count}");
+        }
+        self.tasks.push(task);
+        Ok(at)
+    }
+
+    pub fn find(&self, key: &str) -> Option<usize> {
+        self.keys.get(key.trim()).map(|&(first, _)| first)
+    }
+
+    /// An edge to work that will never be done would strand `task`, and no other tool does that.
+    pub fn link(&mut self, task: usize, dep: usize, basis: Basis) -> Result<(), Fault> {
+        if self.tasks[dep].status != Status::Killed || self.format == Format::Topo {
+            self.edges.push(Edge { task, dep, basis });
+        } else if basis == Basis::Stated {
+            self.cut(task, dep, "nothing waits for what was cancelled or deleted");
+        }
+        match self.edges.len() > MOST_EDGES {
+            true => Err(over_the_limit(self.tasks[task].line, format!("{MOST_EDGES} edges"))),
+            false => Ok(()),
+        }
+    }
+
+    pub fn link_all(&mut self, task: usize, deps: &[usize], basis: Basis) -> Result<(), Fault> {
+        deps.iter().try_for_each(|&dep| self.link(task, dep, basis))
+    }
+
+    /// Links `task` to the one that it names, if there is one.
+    pub fn link_to(&mut self, task: usize, name: &str) -> Result<Option<usize>, Fault> {
+        let dep = self.find(name);
+        match dep {
+            Some(dep) => self.link(task, dep, Basis::Stated)?,
+            None => self.dangle(task, name),
+        }
+        Ok(dep)
+    }
+
+    /// Makes each task of `step` wait for `before`, and returns what the step after it waits for.
+    /// Finished work satisfies whatever waits for it, so the order has to be passed on around it.
+    pub fn follow(&mut self, before: &[usize], step: &[usize]) -> Result<Vec<usize>, Fault> {
+        step.iter().try_for_each(|&task| self.link_all(task, before, Basis::Inferred))?;
+        let status = |at: &usize| self.tasks[*at].status;
+        let mut after: Vec<_> =
+            step.iter().copied().filter(|at| status(at) != Status::Killed).collect();
+        if after.is_empty() {
+            after.extend(before);
+        } else if after.iter().all(|at| status(at) == Status::Done) {
+            after.extend(before.iter().filter(|at| status(at) != Status::Done));
+        }
+        Ok(after)
+    }
+
+    pub fn cut(&mut self, task: usize, dep: usize, why: &str) {
+        let what = format!("{} → {}", self.tasks[task].name, self.tasks[dep].name);
+        self.remark(Action::Cut, what, why);
+    }
+
+    pub fn dangle(&mut self, task: usize, name: &str) {
+        let what = format!("{} → {name}", self.tasks[task].name);
+        self.remarks.push(Remark::fault(Action::Cut, what, "the file has no such task"));
+    }
+
+    /// Holds a task that looks open, and that its own tool would not hand out.
+    pub fn hold(&mut self, task: usize, why: &str) {
+        if self.tasks[task].status == Status::Todo {
+            self.tasks[task].set_aside(Status::Blocked, why);
+            self.remark(Action::Held, self.tasks[task].name.clone(), why);
+        }
+    }
+
+    /// For a status that its tool does not define, such as a team's own.
+    pub fn guess_status(&mut self, task: usize, word: &str) {
+        match Status::from_word(word) {
+            Some(Status::Done) => self.tasks[task].status = Status::Done,
+            Some(status @ (Status::Blocked | Status::Killed)) => {
+                self.tasks[task].set_aside(status, format!("imported as {}", word.trim()))
+            }
+            Some(_) => {}
+            None => self.hold(task, &format!("its status was \"{}\"", text::clip(word, 60))),
+        }
+    }
+
+    pub fn prioritise(&mut self, task: usize, word: &str) {
+        match Node::read_priority(word) {
+            _ if word.trim().is_empty() => {}
+            Ok(priority) => self.tasks[task].set(Attribute::Priority, priority),
+            Err(invalid) => {
+                let what = format!("the priority of {}", self.tasks[task].name);
+                self.remark(Action::Skipped, what, &invalid.problem);
+            }
+        }
+    }
+
+    pub fn remark(&mut self, action: Action, what: impl Into<String>, why: &str) {
+        self.remarks.push(Remark::new(action, what, why));
+    }
+
+    /// Leaves the plan with no cycle, and with each task's edges together.
+    pub fn finish(&mut self, open_only: bool) -> Result<(), Fault> {
+        if self.tasks.is_empty() && self.format != Format::Topo {
+            return Err(Fault::new(
+                format!("read as a {} file, it holds no tasks", self.format),
+                "check the path, or name the format with --format",
+            ));
+        }
+        // An edge to a task further down is the likelier mistake.
+        let mut edges = std::mem::take(&mut self.edges);
+        edges.sort_by_key(|edge| (edge.basis, edge.dep >= edge.task));
+        let mut seen = HashSet::new();
+        edges.retain(|edge| seen.insert((edge.task, edge.dep)));
+
+        let pairs: Vec<_> = edges.iter().map(|edge| (edge.task, edge.dep)).collect();
+        let closing = graph::closing_edges(self.tasks.len(), &[], &pairs);
+        for (edge, closes) in edges.into_iter().zip(closing) {
+            match edge.basis {
+                _ if !closes => self.edges.push(edge),
+                Basis::Inferred => self.cut(edge.task, edge.dep, "the file states another order"),
+                _ => self.cut_cycle(edge),
+            }
+        }
+        self.edges.sort_by_key(|edge| (edge.task, edge.dep));
+
+        for task in self.tasks.iter_mut().filter(|task| open_only && task.is_over()) {
+            task.left_out.get_or_insert("finished, and --open-only was given");
+        }
+        Ok(())
+    }
+
+    fn cut_cycle(&mut self, Edge { task, dep, .. }: Edge) {
+        let what = format!("{} → {}", self.tasks[task].name, self.tasks[dep].name);
+        self.remarks.push(Remark::fault(Action::Cut, what, "it closed a cycle"));
+        if !self.tasks[dep].is_over() {
+            self.hold(task, &format!("it waited for {}, in a cycle", self.tasks[dep].name));
+        }
+    }
+}
+
+fn over_the_limit(line: usize, limit: String) -> Fault {
+    Fault {
+        fix: "import it in parts".into(),
+        ..Fault::at(line, format!("over the limit of {limit}"))
+    }
+}

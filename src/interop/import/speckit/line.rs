@@ -1,0 +1,149 @@
+//! One task's line: `T012 [P] [US1] Add the model in src/models/user.py`.
+
+use std::ops::RangeInclusive;
+
+use crate::model::{Node, Pattern};
+
+/// A name with no folder is taken for a file only with one of these, as `user.name` is not one.
+const EXTENSIONS: &str = "c cpp cs css go h html java js json jsx kt lock md mjs php py rb rs sh sql \
+    swift toml ts tsx txt vue xml yaml yml";
+/// What spec-kit writes beside `tasks.md`. Tasks cite these, and do not write them.
+const DOCUMENTS: [&str; 6] =
+    ["spec.md", "plan.md", "tasks.md", "research.md", "data-model.md", "quickstart.md"];
+
+pub struct Line<'a> {
+    pub id: &'a str,
+    pub numbers: RangeInclusive<u32>,
+    pub is_parallel: bool,
+    pub story: Option<u32>,
+    pub priority: Option<u8>,
+    pub text: &'a str,
+}
+
+impl<'a> Line<'a> {
+    pub fn read(text: &'a str) -> Option<Self> {
+        let text = text.trim_start_matches(['*', '`', '[', '~']);
+        let (id, numbers) = ids(text)?;
+        let text = text[id.len()..].trim_start_matches(['*', '`', ']', '~', ':', '.']);
+        let mut line = Self { id, numbers, is_parallel: false, story: None, priority: None, text };
+        loop {
+            line.text = line.text.trim_start();
+            let tag = line.text.trim_start_matches(['*', '`']).strip_prefix('[');
+            let Some((tag, rest)) = tag.and_then(|tag| tag.split_once(']')) else { break };
+            if tag.eq_ignore_ascii_case("p") {
+                line.is_parallel = true;
+            } else if let Some(story) = super::prose::story_in(tag) {
+                line.story.get_or_insert(story);
+            } else if let Ok(priority) = Node::read_priority(tag) {
+                line.priority = Some(priority);
+            } else if rest.starts_with('(') || !rest.trim_start().starts_with('[') {
+                // Some other tag, or a link, with none of ours after it: it is part of the text.
+                break;
+            }
+            line.text = rest.trim_start_matches(['*', '`']);
+        }
+        Some(line)
+    }
+}
+
+/// The id or range of ids that `text` starts with: `T011a`, `T028'`, `T029–T034`.
+pub fn ids(text: &str) -> Option<(&str, RangeInclusive<u32>)> {
+    let (first, rest) = one_id(text)?;
+    let to = ["–", "—", "-", "..", " – ", " to ", " through "];
+    let last = to.iter().find_map(|to| one_id(rest.strip_prefix(to)?));
+    let (last, rest) = last.filter(|(last, _)| *last > first).unwrap_or((first, rest));
+    Some((&text[..text.len() - rest.len()], first..=last))
+}
+
+fn one_id(text: &str) -> Option<(u32, &str)> {
+    let digits = text.strip_prefix('T')?;
+    let digits = digits.strip_prefix('-').unwrap_or(digits);
+    let mut rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = digits[..digits.len() - rest.len()].parse().ok()?;
+    while let Some(part) = rest.strip_prefix('.').filter(|it| it.starts_with(char::is_numeric)) {
+        rest = part.trim_start_matches(char::is_numeric);
+    }
+    rest = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+    let primed = rest.trim_start_matches(['\'', '′', '’']);
+    // "T005's tests" names T005.
+    Some((number, if primed.starts_with(char::is_alphabetic) { rest } else { primed }))
+}
+
+/// The files and folders that a task's text names.
+pub fn paths(text: &str) -> Vec<Pattern> {
+    let mut paths: Vec<Pattern> = Vec::new();
+    let words = text.split(|c: char| c.is_whitespace() || "`,;\"“”".contains(c));
+    for word in words.map(bare).filter(|word| is_path(word)).take(100) {
+        let Ok(path) = word.parse::<Pattern>() else { continue };
+        // After `src/a.rs`, a bare `b.rs` is short for some file in a folder, and not one at the top.
+        let is_known = |known: &Pattern| {
+            let extension = |path: &str| path.rsplit('.').next().map(str::to_owned);
+            let is_short = !path.path().contains('/')
+                && !word.starts_with(char::is_uppercase)
+                && known.path().contains('/');
+            *known == path || (is_short && extension(known.path()) == extension(path.path()))
+        };
+        if !paths.iter().any(is_known) {
+            paths.push(path);
+        }
+    }
+    paths
+}
+
+/// Without the punctuation around it. `app/(shop)/[id]/page.tsx` keeps its own.
+fn bare(word: &str) -> &str {
+    let word = word.split("::").next().unwrap_or_default();
+    let word = word.strip_prefix("**").filter(|it| !it.starts_with('/')).unwrap_or(word);
+    let word = word.strip_suffix("**").filter(|it| !it.ends_with('/')).unwrap_or(word);
+    word.trim_start_matches(['(', '\'']).trim_end_matches(['.', ':', ')', '\'', '!', '?'])
+}
+
+fn is_path(word: &str) -> bool {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "/._-*[]()@+$".contains(c));
+    if !is_plain || word.starts_with(['/', '@', '$']) || !word.contains(char::is_alphabetic) {
+        return false;
+    }
+    match word.rsplit_once('/') {
+        Some((_, name)) => {
+            let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+            name.trim_matches('*').is_empty()
+                || extension.is_some_and(|it| it.starts_with(char::is_lowercase))
+        }
+        None => word.rsplit_once('.').is_some_and(|(stem, extension)| {
+            let is_a_product = extension == "js" && stem.starts_with(char::is_uppercase);
+            EXTENSIONS.split_whitespace().any(|known| known == extension)
+                && !(stem.is_empty() || is_a_product || DOCUMENTS.contains(&word))
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_read_with_their_suffixes_and_ranges() {
+        for (text, id, numbers) in [
+            ("T011a [P] x", "T011a", 11..=11),
+            ("**T7**: x", "T7", 7..=7),
+            ("T028'  — x", "T028'", 28..=28),
+            ("T029–T034 — x", "T029–T034", 29..=34),
+            ("T003.1. x", "T003.1", 3..=3),
+        ] {
+            let line = Line::read(text).unwrap();
+            assert_eq!((line.id, line.numbers), (id, numbers), "{text}");
+        }
+        assert!(Line::read("Test it").is_none());
+    }
+
+    #[test]
+    fn only_what_looks_like_a_path_is_taken_for_one() {
+        let text = "Per plan.md, use Node.js and/or `user.name` in (`src/a.rs::run`), \
+            app/[id]/page.tsx, `a.rs`, tests/ and README.md. GET /api/users.json, ../up.py, \
+            https://example.com/a.js, v1.2/1.3";
+        assert_eq!(
+            Vec::from_iter(paths(text).iter().map(Pattern::to_string)),
+            ["src/a.rs", "app/[id]/page.tsx", "tests/", "README.md"]
+        );
+    }
+}

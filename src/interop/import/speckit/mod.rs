@@ -1,0 +1,221 @@
+//! spec-kit's `tasks.md`, whose edges are nearly all implied.
+//!
+//! Phases go in order, except that user stories run side by side. In a phase, tasks go in order,
+//! except that a run of them marked `[P]` go together.
+
+mod line;
+mod prose;
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Format;
+use super::markdown::{self, Outline};
+use super::plan::{Basis, Fault, Plan, Task};
+use super::summary::Action;
+use crate::model::{Attribute, text};
+use line::Line;
+use prose::Mention;
+
+const TRACK_CHARS: usize = 40;
+
+#[derive(Default)]
+struct Phase<'a> {
+    heading: &'a str,
+    story: Option<u32>,
+    /// Tasks that may go together.
+    steps: Vec<Vec<usize>>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// By the number in their ids. A range of ids is under the first.
+    numbered: BTreeMap<u32, Vec<usize>>,
+    /// The last number of each range, by its first.
+    ranges: BTreeMap<u32, u32>,
+}
+
+/// A checklist may have an item that starts with "T1000"; it does not have mostly those.
+pub fn is_one(outline: &Outline) -> bool {
+    let named = outline.boxes.iter().filter(|item| Line::read(&item.text).is_some()).count();
+    let has_phases = outline.headings.iter().any(|heading| is_phase(&heading.text));
+    named * 2 > outline.boxes.len() || (named > 0 && has_phases)
+}
+
+fn is_phase(heading: &str) -> bool {
+    heading.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase().starts_with("phase")
+}
+
+pub fn read(text: &str) -> Result<Plan, Fault> {
+    let outline = markdown::outline(text)?;
+    let feature = outline.headings.iter().find_map(|heading| heading.text.strip_prefix("Tasks:"));
+    let mut plan = Plan::new(Format::SpecKit, feature.unwrap_or_default());
+    let (phases, index, texts) = gather(&mut plan, &outline)?;
+
+    for (task, text) in texts.into_iter().enumerate() {
+        for mention in prose::waits_for(text) {
+            index.link(&mut plan, task, &mention)?;
+        }
+    }
+    let mut after_story = Vec::new();
+    for (later, earlier) in prose::stated_order(&outline) {
+        match (&later, &earlier) {
+            (Mention::Story(later), Mention::Story(earlier)) => {
+                after_story.push((*later, *earlier))
+            }
+            _ => {
+                for task in index.find(&plan, &later) {
+                    index.link(&mut plan, task, &earlier)?;
+                }
+            }
+        }
+    }
+    order(&mut plan, &phases, &after_story)?;
+
+    if plan.edges.iter().any(|edge| edge.basis == Basis::Inferred) {
+        let why = "phases and tasks go in order, but for user stories and runs of [P]";
+        plan.remark(Action::Inferred, "the edges that the file does not state", why);
+    }
+    let with_files = plan.tasks.iter().filter(|task| !task.files.is_empty()).count();
+    if with_files > 0 {
+        let what = format!("the files of {}", text::plural(with_files, "task"));
+        plan.remark(Action::Inferred, what, "the paths that their text names");
+    }
+    Ok(plan)
+}
+
+/// Adds the tasks, and returns the text of each.
+fn gather<'a>(
+    plan: &mut Plan,
+    outline: &'a Outline,
+) -> Result<(Vec<Phase<'a>>, Index, Vec<&'a str>), Fault> {
+    let starts = outline.headings.iter().enumerate().scan(None, |start, (at, heading)| {
+        *start = (heading.level <= 2 || is_phase(&heading.text)).then_some(at).or(*start);
+        Some(*start)
+    });
+    let starts: Vec<_> = starts.collect();
+    let (mut phases, mut index, mut texts) = (Vec::<Phase>::new(), Index::default(), Vec::new());
+    let (mut task_of, mut last) = (HashMap::new(), None);
+
+    for (nth, item) in outline.boxes.iter().enumerate() {
+        let Some(line) = Line::read(&item.text) else {
+            match item.parent.and_then(|parent| task_of.get(&parent).copied()) {
+                Some(task) => {
+                    task_of.insert(nth, task);
+                    Task::accept(&mut plan.tasks[task], &item.text);
+                }
+                None => {
+                    plan.remark(Action::Skipped, format!("line {}", item.line), "a box with no id")
+                }
+            }
+            continue;
+        };
+        let start = item.heading.and_then(|heading| starts[heading]);
+        if last.is_none_or(|(last, _)| last != start) {
+            let heading = start.map_or("", |start| &outline.headings[start].text);
+            let story = prose::story_in(heading).or(line.story.filter(|_| is_story(heading)));
+            phases.push(Phase { heading, story, steps: Vec::new() });
+        }
+        let Some(phase) = phases.last_mut() else { continue };
+
+        let mut task = Task::new(line.id, item.line, &markdown::title(line.text));
+        item.fill(&mut task, line.text);
+        task.files = line::paths(line.text);
+        task.note("Phase", phase.heading);
+        match line.story.or(phase.story) {
+            Some(story) => task.set(Attribute::Track, format!("US{story}")),
+            None => task.set(Attribute::Track, text::clip(phase.name(), TRACK_CHARS)),
+        }
+        if let Some(priority) = line.priority.or(prose::priority_in(phase.heading)) {
+            task.set(Attribute::Priority, priority);
+        }
+        let at = plan.push(task)?;
+        task_of.insert(nth, at);
+        texts.push(line.text);
+        index.numbered.entry(*line.numbers.start()).or_default().push(at);
+        index.ranges.insert(*line.numbers.start(), *line.numbers.end());
+
+        // A subheading, such as the one between tests and code, ends a run.
+        let run = line.is_parallel.then_some(item.heading);
+        match phase.steps.last_mut().filter(|_| run.is_some() && last == Some((start, run))) {
+            Some(step) => step.push(at),
+            None => phase.steps.push(vec![at]),
+        }
+        last = Some((start, run));
+    }
+    Ok((phases, index, texts))
+}
+
+/// For a phase that is named for what its story does, and so is known only by its tasks' tags.
+fn is_story(heading: &str) -> bool {
+    let heading = heading.to_lowercase();
+    !["setup", "foundation", "polish"].iter().any(|shared| heading.contains(shared))
+}
+
+impl Phase<'_> {
+    /// "Setup", of "Phase 1: Setup (Shared Infrastructure)".
+    fn name(&self) -> &str {
+        let name = self.heading.split_once(':').map_or(self.heading, |(_, name)| name);
+        name.split(['(', '⚠']).next().unwrap_or_default().trim()
+    }
+}
+
+/// `after_story` holds pairs of a story and one that it waits for.
+fn order(plan: &mut Plan, phases: &[Phase], after_story: &[(u32, u32)]) -> Result<(), Fault> {
+    // What a story waits for, and what the next phase that is no story does.
+    let (mut trunk, mut branches) = (Vec::new(), Vec::new());
+    let mut stories: HashMap<u32, Vec<usize>> = HashMap::new();
+    for phase in phases {
+        if phase.story.is_none() && !branches.is_empty() {
+            trunk = std::mem::take(&mut branches);
+        }
+        let earlier_part = phase.story.and_then(|story| stories.get(&story));
+        let before = [&trunk[..], earlier_part.map_or(&[], Vec::as_slice)].concat();
+        let end = phase.steps.iter().try_fold(before, |before, step| plan.follow(&before, step))?;
+        match phase.story {
+            Some(story) => {
+                branches.extend(&end);
+                stories.insert(story, end);
+            }
+            None => trunk = end,
+        }
+    }
+    for &(later, earlier) in after_story.iter().filter(|(later, earlier)| later != earlier) {
+        let Some(end) = stories.get(&earlier) else { continue };
+        let steps = phases.iter().filter(|it| it.story == Some(later)).flat_map(|it| &it.steps);
+        // Up to its first unfinished step, which holds back the rest.
+        for step in steps {
+            step.iter().try_for_each(|&task| plan.link_all(task, end, Basis::Inferred))?;
+            if step.iter().any(|&task| !plan.tasks[task].is_over())
+                || end.iter().all(|&dep| plan.tasks[dep].is_over())
+            {
+                break;
+            }
+        }
+        let what = format!("US{later} → US{earlier}");
+        plan.remark(Action::Inferred, what, "from the section on dependencies");
+    }
+    Ok(())
+}
+
+impl Index {
+    fn find(&self, plan: &Plan, mention: &Mention) -> Vec<usize> {
+        let Mention::Tasks(id, numbers) = mention else { return Vec::new() };
+        if let Some(task) = plan.find(id) {
+            return vec![task];
+        }
+        let around = self.ranges.range(..=*numbers.start()).next_back();
+        let first = around.filter(|(_, last)| *last >= numbers.start()).map(|(first, _)| *first);
+        let found = self.numbered.range(first.unwrap_or(*numbers.start())..=*numbers.end());
+        found.flat_map(|(_, tasks)| tasks).copied().collect()
+    }
+
+    fn link(&self, plan: &mut Plan, task: usize, mention: &Mention) -> Result<(), Fault> {
+        let mut deps = self.find(plan, mention);
+        if let (Mention::Tasks(id, _), []) = (mention, &deps[..]) {
+            plan.dangle(task, id);
+        }
+        // "T001-T009", said of T009, means the others.
+        deps.retain(|&dep| dep != task);
+        plan.link_all(task, &deps, Basis::Stated)
+    }
+}

@@ -1,0 +1,64 @@
+//! What an import did, and each place where the graph is not quite what the file said.
+
+use serde::Serialize;
+
+use super::Format;
+use crate::model::{Id, text};
+
+words! {
+    pub enum Action ("remark") {
+        Renamed = "renamed",
+        /// An edge was left out.
+        Cut = "cut",
+        Held = "held",
+        Skipped = "skipped",
+        Inferred = "inferred",
+        /// The topology and the file differ, and the topology was left as it is.
+        Kept = "kept",
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Remark {
+    pub action: Action,
+    pub what: String,
+    pub why: String,
+    /// The file is wrong, rather than only different from a topology.
+    #[serde(rename = "fault")]
+    pub is_fault: bool,
+}
+
+impl Remark {
+    pub fn new(action: Action, what: impl Into<String>, why: &str) -> Self {
+        Self { action, what: text::clip(&what.into(), 500), why: why.into(), is_fault: false }
+    }
+
+    pub fn fault(action: Action, what: impl Into<String>, why: &str) -> Self {
+        Self { is_fault: true, ..Self::new(action, what, why) }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub format: Format,
+    pub added: Vec<Id>,
+    pub updated: Vec<Id>,
+    pub unchanged: usize,
+    pub remarks: Vec<Remark>,
+}
+
+impl Summary {
+    pub fn remark(&mut self, action: Action, what: impl Into<String>, why: &str) {
+        self.remarks.push(Remark::new(action, what, why));
+    }
+
+    /// The remarks that share an action and a reason, together.
+    pub fn grouped(&self) -> Vec<(Action, &str, Vec<&str>)> {
+        let mut remarks: Vec<_> = self.remarks.iter().collect();
+        remarks.sort_by_key(|remark| (remark.action, &remark.why));
+        remarks
+            .chunk_by(|a, b| (a.action, &a.why) == (b.action, &b.why))
+            .map(|same| (same[0].action, &*same[0].why, same.iter().map(|it| &*it.what).collect()))
+            .collect()
+    }
+}

@@ -1,0 +1,109 @@
+use serde_json::{Value, json};
+
+use super::beads::{issue, lines};
+use super::imported;
+use crate::job::{task, with};
+use crate::support::Project;
+
+fn plan() -> Vec<Value> {
+    let described = |issue| with(issue, json!({"description": "Old words"}));
+    ["", "blocks:a", "blocks:b", ""]
+        .into_iter()
+        .zip(["a", "b", "c", "d"])
+        .map(|(links, id)| described(issue(id, "open", links)))
+        .collect()
+}
+
+#[test]
+fn the_files_changes_are_taken_and_ours_are_kept() {
+    let (project, _) = imported(lines(&plan()), "");
+    project
+        .sh("echo done > a.txt; topo set a --files a.txt --verify 'grep -q done a.txt'; topo verify a
+            topo set b --title Mine --priority 0 --deps 'a mine' || topo add mine
+            topo set b --title Mine --priority 0 --deps 'a mine' --verify 'make b'
+            topo remove d; echo 'Seen by me' >> topology/nodes/b.md")
+        .ok();
+    project.replace("topology/nodes/c.md", "prompt\n\nOld words", "prompt\n\nMy words");
+    project.unchanged_by(|| project.import(lines(&plan()), "").ok().prints("d (removed from"));
+
+    let changes = json!({"title": "Theirs", "description": "New words", "issue_type": "bug"});
+    let later = [
+        issue("a", "closed", ""),
+        issue("b", "open", "blocks:e"),
+        issue("c", "closed", "blocks:b"),
+        issue("d", "open", ""),
+        issue("e", "open", "blocks:d"),
+    ];
+    let later = lines(&later.map(|issue| with(issue, changes.clone())));
+    let ran =
+        project.import(&later, "").ok().prints("1 node added to topology/topology.html, 3 updated");
+    ran.prints("kept: the title of b, the spec of c (changed here");
+    assert_eq!(project.edges(), "a b<mine,e c<b mine e");
+    assert_eq!(project.states(), "done waiting unproven ready ready");
+    let b = project.node("b");
+    assert!(
+        b["title"] == "Mine" && b["priority"] == 0 && b["verify"] == "make b" && b["type"] == "bug"
+    );
+    assert_eq!(project.node("a")["title"], "Theirs");
+    let spec = project.read("topology/nodes/b.md");
+    assert!(["New words", "make b", "Seen by me"].iter().all(|it| spec.contains(it)), "{spec}");
+    assert!(
+        !spec.contains("Old words") && project.read("topology/nodes/c.md").contains("My words")
+    );
+    project.unchanged_by(|| project.import(&later, "").ok().prints("4 unchanged"));
+}
+
+#[test]
+fn a_red_gate_outweighs_a_tick() {
+    let (project, _) = imported("- [ ] a", "");
+    project.topo("set a --verify false").ok();
+    project.topo("verify a").exits(1);
+    project.import("- [x] a", "").ok().prints("kept: the status of a");
+    assert_eq!(project.states(), "ready");
+}
+
+#[test]
+fn a_tick_in_the_file_outdates_no_receipt() {
+    let (project, _) = imported("1. [ ] a\n2. [x] b\n3. [ ] c", "");
+    project.sh("for n in a c; do topo set $n --verify true; topo verify $n; done").ok();
+    project.import("1. [x] a\n2. [x] b\n3. [ ] c", "").ok();
+    assert_eq!(project.states(), "done unproven done");
+}
+
+#[test]
+fn what_has_ended_or_gone_since_is_followed() {
+    let (project, _) = imported(lines(&plan()), "--open-only");
+    let later =
+        [issue("a", "closed", ""), issue("b", "tombstone", ""), issue("c", "open", "blocks:b")];
+    project.import(lines(&later), "--open-only").ok().prints("kept: d (no longer in the file)");
+    assert_eq!(project.states(), "unproven killed ready ready");
+    project.import(lines(&plan()), "").ok();
+    assert_eq!(project.states(), "ready waiting waiting ready");
+}
+
+#[test]
+fn an_edge_of_ours_is_never_the_one_that_is_cut() {
+    let (project, _) = imported(lines(&plan()), "");
+    project.topo("set a --deps d").ok();
+    let mut later = plan();
+    later[3] = issue("d", "open", "blocks:c");
+    project.import(lines(&later), "").ok().prints("cut: d → c");
+    assert_eq!(project.edges(), "a<d b<a c<b d");
+}
+
+#[test]
+fn required_proof_stays_required() {
+    let project = Project::with(json!([task("mine", "")]));
+    let ran = project.import("- [x] old\n- [ ] new\n- [ ] mine", "").ok();
+    ran.prints("held: new (proof is required").prints("skipped: old (finished, with no gate");
+    project.topo("config proof").ok().prints("required");
+    assert_eq!(project.states(), "ready held");
+    project.unchanged_by(|| project.import("- [x] old\n- [ ] new\n- [ ] mine", "").ok());
+    project.topo("set new --verify false").ok();
+    assert_eq!(project.states(), "ready ready");
+
+    let empty = Project::empty();
+    empty.topo("init").ok();
+    empty.import("- [ ] new", "").ok().prints("inferred: th:proof optional");
+    assert_eq!(empty.states(), "ready");
+}

@@ -1,0 +1,95 @@
+use serde_json::{Value, json};
+
+use super::imported;
+use crate::job::with;
+
+/// `links` is `type:id …`.
+pub fn issue(id: &str, status: &str, links: &str) -> Value {
+    let link = |link: &str| {
+        let (kind, to) = link.split_once(':').unwrap();
+        json!({"issue_id": id, "depends_on_id": to, "type": kind, "metadata": "{}"})
+    };
+    let links: Vec<_> = links.split_whitespace().map(link).collect();
+    json!({"id": id, "title": format!("Issue {id}"), "status": status, "dependencies": links})
+}
+
+pub fn lines(issues: &[Value]) -> String {
+    issues.iter().map(|issue| format!("{issue}\n")).collect()
+}
+
+#[test]
+fn a_parent_hands_down_what_blocks_it_and_waits_for_no_child() {
+    let (project, ran) = imported(
+        lines(&[
+            issue("wall", "open", ""),
+            issue("epic", "open", "blocks:wall"),
+            issue("epic.1", "open", "parent-child:epic parent-child:free"),
+            issue("deep", "open", "parent-child:epic.1"),
+            issue("epic.2", "in_progress", "related:wall parent:wall discovered-from:gone"),
+            issue("free", "open", ""),
+            issue("shut", "closed", "blocks:wall"),
+            issue("left", "open", "parent-child:shut blocks:shut"),
+        ]),
+        "--strict",
+    );
+    ran.prints("inferred: 2 edges").prints("1 discovered-from link, 1 parent link, 1 related link");
+    assert_eq!(project.ready(), "wall epic.2 free left");
+    assert_eq!(project.node("deep")["deps"], json!(["wall"]));
+    assert_eq!(project.node("epic.1")["track"], "Issue epic");
+}
+
+#[test]
+fn a_blocker_that_is_deleted_pinned_or_missing_blocks_nothing() {
+    let (project, ran) = imported(
+        lines(&[
+            json!({"_type": "memory", "key": "tip", "value": "x"}),
+            issue("gone", "tombstone", "blocks:nowhere"),
+            issue("pin", "pinned", ""),
+            issue("a", "open", "blocks:gone blocks:pin blocks:external:other:x parent-child:lost"),
+        ]),
+        "",
+    );
+    let ran = ran.prints("skipped: gone (deleted)").prints("memory tip").prints("a → pin");
+    ran.prints("a → lost, a → external:other:x (the file has no such task)");
+    assert_eq!((&*project.edges(), &*project.ready()), ("pin a", "a"));
+}
+
+#[test]
+fn what_beads_would_not_hand_out_is_held() {
+    let open = |id, fields| with(issue(id, "open", ""), fields);
+    let issues = [
+        open("gate", json!({"issue_type": "gate"})),
+        open("wisp", json!({"ephemeral": true})),
+        open("later", json!({"defer_until": "2999-01-01T00:00:00.123456789-08:00"})),
+        open("due", json!({"defer_until": "2001-01-01", "issue_type": "event"})),
+        issue("hook", "hooked", ""),
+        issue("stuck", "blocked", ""),
+        issue("gated", "open", "blocks:gate"),
+        with(issue("fell", "closed", ""), json!({"close_reason": "Failed twice"})),
+        issue("stood", "closed", "parent-child:due"),
+        issue("plan-b", "open", "conditional-blocks:fell"),
+        issue("plan-c", "open", "conditional-blocks:stood"),
+        issue("after-all", "open", "waits-for:due"),
+        issue("kid", "open", "parent-child:due"),
+    ];
+    assert_eq!(imported(lines(&issues), "--strict").0.ready(), "due plan-b kid");
+    assert_eq!(imported(format!("{:#}", json!(issues)), "").0.ready(), "due plan-b kid");
+}
+
+#[test]
+fn an_issues_fields_carry_over() {
+    let (project, _) = imported(
+        json!({
+            "_type": "issue", "id": "a", "title": "A", "description": "One", "design": "Two",
+            "notes": "Three", "comments": [{"text": "Four"}], "acceptance_criteria": "Five",
+            "priority": 0, "issue_type": "bug", "labels": ["ui", "six"],
+        }),
+        "",
+    );
+    let node = project.node("a");
+    assert!(node["priority"] == 0 && node["type"] == "bug" && node["track"] == "ui");
+    let spec = project.read("topology/nodes/a.md");
+    assert!(
+        ["One", "Two", "Three", "Four", "- [ ] Five", "six"].iter().all(|it| spec.contains(it))
+    );
+}

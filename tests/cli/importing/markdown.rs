@@ -1,0 +1,114 @@
+use serde_json::json;
+
+use super::imported;
+
+const TASKS: &str = "\
+# Tasks: Login
+- [P] tasks = different files
+<!--
+- [ ] T900 A sample from the template
+-->
+## Phase 1: Setup
+- [X] T001 Make `src/`
+## Phase 2: Foundational
+- [ ] T002 [P] [HIGH] Add the user model in
+  src/user.py, per data-model.md
+  - [ ] It has an email
+- [ ] T003 [P] Add sessions in src/session.py
+## Phase 3: Nothing yet
+## Phase 4: User Story 1 - Sign in (Priority: P1)
+### Tests
+- [ ] T005 [P] [US1] Test it
+### Implementation
+- [ ] **T004** [P] [US1] Build it
+- [~] T010–T012 — REVERTED
+- [x] T004a [US1] Done early
+- [ ] T004' [US1] Again
+## Phase 5: User Story 2 - Sign out (Priority: P2)
+- [ ] T006 [US2] Build it (depends on T004 and T011)
+## Phase 6: User Story 3
+- [ ] T007 [US3] Build it
+## Phase 7: Polish
+- [ ] T008 Document it
+## Dependencies
+- US3 (which is like US1) depends on US2
+- US2 does not depend on US3
+```
+- [ ] T901 An example
+```
+## Checklist
+- [ ] All tests pass
+";
+
+#[test]
+fn spec_kits_order_is_inferred_from_phases_and_marks() {
+    let (project, ran) = imported(TASKS, "");
+    let ran = ran.prints("speckit: 11 nodes").prints("T004' as T004-2").prints("US3 → US2");
+    ran.prints("skipped: line 35 (a box with no id)").prints("inferred: the edges");
+    assert_eq!(
+        project.edges(),
+        "T001 T002<T001 T003<T001 T005<T002,T003 T004<T005 T010-T012<T004 T004a<T004 \
+         T004-2<T004,T004a T006<T002,T003,T004 T007<T002,T003,T006 T008<T004-2,T006,T007"
+    );
+    assert_eq!(project.ready(), "T002 T003");
+    let (model, story) = (project.node("T002"), project.node("T006"));
+    assert!(model["files"] == json!(["src/user.py"]) && model["priority"] == 1);
+    assert!(model["track"] == "Foundational" && story["track"] == "US2" && story["priority"] == 2);
+    assert!(project.read("topology/nodes/T002.md").contains("- [ ] It has an email"));
+    assert_eq!(project.node("T010-T012")["state"], "killed");
+
+    for other in
+        [TASKS.replace('\n', "\r\n"), TASKS.replace("- [", "*   ["), format!("\u{feff}{TASKS}")]
+    {
+        assert_eq!(imported(other, "").0.edges(), project.edges());
+    }
+    assert!(imported(TASKS, "--format checklist").0.edges().contains("all-tests-pass"));
+}
+
+#[test]
+fn a_stated_order_beats_an_inferred_one() {
+    let text = "## Phase 3.1: Setup\n- [ ] T001 One (depends on T002)\n- [ ] T002 Two\n\
+        ## Phase 3.2: Core\n- [ ] T003 [P] Three\n- [ ] T004 [P] Four\n## Dependencies\n- T004 blocks T003";
+    let (project, ran) = imported(text, "--strict");
+    ran.prints("cut: T002 → T001 (the file states another order)");
+    assert_eq!(project.edges(), "T001<T002 T002 T003<T002,T004 T004<T002");
+}
+
+#[test]
+fn a_checklist_has_the_order_that_it_shows_and_no_more() {
+    let text = "\
+# Move
+- [x] Pack
+* [ ] Book a van
+\t- [ ] Compare prices
+\t  on two sites
+\t- [-] Ask a friend
+
+\tIt has to hold the sofa.
+-[ ] 引っ越し
+- [x](https://example.com) is a link
+## On the day
+1. [ ] Pack
+2) [x] Load
+3. [ ] Drive
+   - [ ] Buy fuel
+";
+    let (project, _) = imported(text, "--strict");
+    assert_eq!(
+        project.edges(),
+        "pack book-a-van<compare-prices-on-two-sites compare-prices-on-two-sites ask-a-friend task \
+         pack-2 load<pack-2 drive<pack-2,load,buy-fuel buy-fuel<pack-2,load"
+    );
+    assert_eq!(project.ready(), "compare-prices-on-two-sites task pack-2");
+    assert!(
+        project.node("task")["title"] == "引っ越し"
+            && project.node("load")["track"] == "On the day"
+    );
+    assert!(project.read("topology/nodes/book-a-van.md").contains("hold the sofa"));
+
+    let moved = text.replace("- [x] Pack\n", "- [ ] 掃除\n- [x] Pack\n").replace("-[ ]", "-[x]");
+    project.import(moved, "").ok().prints("1 node added to topology/topology.html, 1 updated");
+    assert!(
+        project.node("task")["state"] == "unproven" && project.node("task-2")["title"] == "掃除"
+    );
+}
