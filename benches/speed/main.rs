@@ -1,0 +1,39 @@
+//! Every speed target, as a ratio within one run: `cargo bench --bench speed [-- NAME…]`.
+//!
+//! It needs `ninja` and the npm packages in `tests/peers`, which `tests/setup` installs.
+
+#![allow(clippy::print_stdout)]
+
+mod growth;
+mod importing;
+mod peers;
+mod project;
+mod proof;
+
+use project::Result;
+
+type Benchmark = fn() -> Result<()>;
+
+const ALL: [(&str, Benchmark); 6] = [
+    ("frontier", proof::frontier),
+    ("seal", proof::seal),
+    ("status", proof::status),
+    ("import", importing::beads),
+    ("peers", peers::compare),
+    ("growth", growth::table),
+];
+
+fn main() -> Result<()> {
+    let names: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if let Some(name) = names.iter().find(|name| ALL.iter().all(|(known, _)| known != name)) {
+        return Err(format!("no benchmark is called {name}").into());
+    }
+    println!("| work | `topo` | against | result | target |\n|---|---|---|---|---|");
+    let mut wanted =
+        ALL.iter().filter(|(name, _)| names.is_empty() || names.contains(&name.to_string()));
+    wanted.try_for_each(|(_, benchmark)| benchmark())
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "missed" }
+}

@@ -1,0 +1,135 @@
+//! A scratch project, and the measuring of commands in it.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+use wait4::Wait4;
+
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+pub const TOPO: &str = env!("CARGO_BIN_EXE_topo");
+pub const FILE: &str = "project/topology/topology.html";
+
+pub struct Project(TempDir);
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    pub megabytes: f64,
+}
+
+impl Project {
+    pub fn new() -> Result<Self> {
+        let project = Self(tempfile::tempdir()?);
+        fs::create_dir(project.0.path().join("project"))?;
+        Ok(project)
+    }
+
+    /// `name` starts at the scratch folder, in which the project is `project`.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+        Ok(fs::write(path, contents)?)
+    }
+
+    /// `attributes` are those of the nth node, whose id is `n` and its number.
+    pub fn write_graph(
+        &self,
+        proof: &str,
+        nodes: usize,
+        attributes: impl Fn(usize) -> String,
+        more: &str,
+    ) -> Result<()> {
+        let article = |n| {
+            let tag = format!("<article class=\"node\" id=\"n{n}\" {}>", attributes(n));
+            format!("{tag}\n  <h3>n{n} — Task number {n}</h3>\n</article>\n")
+        };
+        let articles: String = (0..nodes).map(article).collect();
+        let head = format!(
+            "<meta name=\"th:workdir\" content=\"..\">\n<meta name=\"th:proof\" content=\"{proof}\">"
+        );
+        self.write(
+            FILE,
+            format!("<!doctype html>\n{head}\n<main id=\"graph\">\n{articles}{more}</main>\n"),
+        )
+    }
+
+    /// Runs a command, which has to succeed.
+    pub fn run(&self, line: &[&str]) -> Result<Cost> {
+        let scratch = self.0.path();
+        let mut command = Command::new(line[0]);
+        command.args(&line[1..]).current_dir(scratch.join("project")).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", scratch);
+        command.stdin(Stdio::null()).stdout(File::create(scratch.join("stdout"))?);
+        command.stderr(File::create(scratch.join("stderr"))?);
+
+        let started = Instant::now();
+        let mut child = command.spawn().map_err(|error| format!("{}: {error}", line[0]))?;
+        let (ended, seconds) = (child.wait4()?, started.elapsed().as_secs_f64());
+        if !ended.status.success() {
+            let said = fs::read_to_string(scratch.join("stderr"))?;
+            return Err(format!("`{}`: {}\n{said}", line.join(" "), ended.status).into());
+        }
+        let cpu_seconds = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
+        Ok(Cost { seconds, cpu_seconds, megabytes: ended.rusage.maxrss as f64 / 1e6 })
+    }
+
+    /// The same, for a command that also has to print `expected`: a fast wrong answer is no result.
+    pub fn expect(&self, line: &[&str], expected: &str) -> Result<Cost> {
+        let cost = self.run(line)?;
+        match self.printed()?.contains(expected) {
+            true => Ok(cost),
+            false => Err(format!("`{}` did not print {expected:?}", line.join(" ")).into()),
+        }
+    }
+
+    pub fn printed(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.0.path().join("stdout"))?)
+    }
+
+    /// Neither `topo` nor git trusts the times of a file that has only just been written.
+    pub fn settle(&self) -> Result<()> {
+        self.run(&["sync"]).map(|_| std::thread::sleep(Duration::from_secs(3)))
+    }
+}
+
+/// The median of each of `rivals`. They take turns, so that a busy moment slows them all.
+pub fn race<const N: usize>(
+    runs: usize,
+    rivals: [&dyn Fn() -> Result<Cost>; N],
+) -> Result<[Cost; N]> {
+    let mut costs = [const { Vec::new() }; N];
+    for _ in 0..runs {
+        for (costs, rival) in costs.iter_mut().zip(rivals) {
+            costs.push(rival()?);
+        }
+    }
+    Ok(costs.map(|mut costs| {
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        costs[runs / 2]
+    }))
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.seconds {
+            ..1.0 => write!(f, "{:.0} ms, {:.0} MB", self.seconds * 1e3, self.megabytes),
+            seconds => write!(f, "{seconds:.1} s, {:.0} MB", self.megabytes),
+        }
+    }
+}
+
+/// In layers of a hundred, each node waits for two of the layer before.
+pub fn layered(n: usize) -> Vec<usize> {
+    let above = n.checked_sub(100);
+    above.map_or(Vec::new(), |above| vec![above, above - above % 100 + (above + 1) % 100])
+}
+
+pub fn words(prefix: &str, numbers: impl IntoIterator<Item = usize>) -> String {
+    Vec::from_iter(numbers.into_iter().map(|n| format!("{prefix}{n}"))).join(" ")
+}
