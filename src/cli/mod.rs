@@ -3,8 +3,10 @@
 mod brief;
 mod browser;
 mod commands;
+mod examples;
 mod fields;
 mod gates;
+mod help;
 mod hiring;
 mod output;
 mod problems;
@@ -16,7 +18,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
 
 use crate::run::Ending;
 use crate::system::interrupt;
@@ -26,7 +28,7 @@ use commands::Command;
 const EXIT_CODES: &str = "\
 Exit codes: 0 fine; 1 invalid graph, failed gate or refused; 2 bad usage or unreadable file; 3 stuck; \
 4 stopped at a limit; 130 interrupted.
-New here? `topo demo` shows it all on a small project.";
+New here? `topo demo` shows it all on a small project. Each command has a --help of its own.";
 
 /// Run a large job as a graph of small tasks, and compute "done" from sha256 receipts
 #[derive(Parser)]
@@ -116,6 +118,9 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
             command.run(&global).unwrap_or_else(|error| problems::report(&error, global.json))
         }
         Err(error) => {
+            // The whole help takes time to lay out, so it is left until it may be printed.
+            let with_help = help::complete(Cli::command()).try_get_matches_from(&args);
+            let error = with_help.err().unwrap_or(error);
             let _ = error.print();
             // A client takes 2 from a Stop hook as an order to go on, and would never stop.
             let is_stop_hook =

@@ -14,6 +14,7 @@ mod elsewhere;
 mod fanning;
 mod gates;
 mod github;
+mod help;
 mod hooks;
 mod importing;
 mod job;

@@ -57,30 +57,42 @@ pub(super) use crate::model::text::name;
 use crate::workspace::{Edited, Error, Result};
 
 macro_rules! commands {
-    ($($module:ident::$name:ident),+ $(,)?) => {
+    ($($heading:literal: $($module:ident::$name:ident),+;)+) => {
         #[derive(Subcommand)]
         pub enum Command {
-            $($name($module::$name),)+
+            $($($name($module::$name),)+)+
         }
+
+        /// Each heading of `--help`, and how many of the commands, in order, come under it.
+        pub const GROUPS: &[(&str, usize)] = &[$(($heading, [$(stringify!($name)),+].len())),+];
 
         impl Command {
             pub(super) fn run(self, global: &Global) -> Result<Exit> {
                 match self {
-                    $(Self::$name(command) => command.run(global),)+
+                    $($(Self::$name(command) => command.run(global),)+)+
                 }
             }
         }
     };
 }
 
-// In the order that `--help` lists them: writing, reading, proving, working, seeing, wiring.
 commands! {
-    init::Init, plan::Plan, import::Import, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt, goal::Goal, criterion::Criterion, effort::Effort,
-    validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust, report::Report, export::Export,
-    preflight::Preflight, verify::Verify, approve::Approve, seal::Seal,
-    run::Run, repeat::Loop, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec, next::Next, release::Release,
-    render::Render, open::Open, serve::Serve, demo::Demo,
-    workflow::Workflow, hook::Hook, skill::Skill, mcp::Mcp, doctor::Doctor, schema::Schema, completions::Completions,
+    "Writing a graph":
+        init::Init, plan::Plan, import::Import, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt,
+        goal::Goal, criterion::Criterion, effort::Effort;
+    "Reading it":
+        validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust,
+        report::Report, export::Export;
+    "Proving":
+        preflight::Preflight, verify::Verify, approve::Approve, seal::Seal;
+    "Working":
+        run::Run, repeat::Loop, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec,
+        next::Next, release::Release;
+    "Seeing":
+        render::Render, open::Open, serve::Serve, demo::Demo;
+    "Wiring":
+        workflow::Workflow, hook::Hook, skill::Skill, mcp::Mcp, doctor::Doctor, schema::Schema,
+        completions::Completions;
 }
 
 /// Prints the result of an edit. `done` says what it did, if it did anything.

@@ -1,0 +1,145 @@
+//! The examples that end each command's `--help` and man page.
+
+/// By command, less the leading `topo`. Lines are short, since clap would wrap them with no `\`.
+#[rustfmt::skip]
+const EXAMPLES: &[(&str, &[&str])] = &[
+    ("", &[
+        "topo demo",
+        "topo plan 'Move every handler to one auth middleware' && topo run",
+        "topo status",
+    ]),
+
+    ("init", &["topo init", "topo init --project shop --arc 'One auth middleware' --root plans/auth"]),
+    ("plan", &["topo plan --yes 'Move every handler to the auth middleware' && topo run"]),
+    ("add", &[
+        "topo add users --deps auth --files app/users.py --verify 'pytest -k \"users\"'",
+        "topo add < plan.json",
+    ]),
+    ("set", &[
+        "topo set users --verify 'test -f \"My Docs/users.md\"'",
+        "topo set users --status killed --reason 'the endpoint is going away'",
+    ]),
+    ("remove", &["topo remove users orders", "topo remove auth --force"]),
+    ("config", &[
+        "topo config verify 'make test'",
+        "topo config allow-writes 'coverage/ *.log'",
+        "topo config timeout --unset",
+    ]),
+    ("adopt", &["topo adopt", "topo adopt -f /tmp/shop_hypergraph --workdir ~/shop"]),
+    ("goal", &["topo goal", "topo goal draft.md 2000"]),
+    ("criterion", &[
+        "topo criterion add 'Every route answers 401 without a token'",
+        "topo criterion add 'No route gets slower' --source implicit",
+        "topo criterion list && topo set users --satisfies c1,c2",
+    ]),
+    ("effort", &["topo effort 'Fix a typo in the README'", "topo effort --effort thorough"]),
+
+    ("validate", &["topo validate", "topo validate plans/auth/topology.html"]),
+    ("frontier", &["topo frontier", "topo frontier --shard 4 --pack"]),
+    ("status", &["topo status", "topo status --json | jq .complete"]),
+    ("show", &["topo show users"]),
+    ("trust", &["topo trust"]),
+    ("report", &["topo report > pull-request.md"]),
+    ("export", &["topo export dot | dot -Tsvg > graph.svg", "topo export mermaid"]),
+
+    ("preflight", &["topo preflight", "topo preflight users orders"]),
+    ("verify", &[
+        "topo verify users --agent w1",
+        "topo verify --stale --jobs 8",
+        "topo verify users --no-record",
+    ]),
+    ("approve", &["topo approve wording --by \"$USER\""]),
+    ("seal", &["topo seal", "topo seal --check"]),
+
+    ("run", &[
+        "topo run --jobs 8 --max-cost 40 --max-time 8h",
+        "topo run --exec 'my-agent --yes'",
+        "topo run --nodes users orders --emit patches",
+    ]),
+    ("loop", &["topo loop 'Accept trailing commas' --verify 'cargo test parser'"]),
+    ("land", &["topo land users --from ../shop-users", "topo land patches"]),
+    ("branch", &["topo branch auth && git log --stat HEAD..auth"]),
+    ("repair", &[
+        "topo repair users",
+        "echo '[{\"id\": \"schema\", \"files\": \"db.sql\", \"verify\": \"make schema\"}]' \\\n    \
+         | topo repair users --from -",
+    ]),
+    ("score", &[
+        "topo score migrate --cooperation 8 --defection 2",
+        "topo score migrate --lift --reason 'the table is backed up'",
+    ]),
+    ("exec", &["topo exec --sandbox read-only 'Which handlers skip the login check?'"]),
+    ("next", &["topo next --agent w1", "topo next --agent w1 --nodes users orders --ttl 2h"]),
+    ("release", &["topo release users", "topo release --agent w1"]),
+
+    ("render", &["topo render"]),
+    ("open", &["topo open", "BROWSER=firefox topo open"]),
+    ("serve", &["topo serve --open", "topo serve --port 8080"]),
+    ("demo", &["topo demo", "topo demo shop --by-hand"]),
+
+    ("workflow", &["topo workflow claude > frontier.js", "topo workflow json --shard 4"]),
+    ("workflow claude", &[
+        "topo workflow claude > frontier.js",
+        "topo workflow claude --shard 8 --out .claude/workflows",
+    ]),
+    ("workflow github", &[
+        "topo workflow github --install ci/install-topo --executor claude \\\n    \
+         -- --max-cost 5 > .github/workflows/topo.yml",
+    ]),
+    ("workflow json", &["topo workflow json --shard 4", "topo workflow json --schema"]),
+    ("hook", &["topo hook install --client claude --apply", "topo hook uninstall --apply"]),
+    ("skill", &["topo skill install", "topo skill install --scope user"]),
+    ("mcp", &["claude mcp add topo -- topo mcp", "codex mcp add topo -- topo mcp"]),
+    ("doctor", &["topo doctor"]),
+    ("schema", &["topo schema review > verdict.schema.json"]),
+    ("completions", &["topo completions bash > ~/.local/share/bash-completion/completions/topo"]),
+];
+
+/// The examples of a command such as `workflow json`.
+pub fn of(command: &str) -> &'static [&'static str] {
+    EXAMPLES.iter().find(|(name, _)| *name == command).map_or(&[], |(_, examples)| examples)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::*;
+    use crate::cli::Cli;
+
+    /// The arguments of each `topo` in a line of shell.
+    fn calls(example: &str) -> Vec<Vec<String>> {
+        let words = shlex::split(&example.replace("\\\n", "")).unwrap();
+        let commands = words.split(|word| ["|", "&&", "<", ">"].contains(&word.as_str()));
+        commands
+            .filter_map(|words| {
+                words.iter().rposition(|word| word == "topo").map(|at| &words[at..])
+            })
+            .map(<[_]>::to_vec)
+            .collect()
+    }
+
+    #[test]
+    fn every_example_parses_and_shows_its_own_command() {
+        for &(command, examples) in EXAMPLES {
+            assert_eq!(of(command), examples, "{command} is listed twice");
+            for example in examples {
+                let calls = calls(example);
+                for call in &calls {
+                    let error = Cli::try_parse_from(call).err().map(|error| error.to_string());
+                    assert_eq!(error, None, "{example}");
+                }
+                let is_own = |call: &Vec<String>| call[1..].join(" ").starts_with(command);
+                assert!(calls.iter().any(is_own), "{example} does not show {command}");
+                assert!(example.lines().all(|line| line.len() <= 78), "{example} is too wide");
+            }
+        }
+    }
+
+    #[test]
+    fn every_command_has_one_to_three() {
+        for command in Cli::command().get_subcommands().map(clap::Command::get_name) {
+            assert!((1..=3).contains(&of(command).len()), "{command}");
+        }
+    }
+}
