@@ -93,6 +93,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("doctor", &["topo doctor"]),
     ("schema", &["topo schema review > verdict.schema.json"]),
     ("completions", &["topo completions bash > ~/.local/share/bash-completion/completions/topo"]),
+    ("man", &["topo man ~/.local/share/man/man1"]),
 ];
 
 /// The examples of a command such as `workflow json`.

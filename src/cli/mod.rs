@@ -8,6 +8,7 @@ mod fields;
 mod gates;
 mod help;
 mod hiring;
+mod man;
 mod output;
 mod problems;
 #[cfg(test)]

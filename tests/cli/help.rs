@@ -1,4 +1,4 @@
-//! What `topo` says of itself: `--help`.
+//! What `topo` says of itself: `--help`, and the man pages.
 
 use crate::support::Project;
 
@@ -42,4 +42,41 @@ fn every_commands_help_has_one_list_of_examples() {
         .ok()
         .prints("Exits 3")
         .prints("  topo workflow json --schema");
+}
+
+#[test]
+fn every_command_has_a_man_page_that_the_one_above_names() {
+    let project = Project::empty();
+    project.write("man1/topo.1", "from an older version");
+    let written = project.topo("man man1 --json").ok().json();
+    let page = |command: &str| {
+        project.read(&format!("man1/{}.1", command.replace(' ', "-"))).replace(r"\-", "-")
+    };
+    let mut pending = vec![("topo".to_owned(), commands(&project))];
+    let mut pages = 1;
+    while let Some((parent, below)) = pending.pop() {
+        for command in below.iter().map(|name| format!("{parent} {name}")) {
+            let help = project.sh(&format!("{command} --help")).ok().stdout;
+            let title = command.replace(' ', "-");
+            assert!(page(&parent).contains(&format!(r"\fB{title}\fR(1)")), "{command}");
+            assert!(page(&command).contains(&format!(".TH {title} 1 \"\" \"topo ")), "{command}");
+            pending.push((command, listed(&help, "Commands")));
+            pages += 1;
+        }
+    }
+    assert_eq!(written["pages"].as_array().unwrap().len(), pages);
+    assert!(page("topo").contains(".SS Proving\n.TP\n\\fBtopo-preflight"));
+    for part in
+        ["--no-record", "Stale ancestors", ".SH EXAMPLES\n.nf\ntopo verify users --agent w1\n"]
+    {
+        assert!(page("topo verify").contains(part), "{part}");
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_hold_the_man_pages_is_named() {
+    let project = Project::empty();
+    project.write("taken", "mine");
+    project.topo("man taken").exits(1).notes("taken");
+    assert_eq!(project.read("taken"), "mine");
 }

@@ -18,6 +18,7 @@ mod hook;
 mod import;
 mod init;
 mod land;
+mod man;
 mod mcp;
 mod next;
 mod open;
@@ -92,7 +93,7 @@ commands! {
         render::Render, open::Open, serve::Serve, demo::Demo;
     "Wiring":
         workflow::Workflow, hook::Hook, skill::Skill, mcp::Mcp, doctor::Doctor, schema::Schema,
-        completions::Completions;
+        completions::Completions, man::Man;
 }
 
 /// Prints the result of an edit. `done` says what it did, if it did anything.
