@@ -1,7 +1,47 @@
 //! `topo` runs a large piece of work as a graph of small tasks, each with a command that proves it.
 //!
-//! The crate's interface is its command line: see the README. [`run`] is the same thing as a
-//! function. `references/architecture.md` maps the modules.
+//! The graph is one file, `topology.html`. A task's command is its *gate*: `topo` runs the gate
+//! itself, and keeps a sha256 *receipt* of the files that the gate saw. The task is done for as long
+//! as those files stay the same.
+//!
+//! The crate's interface is its command line, and [`run()`] is the same thing as a function. It
+//! prints its results and returns only an exit code, so a program that needs the results should
+//! start the binary with `--json`. The manual is in `references/`, where `output.md` has the JSON
+//! and the exit codes, and `architecture.md` maps the modules.
+//!
+//! # Example
+//!
+//! Two tasks, the second of which cannot pass until the first is done:
+//!
+//! ```
+//! use std::ffi::OsString;
+//! use std::process::ExitCode;
+//! use std::{env, fs};
+//!
+//! fn topo(args: &[&str]) -> ExitCode {
+//!     task_topology::run(["topo"].iter().chain(args).map(OsString::from))
+//! }
+//! let (fine, failed) = (ExitCode::SUCCESS, ExitCode::from(1));
+//!
+//! let project = tempfile::tempdir()?;
+//! env::set_current_dir(&project)?;
+//! assert_eq!(topo(&["init"]), fine);
+//! assert_eq!(topo(&["add", "greet", "--files", "hi.txt", "--verify", "grep hello hi.txt"]), fine);
+//! assert_eq!(topo(&["add", "ship", "--deps", "greet", "--verify", "test -s hi.txt"]), fine);
+//!
+//! // To say that the work is done does not make it so.
+//! assert_eq!(topo(&["verify", "greet"]), failed);
+//! fs::write("hi.txt", "hello")?;
+//! assert_eq!(topo(&["verify", "greet"]), fine);
+//! assert_eq!(topo(&["verify", "ship"]), fine);
+//!
+//! // The gate of `ship` would still pass, but `greet` is no longer done.
+//! fs::write("hi.txt", "goodbye")?;
+//! assert_eq!(topo(&["verify", "ship"]), failed);
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+#![warn(missing_docs)]
 
 #[macro_use]
 mod model;

@@ -106,6 +106,8 @@ impl From<Ending> for Exit {
 /// Runs one `topo` command line, the program's name included, and returns its exit code.
 ///
 /// It prints to the process's stdout and stderr, and handles INT, TERM and HUP once a gate runs.
+/// Workers and hooks are given the running program as their `topo`, so a program that starts or
+/// installs them this way has to pass its own arguments on, as the binary does.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     interrupt::survive_file_size_limit();
     let exit = dispatch(args);
