@@ -29,6 +29,7 @@ mod pins;
 mod planning;
 mod proof;
 mod reading;
+mod releasing;
 mod repairing;
 mod running;
 mod scale;
