@@ -41,8 +41,9 @@ macro_rules! skill {
 pub static SKILLS: [Skill; 3] = [
     skill!(
         "task-topology", "agents", "architecture", "commands", "criteria", "effort", "executors",
-        "format", "gate-menu", "github", "import", "judgement", "landing", "output", "page", "performance",
-        "proof", "review-personas", "running", "workflows"
+        "format", "from-the-scripts", "gate-menu", "github", "import", "judgement", "landing",
+        "output", "page", "performance", "proof", "review-personas", "running", "security",
+        "workflows"
     ),
     skill!("task-graph-once"),
     skill!("task-loop"),

@@ -49,6 +49,16 @@ fn the_page_on_criteria_is_true() {
 }
 
 #[test]
+fn the_page_on_the_scripts_is_true() {
+    assert_eq!(run_transcripts("references/from-the-scripts.md"), 1);
+}
+
+#[test]
+fn the_page_on_security_is_true() {
+    assert_eq!(run_transcripts("references/security.md"), 1);
+}
+
+#[test]
 fn the_page_on_importing_is_true() {
     assert_eq!(run_transcripts("references/import.md"), 1);
 }
