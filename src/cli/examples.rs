@@ -10,7 +10,11 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ]),
 
     ("init", &["topo init", "topo init --project shop --arc 'One auth middleware' --root plans/auth"]),
-    ("plan", &["topo plan --yes 'Move every handler to the auth middleware' && topo run"]),
+    ("plan", &["topo plan --yes 'Move every handler to the auth middleware' && topo run", "topo plan --gates"]),
+    ("import", &[
+        "topo import .taskmaster/tasks/tasks.json --tag next",
+        "topo import .beads/issues.jsonl --open-only",
+    ]),
     ("add", &[
         "topo add users --deps auth --files app/users.py --verify 'pytest -k \"users\"'",
         "topo add < plan.json",

@@ -38,7 +38,6 @@ fn list(topo: &Command, members: &[&Command]) -> String {
     copy.render_help().ansi().to_string()
 }
 
-/// The examples take the place of any in the command's own text.
 fn with_examples(command: Command, path: &str) -> Command {
     let command = command.mut_subcommands(|below| {
         let path = format!("{path} {}", below.get_name());
@@ -50,6 +49,6 @@ fn with_examples(command: Command, path: &str) -> Command {
         several => format!("Examples:\n  {}", several.join("\n  ")),
     };
     let own = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let details = own.split_terminator("\n\n").filter(|text| !text.starts_with("Example"));
+    let details = own.split_terminator("\n\n");
     command.after_help(text::join(details.chain([examples.as_str()]), "\n\n"))
 }

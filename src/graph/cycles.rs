@@ -77,13 +77,13 @@ mod tests {
         ) {
             let closing = closing_edges(8, &[], &edges);
             let kept = || edges.iter().zip(&closing).filter(|(_, closes)| !**closes).map(|it| it.0);
-            let is_cyclic = |extra: Option<&(usize, usize)>| {
-                let edges = kept().chain(extra).map(|&(from, to)| (from as u32, to as u32));
+            let is_cyclic = |extra: Option<(usize, usize)>| {
+                let edges = kept().copied().chain(extra).map(|(from, to)| (from as u32, to as u32));
                 is_cyclic_directed(&DiGraph::<(), ()>::from_edges(edges))
             };
             prop_assert!(!is_cyclic(None));
             for (edge, &closes) in edges.iter().zip(&closing) {
-                prop_assert_eq!(is_cyclic(Some(edge)), closes);
+                prop_assert_eq!(is_cyclic(Some(*edge)), closes);
             }
         }
     }

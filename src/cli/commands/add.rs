@@ -8,17 +8,13 @@ use crate::cli::{Exit, Global};
 use crate::model::text;
 use crate::workspace::{Batch, Error, NewNode, Notes, Result};
 
-const EXAMPLES: &str = r#"Examples:
-  topo add users --deps auth --files app/users.py --verify 'pytest -k "users"'
-  topo add < plan.json
-
-The JSON has the flags' names as keys; lists may be arrays:
+const DETAILS: &str = r#"The JSON has the flags' names as keys; lists may be arrays:
   {"nodes": [{"id": "users", "files": ["app/users.py"], "verify": "pytest"}],
    "hyperedges": [{"id": "api", "kind": "fanout", "deps": ["auth"], "members": ["users"]}]}"#;
 
 /// Add a node and its spec, or many nodes and hyperedges from JSON on stdin
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = DETAILS)]
 pub struct Add {
     /// The new node's id; without one, or with `-`, JSON is read from stdin
     id: Option<String>,

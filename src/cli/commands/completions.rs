@@ -6,9 +6,6 @@ use crate::workspace::{Error, Result};
 
 /// Print a completion script for a shell
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  topo completions bash > ~/.local/share/bash-completion/completions/topo"
-)]
 pub struct Completions {
     /// The shell
     shell: Shell,

@@ -6,15 +6,8 @@ use crate::cli::{Exit, Global, output};
 use crate::model::{Invalid, Setting, text};
 use crate::workspace::{Error, Result};
 
-const EXAMPLES: &str = "\
-Examples:
-  topo config verify 'make test'
-  topo config allow-writes 'coverage/ *.log'
-  topo config timeout --unset";
-
 /// List the settings, print one, or change one
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Config {
     /// The setting, with or without its `th:`
     #[arg(value_name = "NAME", value_parser = setting)]

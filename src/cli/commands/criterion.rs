@@ -9,12 +9,7 @@ use crate::workspace::{CriterionChanges, Error, Result, Workspace};
 
 const WIDEST_TEXT: usize = 60;
 const DETAILS: &str = "A criterion's status is computed from the nodes that name it in --satisfies. One that no live node \
-serves prevents the seal.
-
-Examples:
-  topo criterion add 'Every route answers 401 without a token'
-  topo criterion add 'No route gets slower' --source implicit
-  topo set users --satisfies c1,c2";
+serves prevents the seal.";
 
 /// Say what the ideal outcome is, and see how far it is met
 #[derive(Args)]

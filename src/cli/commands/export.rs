@@ -6,7 +6,6 @@ use crate::workspace::{Error, Result};
 
 /// Print the graph, with its states, for another tool
 #[derive(Args)]
-#[command(after_help = "Example:\n  topo export dot | dot -Tsvg > graph.svg")]
 pub struct Export {
     /// Graphviz, a Mermaid flowchart, or JSON
     format: Format,

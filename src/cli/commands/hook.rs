@@ -13,7 +13,6 @@ use crate::workspace::{Result, Workspace, attempted_node};
 
 /// Keep your own agent working on the graph until it is sealed or stuck
 #[derive(Args)]
-#[command(after_help = "Example:\n  topo hook install --client claude --apply")]
 pub struct Hook {
     #[command(subcommand)]
     action: Action,

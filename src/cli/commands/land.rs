@@ -8,11 +8,7 @@ use crate::model::Span;
 use crate::workspace::{Delivery, Error, Report, Result, Running, Unobserved};
 
 const DETAILS: &str = "The diff is checked against the node's paths, merged into your tree and gated there, as in a run. \
-If it fails, the tree is put back.
-
-Examples:
-  topo land users --from ../shop-users
-  topo land patches";
+If it fails, the tree is put back.";
 
 /// Take work that was done elsewhere, if its gate passes here
 #[derive(Args)]

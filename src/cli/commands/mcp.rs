@@ -5,9 +5,6 @@ use crate::workspace::Result;
 
 /// Serve the graph to an agent as MCP tools, on stdin and stdout
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  claude mcp add topo -- topo mcp\n  codex mcp add topo -- topo mcp"
-)]
 pub struct Mcp;
 
 impl Mcp {

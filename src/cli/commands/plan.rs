@@ -12,12 +12,8 @@ use crate::run::{Watcher, judgement};
 use crate::system::paths::friendly;
 use crate::workspace::{Drawing, Error, Gateless, Home, Result, Snapshot, Workspace};
 
-const DETAILS: &str =
-    "The executor reads a copy of the project. The gates that it proposes are shell commands that \
-will run with your rights, so none is run until you agree.
-
-Example:
-  topo plan --yes 'Move every handler to the auth middleware' && topo run";
+const DETAILS: &str = "The executor reads a copy of the project. The gates that it proposes are shell commands that \
+will run with your rights, so none is run until you agree.";
 
 /// Have an executor turn one sentence into a goal and a graph
 #[derive(Args)]

@@ -10,10 +10,7 @@ use crate::run::judgement;
 use crate::workspace::{Error, Replacement, Result, read_json};
 
 const DETAILS: &str = r#"The JSON is that of `topo add`, with an optional "reason". A new node with no deps waits for what the old one did.
-The old node comes last, and keeps its id, gate and protected files; give it only to add to it.
-
-Example:
-  echo '{"nodes": [{"id": "schema", "files": "db/schema.sql", "verify": "make schema"}]}' | topo repair users --from -"#;
+The old node comes last, and keeps its id, gate and protected files; give it only to add to it."#;
 
 /// Replace a node that cannot go on with smaller steps
 #[derive(Args)]

@@ -13,10 +13,7 @@ use crate::workspace::{Error, Result};
 
 const USUAL_ROUNDS: u32 = 10;
 const DETAILS: &str = "It works in the current directory, keeps each round's work, and needs no topology. It exits 0 when \
-the gate passes, 3 after three rounds that change nothing, and 4 at a limit.
-
-Example:
-  topo loop 'Make the parser accept trailing commas' --verify 'cargo test parser'";
+the gate passes, 3 after three rounds that change nothing, and 4 at a limit.";
 
 /// Repeat one request until its gate passes
 #[derive(Args)]

@@ -12,14 +12,8 @@ use crate::run::executor::Executor;
 use crate::run::{self, Crew, Hand, Options, Plan, Rigour, Scrutiny, Stage};
 use crate::workspace::{Result, Workspace};
 
-const DETAILS: &str =
-    "It exits 0 when the graph is sealed, 3 when it is stuck, and 4 at a limit or a checkpoint. \
-It can be killed and run again at any moment. Your branch, index and stash are never moved.
-
-Examples:
-  topo run --jobs 8 --max-cost 40 --max-time 8h
-  topo run --exec 'my-agent --yes'
-  topo run --nodes users orders --emit patches";
+const DETAILS: &str = "It exits 0 when the graph is sealed, 3 when it is stuck, and 4 at a limit or a checkpoint. \
+It can be killed and run again at any moment. Your branch, index and stash are never moved.";
 
 /// Drive the graph with agents until it is sealed, stuck or at a limit
 #[derive(Args)]

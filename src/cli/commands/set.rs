@@ -5,15 +5,11 @@ use crate::cli::{Exit, Global, output};
 use crate::model::text;
 use crate::workspace::{Error, Result};
 
-const EXAMPLES: &str = r#"A flag replaces the attribute's whole value, and '' removes it.
-
-Examples:
-  topo set users --verify 'test -f "My Docs/users.md"'
-  topo set users --status killed --reason 'the endpoint is going away'"#;
+const DETAILS: &str = "A flag replaces the attribute's whole value, and '' removes it.";
 
 /// Change a node
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = DETAILS)]
 pub struct Set {
     /// The node
     id: String,

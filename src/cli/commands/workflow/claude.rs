@@ -15,13 +15,8 @@ use crate::system::{atomic, paths};
 use crate::workspace::{Checkout, Error, Result, registry};
 
 const PREFIX: &str = "topo-shard-";
-const DETAILS: &str =
-    "A script leases, maps, does, reviews and lands the nodes that are ready now. For those that \
-they unblock, write scripts again.
-
-Examples:
-  topo workflow claude > frontier.js
-  topo workflow claude --shard 8 --out .claude/workflows";
+const DETAILS: &str = "A script leases, maps, does, reviews and lands the nodes that are ready now. For those that \
+they unblock, write scripts again.";
 
 /// Write a Claude Code Workflow script for each shard of the frontier
 #[derive(Args)]

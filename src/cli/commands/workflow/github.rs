@@ -10,10 +10,7 @@ use crate::system::paths;
 use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "Each wave is a matrix of shards, and one job that lands and gates their work. \
-The result is left on a branch for you to merge. Running the workflow again goes on from that branch.
-
-Example:
-  topo workflow github --install ci/install-topo --executor claude -- --max-cost 5 > .github/workflows/topo.yml";
+The result is left on a branch for you to merge. Running the workflow again goes on from that branch.";
 
 /// Print a GitHub Actions workflow that takes the graph to its seal
 #[derive(Args)]
