@@ -48,6 +48,8 @@ mod model;
 
 mod cli;
 mod document;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod graph;
 mod interop;
 mod mcp;

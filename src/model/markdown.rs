@@ -31,3 +31,9 @@ pub fn plain(text: impl AsRef<str>) -> String {
     }
     plain
 }
+
+/// What is inside the fence, if the whole of `text` is one fenced block.
+pub fn unfenced(text: &str) -> Option<&str> {
+    let (_, body) = text.trim().strip_prefix("```")?.strip_suffix("```")?.split_once('\n')?;
+    Some(body).filter(|body| !body.lines().any(|line| line.starts_with("```")))
+}

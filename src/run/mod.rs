@@ -12,6 +12,8 @@ mod crew;
 mod dossier;
 mod event;
 pub mod executor;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod judgement;
 mod pick;
 mod place;

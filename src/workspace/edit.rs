@@ -90,7 +90,7 @@ fn check_status(node: &Node, topology: &Topology) -> Result<()> {
 
 impl Batch {
     /// Whether the result is a valid graph is for the caller to check.
-    pub(super) fn append_to(&self, topology: &mut Topology) -> Result<()> {
+    pub fn append_to(&self, topology: &mut Topology) -> Result<()> {
         for (id, changes) in &self.criteria {
             changes.append_to(topology, Some(id))?;
         }

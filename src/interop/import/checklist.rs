@@ -45,7 +45,8 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
 /// Its id is its first words. It is known by its whole text, so that it can be moved or ticked.
 fn task(item: &Checkbox) -> Task {
     let title = markdown::title(&item.text);
-    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let ascii = deunicode::deunicode_with_tofu(&title, "");
+    let words = ascii.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let name = words.take(ID_WORDS).collect::<Vec<_>>().join("-").to_lowercase();
     let mut task = Task::new(&name, item.line, &title);
     task.key = item.text.replace("~~", "").split_whitespace().collect::<Vec<_>>().join(" ");

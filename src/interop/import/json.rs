@@ -36,12 +36,13 @@ impl<'a> Json<'a> {
     pub fn parse<T: Deserialize<'a>>(&self, part: &'a str) -> Result<T, Fault> {
         serde_json::from_str(part).map_err(|error| {
             let line = self.line_of(part) + error.line().saturating_sub(1);
-            let is_conflict = self.text.lines().nth(line - 1).is_some_and(is_conflict_marker);
+            let source = self.text.lines().nth(line - 1).unwrap_or_default().trim_start();
             let message = error.to_string();
             Fault::at(
                 line,
                 match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
-                    _ if is_conflict => "a merge conflict was left in it".into(),
+                    _ if is_conflict_marker(source) => "a merge conflict was left in it".into(),
+                    _ if source.starts_with('/') => "JSON has no comments".into(),
                     _ if error.is_eof() => "the JSON is cut off".into(),
                     cause => text::clip(cause, 200),
                 },

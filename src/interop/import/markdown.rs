@@ -64,7 +64,7 @@ struct Reader {
 
 pub fn outline(text: &str) -> Result<Outline, Fault> {
     let mut reader = Reader::default();
-    for (line, number) in text::printable(text).lines().zip(1..) {
+    for (line, number) in text::printable(text).replace('\u{a0}', " ").lines().zip(1..) {
         if line.starts_with("<<<<<<< ") && reader.hidden.is_none() {
             return Err(Fault::at(number, "a merge conflict was left in it"));
         }

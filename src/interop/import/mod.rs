@@ -20,7 +20,7 @@ mod taskmaster;
 pub use plan::Fault;
 pub use summary::Summary;
 
-use crate::model::{Setting, Topology, text};
+use crate::model::{self, Setting, Topology, text};
 use crate::workspace::{Error, Home, Init, Result, Workspace, current_dir};
 use merge::Merged;
 use plan::Plan;
@@ -54,7 +54,7 @@ pub struct Import {
 
 impl Import {
     pub fn read(text: &str, options: &Options) -> Result<Self, Fault> {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &unwrapped(text);
         let format = options.format.map_or_else(|| detect(text), Ok)?;
         if options.tag.is_some() && format != Format::TaskMaster {
             return Err(Fault::new(
@@ -124,12 +124,26 @@ impl Import {
     }
 }
 
+/// The text with plain line ends, and out of the code fence that a chat may have put around it.
+/// Every line keeps its number.
+fn unwrapped(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    match model::markdown::unfenced(&text) {
+        Some(body) => {
+            let above = text[..text.len() - text.trim_start().len()].matches('\n').count();
+            "\n".repeat(above + 1) + body
+        }
+        None => text,
+    }
+}
+
 fn detect(text: &str) -> Result<Format, Fault> {
     let start = text.trim_start();
     // A checklist may start with a link, or with a box that has no bullet.
     let is_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
-    let has_records = || text.lines().any(|line| line.starts_with("{\""));
-    if start.starts_with('{') || is_array || (start.starts_with("<<<<<<<") && has_records()) {
+    let has_a_stray_line = ["<<<<<<<", "//", "/*"].iter().any(|stray| start.starts_with(stray))
+        && text.lines().any(|line| line.starts_with('{'));
+    if start.starts_with('{') || is_array || has_a_stray_line {
         return json::detect(text);
     }
     let outline = markdown::outline(text)?;

@@ -75,6 +75,7 @@ pub fn assign(
 
 /// The nearest text that is a valid id.
 fn slug(text: &str, most: usize) -> String {
+    let text = deunicode::deunicode_with_tofu(text, "");
     let pieces = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c));
     let mut slug = pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("-");
     slug = slug.trim_start_matches(['.', '_', '-']).chars().take(most).collect();

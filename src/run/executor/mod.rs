@@ -1,8 +1,8 @@
 //! One turn of a worker: an agent's client, or any command.
 
-mod claude;
-mod codex;
-mod events;
+pub(super) mod claude;
+pub(super) mod codex;
+pub(super) mod events;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -86,7 +86,7 @@ pub struct Reply {
 }
 
 /// How one client is called, and what its events mean.
-trait Dialect: Default {
+pub(super) trait Dialect: Default {
     /// What makes it stop, clean up, and say what it has spent.
     const STOP: Signal;
 

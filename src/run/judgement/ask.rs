@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Shape;
-use crate::model::markdown::fenced;
+use crate::model::markdown::{fenced, unfenced};
 use crate::model::{FaultKind, text};
 use crate::run::backoff::{self, Backoff};
 use crate::run::bench::Bench;
@@ -223,12 +223,6 @@ pub(super) fn each_at_once<T: Sync, U: Send>(
 
 /// The whole of `text`, or the one fenced block that is all of it. JSON in the midst of prose is not
 /// taken: it may be an example, or something quoted.
-fn json_in(text: &str) -> Result<Value, String> {
-    let text = text.trim();
-    let fenced = text
-        .strip_prefix("```")
-        .and_then(|rest| rest.strip_suffix("```"))
-        .and_then(|block| block.split_once('\n'));
-    read_json(fenced.map_or(text, |(_, body)| body))
-        .map_err(|error| format!("it is not JSON: {error}"))
+pub fn json_in(text: &str) -> Result<Value, String> {
+    read_json(unfenced(text).unwrap_or(text)).map_err(|error| format!("it is not JSON: {error}"))
 }

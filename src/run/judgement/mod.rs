@@ -2,14 +2,14 @@
 //! checks the answer.
 
 pub(super) mod advice;
-mod ask;
+pub(super) mod ask;
 pub(super) mod evidence;
 mod gating;
 pub(super) mod map;
 mod planner;
 pub(super) mod repair;
 pub(super) mod review;
-mod shapes;
+pub(super) mod shapes;
 
 pub use ask::TRIES;
 pub(super) use ask::{Court, Unanswered};

@@ -73,6 +73,7 @@ fn what_beads_would_not_hand_out_is_held() {
         issue("kid", "open", "parent-child:due"),
     ];
     assert_eq!(imported(lines(&issues), "--strict").0.ready(), "due plan-b kid");
+    assert_eq!(imported(lines(&issues).replace('\n', "\r"), "").0.ready(), "due plan-b kid");
     assert_eq!(imported(format!("{:#}", json!(issues)), "").0.ready(), "due plan-b kid");
 }
 

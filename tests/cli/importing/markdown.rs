@@ -57,9 +57,12 @@ fn spec_kits_order_is_inferred_from_phases_and_marks() {
     assert!(project.read("topology/nodes/T002.md").contains("- [ ] It has an email"));
     assert_eq!(project.node("T010-T012")["state"], "killed");
 
-    for other in
-        [TASKS.replace('\n', "\r\n"), TASKS.replace("- [", "*   ["), format!("\u{feff}{TASKS}")]
-    {
+    for other in [
+        TASKS.replace('\n', "\r\n"),
+        TASKS.replace("- [", "*   ["),
+        format!("\u{feff}{TASKS}"),
+        TASKS.replace(' ', "\u{a0}"),
+    ] {
         assert_eq!(imported(other, "").0.edges(), project.edges());
     }
     assert!(imported(TASKS, "--format checklist").0.edges().contains("all-tests-pass"));
@@ -85,7 +88,7 @@ fn a_checklist_has_the_order_that_it_shows_and_no_more() {
 \t- [-] Ask a friend
 
 \tIt has to hold the sofa.
--[ ] 引っ越し
+-[ ] Crêpes
 - [x](https://example.com) is a link
 ## On the day
 1. [ ] Pack
@@ -96,19 +99,21 @@ fn a_checklist_has_the_order_that_it_shows_and_no_more() {
     let (project, _) = imported(text, "--strict");
     assert_eq!(
         project.edges(),
-        "pack book-a-van<compare-prices-on-two-sites compare-prices-on-two-sites ask-a-friend task \
+        "pack book-a-van<compare-prices-on-two-sites compare-prices-on-two-sites ask-a-friend crepes \
          pack-2 load<pack-2 drive<pack-2,load,buy-fuel buy-fuel<pack-2,load"
     );
-    assert_eq!(project.ready(), "compare-prices-on-two-sites task pack-2");
+    assert_eq!(project.ready(), "compare-prices-on-two-sites crepes pack-2");
     assert!(
-        project.node("task")["title"] == "引っ越し"
+        project.node("crepes")["title"] == "Crêpes"
             && project.node("load")["track"] == "On the day"
     );
     assert!(project.read("topology/nodes/book-a-van.md").contains("hold the sofa"));
 
-    let moved = text.replace("- [x] Pack\n", "- [ ] 掃除\n- [x] Pack\n").replace("-[ ]", "-[x]");
+    let moved =
+        text.replace("- [x] Pack\n", "- [ ] Cre\u{302}pes\n- [x] Pack\n").replace("-[ ]", "-[x]");
     project.import(moved, "").ok().prints("1 node added to topology/topology.html, 1 updated");
     assert!(
-        project.node("task")["state"] == "unproven" && project.node("task-2")["title"] == "掃除"
+        project.node("crepes")["state"] == "unproven"
+            && project.node("crepes-2")["title"] == "Cre\u{302}pes"
     );
 }

@@ -84,6 +84,8 @@ fn a_file_that_cannot_be_read_gets_its_line_and_cause() {
         ("{\"tasks\": [\n{\"id\": 1,\n\"subtasks\": 3}]}", "", "line 3: invalid type"),
         ("{\"tasks\": [\n[1]]}", "", "line 2: a task has to be an object"),
         ("{\"tasks\": [{\"id\": 1,\n\"dependencies\": [{}]}]}", "", "line 2: {} is not a single"),
+        ("// mine\n{\"tasks\": []}", "", "line 1: JSON has no comments"),
+        ("\n```json\n{\"tasks\": [\n{}]}\n```\n", "", "line 4: this task has no id"),
         ("{\"tasks\": []}", "", "holds no tasks"),
         ("{\"userStories\": [\n{\"id\": 1, \"passes\": \"so-so\"}]}", "", "line 2: passes"),
         (&format!("{issue}\n\n{{\"id\": \"b\n{issue}"), "", "line 3: the JSON is cut off"),

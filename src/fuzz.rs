@@ -1,0 +1,118 @@
+//! What must hold of any input. `fuzz/` calls these, and the tests call them on what it has found.
+
+#![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
+
+use crate::document::{Document, Source, Viewer};
+use crate::graph::{self, Dag};
+use crate::interop::import::{Import, Options};
+use crate::model::{Attribute, Node, Pattern, Setting, Span, Topology, list};
+use crate::policy;
+
+/// Reading never panics. An edit to a valid file is refused, or reads back as it was meant, and the
+/// file that was read needs no edit to say what it says.
+pub fn document(bytes: &[u8]) {
+    let document = Document::read(bytes.to_vec());
+    let (topology, dag) = (&*document.topology, Dag::new(&document.topology));
+    let errors = [document.errors.clone(), graph::check(topology, &dag)].concat();
+    document.excerpts(&errors);
+    if !document.is_legible() {
+        return;
+    }
+    if errors.is_empty() {
+        document.excerpts(&policy::lint(topology, &dag));
+    }
+    assert!(document.rewrite(topology, Viewer::Keep).unwrap().is_none());
+
+    // The file's own last line is the text to store, so the fuzzer chooses that too.
+    let text = String::from_utf8_lossy(bytes.rsplit(|&byte| byte == b'\n').next().unwrap_or(&[]));
+    let (text, mut wanted) = (text.replace('\0', ""), topology.clone());
+    wanted.settings.set(Setting::Arc, &text);
+    for (at, node) in wanted.nodes.iter_mut().enumerate() {
+        let _ = node.set(Attribute::ALL[(at + bytes.len()) % Attribute::ALL.len()], &text);
+        (node.title, node.objective) = (text.clone(), text.clone());
+        node.hold(crate::model::Hold::Changed, "gate", &text);
+    }
+    if bytes.len() % 2 == 0 && !wanted.nodes.is_empty() {
+        wanted.nodes.remove(bytes.len() / 2 % wanted.nodes.len());
+    }
+    wanted.nodes.push(Node::new("fuzzed".parse().unwrap()));
+    let viewer = if bytes.len() % 64 == 0 { Viewer::Refresh } else { Viewer::Keep };
+    if let Ok(Some(written)) = document.rewrite(&wanted, viewer) {
+        assert_eq!(*Document::read(written.bytes().to_vec()).topology, wanted);
+    }
+}
+
+/// What is read is written so that it reads the same, and no path leaves the workdir.
+pub fn lists(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let _ = text.parse::<Span>();
+    if let Ok(ids) = list::ids(&text) {
+        assert_eq!(list::ids(&list::write(&ids)), Ok(ids));
+    }
+    let Ok(paths) = list::paths(&text) else { return };
+    assert_eq!(list::paths(&list::write(&paths)).as_ref(), Ok(&paths));
+    for path in &paths {
+        assert!(!path.path().starts_with('/') && !path.path().split('/').any(|part| part == ".."));
+    }
+    for pair in paths.windows(2) {
+        let (a, b): (&Pattern, &Pattern) = (&pair[0], &pair[1]);
+        assert_eq!(a.overlaps(b), b.overlaps(a));
+        assert!(!a.covers(b.path()) || b.path().is_empty() || a.reaches_into(b.path()));
+    }
+}
+
+/// A plan that can be read makes a valid file, and importing it again changes nothing.
+pub fn import(bytes: &[u8]) {
+    let options = Options { open_only: bytes.len() % 4 == 0, ..Options::default() };
+    let Ok(import) = Import::read(Source::decode(bytes.to_vec()).text(), &options) else { return };
+    let mut topology = Topology::default();
+    let summary = match import.merge(&mut topology) {
+        Ok(merged) => merged.summary,
+        // Only an export can hold what is not mended, such as a hyperedge that makes a cycle.
+        Err(_) if String::from_utf8_lossy(bytes).replace('\0', "").contains("nodes") => return,
+        Err(error) => panic!("{error:?}"),
+    };
+    assert_eq!(summary.added.len(), topology.nodes.len());
+
+    let empty = Document::read(b"<main id=\"graph\"></main>".to_vec());
+    let written = empty.rewrite(&topology, Viewer::Keep);
+    if summary.format.as_str() != "topo" {
+        assert!(written.unwrap().is_none_or(|written| written.errors.is_empty()));
+    }
+    let mut again = topology.clone();
+    import.merge(&mut again).unwrap();
+    assert_eq!(again, topology);
+}
+
+/// Whatever a client or a judge prints, reading it never panics.
+pub fn executor(bytes: &[u8]) {
+    crate::run::fuzz::replay(bytes);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    type Target = fn(&[u8]);
+
+    #[test]
+    fn every_seed_and_every_finding_holds() {
+        let targets: [(&str, Target); 4] = [
+            ("document", super::document),
+            ("lists", super::lists),
+            ("import", super::import),
+            ("executor", super::executor),
+        ];
+        for (name, target) in targets {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/cases").join(name);
+            let cases: Vec<_> =
+                fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
+            assert!(!cases.is_empty());
+            for case in cases {
+                let bytes = fs::read(&case).unwrap();
+                assert!(std::panic::catch_unwind(|| target(&bytes)).is_ok(), "{}", case.display());
+            }
+        }
+    }
+}
