@@ -11,6 +11,7 @@ import { idList, pathList } from "./lists.js";
  * @property {string} status One of the statuses that topo writes.
  * @property {string} kind
  * @property {string} track
+ * @property {number} rank Its priority, if that is written as a number. Only lists are ordered by it.
  * @property {string} gate Its command, or empty.
  * @property {boolean} human
  * @property {string[]} deps
@@ -96,6 +97,7 @@ function readTask(article, settings, inherited) {
     title: "",
     status: STATUSES.get(keyword(attribute(article, "data-status"))) ?? "todo",
     track: attribute(article, "data-track"),
+    rank: Number(/\d/.exec(attribute(article, "data-priority")) ?? 2),
     gate: human || kind === "milestone" ? "" : attribute(article, "data-verify"),
     deps: idList(attribute(article, "data-deps")),
     blocks: idList(attribute(article, "data-blocks")),

@@ -155,8 +155,10 @@ function foldedStage(graph, pieces, headings) {
  */
 export function overviewScene(graph, critical) {
   if (!graph.nodes.some(remains)) return partScene(graph, graph.nodes);
-  const tracks = [...gather(graph.nodes, (node) => node.track)].sort((a, b) => b[1].length - a[1].length);
-  const named = new Set(tracks.slice(0, MOST_TRACKS).map(([track]) => track));
+  const tracks = [...gather(graph.nodes, (node) => node.track)]
+    .map(([track, nodes]) => ({ track, left: nodes.filter(remains).length }))
+    .sort((a, b) => b.left - a.left);
+  const named = new Set(tracks.slice(0, MOST_TRACKS).map(({ track }) => track));
   const trackOf = (/** @type {Item} */ node) => (named.has(node.track) && node.track) || "other tracks";
   const labelOf = (/** @type {Item} */ node) => (tracks.length > 1 ? trackOf(node) : node.state);
   const farthest = graph.nodes.reduce((most, node) => Math.max(most, node.distance), 0);
@@ -196,8 +198,8 @@ export function overviewScene(graph, critical) {
 function mostPressing(nodes, critical, most) {
   const ranked = URGENCY.flatMap((state) => {
     const queue = nodes.filter((node) => node.state === state);
-    queue.sort((a, b) => Number(critical.has(b)) - Number(critical.has(a)));
-    return queue.slice(0, most).map((node, turn) => ({ node, turn: state === "ready" && turn ? turn + most : turn }));
+    queue.sort((a, b) => Number(critical.has(b)) - Number(critical.has(a)) || a.rank - b.rank);
+    return queue.slice(0, most).map((node, turn) => ({ node, turn: state === "ready" ? turn * 1.5 : turn }));
   });
   const first = ranked.sort((a, b) => a.turn - b.turn).slice(0, most);
   return new Set(first.map(({ node }) => node));

@@ -145,12 +145,14 @@ function changesTo(node, report) {
  * The command that moves a node on. An id that the shell could act on gets none.
  * @param {Item} node
  */
-export function nextCommand({ id, state, status, human, hold, gate }) {
+export function nextCommand({ id, state, status, human, hold, gate, article }) {
   if (!/^[a-z\d][\w.-]*$/i.test(id)) return "topo validate";
-  if (status === "killed" || (status === "blocked" && (gate || human))) return `topo set ${id} --status todo`;
+  const awaitsGate =
+    !gate && !human && (own(article, "data.origin")[0] || attribute(article, "data-reason") === "it has no gate yet");
+  if (status === "killed" || (status === "blocked" && !awaitsGate)) return `topo set ${id} --status todo`;
   if (state === "done" || state === "waiting") return `topo show ${id}`;
   if (human) return state === "held" ? `topo approve ${id}` : "topo verify --stale";
   if (state === "held" && HOLDS.has(hold)) return `topo ${HOLDS.get(hold)?.[1].replace("#", id)}`;
-  if (state === "ready") return `topo next --agent me --nodes ${id}`;
+  if (state === "ready" && gate) return `topo next --agent me --nodes ${id}`;
   return gate ? `topo verify ${id}` : `topo set ${id} --verify 'COMMAND'`;
 }

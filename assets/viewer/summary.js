@@ -20,7 +20,7 @@ function summaryRow(app, node) {
   const tail = own(node.article, "data.failure").at(-1)?.getAttribute("data-tail");
   const agent = app.report?.nodes[node.id]?.agent;
   const why =
-    node.state === "doing" && !app.report?.nodes[node.id]?.checking
+    ["doing", "ready"].includes(node.state) && !app.report?.nodes[node.id]?.checking
       ? [agent, node.title].filter(Boolean).join(" · ")
       : whyState(node, app.report);
   return button(
@@ -46,6 +46,8 @@ function verdictOf(app, theirs) {
   if (app.errors.length) return ["The file needs mending.", "topo validate"];
   if (app.isSealed) return ["The job is complete.", "topo seal --check"];
   if (allDone(nodes)) return ["All done, and not yet sealed.", "topo seal"];
+  const gateless = nodes.filter((node) => node.state === "ready" && !node.gate).length;
+  if (gateless) return [`${plural(gateless, "ready node")} with no gate.`, "topo plan --gates"];
   if (theirs.length) {
     return [`${plural(theirs.length, "node")} need${theirs.length > 1 ? "" : "s"} you.`, nextCommand(theirs[0])];
   }
@@ -84,7 +86,10 @@ export function summaryOf(app) {
     listed("Failed", inState("failed")),
     listed("Running", running),
     listed("Due a recheck", nodes.filter(isDue), 1),
-    listed("Ready", inState("ready"), 0),
+    listed(
+      "Ready",
+      inState("ready").sort((a, b) => a.rank - b.rank),
+    ),
     trustOf(app),
     path.length > 1 && section(`Critical path · ${plural(path.length, "step")}`, nodeChips(app, path)),
   ];

@@ -25,7 +25,7 @@ impl Workspace {
             settings.set(Setting::Version, &FORMAT_VERSION.to_string());
             settings.set(Setting::Proof, "required");
 
-            let Gateless { mut open, finished } = Gateless::of(&before.topology);
+            let Gateless { mut open, finished, .. } = Gateless::of(&before.topology);
             open.retain(|&at| !before.node(at).is_set_aside());
             refuse_gateless(before, &open, if drop_finished { &[] } else { &finished })?;
             edit::take_out(before, &finished, draft);

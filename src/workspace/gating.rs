@@ -15,10 +15,12 @@ const PROPOSED: [Attribute; 6] = [
     Attribute::Preflight,
 ];
 
-/// Nodes by index. Those that their author has killed or blocked need no gate, and are in neither.
+/// The live nodes that have no gate, by index.
 #[derive(Default)]
 pub struct Gateless {
     pub open: Vec<usize>,
+    /// Their author has blocked these, so they need none yet.
+    pub held: Vec<usize>,
     /// The file calls these done.
     pub finished: Vec<usize>,
 }
@@ -30,10 +32,15 @@ impl Gateless {
             match node.status {
                 Status::Done | Status::Unproven => gateless.finished.push(at),
                 _ if is_open(node) => gateless.open.push(at),
+                Status::Blocked => gateless.held.push(at),
                 _ => {}
             }
         }
         gateless
+    }
+
+    pub fn count(&self) -> usize {
+        self.open.len() + self.held.len() + self.finished.len()
     }
 }
 

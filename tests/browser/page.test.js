@@ -1,8 +1,9 @@
 // Using the page: what it says at a glance, and clicks, keys, search and filters.
 
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { pageOf } from "./graphs.js";
 import { allInView, card, cardIds, demo, launch, node, open, places, topo } from "./support.js";
@@ -172,4 +173,20 @@ test("without JavaScript it is a readable list", async (t) => {
   for (const { title } of JSON.parse(topo(shop.folder, ["status", "--json"])).nodes) {
     assert.ok(await page.getByText(title).isVisible());
   }
+});
+
+test("an imported plan shows what is ready by title and priority, and the way to proof", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "topo-import-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const issues = [
+    { id: "x1", title: "Some day", priority: 4 },
+    { id: "x2", title: "Right now", priority: 0 },
+    { id: "x3", title: "Not yet", status: "deferred" },
+  ];
+  writeFileSync(join(folder, "issues.jsonl"), issues.map((issue) => JSON.stringify(issue)).join("\n"));
+  topo(folder, ["import", "issues.jsonl"]);
+  const page = await open(t, browser, join(folder, "topology/topology.html"));
+  assert.match(await panel(page), /2 ready nodes with no gate\.\s+topo plan --gates[^]*Right now[^]*Some day/);
+  await card(page, "x3").click();
+  assert.match(await panel(page), /topo set x3 --status todo/);
 });

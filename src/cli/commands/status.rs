@@ -101,7 +101,7 @@ impl Report<'_> {
             stuck: self.assessment.is_stuck(),
             critical_path: self.ids(&self.critical_path),
             needs_a_person: self.ids(&self.for_a_person),
-            without_gate: self.gateless.open.len() + self.gateless.finished.len(),
+            without_gate: self.gateless.count(),
             course: self.course.as_ref(),
             effort: self.snapshot.topology.effort(None),
             criteria: ideal::table(&self.snapshot.topology, |at| self.assessment[at].state),
@@ -142,11 +142,14 @@ impl Report<'_> {
                 ));
             }
         }
-        let Gateless { open, finished } = &self.gateless;
-        if open.len() + finished.len() > 0 {
-            let (open, finished) = (open.len(), finished.len());
-            let counts = format!("{} ({open} open, {finished} finished)", open + finished);
-            say(Line::new(DOUBT, "without a gate: ").and(PLAIN, counts));
+        if self.gateless.count() > 0 {
+            let Gateless { open, held, finished } = &self.gateless;
+            let sorts = [(open, "open"), (held, "held"), (finished, "finished")];
+            let sorts = sorts.iter().filter(|(nodes, _)| !nodes.is_empty());
+            let sorts =
+                text::join(sorts.map(|(nodes, sort)| format!("{} {sort}", nodes.len())), ", ");
+            say(Line::new(DOUBT, "without a gate: ")
+                .and(PLAIN, format!("{} ({sorts})", self.gateless.count())));
         }
         if self.critical_path.len() > 1 {
             say(Line::new(BOLD, "critical path: ")
