@@ -1,12 +1,11 @@
 // Using the page: what it says at a glance, and clicks, keys, search and filters.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { pageOf } from "./graphs.js";
-import { allInView, card, cardIds, demo, launch, node, open, places, topo } from "./support.js";
+import { allInView, card, cardIds, demo, launch, newFolder, node, open, places, topo } from "./support.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -176,8 +175,7 @@ test("without JavaScript it is a readable list", async (t) => {
 });
 
 test("an imported plan shows what is ready by title and priority, and the way to proof", async (t) => {
-  const folder = mkdtempSync(join(tmpdir(), "topo-import-"));
-  t.after(() => rmSync(folder, { recursive: true }));
+  const folder = newFolder();
   const issues = [
     { id: "x1", title: "Some day", priority: 4 },
     { id: "x2", title: "Right now", priority: 0 },
