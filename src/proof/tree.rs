@@ -123,12 +123,19 @@ impl Listing {
     }
 
     pub fn every_part(&self) -> Parts {
-        self.files
-            .iter()
-            .map(|(path, content)| {
-                (path.to_string_lossy().into_owned(), content.describe(Digest::short))
-            })
-            .collect()
+        let mut parts = Parts::new();
+        for (path, content) in &self.files {
+            let part = parts.entry(path.to_string_lossy().into_owned()).or_default();
+            let described = content.describe(Digest::short);
+            // Names that are not UTF-8 may read alike. Their one part then stands for them all.
+            *part = if path.to_str().is_some() && part.is_empty() {
+                described
+            } else {
+                let name = path.as_os_str().as_bytes();
+                Fields::new("part").add(&*part).add(name).add(described).finish().short()
+            };
+        }
+        parts
     }
 }
 
