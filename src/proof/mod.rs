@@ -1,6 +1,7 @@
 //! What is true now: digests of files, each node's key, and from them its state.
 
 mod assessment;
+mod beyond;
 mod digest;
 mod explain;
 mod frontier;

@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::beyond;
 use super::digest::{Digest, Fields};
 use super::walk::{self, Walker};
 use crate::model::{Parts, Pattern, Topology};
@@ -83,7 +84,8 @@ pub enum Content {
         digest: Digest,
         executable: bool,
     },
-    /// The digest is of the link's target, as a path.
+    /// The digest is of the link's target, as a path. In a pattern's listing it also holds what
+    /// the link leads to, if that is outside the workdir.
     Link(Digest),
     /// A pipe, socket or device. It is never opened.
     Special,
@@ -157,7 +159,15 @@ impl<'a> Tree<'a> {
         if let Some(listing) = self.listings.get(pattern) {
             return Ok(Rc::clone(listing));
         }
-        let listing = Rc::new(self.listing_without(pattern, &[])?);
+        let (workdir, mut files) = (self.open()?.0, self.files(pattern, &[])?);
+        for (name, content) in &mut files {
+            let Content::Link(digest) = content else { continue };
+            let is_named = name == Path::new(pattern.path());
+            if let Some(far) = beyond::digest(self.scope, workdir, &workdir.join(name), is_named) {
+                *digest = Fields::new("link").add(*digest).add(far).finish();
+            }
+        }
+        let listing = Rc::new(Listing::new(files));
         self.listings.insert(pattern.clone(), Rc::clone(&listing));
         Ok(listing)
     }
@@ -168,6 +178,14 @@ impl<'a> Tree<'a> {
         pattern: &Pattern,
         except: &[Pattern],
     ) -> Result<Listing, TreeError> {
+        self.files(pattern, except).map(Listing::new)
+    }
+
+    fn files(
+        &mut self,
+        pattern: &Pattern,
+        except: &[Pattern],
+    ) -> Result<BTreeMap<PathBuf, Content>, TreeError> {
         let workdir = self.open()?.0;
         let mut files = BTreeMap::new();
         for path in self.find(pattern, except, true)? {
@@ -177,7 +195,7 @@ impl<'a> Tree<'a> {
             };
             files.extend(content.map(|content| (paths::relative(workdir, &path), content)));
         }
-        Ok(Listing::new(files))
+        Ok(files)
     }
 
     /// Where the files that `pattern` covers are, or would be. None of them is read.
@@ -223,8 +241,8 @@ impl<'a> Tree<'a> {
         let mut base = workdir.join(pattern.base());
         let mut found = Vec::new();
         if !pattern.is_glob() && base.is_symlink() {
-            // The gate reads through a link that its node names, so the proof does too, as far
-            // as the edge of the workdir.
+            // The gate reads through a link that its node names, so the proof does too.
+            // Past the edge of the workdir, `beyond` takes over.
             let target = base.canonicalize().ok().filter(|target| target.starts_with(*workdir));
             found.push(base);
             let Some(target) = target else { return Ok(found) };
@@ -248,7 +266,7 @@ pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
     Ok(read(path)?.map(|content| content.describe(Digest::to_string)))
 }
 
-fn read(path: &Path) -> Result<Option<Content>, TreeError> {
+pub(super) fn read(path: &Path) -> Result<Option<Content>, TreeError> {
     let content = fs::symlink_metadata(path).and_then(|metadata| {
         Ok(if metadata.is_file() {
             Content::File {
