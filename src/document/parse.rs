@@ -54,6 +54,9 @@ pub fn parse(text: &str) -> Result<Parsed, Vec<Diagnostic>> {
     if !conflicts.is_empty() {
         return Err(conflicts);
     }
+    if let Some(limit) = too_many_nodes(text) {
+        return Err(vec![limit]);
+    }
     let builder =
         TreeBuilder::new(HtmlTreeSink::new(Html::new_document()), TreeBuilderOpts::default());
     let options = TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() };
@@ -87,6 +90,18 @@ pub fn parse(text: &str) -> Result<Parsed, Vec<Diagnostic>> {
     }
 }
 
+/// Counts every `<article`, even in a comment. By the time that the parser had found as many
+/// nodes, their tree would take gigabytes.
+fn too_many_nodes(text: &str) -> Option<Diagnostic> {
+    const OPENER: &str = "<article";
+    let at = memchr::memchr_iter(b'<', text.as_bytes())
+        .filter(|&at| typos::starts_with(&text[at..], OPENER))
+        .nth(MAX_NODES)?;
+    let message = "the file has more than 500,000 nodes, which is the limit";
+    let fix = "split the job into several topologies";
+    Some(Diagnostic::at(Code::Limit, at..at + OPENER.len(), message, fix))
+}
+
 pub fn too_deep(at: Range<usize>) -> Diagnostic {
     let message = format!("elements are nested more than {MAX_DEPTH} deep, which is the limit");
     Diagnostic::at(Code::Limit, at, message, "look above for end tags that were left out")
@@ -113,7 +128,6 @@ struct Notes {
     suspect: Option<Diagnostic>,
     /// Where the last tag or comment ended, if what follows it is not meant as prose.
     between: Option<usize>,
-    nodes: usize,
     viewer: (Option<Range<usize>>, Option<Range<usize>>),
     errors: Vec<Diagnostic>,
     limit: Option<Diagnostic>,
@@ -221,16 +235,7 @@ impl Tracker<'_> {
             _ => {}
         }
 
-        notes.nodes += usize::from(is_node);
-        if notes.nodes > MAX_NODES {
-            let message = "the file has more than 500,000 nodes, which is the limit";
-            notes.limit = Some(Diagnostic::at(
-                Code::Limit,
-                span,
-                message,
-                "split the job into several topologies",
-            ));
-        } else if notes.extents.len().is_multiple_of(64)
+        if notes.extents.len().is_multiple_of(64)
             && (self.open_elements() > 3 * MAX_DEPTH || html.tree.nodes().len() > span.end + 64)
         {
             // The tree builder slows with depth, and reopens each unclosed <b> in every paragraph,
