@@ -17,7 +17,7 @@ mod viewer;
 mod tests;
 
 pub use excerpt::Excerpt;
-pub use source::{MAX_BYTES, Source, read_file};
+pub use source::{MAX_BYTES, Source, read_file, read_text};
 
 pub use viewer::SCRIPT as VIEWER_SCRIPT;
 
@@ -75,6 +75,12 @@ impl Document {
         if bytes == self.bytes() {
             return Ok(None);
         }
+        source::check_size(bytes.len() as u64).map_err(|error| {
+            Invalid::new(
+                format!("the file was not written: with this change {error}"),
+                "split the job into several topologies",
+            )
+        })?;
         let result = Self::read(bytes);
         if *result.topology != *wanted || result.errors.len() > self.errors.len() {
             let cause = result.errors.first().map(|error| error.message.as_str());

@@ -15,15 +15,25 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     if !metadata.is_file() {
         return Err(io::Error::other("it is not an ordinary file"));
     }
-    if metadata.len() > MAX_BYTES {
-        return Err(io::Error::new(
-            io::ErrorKind::FileTooLarge,
-            format!("it is over the limit of {} MiB", MAX_BYTES >> 20),
-        ));
-    }
+    check_size(metadata.len())?;
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    check_size(bytes.len() as u64).map(|()| bytes)
+}
+
+pub fn check_size(bytes: u64) -> io::Result<()> {
+    match bytes > MAX_BYTES {
+        true => Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is over the limit of {} MiB", MAX_BYTES >> 20),
+        )),
+        false => Ok(()),
+    }
+}
+
+/// [`read_file`], for one that has to be UTF-8.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    String::from_utf8(read_file(path)?).map_err(io::Error::other)
 }
 
 /// Replaces a range of the text.
