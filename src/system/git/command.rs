@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Output};
 use std::{fmt, io};
 
+use super::pipes;
 use crate::system::process;
 
 /// What a hook or an alias may have left set, and would point git at another repository.
@@ -120,8 +121,9 @@ impl Git {
         if let Some(input) = &self.input {
             self.command.stdin(process::as_input(input)?);
         }
-        let output =
-            self.command.output().map_err(|error| Error(format!("cannot run git: {error}")))?;
+        let folder = self.command.get_current_dir().map(Path::to_owned).unwrap_or_default();
+        let output = pipes::releasing(&folder, || self.command.output())
+            .map_err(|error| Error(format!("cannot run git: {error}")))?;
         if output.status.code().is_some_and(|code| code <= most) {
             return Ok(output);
         }

@@ -6,6 +6,7 @@
 mod command;
 mod diff;
 mod index;
+mod pipes;
 mod worktree;
 
 use std::collections::HashSet;

@@ -1,0 +1,52 @@
+//! Git opens each `.gitignore` and `.gitattributes` without asking what it is, and on a pipe would
+//! wait for ever. Here it is given an empty one, which is how keys read it too.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
+use std::thread;
+use std::time::Duration;
+
+use rustix::fs::OFlags;
+
+const NAMES: [&str; 2] = [".gitignore", ".gitattributes"];
+/// Nearly every call is over sooner, and so costs no search.
+const PATIENCE: Duration = Duration::from_secs(1);
+const BETWEEN_RELEASES: Duration = Duration::from_millis(10);
+
+/// Does `call`, which runs git in `folder`.
+pub fn releasing<T>(folder: &Path, call: impl FnOnce() -> T) -> T {
+    thread::scope(|threads| {
+        let (_going_on, end) = mpsc::channel::<()>();
+        let _ = thread::Builder::new().spawn_scoped(threads, move || release(folder, &end));
+        call()
+    })
+}
+
+fn release(folder: &Path, end: &Receiver<()>) {
+    let outlasts = |time| end.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+    let pipes = if outlasts(PATIENCE) { find(folder, end) } else { Vec::new() };
+    while !pipes.is_empty() && outlasts(BETWEEN_RELEASES) {
+        for pipe in &pipes {
+            // A writer that comes and goes. It fails unless someone is waiting to read.
+            let without_waiting = OFlags::NONBLOCK.bits().cast_signed();
+            let _ = File::options().write(true).custom_flags(without_waiting).open(pipe);
+        }
+    }
+}
+
+fn find(top: &Path, end: &Receiver<()>) -> Vec<PathBuf> {
+    let (mut pipes, mut folders) = (Vec::new(), vec![top.to_owned()]);
+    while let Some(folder) = folders.pop().filter(|_| end.try_recv() == Err(TryRecvError::Empty)) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
+            if kind.is_dir() && name != ".git" {
+                folders.push(entry.path());
+            } else if kind.is_fifo() && NAMES.iter().any(|known| name == *known) {
+                pipes.push(entry.path());
+            }
+        }
+    }
+    pipes
+}
