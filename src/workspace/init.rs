@@ -89,12 +89,17 @@ impl Init {
         let unwritable = |error| Error::unwritable(&folder, &error);
         let folder =
             fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(unwritable)?;
-        let settings = self.settings_for(&workdir, workdir_setting(&folder, &workdir))?;
-        let file = folder.join(match home {
+        let name = match home {
             Home::File(file) => file.file_name().unwrap_or_default(),
             _ => FILE_NAME.as_ref(),
-        });
-        let workspace = Workspace::at(file.canonicalize().unwrap_or(file), None);
+        };
+        // A link is kept, and the workspace is where it leads.
+        let workspace = match folder.join(name) {
+            link if link.is_symlink() => Workspace::locate(Some(&link), None)?,
+            file => Workspace::at(file, None),
+        };
+        let folder = workspace.folder().to_owned();
+        let settings = self.settings_for(&workdir, workdir_setting(&folder, &workdir))?;
 
         let _lock = workspace.lock()?;
         let old = workspace.file.exists().then(|| workspace.read()).transpose()?;
@@ -123,7 +128,7 @@ impl Init {
         ["nodes", "maps"]
             .iter()
             .try_for_each(|name| fs::create_dir_all(folder.join(name)))
-            .map_err(unwritable)?;
+            .map_err(|error| Error::unwritable(&folder, &error))?;
         Ok((workspace, kept))
     }
 
