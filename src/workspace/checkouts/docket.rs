@@ -1,11 +1,11 @@
 //! The reviews that a checkout is due, and those that it has had.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Change, DUE};
+use crate::document;
 use crate::model::{Id, Node, Review};
 use crate::system::atomic;
 use crate::workspace::{Error, Result, Signed, Site, Workspace, new_yard};
@@ -32,12 +32,15 @@ impl Workspace {
     pub fn docket(&self, id: &Id) -> Result<Docket> {
         let (home, submitted) = (self.checkout_home(id), self.submitted(id));
         let unreadable = |error: std::io::Error| Error::unreadable(&home, &error);
-        let due = fs::read_to_string(home.join(DUE)).map_err(unreadable)?;
-        let mut docket = Docket { reviews: Vec::new(), due: due.lines().map(Into::into).collect() };
+        // As JSON, a list that has been cut short is an error, and not a shorter list.
+        let due = document::read_file(&home.join(DUE))
+            .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+            .map_err(unreadable)?;
+        let mut docket = Docket { reviews: Vec::new(), due };
         let files = (0..).map(|nth| heard_at(&home, nth));
         for file in files.take_while(|file| file.exists()) {
             let Heard { tree, lens, agent, review } =
-                serde_json::from_slice(&fs::read(file).map_err(unreadable)?)
+                serde_json::from_slice(&document::read_file(&file).map_err(unreadable)?)
                     .map_err(|error| unreadable(error.into()))?;
             let Some(lens) = Signed::LENSES.into_iter().find(|known| *known == lens) else {
                 continue;

@@ -12,6 +12,7 @@ use super::{
     Close, Error, Opening, Result, Running, Setback, Signed, Site, Snapshot, Start, Survey, Terms,
     Worker, Workspace, new_yard,
 };
+use crate::document;
 use crate::model::{FollowUp, Hold, Id, Node, Outcome, Setting, Usage, text};
 use crate::system::git::{Diff, Index, Template, Worktree};
 use crate::system::process::{self, Ending};
@@ -119,7 +120,7 @@ impl Workspace {
         // What the setup changed, such as a lock file, is not the worker's doing.
         let base = site.tree_of(&worktree.index, node)?;
         with_copy.then(|| self.check_out(site, &home.join(COPY), commit)).transpose()?;
-        atomic::write(&home.join(DUE), lenses.join("\n").as_bytes())
+        atomic::write_json(&home.join(DUE), &lenses)
             .and_then(|()| atomic::write(&home.join(BASE), base.as_bytes()))
             .map_err(|error| Error::unwritable(&home, &error))
     }
@@ -178,12 +179,12 @@ impl Workspace {
     }
 
     fn submitted(&self, id: &Id) -> Option<String> {
-        fs::read_to_string(self.checkout_home(id).join(SUBMITTED)).ok()
+        document::read_text(&self.checkout_home(id).join(SUBMITTED)).ok()
     }
 
     fn change(&self, site: &Site, node: &Node, scratch: &Path) -> Result<Change> {
         let home = self.checkout_home(&node.id);
-        let base = fs::read_to_string(home.join(BASE)).map_err(|_| {
+        let base = document::read_text(&home.join(BASE)).map_err(|_| {
             Error::refused(
                 format!("node \"{}\" has no checkout", node.id),
                 format!("topo workflow open {}", node.id),
