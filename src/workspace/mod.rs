@@ -84,11 +84,13 @@ pub use transaction::Assessed;
 pub use verdict::{Cause, Ruling, Verdict};
 pub use verify::check_live;
 
+use crate::document;
 use crate::model::{Effort, Id, Setting, Topology};
 use crate::system::{atomic, paths};
 
 const FILE_NAME: &str = "topology.html";
 const DEFAULT_FOLDER: &str = "topology";
+const IGNORE_ALL: &[u8] = b"*\n";
 
 /// A topology file and the folder that it is in. Nothing is read until an operation asks.
 #[derive(Clone, Debug)]
@@ -169,8 +171,13 @@ impl Workspace {
 
     fn make_scratch(&self) -> Result<PathBuf> {
         let scratch = self.scratch();
-        let made = fs::create_dir_all(&scratch)
-            .and_then(|()| atomic::create(&scratch.join(".gitignore"), b"*\n"));
+        let rules = scratch.join(".gitignore");
+        if document::read_file(&rules).is_ok_and(|found| found == IGNORE_ALL) {
+            return Ok(scratch);
+        }
+        // Damaged rules would let logs and leases into the user's next commit.
+        let _ = paths::remove_all(&rules);
+        let made = fs::create_dir_all(&scratch).and_then(|()| atomic::create(&rules, IGNORE_ALL));
         made.map_err(|error| Error::unwritable(&scratch, &error))?;
         Ok(scratch)
     }
