@@ -4,6 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::ordinary;
+
 /// Held until dropped, or until the process dies.
 ///
 /// The lock has a file of its own, which is never replaced: a lock on the file being saved would
@@ -18,7 +20,7 @@ pub enum Share {
 
 impl Lock {
     pub fn acquire(path: &Path) -> io::Result<Self> {
-        let file = File::options().create(true).append(true).open(path)?;
+        let file = ordinary::append(path)?;
         loop {
             match file.lock() {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -66,7 +68,7 @@ pub struct Beacon {
 impl Beacon {
     pub fn light(path: PathBuf) -> io::Result<Self> {
         path.parent().map(fs::create_dir_all).transpose()?;
-        let file = File::options().create(true).append(true).open(&path)?;
+        let file = ordinary::append(&path)?;
         file.lock_shared()?;
         Ok(Self { path, _lock: Lock(file) })
     }

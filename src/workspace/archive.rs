@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, Site, Snapshot, Workspace};
+use crate::document;
 use crate::model::Id;
 use crate::system::git::{Diff, Edit, Repository};
 use crate::system::{atomic, paths};
@@ -70,7 +71,7 @@ impl Workspace {
     /// reviewer would be shown only the last of several attempts.
     pub fn baseline(&self, name: &str, commit: &str, site: &Site) -> Result<String> {
         let file = self.vault(&self.as_read()?).join("baselines").join(name);
-        match fs::read_to_string(&file).ok().filter(|kept| site.repository.has(kept)) {
+        match document::read_text(&file).ok().filter(|kept| site.repository.has(kept)) {
             Some(kept) => Ok(kept),
             None => {
                 let written = atomic::create(&file, b"").and_then(|_| fs::write(&file, commit));

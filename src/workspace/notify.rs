@@ -1,9 +1,9 @@
 //! `th:notify`: telling the owner, by a command of theirs. Nothing depends on it.
 
-use std::fs;
 use std::time::Duration;
 
 use super::{Assessed, Snapshot, Workspace, last_lines};
+use crate::document;
 use crate::model::{Setting, text};
 use crate::system::process::{self, Ending, Supervision};
 
@@ -47,7 +47,7 @@ impl Workspace {
         snapshot.topology.settings.get(Setting::Notify)?;
         let course = self.course(snapshot, &assessed.assessment, assessed.is_sealed)?;
         let (file, phase) = (self.own_scratch("phase"), <&str>::from(course.phase));
-        let is_new = fs::read_to_string(&file).ok().as_deref() != Some(phase);
+        let is_new = document::read_text(&file).ok().as_deref() != Some(phase);
         (is_new && self.replace(&file, None, phase.as_bytes()).is_ok())
             .then(|| format!("phase {phase}; it lacks {}", course.lacks))
     }

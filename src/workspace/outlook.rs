@@ -8,6 +8,7 @@ use super::{Error, Result, Workspace};
 use crate::document::{self, Source};
 use crate::model::{Id, State};
 use crate::proof::Digest;
+use crate::system::paths;
 
 #[derive(Serialize)]
 pub struct Outlook {
@@ -93,6 +94,7 @@ impl Workspace {
         }
         reminders.since_progress = reminders.since_progress.saturating_add(1);
         fs::create_dir_all(&folder)
+            .and_then(|()| paths::remove_all(&file))
             .and_then(|()| fs::write(&file, serde_json::to_vec(&reminders)?))
             .map_err(|error| Error::unwritable(&file, &error))?;
         Ok(reminders.since_progress)

@@ -1,7 +1,5 @@
 //! A node's spec, `nodes/<id>.md`: the part of its brief that people write in prose.
 
-use std::fs;
-
 use askama::Template;
 
 use super::{Error, Result, Workspace};
@@ -56,7 +54,7 @@ impl Workspace {
     /// The text of the node's spec, if it is where `topo` would have put it.
     pub fn own_spec(&self, node: &Node) -> Option<String> {
         let spec = node.spec.as_ref().filter(|&spec| *spec == default_path(&node.id))?;
-        String::from_utf8(document::read_file(&self.folder().join(spec)).ok()?).ok()
+        document::read_text(&self.folder().join(spec)).ok()
     }
 
     /// Writes `spec` for the node. If it has one already, only the notes are replaced, and only if
@@ -72,8 +70,7 @@ impl Workspace {
         if atomic::create(&path, spec.as_bytes()).map_err(unwritable)? {
             return Ok(true);
         }
-        let present = document::read_file(&path).ok().and_then(|it| String::from_utf8(it).ok());
-        let Some(present) = present else { return Ok(false) };
+        let Ok(present) = document::read_text(&path) else { return Ok(false) };
         let (old, new) = (notes_in(&present), notes_in(spec));
         if old == new || !replaceable(old) {
             return Ok(old == new);
@@ -93,7 +90,7 @@ impl Workspace {
         else {
             return Ok(());
         };
-        let Ok(present) = fs::read_to_string(&path) else { return Ok(()) };
+let Ok(present) = document::read_text(&path) else { return Ok(()) };
         let (before, after) = (render(old, &Notes::default())?, render(new, &Notes::default())?);
         let (before, after): (Vec<_>, Vec<_>) =
             (before.split(HEADING).collect(), after.split(HEADING).collect());

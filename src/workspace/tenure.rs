@@ -1,6 +1,6 @@
 //! One run at a time for each graph, and clearing up after the last one.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, Snapshot, Workspace, now};
-use crate::system::{Lock, Share, Yard, atomic, paths};
+use crate::document;
+use crate::system::{Lock, Share, Yard, atomic, ordinary, paths};
 
 /// A runner that was just killed may take a moment to let go.
 const TRIES: u32 = 20;
@@ -41,7 +42,7 @@ impl Workspace {
         let (lock, record) = (vault.join("run.lock"), vault.join("run.json"));
         let unwritable = |error| Error::unwritable(&vault, &error);
         fs::create_dir_all(&vault).map_err(unwritable)?;
-        File::options().create(true).append(true).open(&lock).map_err(unwritable)?;
+        ordinary::append(&lock).map_err(unwritable)?;
 
         let mut taken = None;
         for _ in 0..TRIES {
@@ -51,8 +52,9 @@ impl Workspace {
                 None => thread::sleep(BETWEEN_TRIES),
             }
         }
-        let last =
-            fs::read(&record).ok().and_then(|bytes| serde_json::from_slice::<Runner>(&bytes).ok());
+        let last = document::read_file(&record)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Runner>(&bytes).ok());
         let Some(lock) = taken else {
             let which = last.map(|last| format!(": process {}, since {}", last.pid, last.since));
             return Err(Error::refused(

@@ -10,7 +10,7 @@ use crate::document::{self, Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
 use crate::proof::{Assessment, Leases, gate_digest};
-use crate::system::{Lock, atomic, paths::friendly};
+use crate::system::{Lock, atomic, ordinary, paths::friendly};
 
 /// How often a change is made again because an editor saved the file in the middle of it.
 const TRIES: usize = 5;
@@ -171,6 +171,8 @@ impl Workspace {
 
     pub(super) fn lock(&self) -> Result<Lock> {
         super::refuse_within_attempt()?;
+        // A link to a device would put the scratch folder among the devices.
+        ordinary::check(&self.file).map_err(|error| Error::unreadable(&self.file, &error))?;
         let path = self.make_scratch()?.join("lock");
         Lock::acquire(&path).map_err(|error| Error::unwritable(&path, &error))
     }
