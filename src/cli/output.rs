@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 
 use crate::model::{State, text};
 
@@ -67,11 +68,28 @@ pub fn raw(bytes: &[u8]) {
 pub fn json(value: &impl Serialize) {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     check(
-        serde_json::to_writer(&mut stdout, value)
+        value
+            .serialize(&mut Serializer::with_formatter(&mut stdout, Inert))
             .map_err(io::Error::from)
             .and_then(|()| writeln!(stdout))
             .and_then(|()| stdout.flush()),
     );
+}
+
+/// JSON has to escape only the first 32 characters, and a terminal acts on others too.
+struct Inert;
+
+impl Formatter for Inert {
+    fn write_string_fragment<W>(&mut self, writer: &mut W, mut rest: &str) -> io::Result<()>
+    where
+        W: Write + ?Sized,
+    {
+        while let Some((at, c)) = rest.char_indices().find(|&(_, c)| text::drives_terminals(c)) {
+            write!(writer, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
+            rest = &rest[at + c.len_utf8()..];
+        }
+        writer.write_all(rest.as_bytes())
+    }
 }
 
 /// A line of commentary.

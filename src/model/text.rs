@@ -36,10 +36,14 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
 }
 
+/// Whether `c` is a control character, or changes the direction of the text around it.
+pub fn drives_terminals(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` without anything that a terminal would act on: escape sequences are dropped, and other
 /// control characters, apart from tabs and line ends, are shown as `\u{fffd}`.
 pub fn printable(text: &str) -> String {
-    let is_bidi = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut plain = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
@@ -50,7 +54,7 @@ pub fn printable(text: &str) -> String {
             }
             '\r' if chars.peek() == Some(&'\n') => {}
             '\r' | '\n' => plain.push('\n'),
-            c if (c.is_control() && c != '\t') || is_bidi(c) => plain.push('\u{fffd}'),
+            c if c != '\t' && drives_terminals(c) => plain.push('\u{fffd}'),
             c => plain.push(c),
         }
     }
