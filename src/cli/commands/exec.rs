@@ -109,8 +109,7 @@ impl Exec {
     fn prompt(&self) -> Result<String> {
         let prompt = match self.prompt.join(" ") {
             words if words == "-" || (words.is_empty() && !io::stdin().is_terminal()) => {
-                io::read_to_string(io::stdin())
-                    .map_err(|error| Error::unreadable(Path::new("stdin"), &error))?
+                super::read_input(Path::new("-"))?
             }
             words => words,
         };

@@ -1,6 +1,5 @@
 //! The commands that a workflow runs for each node.
 
-use std::io;
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
@@ -123,8 +122,7 @@ impl Submit {
 impl Review {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let said = io::read_to_string(io::stdin())
-            .map_err(|error| Error::unreadable(Path::new("stdin"), &error))?;
+        let said = crate::cli::commands::read_input(Path::new("-"))?;
         let review = read_json(&said).and_then(serde_json::from_value).map_err(|error| {
             Error::usage(format!("that is not a verdict: {error}"), "give one review, as JSON")
         })?;
