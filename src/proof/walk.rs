@@ -14,6 +14,9 @@ use ignore::gitignore::Gitignore;
 use super::TreeError;
 use crate::system::paths;
 
+/// A larger `.gitignore` is passed over, as it could not be held in memory.
+const MOST_RULE_BYTES: u64 = 100 << 20;
+
 /// The `.gitignore` files that apply in a folder, innermost first.
 #[derive(Clone, Default)]
 struct Rules(Option<Rc<(Gitignore, Rules)>>);
@@ -22,7 +25,7 @@ impl Rules {
     fn entering(&self, folder: &Path) -> Self {
         let file = folder.join(".gitignore");
         // As in git, a line that cannot be read is passed over.
-        if file.is_file() {
+        if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_RULE_BYTES) {
             Self(Some(Rc::new((Gitignore::new(file).0, self.clone()))))
         } else {
             self.clone()
