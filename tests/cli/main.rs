@@ -25,6 +25,7 @@ mod looping;
 mod manual;
 mod mcp;
 mod mock;
+mod model;
 mod pins;
 mod planning;
 mod proof;
