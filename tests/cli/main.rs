@@ -21,6 +21,7 @@ mod job;
 mod judging;
 mod landing;
 mod leases;
+mod limits;
 mod looping;
 mod manual;
 mod mcp;
