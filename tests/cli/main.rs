@@ -27,6 +27,7 @@ mod manual;
 mod mcp;
 mod mock;
 mod model;
+mod peers;
 mod pins;
 mod planning;
 mod proof;
