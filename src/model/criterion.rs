@@ -1,5 +1,6 @@
 //! Criteria: what the ideal outcome is, apart from any plan for reaching it.
 
+use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{Attribute, Id, Node, list};
@@ -28,7 +29,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Criterion {
     pub id: Id,
     pub text: String,

@@ -4,6 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use bitcode::{Decode, Encode};
+
 use super::Invalid;
 
 const UNITS: [(u64, &[&str]); 5] = [
@@ -17,7 +19,7 @@ const UNITS: [(u64, &[&str]); 5] = [
 /// Far enough for any job, and near enough to add to any clock.
 const LONGEST_MILLIS: f64 = 365.0 * 86_400_000.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Span {
     millis: u64,
 }

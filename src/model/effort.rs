@@ -1,5 +1,7 @@
 //! Effort: one word that fits the spending to the job.
 
+use bitcode::{Decode, Encode};
+
 use super::{Attribute, Node, Reasoning, Setting, Topology};
 
 words! {
@@ -31,7 +33,7 @@ pub struct Defaults {
 }
 
 /// `--effort`. It travels with a topology in memory, and is no part of what the file says.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct EffortFlag(pub Option<Effort>);
 
 impl PartialEq for EffortFlag {

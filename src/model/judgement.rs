@@ -2,12 +2,13 @@
 
 use std::str::FromStr;
 
+use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{Id, Invalid, Node, Opinion, Record, Severity};
 
 /// A review, in brief. `REVIEW.md` has all of it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Reviewed {
     pub verdict: Opinion,
     pub lens: String,
@@ -19,7 +20,16 @@ pub struct Reviewed {
 
 /// From 0 to 10.
 #[derive(
-    Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, schemars::JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    PartialOrd,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+    Encode,
+    Decode,
 )]
 #[serde(try_from = "f64")]
 pub struct Rating(f64);
@@ -36,7 +46,7 @@ Outdated = "outdated",
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Score {
     pub signal: Signal,
     /// Cooperation and defection. Only a rating of a plan has them.
@@ -48,7 +58,7 @@ pub struct Score {
 }
 
 /// The node was replaced by a subgraph, and is now its last node.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Repair {
     pub added: Vec<Id>,
     pub reason: String,
@@ -64,7 +74,7 @@ words! {
 }
 
 /// Why `topo` added a node.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Origin {
     pub how: Descent,
     /// The node that was repaired or reviewed. The last review is of none.

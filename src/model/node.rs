@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use bitcode::{Decode, Encode};
+
 use super::{Attribute, Id, Invalid, Pattern, Record, Span, Status, list, words};
 
 words! {
@@ -48,7 +50,7 @@ words! {
 const DEFAULT_PRIORITY: u8 = 2;
 const AWAITS_GATE: &str = "it has no gate yet";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Node {
     pub id: Id,
     pub title: String,

@@ -3,13 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use bitcode::{Decode, Encode};
 use serde::Serialize;
 
 use super::Invalid;
 
 /// A declared path in its one spelling: forward slashes, no `.` or `..` parts, no line anchor.
 /// `.` is the whole workdir. A typed trailing slash is kept, since it says "folder".
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Encode, Decode)]
 pub struct Pattern(String);
 
 impl Pattern {

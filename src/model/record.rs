@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{Hold, Node, Origin, Pattern, Repair, Reviewed, Score, Usage};
@@ -9,7 +10,7 @@ use super::{Hold, Node, Origin, Pattern, Repair, Reviewed, Score, Usage};
 /// Names and their short digests. A key settles whether something changed; parts say what.
 pub type Parts = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Record {
     Receipt(Receipt),
     Attempt(Attempt),
@@ -25,7 +26,7 @@ pub enum Record {
 }
 
 /// Evidence that a gate passed, and on what.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Receipt {
     /// `scheme:hex`.
     pub key: String,
@@ -65,7 +66,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Attempt {
     /// An [`Outcome`], kept as text so that one from a later release still counts.
     pub outcome: String,
@@ -83,7 +84,7 @@ impl Attempt {
 }
 
 /// A decision that a run has left to the node's owner. It holds for as long as the gate's text does.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Held {
     pub hold: Hold,
     pub gate: String,
@@ -91,7 +92,7 @@ pub struct Held {
 }
 
 /// Why the last attempt or recheck failed. A node holds one at most, until it passes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Failure {
     pub cause: String,
     pub at: Option<String>,
@@ -99,7 +100,7 @@ pub struct Failure {
 }
 
 /// What a protected path held before the work began.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Pin {
     pub path: Pattern,
     pub files: Parts,
@@ -116,14 +117,14 @@ words! {
 }
 
 /// Something that a gate once showed. It holds for as long as the gate's text does.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Seen {
     pub sight: Sight,
     pub gate: String,
 }
 
 /// What the last import gave a node, so that the next can tell the file's changes from its owner's.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Imported {
     /// The format, and the plan's name if it has one.
     pub source: String,
@@ -136,7 +137,7 @@ pub struct Imported {
 }
 
 /// Evidence that every gate passed on one tree.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Seal {
     pub key: String,
     pub at: Option<String>,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use bitcode::{Decode, Encode};
+
 use super::{Effort, Invalid, Pattern, Persona, Span, list, text, words};
 
 /// The newest `th:version` that this build reads, and the one it writes.
@@ -133,7 +135,7 @@ pub fn reviewers(text: &str) -> Result<u32, Invalid> {
 }
 
 /// The settings as typed. An accessor gives the default for one that is absent or unreadable.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Settings(BTreeMap<Setting, String>);
 
 impl Settings {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::{Criterion, EffortFlag, Id, Node, Parts, Seal, Settings, Span};
 
 pub const MAX_NODES: usize = 500_000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Topology {
     pub settings: Settings,
     /// In document order. Everything computed from a topology names nodes by their index here.
@@ -42,7 +43,7 @@ words! {
 }
 
 /// A group of nodes. Its members wait for its `deps`, and its `blocks` wait for its members.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hyperedge {
     pub id: String,
@@ -65,7 +66,7 @@ impl Hyperedge {
 }
 
 /// What outlives a removed node, so that adding it again refills no budget.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Tombstone {
     pub attempts: u32,
     pub repairs: u32,

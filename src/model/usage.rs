@@ -4,12 +4,13 @@ use std::fmt;
 use std::ops::Add;
 use std::str::FromStr;
 
+use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use super::Invalid;
 
 /// Each part is there only if the executor reports it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Usage {
     pub seconds: Option<u64>,
     pub model: Option<String>,
@@ -17,7 +18,7 @@ pub struct Usage {
     pub cost: Option<Dollars>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
 pub struct Tokens {
     /// Cached ones included.
     pub input: u64,
@@ -25,7 +26,7 @@ pub struct Tokens {
 }
 
 /// Held in millionths, so that sums are exact.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Dollars(u64);
 
 const MILLION: f64 = 1e6;

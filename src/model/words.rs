@@ -11,6 +11,7 @@ macro_rules! words {
     ) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(bitcode::Encode, bitcode::Decode)]
         pub enum $name {
             $($(#[$variant_meta])* $variant,)+
         }

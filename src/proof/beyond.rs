@@ -4,11 +4,12 @@
 //! node that covers the link is proven with what is there.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::Scope;
 use super::digest::Digest;
-use super::tree::{self, Listing, Scope};
-use super::walk::Walker;
+use super::listing::{Content, Listing};
+use super::walk::{Found, Walker};
 use crate::system::paths;
 
 /// What is under these differs from one reader to the next, and may have no end.
@@ -26,9 +27,10 @@ pub fn digest(scope: &Scope, workdir: &Path, link: &Path, is_named: bool) -> Opt
     }
     let files = match is_named && target.is_dir() && !workdir.starts_with(&target) {
         true => Walker::new(&target).files(&target, true, |_| true).ok()?,
-        false => vec![target.clone()],
+        false => vec![Found::at(target.clone()).ok()??],
     };
-    let read = |file: PathBuf| Some((paths::relative(&target, &file), tree::read(&file).ok()??));
-    let files = files.into_iter().filter(|file| !scope.is_bookkeeping(file));
+    let read =
+        |file: Found| Some((paths::relative(&target, &file.path), Content::read(&file).ok()??));
+    let files = files.into_iter().filter(|file| !scope.is_bookkeeping(&file.path));
     Some(Listing::new(files.filter_map(read).collect()).digest)
 }

@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 /// Hex digits in a short digest: 64 bits, too many to match on purpose.
 const SHORT: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bitcode::Encode, bitcode::Decode)]
 pub struct Digest([u8; 32]);
 
 impl Digest {
@@ -34,9 +34,18 @@ impl Digest {
         self.hex(SHORT)
     }
 
+    pub fn to_hex(&self) -> String {
+        self.hex(64)
+    }
+
     fn hex(&self, digits: usize) -> String {
-        let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        nibbles.take(digits).filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
+        let mut hex = Vec::with_capacity(digits);
+        for byte in self.0.iter().take(digits / 2) {
+            hex.extend(
+                [byte >> 4, byte & 15].map(|nibble| b"0123456789abcdef"[usize::from(nibble)]),
+            );
+        }
+        String::from_utf8(hex).unwrap_or_default()
     }
 }
 

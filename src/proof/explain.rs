@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::key::{self, ALL_DEPS};
-use super::tree::ABSENT;
+use super::listing::ABSENT;
 use crate::model::{Node, Parts, Receipt};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

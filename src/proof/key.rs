@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::digest::{Digest, Fields};
-use super::tree::{MOST_PARTS, Tree, TreeError};
+use super::listing::MOST_PARTS;
+use super::tree::{Tree, TreeError};
 use crate::graph::{Dag, Vertex};
 use crate::model::{Attribute, Kind, Node, Parts, Pattern, Receipt, Topology};
 
@@ -162,7 +163,7 @@ impl<'a> Keys<'a> {
             .add(definition(node))
             .add(contents(node, &mut self.tree)?)
             .add(self.upstream(at).digest);
-        Ok(format!("{SCHEME}:{}", fields.finish()))
+        Ok([SCHEME, ":", &fields.finish().to_hex()].concat())
     }
 
     fn upstream(&mut self, at: usize) -> Rc<Upstream> {

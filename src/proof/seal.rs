@@ -3,7 +3,8 @@
 use super::assessment::Assessment;
 use super::digest::Fields;
 use super::key::{Keys, SCHEME};
-use super::tree::{Listing, Tree, TreeError};
+use super::listing::Listing;
+use super::tree::{Tree, TreeError};
 use crate::model::{Pattern, Setting, Status, Topology, text};
 use crate::policy::ideal;
 

@@ -1,25 +1,18 @@
 //! What the workdir holds: the contents behind each declared path.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{self, File};
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::beyond;
-use super::digest::{Digest, Fields};
-use super::walk::{self, Walker};
-use crate::model::{Parts, Pattern, Topology};
-use crate::system::paths;
+use foldhash::HashMap;
 
-/// A folder or glob with more files than this is recorded as one part, to keep receipts short.
-pub const MOST_PARTS: usize = 200;
-pub const ABSENT: &str = "absent";
-
-/// What `topo` and its workers write in the workspace, and so is no part of the work.
-const BOOKKEEPING: [&str; 5] = [".topo", "GOAL.md", "FINDINGS.md", "REVIEW.md", "maps"];
+use super::digest::Fields;
+use super::listing::{Content, Listing};
+use super::walk::{Found, Kind, Walker};
+use super::{Memo, Scope, beyond};
+use crate::model::Pattern;
 
 #[derive(Debug)]
 pub enum TreeError {
@@ -28,131 +21,24 @@ pub enum TreeError {
     Unreadable(PathBuf, io::Error),
 }
 
-/// Which files proof looks at: those in the workdir, less the workspace's bookkeeping.
-pub struct Scope {
-    workdir: Option<PathBuf>,
-    left_out: HashSet<PathBuf>,
-}
-
-impl Scope {
-    /// `file` is the topology's own path, free of links. A workdir that is unknown or missing is
-    /// an error only when something needs it.
-    pub fn new(workdir: Option<PathBuf>, file: &Path, topology: &Topology) -> Self {
-        let workspace = file.parent().unwrap_or(file);
-        let specs = topology
-            .nodes
-            .iter()
-            .filter_map(|node| node.spec.as_deref())
-            .map(|spec| paths::tidy(&workspace.join(spec)));
-        let mut left_out: HashSet<_> =
-            BOOKKEEPING.iter().map(|name| workspace.join(name)).collect();
-        // A spec is one file. Leaving out a folder on its word would blind every key.
-        left_out.extend(
-            specs
-                .filter(|spec| spec.extension().is_some() || !spec.is_dir())
-                .chain([file.to_owned()]),
-        );
-        Self { workdir: workdir.map(|workdir| workdir.canonicalize().unwrap_or(workdir)), left_out }
-    }
-
-    /// Whether `pattern` names nothing but bookkeeping, which no key will see.
-    pub fn leaves_out(&self, pattern: &Pattern) -> bool {
-        self.workdir
-            .as_deref()
-            .is_some_and(|workdir| self.is_bookkeeping(&workdir.join(pattern.base())))
-    }
-
-    /// The same for a file, by its absolute path.
-    pub fn is_bookkeeping(&self, path: &Path) -> bool {
-        let mut steps = path.ancestors().take_while(|step| Some(*step) != self.workdir.as_deref());
-        steps.any(|step| self.left_out.contains(step))
-    }
-
-    pub fn workdir(&self) -> Result<&Path, TreeError> {
-        let workdir = self.workdir.as_deref().ok_or(TreeError::NoWorkdir)?;
-        if workdir.is_dir() {
-            Ok(workdir)
-        } else {
-            Err(TreeError::MissingWorkdir(workdir.to_owned()))
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Content {
-    File {
-        digest: Digest,
-        executable: bool,
-    },
-    /// The digest is of the link's target, as a path. In a pattern's listing it also holds what
-    /// the link leads to, if that is outside the workdir.
-    Link(Digest),
-    /// A pipe, socket or device. It is never opened.
-    Special,
-}
-
-impl Content {
-    fn describe(&self, hex: impl Fn(&Digest) -> String) -> String {
-        match self {
-            Self::File { digest, executable: false } => hex(digest),
-            Self::File { digest, executable: true } => hex(digest) + "+x",
-            Self::Link(digest) => hex(digest) + "+link",
-            Self::Special => "special".into(),
-        }
-    }
-}
-
-/// The files that one pattern covers, by their paths from the workdir.
-pub struct Listing {
-    pub files: BTreeMap<PathBuf, Content>,
-    pub digest: Digest,
-}
-
-impl Listing {
-    pub fn new(files: BTreeMap<PathBuf, Content>) -> Self {
-        let add = |fields: Fields, (path, content): (&PathBuf, &Content)| {
-            fields.add(path.as_os_str().as_bytes()).add(content.describe(Digest::to_string))
-        };
-        Self { digest: files.iter().fold(Fields::new("listing"), add).finish(), files }
-    }
-
-    pub fn parts(&self, pattern: &Pattern) -> Parts {
-        match self.files.len() {
-            0 => Parts::from([(pattern.to_string(), ABSENT.to_owned())]),
-            1..=MOST_PARTS => self.every_part(),
-            _ => Parts::from([(pattern.to_string(), self.digest.short())]),
-        }
-    }
-
-    pub fn every_part(&self) -> Parts {
-        let mut parts = Parts::new();
-        for (path, content) in &self.files {
-            let part = parts.entry(path.to_string_lossy().into_owned()).or_default();
-            let described = content.describe(Digest::short);
-            // Names that are not UTF-8 may read alike. Their one part then stands for them all.
-            *part = if path.to_str().is_some() && part.is_empty() {
-                described
-            } else {
-                let name = path.as_os_str().as_bytes();
-                Fields::new("part").add(&*part).add(name).add(described).finish().short()
-            };
-        }
-        parts
-    }
-}
-
-/// One look at the workdir. Each file is read once at most, and always by its contents: sizes and
-/// times are never trusted. To see a change, take a new look.
+/// One look at the workdir. Each file is read once at most. To see a change, take a new look.
 pub struct Tree<'a> {
     scope: &'a Scope,
     opened: Option<(&'a Path, Walker)>,
-    contents: HashMap<PathBuf, Option<Content>>,
+    contents: HashMap<OsString, Option<Content>>,
     listings: HashMap<Pattern, Rc<Listing>>,
+    /// Without one, every file is read, and no size or time is trusted.
+    memo: Option<&'a mut Memo>,
 }
 
 impl<'a> Tree<'a> {
     pub fn new(scope: &'a Scope) -> Self {
-        Self { scope, opened: None, contents: HashMap::new(), listings: HashMap::new() }
+        let (contents, listings) = Default::default();
+        Self { scope, opened: None, contents, listings, memo: None }
+    }
+
+    pub fn remembering(scope: &'a Scope, memo: &'a mut Memo) -> Self {
+        Self { memo: Some(memo), ..Self::new(scope) }
     }
 
     pub fn listing(&mut self, pattern: &Pattern) -> Result<Rc<Listing>, TreeError> {
@@ -185,22 +71,37 @@ impl<'a> Tree<'a> {
         &mut self,
         pattern: &Pattern,
         except: &[Pattern],
-    ) -> Result<BTreeMap<PathBuf, Content>, TreeError> {
-        let workdir = self.open()?.0;
-        let mut files = BTreeMap::new();
-        for path in self.find(pattern, except, true)? {
-            let content = match self.contents.get(&path) {
-                Some(content) => *content,
-                None => *self.contents.entry(path.clone()).or_insert(read(&path)?),
-            };
-            files.extend(content.map(|content| (paths::relative(workdir, &path), content)));
+    ) -> Result<Vec<(PathBuf, Content)>, TreeError> {
+        let (workdir, found) = (self.open()?.0, self.find(pattern, except, true)?);
+        let mut files = Vec::with_capacity(found.len());
+        for found in found {
+            files.extend(self.content(&found)?.map(|it| (below(workdir, &found.path).into(), it)));
         }
         Ok(files)
     }
 
-    /// Where the files that `pattern` covers are, or would be. None of them is read.
+    fn content(&mut self, found: &Found) -> Result<Option<Content>, TreeError> {
+        if let Some(content) = self.contents.get(found.path.as_os_str()) {
+            return Ok(*content);
+        }
+        let mut memo = match (found.kind, &mut self.memo) {
+            (Kind::File { identity, executable }, Some(memo)) => match memo.recall(&identity) {
+                Some(digest) => return Ok(Some(Content::File { digest, executable })),
+                None => Some((memo, identity)),
+            },
+            _ => None,
+        };
+        let content = Content::read(found)?;
+        if let (Some((memo, identity)), Some(Content::File { digest, .. })) = (&mut memo, content) {
+            memo.learn(*identity, digest);
+        }
+        self.contents.insert(found.path.clone().into(), content);
+        Ok(content)
+    }
+
+    /// Where the files that `pattern` covers are. None of them is read.
     pub fn paths(&mut self, pattern: &Pattern) -> Result<Vec<PathBuf>, TreeError> {
-        self.find(pattern, &[], true)
+        Ok(self.find(pattern, &[], true)?.into_iter().map(|found| found.path).collect())
     }
 
     /// Whether anything at all is at `pattern`, ignored or not.
@@ -225,62 +126,52 @@ impl<'a> Tree<'a> {
         pattern: &Pattern,
         except: &[Pattern],
         skip_ignored: bool,
-    ) -> Result<Vec<PathBuf>, TreeError> {
-        if self.scope.leaves_out(pattern) {
+    ) -> Result<Vec<Found>, TreeError> {
+        let scope = self.scope;
+        let (workdir, walker) = self.open()?;
+        let base = workdir.join(pattern.base());
+        if scope.is_bookkeeping(&base) {
             return Ok(Vec::new());
         }
-        let left_out = &self.scope.left_out;
-        let (workdir, walker) = self.open()?;
-        let name = |path: &Path| {
-            path.strip_prefix(*workdir).unwrap_or(path).to_string_lossy().into_owned()
+        let covers = |pattern: &Pattern, path: &Path| {
+            pattern.covers(&below(workdir, path).to_string_lossy())
         };
-        let is_wanted = |path: &Path| {
-            !left_out.contains(path) && !except.iter().any(|except| except.covers(&name(path)))
-        };
+        let is_wanted =
+            |path: &Path| !scope.names(path) && !except.iter().any(|it| covers(it, path));
+        let is_glob = pattern.is_glob();
 
-        let mut base = workdir.join(pattern.base());
-        let mut found = Vec::new();
-        if !pattern.is_glob() && base.is_symlink() {
+        let (mut found, mut base) = (Vec::new(), Found::at(base)?);
+        match base.take_if(|base| matches!(base.kind, Kind::Link)) {
+            Some(link) if is_glob && link.path.is_dir() => {
+                base = Some(Found { kind: Kind::Folder, ..link })
+            }
             // The gate reads through a link that its node names, so the proof does too.
             // Past the edge of the workdir, `beyond` takes over.
-            let target = base.canonicalize().ok().filter(|target| target.starts_with(*workdir));
-            found.push(base);
-            let Some(target) = target else { return Ok(found) };
-            base = target;
+            Some(link) => {
+                let target = link.path.canonicalize().ok().filter(|it| it.starts_with(*workdir));
+                base = target.filter(|_| !is_glob).map(Found::at).transpose()?.flatten();
+                found.push(link);
+            }
+            None => {}
         }
-        if base.is_dir() {
-            let enter = |folder: &Path| {
-                is_wanted(folder) && (!pattern.is_glob() || pattern.reaches_into(&name(folder)))
-            };
-            found.extend(walker.files(&base, skip_ignored, enter)?);
-        } else {
-            found.push(base);
+        match base {
+            Some(Found { path, kind: Kind::Folder }) => {
+                let enter = |folder: &Path| {
+                    is_wanted(folder)
+                        && (!is_glob
+                            || pattern.reaches_into(&below(workdir, folder).to_string_lossy()))
+                };
+                found.extend(walker.files(&path, skip_ignored, enter)?);
+            }
+            file => found.extend(file),
         }
-        found.retain(|path| is_wanted(path) && (!pattern.is_glob() || pattern.covers(&name(path))));
+        found.retain(|it| is_wanted(&it.path) && (!is_glob || covers(pattern, &it.path)));
         Ok(found)
     }
 }
 
-/// Text that differs whenever what is at `path` does, or `None` if nothing is there.
-pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
-    Ok(read(path)?.map(|content| content.describe(Digest::to_string)))
-}
-
-pub(super) fn read(path: &Path) -> Result<Option<Content>, TreeError> {
-    let content = fs::symlink_metadata(path).and_then(|metadata| {
-        Ok(if metadata.is_file() {
-            Content::File {
-                digest: Digest::of_reader(File::open(path)?)?,
-                executable: metadata.permissions().mode() & 0o100 != 0,
-            }
-        } else if metadata.is_symlink() {
-            Content::Link(Digest::of_reader(fs::read_link(path)?.as_os_str().as_bytes())?)
-        } else {
-            Content::Special
-        })
-    });
-    match content {
-        Err(error) if walk::is_absence(&error) => Ok(None),
-        content => content.map(Some).map_err(|error| TreeError::Unreadable(path.to_owned(), error)),
-    }
+/// `path` less `workdir`, which it starts with. This is `strip_prefix`, without the parsing.
+fn below<'p>(workdir: &Path, path: &'p Path) -> &'p OsStr {
+    let rest = path.as_os_str().as_bytes().get(workdir.as_os_str().len()..).unwrap_or_default();
+    OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest))
 }

@@ -4,18 +4,53 @@
 //! with the repository, so honouring them would give each machine its own keys.
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, Metadata};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use ignore::gitignore::Gitignore;
 
 use super::TreeError;
+use super::memo::Identity;
 use crate::system::paths;
 
 /// A larger `.gitignore` is passed over, as it could not be held in memory.
 const MOST_RULE_BYTES: u64 = 100 << 20;
+
+/// Something in the workdir, as it was before anything was read from it.
+pub struct Found {
+    pub path: PathBuf,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    File { identity: Identity, executable: bool },
+    Folder,
+    Link,
+    Special,
+}
+
+impl Found {
+    pub fn at(path: PathBuf) -> Result<Option<Self>, TreeError> {
+        Ok(unless_absent(&path, path.symlink_metadata())?.map(|found| Self::new(path, &found)))
+    }
+
+    fn new(path: PathBuf, found: &Metadata) -> Self {
+        let kind = match found.file_type() {
+            kind if kind.is_file() => Kind::File {
+                identity: Identity::of(&path, found),
+                executable: found.permissions().mode() & 0o100 != 0,
+            },
+            kind if kind.is_dir() => Kind::Folder,
+            kind if kind.is_symlink() => Kind::Link,
+            _ => Kind::Special,
+        };
+        Self { path, kind }
+    }
+}
 
 /// The `.gitignore` files that apply in a folder, innermost first.
 #[derive(Clone, Default)]
@@ -68,30 +103,32 @@ impl Walker {
         base: &Path,
         skip_ignored: bool,
         enter: impl Fn(&Path) -> bool,
-    ) -> Result<Vec<PathBuf>, TreeError> {
+    ) -> Result<Vec<Found>, TreeError> {
         let mut files = Vec::new();
         let mut folders = vec![(base.to_owned(), self.rules_in(base).filter(|_| skip_ignored))];
         while let Some((folder, rules)) = folders.pop() {
-            let entries = match fs::read_dir(&folder) {
-                Err(error) if is_absence(&error) => continue,
-                entries => entries.map_err(|error| TreeError::Unreadable(folder.clone(), error))?,
-            };
-            for entry in entries {
-                let entry = entry.map_err(|error| TreeError::Unreadable(folder.clone(), error))?;
-                let (path, is_folder) =
-                    (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-                if entry.file_name() == ".git"
+            let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+            let entries = unless_absent(&folder, entries)?.unwrap_or_default();
+            let mut entries: Vec<_> = entries.into_iter().map(|it| (it.path(), it)).collect();
+            // Nearly in a listing's order, so that sorting that is quick.
+            entries.sort_unstable_by(|a, b| b.0.as_os_str().cmp(a.0.as_os_str()));
+            let first = files.len();
+            for (path, entry) in entries {
+                let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                if path.as_os_str().as_encoded_bytes().ends_with(b"/.git")
                     || rules.as_ref().is_some_and(|rules| rules.ignore(&path, is_folder))
                 {
                     continue;
                 }
                 if !is_folder {
-                    files.push(path);
+                    let found = unless_absent(&path, entry.metadata())?;
+                    files.extend(found.map(|found| Found::new(path, &found)));
                 } else if enter(&path) {
                     let inner = rules.as_ref().map(|rules| rules.entering(&path));
                     folders.push((path, inner));
                 }
             }
+            files[first..].reverse();
         }
         Ok(files)
     }
@@ -118,9 +155,17 @@ pub fn work_tree(workdir: &Path) -> Option<&Path> {
     paths::git_work_tree(workdir).filter(|top| Walker::new(workdir).top == *top)
 }
 
-/// Whether `error` says that there is nothing at a path.
-pub fn is_absence(error: &io::Error) -> bool {
+/// `None` if the error says that there is nothing at `path`.
+pub fn unless_absent<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>, TreeError> {
     use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
-    matches!(error.kind(), NotFound | NotADirectory | InvalidFilename)
-        || error.raw_os_error() == Some(rustix::io::Errno::LOOP.raw_os_error())
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => {
+            Ok(None)
+        }
+        Err(error) if error.raw_os_error() == Some(rustix::io::Errno::LOOP.raw_os_error()) => {
+            Ok(None)
+        }
+        Err(error) => Err(TreeError::Unreadable(path.to_owned(), error)),
+    }
 }

@@ -7,6 +7,7 @@ mod attempts;
 mod batch;
 mod branch;
 mod brief;
+mod cache;
 mod capabilities;
 mod checkouts;
 mod criteria;

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Result, Workspace};
+use super::{Error, Result, Snapshot, Workspace};
 use crate::document::{self, Source};
 use crate::model::{Id, State};
 use crate::proof::Digest;
@@ -46,10 +46,7 @@ struct Reminders {
 
 impl Workspace {
     pub fn outlook(&self) -> Result<Outlook> {
-        let snapshot = self.load()?;
-        let mut keys = snapshot.keys();
-        let assessment = snapshot.assess(&mut keys)?;
-        let sealed = snapshot.is_sealed(&assessment, &mut keys)?;
+        let (snapshot, (assessment, sealed)) = self.glance(Snapshot::assess_whole)?;
         let done = assessment.in_state(State::Done);
         let proof_of = |&at: &usize| {
             let node = snapshot.node(at);

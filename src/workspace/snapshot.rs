@@ -62,6 +62,12 @@ impl Snapshot {
         Ok(Assessment::new(&self.topology, &self.dag, keys, &self.leases)?)
     }
 
+    /// Each node's standing, and whether the graph is sealed.
+    pub fn assess_whole(&self, keys: &mut Keys) -> Result<(Assessment, bool)> {
+        let assessment = self.assess(keys)?;
+        self.is_sealed(&assessment, keys).map(|is_sealed| (assessment, is_sealed))
+    }
+
     pub fn is_sealed(&self, assessment: &Assessment, keys: &mut Keys) -> Result<bool> {
         Ok(seal::holds(&self.topology, assessment, keys)?)
     }
@@ -124,7 +130,10 @@ impl Workspace {
     }
 
     fn load_document(&self) -> Result<(Document, Snapshot)> {
-        let document = self.read()?;
+        self.check(self.read()?)
+    }
+
+    pub(super) fn check(&self, document: Document) -> Result<(Document, Snapshot)> {
         let snapshot = self.snapshot(Arc::clone(&document.topology), self.read_leases());
         match errors_in(&document, &snapshot.dag) {
             errors if errors.is_empty() => Ok((document, snapshot)),

@@ -90,7 +90,7 @@ impl Workspace {
         else {
             return Ok(());
         };
-let Ok(present) = document::read_text(&path) else { return Ok(()) };
+        let Ok(present) = document::read_text(&path) else { return Ok(()) };
         let (before, after) = (render(old, &Notes::default())?, render(new, &Notes::default())?);
         let (before, after): (Vec<_>, Vec<_>) =
             (before.split(HEADING).collect(), after.split(HEADING).collect());

@@ -152,9 +152,7 @@ impl Workspace {
                 first.fix.clone(),
             ));
         }
-        let mut keys = after.keys();
-        let assessment = after.assess(&mut keys)?;
-        let is_sealed = after.is_sealed(&assessment, &mut keys)?;
+        let (assessment, is_sealed) = after.assess_whole(&mut after.keys())?;
 
         let topology = Arc::make_mut(&mut after.topology);
         for at in 0..assessment.len() {

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::cli::{Exit, Global, output};
 use crate::model::State;
 use crate::proof::{self, Shards};
-use crate::workspace::Result;
+use crate::workspace::{Result, Snapshot};
 
 /// Print what can run now, and what can run together
 #[derive(Args)]
@@ -27,8 +27,8 @@ pub struct Frontier {
 
 impl Frontier {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        let snapshot = global.workspace_at(self.path.as_deref())?.load()?;
-        let assessment = snapshot.assess(&mut snapshot.keys())?;
+        let (snapshot, assessment) =
+            global.workspace_at(self.path.as_deref())?.glance(Snapshot::assess)?;
         let sharding = match (self.shard, self.pack) {
             (None, false) => Shards::None,
             (Some(size), false) => Shards::Plain(size as usize),

@@ -13,10 +13,10 @@ pub struct Show {
 impl Show {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let snapshot = workspace.load()?;
-        let at = snapshot.find(&self.id)?;
-        let mut keys = snapshot.keys();
-        let brief = workspace.brief(&snapshot, &snapshot.assess(&mut keys)?, &mut keys, at)?;
+        let (_, brief) = workspace.glance(|snapshot, keys| {
+            let at = snapshot.find(&self.id)?;
+            workspace.brief(snapshot, &snapshot.assess(keys)?, keys, at)
+        })?;
         if global.json {
             output::json(&brief)
         } else {

@@ -20,10 +20,7 @@ pub struct Status;
 impl Status {
     pub(super) fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let snapshot = workspace.load()?;
-        let mut keys = snapshot.keys();
-        let assessment = snapshot.assess(&mut keys)?;
-        let complete = snapshot.is_sealed(&assessment, &mut keys)?;
+        let (snapshot, (assessment, complete)) = workspace.glance(Snapshot::assess_whole)?;
         let report = Report {
             complete,
             course: workspace.course(&snapshot, &assessment, complete),

@@ -1,0 +1,100 @@
+//! The files that a pattern covers, and what each holds.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::TreeError;
+use super::digest::{Digest, Fields};
+use super::walk::{self, Found, Kind};
+use crate::model::{Parts, Pattern};
+
+/// A folder or glob with more files than this is recorded as one part, to keep receipts short.
+pub const MOST_PARTS: usize = 200;
+pub const ABSENT: &str = "absent";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    File {
+        digest: Digest,
+        executable: bool,
+    },
+    /// The digest is of the link's target, as a path. In a pattern's listing it also holds what
+    /// the link leads to, if that is outside the workdir.
+    Link(Digest),
+    /// A pipe, socket or device. It is never opened.
+    Special,
+}
+
+impl Content {
+    /// `None` if it has gone since it was found.
+    pub(super) fn read(Found { path, kind }: &Found) -> Result<Option<Self>, TreeError> {
+        let read = || -> io::Result<Self> {
+            Ok(match *kind {
+                Kind::File { executable, .. } => {
+                    Self::File { digest: Digest::of_reader(File::open(path)?)?, executable }
+                }
+                Kind::Link => Self::Link(Digest::of(fs::read_link(path)?.as_os_str().as_bytes())),
+                Kind::Folder | Kind::Special => Self::Special,
+            })
+        };
+        walk::unless_absent(path, read())
+    }
+
+    fn describe(&self, hex: impl Fn(&Digest) -> String) -> String {
+        match self {
+            Self::File { digest, executable: false } => hex(digest),
+            Self::File { digest, executable: true } => hex(digest) + "+x",
+            Self::Link(digest) => hex(digest) + "+link",
+            Self::Special => "special".into(),
+        }
+    }
+}
+
+/// The files that one pattern covers, by their paths from the workdir.
+pub struct Listing {
+    pub files: Vec<(PathBuf, Content)>,
+    pub digest: Digest,
+}
+
+impl Listing {
+    pub fn new(mut files: Vec<(PathBuf, Content)>) -> Self {
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        let add = |fields: Fields, (path, content): &(PathBuf, Content)| {
+            fields.add(path.as_os_str().as_bytes()).add(content.describe(Digest::to_hex))
+        };
+        Self { digest: files.iter().fold(Fields::new("listing"), add).finish(), files }
+    }
+
+    pub fn parts(&self, pattern: &Pattern) -> Parts {
+        match self.files.len() {
+            0 => Parts::from([(pattern.to_string(), ABSENT.to_owned())]),
+            1..=MOST_PARTS => self.every_part(),
+            _ => Parts::from([(pattern.to_string(), self.digest.short())]),
+        }
+    }
+
+    pub fn every_part(&self) -> Parts {
+        let mut parts = Parts::new();
+        for (path, content) in &self.files {
+            let part = parts.entry(path.to_string_lossy().into_owned()).or_default();
+            let described = content.describe(Digest::short);
+            // Names that are not UTF-8 may read alike. Their one part then stands for them all.
+            *part = if path.to_str().is_some() && part.is_empty() {
+                described
+            } else {
+                let name = path.as_os_str().as_bytes();
+                Fields::new("part").add(&*part).add(name).add(described).finish().short()
+            };
+        }
+        parts
+    }
+}
+
+/// Text that differs whenever what is at `path` does, or `None` if nothing is there.
+pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
+    let found = Found::at(path.to_owned())?;
+    let content = found.as_ref().map(Content::read).transpose()?.flatten();
+    Ok(content.map(|content| content.describe(Digest::to_hex)))
+}

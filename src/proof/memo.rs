@@ -1,0 +1,95 @@
+//! The digests of files that have not been touched since they were last read.
+//!
+//! A file is known by its path, inode, size, and times of modification and change. No program can
+//! put the change time back, so an edit that keeps the size and the modification time is still seen.
+//! But two edits in one tick of the clock look alike, so only a file that had been still for a while
+//! when it was read is remembered.
+
+use std::fs::Metadata;
+use std::hash::BuildHasher;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use bitcode::{Decode, Encode};
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+
+use super::digest::Digest;
+
+/// The tick of the coarsest file system that has change times, twice over.
+const STILL_SECONDS: i64 = 2;
+/// What opening a file costs, in bytes hashed.
+const OPENING: u64 = 4 << 10;
+/// Up to this many in all, files that this look did not ask about are kept for one that does.
+const MOST_KEPT: usize = 100_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct Identity {
+    path: u64,
+    device: u64,
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Identity {
+    pub fn of(path: &Path, file: &Metadata) -> Self {
+        Self {
+            path: FixedState::default().hash_one(path.as_os_str()),
+            device: file.dev(),
+            inode: file.ino(),
+            size: file.size(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
+    }
+}
+
+/// A memo as it is saved.
+pub type Entries = Vec<(Identity, Digest)>;
+
+#[derive(Default)]
+pub struct Memo {
+    /// Each with whether this look has asked for it.
+    known: HashMap<Identity, (Digest, bool)>,
+    fresh: Entries,
+}
+
+impl Memo {
+    pub fn new(entries: Entries) -> Self {
+        let known = entries.into_iter().map(|(file, digest)| (file, (digest, false)));
+        Self { known: known.collect(), fresh: Vec::new() }
+    }
+
+    pub(super) fn recall(&mut self, file: &Identity) -> Option<Digest> {
+        let (digest, is_used) = self.known.get_mut(file)?;
+        *is_used = true;
+        Some(*digest)
+    }
+
+    pub(super) fn learn(&mut self, file: Identity, digest: Digest) {
+        self.fresh.push((file, digest));
+    }
+
+    /// Forgets what was read from a file that had changed shortly before `began`, when the look
+    /// began by the clock of `device`. Of another device's clock nothing is known.
+    pub fn keep_what_was_still(&mut self, device: u64, began: i64) {
+        let is_still = |file: &Identity| file.changed.0 < began.saturating_sub(STILL_SECONDS);
+        self.fresh.retain(|(file, _)| file.device == device && is_still(file));
+    }
+
+    /// How much reading the next look would be spared if this memo were saved, in bytes.
+    pub fn worth(&self) -> u64 {
+        self.fresh
+            .iter()
+            .map(|(file, _)| file.size.saturating_add(OPENING))
+            .fold(0, u64::saturating_add)
+    }
+
+    pub fn into_entries(self) -> Entries {
+        let has_room = self.known.len() + self.fresh.len() <= MOST_KEPT;
+        let known = self.known.into_iter().filter(|(_, (_, is_used))| has_room || *is_used);
+        known.map(|(file, (digest, _))| (file, digest)).chain(self.fresh).collect()
+    }
+}
