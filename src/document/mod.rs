@@ -17,7 +17,7 @@ mod viewer;
 mod tests;
 
 pub use excerpt::Excerpt;
-pub use source::{MAX_BYTES, Source, read_file, read_text};
+pub use source::{MAX_BYTES, Source, check_size, read_file, read_text};
 
 pub use viewer::SCRIPT as VIEWER_SCRIPT;
 

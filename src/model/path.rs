@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use bitcode::{Decode, Encode};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Invalid;
 
@@ -110,6 +110,12 @@ impl Pattern {
         }
         pieces.extend(and_below.then_some(Piece::Any));
         pieces
+    }
+}
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

@@ -124,7 +124,7 @@ pub struct Seen {
 }
 
 /// What the last import gave a node, so that the next can tell the file's changes from its owner's.
-#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Imported {
     /// The format, and the plan's name if it has one.
     pub source: String,
@@ -160,8 +160,9 @@ impl Node {
         })
     }
 
-    pub fn imported(&self) -> Option<&Imported> {
-        self.records.iter().rev().find_map(|record| match record {
+    /// One for each plan that it has come from: a tool's, and an export's.
+    pub fn imports(&self) -> impl Iterator<Item = &Imported> {
+        self.records.iter().filter_map(|record| match record {
             Record::Imported(imported) => Some(imported),
             _ => None,
         })

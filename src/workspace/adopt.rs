@@ -4,7 +4,7 @@ use super::transaction::Purpose;
 use super::{
     Error, Gateless, Result, Running, Snapshot, Verdict, Workspace, edit, workdir_setting,
 };
-use crate::model::{FORMAT_VERSION, Id, Setting, text};
+use crate::model::{FORMAT_VERSION, Id, Setting, Tombstone, text};
 
 pub struct Adopted {
     pub dropped: Vec<Id>,
@@ -29,6 +29,12 @@ impl Workspace {
             open.retain(|&at| !before.node(at).is_set_aside());
             refuse_gateless(before, &open, if drop_finished { &[] } else { &finished })?;
             edit::take_out(before, &finished, draft);
+            // With nothing spent there is nothing to remember, and its plan may yet reopen it.
+            for id in before.ids(finished.iter().copied()) {
+                if draft.topology.tombstones.get(&id) == Some(&Tombstone::default()) {
+                    draft.topology.tombstones.remove(&id);
+                }
+            }
             Ok(before.ids(finished))
         })?;
         let (verdicts, snapshot) = self.verify_stale(running)?;

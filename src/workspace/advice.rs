@@ -87,7 +87,7 @@ impl Snapshot {
 
     pub fn next_command(&self, assessment: &Assessment, at: usize) -> Option<String> {
         let (node, standing) = (self.node(at), &assessment[at]);
-        let id = &node.id;
+        let (id, is_imported) = (&node.id, node.imports().next().is_some());
         Some(match (standing.state, standing.hold) {
             (State::Done | State::Killed, _) => return None,
             (_, Some(hold)) => way_out(node, hold),
@@ -95,6 +95,8 @@ impl Snapshot {
                 format!("topo show {}", self.node(*assessment.needs(&self.dag, at).first()?).id)
             }
             _ if node.is_human() => "topo verify --stale".into(),
+            (State::Unproven, _) if node.command().is_none() && is_imported => "topo adopt".into(),
+            _ if node.command().is_none() && is_imported => "topo plan --gates".into(),
             _ if node.command().is_none() => format!("topo set {id} --verify 'COMMAND'"),
             _ => match self.leases.get(id) {
                 Some(lease) if lease.runner.is_some() => "topo status".into(),
@@ -131,7 +133,7 @@ impl Snapshot {
             Some("topo add ID --files PATHS --verify 'COMMAND'")
         } else if !gateless.open.is_empty() && !self.topology.settings.proof_is_required() {
             Some("topo plan --gates")
-        } else if !gateless.finished.is_empty() && !assessment.iter().any(Standing::remains) {
+        } else if !gateless.finished.is_empty() {
             Some("topo adopt")
         } else if assessment.all_done() {
             Some("topo seal")

@@ -1,5 +1,7 @@
 //! A node's spec, `nodes/<id>.md`: the part of its brief that people write in prose.
 
+use std::collections::HashSet;
+
 use askama::Template;
 
 use super::{Error, Result, Workspace};
@@ -71,7 +73,14 @@ impl Workspace {
             return Ok(true);
         }
         let Ok(present) = document::read_text(&path) else { return Ok(false) };
-        let (old, new) = (notes_in(&present), notes_in(spec));
+        let old = notes_in(&present);
+        let ticked: HashSet<_> =
+            old.lines().filter_map(|line| line.strip_prefix("- [x] ")).collect();
+        let keep_tick = |line: &str| match line.strip_prefix("- [ ] ") {
+            Some(item) if ticked.contains(item.trim_end()) => format!("- [x] {item}"),
+            _ => line.to_owned(),
+        };
+        let new = &*notes_in(spec).split_inclusive('\n').map(keep_tick).collect::<String>();
         if old == new || !replaceable(old) {
             return Ok(old == new);
         }

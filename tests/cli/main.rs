@@ -4,6 +4,7 @@
 
 mod authoring;
 mod browser;
+mod caching;
 mod clients;
 mod crashes;
 mod criteria;

@@ -101,6 +101,9 @@ fn show(summary: &Summary, file: &str) {
         PLAIN,
         format!("{added} added to {file}, {} updated, {unchanged} unchanged", updated.len()),
     ));
+    if !updated.is_empty() {
+        output::say(format!("updated: {}", text::join(updated, ", ")));
+    }
     for (action, why, subjects) in summary.grouped() {
         let line = Line::new(DOUBT, format!("{action}: ")).and(PLAIN, subjects.join(", "));
         output::say(line.and(DIM, format!(" ({why})")));

@@ -117,7 +117,11 @@ fn report_edit(global: &Global, edited: &Edited, done: &str) -> Exit {
 fn read_input(file: &Path) -> Result<String> {
     let mut piped = Vec::new();
     let bytes = match file == Path::new("-") {
-        true => io::stdin().take(MAX_BYTES).read_to_end(&mut piped).map(|_| piped),
+        true => io::stdin()
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut piped)
+            .and_then(|length| document::check_size(length as u64))
+            .map(|()| piped),
         false => document::read_file(file),
     };
     Ok(Source::decode(bytes.map_err(|error| Error::unreadable(file, &error))?).text().to_owned())

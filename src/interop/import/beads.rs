@@ -54,6 +54,8 @@ struct Issue {
     close_reason: Prose,
     defer_until: Word,
     ephemeral: Word,
+    pinned: Word,
+    is_template: Word,
     dependencies: Option<Vec<Link>>,
 }
 
@@ -147,18 +149,25 @@ fn add(plan: &mut Plan, issue: &Issue, line: usize) -> Result<(), Fault> {
     if issue.has_status("tombstone") {
         task.left_out = Some("deleted");
         task.set_aside(Status::Killed, "deleted in beads");
-    } else if issue.has_status("pinned") || issue.has_status("hooked") {
-        task.set_aside(Status::Blocked, format!("imported as {}", issue.status.0));
     }
     let at = plan.push(task)?;
     plan.prioritise(at, &issue.priority.0);
-    plan.guess_status(at, &issue.status.0);
+    match ["pinned", "hooked"].into_iter().find(|status| issue.has_status(status)) {
+        Some(status) => plan.hold(at, &format!("imported as {status}")),
+        None => plan.guess_status(at, &issue.status.0),
+    }
 
     if NOT_WORK.contains(&&*issue.issue_type.0) {
         plan.hold(at, &format!("beads hands out no {}", issue.issue_type.0));
     }
-    if issue.ephemeral.is_yes(line, "ephemeral")? {
-        plan.hold(at, "beads hands out nothing ephemeral");
+    for (flag, key) in [
+        (&issue.ephemeral, "ephemeral"),
+        (&issue.pinned, "pinned"),
+        (&issue.is_template, "is_template"),
+    ] {
+        if flag.is_yes(line, key)? {
+            plan.hold(at, &format!("beads hands out nothing marked {key}"));
+        }
     }
     let until = &issue.defer_until.0;
     if !until.is_empty() && !plan.tasks[at].is_over() {
@@ -228,14 +237,18 @@ fn hand_down(
 ) -> Result<(), Fault> {
     let before = plan.edges.len();
     for top in (0..blockers.len()).filter(|&top| !blockers[top].is_empty()) {
-        let (mut seen, mut stack) = (HashSet::from([top]), vec![top]);
-        while let Some(parent) = stack.pop() {
-            let below = if plan.tasks[parent].is_over() { &[][..] } else { &children[parent] };
-            for &child in below.iter().filter(|&&child| seen.insert(child)) {
-                plan.link_all(child, &blockers[top], Basis::Inherited)?;
-                stack.push(child);
-            }
+        let (mut seen, mut below, mut next) = (HashSet::from([top]), vec![top], 0);
+        while let Some(&parent) = below.get(next) {
+            next += 1;
+            let children = children[parent].iter().filter(|_| !plan.tasks[parent].is_over());
+            below.extend(children.filter(|&&child| seen.insert(child)));
         }
+        // An epic that waits for its own children means them to go ahead.
+        let outside: Vec<_> =
+            blockers[top].iter().copied().filter(|it| !seen.contains(it)).collect();
+        below[1..]
+            .iter()
+            .try_for_each(|&child| plan.link_all(child, &outside, Basis::Inherited))?;
     }
     if plan.edges.len() > before {
         let what = text::plural(plan.edges.len() - before, "edge");

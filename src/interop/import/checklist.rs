@@ -12,9 +12,13 @@ const ID_WORDS: usize = 5;
 
 pub fn read(text: &str) -> Result<Plan, Fault> {
     let outline = markdown::outline(text)?;
-    let mut plan = Plan::new(Format::Checklist, "");
+    let mut plan = Plan::new(Format::Checklist, outline.name());
     for item in &outline.boxes {
         let at = plan.push(task(item))?;
+        item.odd_mark.iter().for_each(|mark| plan.guess_status(at, mark));
+        if item.parent.is_some_and(|parent| plan.tasks[parent].status == Status::Killed) {
+            plan.hold(at, "its parent was struck out");
+        }
         if let Some(heading) = item.heading {
             plan.tasks[at].set(Attribute::Track, &outline.headings[heading].text);
         }
@@ -51,8 +55,5 @@ fn task(item: &Checkbox) -> Task {
     let mut task = Task::new(&name, item.line, &title);
     task.key = item.text.replace("~~", "").split_whitespace().collect::<Vec<_>>().join(" ");
     item.fill(&mut task, &item.text);
-    if item.status == Status::Todo && item.text.starts_with("~~") && item.text.ends_with("~~") {
-        task.set_aside(Status::Killed, "struck out in its list");
-    }
     task
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::{Attribute, Imported, Invalid, Node, Parts, Record, Status};
+use crate::model::{Attribute, Imported, Invalid, Node, Record, Status};
 use crate::proof::Digest;
 
 /// The name under which the record holds the digest of a spec's notes.
@@ -59,74 +59,79 @@ impl Field {
 }
 
 /// Long enough to tell an edit, which is all that it has to do.
-pub fn digest(value: &str) -> String {
+fn digest(value: &str) -> String {
     Digest::of(value).short().split_off(8)
 }
 
 /// The record of an import that gave `node`, and a spec with `notes`.
 pub fn record(node: &Node, notes: Option<&str>, source: &str, key: &str) -> Imported {
     let values = Field::all().map(|field| (field.name(), field.get(node)));
-    let values = values.chain(notes.map(|notes| (NOTES, notes.to_owned())));
-    let given = values.filter(|(_, value)| !value.is_empty());
+    let given = values.filter(|(_, value)| !value.is_empty()).map(|(name, it)| (name, digest(&it)));
+    let given = given.chain(notes.map(|notes| (NOTES, digest_notes(notes))));
     Imported {
         source: source.to_owned(),
         key: (key != node.id.as_str()).then(|| key.to_owned()),
         deps: node.deps.clone(),
         files: node.files.clone(),
-        fields: given.map(|(name, value)| (name.to_owned(), digest(&value))).collect::<Parts>(),
+        fields: given.map(|(name, digest)| (name.to_owned(), digest)).collect(),
     }
 }
 
-/// Returns the fields that both sides have changed, which stay as they are. `is_done` says whether
-/// the file calls a dependency finished.
+/// The same for a spec's notes. To tick a criterion is not to edit it.
+pub fn digest_notes(notes: &str) -> String {
+    digest(&notes.replace("- [x] ", "- [ ] ").replace("- [X] ", "- [ ] "))
+}
+
+pub fn gave_title(record: &Imported, title: &str) -> bool {
+    record.fields.get(Field::Title.name()) == Some(&digest(title))
+}
+
+/// Returns the fields that both sides have changed, which stay as they are.
 pub fn update(
     node: &mut Node,
     theirs: &Node,
+    last: &Imported,
     now: &Imported,
-    is_done: impl Fn(&str) -> bool,
 ) -> Result<Vec<&'static str>, Invalid> {
-    let last = node.imported().cloned().unwrap_or_default();
     let mut kept = Vec::new();
     for field in Field::all() {
         let (ours, was) = (field.get(node), last.fields.get(field.name()));
-        if was == now.fields.get(field.name()) || ours == field.get(theirs) {
+        // A reason belongs to its status.
+        let is_moot = field == Field::Attribute(Attribute::Reason) && kept.contains(&"status");
+        if was == now.fields.get(field.name()) || ours == field.get(theirs) || is_moot {
             continue;
         }
-        let is_status = field == Field::Attribute(Attribute::Status);
-        // What a gate has shown outweighs what another tool was told.
-        let is_judged = is_status
-            && !theirs.is_set_aside()
-            && !node.is_set_aside()
-            && (node.failure().is_some() || node.receipt().is_some());
-        if was == (!ours.is_empty()).then(|| digest(&ours)).as_ref() && !is_judged {
-            field.set(node, field.get(theirs))?;
-        } else {
-            kept.push(field.name());
+        let mut is_theirs = was == (!ours.is_empty()).then(|| digest(&ours)).as_ref();
+        if field == Field::Attribute(Attribute::Status) && !node.is_set_aside() {
+            // To let a held task go ahead is not to say that it can never end. But what a gate has
+            // shown outweighs what another tool was told.
+            let has_ended = matches!(theirs.status, Status::Done | Status::Killed);
+            is_theirs |= has_ended && ours.is_empty() && was != Some(&digest("done"));
+            is_theirs &=
+                theirs.is_set_aside() || (node.failure().is_none() && node.receipt().is_none());
         }
+        if is_theirs { field.set(node, field.get(theirs))? } else { kept.push(field.name()) }
     }
-
-    // An edge to finished work holds nothing back, and to drop it would outdate a receipt.
-    let is_proven = node.receipt().is_some();
-    merge_list(&mut node.deps, &last.deps, &now.deps, |dep| is_proven && is_done(dep));
-    merge_list(&mut node.files, &last.files, &now.files, |_| false);
     Ok(kept)
 }
 
-fn merge_list<T: Clone + Eq + std::hash::Hash>(
+/// Makes the changes to `ours` that the file has made from `last` to `now`, but for the `settled` items.
+pub fn merge_list<T: Clone + Eq + std::hash::Hash>(
     ours: &mut Vec<T>,
     last: &[T],
     now: &[T],
-    stays: impl Fn(&T) -> bool,
+    settled: impl Fn(&T) -> bool,
 ) {
     let [was, is] = [last, now].map(HashSet::<&T>::from_iter);
-    ours.retain(|item| is.contains(item) || !was.contains(item) || stays(item));
+    ours.retain(|item| is.contains(item) || !was.contains(item) || settled(item));
     let has: HashSet<_> = ours.iter().cloned().collect();
-    ours.extend(now.iter().filter(|item| !was.contains(item) && !has.contains(item)).cloned());
+    let is_new = |item: &&T| !was.contains(item) && !has.contains(item) && !settled(item);
+    ours.extend(now.iter().filter(is_new).cloned());
 }
 
 pub fn put_record(node: &mut Node, record: Imported) {
-    if node.imported() != Some(&record) {
-        node.records.retain(|record| !matches!(record, Record::Imported(_)));
+    if node.imports().all(|it| *it != record) {
+        node.records.retain(|it| !matches!(it, Record::Imported(it) if it.source == record.source));
         node.records.push(Record::Imported(record));
     }
 }

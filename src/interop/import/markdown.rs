@@ -7,6 +7,8 @@ use super::plan::{Fault, Task};
 use crate::model::{Status, text};
 
 const TITLE_CHARS: usize = 100;
+/// Enough for `[in progress]`.
+const MARK_BYTES: usize = 12;
 
 #[derive(Default)]
 pub struct Outline {
@@ -23,6 +25,8 @@ pub struct Heading {
 
 pub struct Checkbox {
     pub line: usize,
+    /// What is in the box, if that is neither a blank nor a tick.
+    pub odd_mark: Option<String>,
     pub status: Status,
     /// Its first paragraph, on one line.
     pub text: String,
@@ -35,6 +39,19 @@ pub struct Checkbox {
     pub is_numbered: bool,
 }
 
+impl Outline {
+    /// The file's title, which tells it from another of its sort.
+    pub fn name(&self) -> &str {
+        let title = self.headings.first().filter(|heading| heading.level == 1);
+        title.map_or("", |title| title.text.rsplit("Tasks:").next().unwrap_or_default())
+    }
+
+    /// Brackets with something odd in them may be a box, a tag or a footnote.
+    pub fn plain_boxes(&self) -> impl Iterator<Item = &Checkbox> {
+        self.boxes.iter().filter(|item| item.odd_mark.is_none())
+    }
+}
+
 impl Checkbox {
     /// `text` is the part of its own that says what to do.
     pub fn fill(&self, task: &mut Task, text: &str) {
@@ -43,7 +60,9 @@ impl Checkbox {
         if task.title.chars().count() < text.replace(['`', '*'], "").chars().count() {
             task.objective = text::clip(text, super::plan::OBJECTIVE_CHARS);
         }
+        let is_struck = self.text.starts_with("~~") && self.text.ends_with("~~");
         match self.status {
+            Status::Todo if is_struck => task.set_aside(Status::Killed, "struck out in its list"),
             Status::Killed => task.set_aside(Status::Killed, "struck out in its list"),
             status => task.status = status,
         }
@@ -80,7 +99,7 @@ pub fn outline(text: &str) -> Result<Outline, Fault> {
 
 impl Reader {
     fn take(&mut self, line: &str, number: usize) {
-        let content = line.trim();
+        let content = line.trim_start_matches(['>', ' ', '\t']).trim();
         let margin = line.chars().take_while(|c| c.is_whitespace());
         let indent: usize = margin.map(|c| if c == '\t' { 4 } else { 1 }).sum();
         let wraps = std::mem::take(&mut self.wraps);
@@ -92,10 +111,11 @@ impl Reader {
 
         let (is_numbered, item) = bullet(content);
         let is_new_block = item.len() < content.len()
-            || content.starts_with(['#', '>', '|', '<'])
+            || content.starts_with(['#', '|', '<'])
+            || line.trim_start().starts_with('>')
             || ["---", "***", "==="].iter().any(|rule| content.starts_with(rule))
             || (indent == 0 && content.starts_with("**"));
-        let ticked = checkbox(item);
+        let ticked = checkbox(item).filter(|(mark, _)| status(mark).is_some() || item != content);
         if let Some(last) = self.outline.boxes.last_mut().filter(|_| wraps && !is_new_block)
             && ticked.is_none()
         {
@@ -106,12 +126,15 @@ impl Reader {
 
         self.open.retain(|&(outer, _)| outer < indent);
         let level = content.bytes().take_while(|&byte| byte == b'#').count();
-        if let Some((status, text)) = ticked {
+        if let Some((mark, text)) = ticked {
+            let (odd_mark, status) =
+                (status(mark).is_none().then(|| mark.to_owned()), status(mark).unwrap_or_default());
             let (text, parent) = (text.to_owned(), self.open.last().map(|&(_, at)| at));
             self.open.push((indent, self.outline.boxes.len()));
             let (line, body) = (number, String::new());
             self.outline.boxes.push(Checkbox {
                 line,
+                odd_mark,
                 status,
                 text,
                 body,
@@ -131,7 +154,8 @@ impl Reader {
     /// Whether the line is code or a comment.
     fn is_hidden(&mut self, content: &str, number: usize) -> bool {
         if let Some((end, _)) = &self.hidden {
-            self.hides_a_box |= checkbox(bullet(content).1).is_some();
+            self.hides_a_box |=
+                checkbox(bullet(content).1).is_some_and(|(mark, _)| status(mark).is_some());
             let is_comment = end == "-->";
             self.hidden.take_if(|(end, _)| match is_comment {
                 true => content.contains(&**end),
@@ -173,22 +197,28 @@ fn bullet(content: &str) -> (bool, &str) {
     }
 }
 
-fn checkbox(item: &str) -> Option<(Status, &str)> {
+/// What is in the brackets that `item` starts with, and what follows them.
+fn checkbox(item: &str) -> Option<(&str, &str)> {
     let (mark, text) = item.strip_prefix('[')?.split_once(']')?;
-    let status = match mark.trim() {
-        "" | "/" | ">" | "?" | "!" => Status::Todo,
-        "x" | "X" | "✓" | "✔" | "✅" => Status::Done,
-        "~" | "-" => Status::Killed,
-        _ => return None,
-    };
     // `[x](url)` is a link, and `[x]: url` defines one.
-    (!text.starts_with(['(', ':'])).then_some((status, text.trim()))
+    let is_link = !mark.trim().is_empty() && text.starts_with(['(', ':']);
+    (!is_link && mark.len() <= MARK_BYTES && !text.trim().is_empty())
+        .then(|| (mark.trim(), text.trim()))
+}
+
+fn status(mark: &str) -> Option<Status> {
+    match mark {
+        "" | "/" | ">" | "?" | "!" => Some(Status::Todo),
+        "x" | "X" | "✓" | "✔" | "✅" => Some(Status::Done),
+        "~" | "-" => Some(Status::Killed),
+        _ => None,
+    }
 }
 
 /// A line of a list, less its bullet and its box.
 pub fn without_marks(line: &str) -> &str {
     let item = bullet(line.trim()).1;
-    checkbox(item).map_or(item, |(_, text)| text)
+    checkbox(item).filter(|(mark, _)| status(mark).is_some()).map_or(item, |(_, text)| text)
 }
 
 /// The start of a task's text, as a title.

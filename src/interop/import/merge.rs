@@ -2,14 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::plan::{Plan, Task};
+use super::plan::{Edge, Plan, Task};
 use super::summary::{Action, Summary};
 use super::{Format, fields, names};
 use crate::graph::{self, Dag};
-use crate::model::{Id, Node, Record, Setting, Status, Topology, text};
+use crate::model::{Id, Imported, Node, Setting, Status, Topology, text};
 use crate::workspace::{Error, Result, Workspace, spec};
 
 const EDITED: &str = "changed here, and the file says otherwise";
+const REMOVED: &str = "removed from the graph";
 
 pub struct Merged {
     pub summary: Summary,
@@ -28,7 +29,7 @@ pub struct Spec {
 
 impl Spec {
     pub fn write(self, workspace: &Workspace, summary: &mut Summary) -> Result<()> {
-        let is_unedited = |notes: &str| self.was == Some(fields::digest(notes));
+        let is_unedited = |notes: &str| self.was == Some(fields::digest_notes(notes));
         if !workspace.put_notes(&self.id, &self.text, is_unedited)? {
             summary.remark(Action::Kept, format!("the spec of {}", self.id), EDITED);
         }
@@ -56,10 +57,10 @@ pub fn merge(plan: &Plan, topology: &mut Topology) -> Result<Merged> {
     merger.take_the_rest(topology);
     merger.cut_new_cycles(topology);
 
-    let Merger { mut merged, ids, .. } = merger;
-    let (source, ids) = (plan.source(), HashSet::<&Id>::from_iter(&ids));
+    let Merger { mut merged, ids, source, .. } = merger;
+    let ids = HashSet::<&Id>::from_iter(&ids);
     for node in before.nodes.iter().filter(|node| !ids.contains(&node.id)) {
-        if node.imported().is_some_and(|record| record.source == source) {
+        if node.imports().any(|record| record.source == source) {
             merged.summary.remark(Action::Kept, node.id.to_string(), "no longer in the file");
         }
     }
@@ -80,39 +81,48 @@ struct Merger<'a> {
     before: &'a Topology,
     /// Of `before`.
     dag: Dag,
+    source: String,
     /// These two are in step with the plan's tasks.
     ids: Vec<Id>,
     is_in: Vec<bool>,
-    /// The ids of the tasks that the file calls done.
+    /// The nodes that the file calls done, or that have receipts.
     done: HashSet<Id>,
     merged: Merged,
 }
 
 impl<'a> Merger<'a> {
     fn new(plan: &'a Plan, before: &'a Topology, mut summary: Summary) -> Result<Self> {
-        let (ids, dag) = (names::assign(plan, before, &mut summary.remarks)?, Dag::new(before));
+        let (source, dag) = (names::source(plan, before), Dag::new(before));
+        let ids = names::assign(plan, &source, before, &mut summary.remarks)?;
         let mut is_in = Vec::new();
         for (task, id) in plan.tasks.iter().zip(&ids) {
             let is_unprovable = task.status == Status::Done
                 && before.settings.proof_is_required()
                 && plan.format != Format::Topo;
             let left_out = (task.left_out)
-                .or(before.tombstones.contains_key(id).then_some("removed from the graph"))
+                .or(before.tombstones.contains_key(id).then_some(REMOVED))
                 .or(is_unprovable.then_some("finished, with no gate, where proof is required"))
                 .filter(|_| dag.find(id.as_str()).is_none());
             left_out.inspect(|why| summary.remark(Action::Skipped, id.to_string(), why));
             is_in.push(left_out.is_none());
         }
         let done = plan.tasks.iter().zip(&ids).filter(|(task, _)| task.status == Status::Done);
-        let done = done.map(|(_, id)| id.clone()).collect();
+        let proven =
+            before.nodes.iter().filter(|node| node.receipt().is_some()).map(|node| &node.id);
+        let done = done.map(|(_, id)| id).chain(proven).cloned().collect();
         let merged = Merged { summary, specs: Vec::new(), proven: Vec::new() };
-        Ok(Self { plan, before, dag, ids, is_in, done, merged })
+        Ok(Self { plan, before, dag, source, ids, is_in, done, merged })
     }
 
-    fn deps(&self) -> Vec<Vec<String>> {
+    fn deps(&mut self) -> Vec<Vec<String>> {
         let mut deps = vec![Vec::new(); self.ids.len()];
-        for edge in self.plan.edges.iter().filter(|edge| self.is_in[edge.dep]) {
-            deps[edge.task].push(self.ids[edge.dep].to_string());
+        for &Edge { task, dep, .. } in &self.plan.edges {
+            if self.is_in[dep] {
+                deps[task].push(self.ids[dep].to_string());
+            } else if self.is_in[task] && !self.plan.tasks[dep].is_over() {
+                let what = format!("{} → {}", self.ids[task], self.ids[dep]);
+                self.merged.summary.remark(Action::Cut, what, REMOVED);
+            }
         }
         deps
     }
@@ -141,65 +151,81 @@ impl<'a> Merger<'a> {
     fn take(&mut self, at: usize, deps: Vec<String>, topology: &mut Topology) -> Result<()> {
         let (task, id) = (&self.plan.tasks[at], self.ids[at].clone());
         let (theirs, text) = self.wanted(task, &id, deps)?;
-        let notes = text.as_deref().map(spec::notes_in);
-        let record = fields::record(&theirs, notes, &self.plan.source(), &task.key);
-        let old = self.dag.find(id.as_str());
-        let last = old.and_then(|old| self.before.nodes[old].imported());
+        let record =
+            fields::record(&theirs, text.as_deref().map(spec::notes_in), &self.source, &task.key);
+        let (before, old) = (self.before, self.dag.find(id.as_str()));
+        let last =
+            old.and_then(|old| before.nodes[old].imports().find(|it| it.source == self.source));
         let was = last.and_then(|last| last.fields.get(fields::NOTES)).cloned();
         let has_new_notes = was.as_ref() != record.fields.get(fields::NOTES);
-        let Merged { summary, specs, proven } = &mut self.merged;
         let proof_is_required = topology.settings.proof_is_required();
 
-        let node = match old {
-            Some(old) => {
-                let node = &mut topology.nodes[old];
-                // An export of this very topology says nothing of the plan that a node came from.
-                let is_ours = last.is_none_or(|last| last.source == record.source);
-                let foreign = last.filter(|_| !is_ours).cloned();
-                node.records.retain(|it| is_ours || !matches!(it, Record::Imported(_)));
-                if node.awaits_gate() {
-                    node.release();
-                }
-                let kept = fields::update(node, &theirs, &record, |dep| self.done.contains(dep))?;
-                for field in kept {
-                    summary.remark(Action::Kept, format!("the {field} of {id}"), EDITED);
-                }
-                node.await_gate_if(proof_is_required);
-                let before = &self.before.nodes[old];
-                node.records.clone_from(&before.records);
-                let is_changed = node != before || (was.is_some() && has_new_notes);
-                if foreign.is_none()
-                    && (is_changed || last.is_some() || self.plan.format != Format::Topo)
-                {
-                    fields::put_record(node, record);
-                }
-                if is_changed {
-                    summary.updated.push(id.clone())
-                } else {
-                    summary.unchanged += 1
-                }
-                node
+        let node: &Node = if let Some(old) = old {
+            let node = &mut topology.nodes[old];
+            self.update(node, &theirs, &last.cloned().unwrap_or_default(), &record)?;
+            node.await_gate_if(proof_is_required);
+            let is_changed = *node != before.nodes[old] || (was.is_some() && has_new_notes);
+            // An export of this very topology leaves it as it is.
+            if is_changed || last.is_some() || self.plan.format != Format::Topo {
+                fields::put_record(node, record);
             }
-            None => {
-                let mut node = theirs;
-                node.records.clone_from(&task.records);
-                if node.await_gate_if(proof_is_required) {
-                    summary.remark(
-                        Action::Held,
-                        id.to_string(),
-                        "proof is required, and it has no gate",
-                    );
-                }
-                if node.status == Status::Done && node.receipt().is_some() {
-                    proven.push(topology.nodes.len());
-                }
-                fields::put_record(&mut node, record);
-                summary.added.push(id.clone());
-                topology.nodes.push_mut(node)
+            self.merged.summary.updated.extend(is_changed.then(|| id.clone()));
+            self.merged.summary.unchanged += usize::from(!is_changed);
+            node
+        } else {
+            let (mut node, Merged { summary, proven, .. }) = (theirs, &mut self.merged);
+            node.records.clone_from(&task.records);
+            if node.await_gate_if(proof_is_required) {
+                summary.remark(
+                    Action::Held,
+                    id.to_string(),
+                    "proof is required, and it has no gate",
+                );
             }
+            if node.status == Status::Done && node.receipt().is_some() {
+                proven.push(topology.nodes.len());
+            }
+            fields::put_record(&mut node, record);
+            summary.added.push(id.clone());
+            topology.nodes.push(node);
+            &topology.nodes[topology.nodes.len() - 1]
         };
         let is_due = has_new_notes && node.spec == Some(spec::default_path(&id));
-        specs.extend(text.filter(|_| is_due).map(|text| Spec { id, text, was }));
+        self.merged.specs.extend(text.filter(|_| is_due).map(|text| Spec { id, text, was }));
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        node: &mut Node,
+        theirs: &Node,
+        last: &Imported,
+        now: &Imported,
+    ) -> Result<()> {
+        let (id, title, summary) = (node.id.clone(), node.title.clone(), &mut self.merged.summary);
+        if node.awaits_gate() {
+            node.release();
+        }
+        for field in fields::update(node, theirs, last, now)? {
+            summary.remark(Action::Kept, format!("the {field} of {id}"), EDITED);
+        }
+        if node.title != title && node.verify.is_some() && theirs.verify.is_none() {
+            let why = "its title has changed in the file, so check that it is the same task";
+            summary.remark(Action::Kept, format!("the gate of {id}"), why);
+        }
+
+        // An edge to finished work holds nothing back, and a guess at files is no match for a proof.
+        // To change either would only outdate the receipt.
+        let is_proven = node.receipt().is_some() && self.plan.format != Format::Topo;
+        let last_deps = Vec::from_iter(
+            self.dag.find_all(&last.deps).map(|at| self.before.nodes[at].id.to_string()),
+        );
+        let is_settled = |dep: &String| is_proven && self.done.contains(dep.as_str());
+        fields::merge_list(&mut node.deps, &last_deps, &now.deps, is_settled);
+        fields::merge_list(&mut node.files, &last.files, &now.files, |_| is_proven);
+        if is_proven && last.files != now.files {
+            summary.remark(Action::Kept, format!("the files of {id}"), "it was proven with these");
+        }
         Ok(())
     }
 

@@ -95,8 +95,8 @@ impl Import {
 
     pub fn add_to(&self, workspace: &Workspace) -> Result<Summary> {
         let mut merged = workspace.rework(|topology, holds| {
-            let merged = self.merge(topology)?;
-            own::keep_receipts_that_hold(topology, &merged.proven, holds)?;
+            let mut merged = self.merge(topology)?;
+            own::keep_receipts_that_hold(topology, &mut merged, holds)?;
             Ok(merged)
         })?;
         for spec in std::mem::take(&mut merged.specs) {
@@ -147,7 +147,7 @@ fn detect(text: &str) -> Result<Format, Fault> {
         return json::detect(text);
     }
     let outline = markdown::outline(text)?;
-    if outline.boxes.is_empty() {
+    if outline.plain_boxes().next().is_none() {
         Err(Fault::new(
             if start.is_empty() {
                 "it is empty"

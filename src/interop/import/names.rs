@@ -1,32 +1,53 @@
 //! The id that each of a plan's tasks has in the topology.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Format;
 use super::plan::{Plan, Task};
 use super::summary::{Action, Remark};
+use super::{Format, fields};
 use crate::model::{Id, Invalid, Topology};
 
 const MOST_CHARS: usize = 60;
+
+/// The name under which the topology's nodes know this plan. That is its own, unless it is new here
+/// and most of its tasks are those of another: then its heading or its branch has only been renamed.
+pub fn source(plan: &Plan, topology: &Topology) -> String {
+    let own = format!("{} {}", plan.format, plan.name).trim_end().to_owned();
+    let mut alike = BTreeMap::new();
+    for (node, record) in
+        topology.nodes.iter().flat_map(|node| node.imports().map(move |it| (node, it)))
+    {
+        // Tags are often copies of each other.
+        if record.source == own || plan.format == Format::TaskMaster {
+            return own;
+        }
+        let task = plan.find(record.key.as_deref().unwrap_or(node.id.as_str()));
+        let has_title = |at: usize| fields::gave_title(record, &plan.tasks[at].title);
+        if record.source.starts_with(plan.format.as_str()) && task.is_some_and(has_title) {
+            *alike.entry(&record.source).or_insert(0) += 1;
+        }
+    }
+    let renamed = alike.into_iter().find(|(_, count)| count * 2 > plan.tasks.len());
+    renamed.map_or(own, |(source, _)| source.clone())
+}
 
 /// A task keeps the id that an earlier import gave it. Otherwise it has its own, if that is allowed
 /// and belongs to no other task; a node that was not imported is taken to be the same task.
 pub fn assign(
     plan: &Plan,
+    source: &str,
     topology: &Topology,
     remarks: &mut Vec<Remark>,
 ) -> Result<Vec<Id>, Invalid> {
-    let source = plan.source();
     let (mut known, mut foreign) = (HashMap::new(), HashSet::new());
     let mut taken: HashSet<_> = topology.criteria.iter().map(|it| it.id.clone()).collect();
     for node in &topology.nodes {
-        match node.imported() {
-            Some(record) if record.source == source => {
-                known.insert(record.key.as_deref().unwrap_or(node.id.as_str()), &node.id);
-            }
-            // An export of this very topology has its nodes' ids.
-            Some(_) if plan.format != Format::Topo => drop(foreign.insert(node.id.as_str())),
-            _ => continue,
+        if let Some(record) = node.imports().find(|record| record.source == source) {
+            known.insert(record.key.as_deref().unwrap_or(node.id.as_str()), &node.id);
+        } else if plan.format != Format::Topo && node.imports().next().is_some() {
+            foreign.insert(node.id.as_str());
+        } else {
+            continue;
         }
         taken.insert(node.id.clone());
     }

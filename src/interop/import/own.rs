@@ -6,11 +6,12 @@ use serde_json::{Map, Value};
 
 use super::Format;
 use super::json::Json;
+use super::merge::Merged;
 use super::plan::{Fault, Plan, Task};
 use super::summary::Action;
 use crate::model::{
-    Attempt, Attribute, Criterion, FORMAT_VERSION, Failure, Hyperedge, Kind, Node, Receipt, Record,
-    Setting, State, Status, Topology, text,
+    Attempt, Attribute, Criterion, FORMAT_VERSION, Failure, Hyperedge, Imported, Kind, Node,
+    Receipt, Record, Setting, State, Status, Topology, text,
 };
 use crate::workspace::{Batch, Error, Holds, Result};
 
@@ -39,6 +40,7 @@ struct Entry {
     #[serde(default)]
     attempts: Vec<Attempt>,
     failure: Option<Failure>,
+    imported: Option<Imported>,
     /// The keys that `topo add` takes.
     #[serde(flatten)]
     authored: Map<String, Value>,
@@ -107,21 +109,27 @@ fn task(entry: Entry, line: usize) -> Result<(Task, Vec<String>)> {
     task.records.extend(entry.attempts.into_iter().map(Record::Attempt));
     task.records.extend(entry.failure.map(Record::Failure));
     task.records.extend(entry.receipt.map(Record::Receipt));
+    task.records.extend(entry.imported.map(Record::Imported));
     (task.title, task.objective, task.files) = (node.title, node.objective, node.files);
     (task.notes, task.spec) = (new.notes, entry.spec_text);
     Ok((task, node.deps))
 }
 
-/// `proven` came in as done, with receipts. Where the files here are not those that the gate saw,
+/// Some nodes came in as done, with receipts. Where the files here are not those that the gate saw,
 /// the work is only unproven, as any other tool's finished work is.
 pub fn keep_receipts_that_hold(
     topology: &mut Topology,
-    proven: &[usize],
+    merged: &mut Merged,
     holds: Holds,
 ) -> Result<()> {
-    if !proven.is_empty() {
+    if !merged.proven.is_empty() {
         let holds = holds(topology)?;
-        proven.iter().filter(|&&at| !holds[at]).for_each(|&at| topology.nodes[at].void_receipt());
+        for &at in merged.proven.iter().filter(|&&at| !holds[at]) {
+            let node = &mut topology.nodes[at];
+            node.void_receipt();
+            let why = "the files here are not those that its gate saw";
+            merged.summary.remark(Action::Skipped, format!("the receipt of {}", node.id), why);
+        }
     }
     Ok(())
 }

@@ -153,11 +153,6 @@ impl Plan {
         }
     }
 
-    /// As a node's record names it.
-    pub fn source(&self) -> String {
-        format!("{} {}", self.format, self.name).trim_end().to_owned()
-    }
-
     pub fn push(&mut self, mut task: Task) -> Result<usize, Fault> {
         let at = self.tasks.len();
         if at == MAX_NODES {
@@ -245,9 +240,10 @@ impl Plan {
     pub fn guess_status(&mut self, task: usize, word: &str) {
         match Status::from_word(word) {
             Some(Status::Done) => self.tasks[task].status = Status::Done,
-            Some(status @ (Status::Blocked | Status::Killed)) => {
-                self.tasks[task].set_aside(status, format!("imported as {}", word.trim()))
+            Some(Status::Killed) => {
+                self.tasks[task].set_aside(Status::Killed, format!("imported as {word}"))
             }
+            Some(Status::Blocked) => self.hold(task, &format!("imported as {word}")),
             Some(_) => {}
             None => self.hold(task, &format!("its status was \"{}\"", text::clip(word, 60))),
         }

@@ -69,6 +69,10 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
     }
 
     if named.iter().any(Option::is_some) {
+        for &(_, at) in ranks.iter().filter(|(rank, _)| (5.0..f64::MAX).contains(rank)) {
+            let what = format!("priority 4 for {}", plan.tasks[at].name);
+            plan.remark(Action::Inferred, what, "there is none later");
+        }
         for (at, names) in named.into_iter().enumerate() {
             for name in names.unwrap_or_default().0 {
                 plan.link_to(at, &name)?;

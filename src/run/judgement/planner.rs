@@ -125,6 +125,15 @@ pub(super) fn preflight(
     watcher.see(&Stage::Preflight.event(None));
     let running = &mut Running { jobs: None, timeout: None, observer: &mut Unobserved };
     let mut findings = workspace.preflight(ids, running)?;
+    for doubt in findings.iter().filter(|finding| finding.judgement == Judgement::Warn) {
+        let message = format!(
+            "for now, the gate of {} is {}; if that lasts, {}",
+            doubt.id,
+            doubt.problem(),
+            doubt.fix()
+        );
+        watcher.see(&Event::Notice { message: &message });
+    }
     findings.retain(|finding| finding.judgement == Judgement::Fail);
     Ok((!findings.is_empty()).then_some(Failed { findings }))
 }

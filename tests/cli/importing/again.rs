@@ -66,8 +66,19 @@ fn a_red_gate_outweighs_a_tick() {
 fn a_tick_in_the_file_outdates_no_receipt() {
     let (project, _) = imported("1. [ ] a\n2. [x] b\n3. [ ] c", "");
     project.sh("for n in a c; do topo set $n --verify true; topo verify $n; done").ok();
-    project.import("1. [x] a\n2. [x] b\n3. [ ] c", "").ok();
-    assert_eq!(project.states(), "done unproven done");
+    for later in ["1. [x] a\n2. [x] b\n3. [ ] c", "1. [ ] a\n2. [x] b\n3. [ ] c"] {
+        project.import(later, "").ok();
+        assert_eq!(project.states(), "done unproven done");
+    }
+
+    let (project, _) = imported("- [ ] T001 Add a.py", "");
+    project.sh("topo set T001 --verify true; topo verify T001").ok();
+    project
+        .import("- [ ] T001 Add b.py", "")
+        .ok()
+        .prints("the gate of T001")
+        .prints("the files of T001");
+    assert_eq!(project.states(), "done");
 }
 
 #[test]
@@ -106,4 +117,36 @@ fn required_proof_stays_required() {
     empty.topo("init").ok();
     empty.import("- [ ] new", "").ok().prints("inferred: th:proof optional");
     assert_eq!(empty.states(), "ready");
+}
+
+#[test]
+fn a_plan_is_known_by_its_title_or_its_tasks() {
+    let (project, _) = imported("# Build Tasks: Login\n- [x] T001 Log in", "");
+    project.import("# Build Tasks: Billing\n- [ ] T001 Bill", "").ok();
+    project
+        .import("# Billing, second draft\n- [x] T001 Bill", "")
+        .ok()
+        .prints("updated: billing-T001");
+    assert_eq!(project.edges(), "T001 billing-T001");
+}
+
+#[test]
+fn finished_work_that_was_dropped_comes_back_if_it_is_reopened() {
+    let (project, _) = imported("1. [x] a\n2. [ ] b", "");
+    project.sh("topo set b --verify false; topo adopt --drop-finished").ok();
+    project.import("1. [ ] a\n2. [ ] b", "").ok();
+    assert_eq!((&*project.edges(), &*project.states()), ("b<a a", "waiting held"));
+}
+
+#[test]
+fn releasing_a_task_or_ticking_a_criterion_does_not_freeze_it() {
+    let file =
+        |status, criteria| with(issue("a", status, ""), json!({"acceptance_criteria": criteria}));
+    let (project, ran) = imported(file("deferred", "x"), "");
+    ran.prints("held: a (imported as deferred)");
+    project.topo("set a --status todo").ok();
+    project.replace("topology/nodes/a.md", "- [ ] x", "- [x] x");
+    project.import(file("closed", "x\ny"), "").ok();
+    assert_eq!(project.states(), "unproven");
+    assert!(project.read("topology/nodes/a.md").contains("- [x] x\n- [ ] y\n"));
 }

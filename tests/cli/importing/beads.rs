@@ -94,3 +94,10 @@ fn an_issues_fields_carry_over() {
         ["One", "Two", "Three", "Four", "- [ ] Five", "six"].iter().all(|it| spec.contains(it))
     );
 }
+
+#[test]
+fn an_epic_that_waits_for_its_children_does_not_hold_them_back() {
+    let children = ["a", "b"].map(|id| issue(id, "open", "parent-child:epic"));
+    let text = lines(&children) + &lines(&[issue("epic", "open", "blocks:a blocks:b")]);
+    assert_eq!(imported(text, "--strict").0.edges(), "a b epic<a,b");
+}

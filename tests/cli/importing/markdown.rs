@@ -44,7 +44,8 @@ const TASKS: &str = "\
 fn spec_kits_order_is_inferred_from_phases_and_marks() {
     let (project, ran) = imported(TASKS, "");
     let ran = ran.prints("speckit: 11 nodes").prints("T004' as T004-2").prints("US3 → US2");
-    ran.prints("skipped: line 35 (a box with no id)").prints("inferred: the edges");
+    ran.prints("skipped: \"All tests pass\" (line 35) (a box with no id")
+        .prints("inferred: the edges");
     assert_eq!(
         project.edges(),
         "T001 T002<T001 T003<T001 T005<T002,T003 T004<T005 T010-T012<T004 T004a<T004 \
@@ -115,5 +116,31 @@ fn a_checklist_has_the_order_that_it_shows_and_no_more() {
     assert!(
         project.node("crepes")["state"] == "unproven"
             && project.node("crepes-2")["title"] == "Cre\u{302}pes"
+    );
+}
+
+#[test]
+fn no_box_is_lost_for_how_it_is_marked() {
+    let text = "## Phase 1\n- [x] T001 a\n- [WIP] T002 b\n- [P] T003 c\n- [ ] [P] T004 d\n\
+        - [ ] ~~T005 e~~\n- [o] T006 f\n- [ ] TXXX g\n";
+    let (project, ran) = imported(text, "");
+    ran.prints("held: T006 (its status was \"o\")");
+    assert_eq!(project.states(), "unproven ready waiting waiting killed held waiting");
+    assert_eq!(project.node("T004")["deps"], json!(["T002"]));
+
+    let text = "## Phase 1\n- [ ] T1 a\n- [*] b\n> - [ ] c\n- [ ](d)\n- [-] e\n  - [ ] f\n";
+    assert_eq!(imported(text, "").0.states(), "ready held ready ready killed held");
+}
+
+#[test]
+fn a_storys_stated_order_is_read_in_the_templates_words() {
+    let stories = (1..=4).map(|n| format!("## Phase {n}: User Story {n}\n- [ ] T00{n} x\n"));
+    let order = "### User Story Dependencies\n\
+        - **User Story 2 (P2)**: Can start after User Story 1 is complete\n\
+        - **User Story 3**: Depends on User Story 2 (needs albums, but not sharing)\n\
+        - **User Story 4**: Can start after Foundational (Phase 2) - May integrate with US1\n";
+    assert_eq!(
+        imported(String::from_iter(stories) + order, "").0.edges(),
+        "T001 T002<T001 T003<T002 T004"
     );
 }

@@ -76,6 +76,7 @@ fn a_file_that_cannot_be_read_gets_its_line_and_cause() {
     let issue = r#"{"id": "a", "title": "A"}"#;
     for (text, flags, said) in [
         ("", "", "it is empty"),
+        ("[]", "", "has no `- [ ] task`"),
         ("Some prose.", "", "has no `- [ ] task`"),
         ("{\"name\": \"x\"}", "", "no \"tasks\""),
         ("{\"tasks\": [\n{\"id\": 1},\n{\"id\": 2},\n]}", "", "line 4: "),

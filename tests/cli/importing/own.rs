@@ -39,7 +39,8 @@ fn an_export_comes_back_as_it_went() {
 
 #[test]
 fn a_receipt_counts_only_where_its_files_are() {
-    let (project, _) = imported(original().exported(), "");
+    let (project, ran) = imported(original().exported(), "");
+    ran.prints("skipped: the receipt of a");
     assert!(project.node("a")["state"] == "unproven" && project.node("a")["receipt"].is_null());
 }
 
@@ -49,6 +50,9 @@ fn an_imported_plan_round_trips_too() {
     let export = first.exported();
     assert_eq!(imported(&export, "").0.exported(), export);
     first.unchanged_by(|| first.import(&export, "").ok());
+    let (copy, _) = imported(&export, "");
+    copy.import("1. [x] One\n2. [x] Two\n   more\n", "").ok().prints("0 nodes added");
+    assert_eq!(copy.states(), "unproven unproven");
 }
 
 #[test]

@@ -22,10 +22,13 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub fn read(text: &'a str) -> Option<Self> {
-        let text = text.trim_start_matches(['*', '`', '[', '~']);
-        let (id, numbers) = ids(text)?;
+        let is_parallel = text.starts_with("[P]");
+        let text = text.trim_start_matches("[P]").trim_start_matches([' ', '*', '`', '[', '~']);
+        // The template leaves its last tasks for the author to number.
+        let unnumbered = text.get(..4).filter(|id| *id == "TXXX").map(|id| (id, 0..=0));
+        let (id, numbers) = ids(text).or(unnumbered)?;
         let text = text[id.len()..].trim_start_matches(['*', '`', ']', '~', ':', '.']);
-        let mut line = Self { id, numbers, is_parallel: false, story: None, priority: None, text };
+        let mut line = Self { id, numbers, is_parallel, story: None, priority: None, text };
         loop {
             line.text = line.text.trim_start();
             let tag = line.text.trim_start_matches(['*', '`']).strip_prefix('[');

@@ -36,9 +36,9 @@ struct Index {
 
 /// A checklist may have an item that starts with "T1000"; it does not have mostly those.
 pub fn is_one(outline: &Outline) -> bool {
-    let named = outline.boxes.iter().filter(|item| Line::read(&item.text).is_some()).count();
+    let named = outline.plain_boxes().filter(|item| Line::read(&item.text).is_some()).count();
     let has_phases = outline.headings.iter().any(|heading| is_phase(&heading.text));
-    named * 2 > outline.boxes.len() || (named > 0 && has_phases)
+    named * 2 > outline.plain_boxes().count() || (named > 1 && has_phases)
 }
 
 fn is_phase(heading: &str) -> bool {
@@ -47,8 +47,7 @@ fn is_phase(heading: &str) -> bool {
 
 pub fn read(text: &str) -> Result<Plan, Fault> {
     let outline = markdown::outline(text)?;
-    let feature = outline.headings.iter().find_map(|heading| heading.text.strip_prefix("Tasks:"));
-    let mut plan = Plan::new(Format::SpecKit, feature.unwrap_or_default());
+    let mut plan = Plan::new(Format::SpecKit, outline.name());
     let (phases, index, texts) = gather(&mut plan, &outline)?;
 
     for (task, text) in texts.into_iter().enumerate() {
@@ -97,14 +96,21 @@ fn gather<'a>(
     let (mut task_of, mut last) = (HashMap::new(), None);
 
     for (nth, item) in outline.boxes.iter().enumerate() {
-        let Some(line) = Line::read(&item.text) else {
+        let Some(mut line) = Line::read(&item.text) else {
             match item.parent.and_then(|parent| task_of.get(&parent).copied()) {
                 Some(task) => {
                     task_of.insert(nth, task);
                     Task::accept(&mut plan.tasks[task], &item.text);
                 }
+                // The legend: "- [P] tasks = different files".
+                None if item.odd_mark.is_some() => {}
                 None => {
-                    plan.remark(Action::Skipped, format!("line {}", item.line), "a box with no id")
+                    let what = format!("\"{}\" (line {})", text::clip(&item.text, 30), item.line);
+                    plan.remark(
+                        Action::Skipped,
+                        what,
+                        "a box with no id; --format checklist takes every box",
+                    );
                 }
             }
             continue;
@@ -130,6 +136,11 @@ fn gather<'a>(
         }
         let at = plan.push(task)?;
         task_of.insert(nth, at);
+        match item.odd_mark.as_deref() {
+            Some("P") => line.is_parallel = true,
+            Some(mark) => plan.guess_status(at, mark),
+            None => {}
+        }
         texts.push(line.text);
         index.numbered.entry(*line.numbers.start()).or_default().push(at);
         index.ranges.insert(*line.numbers.start(), *line.numbers.end());

@@ -5,8 +5,15 @@ use std::ops::RangeInclusive;
 use super::line;
 use crate::interop::import::markdown::Outline;
 
-const WAITS: [&str; 6] =
-    ["depends on ", "depend on ", "depends on: ", "depends: ", "blocked by ", "requires "];
+const WAITS: [&str; 7] = [
+    "depends on ",
+    "depend on ",
+    "depends on: ",
+    "depends: ",
+    "blocked by ",
+    "requires ",
+    "start after ",
+];
 /// Pairs multiply, and no real sentence names more than this on one side.
 const MOST_MENTIONS: usize = 30;
 
@@ -45,7 +52,9 @@ pub fn stated_order(outline: &Outline) -> Vec<(Mention, Mention)> {
     };
     let lines = outline.lines.iter().filter(|(heading, _)| is_about_order(*heading));
     let mut pairs = Vec::new();
-    for sentence in lines.flat_map(|(_, line)| line.split(';').flat_map(|it| it.split(". "))) {
+    for sentence in lines.flat_map(|(_, line)| {
+        line.split(';').flat_map(|it| it.split(". ")).flat_map(|it| it.split(" - "))
+    }) {
         let lower = sentence.to_ascii_lowercase();
         let around = |phrase: &str| {
             lower.find(phrase).map(|at| (&sentence[..at], &sentence[at + phrase.len()..]))
@@ -54,8 +63,14 @@ pub fn stated_order(outline: &Outline) -> Vec<(Mention, Mention)> {
         let Some((later, earlier)) = WAITS.into_iter().find_map(around).or_else(blocks) else {
             continue;
         };
-        let is_hedged = lower.split(|c: char| !c.is_alphabetic() && c != '\'').any(|word| {
-            ["no", "not", "may", "can", "neither", "but"].contains(&word) || word.ends_with("n't")
+        let outside_brackets =
+            lower.split('(').map(|part| part.rsplit(')').next().unwrap_or_default());
+        let mut words =
+            outside_brackets.flat_map(|it| it.split(|c: char| !c.is_alphabetic() && c != '\''));
+        let is_hedged = words.any(|word| {
+            ["no", "not", "may", "neither", "but"].contains(&word)
+                || word.ends_with("n't")
+                || (word == "can" && !lower.contains("can start after"))
         });
         for later in mentions(later).iter().filter(|_| !is_hedged) {
             let alike = mentions(earlier)
