@@ -69,7 +69,7 @@ impl Project {
         command.stderr(File::create(scratch.join("stderr"))?);
 
         let started = Instant::now();
-        let mut child = command.spawn().map_err(|error| format!("{}: {error}", line[0]))?;
+        let child = command.spawn().map_err(|error| format!("{}: {error}", line[0]))?;
         let (ended, seconds) = (child.wait4()?, started.elapsed().as_secs_f64());
         if !ended.status.success() {
             let said = fs::read_to_string(scratch.join("stderr"))?;

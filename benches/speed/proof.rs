@@ -57,18 +57,26 @@ pub fn seal() -> Result<()> {
     project.write_graph("required", GATES, |n| format!(r#"data-verify="{}""#, gate(n)), "")?;
     let builds: String =
         (0..GATES).map(|n| format!("build {n}: gate\n  gate = {}\n", gate(n))).collect();
-    project.write("ninja/build.ninja", format!("rule gate\n  command = $gate\n{builds}"))?;
+    // ninja hands every command to sh. To have the shell that a gate has, it must start both.
+    for (name, command) in [("sh", "$gate"), ("bash", "exec bash -o pipefail -c '$gate'")] {
+        project.write(
+            &format!("{name}/build.ninja"),
+            format!("rule gate\n  command = {command}\n{builds}"),
+        )?;
+    }
     let ids = words("n", 0..GATES);
     project.run(&Vec::from_iter([TOPO, "verify"].into_iter().chain(ids.split(' '))))?;
 
     let ours = || project.expect(&[TOPO, "seal", "--jobs", &jobs], "sealed");
-    let theirs = || project.expect(&[NINJA, "-C", "../ninja", "-j", &jobs], "[2000/2000]");
+    let ninja = |folder| project.expect(&[NINJA, "-C", folder, "-j", &jobs], "[2000/2000]");
+    let [ours, bash, sh] = race(5, [&ours, &|| ninja("../bash"), &|| ninja("../sh")])?;
     row(
         &format!("`seal`, 2,000 trivial gates, {jobs} jobs"),
-        race(5, [&ours, &theirs])?,
-        "`ninja`",
+        [ours, bash],
+        "`ninja`, through bash",
         1.5,
     );
+    row("The same", [ours, sh], "`ninja`, through sh alone", 1.5);
     Ok(())
 }
 

@@ -185,9 +185,7 @@ impl FromStr for Pattern {
             return Err(Invalid::new("a path holds a NUL character", "remove it"));
         }
         let slashed = typed.replace('\\', "/");
-        let drive =
-            matches!(slashed.as_bytes(), [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
-        if drive || slashed.starts_with('/') || slashed.starts_with("~/") {
+        if is_rooted(&slashed) {
             return Err(outside());
         }
         let path = without_anchor(&slashed);
@@ -202,8 +200,16 @@ impl FromStr for Pattern {
         if names.is_empty() {
             return Ok(Self::everything());
         }
-        Ok(Self(names.join("/") + if path.ends_with('/') { "/" } else { "" }))
+        let is_folder = matches!(path.rsplit('/').next(), Some("" | "." | ".."));
+        let tidy = names.join("/") + if is_folder { "/" } else { "" };
+        // `./~/a` would be written as `~/a`, and then not be read.
+        if is_rooted(&tidy) { Err(outside()) } else { Ok(Self(tidy)) }
     }
+}
+
+fn is_rooted(path: &str) -> bool {
+    let drive = matches!(path.as_bytes(), [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
+    drive || path.starts_with('/') || path.starts_with("~/")
 }
 
 /// Drops `:10`, `:10:4`, `:40-52` and `#L10-L12`.

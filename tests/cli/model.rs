@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::support::{FILE, Project, Ran};
+use crate::support::{Dice, FILE, Project, Ran};
 
 const SEEDS: Range<u64> = 0..5;
 const STEPS: usize = 50;
@@ -26,26 +26,6 @@ const LISTS: [&str; 4] = ["files", "inputs", "artifacts", "protect"];
 const FUSE: &str = r#"if [ -n "$KILL_AT" ]; then
     echo >> "$TALLY"; [ $(wc -l < "$TALLY") -ne "$KILL_AT" ] || kill -9 $PPID
 fi"#;
-
-/// SplitMix64, so that a seed means the same on every machine.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e3779b97f4a7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58476d1ce4e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d049bb133111eb);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
-    }
-
-    fn one_in(&mut self, bound: usize) -> bool {
-        self.below(bound) == 0
-    }
-
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())].clone()
-    }
-}
 
 /// What a gate asks of the one path that it reads.
 #[derive(Clone, Copy)]

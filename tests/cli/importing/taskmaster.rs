@@ -153,20 +153,20 @@ fn the_ready_set_is_the_real_task_masters() {
     let statuses =
         ["pending", "in-progress", "review", "done", "done", "cancelled", "deferred", "blocked"];
     let mut dice = Dice(8);
-    let mut random = |id: u64| {
+    let mut random = |id: usize| {
         // Some of these point forward, round in a cycle, or at nothing.
         let deps: Vec<_> = (0..dice.below(3)).map(|_| 1 + dice.below(id + 12)).collect();
         let deps = if id % 2 == 0 {
             json!(deps)
         } else {
-            json!(Vec::from_iter(deps.iter().map(u64::to_string)))
+            json!(Vec::from_iter(deps.iter().map(usize::to_string)))
         };
         let parts = (1..=dice.below(4)).map(|part| {
-            let status = ["pending", "in-progress", "done", "cancelled"][dice.below(4) as usize];
+            let status = ["pending", "in-progress", "done", "cancelled"][dice.below(4)];
             task(part, status, if part > 1 { json!([part - 1]) } else { json!([]) })
         });
         let parts = json!(Vec::from_iter(parts));
-        parent(task(id, statuses[dice.below(8) as usize], deps), parts)
+        parent(task(id, statuses[dice.below(8)], deps), parts)
     };
     let tasks: Vec<_> = (1..=400).map(&mut random).collect();
     assert_agrees_with_task_master(&json!({"master": { "tasks": tasks }}));
