@@ -24,7 +24,13 @@ const ALL: [(&str, Benchmark); 6] = [
 ];
 
 fn main() -> Result<()> {
-    let names: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let mut names: Vec<_> = std::env::args().skip(1).collect();
+    if let [flag, report, line @ ..] = &names[..]
+        && flag == project::MEASURE
+    {
+        return project::measure(report, line);
+    }
+    names.retain(|name| !name.starts_with('-'));
     if let Some(name) = names.iter().find(|name| ALL.iter().all(|(known, _)| known != name)) {
         return Err(format!("no benchmark is called {name}").into());
     }

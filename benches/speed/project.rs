@@ -12,6 +12,7 @@ use wait4::Wait4;
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub const TOPO: &str = env!("CARGO_BIN_EXE_topo");
+pub const MEASURE: &str = "--measure";
 pub const FILE: &str = "project/topology/topology.html";
 
 pub struct Project(TempDir);
@@ -62,21 +63,24 @@ impl Project {
     /// Runs a command, which has to succeed.
     pub fn run(&self, line: &[&str]) -> Result<Cost> {
         let scratch = self.0.path();
-        let mut command = Command::new(line[0]);
-        command.args(&line[1..]).current_dir(scratch.join("project")).env_clear();
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .arg(MEASURE)
+            .arg(scratch.join("cost"))
+            .args(line)
+            .current_dir(scratch.join("project"))
+            .env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", scratch);
         command.stdin(Stdio::null()).stdout(File::create(scratch.join("stdout"))?);
         command.stderr(File::create(scratch.join("stderr"))?);
 
-        let started = Instant::now();
-        let child = command.spawn().map_err(|error| format!("{}: {error}", line[0]))?;
-        let (ended, seconds) = (child.wait4()?, started.elapsed().as_secs_f64());
-        if !ended.status.success() {
+        if !command.status()?.success() {
             let said = fs::read_to_string(scratch.join("stderr"))?;
-            return Err(format!("`{}`: {}\n{said}", line.join(" "), ended.status).into());
+            return Err(format!("`{}` failed:\n{said}", line[..line.len().min(4)].join(" ")).into());
         }
-        let cpu_seconds = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
-        Ok(Cost { seconds, cpu_seconds, megabytes: ended.rusage.maxrss as f64 / 1e6 })
+        let [seconds, cpu_seconds, megabytes] =
+            serde_json::from_slice(&fs::read(scratch.join("cost"))?)?;
+        Ok(Cost { seconds, cpu_seconds, megabytes })
     }
 
     /// The same, for a command that also has to print `expected`: a fast wrong answer is no result.
@@ -96,6 +100,17 @@ impl Project {
     pub fn settle(&self) -> Result<()> {
         self.run(&["sync"]).map(|_| std::thread::sleep(Duration::from_secs(3)))
     }
+}
+
+/// Runs `line`, and writes its cost to `report`. This is a process of its own, since a child's peak
+/// memory starts at its parent's, and the benchmark's would hide a small one.
+pub fn measure(report: &str, line: &[String]) -> Result<()> {
+    let started = Instant::now();
+    let ended = Command::new(&line[0]).args(&line[1..]).spawn()?.wait4()?;
+    let (seconds, used) = (started.elapsed().as_secs_f64(), ended.rusage);
+    let cost = [seconds, (used.utime + used.stime).as_secs_f64(), used.maxrss as f64 / 1e6];
+    fs::write(report, serde_json::to_vec(&cost)?)?;
+    if ended.status.success() { Ok(()) } else { Err(ended.status.to_string().into()) }
 }
 
 /// The median of each of `rivals`. They take turns, so that a busy moment slows them all.
