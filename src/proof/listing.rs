@@ -1,12 +1,13 @@
 //! The files that a pattern covers, and what each holds.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::TreeError;
 use super::digest::{Digest, Fields};
+use super::memo;
 use super::walk::{self, Found, Kind};
 use crate::model::{Parts, Pattern};
 
@@ -32,8 +33,8 @@ impl Content {
     pub(super) fn read(Found { path, kind }: &Found) -> Result<Option<Self>, TreeError> {
         let read = || -> io::Result<Self> {
             Ok(match *kind {
-                Kind::File { executable, .. } => {
-                    Self::File { digest: Digest::of_reader(File::open(path)?)?, executable }
+                Kind::File { identity, executable } => {
+                    Self::File { digest: memo::digest(path, identity)?, executable }
                 }
                 Kind::Link => Self::Link(Digest::of(fs::read_link(path)?.as_os_str().as_bytes())),
                 Kind::Folder | Kind::Special => Self::Special,

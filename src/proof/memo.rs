@@ -5,10 +5,12 @@
 //! But two edits in one tick of the clock look alike, so only a file that had been still for a while
 //! when it was read is remembered.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::hash::BuildHasher;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use bitcode::{Decode, Encode};
 use foldhash::HashMap;
@@ -18,6 +20,7 @@ use super::digest::Digest;
 
 /// The tick of the coarsest file system that has change times, twice over.
 const STILL_SECONDS: i64 = 2;
+const HUGE_BYTES: u64 = 64 << 20;
 /// What opening a file costs, in bytes hashed.
 const OPENING: u64 = 4 << 10;
 /// Up to this many in all, files that this look did not ask about are kept for one that does.
@@ -44,6 +47,26 @@ impl Identity {
             changed: (file.ctime(), file.ctime_nsec()),
         }
     }
+
+    fn was_still_at(&self, second: i64) -> bool {
+        self.changed.0 < second.saturating_sub(STILL_SECONDS)
+    }
+}
+
+/// A file's sha256. One command takes several looks, and a huge file is not read again for each.
+pub(super) fn digest(path: &Path, file: Identity) -> io::Result<Digest> {
+    static HUGE: Mutex<Entries> = Mutex::new(Vec::new());
+    let huge = || HUGE.lock().unwrap_or_else(PoisonError::into_inner);
+    if file.size < HUGE_BYTES {
+        return Digest::of_reader(File::open(path)?);
+    }
+    if let Some(&(_, digest)) = huge().iter().find(|(known, _)| *known == file) {
+        return Ok(digest);
+    }
+    let was_still = file.was_still_at(jiff::Timestamp::now().as_second());
+    let digest = Digest::of_reader(File::open(path)?)?;
+    huge().extend(was_still.then_some((file, digest)));
+    Ok(digest)
 }
 
 /// A memo as it is saved.
@@ -75,8 +98,7 @@ impl Memo {
     /// Forgets what was read from a file that had changed shortly before `began`, when the look
     /// began by the clock of `device`. Of another device's clock nothing is known.
     pub fn keep_what_was_still(&mut self, device: u64, began: i64) {
-        let is_still = |file: &Identity| file.changed.0 < began.saturating_sub(STILL_SECONDS);
-        self.fresh.retain(|(file, _)| file.device == device && is_still(file));
+        self.fresh.retain(|(file, _)| file.device == device && file.was_still_at(began));
     }
 
     /// How much reading the next look would be spared if this memo were saved, in bytes.

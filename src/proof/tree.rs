@@ -27,7 +27,7 @@ pub struct Tree<'a> {
     opened: Option<(&'a Path, Walker)>,
     contents: HashMap<OsString, Option<Content>>,
     listings: HashMap<Pattern, Rc<Listing>>,
-    /// Without one, every file is read, and no size or time is trusted.
+    /// Without one, nothing that an earlier command has read is trusted.
     memo: Option<&'a mut Memo>,
 }
 

@@ -101,3 +101,13 @@ fn a_report_writes_nothing_for_a_small_graph_or_through_a_link() {
     assert!(project.is_complete());
     assert_eq!(fs::read_dir(project.path("../far")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_gate_that_changes_a_huge_file_in_disguise_is_caught() {
+    let gate = "touch -r big ../then; printf $RANDOM$RANDOM 1<> big; touch -r ../then big";
+    let project = Project::with(serde_json::json!({"id": "a", "inputs": "big", "verify": gate}));
+    File::create(project.path("big")).unwrap().set_len(65 << 20).unwrap();
+    let age = || fs::metadata(project.path("big")).unwrap().modified().unwrap().elapsed().unwrap();
+    eventually("the file is old enough to be remembered", || age().as_secs() > 3);
+    project.topo("verify a").exits(1).prints("big");
+}

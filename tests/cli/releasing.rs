@@ -6,7 +6,9 @@ const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
 fn pack(project: &Project, tag: &str, binary: &str) -> Ran {
-    let mut command = project.command(&format!("{SOURCE}/.ci/pack"));
+    // It asks cargo about the dependencies, and so keeps the environment.
+    let mut command = std::process::Command::new(format!("{SOURCE}/.ci/pack"));
+    command.current_dir(&project.root).env("GIT_CONFIG_GLOBAL", "/dev/null");
     command.args([tag, "here", binary, "the dist"]).output().unwrap().into()
 }
 
@@ -26,6 +28,7 @@ fn the_archive_has_its_sum_and_unpacks_into_a_prefix() {
         ("zsh/site-functions/_topo", "#compdef topo"),
         ("fish/vendor_completions.d/topo.fish", "complete -c topo"),
         ("doc/topo/LICENSE", "MIT"),
+        ("doc/topo/THIRD-PARTY", "Mozilla Public License"),
         ("doc/topo/references/proof.md", "# Proof"),
     ] {
         assert!(project.read(&format!("share/{file}")).contains(text), "{file}");
