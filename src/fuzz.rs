@@ -32,11 +32,11 @@ pub fn document(bytes: &[u8]) {
         (node.title, node.objective) = (text.clone(), text.clone());
         node.hold(crate::model::Hold::Changed, "gate", &text);
     }
-    if bytes.len() % 2 == 0 && !wanted.nodes.is_empty() {
+    if bytes.len().is_multiple_of(2) && !wanted.nodes.is_empty() {
         wanted.nodes.remove(bytes.len() / 2 % wanted.nodes.len());
     }
     wanted.nodes.push(Node::new("fuzzed".parse().unwrap()));
-    let viewer = if bytes.len() % 64 == 0 { Viewer::Refresh } else { Viewer::Keep };
+    let viewer = if bytes.len().is_multiple_of(64) { Viewer::Refresh } else { Viewer::Keep };
     if let Ok(Some(written)) = document.rewrite(&wanted, viewer) {
         assert_eq!(*Document::read(written.bytes().to_vec()).topology, wanted);
     }
@@ -63,7 +63,7 @@ pub fn lists(bytes: &[u8]) {
 
 /// A plan that can be read makes a valid file, and importing it again changes nothing.
 pub fn import(bytes: &[u8]) {
-    let options = Options { open_only: bytes.len() % 4 == 0, ..Options::default() };
+    let options = Options { open_only: bytes.len().is_multiple_of(4), ..Options::default() };
     let Ok(import) = Import::read(Source::decode(bytes.to_vec()).text(), &options) else { return };
     let mut topology = Topology::default();
     let summary = match import.merge(&mut topology) {

@@ -15,7 +15,7 @@ fn issue(n: usize) -> String {
     let links = [
         (n != epic).then(|| link("parent-child", epic)),
         (n % 4 > 1).then(|| link("blocks", n - 1)),
-        (n == epic && n % 3 > 0).then(|| link("blocks", n - PER_EPIC)),
+        (n == epic && !n.is_multiple_of(3)).then(|| link("blocks", n - PER_EPIC)),
     ];
     let prose = "A <b>paragraph</b> of what someone wants, and of why they want it.\n\n".repeat(28);
     let issue = json!({

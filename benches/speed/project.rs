@@ -98,7 +98,7 @@ impl Project {
 
     /// Neither `topo` nor git trusts the times of a file that has only just been written.
     pub fn settle(&self) -> Result<()> {
-        self.run(&["sync"]).map(|_| std::thread::sleep(Duration::from_secs(3)))
+        self.run(&["sync"]).map(|_| std::thread::sleep(Duration::from_secs(1)))
     }
 }
 

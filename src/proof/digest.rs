@@ -34,7 +34,7 @@ impl Digest {
         self.hex(SHORT)
     }
 
-    pub fn to_hex(&self) -> String {
+    pub fn full(&self) -> String {
         self.hex(64)
     }
 

@@ -163,7 +163,7 @@ impl<'a> Keys<'a> {
             .add(definition(node))
             .add(contents(node, &mut self.tree)?)
             .add(self.upstream(at).digest);
-        Ok([SCHEME, ":", &fields.finish().to_hex()].concat())
+        Ok([SCHEME, ":", &fields.finish().full()].concat())
     }
 
     fn upstream(&mut self, at: usize) -> Rc<Upstream> {

@@ -63,7 +63,7 @@ impl Listing {
     pub fn new(mut files: Vec<(PathBuf, Content)>) -> Self {
         files.sort_by(|a, b| a.0.cmp(&b.0));
         let add = |fields: Fields, (path, content): &(PathBuf, Content)| {
-            fields.add(path.as_os_str().as_bytes()).add(content.describe(Digest::to_hex))
+            fields.add(path.as_os_str().as_bytes()).add(content.describe(Digest::full))
         };
         Self { digest: files.iter().fold(Fields::new("listing"), add).finish(), files }
     }
@@ -97,5 +97,5 @@ impl Listing {
 pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
     let found = Found::at(path.to_owned())?;
     let content = found.as_ref().map(Content::read).transpose()?.flatten();
-    Ok(content.map(|content| content.describe(Digest::to_hex)))
+    Ok(content.map(|content| content.describe(Digest::full)))
 }

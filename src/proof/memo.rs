@@ -15,11 +15,13 @@ use std::sync::{Mutex, PoisonError};
 use bitcode::{Decode, Encode};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use jiff::{SignedDuration, Timestamp};
 
 use super::digest::Digest;
 
-/// The tick of the coarsest file system that has change times, twice over.
-const STILL_SECONDS: i64 = 2;
+/// Well over a tick of the kernel's clock, and of a file system that keeps only whole seconds.
+const STILL: SignedDuration = SignedDuration::from_millis(100);
+const STILL_IF_COARSE: SignedDuration = SignedDuration::from_secs(3);
 const HUGE_BYTES: u64 = 64 << 20;
 /// What opening a file costs, in bytes hashed.
 const OPENING: u64 = 4 << 10;
@@ -48,8 +50,13 @@ impl Identity {
         }
     }
 
-    fn was_still_at(&self, second: i64) -> bool {
-        self.changed.0 < second.saturating_sub(STILL_SECONDS)
+    fn was_still_at(&self, time: Timestamp) -> bool {
+        let still = if self.changed.1 == 0 { STILL_IF_COARSE } else { STILL };
+        self.changed_at().is_some_and(|changed| time.duration_since(changed) > still)
+    }
+
+    pub fn changed_at(&self) -> Option<Timestamp> {
+        Timestamp::new(self.changed.0, self.changed.1.try_into().ok()?).ok()
     }
 }
 
@@ -63,7 +70,7 @@ pub(super) fn digest(path: &Path, file: Identity) -> io::Result<Digest> {
     if let Some(&(_, digest)) = huge().iter().find(|(known, _)| *known == file) {
         return Ok(digest);
     }
-    let was_still = file.was_still_at(jiff::Timestamp::now().as_second());
+    let was_still = file.was_still_at(Timestamp::now());
     let digest = Digest::of_reader(File::open(path)?)?;
     huge().extend(was_still.then_some((file, digest)));
     Ok(digest)
@@ -97,7 +104,7 @@ impl Memo {
 
     /// Forgets what was read from a file that had changed shortly before `began`, when the look
     /// began by the clock of `device`. Of another device's clock nothing is known.
-    pub fn keep_what_was_still(&mut self, device: u64, began: i64) {
+    pub fn keep_what_was_still(&mut self, device: u64, began: Timestamp) {
         self.fresh.retain(|(file, _)| file.device == device && file.was_still_at(began));
     }
 
@@ -113,5 +120,33 @@ impl Memo {
         let has_room = self.known.len() + self.fresh.len() <= MOST_KEPT;
         let known = self.known.into_iter().filter(|(_, (_, is_used))| has_room || *is_used);
         known.map(|(file, (digest, _))| (file, digest)).chain(self.fresh).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_file_that_had_been_still_is_remembered() {
+        let began = Timestamp::new(1_000, 500_000_000).unwrap();
+        for (device, changed, is_kept) in [
+            (1, (1_000, 300_000_000), true),
+            (1, (1_000, 490_000_000), false),
+            (1, (1_001, 1), false),
+            (1, (999, 0), false),
+            (1, (990, 0), true),
+            (2, (1, 1), false),
+        ] {
+            let file = Identity { path: 0, device, inode: 1, size: 1, modified: (0, 0), changed };
+            let mut memo = Memo::default();
+            memo.learn(file, Digest::of(""));
+            memo.keep_what_was_still(1, began);
+            assert_eq!(
+                Memo::new(memo.into_entries()).recall(&file).is_some(),
+                is_kept,
+                "{changed:?}"
+            );
+        }
     }
 }

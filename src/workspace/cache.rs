@@ -7,7 +7,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -63,7 +63,10 @@ fn what_lasts(mut memo: Memo, file: &File, began: Instant) -> io::Result<Vec<u8>
     // and then nothing is old enough to be remembered.
     file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(10 * 366 * 86_400))?;
     let now = file.metadata()?;
-    memo.keep_what_was_still(now.dev(), now.ctime() - began.elapsed().as_secs() as i64 - 1);
+    let began = Identity::of(Path::new(""), &now)
+        .changed_at()
+        .and_then(|now| now.checked_sub(began.elapsed()).ok());
+    memo.keep_what_was_still(now.dev(), began.unwrap_or(jiff::Timestamp::MIN));
     match memo.worth() {
         0 => Err(io::Error::other("every file is too new")),
         _ => Ok(bitcode::encode::<Entries>(&memo.into_entries())),

@@ -48,18 +48,6 @@ fn an_edit_that_keeps_size_and_time_is_seen() {
 }
 
 #[test]
-fn a_file_that_has_only_just_changed_is_not_remembered() {
-    let project = Project::typed(
-        r#"<article class="node" id="a" data-files="large" data-verify="true"></article>"#,
-    );
-    project.write("large", &"x".repeat(2 << 20));
-    project.topo("verify a").ok();
-    // It is touched throughout, so however slow the machine, it is never old.
-    project.sh("(while touch large; do sleep 0.1; done) & topo status; kill $!").ok();
-    assert!(!project.path(FILES).exists());
-}
-
-#[test]
 fn a_damaged_cache_is_rebuilt() {
     let project = warm();
     for cache in [GRAPH, FILES] {

@@ -156,7 +156,7 @@ fn the_ready_set_is_the_real_task_masters() {
     let mut random = |id: usize| {
         // Some of these point forward, round in a cycle, or at nothing.
         let deps: Vec<_> = (0..dice.below(3)).map(|_| 1 + dice.below(id + 12)).collect();
-        let deps = if id % 2 == 0 {
+        let deps = if id.is_multiple_of(2) {
             json!(deps)
         } else {
             json!(Vec::from_iter(deps.iter().map(usize::to_string)))
