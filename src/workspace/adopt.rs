@@ -50,7 +50,7 @@ fn refuse_gateless(snapshot: &Snapshot, open: &[usize], finished: &[usize]) -> R
     ] {
         if !nodes.is_empty() {
             let ids = text::some(nodes.iter().map(|&at| &snapshot.node(at).id));
-            missing.push(format!("{} {adjective} ({ids})", nodes.len()));
+            missing.push(format!("{ids} ({} {adjective})", nodes.len()));
             fixes.push(fix);
         }
     }

@@ -22,7 +22,7 @@ fn from_an_import_to_a_seal() {
     status.notes("next: topo plan --gates");
     assert_eq!(project.topo("status --json").json()["without_gate"], 3);
     project.unchanged_by(|| {
-        project.topo("adopt").exits(1).notes("2 open (a, b), and 1 finished (old)")
+        project.topo("adopt").exits(1).notes("a, b (2 open), and old (1 finished)")
     });
 
     let meddling = json!({"title": "Mine", "status": "killed", "run": "touch ~/ran"});
@@ -39,7 +39,7 @@ fn from_an_import_to_a_seal() {
     assert!(project.node("a")["title"] == "a" && project.node("old")["verify"].is_null());
     assert!(project.read("topology/nodes/a.md").contains("grep -qx done a.txt"));
 
-    project.unchanged_by(|| project.topo("adopt").exits(1).notes("no gate: 1 finished (old)"));
+    project.unchanged_by(|| project.topo("adopt").exits(1).notes("no gate: old (1 finished)"));
     project.topo("adopt --drop-finished").ok().notes("removed 1 finished node: old");
     project.run(HONEST, "").ok().prints("sealed");
     project.import("1. [x] old\n2. [x] a\n\n   Mind the gap.\n3. [x] b\n- [-] dead", "").ok();

@@ -8,7 +8,7 @@ use crate::support::{Dice, Project};
 
 pub fn task(id: impl Into<Value>, status: &str, deps: Value) -> Value {
     let id = id.into();
-    json!({"id": id, "title": format!("Task {id}"), "description": "Do it", "status": status, "dependencies": deps})
+    json!({"id": id, "title": format!("Task {id}"), "description": "Do it", "priority": "medium", "status": status, "dependencies": deps})
 }
 
 fn parent(task: Value, subtasks: Value) -> Value {
