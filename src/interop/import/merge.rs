@@ -19,18 +19,21 @@ pub struct Merged {
     pub proven: Vec<usize>,
 }
 
-/// A spec to write, or whose notes have changed.
+/// A node's spec, as the file would have it.
 pub struct Spec {
     id: Id,
     text: String,
-    /// The digest of the notes that the last import wrote.
+    /// The digest of the notes that the last import gave it.
     was: Option<String>,
 }
 
 impl Spec {
+    /// One that is missing is always written, since the last import may have been cut short.
     pub fn write(self, workspace: &Workspace, summary: &mut Summary) -> Result<()> {
-        let is_unedited = |notes: &str| self.was == Some(fields::digest_notes(notes));
-        if !workspace.put_notes(&self.id, &self.text, is_unedited)? {
+        let is_as_imported = |notes: &str| self.was == Some(fields::digest_notes(notes));
+        let has_news = !is_as_imported(spec::notes_in(&self.text));
+        let replaceable = |notes: &str| has_news && is_as_imported(notes);
+        if !workspace.put_notes(&self.id, &self.text, replaceable)? && has_news {
             summary.remark(Action::Kept, format!("the spec of {}", self.id), EDITED);
         }
         Ok(())
@@ -127,8 +130,8 @@ impl<'a> Merger<'a> {
         deps
     }
 
-    /// The node that the file asks for, and its spec.
-    fn wanted(&self, task: &Task, id: &Id, deps: Vec<String>) -> Result<(Node, Option<String>)> {
+    /// The node that the file asks for.
+    fn wanted(&self, task: &Task, id: &Id, deps: Vec<String>) -> Result<Node> {
         let mut node = Node::new(id.clone());
         (node.title, node.objective) = (task.title.clone(), task.objective.clone());
         (node.status, node.deps, node.files) = (task.status, deps, task.files.clone());
@@ -140,17 +143,13 @@ impl<'a> Merger<'a> {
         }
         // `blocks` is the one list of ids that is not among the plan's edges.
         node.blocks.retain(|name| self.plan.find(name).is_none_or(|at| self.is_in[at]));
-        let text = match &task.spec {
-            _ if node.spec != Some(spec::default_path(id)) => None,
-            Some(text) => Some(text.clone()),
-            None => Some(spec::render(&node, &task.notes)?),
-        };
-        Ok((node, text))
+        Ok(node)
     }
 
     fn take(&mut self, at: usize, deps: Vec<String>, topology: &mut Topology) -> Result<()> {
         let (task, id) = (&self.plan.tasks[at], self.ids[at].clone());
-        let (theirs, text) = self.wanted(task, &id, deps)?;
+        let theirs = self.wanted(task, &id, deps)?;
+        let text = spec_for(&theirs, task)?;
         let record =
             fields::record(&theirs, text.as_deref().map(spec::notes_in), &self.source, &task.key);
         let (before, old) = (self.before, self.dag.find(id.as_str()));
@@ -190,8 +189,8 @@ impl<'a> Merger<'a> {
             topology.nodes.push(node);
             &topology.nodes[topology.nodes.len() - 1]
         };
-        let is_due = has_new_notes && node.spec == Some(spec::default_path(&id));
-        self.merged.specs.extend(text.filter(|_| is_due).map(|text| Spec { id, text, was }));
+        let spec = text.and(spec_for(node, task)?).map(|text| Spec { id, text, was });
+        self.merged.specs.extend(spec);
         Ok(())
     }
 
@@ -280,5 +279,14 @@ impl<'a> Merger<'a> {
             let why = "it would close a cycle with an edge that was added here";
             self.merged.summary.remark(Action::Cut, format!("{} → {dep}", node.id), why);
         }
+    }
+}
+
+/// `None` if the node's spec is not where `topo` would put it, and so is its author's.
+fn spec_for(node: &Node, task: &Task) -> Result<Option<String>> {
+    match &task.spec {
+        _ if node.spec != Some(spec::default_path(&node.id)) => Ok(None),
+        Some(text) => Ok(Some(text.clone())),
+        None => spec::render(node, &task.notes).map(Some),
     }
 }

@@ -150,3 +150,14 @@ fn releasing_a_task_or_ticking_a_criterion_does_not_freeze_it() {
     assert_eq!(project.states(), "unproven");
     assert!(project.read("topology/nodes/a.md").contains("- [x] x\n- [ ] y\n"));
 }
+
+#[test]
+fn specs_that_could_not_be_written_come_with_the_next_import() {
+    let project = Project::typed("");
+    project.write("topology/nodes", "in the way");
+    project.import(lines(&plan()), "").exits(1).notes("the graph was saved");
+    project.sh("rm topology/nodes; topo set a --verify 'make a'").ok();
+    project.import(lines(&plan()), "").ok();
+    let spec = project.read("topology/nodes/a.md");
+    assert!(spec.contains("Old words") && spec.contains("make a"), "{spec}");
+}
