@@ -50,7 +50,7 @@ words! {
         EarlyExitPipe = "early-exit-pipe",
         MissingSpec = "missing-spec",
         NoWholeGate = "no-whole-gate",
-Unserved = "unserved",
+        Unserved = "unserved",
         Braces = "braces",
         UnseenPath = "unseen-path",
         IgnoredFailure = "ignored-failure",
@@ -98,5 +98,11 @@ impl Diagnostic {
         fix: impl Into<String>,
     ) -> Self {
         Self::new(code, Place::Source(span), message, fix)
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.message, self.fix)
     }
 }

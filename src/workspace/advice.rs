@@ -1,6 +1,6 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
-use super::{Gateless, Result, Snapshot};
+use super::{Result, Snapshot};
 use crate::model::{Attempt, Attribute, Hold, Kind, Node, Outcome, Score, State, text};
 use crate::policy::budget::Budget;
 use crate::proof::{self, Assessment, Change, Keys, Standing, gate_digest};
@@ -128,13 +128,8 @@ impl Snapshot {
 
     /// The command that moves an unsealed graph on, if one does.
     pub fn next_step(&self, assessment: &Assessment) -> Option<&'static str> {
-        let gateless = Gateless::of(&self.topology);
         if assessment.is_empty() {
             Some("topo add ID --files PATHS --verify 'COMMAND'")
-        } else if !gateless.open.is_empty() && !self.topology.settings.proof_is_required() {
-            Some("topo plan --gates")
-        } else if !gateless.finished.is_empty() {
-            Some("topo adopt")
         } else if assessment.all_done() {
             Some("topo seal")
         } else if assessment.iter().any(Standing::is_due) {

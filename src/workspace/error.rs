@@ -1,7 +1,7 @@
 //! Why an operation did not happen, and what to do about it.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use crate::document::Excerpt;
 use crate::model::Invalid;
@@ -62,7 +62,7 @@ impl Error {
     }
 
     /// A value given for `subject` that cannot be read.
-    pub fn bad_value(subject: impl std::fmt::Display, invalid: Invalid) -> Self {
+    pub fn bad_value(subject: impl fmt::Display, invalid: Invalid) -> Self {
         Self::refused(format!("{subject}: {}", invalid.problem), invalid.fix)
     }
 
@@ -85,6 +85,12 @@ impl Error {
             format!("cannot write {}: {error}", friendly(path)),
             format!("{remedy}, and run the command again; nothing was lost"),
         )
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.message, self.fix)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The nodes that have no gate, and giving them the gates that someone has proposed.
 
-use super::{Changes, Error, NewNode, Result, Snapshot, Workspace};
+use super::{Changes, NewNode, Result, Snapshot, Workspace};
 use crate::model::{Attribute, Code, Node, Setting, Status, Topology, text};
 use crate::policy;
 use crate::proof::pins;
@@ -39,6 +39,15 @@ impl Gateless {
         gateless
     }
 
+    /// The command that gives these nodes gates, or says why it cannot.
+    pub fn way_to_proof(&self, topology: &Topology) -> Option<&'static str> {
+        if !self.open.is_empty() && !topology.settings.proof_is_required() {
+            Some("topo plan --gates")
+        } else {
+            (!self.finished.is_empty()).then_some("topo adopt")
+        }
+    }
+
     pub fn count(&self) -> usize {
         self.open.len() + self.held.len() + self.finished.len()
     }
@@ -72,8 +81,8 @@ impl Proposal {
                 Ok(node) => node
                     .inspect(|node| problems.extend(faults(policy::lint_node(0, node))))
                     .is_some(),
-                Err(Error { message, fix, .. }) => {
-                    problems.push(format!("{message}; {fix}"));
+                Err(error) => {
+                    problems.push(error.to_string());
                     false
                 }
             }
@@ -91,7 +100,7 @@ impl Proposal {
 fn faults(warnings: impl IntoIterator<Item = crate::model::Diagnostic>) -> Vec<String> {
     let warnings = warnings.into_iter();
     let faults = warnings.filter(|it| matches!(it.code, Code::CannotFail | Code::IgnoredFailure));
-    faults.map(|it| format!("{}; {}", text::one_line(&it.message), it.fix)).collect()
+    faults.map(|fault| text::one_line(&fault.to_string())).collect()
 }
 
 impl Workspace {

@@ -107,6 +107,15 @@ fn the_agent_is_sent_back_until_the_seal() {
 }
 
 #[test]
+fn the_agent_is_sent_to_work_that_has_no_gate_and_not_to_a_planner() {
+    let project = Project::empty();
+    project.write("plan.md", "- [x] old\n- [ ] new\n");
+    project.topo("import plan.md").ok();
+    let reason = stop(&project, json!({"session_id": "s"})).unwrap();
+    assert!(reason.contains("topo next --agent") && !reason.contains("topo plan"), "{reason}");
+}
+
+#[test]
 fn only_proof_is_progress() {
     let project = two_nodes();
     let blocks = |session: &str| {

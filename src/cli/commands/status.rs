@@ -175,9 +175,9 @@ impl Report<'_> {
             Phase::Execute | Phase::Verify => None,
             Phase::Learn => Some("topo report"),
         });
-        if let Some(command) =
-            of_phase.or(snapshot.next_step(assessment).filter(|_| !self.complete))
-        {
+        let of_work =
+            || self.gateless.way_to_proof(&snapshot.topology).or(snapshot.next_step(assessment));
+        if let Some(command) = of_phase.or_else(|| of_work().filter(|_| !self.complete)) {
             output::hint(command);
         }
     }
