@@ -21,6 +21,7 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser};
 
+use crate::model::text;
 use crate::run::Ending;
 use crate::system::interrupt;
 use crate::workspace::{Result, Workspace};
@@ -124,7 +125,14 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
             // The whole help takes time to lay out, so it is left until it may be printed.
             let with_help = help::complete(Cli::command()).try_get_matches_from(&args);
             let error = with_help.err().unwrap_or(error);
-            let _ = error.print();
+            // An error quotes the argument that it is about.
+            if args.iter().any(|arg| arg.to_string_lossy().contains(text::drives_terminals))
+                && error.use_stderr()
+            {
+                error.to_string().lines().for_each(output::note);
+            } else {
+                let _ = error.print();
+            }
             // A client takes 2 from a Stop hook as an order to go on, and would never stop.
             let is_stop_hook =
                 args.iter().skip_while(|&arg| arg != "hook").any(|arg| arg == "stop");

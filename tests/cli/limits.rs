@@ -256,6 +256,19 @@ fn with_nobody_to_read_its_output_a_command_still_does_its_job() {
 }
 
 #[test]
+fn a_usage_error_quotes_an_argument_as_text() {
+    const TEXT: &str = "mark\u{1b}]0;title\u{7}\u{9b}2J\u{202e}";
+    for args in [&[TEXT][..], &["schema", TEXT], &["run", "--jobs", TEXT]] {
+        let said = Project::empty().topo_args(args).exits(2).stderr;
+        assert!(
+            said.starts_with("error: ")
+                && !said.contains(['\u{1b}', '\u{7}', '\u{9b}', '\u{202e}']),
+            "{said:?}"
+        );
+    }
+}
+
+#[test]
 fn no_command_passes_on_what_a_terminal_would_act_on() {
     const TEXT: &str = "mark\u{1b}[2J\u{1b}]0;title\u{7}\u{9b}2J\u{7f}\u{202e}";
     let fields = json!({"title": TEXT, "objective": TEXT, "prompt": TEXT, "verify": "cat ~/text; false", "max-attempts": 9});
