@@ -21,6 +21,7 @@ mod importing;
 mod job;
 mod judging;
 mod landing;
+mod layout;
 mod leases;
 mod limits;
 mod looping;
