@@ -24,7 +24,10 @@ fn job(files: usize) -> tempfile::TempDir {
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(file, format!("{nth:>15}\n").repeat(64)).unwrap();
     }
-    let node = |id: String, deps| json!({"deps": deps, "files": format!("{id}.txt"), "verify": format!("test -e {id}.txt"), "id": id});
+    let node = |id: String, deps| {
+        let file = format!("{id}.txt");
+        json!({"id": id, "deps": deps, "verify": format!("test -e {file}"), "files": file})
+    };
     let handlers = (0..HANDLERS).map(|nth| node(format!("h{nth}"), "middleware"));
     let graph: Vec<_> = [node("middleware".into(), "")].into_iter().chain(handlers).collect();
     let script = r#"git init -q && "$0" init && printf %s "$1" | "$0" add && git add -A &&

@@ -10,9 +10,9 @@ use super::hook::settings::Settings;
 use super::scope;
 use super::skill::{self, Condition};
 use crate::model::{Client, Scope, text};
-use crate::system::interrupt;
 use crate::system::paths::{self, friendly};
 use crate::system::process::{self, Ending, Supervision};
+use crate::system::{git, interrupt};
 use crate::workspace::{Judgement, Result, last_lines, new_yard, unless_interrupted};
 
 const LIMIT: Duration = Duration::from_secs(60);
@@ -111,10 +111,8 @@ fn self_test(scratch: &Path) -> Result<String, String> {
     for (what, script, code) in SELF_TEST {
         let mut command = process::script(script, &project);
         // These would lead it to the user's own graph or repository.
-        for name in ["TOPO_FILE", "TOPO_NODE", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-            command.env_remove(name);
-        }
-        command.env("PATH", &path);
+        git::forget_repository(&mut command);
+        command.env_remove("TOPO_FILE").env_remove("TOPO_NODE").env("PATH", &path);
         exits(command, code).map_err(|why| format!("could not {what}: {why}"))?;
     }
     Ok("a gate failed, a run sealed it, and an edit broke the seal".into())

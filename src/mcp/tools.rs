@@ -186,14 +186,16 @@ fn add(workspace: &Workspace, addition: Addition) -> Result<Value> {
 fn preflight(workspace: &Workspace, _: Nothing) -> Result<Value> {
     let findings = with_gates(|running| workspace.preflight(&[], running))?;
     let judged = |judgement| {
-        let describe = |finding: &Finding| json!({ "id": finding.id, "problem": finding.problem(), "fix": finding.fix() });
+        let describe =
+            |it: &Finding| json!({ "id": it.id, "problem": it.problem(), "fix": it.fix() });
         let found = findings.iter().filter(|finding| finding.judgement == judgement);
         found.map(describe).collect::<Vec<_>>()
     };
     let (failures, warnings) = (judged(Judgement::Fail), judged(Judgement::Warn));
-    Ok(
-        json!({ "ok": failures.is_empty(), "tried": findings.len(), "failures": failures, "warnings": warnings }),
-    )
+    Ok(json!({
+        "ok": failures.is_empty(), "tried": findings.len(),
+        "failures": failures, "warnings": warnings,
+    }))
 }
 
 fn next(workspace: &Workspace, Lease { agent, id }: Lease) -> Result<Value> {

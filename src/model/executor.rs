@@ -51,7 +51,7 @@ words! {
         /// The client ended without a result.
         Crash = "crash",
 /// It was asked for data, and gave none that could be used.
-Malformed = "malformed",
+        Malformed = "malformed",
     }
 }
 

@@ -42,7 +42,7 @@ words! {
         /// The owner has overruled the score before this.
         Lifted = "lifted",
 /// The plan that the score before this was of has changed.
-Outdated = "outdated",
+        Outdated = "outdated",
     }
 }
 

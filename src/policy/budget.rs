@@ -25,7 +25,10 @@ impl Budget {
         let usual = topology
             .effort(Some(node))
             .map_or(Some(USUAL_ATTEMPTS), |effort| effort.defaults().attempts);
-        let is_costly = |record: &&Record| matches!(record, Record::Attempt(attempt) if attempt.outcome != Outcome::Proven.as_str());
+        let is_costly = |record: &&Record| match record {
+            Record::Attempt(attempt) => attempt.outcome != Outcome::Proven.as_str(),
+            _ => false,
+        };
         Self {
             spent: plus(
                 tombstone.map_or(0, |tombstone| tombstone.attempts),

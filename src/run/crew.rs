@@ -245,10 +245,7 @@ fn name_of(script: &str) -> String {
     match script.len() <= LONGEST_NAME && !script.contains('=') && text::one_line(script) == script
     {
         true => script.trim().to_owned(),
-        false => format!(
-            "command-{:.8}",
-            Digest::of_reader(script.as_bytes()).map(|digest| digest.short()).unwrap_or_default()
-        ),
+        false => format!("command-{:.8}", Digest::of(script).short()),
     }
 }
 

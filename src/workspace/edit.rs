@@ -251,10 +251,9 @@ impl Workspace {
             }
         })?;
         let mut edited = Edited::new(&saved, []);
-        edited.warnings.extend(
-            policy::lint_setting(setting, text)
-                .map(|warning| format!("{}; {}", warning.message, warning.fix)),
-        );
+        edited
+            .warnings
+            .extend(policy::lint_setting(setting, text).map(|warning| warning.to_string()));
         Ok(edited)
     }
 }
@@ -273,9 +272,7 @@ impl Edited {
             changed: saved.changed,
             valid: saved.after.is_some(),
             stranded: Vec::new(),
-            warnings: warnings
-                .map(|warning| format!("{}; {}", warning.message, warning.fix))
-                .collect(),
+            warnings: warnings.map(|warning| warning.to_string()).collect(),
         }
     }
 }

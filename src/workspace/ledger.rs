@@ -1,8 +1,8 @@
 //! What a pass and a failure each leave on record.
 
 use super::transaction::Draft;
-use super::{Cause, Result, Ruling, Snapshot, Verdict, now};
-use crate::model::{Attempt, Failure, Node, Outcome, Receipt, Record, Sight, Status, Usage};
+use super::{Cause, Result, Ruling, Snapshot, Verdict, Worker, now};
+use crate::model::{Failure, Node, Outcome, Receipt, Record, Sight, Status, Usage};
 use crate::proof::{gate_digest, pins};
 
 /// A pass or a failure, ready to be written down.
@@ -89,10 +89,5 @@ fn issue(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
 }
 
 fn attempt(node: &mut Node, outcome: Outcome, agent: Option<&str>) {
-    node.records.push(Record::Attempt(Attempt {
-        outcome: outcome.to_string(),
-        agent: agent.map(str::to_owned),
-        at: Some(now()),
-        usage: Usage::default(),
-    }));
+    node.records.push(Worker { agent, usage: &Usage::default() }.attempt(outcome));
 }

@@ -5,7 +5,7 @@ use std::fs;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, Snapshot, Workspace};
-use crate::document::{self, Source};
+use crate::document;
 use crate::model::{Id, State};
 use crate::proof::Digest;
 use crate::system::paths;
@@ -69,12 +69,6 @@ impl Workspace {
             next: snapshot.next_step(&assessment).filter(|_| !sealed),
             proven: Digest::of(done.iter().map(proof_of).collect::<String>()).short(),
         })
-    }
-
-    /// GOAL.md, or nothing if it cannot be read.
-    pub fn goal_text(&self) -> String {
-        let bytes = document::read_file(&self.folder().join("GOAL.md")).unwrap_or_default();
-        Source::decode(bytes).text().to_owned()
     }
 
     /// Counts one more reminder to `session`, and returns how many it has had since it last proved

@@ -112,7 +112,7 @@ impl Drawing {
             planned.verify.contains('\0').then(|| "the gate of the whole holds a NUL".to_owned()),
         );
         if let Err(error) = planned.batch.append_to(&mut topology) {
-            problems.push(format!("{}; {}", error.message, error.fix));
+            problems.push(error.to_string());
             return problems;
         }
         problems.extend(topology.nodes.is_empty().then(|| "there are no nodes".to_owned()));
@@ -156,7 +156,7 @@ impl Drawing {
         }
         problems.extend(faults.into_iter().map(|fault| match fault.code {
             Code::NoWholeGate => format!("{}; give one as the top-level \"verify\"", fault.message),
-            _ => format!("{}; {}", fault.message, fault.fix),
+            _ => fault.to_string(),
         }));
         problems
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::verify::check_live;
 use super::{Error, Result, Workspace, now};
-use crate::model::{Id, Record, Score, Signal, text};
+use crate::model::{Id, Node, Record, Score, Signal, text};
 use crate::system::atomic;
 
 const MOST_REASON_CHARS: usize = 500;
@@ -14,26 +14,36 @@ pub(super) fn brief_reason(reason: &str) -> String {
     text::clip(text::one_line(reason).trim(), MOST_REASON_CHARS)
 }
 
+/// A veto stands against any later score, or asking again would be a way round it.
+fn check_scorable(node: &Node, signal: Signal) -> Result<()> {
+    let id = &node.id;
+    let (why, fix) = match (signal, node.veto()) {
+        (Signal::Lifted, Some(_)) => return Ok(()),
+        (Signal::Lifted, None) => ("has no veto to lift".into(), "`topo trust` lists them".into()),
+        (_, Some(veto)) => (
+            format!("is vetoed ({})", veto.grounds()),
+            format!(
+                "replace the plan with `topo repair {id}`, \
+                 or overrule that with `topo score {id} --lift`"
+            ),
+        ),
+        (_, None) if node.receipt().is_some() => (
+            "is proven, and a score is of a plan".into(),
+            format!("to have it done again, `topo set {id} --status todo`"),
+        ),
+        (_, None) => return Ok(()),
+    };
+    Err(Error::refused(format!("node \"{id}\" {why}"), fix))
+}
+
 impl Workspace {
-    /// A veto stands against any later score, or asking again would be a way round it.
     pub fn score(&self, id: &str, score: &Score) -> Result<()> {
         let scored = self.record(|before, draft| {
             let node = &mut draft.topology.nodes[before.find(id)?];
             check_live(node)?;
-            let refused = |why: &str, fix: String| Err(Error::refused(format!("node \"{id}\" {why}"), fix));
-            match (score.signal, node.veto()) {
-                (Signal::Lifted, None) => return refused("has no veto to lift", "`topo trust` lists them".into()),
-                (Signal::Lifted, Some(_)) => {}
-                (_, Some(veto)) => {
-                    let fix = format!("replace the plan with `topo repair {id}`, or overrule that with `topo score {id} --lift`");
-                    return refused(&format!("is vetoed ({})", veto.grounds()), fix);
-                }
-                _ if node.receipt().is_some() => {
-                    return refused("is proven, and a score is of a plan", format!("to have it done again, `topo set {id} --status todo`"));
-                }
-                _ => {}
-            }
-            node.records.push(Record::Score(Score { reason: brief_reason(&score.reason), at: Some(now()), ..score.clone() }));
+            check_scorable(node, score.signal)?;
+            let reason = brief_reason(&score.reason);
+            node.records.push(Record::Score(Score { reason, at: Some(now()), ..score.clone() }));
             Ok(())
         });
         scored.map(drop)

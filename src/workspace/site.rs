@@ -82,10 +82,9 @@ impl Snapshot {
 impl Workspace {
     /// Where this graph keeps what must outlive `.topo/`: diffs, and the record of a run.
     pub(super) fn vault(&self, snapshot: &Snapshot) -> PathBuf {
-        let in_git = snapshot.repository().and_then(|repository| {
+        let in_git = snapshot.repository().map(|repository| {
             let name = paths::relative(&repository.top, &self.file);
-            let name = Digest::of_reader(name.as_os_str().as_bytes()).ok()?.short();
-            Some(repository.dir.join("topo").join(name))
+            repository.dir.join("topo").join(Digest::of(name.as_os_str().as_bytes()).short())
         });
         in_git.unwrap_or_else(|| self.own_scratch("vault"))
     }

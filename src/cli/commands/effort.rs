@@ -46,11 +46,14 @@ impl Effort {
         if global.json {
             let unlocked = unlocked.iter().map(|(name, capability)| {
                 json!({
-                    "name": name, "category": capability.category, "effort": capability.effort, "about": capability.about,
-                    "effects": capability.effects(), "configured": capability.is_configured(),
+                    "name": name, "category": capability.category, "effort": capability.effort,
+                    "about": capability.about, "effects": capability.effects(),
+                    "configured": capability.is_configured(),
                 })
             });
-            let suggestion = suggestion.map(|(name, capability, cues)| json!({ "name": name, "cues": cues, "unlocked": capability.effort <= level }));
+            let suggestion = suggestion.map(|(name, capability, cues)| {
+                json!({ "name": name, "cues": cues, "unlocked": capability.effort <= level })
+            });
             output::json(&json!({
                 "effort": level, "reasons": reasons, "defaults": defaults,
                 "capabilities": Vec::from_iter(unlocked), "suggestion": suggestion,

@@ -83,10 +83,14 @@ impl Plan {
         let nodes = &snapshot.topology.nodes;
         let effort = snapshot.topology.settings.get(Setting::Effort).unwrap_or_default();
         if global.json {
-            let gates: Vec<_> = nodes.iter().map(|node| json!({ "id": node.id, "verify": node.command(), "run": node.get(Attribute::Run) })).collect();
+            let gates = nodes.iter().map(|node| {
+                json!({ "id": node.id, "verify": node.command(), "run": node.get(Attribute::Run) })
+            });
             output::json(&json!({
-                "ok": true, "file": file, "nodes": gates, "verify": snapshot.topology.settings.get(Setting::Verify),
-                "effort": effort, "criteria": snapshot.topology.criteria, "preflighted": planning.was_tried, "tokens": planning.usage.tokens, "cost": planning.usage.cost,
+                "ok": true, "file": file, "nodes": Vec::from_iter(gates),
+                "verify": snapshot.topology.settings.get(Setting::Verify), "effort": effort,
+                "criteria": snapshot.topology.criteria, "preflighted": planning.was_tried,
+                "tokens": planning.usage.tokens, "cost": planning.usage.cost,
             }));
         } else {
             let tried = if planning.was_tried { "preflight holds" } else { "no gate has been run" };

@@ -114,17 +114,19 @@ fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<
     if global.json {
         let node = |(id, crew): &(Id, Crew)| {
             let (first, rigour) = crew.doers.first()?;
+            let capabilities = Vec::from_iter(crew.capabilities.iter().map(|(name, _)| name));
             Some(json!({
-                "id": id, "executor": first.executor.name(), "model": first.model(Stage::Do), "effort": first.effort,
-            "capabilities": Vec::from_iter(crew.capabilities.iter().map(|(name, _)| name)), "command": script(first),
+                "id": id, "executor": first.executor.name(), "model": first.model(Stage::Do),
+                "effort": first.effort, "capabilities": capabilities, "command": script(first),
                 "map": rigour.map, "reviewers": rigour.reviewers,
             }))
         };
         let waves: Vec<Vec<_>> =
             plan.waves.iter().map(|wave| wave.iter().filter_map(node).collect()).collect();
-        output::json(
-            &json!({ "jobs": plan.jobs, "isolation": plan.isolation(), "waves": waves, "last_review": plan.last_review.is_some() }),
-        );
+        output::json(&json!({
+            "jobs": plan.jobs, "isolation": plan.isolation(), "waves": waves,
+            "last_review": plan.last_review.is_some(),
+        }));
     } else {
         let count = text::plural(plan.waves.iter().map(Vec::len).sum(), "node");
         say(format!("would work {count}, {}", watch::manner(plan.jobs, plan.isolation())));

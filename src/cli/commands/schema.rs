@@ -1,4 +1,5 @@
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cli::{Exit, Global, output};
 use crate::run::judgement::Shape;
@@ -7,33 +8,18 @@ use crate::workspace::Result;
 /// Print the JSON Schema of what an executor returns at a stage
 #[derive(Args)]
 pub struct Schema {
-    #[arg(value_enum)]
-    stage: Name,
+    #[arg(value_parser = stages())]
+    stage: Shape,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Name {
-    Plan,
-    Gates,
-    Map,
-    Score,
-    Panel,
-    Review,
-    Repair,
+fn stages() -> impl TypedValueParser<Value = Shape> {
+    PossibleValuesParser::new(Shape::ALL.iter().map(|shape| shape.as_str()))
+        .try_map(|word| word.parse())
 }
 
 impl Schema {
     pub(super) fn run(self, _: &Global) -> Result<Exit> {
-        let shape = match self.stage {
-            Name::Plan => Shape::Plan,
-            Name::Gates => Shape::Gates,
-            Name::Map => Shape::Map,
-            Name::Score => Shape::Score,
-            Name::Panel => Shape::Panel,
-            Name::Review => Shape::Review,
-            Name::Repair => Shape::Repair,
-        };
-        output::raw(format!("{:#}\n", shape.schema()).as_bytes());
+        output::raw(format!("{:#}\n", self.stage.schema()).as_bytes());
         Ok(Exit::Fine)
     }
 }

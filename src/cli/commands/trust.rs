@@ -27,16 +27,19 @@ impl Trust {
             let agents = agents.iter().map(|(agent, tally)| {
                 json!({
                     "agent": agent, "e": tally.e(), "weight": trust.weight(agent),
-                    "cooperations": tally.cooperations, "defections": tally.defections, "last": tally.last,
+                    "cooperations": tally.cooperations, "defections": tally.defections,
+                    "last": tally.last,
                 })
             });
             let vetoes = vetoes.iter().map(|(id, veto)| {
                 let (cooperation, defection) = veto.ratings.unzip();
-                json!({ "id": id, "cooperation": cooperation, "defection": defection, "reason": veto.reason, "agent": veto.agent })
+                json!({
+                    "id": id, "cooperation": cooperation, "defection": defection,
+                    "reason": veto.reason, "agent": veto.agent,
+                })
             });
-            output::json(
-                &json!({ "global": trust.global(), "agents": Vec::from_iter(agents), "vetoes": Vec::from_iter(vetoes) }),
-            );
+            let (agents, vetoes) = (Vec::from_iter(agents), Vec::from_iter(vetoes));
+            output::json(&json!({ "global": trust.global(), "agents": agents, "vetoes": vetoes }));
             return Ok(Exit::Fine);
         }
         say(Line::new(BOLD, "global E: ").and(PLAIN, format!("{:.3}", trust.global())));

@@ -20,7 +20,7 @@ pub fn briefing(workspace: &Workspace, outlook: &Outlook) -> String {
         outlook.done, outlook.total
     )];
 
-    let goal = within(&quoted(&workspace.goal_text()), GOAL);
+    let goal = within(&quoted(&workspace.read_goal().unwrap_or_default()), GOAL);
     lines.extend((!goal.is_empty()).then(|| format!("From its GOAL.md:\n{goal}")));
 
     let held: Vec<_> = outlook.needs_a_person.iter().map(|obstacle| obstacle.id.clone()).collect();

@@ -133,7 +133,7 @@ fn question<'a>(
 
 fn vetted(Gates { nodes, verify }: Gates, snapshot: &Snapshot) -> Result<Proposal, Vec<String>> {
     let batch = Batch::from_value(Value::Array(nodes));
-    let nodes = batch.map_err(|error| [format!("{}; {}", error.message, error.fix)])?.nodes;
+    let nodes = batch.map_err(|error| [error.to_string()])?.nodes;
     let mut proposal = Proposal { nodes, whole: verify };
     let problems = proposal.vet(snapshot);
     if problems.is_empty() { Ok(proposal) } else { Err(problems) }

@@ -73,9 +73,7 @@ pub fn plan(
                 let planned = Planned {
                     goal,
                     verify,
-                    batch: batch.map_err(|error| {
-                        hand_back(&[format!("{}; {}", error.message, error.fix)])
-                    })?,
+                    batch: batch.map_err(|error| hand_back(&[error.to_string()]))?,
                 };
                 match drawing.problems(&planned) {
                     problems if problems.is_empty() => Ok(planned),

@@ -53,8 +53,7 @@ pub(in crate::run) fn propose(
 
     let question = ToRepair { task, history: history.join("\n"), most: MOST_NEW_NODES };
     let proposed = court.ask((Stage::Repair, Shape::Repair), &question, |value: Value| {
-        let explained = |error: Error| format!("{}; {}", error.message, error.fix);
-        let replacement = Replacement::from_value(value).map_err(explained)?;
+        let replacement = Replacement::from_value(value).map_err(|error| error.to_string())?;
         let mut given = replacement.batch.nodes.iter().flat_map(|new| &new.changes.attributes);
         if let Some((attribute, _)) = given.find(|(attribute, _)| THE_OWNERS.contains(attribute)) {
             return Err(format!("only the owner may set a node's {attribute}"));
@@ -65,7 +64,7 @@ pub(in crate::run) fn propose(
             _ => workspace
                 .try_repair(node.id.as_str(), &replacement)
                 .map(|()| Ok(replacement))
-                .map_err(explained),
+                .map_err(|error| error.to_string()),
         }
     });
     match proposed {

@@ -8,15 +8,16 @@ use serde_json::{Value, json};
 
 use crate::model::{Colour, Evidence, Kind, Rating, Review, Risk, Source};
 
-#[derive(Clone, Copy)]
-pub enum Shape {
-    Plan,
-    Gates,
-    Map,
-    Score,
-    Panel,
-    Review,
-    Repair,
+words! {
+    pub enum Shape ("stage") {
+        Plan = "plan",
+        Gates = "gates",
+        Map = "map",
+        Score = "score",
+        Panel = "panel",
+        Review = "review",
+        Repair = "repair",
+    }
 }
 
 /// A goal, and a graph of tasks that meets it.

@@ -158,23 +158,16 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    fn refuted(
-        &self,
-        finished: &Finished,
-        Signed { review, lens, .. }: &Signed,
-    ) -> Result<Setback> {
+    fn refuted(&self, finished: &Finished, objector: &Signed) -> Result<Setback> {
         let hearing = &finished.yielded.hearing;
         if hearing.critical().is_some() {
-            let hold = Close::Held(Hold::Security, &review.reasoning);
+            let hold = Close::Held(Hold::Security, &objector.review.reasoning);
             self.workspace.close_attempt(&finished.attempt.node().id, worker(finished), &hold)?;
         }
-        let cause = format!(
-            "the {lens} review refuted it: {}",
-            text::clip(&text::one_line(&review.reasoning), 300)
-        );
-        let tail = hearing
-            .digest(|signed| signed.review.verdict == Opinion::Refuted || signed.lens == *lens);
-        Ok(Setback { outcome: Outcome::Refuted, cause, tail })
+        let tail = hearing.digest(|signed| {
+            signed.review.verdict == Opinion::Refuted || signed.lens == objector.lens
+        });
+        Ok(Setback { outcome: Outcome::Refuted, cause: objector.objection(), tail })
     }
 
     /// A worker in place can reach the real graph, and its edits cannot be told from the owner's.

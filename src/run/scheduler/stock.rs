@@ -34,7 +34,10 @@ impl Scheduler<'_, '_> {
             judged(Judgement::Warn).filter(|finding| !finding.unblocked).map(|finding| &finding.id),
         );
         if !doubtful.is_empty() {
-            self.notice(format!("these gates are the wrong colour, though their dependencies may yet change that: {doubtful}"));
+            self.notice(format!(
+                "these gates are the wrong colour, \
+                 though their dependencies may yet change that: {doubtful}"
+            ));
         }
         self.origin =
             self.survey.as_ref().map(|survey| self.workspace.survey(survey)).transpose()?;
