@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::output::{BOLD, DIM, Line, PLAIN, say, style_of};
+use crate::model::State;
 use crate::model::text::{self, SHORT_LIST};
 use crate::workspace::{Brief, Neighbour};
 
@@ -42,6 +43,19 @@ pub fn print(brief: &Brief) {
     }
     history(brief);
     row("next", brief.next.as_deref().unwrap_or_default());
+    if brief.state == State::Exhausted {
+        row("or", other_ways_on(brief));
+    }
+}
+
+/// For whoever would rather not do an exhausted node's work themselves.
+fn other_ways_on(Brief { id, budget, repair_budget, .. }: &Brief) -> String {
+    let one_more = budget.spent.saturating_add(1);
+    let retry = format!("topo set {id} --max-attempts {one_more}, to have it tried again");
+    match repair_budget.is_spent() {
+        true => retry,
+        false => format!("{retry}\ntopo repair {id}, to have it split"),
+    }
 }
 
 fn history(brief: &Brief) {

@@ -90,11 +90,9 @@ impl Stuck {
             }
             _ => snapshot.why(assessment, at, &[]),
         };
-        let show = || format!("topo show {}", node.id);
-        let next = match state {
-            State::Exhausted => show(),
-            _ if left.is_some() => show(),
-            _ => snapshot.next_command(assessment, at).unwrap_or_else(show),
+        let next = match left {
+            Some(_) => format!("topo show {}", node.id),
+            None => snapshot.first_command(assessment, at),
         };
         Self { id: node.id.clone(), state, why, next }
     }

@@ -108,6 +108,14 @@ impl Snapshot {
         })
     }
 
+    /// Where a person starts on a node that is stuck. An exhausted one has several ways on, and its
+    /// last failure says which to take.
+    pub fn first_command(&self, assessment: &Assessment, at: usize) -> String {
+        let next = self.next_command(assessment, at);
+        next.filter(|_| assessment[at].state != State::Exhausted)
+            .unwrap_or_else(|| format!("topo show {}", self.node(at).id))
+    }
+
     /// The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
     pub fn for_a_person(&self, assessment: &Assessment) -> Vec<usize> {
         let mut stranded = vec![false; self.dag.vertices()];

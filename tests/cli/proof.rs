@@ -242,6 +242,23 @@ fn spent_attempts_stop_dispatch_but_never_a_pass() {
 }
 
 #[test]
+fn an_exhausted_node_shows_each_way_on_that_is_open() {
+    let project = Project::with(json!(node("a", "")));
+    project.sh("for n in 1 2 3 4; do topo verify a && exit 9; done; true").ok();
+    project.topo("status").prints("a: it has spent 4 of 3 attempts  (topo show a)");
+    let retry = "topo set a --max-attempts 5";
+    project.topo("show a").prints("topo verify a").prints(retry).prints("topo repair a");
+    project.sh(retry).ok();
+    assert_eq!(project.states(), "ready");
+
+    project.topo("config max-repairs 1").ok();
+    project.feed("repair a --from -", &json!([node("step", "")]).to_string()).ok();
+    project.sh("for n in 1 2 3 4 5; do topo verify step && exit 9; done; true").ok();
+    let shown = project.topo("show step").prints("topo set step --max-attempts 6").stdout;
+    assert!(!shown.contains("topo repair"), "{shown}");
+}
+
+#[test]
 fn no_record_only_runs_the_gate() {
     let project = Project::with(json!([node("a", ""), node("b", "a")]));
     project.write("b", "ok");

@@ -155,10 +155,7 @@ impl Report<'_> {
         if !self.for_a_person.is_empty() {
             say(Line::new(DOUBT, "needs a person:"));
             for &at in self.for_a_person.iter().take(SHORT_LIST) {
-                let command = snapshot
-                    .next_command(assessment, at)
-                    .map(|command| format!("  ({command})"))
-                    .unwrap_or_default();
+                let command = format!("  ({})", snapshot.first_command(assessment, at));
                 say(Line::new(
                     PLAIN,
                     format!("  {}: {}", snapshot.node(at).id, snapshot.why(assessment, at, &[])),
