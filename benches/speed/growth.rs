@@ -49,7 +49,7 @@ pub fn table() -> Result<()> {
     for shape in &SHAPES {
         for command in COMMANDS {
             let sized = |nodes| move || measure(shape, nodes, command);
-            let [small, large] = race(3, [&sized(10_000), &sized(100_000)])?;
+            let [small, large] = race(7, [&sized(10_000), &sized(100_000)])?;
             let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
             println!(
                 "| {} | `{}` | {small} | {large} | {time:.1} | {memory:.1} | {} |",

@@ -18,11 +18,14 @@ pub fn compare() -> Result<()> {
         // Half are done, and the layer after those is ready. Each has to name its last task.
         let last = tasks / 2 + 100;
         let title = format!("Job {last}.");
-        let ours = || project.expect(&[TOPO, "frontier"], &format!(" {last}\nclusters"));
-        let task_master = || project.expect(&[TASK_MASTER, "list", "--ready"], &title);
-        let backlog = || project.expect(&[BACKLOG, "task", "list", "--ready", "--plain"], &title);
-        ours()?;
-        let [ours, task_master, backlog] = race(3, [&ours, &task_master, &backlog])?;
+        // The others' turns are long, so each is run once more first, to be warm.
+        let warm = |line: &[&str], expected: &str| {
+            project.run(line).and_then(|_| project.expect(line, expected))
+        };
+        let ours = || warm(&[TOPO, "frontier"], &format!(" {last}\nclusters"));
+        let task_master = || warm(&[TASK_MASTER, "list", "--ready"], &title);
+        let backlog = || warm(&[BACKLOG, "task", "list", "--ready", "--plain"], &title);
+        let [ours, task_master, backlog] = race(5, [&ours, &task_master, &backlog])?;
         for (name, theirs) in
             [("task-master list --ready", task_master), ("backlog task list --ready", backlog)]
         {
