@@ -5,6 +5,7 @@ pub mod crash;
 pub mod git;
 pub mod interrupt;
 mod lock;
+pub mod memory;
 pub mod ordinary;
 mod orphans;
 mod output;

@@ -15,7 +15,7 @@ pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::output::Output;
-use super::{interrupt, orphans, paths};
+use super::{interrupt, memory, orphans, paths};
 
 /// How long a group has between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(5);
@@ -160,8 +160,9 @@ impl<'a> Supervision<'a> {
         if let Some(input) = self.input {
             command.stdin(as_input(input.as_bytes())?);
         }
+        command.stdout(writer).stderr(error_writer);
         Ok(Group {
-            child: command.stdout(writer).stderr(error_writer).spawn()?,
+            child: memory::with_huge_pages_as_found(|| command.spawn())?,
             pipes: [Some(stdout), stderr],
             output: Output::new(self.log),
             listener: self.listener,

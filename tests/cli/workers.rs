@@ -148,6 +148,20 @@ fn one_that_prints_a_gigabyte() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_worker_has_the_huge_pages_that_the_run_does_without() {
+    let project = job();
+    let switch = |process| format!("sed -n /THP_enabled/p /proc/{process}/status");
+    let (own, runs) = (switch("self"), switch("$PPID"));
+    let worker = format!(
+        r#"{own} > "$TOPO_ORIGIN/.git/own"
+        for n in $(seq 500); do {runs} | grep 1 || {{ {HONEST}; exit; }}; sleep 0.01; done; exit 1"#
+    );
+    project.run(&worker, "").ok();
+    assert_eq!(project.read(".git/own"), project.sh(&own).ok().stdout);
+}
+
+#[test]
 fn one_that_wrecks_its_worktree_spoils_no_later_attempt() {
     let project = job();
     project.topo("set a --max-attempts 4").ok();

@@ -25,6 +25,7 @@ use crate::model::{Id, Node};
 use crate::policy::budget::Repeats;
 use crate::system::git::Entry;
 use crate::system::interrupt::Deadline;
+use crate::system::memory;
 use crate::workspace::{
     Error, ErrorKind, Observer, Report, Result, Ruling, Running, Survey, Tenure, Verdict,
     Workspace, unless_interrupted,
@@ -113,6 +114,7 @@ pub fn drive(
     watcher: &dyn Watcher,
     deadline: Deadline,
 ) -> Result<Summary> {
+    memory::forgo_huge_pages();
     let (began, yard) = (Instant::now(), tenure.yard.path());
     let shop = Shop::new(
         Some(workspace),

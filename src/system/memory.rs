@@ -1,0 +1,36 @@
+//! Transparent huge pages. The allocator asks Linux for them, which makes a report on a large graph
+//! a fifth quicker, but costs each thread about 5 MB that it never touches.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+/// Set once we have turned them off, and held while they are on again for a child's sake.
+static FORGONE: OnceLock<Mutex<()>> = OnceLock::new();
+
+/// For a command that is about to start many threads.
+pub fn forgo_huge_pages() {
+    if switch_huge_pages(false) {
+        FORGONE.get_or_init(Mutex::default);
+    }
+}
+
+/// A child inherits the switch, and a user's build is not to be slowed by our thrift.
+pub(super) fn with_huge_pages_as_found<T>(spawn: impl FnOnce() -> T) -> T {
+    let Some(forgone) = FORGONE.get() else { return spawn() };
+    let _alone = forgone.lock().unwrap_or_else(PoisonError::into_inner);
+    switch_huge_pages(true);
+    let child = spawn();
+    switch_huge_pages(false);
+    child
+}
+
+/// Says whether that changed anything.
+#[cfg(target_os = "linux")]
+fn switch_huge_pages(on: bool) -> bool {
+    use rustix::thread::{disable_transparent_huge_pages, transparent_huge_pages_are_disabled};
+    transparent_huge_pages_are_disabled() == Ok(on) && disable_transparent_huge_pages(!on).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn switch_huge_pages(_: bool) -> bool {
+    false
+}
