@@ -49,19 +49,11 @@ fn nobody_escapes_a_gate_by_hand() {
 }
 
 #[test]
-fn a_spec_without_an_objective_has_its_title_for_one() {
-    let project = chain();
-    project.topo_args(&["set", "a", "--title", "Add the cart"]).ok();
-    let spec = project.read("topology/nodes/a.md");
-    assert!(spec.contains("## Objective\n\nWhat its title says: Add the cart\n\n## "), "{spec}");
-}
-
-#[test]
 fn a_spec_follows_its_node_except_where_it_was_edited() {
     let project = chain();
     project.replace(
         "topology/nodes/a.md",
-        "The behaviour that the gate tests is there.",
+        "The work named above is done, and its gate shows it.",
         "My words.",
     );
     project.topo("set a --verify make --objective theirs").ok();
