@@ -45,6 +45,24 @@ export function demo() {
   return { folder, file: topo(folder, ["demo", "--by-hand", "."]).trim().split("\n").at(-1) };
 }
 
+const endings = new WeakMap();
+
+/** Like `t.after`, but the last to start is the first to end: a page must not outlive its server. */
+function atEnd(t, end) {
+  const unwind = async (stack) => {
+    try {
+      await stack.pop()();
+    } finally {
+      if (stack.length > 0) await unwind(stack);
+    }
+  };
+  if (!endings.has(t)) {
+    endings.set(t, []);
+    t.after(() => unwind(endings.get(t)));
+  }
+  endings.get(t).push(end);
+}
+
 /** Starts `topo serve` for as long as the test lasts. */
 export async function serve(t, file) {
   const server = start(t, ["serve", "--port", "0", "-f", file]);
@@ -55,7 +73,7 @@ export async function serve(t, file) {
 /** Starts topo, and ends it with the test. */
 export function start(t, args) {
   const child = spawn(TOPO, args, { stdio: ["ignore", "pipe", "inherit"] });
-  t.after(() => child.kill());
+  atEnd(t, () => child.kill());
   return child;
 }
 
@@ -75,7 +93,7 @@ export async function open(t, browser, target, { hash = "", expectErrors = false
     const asked = request.url().split("#")[0];
     if (isServed ? !asked.startsWith(url) : asked !== url) trouble.push(`asked for ${asked}`);
   });
-  t.after(async () => {
+  atEnd(t, async () => {
     await page.close();
     assert.deepEqual(trouble, []);
   });
