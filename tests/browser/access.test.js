@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import axe from "axe-core";
 import { everyState, HOSTILE, hostileJob, layeredJob, pageOf } from "./graphs.js";
-import { allInView, card, demo, launch, open } from "./support.js";
+import { allInView, card, demo, launch, open, reload } from "./support.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -97,7 +97,7 @@ test("markup in any field stays text", async (t) => {
   await assertInert();
   await page.getByRole("button", { name: "Table" }).click();
   await page.getByLabel("Filter by track").selectOption(HOSTILE);
-  await page.reload();
+  await reload(page);
   assert.equal(await page.locator("tbody tr").count(), 2);
   await assertInert();
 });

@@ -5,7 +5,7 @@ import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { everyState, pageOf } from "./graphs.js";
-import { cardIds, launch, newFolder, node, open, topo } from "./support.js";
+import { address, cardIds, launch, newFolder, node, open, topo } from "./support.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -167,7 +167,7 @@ test("criteria and phases read the same, and choosing a criterion lights its nod
   assert.equal(phases.join(" "), "observe plan build execute execute execute execute verify learn");
   await page.locator('[data-key="criterion c1"]').click();
   assert.deepEqual(await cardIds(page, ":enabled"), ["a"]);
-  assert.match(page.url(), /criterion=c1/);
+  assert.match(await address(page), /criterion=c1/);
 });
 
 test("hyperedges and careless markup read the same", (t) => {

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { layeredJob, pageOf } from "./graphs.js";
-import { allInView, card, cardIds, launch, node, open, places } from "./support.js";
+import { address, allInView, card, cardIds, launch, node, open, places, reload } from "./support.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -32,7 +32,7 @@ test("a long, thin graph is broken into lines, and the arrow keys follow it roun
   await page.keyboard.press("0");
   assert.ok((await places(page))[0].width > 100);
   for (let wave = 1; wave < 30; wave++) await page.keyboard.press("ArrowRight");
-  assert.match(page.url(), /#node=n5[89]$/);
+  assert.match(await address(page), /#node=n5[89]$/);
 });
 
 test("long ids keep their ends, and a box says if it lacks some of its members", async (t) => {
@@ -106,7 +106,7 @@ test("a change of status moves nothing", async (t) => {
   const page = await open(t, browser, file);
   const [before, held] = [await places(page), await cardIds(page, '[data-state="held"]')];
   writeFileSync(file, readFileSync(file, "utf8").replaceAll('" data-status="done"', '" data-status="blocked"'));
-  await page.reload();
+  await reload(page);
   assert.notDeepEqual(await cardIds(page, '[data-state="held"]'), held);
   assert.deepEqual(await places(page), before);
 });
@@ -125,7 +125,7 @@ test("a large graph opens on its frontier, says what is hidden, and hides nothin
   const size = parseInt(await page.locator(".t-group em").first().textContent());
   await page.locator(".t-group").first().click();
   assert.equal((await cardIds(page, '[data-state="done"]')).length, size);
-  await page.goBack();
+  await address(page).then(() => page.goBack());
   await page.locator(".t-group").first().click();
   await page.keyboard.press("Escape");
   await page.getByRole("button", { name: "2 doing" }).click();
@@ -133,7 +133,7 @@ test("a large graph opens on its frontier, says what is hidden, and hides nothin
 
   await page.locator(".t-search input").fill("infra-999");
   await page.getByRole("option").filter({ hasText: "infra-999" }).click();
-  await page.reload();
+  await reload(page);
   assert.equal(await card(page, "infra-999").getAttribute("aria-pressed"), "true");
   assert.match(await crumbs(), /Around infra-999/);
   assert.ok((await cardIds(page, '[data-relation="ancestor"]:enabled')).length > 1);

@@ -5,12 +5,25 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { pageOf } from "./graphs.js";
-import { allInView, card, cardIds, demo, launch, newFolder, node, open, places, topo } from "./support.js";
+import {
+  address,
+  allInView,
+  card,
+  cardIds,
+  demo,
+  launch,
+  newFolder,
+  node,
+  open,
+  places,
+  reload,
+  topo,
+} from "./support.js";
 
 const browser = await launch();
 after(() => browser.close());
 const shop = demo();
-const hash = (page) => new URL(page.url()).hash;
+const hash = async (page) => new URL(await address(page)).hash;
 const panel = (page) => page.locator("aside").innerText();
 
 test("it opens fitted, and says how far the job is, what failed and why", async (t) => {
@@ -36,8 +49,8 @@ test("hyperedges, the critical path and shared files can be seen", async (t) => 
 test("selecting lights a node's line, fills the panel and is kept in the address", async (t) => {
   const page = await open(t, browser, shop.file, { permissions: ["clipboard-read", "clipboard-write"] });
   await card(page, "orders").click();
-  await page.reload();
-  assert.equal(hash(page), "#node=orders");
+  await reload(page);
+  assert.equal(await hash(page), "#node=orders");
   assert.deepEqual(await cardIds(page, '[data-relation="ancestor"]'), ["middleware"]);
   assert.deepEqual(await cardIds(page, '[data-relation="descendant"]'), ["end-to-end", "remove-legacy"]);
 
@@ -59,7 +72,7 @@ test("selecting lights a node's line, fills the panel and is kept in the address
   await card(page, "payments").click();
   assert.match(await panel(page), /false claim\s+w2[^]*expected: 401 token required/);
   await page.mouse.click(40, 200);
-  assert.equal(hash(page), "");
+  assert.equal(await hash(page), "");
 });
 
 test("dragging, the wheel, the minimap and the buttons move the view", async (t) => {
@@ -71,7 +84,7 @@ test("dragging, the wheel, the minimap and the buttons move the view", async (t)
   await page.mouse.up();
   const [dragged] = await places(page);
   assert.deepEqual([dragged.x - start.x, dragged.y - start.y].map(Math.round), [100, 50]);
-  assert.equal(hash(page), "#node=cart", "a drag is not a click");
+  assert.equal(await hash(page), "#node=cart", "a drag is not a click");
 
   await page.mouse.wheel(0, -400);
   await page.waitForFunction(
@@ -88,7 +101,7 @@ test("everything can be done from the keyboard", async (t) => {
   const page = await open(t, browser, shop.file, { permissions: ["clipboard-read", "clipboard-write"] });
   const press = async (...keys) => {
     for (const key of keys) await page.keyboard.press(key);
-    return hash(page);
+    return await hash(page);
   };
   while (!(await page.locator(".t-card:focus").count())) await press("Tab");
   assert.equal(await press("Enter"), "#node=middleware");
@@ -114,7 +127,7 @@ test("counts and tracks filter both views, and search looks at files and gates",
   assert.deepEqual(await places(page), before);
 
   await page.getByRole("button", { name: "Table" }).click();
-  await page.reload();
+  await reload(page);
   const rows = () => page.locator("tbody th").allInnerTexts();
   assert.deepEqual(await rows(), ["middleware", "remove-legacy"]);
   await page.getByRole("button", { name: "Wave" }).click();
@@ -134,7 +147,7 @@ test("the header says whether the job is sealed", async (t) => {
   assert.equal(await page.locator(".t-seal").innerText(), "Sealed");
   writeFileSync(`${dirname(file)}/new`, "");
   topo(dirname(file), ["render"]);
-  await page.reload();
+  await reload(page);
   assert.equal(await page.locator(".t-seal").innerText(), "Changed since the seal");
 });
 
@@ -153,7 +166,7 @@ test("a hand edit shows on reload, and a broken one as a banner over the graph",
     ['<article class="node"></article>', /no id/, 2],
   ]) {
     writeFileSync(file, clean.replace("</main>", `${typed}</main>`));
-    await page.reload();
+    await reload(page);
     assert.match(await page.getByRole("alert").innerText(), banner);
     assert.equal((await cardIds(page)).length, cards);
     assert.equal((await panel(page)).includes("needs mending"), !banner.test(""));

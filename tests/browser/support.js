@@ -101,6 +101,15 @@ export async function open(t, browser, target, { hash = "", expectErrors = false
   return page;
 }
 
+/** The page's address, once the browser has heard of it: `page.url()` trails `history.replaceState`. */
+export async function address(page) {
+  const href = await page.evaluate(() => location.href);
+  while (page.url() !== href) await page.waitForEvent("framenavigated");
+  return href;
+}
+
+export const reload = (page) => address(page).then(() => page.reload());
+
 export const card = (page, id) => page.locator(`.t-card[data-key="${id}"]`);
 
 /** The ids on the cards that match `selector`, sorted. */
