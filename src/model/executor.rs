@@ -50,7 +50,7 @@ words! {
         Unreachable = "unreachable",
         /// The client ended without a result.
         Crash = "crash",
-/// It was asked for data, and gave none that could be used.
+        /// It was asked for data, and gave none that could be used.
         Malformed = "malformed",
     }
 }

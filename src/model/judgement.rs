@@ -41,7 +41,7 @@ words! {
         Redirect = "redirect",
         /// The owner has overruled the score before this.
         Lifted = "lifted",
-/// The plan that the score before this was of has changed.
+        /// The plan that the score before this was of has changed.
         Outdated = "outdated",
     }
 }
