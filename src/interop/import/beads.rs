@@ -1,7 +1,8 @@
 //! beads' `issues.jsonl`, or the array that `bd list --json` prints.
 //!
 //! An issue is blocked by what `blocks` it, unless that is closed, pinned or missing, and by
-//! whatever blocks its parent. An epic and its children do not wait for each other.
+//! whatever blocks its parent. An epic and its children do not wait for each other, but a deferral
+//! of the epic is theirs too.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -65,24 +66,46 @@ struct Comment {
     text: Prose,
 }
 
+/// An export has `depends_on_id` and `type`. `bd show --json` has the other issue itself, with a
+/// `dependency_type`.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a dependency")]
 struct Link {
-    /// The other names are those of `bd show --json`.
-    #[serde(alias = "id")]
     depends_on_id: Word,
-    #[serde(rename = "type", alias = "dependency_type")]
-    kind: Word,
+    r#type: Word,
+    id: Word,
+    dependency_type: Word,
     metadata: Prose,
+}
+
+impl Link {
+    fn target(&self) -> &str {
+        if self.depends_on_id.0.is_empty() { &self.id.0 } else { &self.depends_on_id.0 }
+    }
+
+    fn kind(&self) -> &str {
+        if self.dependency_type.0.is_empty() { &self.r#type.0 } else { &self.dependency_type.0 }
+    }
 }
 
 impl Issue {
     fn links(&self) -> impl Iterator<Item = (&str, &Link)> {
-        self.dependencies.iter().flatten().map(|link| (&*link.kind.0, link))
+        self.dependencies.iter().flatten().map(|link| (link.kind(), link))
     }
 
     fn has_status(&self, status: &str) -> bool {
         self.status.0.eq_ignore_ascii_case(status)
+    }
+
+    /// The time that it is deferred to, if that is still to come.
+    fn deferred_until(&self) -> Result<Option<Timestamp>, String> {
+        let until = &self.defer_until.0;
+        if until.is_empty() {
+            return Ok(None);
+        }
+        let time = until.parse::<Timestamp>().or_else(|_| format!("{until}T00:00Z").parse());
+        let time = time.map_err(|_| format!("defer_until: {until} is no time"))?;
+        Ok((time > Timestamp::now()).then_some(time))
     }
 }
 
@@ -107,13 +130,18 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
     let parents: Vec<_> = (0..issues.len()).map(|at| parents(&mut plan, at, &issues[at])).collect();
     let mut children = vec![Vec::new(); issues.len()];
     for (child, parents) in parents.iter().enumerate() {
-        parents.iter().for_each(|&parent| children[parent].push(child));
+        for &parent in parents {
+            children[parent].push(child);
+            if let Ok(Some(time)) = issues[parent].deferred_until() {
+                plan.hold(child, &format!("its parent is deferred until {time:.0}"));
+            }
+        }
     }
     let mut blockers = Vec::new();
     for at in 0..issues.len() {
         blockers.push(link(&mut plan, at, &issues, &children)?);
     }
-    hand_down(&mut plan, &blockers, &children)?;
+    hand_down(&mut plan, &issues, &blockers, &children)?;
 
     let mut idle = BTreeMap::new();
     for (at, issue) in issues.iter().enumerate() {
@@ -169,13 +197,10 @@ fn add(plan: &mut Plan, issue: &Issue, line: usize) -> Result<(), Fault> {
             plan.hold(at, &format!("beads hands out nothing marked {key}"));
         }
     }
-    let until = &issue.defer_until.0;
-    if !until.is_empty() && !plan.tasks[at].is_over() {
-        let time = until.parse::<Timestamp>().or_else(|_| format!("{until}T00:00Z").parse());
-        let time = time.map_err(|_| Fault::at(line, format!("defer_until: {until} is no time")))?;
-        if time > Timestamp::now() {
-            plan.hold(at, &format!("it is deferred until {time:.0}"));
-        }
+    if !plan.tasks[at].is_over()
+        && let Some(time) = issue.deferred_until().map_err(|cause| Fault::at(line, cause))?
+    {
+        plan.hold(at, &format!("it is deferred until {time:.0}"));
     }
     Ok(())
 }
@@ -183,10 +208,10 @@ fn add(plan: &mut Plan, issue: &Issue, line: usize) -> Result<(), Fault> {
 fn parents(plan: &mut Plan, at: usize, issue: &Issue) -> Vec<usize> {
     let mut parents = Vec::new();
     for (_, link) in issue.links().filter(|(kind, _)| *kind == "parent-child") {
-        match plan.find(&link.depends_on_id.0) {
+        match plan.find(link.target()) {
             _ if plan.tasks[at].left_out.is_some() => {}
             Some(parent) => parents.push(parent),
-            None => plan.dangle(at, &link.depends_on_id.0),
+            None => plan.dangle(at, link.target()),
         }
     }
     parents
@@ -202,8 +227,8 @@ fn link(
     let first = plan.edges.len();
     let blocking = issues[at].links().filter(|(kind, _)| matters(kind) && *kind != "parent-child");
     for (kind, link) in blocking.filter(|_| !issues[at].has_status("tombstone")) {
-        let Some(named) = plan.find(&link.depends_on_id.0) else {
-            plan.dangle(at, &link.depends_on_id.0);
+        let Some(named) = plan.find(link.target()) else {
+            plan.dangle(at, link.target());
             continue;
         };
         let mut deps = if kind == "waits-for" { children[named].clone() } else { vec![named] };
@@ -216,8 +241,9 @@ fn link(
         let reason = issues[named].close_reason.0.to_lowercase();
         let has_failed =
             plan.tasks[named].is_over() && FAILURES.iter().any(|it| reason.contains(it));
-        if kind == "conditional-blocks" && !has_failed && plan.tasks[named].left_out.is_none() {
-            plan.hold(at, &format!("it is needed only if {} fails", link.depends_on_id.0));
+        let is_inert = plan.tasks[named].left_out.is_some() || issues[named].has_status("pinned");
+        if kind == "conditional-blocks" && !has_failed && !is_inert {
+            plan.hold(at, &format!("it is needed only if {} fails", link.target()));
         }
         for dep in deps {
             match issues[dep].has_status("pinned") {
@@ -229,9 +255,10 @@ fn link(
     Ok(plan.edges[first..].iter().map(|edge| edge.dep).collect())
 }
 
-/// Makes everything under an unfinished issue wait for what blocks that issue.
+/// Makes everything under an issue wait for what blocks it. A finished or pinned one hands on nothing.
 fn hand_down(
     plan: &mut Plan,
+    issues: &[Issue],
     blockers: &[Vec<usize>],
     children: &[Vec<usize>],
 ) -> Result<(), Fault> {
@@ -240,8 +267,9 @@ fn hand_down(
         let (mut seen, mut below, mut next) = (HashSet::from([top]), vec![top], 0);
         while let Some(&parent) = below.get(next) {
             next += 1;
-            let children = children[parent].iter().filter(|_| !plan.tasks[parent].is_over());
-            below.extend(children.filter(|&&child| seen.insert(child)));
+            if !plan.tasks[parent].is_over() && !issues[parent].has_status("pinned") {
+                below.extend(children[parent].iter().filter(|&&child| seen.insert(child)));
+            }
         }
         // An epic that waits for its own children means them to go ahead.
         let outside: Vec<_> =

@@ -101,3 +101,50 @@ fn an_epic_that_waits_for_its_children_does_not_hold_them_back() {
     let text = lines(&children) + &lines(&[issue("epic", "open", "blocks:a blocks:b")]);
     assert_eq!(imported(text, "--strict").0.edges(), "a b epic<a,b");
 }
+
+/// This and the next expect what `bd ready` of beads 0.62.0 lists.
+#[test]
+fn a_deferral_reaches_the_children_and_no_further() {
+    let until = |id, status, time| with(issue(id, status, ""), json!({ "defer_until": time }));
+    let (project, ran) = imported(
+        lines(&[
+            issue("kid", "open", "parent-child:later"),
+            issue("grandkid", "open", "parent-child:kid"),
+            until("later", "open", "2999-01-01"),
+            until("due", "open", "2001-01-01"),
+            issue("due.1", "open", "parent-child:due"),
+            until("shut", "closed", "2999-01-01"),
+            issue("shut.1", "open", "parent-child:shut"),
+            issue("iced", "deferred", ""),
+            issue("iced.1", "open", "parent-child:iced"),
+        ]),
+        "--strict",
+    );
+    ran.prints("its parent is deferred until 2999-01-01T00:00:00Z");
+    assert_eq!(project.ready(), "grandkid due due.1 iced.1");
+}
+
+#[test]
+fn a_pinned_issue_holds_nothing_back_by_any_link() {
+    let issues = [
+        issue("wall", "open", ""),
+        issue("epic", "open", "blocks:wall"),
+        issue("pin", "pinned", "blocks:wall parent-child:epic"),
+        issue("kid", "open", "parent-child:pin"),
+        issue("plan-b", "open", "conditional-blocks:pin"),
+        issue("after-all", "open", "waits-for:epic"),
+    ];
+    assert_eq!(imported(lines(&issues), "--strict").0.ready(), "wall kid plan-b after-all");
+}
+
+#[test]
+fn a_link_is_read_as_an_export_or_bd_show_writes_it() {
+    let linked = |id, link| with(issue(id, "open", ""), json!({ "dependencies": [link] }));
+    let issues = [
+        issue("a", "open", ""),
+        linked("b", json!({"id": "7f3a", "depends_on_id": "a", "type": "blocks"})),
+        linked("c", json!({"id": "a", "title": "A", "dependency_type": "blocks"})),
+        linked("d", json!({"id": "a", "type": "bug", "dependency_type": "related"})),
+    ];
+    assert_eq!(imported(lines(&issues), "--strict").0.edges(), "a b<a c<a d");
+}
