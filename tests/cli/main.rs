@@ -44,5 +44,6 @@ mod skills;
 mod starting;
 mod support;
 mod terminal;
+mod transcripts;
 mod trusting;
 mod workers;

@@ -1,0 +1,108 @@
+//! Snapshots of all that `topo` prints: stdout, stderr and the exit code.
+//!
+//! After a deliberate change, run `INSTA_UPDATE=always cargo test transcripts`, and read the diff.
+
+/// Runs a script in a project, and compares its transcript with the snapshot of the given name.
+macro_rules! assert_transcript {
+    ($name:literal, $project:expr, $script:expr) => {
+        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!($name, crate::transcripts::transcript(&$project, $script));
+        })
+    };
+}
+
+mod commands;
+mod outcomes;
+mod upgrade;
+
+use std::fs;
+use std::path::Path;
+
+use regex_lite::Regex;
+
+use crate::support::Project;
+
+/// What differs from one run to the next, and what a snapshot has in its place.
+const REDACTIONS: [(&str, &str); 8] = [
+    (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
+    (r#""seconds":[\d.e-]+"#, r#""seconds":[n]"#),
+    (r"\b\d+(\.\d+)?s([,)])", "[n]s$2"),
+    (r"(?m)\b\d+s$", "[n]s"),
+    (r"\b[0-9a-f]{10,}\b", "[hash]"),
+    (r"topo-yard-\w+", "topo-yard-[name]"),
+    (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
+    (r"process \d+", "process [pid]"),
+];
+
+/// `~/bin` comes first on the PATH, so that a test's stand-in hides any real agent client.
+const PRELUDE: &str = r#"PATH=~/bin:$PATH; await() { until [ -e ~/"$1" ]; do sleep 0.02; done; }"#;
+
+/// Runs each line of `script` in a shell of its own. A line that starts with `#` is only copied.
+/// Lines of stderr are marked with `!`.
+pub fn transcript(project: &Project, script: &str) -> String {
+    let mut text = String::new();
+    for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        if line.starts_with('#') {
+            text += &format!("{line}\n");
+            continue;
+        }
+        let ran = project.sh(&format!("{PRELUDE}\n{line}"));
+        text += &format!("$ {line}\n");
+        text.extend(ran.stdout.lines().map(|line| format!("{}\n", line.trim_end())));
+        text.extend(
+            ran.stderr.lines().map(|line| format!("! {line}").trim_end().to_owned() + "\n"),
+        );
+        match ran.code {
+            Some(0) => text += "\n",
+            Some(code) => text += &format!("[exit {code}]\n\n"),
+            None => text += "[killed]\n\n",
+        }
+    }
+    let home = project.root.parent().unwrap().display().to_string();
+    let text = text.replace(&home, "~").replace(crate::support::TOPO, "[topo]");
+    REDACTIONS.into_iter().fold(text, |text, (pattern, replacement)| {
+        Regex::new(pattern).unwrap().replace_all(&text, replacement).into_owned()
+    })
+}
+
+/// Writes an executable shell script to `~/bin`.
+pub fn program(project: &Project, name: &str, script: &str) {
+    project.write(&format!("../bin/{name}"), &format!("#!/bin/sh\n{script}\n"));
+    project.sh(&format!("chmod +x ~/bin/{name}")).ok();
+}
+
+fn every_snapshot() -> String {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/transcripts/snapshots");
+    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    files.map(|file| fs::read_to_string(file).unwrap()).collect()
+}
+
+#[test]
+fn every_command_has_a_snapshot() {
+    let reference = include_str!("../../../references/commands.md");
+    let commands: Vec<_> = reference.lines().filter_map(|line| line.strip_prefix("## ")).collect();
+    assert!(commands.len() > 40);
+    let snapshots = every_snapshot();
+    let typed: Vec<_> = snapshots.lines().filter(|line| line.starts_with("$ ")).collect();
+    let missing: Vec<_> = commands
+        .iter()
+        .filter(|command| !typed.iter().any(|line| line.contains(*command)))
+        .collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn every_outcome_in_the_manual_has_a_snapshot() {
+    let manual = include_str!("../../../references/running.md");
+    let tables = manual.split("\n## ").find(|section| section.starts_with("Outcomes")).unwrap();
+    let first_cells = tables.lines().filter_map(|row| row.strip_prefix("| `")?.split(" |").next());
+    let outcomes: Vec<_> =
+        first_cells.flat_map(|cell| cell.split(", ")).map(|word| word.trim_matches('`')).collect();
+    assert!(outcomes.len() > 20);
+    let snapshots = every_snapshot();
+    let missing: Vec<_> = outcomes
+        .iter()
+        .filter(|outcome| !snapshots.contains(&format!("\n{outcome:<13} ")))
+        .collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
