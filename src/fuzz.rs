@@ -4,7 +4,7 @@
 
 use crate::document::{Document, Source, Viewer};
 use crate::graph::{self, Dag};
-use crate::interop::import::{Import, Options};
+use crate::interop::import::{Import, ImportOptions};
 use crate::model::{Attribute, Node, Pattern, Setting, Span, Topology, list};
 use crate::policy;
 
@@ -63,7 +63,8 @@ pub fn lists(bytes: &[u8]) {
 
 /// A plan that can be read makes a valid file, and importing it again changes nothing.
 pub fn import(bytes: &[u8]) {
-    let options = Options { open_only: bytes.len().is_multiple_of(4), ..Options::default() };
+    let options =
+        ImportOptions { open_only: bytes.len().is_multiple_of(4), ..ImportOptions::default() };
     let Ok(import) = Import::read(Source::decode(bytes.to_vec()).text(), &options) else { return };
     let mut topology = Topology::default();
     let summary = match import.merge(&mut topology) {

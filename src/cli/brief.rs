@@ -5,9 +5,9 @@ use std::fmt::Display;
 use super::output::{BOLD, DIM, Line, PLAIN, say, style_of};
 use crate::model::State;
 use crate::model::text::{self, SHORT_LIST};
-use crate::workspace::{Brief, Neighbour};
+use crate::workspace::{Neighbour, NodeDetails};
 
-pub fn print(brief: &Brief) {
+pub fn print(brief: &NodeDetails) {
     say(Line::new(BOLD, &brief.id).and(
         PLAIN,
         if brief.title.is_empty() { String::new() } else { format!(" — {}", brief.title) },
@@ -49,7 +49,7 @@ pub fn print(brief: &Brief) {
 }
 
 /// For whoever would rather not do an exhausted node's work themselves.
-fn other_ways_on(Brief { id, budget, repair_budget, .. }: &Brief) -> String {
+fn other_ways_on(NodeDetails { id, budget, repair_budget, .. }: &NodeDetails) -> String {
     let one_more = budget.spent.saturating_add(1);
     let retry = format!("topo set {id} --max-attempts {one_more}, to have it tried again");
     match repair_budget.is_spent() {
@@ -58,7 +58,7 @@ fn other_ways_on(Brief { id, budget, repair_budget, .. }: &Brief) -> String {
     }
 }
 
-fn history(brief: &Brief) {
+fn history(brief: &NodeDetails) {
     let signed = |agent: &Option<String>, at: &Option<String>| {
         let words = [
             agent.as_ref().map(|agent| format!(" by {agent}")),

@@ -3,9 +3,9 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::model::{Attribute, list};
-use crate::workspace::Changes;
+use crate::workspace::NodeChanges;
 
-pub struct Fields(pub Changes);
+pub struct NodeArgs(pub NodeChanges);
 
 const STORED: &str = "Kept for the tools and people that read the graph";
 
@@ -50,7 +50,7 @@ fn describe(attribute: Attribute) -> (&'static str, &'static str, &'static str) 
     }
 }
 
-impl Args for Fields {
+impl Args for NodeArgs {
     fn augment_args(command: Command) -> Command {
         let prose = |name, help| {
             Arg::new(name)
@@ -86,7 +86,7 @@ impl Args for Fields {
     }
 }
 
-impl FromArgMatches for Fields {
+impl FromArgMatches for NodeArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let value = |attribute: &Attribute| {
             let given: Vec<&String> = matches.get_many(attribute.as_str())?.collect();
@@ -95,7 +95,7 @@ impl FromArgMatches for Fields {
                 if let [one] = given[..] { one.clone() } else { list::concat(&given) },
             ))
         };
-        Ok(Self(Changes {
+        Ok(Self(NodeChanges {
             title: matches.get_one("title").cloned(),
             objective: matches.get_one("objective").cloned(),
             attributes: Attribute::ALL.iter().filter_map(value).collect(),

@@ -9,10 +9,12 @@ use serde_json::{Value, json};
 use super::output::{self, BAD, DIM, DOUBT, GOOD, Line, PLAIN};
 use crate::model::Span;
 use crate::system::paths::friendly;
-use crate::workspace::{Cause, Observer, Result, Ruling, Run, Running, Verdict};
+use crate::workspace::{
+    FailureReason, GateResult, GateRun, GateSettings, GateStatus, Observer, Result,
+};
 
 #[derive(Args)]
-pub struct GateOptions {
+pub struct GateArgs {
     /// How many gates run at once [default: the cores, at most 4 and th:max-parallel]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     jobs: Option<u32>,
@@ -23,26 +25,26 @@ pub struct GateOptions {
 
 /// Whether verdicts are the command's result, or something that it did on the way.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdicts {
+pub enum ResultStream {
     AreData,
     AreCommentary,
 }
 
-impl Verdicts {
+impl ResultStream {
     pub fn data_unless(as_json: bool) -> Self {
         if as_json { Self::AreCommentary } else { Self::AreData }
     }
 }
 
-impl GateOptions {
+impl GateArgs {
     /// Calls `operation` with a progress bar, which is drawn only on a terminal.
     pub fn run<T>(
         &self,
-        verdicts: Verdicts,
-        operation: impl FnOnce(&mut Running) -> Result<T>,
+        verdicts: ResultStream,
+        operation: impl FnOnce(&mut GateSettings) -> Result<T>,
     ) -> Result<T> {
-        let mut progress = Progress { bar: None, verdicts, passes: 0, others: 0 };
-        let result = operation(&mut Running {
+        let mut progress = GateDisplay { bar: None, verdicts, passes: 0, others: 0 };
+        let result = operation(&mut GateSettings {
             jobs: self.jobs.map(|jobs| jobs as usize),
             timeout: self.timeout,
             observer: &mut progress,
@@ -62,31 +64,33 @@ pub const MOST_LINES: usize = 40;
 /// Past so many, failures are shown without their output.
 const MOST_TAILS: usize = 5;
 
-struct Progress {
+struct GateDisplay {
     bar: Option<ProgressBar>,
-    verdicts: Verdicts,
+    verdicts: ResultStream,
     passes: usize,
     others: usize,
 }
 
-impl Progress {
+impl GateDisplay {
     fn print(&self, line: Line) {
-        if self.verdicts == Verdicts::AreData { output::say(line) } else { output::note(line) }
+        if self.verdicts == ResultStream::AreData { output::say(line) } else { output::note(line) }
     }
 
-    fn show(&mut self, verdict: &Verdict) {
-        let Verdict { id, ruling, run, .. } = verdict;
+    fn show(&mut self, verdict: &GateResult) {
+        let GateResult { id, status, run, .. } = verdict;
         let mut remarks: Vec<_> =
             run.iter().map(|run| format!("{:.2}s", run.took.as_secs_f64())).collect();
         remarks.extend((verdict.recheck && run.is_some()).then(|| "recheck".into()));
         let remarks =
             if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
-        let (style, word) = match ruling {
-            Ruling::Passed | Ruling::Kept => (GOOD, "pass"),
-            Ruling::Failed(_) => (BAD, "FAIL"),
-            Ruling::Blocked(_) | Ruling::Unsettled | Ruling::Withdrawn => (DOUBT, "skip"),
+        let (style, word) = match status {
+            GateStatus::Passed | GateStatus::Kept => (GOOD, "pass"),
+            GateStatus::Failed(_) => (BAD, "FAIL"),
+            GateStatus::Blocked(_) | GateStatus::Unsettled | GateStatus::Withdrawn => {
+                (DOUBT, "skip")
+            }
         };
-        let why = ruling.explain().map(|why| format!(": {why}")).unwrap_or_default();
+        let why = status.explain().map(|why| format!(": {why}")).unwrap_or_default();
 
         let count = if verdict.is_good() { &mut self.passes } else { &mut self.others };
         *count += 1;
@@ -103,7 +107,7 @@ impl Progress {
     }
 }
 
-impl Observer for Progress {
+impl Observer for GateDisplay {
     fn planned(&mut self, gates: usize) {
         let new_bar = || {
             let style = ProgressStyle::with_template(
@@ -129,7 +133,7 @@ impl Observer for Progress {
         self.bar.iter().for_each(|bar| bar.inc(1));
     }
 
-    fn decided(&mut self, verdict: &Verdict) {
+    fn decided(&mut self, verdict: &GateResult) {
         match self.bar.clone() {
             Some(bar) => bar.suspend(|| self.show(verdict)),
             None => self.show(verdict),
@@ -137,7 +141,7 @@ impl Observer for Progress {
     }
 }
 
-pub fn show_tail(run: &Run) {
+pub fn show_tail(run: &GateRun) {
     for line in run.tail.lines() {
         output::note(Line::new(DIM, "    | ").and(PLAIN, line));
     }
@@ -147,46 +151,46 @@ pub fn show_tail(run: &Run) {
 }
 
 /// Says what to do about the first verdict that is not a pass, and whether there was one.
-pub fn advise(verdicts: &[Verdict]) -> bool {
-    let Some(Verdict { id, ruling, .. }) = verdicts.iter().find(|verdict| !verdict.is_good())
+pub fn advise(verdicts: &[GateResult]) -> bool {
+    let Some(GateResult { id, status, .. }) = verdicts.iter().find(|verdict| !verdict.is_good())
     else {
         return false;
     };
-    output::hint(match ruling {
-        Ruling::Failed(Cause::Protected(_)) => format!(
+    output::hint(match status {
+        GateStatus::Failed(FailureReason::Protected(_)) => format!(
             "restore them, have .gitignore skip any that the gate makes, \
             or, as the owner, accept them with `topo set {id} --repin`"
         ),
-        Ruling::Failed(Cause::Timeout(_)) => {
+        GateStatus::Failed(FailureReason::Timeout(_)) => {
             format!("find what hangs, or allow longer with `topo set {id} --timeout TIME`")
         }
-        Ruling::Failed(Cause::Unstable(_)) | Ruling::Unsettled => {
+        GateStatus::Failed(FailureReason::Unstable(_)) | GateStatus::Unsettled => {
             "make the gates write the same bytes each time, \
             or leave those files out of the node's paths"
                 .into()
         }
-        Ruling::Blocked(_) => format!("`topo show {id}` says what it is waiting for"),
-        Ruling::Withdrawn => "`topo status` shows the graph as it is now".into(),
+        GateStatus::Blocked(_) => format!("`topo show {id}` says what it is waiting for"),
+        GateStatus::Withdrawn => "`topo status` shows the graph as it is now".into(),
         _ => format!("fix the work, then `topo verify {id}`"),
     });
     true
 }
 
-pub fn run_json(run: &Run) -> Value {
+pub fn run_json(run: &GateRun) -> Value {
     json!({ "seconds": run.took.as_secs_f64(), "tail": run.tail, "log": run.log.as_deref().map(friendly) })
 }
 
-pub fn verdicts_json(verdicts: &[Verdict]) -> Vec<Value> {
-    let one = |verdict: &Verdict| {
-        let result = match verdict.ruling {
-            Ruling::Passed | Ruling::Kept => "pass",
-            Ruling::Failed(_) => "fail",
-            Ruling::Blocked(_) | Ruling::Unsettled | Ruling::Withdrawn => "skip",
+pub fn verdicts_json(verdicts: &[GateResult]) -> Vec<Value> {
+    let one = |verdict: &GateResult| {
+        let result = match verdict.status {
+            GateStatus::Passed | GateStatus::Kept => "pass",
+            GateStatus::Failed(_) => "fail",
+            GateStatus::Blocked(_) | GateStatus::Unsettled | GateStatus::Withdrawn => "skip",
         };
         json!({
             "id": verdict.id,
             "result": result,
-            "why": verdict.ruling.explain(),
+            "why": verdict.status.explain(),
             "recheck": verdict.recheck,
             "run": verdict.run.as_ref().map(run_json),
         })

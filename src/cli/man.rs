@@ -8,13 +8,13 @@ use clap_mangen::roff::{Roff, bold, roman};
 
 use super::{Cli, help};
 
-pub struct Page {
+pub struct ManPage {
     pub name: String,
     pub roff: Vec<u8>,
 }
 
 /// A page for `topo`, and one for each command at any depth.
-pub fn pages() -> io::Result<Vec<Page>> {
+pub fn pages() -> io::Result<Vec<ManPage>> {
     let mut topo = help::complete(Cli::command().disable_help_subcommand(true));
     topo.build();
     let (mut pages, mut pending) = (Vec::new(), vec![&topo]);
@@ -26,7 +26,7 @@ pub fn pages() -> io::Result<Vec<Page>> {
     Ok(pages)
 }
 
-fn page(command: &Command) -> io::Result<Page> {
+fn page(command: &Command) -> io::Result<ManPage> {
     // The synopsis that clap_mangen would write lists every flag, and none of their values.
     let usage = command.clone().render_usage().to_string().replacen("Usage:", "", 1);
     let man = Man::new(command.clone().override_usage(usage))
@@ -45,7 +45,7 @@ fn page(command: &Command) -> io::Result<Page> {
     commands(command).to_writer(&mut roff)?;
     man.render_options_section(&mut roff)?;
     ending(command, &examples).to_writer(&mut roff)?;
-    Ok(Page { name: man.get_filename(), roff })
+    Ok(ManPage { name: man.get_filename(), roff })
 }
 
 fn description(command: &Command, details: &[&str]) -> Roff {

@@ -4,10 +4,10 @@ mod brief;
 mod browser;
 mod commands;
 mod examples;
+mod executor_options;
 mod fields;
 mod gates;
 mod help;
-mod hiring;
 mod man;
 mod output;
 mod problems;
@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser};
 
 use crate::model::text;
-use crate::run::Ending;
+use crate::run::RunEnding;
 use crate::system::interrupt;
 use crate::workspace::{Result, Workspace};
 use commands::Command;
@@ -37,14 +37,14 @@ New here? `topo demo` shows it all on a small project. Each command has a --help
 #[command(name = "topo", version, after_help = EXIT_CODES, max_term_width = 100)]
 struct Cli {
     #[command(flatten)]
-    global: Global,
+    global: GlobalArgs,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
-struct Global {
+struct GlobalArgs {
     /// The topology, or its folder [default: $TOPO_FILE, else topology.html or
     /// topology/topology.html, here or in a parent]
     #[arg(short, long, global = true)]
@@ -57,7 +57,7 @@ struct Global {
     json: bool,
 }
 
-impl Global {
+impl GlobalArgs {
     fn workspace(&self) -> Result<Workspace> {
         self.workspace_at(None)
     }
@@ -92,14 +92,14 @@ impl Exit {
     }
 }
 
-impl From<Ending> for Exit {
-    fn from(ending: Ending) -> Self {
+impl From<RunEnding> for Exit {
+    fn from(ending: RunEnding) -> Self {
         match ending {
-            Ending::Sealed | Ending::Done => Self::Fine,
-            Ending::Stuck => Self::Stuck,
-            Ending::Stopped => Self::Stopped,
-            Ending::Interrupted => Self::Interrupted,
-            Ending::Failed => Self::Failed,
+            RunEnding::Sealed | RunEnding::Done => Self::Fine,
+            RunEnding::Stuck => Self::Stuck,
+            RunEnding::Stopped => Self::Stopped,
+            RunEnding::Interrupted => Self::Interrupted,
+            RunEnding::Failed => Self::Failed,
         }
     }
 }

@@ -69,7 +69,7 @@ pub fn json(value: &impl Serialize) {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     check(
         value
-            .serialize(&mut Serializer::with_formatter(&mut stdout, Inert))
+            .serialize(&mut Serializer::with_formatter(&mut stdout, EscapingFormatter))
             .map_err(io::Error::from)
             .and_then(|()| writeln!(stdout))
             .and_then(|()| stdout.flush()),
@@ -77,9 +77,9 @@ pub fn json(value: &impl Serialize) {
 }
 
 /// JSON has to escape only the first 32 characters, and a terminal acts on others too.
-struct Inert;
+struct EscapingFormatter;
 
-impl Formatter for Inert {
+impl Formatter for EscapingFormatter {
     fn write_string_fragment<W>(&mut self, writer: &mut W, mut rest: &str) -> io::Result<()>
     where
         W: Write + ?Sized,

@@ -13,9 +13,9 @@ use serde_json::json;
 use super::output::{self, ACTIVE, BAD, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say};
 use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Id, Isolation};
-use crate::run::{Ending, Event, Stage, Summary, Watcher};
+use crate::run::{Event, RunEnding, RunSummary, Stage, Watcher};
 use crate::system::interrupt;
-use crate::workspace::{self, Report};
+use crate::workspace::{self, OutcomeReport};
 
 const TICK: Duration = Duration::from_millis(100);
 const TOTALS: &str = "{bar:24.green/dim} {pos}/{len} done  {elapsed:.dim}  {wide_msg}";
@@ -23,7 +23,7 @@ const ATTEMPT: &str = "{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim}  {wide_ms
 /// The end of a failed gate's output that is shown. FINDINGS.md has more.
 const TAIL_LINES: usize = 4;
 
-pub struct Screen {
+pub struct RunDisplay {
     as_json: bool,
     /// Draws nothing unless stderr is a terminal.
     live: MultiProgress,
@@ -44,7 +44,7 @@ pub fn manner(jobs: usize, isolation: Isolation) -> String {
     )
 }
 
-impl Screen {
+impl RunDisplay {
     pub fn new(as_json: bool) -> Self {
         let live = MultiProgress::new();
         if as_json {
@@ -112,7 +112,7 @@ impl Screen {
     }
 }
 
-impl Watcher for Screen {
+impl Watcher for RunDisplay {
     fn see(&self, event: &Event) {
         if self.as_json { stream(event) } else { self.show(event) }
     }
@@ -122,7 +122,7 @@ impl Watcher for Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for RunDisplay {
     fn drop(&mut self) {
         let attempts = self.attempts.get_mut().unwrap_or_else(PoisonError::into_inner);
         attempts.values().chain([&self.totals]).for_each(ProgressBar::finish_and_clear);
@@ -130,9 +130,9 @@ impl Drop for Screen {
 }
 
 /// For a command that only asks an executor something, and prints its own result.
-pub struct Commentary;
+pub struct StageDisplay;
 
-impl Watcher for Commentary {
+impl Watcher for StageDisplay {
     fn see(&self, event: &Event) {
         match *event {
             Event::Stage { stage, executor: Some(executor), .. } => {
@@ -171,7 +171,7 @@ fn stream(event: &impl Serialize) {
     output::json(&event);
 }
 
-pub fn print_report(report: &Report) {
+pub fn print_report(report: &OutcomeReport) {
     let style = match (report.outcome, report.counted) {
         ("landed" | "green" | "scored", _) => GOOD,
         (_, true) => BAD,
@@ -189,21 +189,21 @@ pub fn print_report(report: &Report) {
     }
 }
 
-pub fn style_of(ending: Ending) -> anstyle::Style {
+pub fn style_of(ending: RunEnding) -> anstyle::Style {
     match ending {
-        Ending::Sealed | Ending::Done => GOOD,
-        Ending::Stuck | Ending::Failed => BAD,
-        Ending::Stopped | Ending::Interrupted => DOUBT,
+        RunEnding::Sealed | RunEnding::Done => GOOD,
+        RunEnding::Stuck | RunEnding::Failed => BAD,
+        RunEnding::Stopped | RunEnding::Interrupted => DOUBT,
     }
 }
 
-pub fn summarise(summary: &Summary, as_json: bool) {
+pub fn summarise(summary: &RunSummary, as_json: bool) {
     if as_json {
         #[derive(Serialize)]
         #[serde(tag = "event", rename = "end")]
         struct End<'a> {
             #[serde(flatten)]
-            summary: &'a Summary,
+            summary: &'a RunSummary,
         }
         return stream(&End { summary });
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::layout::Layout;
 use super::{Document, tag};
-use crate::model::{Code, Diagnostic, Place};
+use crate::model::{Code, Diagnostic, Location};
 
 /// How much of a very long line is kept on either side of the problem's start.
 const CONTEXT: usize = 300;
@@ -67,10 +67,10 @@ impl Document {
         excerpts.into_iter().map(|(_, excerpt)| excerpt).collect()
     }
 
-    fn locate(&self, place: &Place) -> Range<usize> {
+    fn locate(&self, place: &Location) -> Range<usize> {
         let text = self.source.text();
         let span = match (place, &self.layout) {
-            (Place::Source(span), _) => Some(span.clone()),
+            (Location::Source(span), _) => Some(span.clone()),
             (place, Some(layout)) => find(text, layout, place),
             (_, None) => None,
         };
@@ -78,19 +78,19 @@ impl Document {
     }
 }
 
-fn find(text: &str, layout: &Layout, place: &Place) -> Option<Range<usize>> {
+fn find(text: &str, layout: &Layout, place: &Location) -> Option<Range<usize>> {
     let node = |at: &usize| layout.nodes.get(*at).map(|article| &article.extent.open);
     let (open, name, word) = match place {
-        Place::Source(span) => return Some(span.clone()),
-        Place::Graph => return Some(layout.main.open.clone()),
-        Place::Node(at) => (node(at)?, "id".to_owned(), None),
-        Place::Attribute(at, attribute, word) => {
+        Location::Source(span) => return Some(span.clone()),
+        Location::Graph => return Some(layout.main.open.clone()),
+        Location::Node(at) => (node(at)?, "id".to_owned(), None),
+        Location::Attribute(at, attribute, word) => {
             (node(at)?, format!("data-{attribute}"), word.as_ref())
         }
-        Place::Hyperedge(at, list, word) => {
+        Location::Hyperedge(at, list, word) => {
             (&layout.hyperedges.get(*at)?.open, format!("data-{list}"), Some(word))
         }
-        Place::Setting(setting) => (
+        Location::Setting(setting) => (
             &layout.settings.iter().find(|(named, _)| named == setting)?.1,
             "content".to_owned(),
             None,

@@ -23,7 +23,7 @@ pub use viewer::SCRIPT as VIEWER_SCRIPT;
 
 use std::sync::Arc;
 
-use crate::model::{Diagnostic, Invalid, Topology};
+use crate::model::{Diagnostic, InvalidValue, Topology};
 use layout::Layout;
 
 pub struct Document {
@@ -70,13 +70,13 @@ impl Document {
     ///
     /// The result is parsed again, and refused unless it reads back as exactly `wanted`. That one
     /// check is what makes it safe to splice into markup that anyone may have typed.
-    pub fn rewrite(&self, wanted: &Topology, viewer: Viewer) -> Result<Option<Self>, Invalid> {
+    pub fn rewrite(&self, wanted: &Topology, viewer: Viewer) -> Result<Option<Self>, InvalidValue> {
         let bytes = self.splice(wanted, viewer)?;
         if bytes == self.bytes() {
             return Ok(None);
         }
         source::check_size(bytes.len() as u64).map_err(|error| {
-            Invalid::new(
+            InvalidValue::new(
                 format!("the file was not written: with this change {error}"),
                 "split the job into several topologies",
             )
@@ -90,12 +90,12 @@ impl Document {
     }
 
     /// The text that says `wanted`, with the current viewer. It is for showing, and is not checked.
-    pub fn text_with_viewer(&self, wanted: &Topology) -> Result<String, Invalid> {
+    pub fn text_with_viewer(&self, wanted: &Topology) -> Result<String, InvalidValue> {
         let source = Source::decode(self.splice(wanted, Viewer::Refresh)?);
         Ok(source.text().trim_start_matches('\u{feff}').to_owned())
     }
 
-    fn splice(&self, wanted: &Topology, viewer: Viewer) -> Result<Vec<u8>, Invalid> {
+    fn splice(&self, wanted: &Topology, viewer: Viewer) -> Result<Vec<u8>, InvalidValue> {
         let layout = self.layout.as_ref().ok_or_else(|| refused("the file cannot be read"))?;
         let mut splicer = splice::Splicer::new(self.source.text(), layout);
         splicer.change(&self.topology, wanted);
@@ -106,8 +106,8 @@ impl Document {
     }
 }
 
-fn refused(why: &str) -> Invalid {
-    Invalid::new(
+fn refused(why: &str) -> InvalidValue {
+    InvalidValue::new(
         format!("the edit was not made: {why}"),
         "make it by hand, then run `topo validate`",
     )

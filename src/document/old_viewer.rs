@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use super::parse::{Extent, Parsed};
+use super::parse::{Extent, ParsedHtml};
 
 const MENTIONS: [&str; 3] = ["stage", "graph", ".node"];
 
 /// The stretches of text that make up the old viewer, if there is one.
-pub fn find(text: &str, parsed: &Parsed, main: &Extent) -> Vec<Range<usize>> {
+pub fn find(text: &str, parsed: &ParsedHtml, main: &Extent) -> Vec<Range<usize>> {
     let main = main.whole();
     let ours = match &parsed.viewer {
         (Some(start), Some(end)) => start.start..end.end,

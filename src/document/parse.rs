@@ -29,7 +29,7 @@ pub struct Extent {
     pub close: Option<Range<usize>>,
 }
 
-pub struct Parsed {
+pub struct ParsedHtml {
     pub html: Html,
     /// In the order of creation, which is also the order of the ids.
     extents: Vec<(NodeId, Extent)>,
@@ -37,7 +37,7 @@ pub struct Parsed {
     pub viewer: (Option<Range<usize>>, Option<Range<usize>>),
 }
 
-impl Parsed {
+impl ParsedHtml {
     pub fn extents(&self) -> impl Iterator<Item = &(NodeId, Extent)> {
         self.extents.iter()
     }
@@ -49,7 +49,7 @@ impl Parsed {
 }
 
 /// Fails on markup that hides an unknown part of the file.
-pub fn parse(text: &str) -> Result<Parsed, Vec<Diagnostic>> {
+pub fn parse(text: &str) -> Result<ParsedHtml, Vec<Diagnostic>> {
     let conflicts = typos::conflicts(text);
     if !conflicts.is_empty() {
         return Err(conflicts);
@@ -82,9 +82,9 @@ pub fn parse(text: &str) -> Result<Parsed, Vec<Diagnostic>> {
     tokenizer.end();
 
     let Tracker { builder, notes, .. } = tokenizer.sink;
-    let Notes { extents, viewer, errors, .. } = notes.into_inner();
+    let ParseNotes { extents, viewer, errors, .. } = notes.into_inner();
     if errors.is_empty() {
-        Ok(Parsed { html: builder.sink.finish(), extents, viewer })
+        Ok(ParsedHtml { html: builder.sink.finish(), extents, viewer })
     } else {
         Err(errors)
     }
@@ -111,11 +111,11 @@ pub fn too_deep(at: Range<usize>) -> Diagnostic {
 struct Tracker<'a> {
     text: &'a str,
     builder: TreeBuilder<NodeId, HtmlTreeSink>,
-    notes: RefCell<Notes>,
+    notes: RefCell<ParseNotes>,
 }
 
 #[derive(Default)]
-struct Notes {
+struct ParseNotes {
     piece: Range<usize>,
     /// No later than the start of the token that is being read.
     mark: usize,
@@ -133,7 +133,7 @@ struct Notes {
     limit: Option<Diagnostic>,
 }
 
-impl Notes {
+impl ParseNotes {
     fn first_unclosed(&self, name: &LocalName) -> Option<Range<usize>> {
         Some(self.extents[*self.unclosed.get(name)?.first()?].1.open.clone())
     }
@@ -205,7 +205,7 @@ impl TokenSink for Tracker<'_> {
 
 impl Tracker<'_> {
     /// The token that has just ended, which begins with `opener` and `name`.
-    fn span(&self, notes: &mut Notes, opener: &str, name: &str) -> Range<usize> {
+    fn span(&self, notes: &mut ParseNotes, opener: &str, name: &str) -> Range<usize> {
         let whole = notes.mark..notes.piece.end;
         notes.mark = whole.end;
         let pending = &self.text[whole.clone()];
@@ -216,7 +216,7 @@ impl Tracker<'_> {
             ..whole.end
     }
 
-    fn opened(&self, notes: &mut Notes, name: LocalName, span: Range<usize>, is_node: bool) {
+    fn opened(&self, notes: &mut ParseNotes, name: LocalName, span: Range<usize>, is_node: bool) {
         let html = self.builder.sink.0.borrow();
         // The tag's element is the newest in the tree, unless a template's contents followed it.
         let newest = html
@@ -245,7 +245,7 @@ impl Tracker<'_> {
     }
 
     /// Looks for a node that has become mere text, between the last tag or comment and `end`.
-    fn check_between(&self, notes: &mut Notes, end: usize) {
+    fn check_between(&self, notes: &mut ParseNotes, end: usize) {
         let stray = notes.between.and_then(|start| typos::node_as_text(self.text, start..end));
         if notes.first_unclosed(&local_name!("main")).is_some() {
             notes.errors.extend(stray);
@@ -266,7 +266,7 @@ impl Tracker<'_> {
         counter.0.get()
     }
 
-    fn closed(&self, notes: &mut Notes, name: &LocalName, span: Range<usize>) {
+    fn closed(&self, notes: &mut ParseNotes, name: &LocalName, span: Range<usize>) {
         let hid_its_contents = notes.raw.take().is_some() || *name == local_name!("template");
         if let Some([_, .., inner]) =
             notes.unclosed.get(name).map(Vec::as_slice).filter(|_| *name == local_name!("main"))
@@ -286,7 +286,13 @@ impl Tracker<'_> {
 
     /// Nodes may be hidden on purpose. But a comment or script that its author never closed is
     /// closed by the next one's end, and takes everything between with it.
-    fn check_hidden(&self, notes: &mut Notes, opener: &str, open: Range<usize>, contents: &str) {
+    fn check_hidden(
+        &self,
+        notes: &mut ParseNotes,
+        opener: &str,
+        open: Range<usize>,
+        contents: &str,
+    ) {
         let find = |needle| typos::find(contents, needle);
         if let Some(node) = find("<article").or_else(|| find("class=\"hyperedge")) {
             let in_a_node = notes.first_unclosed(&local_name!("article")).is_some();

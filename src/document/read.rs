@@ -9,12 +9,12 @@ use html5ever::ns;
 use scraper::node::Element;
 
 use super::layout::{Article, Layout};
-use super::parse::{self, Extent, Parsed};
+use super::parse::{self, Extent, ParsedHtml};
 use super::tag::{self, Slot};
 use super::{old_viewer, records, typos};
 use crate::model::{
-    Attribute, Code, Criterion, Diagnostic, FORMAT_VERSION, Hyperedge, Id, Invalid, Node, Setting,
-    Topology, list, text,
+    Attribute, Code, Criterion, Diagnostic, FORMAT_VERSION, Hyperedge, Id, InvalidValue, Node,
+    Setting, Topology, list, text,
 };
 
 type Dom<'a> = NodeRef<'a, scraper::Node>;
@@ -25,10 +25,10 @@ const GRAPH_ATTRIBUTES: [&str; 4] = ["data-deps", "data-blocks", "data-verify", 
 /// Fails where no edit could mend the file. Other errors come with the topology.
 pub fn read(
     text: &str,
-    parsed: &Parsed,
+    parsed: &ParsedHtml,
 ) -> Result<(Topology, Layout, Vec<Diagnostic>), Vec<Diagnostic>> {
     let layout = Layout { viewer: parsed.viewer.clone(), ..Layout::default() };
-    let mut reader = Reader { text, layout, ..Reader::default() };
+    let mut reader = DomReader { text, layout, ..DomReader::default() };
     let (mut depth, mut templates) = (0, 0);
     for edge in parsed.html.tree.root().traverse() {
         let (Edge::Open(dom) | Edge::Close(dom)) = edge;
@@ -53,7 +53,7 @@ pub fn read(
 }
 
 #[derive(Default)]
-struct Reader<'a> {
+struct DomReader<'a> {
     text: &'a str,
     topology: Topology,
     layout: Layout,
@@ -65,7 +65,7 @@ struct Reader<'a> {
     open: Vec<(NodeId, Option<usize>)>,
 }
 
-impl Reader<'_> {
+impl DomReader<'_> {
     fn enter(&mut self, dom: Dom, element: &Element, extent: &Extent) {
         let name = element.name();
         if element.name.ns != ns!(html) {
@@ -125,7 +125,7 @@ impl Reader<'_> {
         self.errors.push(Diagnostic::at(code, span, message, fix));
     }
 
-    fn invalid(&mut self, span: Range<usize>, subject: &str, invalid: Invalid) {
+    fn invalid(&mut self, span: Range<usize>, subject: &str, invalid: InvalidValue) {
         self.error(Code::BadValue, span, format!("{subject}: {}", invalid.problem), invalid.fix);
     }
 
@@ -242,7 +242,7 @@ impl Reader<'_> {
                 Some(Ok(id)) if self.ids.insert(id.clone()) => return Some(id),
                 Some(Ok(id)) => (
                     Code::DuplicateId,
-                    Invalid::new(
+                    InvalidValue::new(
                         format!("duplicate node id: {id}"),
                         "rename one of the two, or merge them",
                     ),
@@ -250,7 +250,7 @@ impl Reader<'_> {
                 Some(Err(invalid)) => (Code::BadId, invalid),
                 None => (
                     Code::BadId,
-                    Invalid::new(
+                    InvalidValue::new(
                         "a node has no id",
                         "give it one, as id=\"…\" (data-id is for hyperedges)",
                     ),

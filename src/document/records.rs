@@ -7,8 +7,8 @@ use scraper::node::Element;
 use super::markup::start_tag;
 use super::read::has_class;
 use crate::model::{
-    Attempt, Failure, Held, Id, Imported, Origin, Parts, Pin, Receipt, Record, Repair, Reviewed,
-    Score, Seal, Seen, Tokens, Tombstone, Usage, list, text,
+    AttemptRecord, Failure, HoldRecord, Id, ImportRecord, ObservationRecord, Origin, Parts, Pin,
+    Receipt, Record, RepairRecord, ReviewRecord, Score, Seal, Tokens, Tombstone, Usage, list, text,
 };
 
 pub fn read(element: &Element) -> Option<Record> {
@@ -28,7 +28,7 @@ pub fn read(element: &Element) -> Option<Record> {
             deps: parts("data-after"),
         })
     } else if is("attempt") {
-        Record::Attempt(Attempt {
+        Record::Attempt(AttemptRecord {
             outcome: text("value"),
             agent: optional("data-agent"),
             at: optional("data-at"),
@@ -40,13 +40,13 @@ pub fn read(element: &Element) -> Option<Record> {
             },
         })
     } else if is("hold") {
-        Record::Held(Held {
+        Record::Held(HoldRecord {
             hold: text("value").parse().ok()?,
             gate: text("data-cmd"),
             reason: text("data-reason"),
         })
     } else if is("review") {
-        Record::Reviewed(Reviewed {
+        Record::Reviewed(ReviewRecord {
             verdict: text("value").parse().ok()?,
             lens: text("data-lens"),
             severity: text("data-severity").parse().ok()?,
@@ -63,7 +63,7 @@ pub fn read(element: &Element) -> Option<Record> {
             at: optional("data-at"),
         })
     } else if is("repair") {
-        Record::Repair(Repair {
+        Record::Repair(RepairRecord {
             added: text("value").split_whitespace().filter_map(|id| id.parse().ok()).collect(),
             reason: text("data-reason"),
             agent: optional("data-agent"),
@@ -76,7 +76,7 @@ pub fn read(element: &Element) -> Option<Record> {
             scope: text("data-scope").parse().ok(),
         })
     } else if is("imported") {
-        Record::Imported(Imported {
+        Record::Imported(ImportRecord {
             source: text("value"),
             key: optional("data-key"),
             deps: list::ids(&text("data-after")).unwrap_or_default(),
@@ -92,7 +92,10 @@ pub fn read(element: &Element) -> Option<Record> {
     } else if is("pin") {
         Record::Pin(Pin { path: text("value").parse().ok()?, files: parts("data-saw") })
     } else if is("seen") {
-        Record::Seen(Seen { sight: text("value").parse().ok()?, gate: text("data-cmd") })
+        Record::Seen(ObservationRecord {
+            observation: text("value").parse().ok()?,
+            gate: text("data-cmd"),
+        })
     } else {
         return None;
     })
@@ -116,7 +119,7 @@ pub fn write(record: &Record) -> String {
             ("data-saw", &write_parts(&receipt.files)),
             ("data-after", &write_parts(&receipt.deps)),
         ]),
-        Record::Attempt(Attempt { outcome, agent, at, usage }) => data(&[
+        Record::Attempt(AttemptRecord { outcome, agent, at, usage }) => data(&[
             ("class", "attempt"),
             ("value", outcome),
             ("data-agent", or_blank(agent)),
@@ -126,13 +129,13 @@ pub fn write(record: &Record) -> String {
             ("data-tokens", &shown(usage.tokens)),
             ("data-cost", &shown(usage.cost)),
         ]),
-        Record::Held(Held { hold, gate, reason }) => data(&[
+        Record::Held(HoldRecord { hold, gate, reason }) => data(&[
             ("class", "hold"),
             ("value", hold.as_str()),
             ("data-cmd", gate),
             ("data-reason", reason),
         ]),
-        Record::Reviewed(Reviewed { verdict, lens, severity, reason, agent, at }) => data(&[
+        Record::Reviewed(ReviewRecord { verdict, lens, severity, reason, agent, at }) => data(&[
             ("class", "review"),
             ("value", verdict.as_str()),
             ("data-agent", or_blank(agent)),
@@ -150,7 +153,7 @@ pub fn write(record: &Record) -> String {
             ("data-defection", &shown(ratings.map(|ratings| ratings.1.value()))),
             ("data-reason", reason),
         ]),
-        Record::Repair(Repair { added, reason, agent, at }) => data(&[
+        Record::Repair(RepairRecord { added, reason, agent, at }) => data(&[
             ("class", "repair"),
             ("value", &text::join(added, " ")),
             ("data-agent", or_blank(agent)),
@@ -163,7 +166,7 @@ pub fn write(record: &Record) -> String {
             ("data-of", &shown(of.as_ref())),
             ("data-scope", &shown(scope.as_ref())),
         ]),
-        Record::Imported(Imported { source, key, deps, files, fields }) => data(&[
+        Record::Imported(ImportRecord { source, key, deps, files, fields }) => data(&[
             ("class", "imported"),
             ("value", source),
             ("data-key", or_blank(key)),
@@ -180,8 +183,8 @@ pub fn write(record: &Record) -> String {
         Record::Pin(Pin { path, files }) => {
             data(&[("class", "pin"), ("value", path.as_ref()), ("data-saw", &write_parts(files))])
         }
-        Record::Seen(Seen { sight, gate }) => {
-            data(&[("class", "seen"), ("value", sight.as_str()), ("data-cmd", gate)])
+        Record::Seen(ObservationRecord { observation, gate }) => {
+            data(&[("class", "seen"), ("value", observation.as_str()), ("data-cmd", gate)])
         }
     }
 }

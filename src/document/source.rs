@@ -38,7 +38,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 
 /// Replaces a range of the text.
 #[derive(Debug)]
-pub struct Edit {
+pub struct TextEdit {
     pub range: Range<usize>,
     pub text: String,
 }
@@ -105,7 +105,7 @@ impl Source {
     }
 
     /// The file with `edits` made, and every other byte as it was. `None` if two edits overlap.
-    pub(super) fn apply(&self, mut edits: Vec<Edit>) -> Option<Vec<u8>> {
+    pub(super) fn apply(&self, mut edits: Vec<TextEdit>) -> Option<Vec<u8>> {
         edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
         let mut result = Vec::with_capacity(self.bytes().len());
         let (mut in_text, mut in_bytes) = (0, 0);

@@ -6,16 +6,16 @@ use std::ops::Range;
 use super::layout::{Article, Layout};
 use super::markup::{self, INDENT};
 use super::parse::Extent;
-use super::source::Edit;
+use super::source::TextEdit;
 use super::tag::{self, Slot};
 use super::{records, typos, viewer};
-use crate::model::{Attribute, Invalid, Node, Setting, Topology, list};
+use crate::model::{Attribute, InvalidValue, Node, Setting, Topology, list};
 
 pub struct Splicer<'a> {
     text: &'a str,
     layout: &'a Layout,
     line_end: &'static str,
-    edits: Vec<Edit>,
+    edits: Vec<TextEdit>,
 }
 
 impl<'a> Splicer<'a> {
@@ -28,7 +28,7 @@ impl<'a> Splicer<'a> {
         Self { text, layout, line_end, edits: Vec::new() }
     }
 
-    pub fn finish(self) -> Vec<Edit> {
+    pub fn finish(self) -> Vec<TextEdit> {
         self.edits
     }
 
@@ -76,7 +76,7 @@ impl<'a> Splicer<'a> {
         self.trailers(old, new);
     }
 
-    pub fn refresh_viewer(&mut self) -> Result<(), Invalid> {
+    pub fn refresh_viewer(&mut self) -> Result<(), InvalidValue> {
         self.layout.old_viewer.iter().for_each(|part| self.remove(part.clone()));
         if !self.layout.old_viewer.is_empty() {
             // The articles are what there is to read without JavaScript.
@@ -98,7 +98,7 @@ impl<'a> Splicer<'a> {
                     viewer::START,
                     viewer::END
                 );
-                return Err(Invalid::new(
+                return Err(InvalidValue::new(
                     problem,
                     "delete what is left of it, and run `topo render` again",
                 ));
@@ -300,7 +300,7 @@ impl<'a> Splicer<'a> {
     }
 
     fn replace(&mut self, range: Range<usize>, text: String) {
-        self.edits.push(Edit { range, text });
+        self.edits.push(TextEdit { range, text });
     }
 
     /// Removes `span`, and the line break before it if it begins a line.

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::{Document, Viewer};
-use crate::model::{Attempt, Attribute, Code, Node, Record, Setting, Topology};
+use crate::model::{AttemptRecord, Attribute, Code, Node, Record, Setting, Topology};
 
 fn page(graph: &str) -> String {
     format!(
@@ -28,7 +28,7 @@ fn edit(document: &Document, change: impl FnOnce(&mut Topology)) -> Document {
 }
 
 fn attempt() -> Record {
-    Record::Attempt(Attempt {
+    Record::Attempt(AttemptRecord {
         usage: Default::default(),
         outcome: "failed".into(),
         agent: None,

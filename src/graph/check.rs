@@ -1,7 +1,7 @@
 //! The errors that only show when the nodes are taken together.
 
 use super::Dag;
-use crate::model::{Attribute, Code, Diagnostic, Node, Place, Topology, text};
+use crate::model::{Attribute, Code, Diagnostic, Location, Node, Topology, text};
 
 /// Each suggestion reads every id, so only the first few dangling names get one.
 const SUGGESTIONS: usize = 20;
@@ -36,7 +36,7 @@ fn dangling(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
         ] {
             for name in names.iter().filter(undefined) {
                 let message = format!("node \"{}\" {verb} undefined node: {name}", node.id);
-                report(Place::Attribute(at, attribute, Some(name.clone())), message, name);
+                report(Location::Attribute(at, attribute, Some(name.clone())), message, name);
             }
         }
     }
@@ -45,7 +45,7 @@ fn dangling(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
             for name in names.iter().filter(undefined) {
                 let message =
                     format!("hyperedge \"{}\" references undefined node: {name}", hyperedge.id);
-                report(Place::Hyperedge(at, list, name.clone()), message, name);
+                report(Location::Hyperedge(at, list, name.clone()), message, name);
             }
         }
     }
@@ -65,17 +65,17 @@ fn cycle(topology: &Topology, dag: &Dag) -> Option<Diagnostic> {
     path.push(id(first));
     Some(Diagnostic::new(
         Code::Cycle,
-        Place::Attribute(*first, Attribute::Deps, Some(path[1].to_owned())),
+        Location::Attribute(*first, Attribute::Deps, Some(path[1].to_owned())),
         format!("cycle among: {}", among.join(", ")),
         format!("each waits for the next: {}; remove one of these edges", path.join(" -> ")),
     ))
 }
 
 fn missing_gate(at: usize, node: &Node) -> Option<Diagnostic> {
-    (!node.has_gate() && !node.is_set_aside()).then(|| {
+    (!node.has_gate() && !node.is_killed_or_blocked()).then(|| {
         Diagnostic::new(
             Code::NoGate,
-            Place::Node(at),
+            Location::Node(at),
             format!("node \"{}\" has no gate, and proof is required", node.id),
             "give it one with --verify 'COMMAND' (data-verify), \
              or make it --gate human, --kind milestone or --status blocked",

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::hook::settings::Settings;
+use super::hook::settings::ClientSettings;
 use super::scope;
 use super::skill::{self, Condition};
-use crate::model::{Client, Scope, text};
+use crate::model::{Client, SettingsScope, text};
 use crate::system::paths::{self, friendly};
-use crate::system::process::{self, Ending, Supervision};
+use crate::system::process::{self, ProcessEnd, Supervision};
 use crate::system::{git, interrupt};
-use crate::workspace::{Judgement, Result, last_lines, new_yard, unless_interrupted};
+use crate::workspace::{PreflightStatus, Result, last_lines, new_temp_root, unless_interrupted};
 
 const LIMIT: Duration = Duration::from_secs(60);
 /// Skills that an agent might follow in place of ours.
@@ -30,45 +30,62 @@ const SELF_TEST: [(&str, &str, i32); 6] = [
 ];
 
 #[derive(Serialize)]
-pub struct Check {
+pub struct DoctorCheck {
     pub name: String,
-    pub result: Judgement,
+    pub result: PreflightStatus,
     pub detail: String,
 }
 
-impl Check {
-    fn new(name: impl Into<String>, result: Judgement, detail: impl Into<String>) -> Self {
+impl DoctorCheck {
+    fn new(name: impl Into<String>, result: PreflightStatus, detail: impl Into<String>) -> Self {
         Self { name: name.into(), result, detail: detail.into() }
     }
 
     fn of(name: &str, outcome: Result<String, String>) -> Self {
-        let result = if outcome.is_ok() { Judgement::Ok } else { Judgement::Fail };
+        let result = if outcome.is_ok() { PreflightStatus::Ok } else { PreflightStatus::Fail };
         Self::new(name, result, outcome.unwrap_or_else(|why| why))
     }
 }
 
-pub fn examine() -> Result<Vec<Check>> {
+pub fn examine() -> Result<Vec<DoctorCheck>> {
     interrupt::listen();
-    let yard = new_yard()?;
-    let shell = process::script("echo \"${BASH_VERSION:+bash }${BASH_VERSION:-sh}\"", yard.path());
+    let temp_root = new_temp_root()?;
+    let shell =
+        process::script("echo \"${BASH_VERSION:+bash }${BASH_VERSION:-sh}\"", temp_root.path());
     let mut checks = vec![
-        Check::of("git", version("git", yard.path()).unwrap_or(Err("not on the PATH".into()))),
-        Check::of("shell", exits(shell, 0)),
-        Check::of("self-test", self_test(yard.path())),
+        DoctorCheck::of(
+            "git",
+            version("git", temp_root.path()).unwrap_or(Err("not on the PATH".into())),
+        ),
+        DoctorCheck::of("shell", exits(shell, 0)),
+        DoctorCheck::of("self-test", self_test(temp_root.path())),
     ];
     for client in Client::ALL.iter().map(|client| client.as_str()) {
-        let absent =
-            || Check::new(client, Judgement::Warn, "not on the PATH, so it cannot be an executor");
-        checks.push(version(client, yard.path()).map_or_else(absent, |ran| Check::of(client, ran)));
+        let absent = || {
+            DoctorCheck::new(
+                client,
+                PreflightStatus::Warn,
+                "not on the PATH, so it cannot be an executor",
+            )
+        };
+        checks.push(
+            version(client, temp_root.path())
+                .map_or_else(absent, |ran| DoctorCheck::of(client, ran)),
+        );
     }
     unless_interrupted(())?;
 
     // In the home folder the two scopes are one place.
-    let scopes = Scope::ALL.iter().copied().filter(|&scope| scope::skill_folders(scope).is_ok());
+    let scopes =
+        SettingsScope::ALL.iter().copied().filter(|&scope| scope::skill_folders(scope).is_ok());
     let mut scopes: Vec<_> = scopes.collect();
     scopes.dedup_by_key(|&mut scope| scope::skill_folders(scope).ok());
-    let or_none = |name, found: Vec<Check>, command| match found.is_empty() {
-        true => vec![Check::new(name, Judgement::Ok, format!("not installed; see `{command}`"))],
+    let or_none = |name, found: Vec<DoctorCheck>, command| match found.is_empty() {
+        true => vec![DoctorCheck::new(
+            name,
+            PreflightStatus::Ok,
+            format!("not installed; see `{command}`"),
+        )],
         false => found,
     };
     let hooks = scopes
@@ -80,7 +97,7 @@ pub fn examine() -> Result<Vec<Check>> {
     checks.extend(scopes.iter().flat_map(|&scope| rivals(scope)).map(|folder| {
         let detail =
             format!("{} claims the same job, and an agent may follow it", friendly(&folder));
-        Check::new("skill", Judgement::Warn, detail)
+        DoctorCheck::new("skill", PreflightStatus::Warn, detail)
     }));
     Ok(checks)
 }
@@ -92,10 +109,14 @@ fn exits(command: Command, code: i32) -> Result<String, String> {
         .map_err(|error| format!("it cannot start: {error}"))?;
     let said = last_lines(&ran.tail, Path::new("/"));
     match ran.ending {
-        Ending::Exited(got) if got == code => Ok(said.lines().last().unwrap_or_default().into()),
-        Ending::Exited(got) => Err(format!("exit {got}, not {code}: {}", text::one_line(&said))),
-        Ending::Signalled(signal) => Err(format!("signal {signal} killed it")),
-        Ending::TimedOut | Ending::Interrupted => Err("it did not finish".into()),
+        ProcessEnd::Exited(got) if got == code => {
+            Ok(said.lines().last().unwrap_or_default().into())
+        }
+        ProcessEnd::Exited(got) => {
+            Err(format!("exit {got}, not {code}: {}", text::one_line(&said)))
+        }
+        ProcessEnd::Signalled(signal) => Err(format!("signal {signal} killed it")),
+        ProcessEnd::TimedOut | ProcessEnd::Interrupted => Err("it did not finish".into()),
     }
 }
 
@@ -118,46 +139,52 @@ fn self_test(scratch: &Path) -> Result<String, String> {
     Ok("a gate failed, a run sealed it, and an edit broke the seal".into())
 }
 
-fn hook(client: Client, scope: Scope) -> Option<Check> {
-    let settings = match Settings::read(client, scope) {
+fn hook(client: Client, scope: SettingsScope) -> Option<DoctorCheck> {
+    let settings = match ClientSettings::read(client, scope) {
         Ok(settings) => settings,
-        Err(error) => return Some(Check::new("hook", Judgement::Fail, error.message)),
+        Err(error) => return Some(DoctorCheck::new("hook", PreflightStatus::Fail, error.message)),
     };
     let programs = settings.programs();
     programs.iter().find(|(_, program)| program.is_some())?;
     let again = format!("`topo hook install --client {client} --scope {scope} --apply` mends it");
     let flaw = programs.iter().find_map(|(event, program)| match program {
-        None => Some((Judgement::Warn, format!("no {event} hook; {again}"))),
+        None => Some((PreflightStatus::Warn, format!("no {event} hook; {again}"))),
         Some(program) => (paths::which(program).is_none()).then(|| {
-            (Judgement::Fail, format!("{event} runs {program}, which is not there; {again}"))
+            (PreflightStatus::Fail, format!("{event} runs {program}, which is not there; {again}"))
         }),
     });
     let (result, detail) = flaw.unwrap_or_else(|| match settings.disables_hooks() {
-        true => (Judgement::Warn, "installed, but disableAllHooks is set".into()),
-        false => (Judgement::Ok, "Stop and SessionStart".into()),
+        true => (PreflightStatus::Warn, "installed, but disableAllHooks is set".into()),
+        false => (PreflightStatus::Ok, "Stop and SessionStart".into()),
     });
-    Some(Check::new("hook", result, format!("{}: {detail}", friendly(&settings.file))))
+    Some(DoctorCheck::new("hook", result, format!("{}: {detail}", friendly(&settings.file))))
 }
 
-fn skills(scope: Scope) -> impl Iterator<Item = Check> {
+fn skills(scope: SettingsScope) -> impl Iterator<Item = DoctorCheck> {
     skill::installations(scope).into_iter().flatten().filter_map(move |installation| {
         let again = format!("`topo skill install --scope {scope}`");
         let (result, detail) = match installation.condition() {
             Condition::Absent => return None,
-            Condition::Current => (Judgement::Ok, env!("CARGO_PKG_VERSION").into()),
+            Condition::Current => (PreflightStatus::Ok, env!("CARGO_PKG_VERSION").into()),
             Condition::Outdated(version) => {
-                (Judgement::Warn, format!("{version}, not this build's; {again} renews it"))
+                (PreflightStatus::Warn, format!("{version}, not this build's; {again} renews it"))
             }
-            Condition::Edited(files) => (Judgement::Warn, format!("edited: {}", text::some(files))),
+            Condition::Edited(files) => {
+                (PreflightStatus::Warn, format!("edited: {}", text::some(files)))
+            }
             Condition::Incomplete(files) => {
-                (Judgement::Fail, format!("it lacks {}; {again} mends it", text::some(files)))
+                (PreflightStatus::Fail, format!("it lacks {}; {again} mends it", text::some(files)))
             }
         };
-        Some(Check::new("skill", result, format!("{}: {detail}", friendly(&installation.folder))))
+        Some(DoctorCheck::new(
+            "skill",
+            result,
+            format!("{}: {detail}", friendly(&installation.folder)),
+        ))
     })
 }
 
-fn rivals(scope: Scope) -> impl Iterator<Item = PathBuf> {
+fn rivals(scope: SettingsScope) -> impl Iterator<Item = PathBuf> {
     let folders = scope::skill_folders(scope).into_iter().flatten();
     folders
         .chain(scope::codex_skill_folder(scope))

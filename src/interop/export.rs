@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-use super::import::Format;
+use super::import::ImportFormat;
 use crate::model::{Attribute, FORMAT_VERSION, Node, State, Status, text};
 use crate::proof::Assessment;
 use crate::workspace::{Snapshot, Workspace};
@@ -199,7 +199,7 @@ fn node_json(node: &Node, spec: Option<String>, state: State) -> Value {
         ("receipt", json!(node.receipt())),
         ("attempts", json!(Vec::from_iter(node.attempts()))),
         ("failure", json!(node.failure())),
-        ("imported", json!(node.imports().find(|it| it.source != Format::Topo.as_str()))),
+        ("imported", json!(node.imports().find(|it| it.source != ImportFormat::Topo.as_str()))),
     ];
     fields.extend(recorded.map(|(key, value)| (key.to_owned(), value)));
     Value::Object(fields)

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::model::{Client, Scope};
+use crate::model::{Client, SettingsScope};
 use crate::system::paths;
 use crate::workspace::{Error, Result, current_dir};
 
@@ -11,26 +11,26 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 /// The home folder, or the top of the project that the current directory is in.
-fn top(scope: Scope) -> Result<PathBuf> {
+fn top(scope: SettingsScope) -> Result<PathBuf> {
     match scope {
-        Scope::Project => {
+        SettingsScope::Project => {
             let here = current_dir()?;
             Ok(paths::git_work_tree(&here).map(Path::to_owned).unwrap_or(here))
         }
-        Scope::User => variable("HOME")
+        SettingsScope::User => variable("HOME")
             .ok_or_else(|| Error::usage("HOME is not set", "set it, or use --scope project")),
     }
 }
 
-fn own_folder(client: Client, scope: Scope) -> Result<PathBuf> {
+fn own_folder(client: Client, scope: SettingsScope) -> Result<PathBuf> {
     let (name, moved) = match client {
         Client::Claude => (".claude", variable("CLAUDE_CONFIG_DIR")),
         Client::Codex => (".codex", variable("CODEX_HOME")),
     };
-    moved.filter(|_| scope == Scope::User).map_or_else(|| Ok(top(scope)?.join(name)), Ok)
+    moved.filter(|_| scope == SettingsScope::User).map_or_else(|| Ok(top(scope)?.join(name)), Ok)
 }
 
-pub fn hooks_file(client: Client, scope: Scope) -> Result<PathBuf> {
+pub fn hooks_file(client: Client, scope: SettingsScope) -> Result<PathBuf> {
     Ok(own_folder(client, scope)?.join(match client {
         Client::Claude => "settings.json",
         Client::Codex => "hooks.json",
@@ -38,11 +38,11 @@ pub fn hooks_file(client: Client, scope: Scope) -> Result<PathBuf> {
 }
 
 /// Claude Code's, and the one that Codex shares with other clients. Neither reads the other's.
-pub fn skill_folders(scope: Scope) -> Result<[PathBuf; 2]> {
+pub fn skill_folders(scope: SettingsScope) -> Result<[PathBuf; 2]> {
     Ok([own_folder(Client::Claude, scope)?.join("skills"), top(scope)?.join(".agents/skills")])
 }
 
 /// Codex reads this one as well, and `topo` puts nothing there.
-pub fn codex_skill_folder(scope: Scope) -> Result<PathBuf> {
+pub fn codex_skill_folder(scope: SettingsScope) -> Result<PathBuf> {
     Ok(own_folder(Client::Codex, scope)?.join("skills"))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scope;
 use crate::document;
-use crate::model::{Scope, text};
+use crate::model::{SettingsScope, text};
 use crate::proof::Digest;
 use crate::system::{atomic, paths};
 use crate::workspace::{Error, Result};
@@ -75,7 +75,7 @@ pub enum Condition {
     Incomplete(Vec<String>),
 }
 
-pub fn installations(scope: Scope) -> Result<Vec<Installation>> {
+pub fn installations(scope: SettingsScope) -> Result<Vec<Installation>> {
     let folders = scope::skill_folders(scope)?;
     let in_folder = |folder: PathBuf| {
         SKILLS.iter().map(move |skill| {
@@ -89,16 +89,16 @@ pub fn installations(scope: Scope) -> Result<Vec<Installation>> {
 }
 
 /// Returns the folders that it changed. If one has edits, none is touched without `force`.
-pub fn install(scope: Scope, force: bool) -> Result<Vec<PathBuf>> {
+pub fn install(scope: SettingsScope, force: bool) -> Result<Vec<PathBuf>> {
     change(scope, force, &Condition::Current, Installation::write)
 }
 
-pub fn uninstall(scope: Scope, force: bool) -> Result<Vec<PathBuf>> {
+pub fn uninstall(scope: SettingsScope, force: bool) -> Result<Vec<PathBuf>> {
     change(scope, force, &Condition::Absent, Installation::remove)
 }
 
 fn change(
-    scope: Scope,
+    scope: SettingsScope,
     force: bool,
     wanted: &Condition,
     act: fn(&Installation) -> std::io::Result<()>,

@@ -23,7 +23,7 @@ const INSTRUCTIONS: &str = "A job as a graph of tasks. Call next, do the work th
     then call verify; repeat, and end with seal. Only a passing gate makes a task done.";
 const TICK: Duration = Duration::from_millis(100);
 
-struct Server {
+struct McpServer {
     /// Called for each request, since the graph may be made after the server has started.
     locate: Box<dyn Fn() -> Result<Workspace> + Send + Sync>,
     /// Held by a call that may write or run gates.
@@ -33,7 +33,7 @@ struct Server {
 /// Returns when the client goes away or a signal comes, and leaves no gate running.
 pub fn serve(locate: impl Fn() -> Result<Workspace> + Send + Sync + 'static) -> Result<()> {
     interrupt::listen();
-    let server = Arc::new(Server { locate: Box::new(locate), turn: Mutex::default() });
+    let server = Arc::new(McpServer { locate: Box::new(locate), turn: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let runtime = runtime.map_err(failure)?;
     let session = runtime.spawn(converse(Handler(Arc::clone(&server))));
@@ -68,7 +68,7 @@ fn failure(error: impl std::fmt::Display) -> Error {
     )
 }
 
-struct Handler(Arc<Server>);
+struct Handler(Arc<McpServer>);
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {

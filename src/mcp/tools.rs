@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 
 use crate::model::text;
 use crate::workspace::{
-    Batch, Error, Finding, Judgement, Replacement, Result, Running, Snapshot, Unobserved, Verdict,
-    Wanted, Workspace,
+    Batch, Error, GateResult, GateSettings, LeaseRequest, PreflightResult, PreflightStatus,
+    Replacement, Result, Snapshot, Unobserved, Workspace,
 };
 
 pub struct Tool {
@@ -35,41 +35,41 @@ macro_rules! tools {
 }
 
 tools! {
-    status(Nothing), only_reads: true,
+    status(NoInput), only_reads: true,
         "Progress, what is ready, due or leased, and what needs a person.";
-    show(One), only_reads: true,
+    show(ShowInput), only_reads: true,
         "One task: its brief, why it is in its state, and its last failure.";
-    validate(Nothing), only_reads: true,
+    validate(NoInput), only_reads: true,
         "Errors and warnings in the graph, each with its fix.";
-    add(Addition), only_reads: false,
+    add(AddInput), only_reads: false,
         "Add tasks to the graph, all or none.";
-    preflight(Nothing), only_reads: false,
+    preflight(NoInput), only_reads: false,
         "Run the gates of unstarted tasks. One that is green before the work proves nothing.";
-    next(Lease), only_reads: false,
+    next(NextInput), only_reads: false,
         "Lease the best ready task and get its brief. Read its spec, then change only its files.";
-    release(Claim), only_reads: false,
+    release(AgentInput), only_reads: false,
         "Give a leased task back. It costs no attempt.";
-    verify(Claim), only_reads: false,
+    verify(AgentInput), only_reads: false,
         "Run a task's gate. A pass makes it done; a failure spends an attempt.";
-    repair(Split), only_reads: false,
+    repair(RepairInput), only_reads: false,
         "Put smaller tasks before one that keeps failing. It keeps its gate, and gets new attempts.";
-    seal(Nothing), only_reads: false,
+    seal(NoInput), only_reads: false,
         "When all is done: run every gate afresh, then the gate of the whole.";
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Nothing {}
+struct NoInput {}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct One {
+struct ShowInput {
     id: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Lease {
+struct NextInput {
     /// Your name, the same in every call
     agent: String,
     /// This task, in place of the best
@@ -79,28 +79,28 @@ struct Lease {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Claim {
+struct AgentInput {
     id: String,
     agent: String,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Addition {
-    nodes: Vec<Task>,
+struct AddInput {
+    nodes: Vec<NodeInput>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Split {
+struct RepairInput {
     id: String,
     reason: String,
-    nodes: Vec<Task>,
+    nodes: Vec<NodeInput>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Task {
+struct NodeInput {
     id: String,
     /// The gate: a shell command that fails now, and passes when the work is done
     verify: String,
@@ -142,8 +142,8 @@ fn signed(agent: &str) -> Result<String> {
     text::name(agent).map_err(|why| Error::usage(format!("agent: {why}"), "give your name"))
 }
 
-fn with_gates<T>(operation: impl FnOnce(&mut Running) -> Result<T>) -> Result<T> {
-    operation(&mut Running { jobs: None, timeout: None, observer: &mut Unobserved })
+fn with_gates<T>(operation: impl FnOnce(&mut GateSettings) -> Result<T>) -> Result<T> {
+    operation(&mut GateSettings { jobs: None, timeout: None, observer: &mut Unobserved })
 }
 
 /// With the receipt's key in place of its digest for every file.
@@ -157,84 +157,85 @@ fn brief(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value>
     Ok(answer)
 }
 
-fn failures(verdicts: &[Verdict]) -> Vec<Value> {
-    let describe = |verdict: &Verdict| {
+fn failures(verdicts: &[GateResult]) -> Vec<Value> {
+    let describe = |verdict: &GateResult| {
         let output = verdict.run.as_ref().map(|run| &run.tail);
-        json!({ "id": verdict.id, "why": verdict.ruling.explain(), "output": output })
+        json!({ "id": verdict.id, "why": verdict.status.explain(), "output": output })
     };
     verdicts.iter().filter(|verdict| !verdict.is_good()).map(describe).collect()
 }
 
-fn status(workspace: &Workspace, _: Nothing) -> Result<Value> {
-    Ok(json!(workspace.outlook()?))
+fn status(workspace: &Workspace, _: NoInput) -> Result<Value> {
+    Ok(json!(workspace.summary()?))
 }
 
-fn show(workspace: &Workspace, One { id }: One) -> Result<Value> {
+fn show(workspace: &Workspace, ShowInput { id }: ShowInput) -> Result<Value> {
     let snapshot = workspace.load()?;
     brief(workspace, &snapshot, snapshot.find(&id)?)
 }
 
-fn validate(workspace: &Workspace, _: Nothing) -> Result<Value> {
+fn validate(workspace: &Workspace, _: NoInput) -> Result<Value> {
     let (snapshot, warnings) = workspace.validate()?;
     Ok(json!({ "ok": true, "nodes": snapshot.topology.nodes.len(), "warnings": warnings }))
 }
 
-fn add(workspace: &Workspace, addition: Addition) -> Result<Value> {
+fn add(workspace: &Workspace, addition: AddInput) -> Result<Value> {
     Ok(json!(workspace.add(&Batch::from_value(json!(addition))?)?))
 }
 
-fn preflight(workspace: &Workspace, _: Nothing) -> Result<Value> {
+fn preflight(workspace: &Workspace, _: NoInput) -> Result<Value> {
     let findings = with_gates(|running| workspace.preflight(&[], running))?;
     let judged = |judgement| {
         let describe =
-            |it: &Finding| json!({ "id": it.id, "problem": it.problem(), "fix": it.fix() });
+            |it: &PreflightResult| json!({ "id": it.id, "problem": it.problem(), "fix": it.fix() });
         let found = findings.iter().filter(|finding| finding.judgement == judgement);
         found.map(describe).collect::<Vec<_>>()
     };
-    let (failures, warnings) = (judged(Judgement::Fail), judged(Judgement::Warn));
+    let (failures, warnings) = (judged(PreflightStatus::Fail), judged(PreflightStatus::Warn));
     Ok(json!({
         "ok": failures.is_empty(), "tried": findings.len(),
         "failures": failures, "warnings": warnings,
     }))
 }
 
-fn next(workspace: &Workspace, Lease { agent, id }: Lease) -> Result<Value> {
+fn next(workspace: &Workspace, NextInput { agent, id }: NextInput) -> Result<Value> {
     let nodes = Vec::from_iter((!id.is_empty()).then_some(id));
-    let wanted = Wanted { agent: &signed(&agent)?, nodes: &nodes, ttl: Wanted::TTL.parse()? };
+    let wanted =
+        LeaseRequest { agent: &signed(&agent)?, nodes: &nodes, ttl: LeaseRequest::TTL.parse()? };
     let (leased, snapshot) = with_gates(|running| workspace.next(&wanted, running))?;
     Ok(match leased.first() {
         Some(&at) => json!({ "leased": true, "node": brief(workspace, &snapshot, at)? }),
-        None => json!({ "leased": false, "status": workspace.outlook()? }),
+        None => json!({ "leased": false, "status": workspace.summary()? }),
     })
 }
 
-fn release(workspace: &Workspace, Claim { id, agent }: Claim) -> Result<Value> {
+fn release(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
     Ok(json!({ "released": !workspace.release(&[id], Some(&signed(&agent)?))?.is_empty() }))
 }
 
-fn verify(workspace: &Workspace, Claim { id, agent }: Claim) -> Result<Value> {
+fn verify(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
     let agent = signed(&agent)?;
     let verdicts = with_gates(|running| workspace.verify(&[id], Some(&agent), running))?;
     let failures = failures(&verdicts);
     Ok(json!({ "ok": failures.is_empty(), "failures": failures }))
 }
 
-fn repair(workspace: &Workspace, Split { id, reason, nodes }: Split) -> Result<Value> {
+fn repair(workspace: &Workspace, RepairInput { id, reason, nodes }: RepairInput) -> Result<Value> {
     let replacement = Replacement::from_value(json!({ "reason": reason, "nodes": nodes }))?;
     Ok(json!(workspace.repair(&id, &replacement, None)?))
 }
 
-fn seal(workspace: &Workspace, _: Nothing) -> Result<Value> {
-    let sealing = with_gates(|running| workspace.seal(false, running))?;
-    let (why, fix) = sealing.obstacle().unzip();
+fn seal(workspace: &Workspace, _: NoInput) -> Result<Value> {
+    let seal_result = with_gates(|running| workspace.seal(false, running))?;
+    let (why, fix) = seal_result.obstacle().unzip();
     Ok(json!({
-        "ok": sealing.key.is_some(),
-        "key": sealing.key,
+        "ok": seal_result.key.is_some(),
+        "key": seal_result.key,
         "why": why,
         "fix": fix,
-        "failures": failures(&sealing.verdicts),
-        "output": sealing.whole.as_ref().filter(|_| why.is_some()).map(|run| &run.tail),
-        "believed": sealing.believed,
-        "killed": sealing.killed,
+        "failures": failures(&seal_result.verdicts),
+        "output": seal_result.whole.as_ref().filter(|_| why.is_some()).map(|run| &run.tail),
+        "believed": seal_result.believed,
+        "killed": seal_result.killed,
     }))
 }

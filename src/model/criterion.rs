@@ -7,7 +7,7 @@ use super::{Attribute, Id, Node, list};
 
 words! {
     #[derive(Default)]
-    pub enum Source ("source") {
+    pub enum CriterionSource ("source") {
         /// The person said so.
         #[default]
         Explicit = "explicit" | "",
@@ -20,7 +20,7 @@ words! {
 
 words! {
     /// Computed from the nodes that serve a criterion, and never written.
-    pub enum Progress ("criterion status") {
+    pub enum CriterionStatus ("criterion status") {
         Pending = "pending",
         Active = "active",
         Done = "done",
@@ -34,7 +34,7 @@ pub struct Criterion {
     pub id: Id,
     pub text: String,
     #[serde(default)]
-    pub source: Source,
+    pub source: CriterionSource,
     /// For the nodes that serve it.
     pub capability: Option<String>,
     /// A person's reason for settling for less.

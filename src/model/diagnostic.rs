@@ -7,24 +7,24 @@ use super::{Attribute, Setting};
 
 /// A value that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invalid {
+pub struct InvalidValue {
     pub problem: String,
     pub fix: String,
 }
 
-impl Invalid {
+impl InvalidValue {
     pub fn new(problem: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { problem: problem.into(), fix: fix.into() }
     }
 }
 
-impl fmt::Display for Invalid {
+impl fmt::Display for InvalidValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}; {}", self.problem, self.fix)
     }
 }
 
-impl std::error::Error for Invalid {}
+impl std::error::Error for InvalidValue {}
 
 words! {
     /// The stable name of a kind of problem.
@@ -61,7 +61,7 @@ words! {
 /// Where a problem is. Code that has no source text names the part of the model instead, and the
 /// document finds the bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Location {
     Source(Range<usize>),
     /// The start of `main#graph`.
     Graph,
@@ -76,7 +76,7 @@ pub enum Place {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     pub code: Code,
-    pub place: Place,
+    pub place: Location,
     pub message: String,
     pub fix: String,
 }
@@ -84,7 +84,7 @@ pub struct Diagnostic {
 impl Diagnostic {
     pub fn new(
         code: Code,
-        place: Place,
+        place: Location,
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
@@ -97,7 +97,7 @@ impl Diagnostic {
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
-        Self::new(code, Place::Source(span), message, fix)
+        Self::new(code, Location::Source(span), message, fix)
     }
 }
 

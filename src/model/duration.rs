@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bitcode::{Decode, Encode};
 
-use super::Invalid;
+use super::InvalidValue;
 
 const UNITS: [(u64, &[&str]); 5] = [
     (86_400_000, &["d", "day", "days"]),
@@ -35,11 +35,11 @@ impl Span {
 }
 
 impl FromStr for Span {
-    type Err = Invalid;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, Invalid> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         parse(&text.to_ascii_lowercase()).ok_or_else(|| {
-            Invalid::new(
+            InvalidValue::new(
                 format!("\"{text}\" is not a length of time"),
                 "write it as 90s, 10m or 1h30m, up to 365d",
             )

@@ -16,7 +16,7 @@ words! {
 
 /// What a level means, wherever nothing more particular has been said.
 #[derive(serde::Serialize)]
-pub struct Defaults {
+pub struct EffortDefaults {
     /// Claude's, for the work.
     pub model: &'static str,
     /// For plans, maps, scores, panels and repairs.
@@ -43,7 +43,7 @@ impl PartialEq for EffortFlag {
 }
 
 impl Effort {
-    pub fn defaults(self) -> Defaults {
+    pub fn defaults(self) -> EffortDefaults {
         use Reasoning::*;
         let (
             [model, thinking_model, review_model],
@@ -78,7 +78,7 @@ impl Effort {
                 &["thorough", "meticulous", "adversarial"][..],
             ),
         };
-        Defaults {
+        EffortDefaults {
             model,
             thinking_model,
             review_model,

@@ -83,7 +83,7 @@ impl FaultKind {
 
 words! {
     /// Whose settings of a client are meant.
-    pub enum Scope ("scope") {
+    pub enum SettingsScope ("scope") {
         Project = "project",
         User = "user",
     }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, text};
+use super::{InvalidValue, text};
 
 /// Leaves room for an extension in the names of a node's spec and log.
 const LONGEST: usize = 200;
@@ -26,12 +26,12 @@ impl Id {
 }
 
 impl FromStr for Id {
-    type Err = Invalid;
+    type Err = InvalidValue;
 
-    fn from_str(typed: &str) -> Result<Self, Invalid> {
+    fn from_str(typed: &str) -> Result<Self, InvalidValue> {
         let id = typed.trim();
         let invalid = |fix: &str| {
-            Err(Invalid::new(format!("\"{}\" is not a valid id", text::clip(id, 60)), fix))
+            Err(InvalidValue::new(format!("\"{}\" is not a valid id", text::clip(id, 60)), fix))
         };
         if !id.starts_with(|c: char| c.is_ascii_alphanumeric())
             || !id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-'))
@@ -48,9 +48,9 @@ impl FromStr for Id {
 }
 
 impl TryFrom<String> for Id {
-    type Error = Invalid;
+    type Error = InvalidValue;
 
-    fn try_from(text: String) -> Result<Self, Invalid> {
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
         text.parse()
     }
 }

@@ -5,12 +5,12 @@ use std::str::FromStr;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Invalid, Node, Opinion, Record, Severity};
+use super::{Id, InvalidValue, Node, Record, ReviewVerdict, Severity};
 
 /// A review, in brief. `REVIEW.md` has all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
-pub struct Reviewed {
-    pub verdict: Opinion,
+pub struct ReviewRecord {
+    pub verdict: ReviewVerdict,
     pub lens: String,
     pub severity: Severity,
     pub reason: String,
@@ -36,7 +36,7 @@ pub struct Rating(f64);
 
 words! {
     /// What a score means for its node.
-    pub enum Signal ("score") {
+    pub enum ScoreVerdict ("score") {
         Proceed = "proceed",
         Redirect = "redirect",
         /// The owner has overruled the score before this.
@@ -48,7 +48,7 @@ words! {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Score {
-    pub signal: Signal,
+    pub signal: ScoreVerdict,
     /// Cooperation and defection. Only a rating of a plan has them.
     pub ratings: Option<(Rating, Rating)>,
     pub reason: String,
@@ -59,7 +59,7 @@ pub struct Score {
 
 /// The node was replaced by a subgraph, and is now its last node.
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
-pub struct Repair {
+pub struct RepairRecord {
     pub added: Vec<Id>,
     pub reason: String,
     pub agent: Option<String>,
@@ -67,7 +67,7 @@ pub struct Repair {
 }
 
 words! {
-    pub enum Descent ("origin") {
+    pub enum OriginKind ("origin") {
         Repair = "repair",
         FollowUp = "follow-up",
     }
@@ -76,7 +76,7 @@ words! {
 /// Why `topo` added a node.
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Origin {
-    pub how: Descent,
+    pub how: OriginKind,
     /// The node that was repaired or reviewed. The last review is of none.
     pub of: Option<Id>,
     /// The node whose budget of repairs it draws on.
@@ -90,21 +90,22 @@ impl Rating {
 }
 
 impl TryFrom<f64> for Rating {
-    type Error = Invalid;
+    type Error = InvalidValue;
 
-    fn try_from(value: f64) -> Result<Self, Invalid> {
+    fn try_from(value: f64) -> Result<Self, InvalidValue> {
         let invalid =
-            || Invalid::new(format!("{value} is not a rating"), "give a number from 0 to 10");
+            || InvalidValue::new(format!("{value} is not a rating"), "give a number from 0 to 10");
         (0.0..=10.0).contains(&value).then_some(Self(value)).ok_or_else(invalid)
     }
 }
 
 impl FromStr for Rating {
-    type Err = Invalid;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let invalid =
-            |_| Invalid::new(format!("\"{text}\" is not a rating"), "give a number from 0 to 10");
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let invalid = |_| {
+            InvalidValue::new(format!("\"{text}\" is not a rating"), "give a number from 0 to 10")
+        };
         text.trim().parse::<f64>().map_err(invalid)?.try_into()
     }
 }
@@ -112,7 +113,11 @@ impl FromStr for Rating {
 impl Score {
     pub fn new(cooperation: Rating, defection: Rating, reason: &str, agent: Option<&str>) -> Self {
         Self {
-            signal: if cooperation > defection { Signal::Proceed } else { Signal::Redirect },
+            signal: if cooperation > defection {
+                ScoreVerdict::Proceed
+            } else {
+                ScoreVerdict::Redirect
+            },
             ratings: Some((cooperation, defection)),
             reason: reason.to_owned(),
             agent: agent.map(String::from),
@@ -120,7 +125,7 @@ impl Score {
         }
     }
 
-    pub fn unrated(signal: Signal, reason: &str) -> Self {
+    pub fn unrated(signal: ScoreVerdict, reason: &str) -> Self {
         Self { signal, ratings: None, reason: reason.to_owned(), agent: None, at: None }
     }
 
@@ -147,11 +152,11 @@ impl Node {
             Record::Score(score) => Some(score),
             _ => None,
         });
-        last.filter(|score| score.signal != Signal::Outdated)
+        last.filter(|score| score.signal != ScoreVerdict::Outdated)
     }
 
     pub fn veto(&self) -> Option<&Score> {
-        self.score().filter(|score| score.signal == Signal::Redirect)
+        self.score().filter(|score| score.signal == ScoreVerdict::Redirect)
     }
 
     pub fn scores(&self) -> impl Iterator<Item = &Score> {
@@ -161,14 +166,14 @@ impl Node {
         })
     }
 
-    pub fn reviews(&self) -> impl Iterator<Item = &Reviewed> {
+    pub fn reviews(&self) -> impl Iterator<Item = &ReviewRecord> {
         self.records.iter().filter_map(|record| match record {
             Record::Reviewed(review) => Some(review),
             _ => None,
         })
     }
 
-    pub fn repairs(&self) -> impl Iterator<Item = &Repair> {
+    pub fn repairs(&self) -> impl Iterator<Item = &RepairRecord> {
         self.records.iter().filter_map(|record| match record {
             Record::Repair(repair) => Some(repair),
             _ => None,
@@ -183,6 +188,6 @@ impl Node {
     }
 
     pub fn is_follow_up(&self) -> bool {
-        self.origin().is_some_and(|origin| origin.how == Descent::FollowUp)
+        self.origin().is_some_and(|origin| origin.how == OriginKind::FollowUp)
     }
 }

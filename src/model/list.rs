@@ -5,12 +5,12 @@ use std::hash::Hash;
 
 use serde_json::Value;
 
-use super::{Invalid, Pattern};
+use super::{InvalidValue, Pattern};
 
 const NOTHING: [&str; 6] = ["none", "(none)", "n/a", "-", "–", "—"];
 
 /// Reads a list of ids. Whether each names a node is for the graph to say.
-pub fn ids(text: &str) -> Result<Vec<String>, Invalid> {
+pub fn ids(text: &str) -> Result<Vec<String>, InvalidValue> {
     let text = text.trim();
     let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
     let items = match json(text) {
@@ -20,7 +20,7 @@ pub fn ids(text: &str) -> Result<Vec<String>, Invalid> {
     Ok(distinct(items.into_iter().map(|id| id.trim().to_owned()).filter(|id| !id.is_empty())))
 }
 
-pub fn paths(text: &str) -> Result<Vec<Pattern>, Invalid> {
+pub fn paths(text: &str) -> Result<Vec<Pattern>, InvalidValue> {
     let text = text.trim();
     let items = match json(text) {
         Some(items) => items,
@@ -39,7 +39,7 @@ pub fn concat<T: AsRef<str>>(lists: &[T]) -> String {
 }
 
 /// Reads exactly what [`write`] wrote.
-pub fn read(text: &str) -> Result<Vec<String>, Invalid> {
+pub fn read(text: &str) -> Result<Vec<String>, InvalidValue> {
     json(text).map_or_else(|| split(text), Ok)
 }
 
@@ -88,13 +88,13 @@ fn bracketed(text: &str) -> Option<&str> {
     (!route_parameter).then_some(inner)
 }
 
-fn split(text: &str) -> Result<Vec<String>, Invalid> {
+fn split(text: &str) -> Result<Vec<String>, InvalidValue> {
     let mut items = Vec::new();
     let mut rest = text.trim_start_matches(is_separator);
     while let Some(first) = rest.chars().next() {
         if let Some(close) = closing_quote(first) {
             let (item, after) = rest[first.len_utf8()..].split_once(close).ok_or_else(|| {
-                Invalid::new(
+                InvalidValue::new(
                     format!("the quote {first} in this list is never closed"),
                     format!("close it with {close}"),
                 )

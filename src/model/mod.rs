@@ -24,19 +24,20 @@ mod topology;
 mod usage;
 
 pub use attribute::Attribute;
-pub use criterion::{Criterion, Progress, Source};
-pub use diagnostic::{Code, Diagnostic, Invalid, Place};
+pub use criterion::{Criterion, CriterionSource, CriterionStatus};
+pub use diagnostic::{Code, Diagnostic, InvalidValue, Location};
 pub use duration::Span;
 pub use effort::{Effort, EffortFlag};
-pub use executor::{Client, FaultKind, Isolation, Reasoning, Sandbox, Scope};
+pub use executor::{Client, FaultKind, Isolation, Reasoning, Sandbox, SettingsScope};
 pub use id::Id;
-pub use judgement::{Descent, Origin, Rating, Repair, Reviewed, Score, Signal};
-pub use node::{Colour, Gate, Kind, Node, Risk};
+pub use judgement::{Origin, OriginKind, Rating, RepairRecord, ReviewRecord, Score, ScoreVerdict};
+pub use node::{Colour, GateKind, Kind, Node, Risk};
 pub use path::Pattern;
 pub use record::{
-    Attempt, Failure, Held, Imported, Outcome, Parts, Pin, Receipt, Record, Seal, Seen, Sight,
+    AttemptRecord, Failure, HoldRecord, ImportRecord, Observation, ObservationRecord, Outcome,
+    Parts, Pin, Receipt, Record, Seal,
 };
-pub use review::{Evidence, FollowUp, Opinion, Persona, Review, Severity};
+pub use review::{Evidence, FollowUp, Persona, Review, ReviewVerdict, Severity};
 pub use settings::{Autostart, FORMAT_VERSION, FrontierMode, Setting, Settings, reviewers};
 pub use state::{Hold, Lease, State, Status};
 pub use topology::{Hyperedge, HyperedgeKind, MAX_NODES, Tombstone, Topology};

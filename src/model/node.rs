@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use bitcode::{Decode, Encode};
 
-use super::{Attribute, Id, Invalid, Pattern, Record, Span, Status, list, words};
+use super::{Attribute, Id, InvalidValue, Pattern, Record, Span, Status, list, words};
 
 words! {
     #[derive(Default)]
@@ -21,7 +21,7 @@ words! {
 
 words! {
     /// The sort of evidence that a gate gives.
-    pub enum Gate ("gate type") {
+    pub enum GateKind ("gate type") {
         TestGreen = "test-green",
         GoldenDiff = "golden-diff",
         IntentionalDiff = "intentional-diff" | "intentional-diff+flag",
@@ -64,7 +64,7 @@ pub struct Node {
     pub artifacts: Vec<Pattern>,
     pub protect: Vec<Pattern>,
     pub verify: Option<String>,
-    pub gate: Option<Gate>,
+    pub gate: Option<GateKind>,
     pub preflight: Option<Colour>,
     pub once: bool,
     pub spec: Option<String>,
@@ -109,14 +109,14 @@ impl Node {
 
     /// Reads `text` into an attribute. Blank text unsets it. Text that cannot be read is kept
     /// as typed, so that a later edit can be told from it.
-    pub fn set(&mut self, attribute: Attribute, text: &str) -> Result<(), Invalid> {
+    pub fn set(&mut self, attribute: Attribute, text: &str) -> Result<(), InvalidValue> {
         self.as_typed.remove(&attribute);
         self.read(attribute, text).inspect_err(|_| {
             self.as_typed.insert(attribute, text.to_owned());
         })
     }
 
-    fn read(&mut self, attribute: Attribute, text: &str) -> Result<(), Invalid> {
+    fn read(&mut self, attribute: Attribute, text: &str) -> Result<(), InvalidValue> {
         let given = Some(text).filter(|text| !text.trim().is_empty());
         let value = given.filter(|text| !list::is_nothing(text.trim()));
         match attribute {
@@ -189,12 +189,12 @@ impl Node {
     }
 
     /// Whether its author has killed or blocked it.
-    pub fn is_set_aside(&self) -> bool {
+    pub fn is_killed_or_blocked(&self) -> bool {
         matches!(self.status, Status::Killed | Status::Blocked)
     }
 
     pub fn is_human(&self) -> bool {
-        self.gate == Some(Gate::Human) && self.kind != Kind::Milestone
+        self.gate == Some(GateKind::Human) && self.kind != Kind::Milestone
     }
 
     /// The shell command that proves this node, if one does.
@@ -203,18 +203,19 @@ impl Node {
     }
 
     pub fn colour_before_work(&self) -> Colour {
-        let usual = if self.gate == Some(Gate::GoldenDiff) { Colour::Green } else { Colour::Red };
+        let usual =
+            if self.gate == Some(GateKind::GoldenDiff) { Colour::Green } else { Colour::Red };
         self.preflight.unwrap_or(usual)
     }
 
-    pub fn read_priority(text: &str) -> Result<u8, Invalid> {
+    pub fn read_priority(text: &str) -> Result<u8, InvalidValue> {
         match text.trim().to_ascii_lowercase().trim_start_matches('p') {
             "0" | "critical" => Ok(0),
             "1" | "high" => Ok(1),
             "2" | "medium" | "med" | "normal" => Ok(2),
             "3" | "low" => Ok(3),
             "4" => Ok(4),
-            _ => Err(Invalid::new(
+            _ => Err(InvalidValue::new(
                 format!("unknown priority \"{text}\""),
                 "use 0 (first) to 4 (last)",
             )),
@@ -228,7 +229,7 @@ impl Node {
 
     /// Where proof is required, a node with no gate is valid only if it is held. Says whether it was.
     pub fn await_gate_if(&mut self, proof_is_required: bool) -> bool {
-        let awaits = proof_is_required && !self.has_gate() && !self.is_set_aside();
+        let awaits = proof_is_required && !self.has_gate() && !self.is_killed_or_blocked();
         if awaits {
             self.status = Status::Blocked;
             self.as_typed.insert(Attribute::Reason, AWAITS_GATE.into());
@@ -277,8 +278,8 @@ impl Node {
     }
 }
 
-fn gate(text: &str) -> Result<Gate, Invalid> {
-    text.parse().map_err(|invalid: Invalid| Invalid {
+fn gate(text: &str) -> Result<GateKind, InvalidValue> {
+    text.parse().map_err(|invalid: InvalidValue| InvalidValue {
         fix: format!("the gate's command goes in `verify`; for its type, {}", invalid.fix),
         ..invalid
     })

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::Invalid;
+use super::InvalidValue;
 
 /// A declared path in its one spelling: forward slashes, no `.` or `..` parts, no line anchor.
 /// `.` is the whole workdir. A typed trailing slash is kept, since it says "folder".
@@ -68,7 +68,7 @@ impl Pattern {
     /// Whether the pattern could cover anything in `folder`.
     pub fn reaches_into(&self, folder: &str) -> bool {
         let mut below = literal(folder);
-        below.push(Piece::Any);
+        below.push(GlobPiece::Any);
         meet_paths(&self.pieces(true), &below)
     }
 
@@ -92,23 +92,23 @@ impl Pattern {
         !name.trim_start_matches('.').contains('.')
     }
 
-    fn pieces(&self, and_below: bool) -> Vec<Piece<Name>> {
+    fn pieces(&self, and_below: bool) -> Vec<GlobPiece<PathSegment>> {
         let letter = |c| match c {
-            '*' => Piece::Any,
-            '?' => Piece::One(None),
-            c => Piece::One(Some(c)),
+            '*' => GlobPiece::Any,
+            '?' => GlobPiece::One(None),
+            c => GlobPiece::One(Some(c)),
         };
         let mut pieces = Vec::new();
         for name in self.path().split('/').filter(|name| !name.is_empty()) {
             // `src/**.py` can only mean `src/**/*.py`.
             if name.starts_with("**") {
-                pieces.push(Piece::Any);
+                pieces.push(GlobPiece::Any);
             }
             if name != "**" {
-                pieces.push(Piece::One(name.chars().map(letter).collect()));
+                pieces.push(GlobPiece::One(name.chars().map(letter).collect()));
             }
         }
-        pieces.extend(and_below.then_some(Piece::Any));
+        pieces.extend(and_below.then_some(GlobPiece::Any));
         pieces
     }
 }
@@ -126,26 +126,26 @@ fn is_within(path: &str, folder: &str) -> bool {
 
 /// One step of a glob: a run of any length, or exactly one thing. A path is pieces of names, and
 /// a name is pieces of letters, where `None` is any letter.
-enum Piece<T> {
+enum GlobPiece<T> {
     Any,
     One(T),
 }
 
-type Name = Vec<Piece<Option<char>>>;
+type PathSegment = Vec<GlobPiece<Option<char>>>;
 
-fn literal(path: &str) -> Vec<Piece<Name>> {
+fn literal(path: &str) -> Vec<GlobPiece<PathSegment>> {
     path.split('/')
-        .map(|name| Piece::One(name.chars().map(|c| Piece::One(Some(c))).collect()))
+        .map(|name| GlobPiece::One(name.chars().map(|c| GlobPiece::One(Some(c))).collect()))
         .collect()
 }
 
-fn meet_paths(a: &[Piece<Name>], b: &[Piece<Name>]) -> bool {
+fn meet_paths(a: &[GlobPiece<PathSegment>], b: &[GlobPiece<PathSegment>]) -> bool {
     meet(a, b, |a, b| meet(a, b, |a, b| a.is_none() || b.is_none() || a == b))
 }
 
 /// Whether one sequence can match both `a` and `b`, by dynamic programming over their prefixes.
-fn meet<T>(a: &[Piece<T>], b: &[Piece<T>], agree: impl Fn(&T, &T) -> bool) -> bool {
-    let is_any = |piece: Option<&Piece<T>>| matches!(piece, Some(Piece::Any));
+fn meet<T>(a: &[GlobPiece<T>], b: &[GlobPiece<T>], agree: impl Fn(&T, &T) -> bool) -> bool {
+    let is_any = |piece: Option<&GlobPiece<T>>| matches!(piece, Some(GlobPiece::Any));
     let mut row = vec![false; b.len() + 1];
     let mut next = row.clone();
     row[0] = true;
@@ -159,7 +159,8 @@ fn meet<T>(a: &[Piece<T>], b: &[Piece<T>], agree: impl Fn(&T, &T) -> bool) -> bo
                 if j < b.len() {
                     row[j + 1] = true;
                 }
-            } else if let (Some(Piece::One(x)), Some(Piece::One(y))) = (a.get(i), b.get(j)) {
+            } else if let (Some(GlobPiece::One(x)), Some(GlobPiece::One(y))) = (a.get(i), b.get(j))
+            {
                 next[j + 1] |= agree(x, y);
             }
         }
@@ -172,17 +173,17 @@ fn meet<T>(a: &[Piece<T>], b: &[Piece<T>], agree: impl Fn(&T, &T) -> bool) -> bo
 }
 
 impl FromStr for Pattern {
-    type Err = Invalid;
+    type Err = InvalidValue;
 
-    fn from_str(typed: &str) -> Result<Self, Invalid> {
+    fn from_str(typed: &str) -> Result<Self, InvalidValue> {
         let outside = || {
-            Invalid::new(
+            InvalidValue::new(
                 format!("the path \"{typed}\" is outside the workdir"),
                 "name it from the workdir down, or move th:workdir up to a folder that holds it",
             )
         };
         if typed.contains('\0') {
-            return Err(Invalid::new("a path holds a NUL character", "remove it"));
+            return Err(InvalidValue::new("a path holds a NUL character", "remove it"));
         }
         let slashed = typed.replace('\\', "/");
         if is_rooted(&slashed) {

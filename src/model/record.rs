@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Node, Origin, Pattern, Repair, Reviewed, Score, Usage};
+use super::{Hold, Node, Origin, Pattern, RepairRecord, ReviewRecord, Score, Usage};
 
 /// Names and their short digests. A key settles whether something changed; parts say what.
 pub type Parts = BTreeMap<String, String>;
@@ -13,16 +13,16 @@ pub type Parts = BTreeMap<String, String>;
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Record {
     Receipt(Receipt),
-    Attempt(Attempt),
+    Attempt(AttemptRecord),
     Failure(Failure),
     Pin(Pin),
-    Seen(Seen),
-    Held(Held),
-    Reviewed(Reviewed),
+    Seen(ObservationRecord),
+    Held(HoldRecord),
+    Reviewed(ReviewRecord),
     Score(Score),
-    Repair(Repair),
+    Repair(RepairRecord),
     Origin(Origin),
-    Imported(Imported),
+    Imported(ImportRecord),
 }
 
 /// Evidence that a gate passed, and on what.
@@ -67,7 +67,7 @@ words! {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
-pub struct Attempt {
+pub struct AttemptRecord {
     /// An [`Outcome`], kept as text so that one from a later release still counts.
     pub outcome: String,
     pub agent: Option<String>,
@@ -76,7 +76,7 @@ pub struct Attempt {
     pub usage: Usage,
 }
 
-impl Attempt {
+impl AttemptRecord {
     /// Whether `topo run` made it. Nothing else times a worker.
     pub fn was_run(&self) -> bool {
         self.usage.seconds.is_some()
@@ -85,7 +85,7 @@ impl Attempt {
 
 /// A decision that a run has left to the node's owner. It holds for as long as the gate's text does.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Held {
+pub struct HoldRecord {
     pub hold: Hold,
     pub gate: String,
     pub reason: String,
@@ -107,7 +107,7 @@ pub struct Pin {
 }
 
 words! {
-    pub enum Sight ("sight") {
+    pub enum Observation ("sight") {
         Red = "red",
         Green = "green",
         Proven = "proven",
@@ -118,14 +118,14 @@ words! {
 
 /// Something that a gate once showed. It holds for as long as the gate's text does.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Seen {
-    pub sight: Sight,
+pub struct ObservationRecord {
+    pub observation: Observation,
     pub gate: String,
 }
 
 /// What the last import gave a node, so that the next can tell the file's changes from its owner's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
-pub struct Imported {
+pub struct ImportRecord {
     /// The format, and the plan's name if it has one.
     pub source: String,
     /// What the plan knows it by, if not its id.
@@ -161,14 +161,14 @@ impl Node {
     }
 
     /// One for each plan that it has come from: a tool's, and an export's.
-    pub fn imports(&self) -> impl Iterator<Item = &Imported> {
+    pub fn imports(&self) -> impl Iterator<Item = &ImportRecord> {
         self.records.iter().filter_map(|record| match record {
             Record::Imported(imported) => Some(imported),
             _ => None,
         })
     }
 
-    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+    pub fn attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
         self.records.iter().filter_map(|record| match record {
             Record::Attempt(attempt) => Some(attempt),
             _ => None,
@@ -182,14 +182,16 @@ impl Node {
         })
     }
 
-    pub fn has_seen(&self, sight: Sight, gate: &str) -> bool {
-        self.records.contains(&Record::Seen(Seen { sight, gate: gate.to_owned() }))
+    pub fn has_observed(&self, observation: Observation, gate: &str) -> bool {
+        self.records
+            .contains(&Record::Seen(ObservationRecord { observation, gate: gate.to_owned() }))
     }
 
-    pub fn note_seen(&mut self, sight: Sight, gate: &str) {
+    pub fn record_observation(&mut self, observation: Observation, gate: &str) {
         self.records.retain(|record| !matches!(record, Record::Seen(seen) if seen.gate != gate));
-        if !self.has_seen(sight, gate) {
-            self.records.push(Record::Seen(Seen { sight, gate: gate.to_owned() }));
+        if !self.has_observed(observation, gate) {
+            self.records
+                .push(Record::Seen(ObservationRecord { observation, gate: gate.to_owned() }));
         }
     }
 
@@ -197,7 +199,7 @@ impl Node {
         self.records.iter().any(|record| matches!(record, Record::Held(_)))
     }
 
-    pub fn recorded_hold(&self, gate: &str) -> Option<&Held> {
+    pub fn recorded_hold(&self, gate: &str) -> Option<&HoldRecord> {
         self.records.iter().rev().find_map(|record| match record {
             Record::Held(held) if held.gate == gate => Some(held),
             _ => None,
@@ -206,15 +208,17 @@ impl Node {
 
     pub fn hold(&mut self, hold: Hold, gate: &str, reason: &str) {
         self.lift_hold();
-        self.records.push(Record::Held(Held {
+        self.records.push(Record::Held(HoldRecord {
             hold,
             gate: gate.to_owned(),
             reason: reason.to_owned(),
         }));
     }
 
-    pub fn forget_seen(&mut self, sight: Sight) {
-        self.records.retain(|record| !matches!(record, Record::Seen(seen) if seen.sight == sight));
+    pub fn forget_observation(&mut self, observation: Observation) {
+        self.records.retain(
+            |record| !matches!(record, Record::Seen(seen) if seen.observation == observation),
+        );
     }
 
     pub fn lift_hold(&mut self) {

@@ -16,7 +16,7 @@ words! {
 }
 
 words! {
-    pub enum Opinion ("verdict") {
+    pub enum ReviewVerdict ("verdict") {
         Holds = "claim_holds",
         PartlyRefuted = "partially_refuted",
         Refuted = "claim_refuted",
@@ -40,7 +40,7 @@ pub struct Review {
     pub lens: String,
     /// The claim that you tried to refute.
     pub claim_under_test: String,
-    pub verdict: Opinion,
+    pub verdict: ReviewVerdict,
     /// Each quote is checked against its file.
     pub evidence: Vec<Evidence>,
     pub reasoning: String,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bitcode::{Decode, Encode};
 
-use super::{Effort, Invalid, Pattern, Persona, Span, list, text, words};
+use super::{Effort, InvalidValue, Pattern, Persona, Span, list, text, words};
 
 /// The newest `th:version` that this build reads, and the one it writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -46,7 +46,7 @@ words! {
 }
 
 words! {
-    pub enum Proof ("proof level") {
+    pub enum ProofMode ("proof level") {
         Required = "required",
         Optional = "optional",
     }
@@ -76,14 +76,14 @@ words! {
 
 impl Setting {
     /// Checks a value that is not blank.
-    pub fn check(self, text: &str) -> Result<(), Invalid> {
+    pub fn check(self, text: &str) -> Result<(), InvalidValue> {
         match self {
             Self::Version
             | Self::MaxAttempts
             | Self::MaxRepairs
             | Self::MaxParallel
             | Self::GoalBudget => words::count(text).map(drop),
-            Self::Proof => text.parse::<Proof>().map(drop),
+            Self::Proof => text.parse::<ProofMode>().map(drop),
             Self::Map | Self::Repair => words::flag(text).map(drop),
             Self::ReviewPersona => text.parse::<Persona>().map(drop),
             Self::ReviewSkeptics => reviewers(text).map(drop),
@@ -125,9 +125,9 @@ impl Setting {
 }
 
 /// Unlike other counts, it may be none.
-pub fn reviewers(text: &str) -> Result<u32, Invalid> {
+pub fn reviewers(text: &str) -> Result<u32, InvalidValue> {
     text.trim().parse().ok().filter(|&count| count <= MOST_REVIEWERS).ok_or_else(|| {
-        Invalid::new(
+        InvalidValue::new(
             format!("\"{text}\" is not a number of reviewers"),
             format!("give 0 to {MOST_REVIEWERS}"),
         )
@@ -156,7 +156,7 @@ impl Settings {
     }
 
     pub fn proof_is_required(&self) -> bool {
-        self.get(Setting::Proof).and_then(Proof::from_word) == Some(Proof::Required)
+        self.get(Setting::Proof).and_then(ProofMode::from_word) == Some(ProofMode::Required)
     }
 
     pub fn timeout(&self) -> Span {

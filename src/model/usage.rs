@@ -7,7 +7,7 @@ use std::str::FromStr;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::Invalid;
+use super::InvalidValue;
 
 /// Each part is there only if the executor reports it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
@@ -118,11 +118,14 @@ impl Add for Dollars {
 }
 
 impl FromStr for Dollars {
-    type Err = Invalid;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, Invalid> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         text.trim().trim_start_matches('$').parse().ok().and_then(Self::new).ok_or_else(|| {
-            Invalid::new(format!("\"{text}\" is not an amount"), "write dollars, as in 20 or 2.50")
+            InvalidValue::new(
+                format!("\"{text}\" is not an amount"),
+                "write dollars, as in 20 or 2.50",
+            )
         })
     }
 }

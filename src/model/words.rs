@@ -43,7 +43,7 @@ macro_rules! words {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::model::Invalid;
+            type Err = $crate::model::InvalidValue;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
                 Self::from_word(text).ok_or_else(|| {
@@ -83,7 +83,7 @@ macro_rules! words {
     };
 }
 
-use super::Invalid;
+use super::InvalidValue;
 
 pub fn same(a: &str, b: &str) -> bool {
     let fold =
@@ -91,24 +91,27 @@ pub fn same(a: &str, b: &str) -> bool {
     a.len() == b.len() && a.bytes().map(fold).eq(b.bytes().map(fold))
 }
 
-pub fn unknown(noun: &str, text: &str, words: &[&str]) -> Invalid {
-    Invalid::new(
+pub fn unknown(noun: &str, text: &str, words: &[&str]) -> InvalidValue {
+    InvalidValue::new(
         format!("unknown {noun} \"{}\"", text.trim()),
         format!("use one of: {}", words.join(", ")),
     )
 }
 
-pub fn flag(text: &str) -> Result<bool, Invalid> {
+pub fn flag(text: &str) -> Result<bool, InvalidValue> {
     match text.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Ok(true),
         "" | "false" | "no" | "off" | "0" | "none" => Ok(false),
-        _ => Err(Invalid::new(format!("\"{text}\" is not a yes or a no"), "write true or false")),
+        _ => Err(InvalidValue::new(
+            format!("\"{text}\" is not a yes or a no"),
+            "write true or false",
+        )),
     }
 }
 
-pub fn count(text: &str) -> Result<u32, Invalid> {
+pub fn count(text: &str) -> Result<u32, InvalidValue> {
     let digits = text.trim().replace(['_', ','], "");
     digits.parse().ok().filter(|&count| count > 0).ok_or_else(|| {
-        Invalid::new(format!("\"{text}\" is not a count"), "write a whole number, 1 or more")
+        InvalidValue::new(format!("\"{text}\" is not a count"), "write a whole number, 1 or more")
     })
 }

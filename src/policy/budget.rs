@@ -90,12 +90,12 @@ pub fn tombstone(topology: &Topology, node: &Node) -> Tombstone {
 
 /// Stands in for a limit on attempts: three in a row that end as some earlier one did are no progress.
 #[derive(Default)]
-pub struct Repeats {
+pub struct RepeatedFailures {
     seen: HashSet<String>,
     in_a_row: u32,
 }
 
-impl Repeats {
+impl RepeatedFailures {
     pub const MOST: u32 = 3;
 
     /// Timings differ from run to run, so numbers with a point in them are not compared.

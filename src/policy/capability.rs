@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::effort::Words;
+use super::effort::RequestWords;
 use crate::model::{
-    Attribute, Client, Effort, Invalid, Node, Persona, Reasoning, Topology, list, text,
+    Attribute, Client, Effort, InvalidValue, Node, Persona, Reasoning, Topology, list, text,
 };
 
 const BUILT_IN: &str = include_str!("../../assets/capabilities.json");
@@ -78,9 +78,9 @@ impl Capability {
 
 impl Registry {
     /// `own` is a workspace's file. Its entries are new, or replace some fields of the one of that name.
-    pub fn new(own: Option<&str>) -> Result<Self, Invalid> {
+    pub fn new(own: Option<&str>) -> Result<Self, InvalidValue> {
         let invalid = |problem: String| {
-            Invalid::new(
+            InvalidValue::new(
                 format!("{FILE}: {problem}"),
                 "it is an object of capabilities by name: see the manual's page on effort",
             )
@@ -119,7 +119,7 @@ impl Registry {
     /// The one whose cues `request` has most of, with those cues. It may be one that `level` leaves locked,
     /// but only if no other has any.
     pub fn suggest(&self, request: &str, level: Effort) -> Option<(&str, &Capability, Vec<&str>)> {
-        let words = Words::of(request);
+        let words = RequestWords::of(request);
         let found = self
             .0
             .iter()
@@ -135,7 +135,7 @@ impl Registry {
         &self,
         topology: &Topology,
         node: &Node,
-    ) -> Result<Vec<(String, Capability)>, Invalid> {
+    ) -> Result<Vec<(String, Capability)>, InvalidValue> {
         let (served, level) =
             (node.satisfies(), topology.effort(Some(node)).unwrap_or(Effort::Standard));
         let criteria = topology
@@ -153,7 +153,7 @@ impl Registry {
             if capability.effort > level {
                 let fix =
                     format!("raise it with `topo set {} --effort {}`", node.id, capability.effort);
-                return Err(Invalid::new(
+                return Err(InvalidValue::new(
                     format!("{name} needs effort {}, and has {level}", capability.effort),
                     fix,
                 ));
@@ -161,7 +161,7 @@ impl Registry {
                 let fix = format!(
                     r#"put {{"{name}": {{"command": "…"}}}} in {FILE}, beside the topology"#
                 );
-                return Err(Invalid::new(
+                return Err(InvalidValue::new(
                     format!("{name} is an outside service, and has no command yet"),
                     fix,
                 ));
@@ -177,7 +177,7 @@ impl Registry {
     }
 
     /// `plan-mode` and `thinking.plan_mode` are `plan_mode`.
-    pub fn find(&self, typed: &str) -> Result<&(String, Capability), Invalid> {
+    pub fn find(&self, typed: &str) -> Result<&(String, Capability), InvalidValue> {
         let fold = |name: &str| name.to_lowercase().replace('-', "_");
         let is_it = |(name, capability): &&(String, Capability)| {
             [fold(name), fold(&format!("{}.{name}", capability.category))].contains(&fold(typed))
@@ -187,7 +187,7 @@ impl Registry {
             let fix = near.map_or("`topo effort --effort determined` lists them".into(), |near| {
                 format!("did you mean {near}?")
             });
-            Invalid::new(format!("there is no capability \"{typed}\""), fix)
+            InvalidValue::new(format!("there is no capability \"{typed}\""), fix)
         })
     }
 }

@@ -78,9 +78,9 @@ const LIGHT: u32 = 3;
 const SHORT: usize = 15;
 
 /// A text as its words, in lower case.
-pub struct Words(Vec<String>);
+pub struct RequestWords(Vec<String>);
 
-impl Words {
+impl RequestWords {
     pub fn of(text: &str) -> Self {
         let text = text.to_lowercase().replace('’', "'");
         let words = text
@@ -111,7 +111,7 @@ impl Words {
 
 /// The first rule that fits, and why it does.
 pub fn classify(request: &str) -> (Effort, Vec<String>) {
-    let words = Words::of(request);
+    let words = RequestWords::of(request);
     let says = |found: &[&str]| {
         found.iter().map(|phrase| format!("it says \"{phrase}\"")).collect::<Vec<_>>()
     };

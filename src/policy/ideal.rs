@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use crate::model::{
-    Colour, Criterion, Hold, Id, Kind, Node, Outcome, Progress, Record, Source, State, Status,
-    Topology, text,
+    Colour, Criterion, CriterionSource, CriterionStatus, Hold, Id, Kind, Node, Outcome, Record,
+    State, Status, Topology, text,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -23,16 +23,16 @@ pub enum Phase {
 
 /// A line of the ideal-state table.
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct CriterionRow<'a> {
     #[serde(flatten)]
     pub criterion: &'a Criterion,
-    pub status: Progress,
+    pub status: CriterionStatus,
     /// The live nodes that serve it.
     pub nodes: Vec<&'a Id>,
 }
 
 /// What a phase is computed from, beside the graph.
-pub struct Facts<'a> {
+pub struct PhaseFacts<'a> {
     /// Each node's state and hold.
     pub states: &'a [(State, Option<Hold>)],
     /// `None` if there is no goal.
@@ -41,7 +41,7 @@ pub struct Facts<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Course {
+pub struct PhaseStatus {
     pub phase: Phase,
     /// What the phase needs before it ends.
     pub lacks: String,
@@ -98,23 +98,27 @@ pub fn unserved(topology: &Topology) -> Vec<Id> {
     unserved.map(|(criterion, _)| criterion.id.clone()).collect()
 }
 
-pub fn table<'a>(topology: &'a Topology, state: impl Fn(usize) -> State) -> Vec<Row<'a>> {
+pub fn table<'a>(topology: &'a Topology, state: impl Fn(usize) -> State) -> Vec<CriterionRow<'a>> {
     let row = |(criterion, nodes): (&'a Criterion, Vec<usize>)| {
         let any = |states: &[State]| nodes.iter().any(|&at| states.contains(&state(at)));
         let status = if criterion.adjusted.is_some() {
-            Progress::Adjusted
+            CriterionStatus::Adjusted
         } else if !nodes.is_empty() && nodes.iter().all(|&at| state(at) == State::Done) {
-            Progress::Done
+            CriterionStatus::Done
         } else if any(&[State::Held, State::Exhausted]) {
-            Progress::Blocked
+            CriterionStatus::Blocked
         } else if any(&[State::Done, State::Doing, State::Stale, State::Unproven])
             || nodes.iter().any(|&at| failures(&topology.nodes[at]) > 0)
         {
-            Progress::Active
+            CriterionStatus::Active
         } else {
-            Progress::Pending
+            CriterionStatus::Pending
         };
-        Row { criterion, status, nodes: nodes.iter().map(|&at| &topology.nodes[at].id).collect() }
+        CriterionRow {
+            criterion,
+            status,
+            nodes: nodes.iter().map(|&at| &topology.nodes[at].id).collect(),
+        }
     };
     topology.criteria.iter().zip(servers(topology)).map(row).collect()
 }
@@ -128,9 +132,9 @@ fn failures(node: &Node) -> usize {
 }
 
 /// The first phase whose exit does not hold. A graph with no criteria has none.
-pub fn course(topology: &Topology, facts: &Facts) -> Option<Course> {
+pub fn course(topology: &Topology, facts: &PhaseFacts) -> Option<PhaseStatus> {
     topology.criteria.first()?;
-    let has = |sources: &[Source]| {
+    let has = |sources: &[CriterionSource]| {
         topology.criteria.iter().any(|criterion| sources.contains(&criterion.source))
     };
     let nodes = || topology.nodes.iter().zip(facts.states);
@@ -165,8 +169,8 @@ pub fn course(topology: &Topology, facts: &Facts) -> Option<Course> {
         Some(chars) if chars > budget => {
             (Phase::Observe, format!("a goal of at most {budget} characters; it has {chars}"))
         }
-        _ if !has(&[Source::Explicit]) => (Phase::Observe, "an explicit criterion".into()),
-        _ if !has(&[Source::Inferred, Source::Implicit]) => {
+        _ if !has(&[CriterionSource::Explicit]) => (Phase::Observe, "an explicit criterion".into()),
+        _ if !has(&[CriterionSource::Inferred, CriterionSource::Implicit]) => {
             (Phase::Think, "an inferred or implicit criterion".into())
         }
         _ if !unserved.is_empty() => {
@@ -180,7 +184,7 @@ pub fn course(topology: &Topology, facts: &Facts) -> Option<Course> {
         _ if !facts.is_sealed => (Phase::Verify, "the seal".into()),
         _ => (Phase::Learn, "a reader for `topo report`".into()),
     };
-    Some(Course {
+    Some(PhaseStatus {
         phase,
         lacks,
         iteration: 1 + topology.nodes.iter().map(failures).max().unwrap_or(0),

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::ideal;
-use super::shell::{self, Joint, Step};
+use super::shell::{self, ShellCommand, ShellOperator};
 use crate::graph::Dag;
 use crate::model::{
-    Attribute, Code, Diagnostic, Effort, Hyperedge, HyperedgeKind, Kind, Node, Place, Setting,
+    Attribute, Code, Diagnostic, Effort, Hyperedge, HyperedgeKind, Kind, Location, Node, Setting,
     Status, Topology,
 };
 
@@ -39,7 +39,7 @@ pub fn lint_satisfies<'a>(
     for (at, node) in nodes.filter(|_| !known.is_empty()) {
         for id in node.satisfies().into_iter().filter(|id| !known.contains(id.as_str())) {
             let message = format!("node \"{}\" satisfies {id}, which is no criterion", node.id);
-            let place = Place::Attribute(at, Attribute::Satisfies, Some(id));
+            let place = Location::Attribute(at, Attribute::Satisfies, Some(id));
             let fix = "`topo criterion list` has their ids";
             warnings.push(Diagnostic::new(Code::Dangling, place, message, fix));
         }
@@ -53,7 +53,7 @@ fn lint_criteria(topology: &Topology) -> Vec<Diagnostic> {
         let message = format!("no live node serves the criterion {id}, which prevents the seal");
         Diagnostic::new(
             Code::Unserved,
-            Place::Graph,
+            Location::Graph,
             message,
             "name it in some node's `satisfies`, or adjust it",
         )
@@ -65,7 +65,7 @@ fn lint_hyperedge(at: usize, hyperedge: &Hyperedge) -> Option<Diagnostic> {
     let Hyperedge { id, kind, members, deps, blocks } = hyperedge;
     if members.is_empty() && (deps.is_empty() || blocks.is_empty()) {
         let message = format!("hyperedge \"{id}\" has no members, and joins nothing");
-        let place = Place::Hyperedge(at, "id", id.clone());
+        let place = Location::Hyperedge(at, "id", id.clone());
         return Some(Diagnostic::new(
             Code::EmptyHyperedge,
             place,
@@ -76,14 +76,14 @@ fn lint_hyperedge(at: usize, hyperedge: &Hyperedge) -> Option<Diagnostic> {
     let invalid = kind.parse::<HyperedgeKind>().err().filter(|_| !kind.is_empty())?;
     Some(Diagnostic::new(
         Code::BadValue,
-        Place::Hyperedge(at, "kind", kind.clone()),
+        Location::Hyperedge(at, "kind", kind.clone()),
         invalid.problem,
         invalid.fix,
     ))
 }
 
 pub fn lint_setting(setting: Setting, text: &str) -> Option<Diagnostic> {
-    let place = Place::Setting(setting);
+    let place = Location::Setting(setting);
     match setting.check(text) {
         _ if text.trim().is_empty() => None,
         Err(invalid) => Some(Diagnostic::new(
@@ -106,12 +106,12 @@ pub fn lint_node(at: usize, node: &Node) -> Vec<Diagnostic> {
         let message = format!("the effort of \"{}\" is ignored: {}", node.id, invalid.problem);
         warnings.push(Diagnostic::new(
             Code::BadValue,
-            Place::Attribute(at, Attribute::Effort, None),
+            Location::Attribute(at, Attribute::Effort, None),
             message,
             invalid.fix,
         ));
     }
-    let gate = Place::Attribute(at, Attribute::Verify, None);
+    let gate = Location::Attribute(at, Attribute::Verify, None);
     if let Some(script) = node.command() {
         warnings.extend(lint_gate(&format!("the gate of \"{}\"", node.id), script, gate));
     } else if node.verify.is_some() {
@@ -132,7 +132,7 @@ pub fn lint_node(at: usize, node: &Node) -> Vec<Diagnostic> {
         {
             warnings.push(Diagnostic::new(
                 Code::Braces,
-                Place::Attribute(at, attribute, Some(path.to_owned())),
+                Location::Attribute(at, attribute, Some(path.to_owned())),
                 format!("node \"{}\" names the path \"{path}\": braces are not expanded", node.id),
                 "list each path in full",
             ));
@@ -141,7 +141,7 @@ pub fn lint_node(at: usize, node: &Node) -> Vec<Diagnostic> {
     warnings
 }
 
-fn lint_gate(owner: &str, script: &str, place: Place) -> Option<Diagnostic> {
+fn lint_gate(owner: &str, script: &str, place: Location) -> Option<Diagnostic> {
     let steps = shell::steps(script);
     if cannot_fail(&steps) {
         let fix = "end it with a command that exits non-zero while the work is not done";
@@ -157,13 +157,13 @@ fn lint_gate(owner: &str, script: &str, place: Place) -> Option<Diagnostic> {
         ));
     }
     let (reader, fix) =
-        steps.iter().filter(|step| step.joint == Joint::Pipe).find_map(early_exit)?;
+        steps.iter().filter(|step| step.joint == ShellOperator::Pipe).find_map(early_exit)?;
     let message =
         format!("{owner} pipes into {reader}, whose early exit can flip the result under pipefail");
     Some(Diagnostic::new(Code::EarlyExitPipe, place, message, fix))
 }
 
-fn cannot_fail(steps: &[Step]) -> bool {
+fn cannot_fail(steps: &[ShellCommand]) -> bool {
     let mut can_fail = false;
     let mut stops_on_error = false;
     for step in steps {
@@ -171,7 +171,7 @@ fn cannot_fail(steps: &[Step]) -> bool {
         // After any of these, the last command is no longer the only way out.
         let leaves = |words: &[&str]| matches!(words, ["exit" | "return" | "exec", rest @ ..] if rest != ["0"]);
         if (0..words.len()).any(|start| leaves(&words[start..]))
-            || (stops_on_error && can_fail && step.joint == Joint::Then)
+            || (stops_on_error && can_fail && step.joint == ShellOperator::Then)
         {
             return false;
         }
@@ -183,16 +183,16 @@ fn cannot_fail(steps: &[Step]) -> bool {
                 | ["exit", "0"]
         );
         can_fail = match step.joint {
-            Joint::Then | Joint::Background => fails,
-            Joint::And | Joint::Pipe => can_fail || fails,
-            Joint::Or => can_fail && fails,
+            ShellOperator::Then | ShellOperator::Background => fails,
+            ShellOperator::And | ShellOperator::Pipe => can_fail || fails,
+            ShellOperator::Or => can_fail && fails,
         };
     }
     !can_fail
 }
 
 /// A command that looks like a check, and whose failure the next line or `;` throws away.
-fn ignored_check(steps: &[Step]) -> Option<&str> {
+fn ignored_check(steps: &[ShellCommand]) -> Option<&str> {
     const SET_UP: [&str; 18] = [
         ".", "cd", "cp", "echo", "exec", "export", "mkdir", "mv", "printf", "pushd", "rm", "shopt",
         "sleep", "source", "touch", "trap", "true", "unset",
@@ -206,17 +206,18 @@ fn ignored_check(steps: &[Step]) -> Option<&str> {
     {
         return None;
     }
-    let dropped =
-        steps.windows(2).filter(|pair| pair[0].joint != Joint::Or && pair[1].joint == Joint::Then);
-    let is_redirected = |step: &Step| {
+    let dropped = steps
+        .windows(2)
+        .filter(|pair| pair[0].joint != ShellOperator::Or && pair[1].joint == ShellOperator::Then);
+    let is_redirected = |step: &ShellCommand| {
         step.words.iter().any(|word| word.starts_with('>') && !word.starts_with(">&"))
     };
     let mut checks =
-        dropped.map(|pair| &pair[0]).filter(|step| !is_redirected(step)).map(Step::program);
+        dropped.map(|pair| &pair[0]).filter(|step| !is_redirected(step)).map(ShellCommand::program);
     checks.find(|program| !SET_UP.contains(program) && !program.contains('='))
 }
 
-fn early_exit(step: &Step) -> Option<(&'static str, &'static str)> {
+fn early_exit(step: &ShellCommand) -> Option<(&'static str, &'static str)> {
     let (program, arguments) = step.words.split_first()?;
     let quiet =
         arguments.iter().any(|flag| has_flag(flag, 'q') || flag == "--quiet" || flag == "--silent");
@@ -254,7 +255,7 @@ fn no_whole_gate(topology: &Topology, dag: &Dag) -> Option<Diagnostic> {
     (!covered).then(|| {
         Diagnostic::new(
             Code::NoWholeGate,
-            Place::Graph,
+            Location::Graph,
             "no gate covers the whole: every node could pass while the result is broken",
             "set one with `topo config verify 'COMMAND'`, or add a check node that depends on all the work",
         )
@@ -266,7 +267,7 @@ mod tests {
     use super::*;
 
     fn code(script: &str) -> Option<Code> {
-        lint_gate("it", script, Place::Graph).map(|warning| warning.code)
+        lint_gate("it", script, Location::Graph).map(|warning| warning.code)
     }
 
     #[test]

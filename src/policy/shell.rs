@@ -1,7 +1,7 @@
 //! Just enough of the shell's grammar to see how a gate's commands are strung together.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Joint {
+pub enum ShellOperator {
     /// `;`, a line end, or the start of the script.
     Then,
     And,
@@ -13,12 +13,12 @@ pub enum Joint {
 
 /// A simple command, and what joins it to the one before.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Step {
-    pub joint: Joint,
+pub struct ShellCommand {
+    pub joint: ShellOperator,
     pub words: Vec<String>,
 }
 
-impl Step {
+impl ShellCommand {
     pub fn program(&self) -> &str {
         self.words.first().map_or("", String::as_str)
     }
@@ -26,9 +26,9 @@ impl Step {
 
 /// Splits a script at its top-level operators. Quotes are removed. Whatever stands in
 /// parentheses or backticks stays within one word.
-pub fn steps(script: &str) -> Vec<Step> {
+pub fn steps(script: &str) -> Vec<ShellCommand> {
     let mut steps = Vec::new();
-    let mut step = Step { joint: Joint::Then, words: Vec::new() };
+    let mut step = ShellCommand { joint: ShellOperator::Then, words: Vec::new() };
     let mut word = String::new();
     let mut quote = None;
     let mut depth = 0_usize;
@@ -52,24 +52,27 @@ pub fn steps(script: &str) -> Vec<Step> {
             (None, ' ' | '\t' | '\n' | ';' | '&' | '|') => {
                 step.words.extend(Some(std::mem::take(&mut word)).filter(|word| !word.is_empty()));
                 let joint = match c {
-                    '&' if chars.next_if_eq(&'&').is_some() => Joint::And,
-                    '&' => Joint::Background,
-                    '|' if chars.next_if_eq(&'|').is_some() => Joint::Or,
+                    '&' if chars.next_if_eq(&'&').is_some() => ShellOperator::And,
+                    '&' => ShellOperator::Background,
+                    '|' if chars.next_if_eq(&'|').is_some() => ShellOperator::Or,
                     '|' => {
                         chars.next_if_eq(&'&');
-                        Joint::Pipe
+                        ShellOperator::Pipe
                     }
-                    ';' | '\n' => Joint::Then,
+                    ';' | '\n' => ShellOperator::Then,
                     _ => continue,
                 };
                 if !step.words.is_empty() {
-                    steps.push(std::mem::replace(&mut step, Step { joint, words: Vec::new() }));
+                    steps.push(std::mem::replace(
+                        &mut step,
+                        ShellCommand { joint, words: Vec::new() },
+                    ));
                 }
             }
             (None, _) => word.push(c),
         }
     }
     // An empty last step stands for the success with which the shell leaves a background job.
-    steps.extend((step.joint == Joint::Background).then_some(step));
+    steps.extend((step.joint == ShellOperator::Background).then_some(step));
     steps
 }

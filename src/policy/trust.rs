@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::model::{
-    Hold, Node, Outcome, Parts, Record, Risk, Settings, Sight, Tombstone, Topology,
+    Hold, Node, Observation, Outcome, Parts, Record, Risk, Settings, Tombstone, Topology,
 };
 
 const RATE: f64 = 0.2;
@@ -17,7 +17,7 @@ const MOST: f64 = 100.0;
 const CLAIM: f64 = 7.0;
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Tally {
+pub struct TrustRecord {
     pub sum: f64,
     pub cooperations: u32,
     pub defections: u32,
@@ -28,9 +28,9 @@ pub struct Tally {
 
 /// By agent.
 #[derive(Default)]
-pub struct Trust(pub BTreeMap<String, Tally>);
+pub struct Trust(pub BTreeMap<String, TrustRecord>);
 
-impl Tally {
+impl TrustRecord {
     pub fn e(&self) -> f64 {
         (RATE * self.sum).exp().clamp(LEAST, MOST)
     }
@@ -46,11 +46,11 @@ impl Trust {
 
     /// An agent with no record has 1.
     pub fn e(&self, agent: &str) -> f64 {
-        self.0.get(agent).map_or(1.0, Tally::e)
+        self.0.get(agent).map_or(1.0, TrustRecord::e)
     }
 
     pub fn weight(&self, agent: &str) -> f64 {
-        self.e(agent) / self.0.values().map(Tally::e).sum::<f64>()
+        self.e(agent) / self.0.values().map(TrustRecord::e).sum::<f64>()
     }
 
     /// The geometric mean.
@@ -111,7 +111,8 @@ pub fn to_keep(node: &Node, earlier: Option<&Tombstone>) -> Parts {
     let mut trust = Trust::default();
     earlier.inspect(|earlier| trust.inherit(earlier));
     trust.add(node);
-    let kept = |tally: Tally| format!("{}/{}/{}", tally.sum, tally.cooperations, tally.defections);
+    let kept =
+        |tally: TrustRecord| format!("{}/{}/{}", tally.sum, tally.cooperations, tally.defections);
     trust.0.into_iter().map(|(agent, tally)| (agent, kept(tally))).collect()
 }
 
@@ -122,7 +123,7 @@ pub fn bar(node: &Node, settings: &Settings) -> Option<Hold> {
             || node
                 .records
                 .iter()
-                .any(|record| matches!(record, Record::Seen(seen) if seen.sight == Sight::Proven))
+                .any(|record| matches!(record, Record::Seen(seen) if seen.observation == Observation::Proven))
     };
     let is_critical =
         |record: &Record| matches!(record, Record::Held(held) if held.hold == Hold::Security);

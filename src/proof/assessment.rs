@@ -13,7 +13,7 @@ use crate::policy::trust;
 pub type Leases = BTreeMap<Id, Lease>;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct NodeAssessment {
     pub state: State,
     pub hold: Option<Hold>,
     /// Its dependents may go ahead.
@@ -21,12 +21,12 @@ pub struct Standing {
     /// All its dependencies are satisfied.
     pub unblocked: bool,
     /// It is done, or will be as soon as it is unblocked, with no gate to run.
-    pub vouched: bool,
+    pub receipt_matches: bool,
     /// It needs its gate run again, not an agent. A lease does not change that.
     pub needs_recheck: bool,
 }
 
-impl Standing {
+impl NodeAssessment {
     pub fn is_due(&self) -> bool {
         self.needs_recheck && self.unblocked
     }
@@ -38,7 +38,7 @@ impl Standing {
 }
 
 /// The standing of every node, in document order.
-pub struct Assessment(Vec<Standing>);
+pub struct Assessment(Vec<NodeAssessment>);
 
 impl Assessment {
     /// Reads only the files behind receipts: a graph that has none needs no workdir.
@@ -48,15 +48,15 @@ impl Assessment {
         keys: &mut Keys,
         leases: &Leases,
     ) -> Result<Self, TreeError> {
-        let unknown = Standing {
+        let unknown = NodeAssessment {
             state: State::Waiting,
             hold: None,
             satisfied: false,
             unblocked: false,
-            vouched: false,
+            receipt_matches: false,
             needs_recheck: false,
         };
-        let mut standings = vec![unknown; topology.nodes.len()];
+        let mut assessments = vec![unknown; topology.nodes.len()];
         let mut satisfied = vec![false; dag.vertices()];
         let proof_is_required = topology.settings.proof_is_required();
 
@@ -66,17 +66,17 @@ impl Assessment {
                 satisfied[at] = unblocked;
                 continue;
             };
-            let receipt = node
-                .receipt()
-                .filter(|_| !node.is_set_aside() && (node.command().is_some() || node.is_human()));
-            let vouched = match receipt {
+            let receipt = node.receipt().filter(|_| {
+                !node.is_killed_or_blocked() && (node.command().is_some() || node.is_human())
+            });
+            let receipt_matches = match receipt {
                 Some(receipt) => receipt.key == keys.key(at)?,
-                None => node.kind == Kind::Milestone && !node.is_set_aside(),
+                None => node.kind == Kind::Milestone && !node.is_killed_or_blocked(),
             };
-            let facts = Facts {
+            let facts = NodeFacts {
                 node,
                 unblocked,
-                vouched,
+                receipt_matches,
                 has_receipt: receipt.is_some(),
                 leased: leases.contains_key(&node.id),
                 bar: trust::bar(node, &topology.settings),
@@ -85,21 +85,21 @@ impl Assessment {
             let claimed = !facts.has_receipt && facts.is_claimed();
             satisfied[at] =
                 state == State::Done || (state == State::Unproven && !proof_is_required);
-            let needs_recheck = !vouched
+            let needs_recheck = !receipt_matches
                 && node.command().is_some()
                 && !facts.is_redefined()
                 && facts.bar.is_none()
                 && (facts.has_receipt || claimed);
-            standings[at] = Standing {
+            assessments[at] = NodeAssessment {
                 state,
                 hold,
                 satisfied: satisfied[at],
                 unblocked,
-                vouched,
+                receipt_matches,
                 needs_recheck,
             };
         }
-        Ok(Self(standings))
+        Ok(Self(assessments))
     }
 
     /// The `data-status` that shows a node's state to the browser.
@@ -135,17 +135,17 @@ impl Assessment {
 
     /// Whether every live node, and at least one, is done.
     pub fn all_done(&self) -> bool {
-        self.iter().all(|standing| matches!(standing.state, State::Done | State::Killed))
-            && self.iter().any(|standing| standing.state == State::Done)
+        self.iter().all(|assessed| matches!(assessed.state, State::Done | State::Killed))
+            && self.iter().any(|assessed| assessed.state == State::Done)
     }
 
     /// Whether work remains and nothing can move without a person.
     pub fn is_stuck(&self) -> bool {
-        let can_move = |standing: &Standing| {
-            matches!(standing.state, State::Ready | State::Doing)
-                || (standing.is_due() && !standing.satisfied)
+        let can_move = |assessed: &NodeAssessment| {
+            matches!(assessed.state, State::Ready | State::Doing)
+                || (assessed.is_due() && !assessed.satisfied)
         };
-        self.iter().any(Standing::remains) && !self.iter().any(can_move)
+        self.iter().any(NodeAssessment::remains) && !self.iter().any(can_move)
     }
 
     /// The direct dependencies that keep a node waiting.
@@ -159,30 +159,30 @@ impl Assessment {
 }
 
 impl std::ops::Deref for Assessment {
-    type Target = [Standing];
+    type Target = [NodeAssessment];
 
-    fn deref(&self) -> &[Standing] {
+    fn deref(&self) -> &[NodeAssessment] {
         &self.0
     }
 }
 
-struct Facts<'a> {
+struct NodeFacts<'a> {
     node: &'a Node,
     unblocked: bool,
-    vouched: bool,
+    receipt_matches: bool,
     has_receipt: bool,
     leased: bool,
     bar: Option<Hold>,
 }
 
-impl Facts<'_> {
+impl NodeFacts<'_> {
     /// The first state that fits.
     fn state(&self, topology: &Topology) -> State {
         if self.node.status == Status::Killed {
             State::Killed
         } else if self.hold().is_some() {
             State::Held
-        } else if self.vouched && self.unblocked {
+        } else if self.receipt_matches && self.unblocked {
             State::Done
         } else if self.node.kind == Kind::Milestone {
             State::Waiting
@@ -205,7 +205,7 @@ impl Facts<'_> {
         match self.node.status {
             Status::Blocked => Some(Hold::Blocked),
             Status::Killed => None,
-            _ if self.vouched || !self.unblocked => None,
+            _ if self.receipt_matches || !self.unblocked => None,
             _ if self.node.is_human() => Some(Hold::Approval),
             _ if self.is_redefined() => Some(Hold::Redefined),
             // A `once` node is marked as cut short from the moment that an attempt begins.

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::Scope;
 use super::digest::Digest;
 use super::listing::{Content, Listing};
-use super::walk::{Found, Walker};
+use super::walk::{FoundEntry, Walker};
 use crate::system::paths;
 
 /// What is under these differs from one reader to the next, and may have no end.
@@ -27,10 +27,11 @@ pub fn digest(scope: &Scope, workdir: &Path, link: &Path, is_named: bool) -> Opt
     }
     let files = match is_named && target.is_dir() && !workdir.starts_with(&target) {
         true => Walker::new(&target).files(&target, true, |_| true).ok()?,
-        false => vec![Found::at(target.clone()).ok()??],
+        false => vec![FoundEntry::at(target.clone()).ok()??],
     };
-    let read =
-        |file: Found| Some((paths::relative(&target, &file.path), Content::read(&file).ok()??));
+    let read = |file: FoundEntry| {
+        Some((paths::relative(&target, &file.path), Content::read(&file).ok()??))
+    };
     let files = files.into_iter().filter(|file| !scope.is_bookkeeping(&file.path));
     Some(Listing::new(files.filter_map(read).collect()).digest)
 }

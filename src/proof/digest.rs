@@ -62,9 +62,9 @@ impl AsRef<[u8]> for Digest {
 }
 
 /// Hashes a sequence of fields, each preceded by its length.
-pub struct Fields(Sha256);
+pub struct DigestFields(Sha256);
 
-impl Fields {
+impl DigestFields {
     /// `purpose` keeps digests of different things apart.
     pub fn new(purpose: &str) -> Self {
         Self(Sha256::new()).add(purpose)

@@ -5,7 +5,7 @@ use crate::graph::{self, Dag, Overlap};
 use crate::model::{State, Topology};
 
 #[derive(Clone, Copy)]
-pub enum Shards {
+pub enum Sharding {
     None,
     /// Of this size, in document order.
     Plain(usize),
@@ -24,7 +24,7 @@ pub struct Frontier {
 }
 
 impl Frontier {
-    pub fn new(topology: &Topology, dag: &Dag, assessment: &Assessment, shards: Shards) -> Self {
+    pub fn new(topology: &Topology, dag: &Dag, assessment: &Assessment, shards: Sharding) -> Self {
         let ready = assessment.in_state(State::Ready);
         let overlap = Overlap::new(ready.iter().map(|&at| &topology.nodes[at].files));
         let as_nodes = |groups: Vec<Vec<usize>>| {
@@ -58,9 +58,9 @@ impl Frontier {
                 .map(|at| (at, assessment.needs(dag, at)))
                 .collect(),
             shards: match shards {
-                Shards::None => Vec::new(),
-                Shards::Plain(size) => ready.chunks(size.max(1)).map(<[usize]>::to_vec).collect(),
-                Shards::Packed(size) => {
+                Sharding::None => Vec::new(),
+                Sharding::Plain(size) => ready.chunks(size.max(1)).map(<[usize]>::to_vec).collect(),
+                Sharding::Packed(size) => {
                     let chains = dag.chain_lengths(|at| assessment[at].remains());
                     as_nodes(graph::pack(&overlap, |nth| chains[ready[nth]], size))
                 }
@@ -201,7 +201,7 @@ mod tests {
                 &Leases::new(),
             )
             .unwrap();
-            let frontier = Frontier::new(&topology, &dag, &assessment, Shards::None);
+            let frontier = Frontier::new(&topology, &dag, &assessment, Sharding::None);
             prop_assert_eq!(assessment.is_stuck(), !open.is_empty() && ready.is_empty());
             prop_assert_eq!(frontier.ready, ready);
             prop_assert_eq!(

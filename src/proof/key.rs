@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::digest::{Digest, Fields};
+use super::digest::{Digest, DigestFields};
 use super::listing::MOST_PARTS;
 use super::tree::{Tree, TreeError};
 use crate::graph::{Dag, Vertex};
@@ -18,7 +18,7 @@ pub const ALL_DEPS: &str = "*";
 
 /// The short digest of a gate's text.
 pub fn gate_digest(node: &Node) -> String {
-    Fields::new("gate").add(gate_text(node)).finish().short()
+    DigestFields::new("gate").add(gate_text(node)).finish().short()
 }
 
 fn gate_text(node: &Node) -> String {
@@ -33,7 +33,7 @@ fn gate_text(node: &Node) -> String {
 /// The gate and the path lists. For a `once` node, also the step itself, and the fact that it is
 /// one: otherwise marking a stale node `once` would make it done.
 fn definition(node: &Node) -> Digest {
-    let mut fields = Fields::new("definition").add(gate_text(node));
+    let mut fields = DigestFields::new("definition").add(gate_text(node));
     for (list, patterns) in node.path_lists() {
         fields = sorted(patterns.iter().map(|pattern| pattern.path()))
             .into_iter()
@@ -72,12 +72,12 @@ pub fn has_same_definition(node: &Node, receipt: &Receipt) -> bool {
 fn contents(node: &Node, tree: &mut Tree) -> Result<Digest, TreeError> {
     let mut patterns: Vec<_> = node.paths().collect();
     patterns.sort_unstable_by_key(|pattern| pattern.path());
-    let mut fields = Fields::new("contents");
+    let mut fields = DigestFields::new("contents");
     for pattern in patterns {
         fields = fields.add(tree.listing(pattern)?.digest);
     }
     let unlisted = unlisted_artifacts(node, tree)?.into_iter().map(Pattern::path);
-    Ok(sorted(unlisted).into_iter().fold(fields, Fields::add).finish())
+    Ok(sorted(unlisted).into_iter().fold(fields, DigestFields::add).finish())
 }
 
 /// The artifacts that exist though they list no file: an empty folder, or a glob of ignored files.
@@ -159,7 +159,7 @@ impl<'a> Keys<'a> {
         if let Some(receipt) = lasting_receipt(node) {
             return Ok(receipt.key.clone());
         }
-        let fields = Fields::new("key")
+        let fields = DigestFields::new("key")
             .add(definition(node))
             .add(contents(node, &mut self.tree)?)
             .add(self.upstream(at).digest);
@@ -174,7 +174,7 @@ impl<'a> Keys<'a> {
             }));
             let digest = deps
                 .iter()
-                .fold(Fields::new("upstream"), |fields, (id, key)| fields.add(id).add(key))
+                .fold(DigestFields::new("upstream"), |fields, (id, key)| fields.add(id).add(key))
                 .finish();
             let parts = match deps.len() {
                 0..=MOST_PARTS => deps

@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::TreeError;
-use super::digest::{Digest, Fields};
+use super::digest::{Digest, DigestFields};
 use super::memo;
-use super::walk::{self, Found, Kind};
+use super::walk::{self, EntryKind, FoundEntry};
 use crate::model::{Parts, Pattern};
 
 /// A folder or glob with more files than this is recorded as one part, to keep receipts short.
@@ -30,14 +30,16 @@ pub enum Content {
 
 impl Content {
     /// `None` if it has gone since it was found.
-    pub(super) fn read(Found { path, kind }: &Found) -> Result<Option<Self>, TreeError> {
+    pub(super) fn read(FoundEntry { path, kind }: &FoundEntry) -> Result<Option<Self>, TreeError> {
         let read = || -> io::Result<Self> {
             Ok(match *kind {
-                Kind::File { identity, executable } => {
+                EntryKind::File { identity, executable } => {
                     Self::File { digest: memo::digest(path, identity)?, executable }
                 }
-                Kind::Link => Self::Link(Digest::of(fs::read_link(path)?.as_os_str().as_bytes())),
-                Kind::Folder | Kind::Special => Self::Special,
+                EntryKind::Link => {
+                    Self::Link(Digest::of(fs::read_link(path)?.as_os_str().as_bytes()))
+                }
+                EntryKind::Folder | EntryKind::Special => Self::Special,
             })
         };
         walk::unless_absent(path, read())
@@ -62,10 +64,10 @@ pub struct Listing {
 impl Listing {
     pub fn new(mut files: Vec<(PathBuf, Content)>) -> Self {
         files.sort_by(|a, b| a.0.cmp(&b.0));
-        let add = |fields: Fields, (path, content): &(PathBuf, Content)| {
+        let add = |fields: DigestFields, (path, content): &(PathBuf, Content)| {
             fields.add(path.as_os_str().as_bytes()).add(content.describe(Digest::full))
         };
-        Self { digest: files.iter().fold(Fields::new("listing"), add).finish(), files }
+        Self { digest: files.iter().fold(DigestFields::new("listing"), add).finish(), files }
     }
 
     pub fn parts(&self, pattern: &Pattern) -> Parts {
@@ -86,7 +88,7 @@ impl Listing {
                 described
             } else {
                 let name = path.as_os_str().as_bytes();
-                Fields::new("part").add(&*part).add(name).add(described).finish().short()
+                DigestFields::new("part").add(&*part).add(name).add(described).finish().short()
             };
         }
         parts
@@ -95,7 +97,7 @@ impl Listing {
 
 /// Text that differs whenever what is at `path` does, or `None` if nothing is there.
 pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
-    let found = Found::at(path.to_owned())?;
+    let found = FoundEntry::at(path.to_owned())?;
     let content = found.as_ref().map(Content::read).transpose()?.flatten();
     Ok(content.map(|content| content.describe(Digest::full)))
 }

@@ -29,7 +29,7 @@ const OPENING: u64 = 4 << 10;
 const MOST_KEPT: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
-pub struct Identity {
+pub struct FileIdentity {
     path: u64,
     device: u64,
     inode: u64,
@@ -38,7 +38,7 @@ pub struct Identity {
     changed: (i64, i64),
 }
 
-impl Identity {
+impl FileIdentity {
     pub fn of(path: &Path, file: &Metadata) -> Self {
         Self {
             path: FixedState::default().hash_one(path.as_os_str()),
@@ -61,8 +61,8 @@ impl Identity {
 }
 
 /// A file's sha256. One command takes several looks, and a huge file is not read again for each.
-pub(super) fn digest(path: &Path, file: Identity) -> io::Result<Digest> {
-    static HUGE: Mutex<Entries> = Mutex::new(Vec::new());
+pub(super) fn digest(path: &Path, file: FileIdentity) -> io::Result<Digest> {
+    static HUGE: Mutex<CachedDigests> = Mutex::new(Vec::new());
     let huge = || HUGE.lock().unwrap_or_else(PoisonError::into_inner);
     if file.size < HUGE_BYTES {
         return Digest::of_reader(File::open(path)?);
@@ -77,28 +77,28 @@ pub(super) fn digest(path: &Path, file: Identity) -> io::Result<Digest> {
 }
 
 /// A memo as it is saved.
-pub type Entries = Vec<(Identity, Digest)>;
+pub type CachedDigests = Vec<(FileIdentity, Digest)>;
 
 #[derive(Default)]
-pub struct Memo {
+pub struct DigestCache {
     /// Each with whether this look has asked for it.
-    known: HashMap<Identity, (Digest, bool)>,
-    fresh: Entries,
+    known: HashMap<FileIdentity, (Digest, bool)>,
+    fresh: CachedDigests,
 }
 
-impl Memo {
-    pub fn new(entries: Entries) -> Self {
+impl DigestCache {
+    pub fn new(entries: CachedDigests) -> Self {
         let known = entries.into_iter().map(|(file, digest)| (file, (digest, false)));
         Self { known: known.collect(), fresh: Vec::new() }
     }
 
-    pub(super) fn recall(&mut self, file: &Identity) -> Option<Digest> {
+    pub(super) fn recall(&mut self, file: &FileIdentity) -> Option<Digest> {
         let (digest, is_used) = self.known.get_mut(file)?;
         *is_used = true;
         Some(*digest)
     }
 
-    pub(super) fn learn(&mut self, file: Identity, digest: Digest) {
+    pub(super) fn learn(&mut self, file: FileIdentity, digest: Digest) {
         self.fresh.push((file, digest));
     }
 
@@ -116,7 +116,7 @@ impl Memo {
             .fold(0, u64::saturating_add)
     }
 
-    pub fn into_entries(self) -> Entries {
+    pub fn into_entries(self) -> CachedDigests {
         let has_room = self.known.len() + self.fresh.len() <= MOST_KEPT;
         let known = self.known.into_iter().filter(|(_, (_, is_used))| has_room || *is_used);
         known.map(|(file, (digest, _))| (file, digest)).chain(self.fresh).collect()
@@ -138,12 +138,13 @@ mod tests {
             (1, (990, 0), true),
             (2, (1, 1), false),
         ] {
-            let file = Identity { path: 0, device, inode: 1, size: 1, modified: (0, 0), changed };
-            let mut memo = Memo::default();
+            let file =
+                FileIdentity { path: 0, device, inode: 1, size: 1, modified: (0, 0), changed };
+            let mut memo = DigestCache::default();
             memo.learn(file, Digest::of(""));
             memo.keep_what_was_still(1, began);
             assert_eq!(
-                Memo::new(memo.into_entries()).recall(&file).is_some(),
+                DigestCache::new(memo.into_entries()).recall(&file).is_some(),
                 is_kept,
                 "{changed:?}"
             );

@@ -15,14 +15,14 @@ mod stamp;
 mod tree;
 mod walk;
 
-pub use assessment::{Assessment, Leases, Standing};
+pub use assessment::{Assessment, Leases, NodeAssessment};
 pub use digest::Digest;
 pub use explain::{Change, changes, differences};
-pub use frontier::{Frontier, Shards};
+pub use frontier::{Frontier, Sharding};
 pub use key::{Keys, gate_digest};
 pub use listing::{MOST_PARTS, describe_file};
-pub use memo::{Entries, Identity, Memo};
+pub use memo::{CachedDigests, DigestCache, FileIdentity};
 pub use scope::Scope;
-pub use stamp::Stamp;
+pub use stamp::ChangeStamp;
 pub use tree::{Tree, TreeError};
 pub use walk::work_tree;

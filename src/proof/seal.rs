@@ -1,7 +1,7 @@
 //! The seal's key: one fingerprint of the workdir, together with the whole graph.
 
 use super::assessment::Assessment;
-use super::digest::Fields;
+use super::digest::DigestFields;
 use super::key::{Keys, SCHEME};
 use super::listing::Listing;
 use super::tree::{Tree, TreeError};
@@ -16,7 +16,7 @@ pub fn fingerprint(topology: &Topology, tree: &mut Tree) -> Result<Listing, Tree
 /// The key that a seal made now would hold. Live nodes enter by their keys, which hold their
 /// gates, paths and edges.
 pub fn key(topology: &Topology, keys: &mut Keys) -> Result<String, TreeError> {
-    let mut fields = Fields::new("seal").add(fingerprint(topology, &mut keys.tree)?.digest);
+    let mut fields = DigestFields::new("seal").add(fingerprint(topology, &mut keys.tree)?.digest);
     for setting in [Setting::Verify, Setting::AllowWrites] {
         fields = fields.add(topology.settings.get(setting).unwrap_or_default());
     }
@@ -34,7 +34,7 @@ pub fn key(topology: &Topology, keys: &mut Keys) -> Result<String, TreeError> {
             criterion.adjusted.as_deref().unwrap_or_default(),
         ];
         let servers = text::join(servers.into_iter().map(|at| &topology.nodes[at].id), " ");
-        fields = said.into_iter().fold(fields.add("criterion"), Fields::add).add(servers);
+        fields = said.into_iter().fold(fields.add("criterion"), DigestFields::add).add(servers);
     }
     Ok(format!("{SCHEME}:{}", fields.finish()))
 }

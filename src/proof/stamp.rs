@@ -4,13 +4,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::digest::Fields;
+use super::digest::DigestFields;
 
-pub struct Stamp(Fields);
+pub struct ChangeStamp(DigestFields);
 
-impl Stamp {
+impl ChangeStamp {
     pub fn new(seed: impl AsRef<[u8]>) -> Self {
-        Self(Fields::new("stamp").add(seed))
+        Self(DigestFields::new("stamp").add(seed))
     }
 
     /// The change time is in it because, unlike the modification time, it cannot be put back.

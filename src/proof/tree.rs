@@ -8,10 +8,10 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::digest::Fields;
+use super::digest::DigestFields;
 use super::listing::{Content, Listing};
-use super::walk::{Found, Kind, Walker};
-use super::{Memo, Scope, beyond};
+use super::walk::{EntryKind, FoundEntry, Walker};
+use super::{DigestCache, Scope, beyond};
 use crate::model::Pattern;
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub struct Tree<'a> {
     contents: HashMap<OsString, Option<Content>>,
     listings: HashMap<Pattern, Rc<Listing>>,
     /// Without one, nothing that an earlier command has read is trusted.
-    memo: Option<&'a mut Memo>,
+    memo: Option<&'a mut DigestCache>,
 }
 
 impl<'a> Tree<'a> {
@@ -37,7 +37,7 @@ impl<'a> Tree<'a> {
         Self { scope, opened: None, contents, listings, memo: None }
     }
 
-    pub fn remembering(scope: &'a Scope, memo: &'a mut Memo) -> Self {
+    pub fn remembering(scope: &'a Scope, memo: &'a mut DigestCache) -> Self {
         Self { memo: Some(memo), ..Self::new(scope) }
     }
 
@@ -50,7 +50,7 @@ impl<'a> Tree<'a> {
             let Content::Link(digest) = content else { continue };
             let is_named = name == Path::new(pattern.path());
             if let Some(far) = beyond::digest(self.scope, workdir, &workdir.join(name), is_named) {
-                *digest = Fields::new("link").add(*digest).add(far).finish();
+                *digest = DigestFields::new("link").add(*digest).add(far).finish();
             }
         }
         let listing = Rc::new(Listing::new(files));
@@ -80,15 +80,17 @@ impl<'a> Tree<'a> {
         Ok(files)
     }
 
-    fn content(&mut self, found: &Found) -> Result<Option<Content>, TreeError> {
+    fn content(&mut self, found: &FoundEntry) -> Result<Option<Content>, TreeError> {
         if let Some(content) = self.contents.get(found.path.as_os_str()) {
             return Ok(*content);
         }
         let mut memo = match (found.kind, &mut self.memo) {
-            (Kind::File { identity, executable }, Some(memo)) => match memo.recall(&identity) {
-                Some(digest) => return Ok(Some(Content::File { digest, executable })),
-                None => Some((memo, identity)),
-            },
+            (EntryKind::File { identity, executable }, Some(memo)) => {
+                match memo.recall(&identity) {
+                    Some(digest) => return Ok(Some(Content::File { digest, executable })),
+                    None => Some((memo, identity)),
+                }
+            }
             _ => None,
         };
         let content = Content::read(found)?;
@@ -126,7 +128,7 @@ impl<'a> Tree<'a> {
         pattern: &Pattern,
         except: &[Pattern],
         skip_ignored: bool,
-    ) -> Result<Vec<Found>, TreeError> {
+    ) -> Result<Vec<FoundEntry>, TreeError> {
         let scope = self.scope;
         let (workdir, walker) = self.open()?;
         let base = workdir.join(pattern.base());
@@ -140,22 +142,22 @@ impl<'a> Tree<'a> {
             |path: &Path| !scope.names(path) && !except.iter().any(|it| covers(it, path));
         let is_glob = pattern.is_glob();
 
-        let (mut found, mut base) = (Vec::new(), Found::at(base)?);
-        match base.take_if(|base| matches!(base.kind, Kind::Link)) {
+        let (mut found, mut base) = (Vec::new(), FoundEntry::at(base)?);
+        match base.take_if(|base| matches!(base.kind, EntryKind::Link)) {
             Some(link) if is_glob && link.path.is_dir() => {
-                base = Some(Found { kind: Kind::Folder, ..link })
+                base = Some(FoundEntry { kind: EntryKind::Folder, ..link })
             }
             // The gate reads through a link that its node names, so the proof does too.
             // Past the edge of the workdir, `beyond` takes over.
             Some(link) => {
                 let target = link.path.canonicalize().ok().filter(|it| it.starts_with(*workdir));
-                base = target.filter(|_| !is_glob).map(Found::at).transpose()?.flatten();
+                base = target.filter(|_| !is_glob).map(FoundEntry::at).transpose()?.flatten();
                 found.push(link);
             }
             None => {}
         }
         match base {
-            Some(Found { path, kind: Kind::Folder }) => {
+            Some(FoundEntry { path, kind: EntryKind::Folder }) => {
                 let enter = |folder: &Path| {
                     is_wanted(folder)
                         && (!is_glob

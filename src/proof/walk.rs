@@ -13,40 +13,40 @@ use std::rc::Rc;
 use ignore::gitignore::Gitignore;
 
 use super::TreeError;
-use super::memo::Identity;
+use super::memo::FileIdentity;
 use crate::system::paths;
 
 /// A larger `.gitignore` is passed over, as it could not be held in memory.
 const MOST_RULE_BYTES: u64 = 100 << 20;
 
 /// Something in the workdir, as it was before anything was read from it.
-pub struct Found {
+pub struct FoundEntry {
     pub path: PathBuf,
-    pub kind: Kind,
+    pub kind: EntryKind,
 }
 
 #[derive(Clone, Copy)]
-pub enum Kind {
-    File { identity: Identity, executable: bool },
+pub enum EntryKind {
+    File { identity: FileIdentity, executable: bool },
     Folder,
     Link,
     Special,
 }
 
-impl Found {
+impl FoundEntry {
     pub fn at(path: PathBuf) -> Result<Option<Self>, TreeError> {
         Ok(unless_absent(&path, path.symlink_metadata())?.map(|found| Self::new(path, &found)))
     }
 
     fn new(path: PathBuf, found: &Metadata) -> Self {
         let kind = match found.file_type() {
-            kind if kind.is_file() => Kind::File {
-                identity: Identity::of(&path, found),
+            kind if kind.is_file() => EntryKind::File {
+                identity: FileIdentity::of(&path, found),
                 executable: found.permissions().mode() & 0o100 != 0,
             },
-            kind if kind.is_dir() => Kind::Folder,
-            kind if kind.is_symlink() => Kind::Link,
-            _ => Kind::Special,
+            kind if kind.is_dir() => EntryKind::Folder,
+            kind if kind.is_symlink() => EntryKind::Link,
+            _ => EntryKind::Special,
         };
         Self { path, kind }
     }
@@ -54,9 +54,9 @@ impl Found {
 
 /// The `.gitignore` files that apply in a folder, innermost first.
 #[derive(Clone, Default)]
-struct Rules(Option<Rc<(Gitignore, Rules)>>);
+struct IgnoreRules(Option<Rc<(Gitignore, IgnoreRules)>>);
 
-impl Rules {
+impl IgnoreRules {
     fn entering(&self, folder: &Path) -> Self {
         let file = folder.join(".gitignore");
         // As in git, a line that cannot be read is passed over.
@@ -80,7 +80,7 @@ pub struct Walker {
     /// The outermost folder whose `.gitignore` counts.
     top: PathBuf,
     /// The rules inside each folder seen so far; `None` for one that is itself ignored.
-    rules: HashMap<PathBuf, Option<Rules>>,
+    rules: HashMap<PathBuf, Option<IgnoreRules>>,
 }
 
 impl Walker {
@@ -103,7 +103,7 @@ impl Walker {
         base: &Path,
         skip_ignored: bool,
         enter: impl Fn(&Path) -> bool,
-    ) -> Result<Vec<Found>, TreeError> {
+    ) -> Result<Vec<FoundEntry>, TreeError> {
         let mut files = Vec::new();
         let mut folders = vec![(base.to_owned(), self.rules_in(base).filter(|_| skip_ignored))];
         while let Some((folder, rules)) = folders.pop() {
@@ -122,7 +122,7 @@ impl Walker {
                 }
                 if !is_folder {
                     let found = unless_absent(&path, entry.metadata())?;
-                    files.extend(found.map(|found| Found::new(path, &found)));
+                    files.extend(found.map(|found| FoundEntry::new(path, &found)));
                 } else if enter(&path) {
                     let inner = rules.as_ref().map(|rules| rules.entering(&path));
                     folders.push((path, inner));
@@ -133,10 +133,10 @@ impl Walker {
         Ok(files)
     }
 
-    fn rules_in(&mut self, folder: &Path) -> Option<Rules> {
+    fn rules_in(&mut self, folder: &Path) -> Option<IgnoreRules> {
         let mut way: Vec<_> =
             folder.ancestors().take_while(|step| step.starts_with(&self.top)).collect();
-        let mut rules = Some(Rules::default());
+        let mut rules = Some(IgnoreRules::default());
         while let Some(step) = way.pop() {
             let inner = || {
                 rules

@@ -5,35 +5,35 @@ use std::time::Instant;
 
 use askama::Template;
 
-use super::bench::Bench;
-use super::dossier::{Dossier, manner, paths};
-use super::executor::{Answer, Executor, GIVE_UP, Reply};
+use super::dossier::{PromptInput, manner, paths};
+use super::env::{AgentEnv, AgentSession, TurnRequest};
+use super::executor::{Executor, GIVE_UP, Reply, TurnEnd};
 use super::judgement::advice::{self, Advice};
-use super::judgement::map::{self, Mapped};
-use super::judgement::review::{self, Case, Hearing, Subject};
-use super::judgement::{Court, repair};
-use super::place::Place;
-use super::shop::{Shift, Shop, Task};
-use super::{Hand, Rigour, Stage};
+use super::judgement::map::{self, MapResult};
+use super::judgement::review::{self, ReviewInput, ReviewResults, ReviewSubject};
+use super::judgement::{Judge, repair};
+use super::place::TurnDir;
+use super::slot::CheckoutSlot;
+use super::{ExecutorConfig, Stage, Stages};
 use crate::model::markdown::fenced;
 use crate::model::{Dollars, FaultKind, Node, Score, Setting, Topology};
 use crate::policy::capability::Capability;
 use crate::proof;
 use crate::system::git::Diff;
-use crate::workspace::{Error, Replacement, Result, Survey, Workspace, new_log};
+use crate::workspace::{BaseBuilder, Error, Replacement, Result, Workspace, new_log};
 
 /// Who does an errand, and who judges it.
 #[derive(Clone)]
 pub struct Assignment {
-    pub doer: Hand,
-    pub judge: Hand,
-    pub rigour: Rigour,
+    pub worker: ExecutorConfig,
+    pub judge_config: ExecutorConfig,
+    pub stages: Stages,
     pub capabilities: Vec<(String, Capability)>,
 }
 
 pub struct Attempt {
-    pub errand: Errand,
-    pub task: Dossier,
+    pub kind: AttemptKind,
+    pub task: PromptInput,
     /// The whole graph, as it was then.
     pub graph: Arc<Topology>,
     pub assignment: Assignment,
@@ -42,13 +42,13 @@ pub struct Attempt {
     pub base: Option<String>,
 }
 
-pub enum Errand {
-    Work(Work),
+pub enum AttemptKind {
+    Work(WorkInput),
     Score,
     Repair,
 }
 
-pub struct Work {
+pub struct WorkInput {
     /// What the gate has just shown.
     pub gate_is_green: bool,
     pub gate_says: String,
@@ -58,12 +58,12 @@ pub struct Work {
     pub plan: Option<String>,
     /// What was gathered for an earlier attempt, and is not paid for again.
     pub advice: Option<Advice>,
-    /// See [`Work::InPlace`](crate::workspace::Work::InPlace).
+    /// See [`WorkInput::InPlace`](crate::workspace::Work::InPlace).
     pub fingerprint: Option<String>,
 }
 
 /// What an errand has come to, beside its last reply.
-pub struct Yield {
+pub struct AttemptOutput {
     /// Empty for work in place. An error means that the worker left its folder unreadable.
     pub diff: Result<Diff>,
     /// The worker has had its turn.
@@ -72,33 +72,33 @@ pub struct Yield {
     pub edited_the_graph: bool,
     pub plan: Option<String>,
     pub advice: Option<Advice>,
-    pub hearing: Hearing,
-    pub decision: Option<Decision>,
+    pub review_results: ReviewResults,
+    pub decision: Option<JudgeAnswer>,
     /// Who was last asked, and so whose fault any fault is.
     pub last_asked: Executor,
 }
 
 /// The end of an errand that comes to no work.
-pub enum Decision {
+pub enum JudgeAnswer {
     FalsePremise(String),
     Score(Score),
     Repair(Result<Replacement, String>),
 }
 
-pub struct Finished {
+pub struct FinishedAttempt {
     pub attempt: Attempt,
-    pub bench: Bench,
+    pub slot: CheckoutSlot,
     pub began: Instant,
     /// The worker's, with the usage of every stage. A judge that stops the errand replaces its answer.
     pub reply: Reply,
-    pub yielded: Yield,
+    pub output: AttemptOutput,
 }
 
 #[derive(Template)]
 #[template(path = "prompts/do.md")]
-pub struct ToDo<'a> {
-    pub task: &'a Dossier,
-    pub work: &'a Work,
+pub struct WorkPrompt<'a> {
+    pub task: &'a PromptInput,
+    pub work: &'a WorkInput,
     pub plan: Option<&'a str>,
     pub advice: &'a Advice,
     pub manner: String,
@@ -106,13 +106,13 @@ pub struct ToDo<'a> {
 }
 
 /// An errand that is under way.
-struct Going<'a> {
+struct AttemptRunner<'a> {
     attempt: &'a Attempt,
     workspace: &'a Workspace,
-    shift: &'a Shift<'a>,
-    bench: &'a mut Bench,
+    session: &'a AgentSession<'a>,
+    slot: &'a mut CheckoutSlot,
     reply: Reply,
-    yielded: Yield,
+    output: AttemptOutput,
 }
 
 impl Attempt {
@@ -125,108 +125,117 @@ impl Attempt {
     }
 
     /// Whoever has the main part in it.
-    pub fn hand(&self) -> &Hand {
-        match self.errand {
-            Errand::Work(_) => &self.assignment.doer,
-            Errand::Score | Errand::Repair => &self.assignment.judge,
+    pub fn config(&self) -> &ExecutorConfig {
+        match self.kind {
+            AttemptKind::Work(_) => &self.assignment.worker,
+            AttemptKind::Score | AttemptKind::Repair => &self.assignment.judge_config,
         }
     }
 
-    pub fn run(self, workspace: &Workspace, shop: &Shop, mut bench: Bench) -> Finished {
+    pub fn run(
+        self,
+        workspace: &Workspace,
+        env: &AgentEnv,
+        mut slot: CheckoutSlot,
+    ) -> FinishedAttempt {
         let (began, id) = (Instant::now(), &self.node().id);
-        let shift = Shift::new(
-            shop,
+        let session = AgentSession::new(
+            env,
             Some(id),
             self.number(),
             self.share,
             new_log(&workspace.worker_log(id)).ok(),
         );
-        let yielded = Yield {
+        let output = AttemptOutput {
             diff: Ok(Diff::new()),
             has_worked: false,
             edited_the_graph: false,
             plan: None,
             advice: None,
-            hearing: Hearing::default(),
+            review_results: ReviewResults::default(),
             decision: None,
-            last_asked: self.hand().executor.clone(),
+            last_asked: self.config().executor.clone(),
         };
-        let mut going = Going {
+        let mut going = AttemptRunner {
             attempt: &self,
             workspace,
-            shift: &shift,
-            bench: &mut bench,
-            reply: Reply::new(Answer::Claim),
-            yielded,
+            session: &session,
+            slot: &mut slot,
+            reply: Reply::new(TurnEnd::Claim),
+            output,
         };
         if let Err(answer) = going.go() {
             going.reply.answer = answer;
         }
-        let Going { mut reply, yielded, .. } = going;
-        let (spent, seconds) = (shift.spent(), began.elapsed().as_secs_f64().round() as u64);
+        let AttemptRunner { mut reply, output, .. } = going;
+        let (spent, seconds) = (session.spent(), began.elapsed().as_secs_f64().round() as u64);
         (reply.usage.tokens, reply.usage.cost, reply.usage.seconds) =
             (spent.tokens, spent.cost, Some(seconds));
-        shift.announce(Stage::Queued, self.hand());
-        drop(shift);
-        Finished { attempt: self, bench, began, reply, yielded }
+        session.announce(Stage::Queued, self.config());
+        drop(session);
+        FinishedAttempt { attempt: self, slot, began, reply, output }
     }
 }
 
-impl Going<'_> {
-    fn go(&mut self) -> Result<(), Answer> {
-        let Attempt { errand, task, assignment, .. } = self.attempt;
-        let Assignment { judge, rigour, capabilities, .. } = assignment;
+impl AttemptRunner<'_> {
+    fn go(&mut self) -> Result<(), TurnEnd> {
+        let Attempt { kind, task, assignment, .. } = self.attempt;
+        let Assignment { judge_config, stages, capabilities, .. } = assignment;
         // Judges work in a copy even where the worker does not, so they need the tree as a commit.
         let needs_copy = self.attempt.base.is_none()
-            && (rigour.is_judged()
+            && (stages.is_judged()
                 || capabilities.iter().any(|(_, capability)| capability.command.is_some())
-                || !matches!(errand, Errand::Work(_)));
-        let scratch = self.bench.corner.with_extension("survey");
-        let survey =
-            needs_copy.then(|| Survey::new(&self.shift.shop.lab()?.site, &scratch)).transpose()?;
-        let copied = survey.as_ref().map(|survey| survey.commit(None)).transpose()?;
+                || !matches!(kind, AttemptKind::Work(_)));
+        let scratch = self.slot.scratch_dir.with_extension("survey");
+        let base_builder = needs_copy
+            .then(|| BaseBuilder::new(&self.session.env.source()?.git, &scratch))
+            .transpose()?;
+        let copied =
+            base_builder.as_ref().map(|base_builder| base_builder.commit(None)).transpose()?;
         let base = self.attempt.base.as_deref().or(copied.as_deref()).unwrap_or_default();
-        let court = Court::new(
-            self.shift,
-            judge,
+        let judge = Judge::new(
+            self.session,
+            judge_config,
             base,
-            self.bench.corner.with_extension("judge").join("one"),
+            self.slot.scratch_dir.with_extension("judge").join("one"),
         );
 
-        let mut plan = match errand {
-            Errand::Work(work) => work.plan.clone(),
+        let mut plan = match kind {
+            AttemptKind::Work(work) => work.plan.clone(),
             _ => None,
         };
-        self.yielded.last_asked = judge.executor.clone();
-        if rigour.map && plan.is_none() && !matches!(errand, Errand::Repair) {
-            match map::map(court.clone(), task)? {
-                Mapped::Plan(mapped) => {
-                    (plan, self.yielded.plan) = (Some(mapped.clone()), Some(mapped))
+        self.output.last_asked = judge_config.executor.clone();
+        if stages.map && plan.is_none() && !matches!(kind, AttemptKind::Repair) {
+            match map::map(judge.clone(), task)? {
+                MapResult::Plan(mapped) => {
+                    (plan, self.output.plan) = (Some(mapped.clone()), Some(mapped))
                 }
-                Mapped::FalsePremise(reason) => {
-                    self.yielded.decision = Some(Decision::FalsePremise(reason));
+                MapResult::FalsePremise(reason) => {
+                    self.output.decision = Some(JudgeAnswer::FalsePremise(reason));
                     return Ok(());
                 }
             }
         }
-        self.yielded.decision = Some(match errand {
-            Errand::Score => Decision::Score(map::score(
-                court,
+        self.output.decision = Some(match kind {
+            AttemptKind::Score => JudgeAnswer::Score(map::score(
+                judge,
                 task,
-                plan.as_deref().map(|plan| (plan, judge.executor.name())),
+                plan.as_deref().map(|plan| (plan, judge_config.executor.name())),
             )?),
-            Errand::Repair => Decision::Repair(repair::propose(court, self.workspace, task)?),
-            Errand::Work(work) => {
+            AttemptKind::Repair => {
+                JudgeAnswer::Repair(repair::propose(judge, self.workspace, task)?)
+            }
+            AttemptKind::Work(work) => {
                 let advice = work.advice.clone().map_or_else(
-                    || advice::gather(&court, task, capabilities, rigour.panels),
+                    || advice::gather(&judge, task, capabilities, stages.panels),
                     Ok,
                 )?;
-                self.yielded.advice = Some(advice.clone());
-                let first = survey.as_ref().map(|survey| {
-                    self.workspace.baseline(task.node.id.as_str(), base, &survey.site)
+                self.output.advice = Some(advice.clone());
+                let first = base_builder.as_ref().map(|base_builder| {
+                    self.workspace.baseline(task.node.id.as_str(), base, &base_builder.git)
                 });
                 let before = self.work(work, plan.as_deref(), &advice)?.or(first.transpose()?);
-                return self.review(before.as_deref().unwrap_or(base), survey.as_ref());
+                return self.review(before.as_deref().unwrap_or(base), base_builder.as_ref());
             }
         });
         Ok(())
@@ -235,39 +244,39 @@ impl Going<'_> {
     /// The worker's turn. In a worktree, returns the tree that it began with.
     fn work(
         &mut self,
-        work: &Work,
+        work: &WorkInput,
         plan: Option<&str>,
         advice: &Advice,
-    ) -> Result<Option<String>, Answer> {
+    ) -> Result<Option<String>, TurnEnd> {
         let (
             Attempt {
-                task, graph, base, assignment: Assignment { doer, capabilities, .. }, ..
+                task, graph, base, assignment: Assignment { worker, capabilities, .. }, ..
             },
-            shift,
-        ) = (self.attempt, self.shift);
-        self.yielded.last_asked = doer.executor.clone();
+            session,
+        ) = (self.attempt, self.session);
+        self.output.last_asked = worker.executor.clone();
         let (place, before) = match base {
             Some(base) => {
-                shift.announce(Stage::Setup, doer);
-                let (place, tree) = Place::for_work(
-                    shift,
-                    doer,
-                    self.bench,
+                session.announce(Stage::Setup, worker);
+                let (place, tree) = TurnDir::for_work(
+                    session,
+                    worker,
+                    self.slot,
                     &task.node,
                     base,
                     graph.settings.get(Setting::Setup),
                 )?;
                 (place, Some(tree))
             }
-            None => (Place::in_the_workdir(shift.shop, &self.bench.corner)?, None),
+            None => (TurnDir::in_the_workdir(session.env, &self.slot.scratch_dir)?, None),
         };
-        let prompt = ToDo {
+        let prompt = WorkPrompt {
             task,
             work,
             plan,
             advice,
-            manner: manner(doer.effort, capabilities),
-            is_agent: doer.executor.is_agent(),
+            manner: manner(worker.effort, capabilities),
+            is_agent: worker.executor.is_agent(),
         }
         .render()
         .map_err(Error::from)?
@@ -279,10 +288,10 @@ impl Going<'_> {
         let graph_file = || place.graph.as_ref().and_then(|graph| proof::describe_file(graph).ok());
         let as_given = graph_file();
 
-        shift.announce(Stage::Do, doer);
-        self.reply = shift.turn(
-            doer,
-            &Task {
+        session.announce(Stage::Do, worker);
+        self.reply = session.turn(
+            worker,
+            &TurnRequest {
                 stage: Stage::Do,
                 place: &place,
                 prompt: &prompt,
@@ -291,28 +300,28 @@ impl Going<'_> {
                 ways: 1,
             },
         );
-        self.yielded.edited_the_graph = graph_file() != as_given;
-        self.yielded.has_worked = match &self.reply.answer {
-            Answer::Fault(fault) if !doer.executor.is_agent() => {
+        self.output.edited_the_graph = graph_file() != as_given;
+        self.output.has_worked = match &self.reply.answer {
+            TurnEnd::Fault(fault) if !worker.executor.is_agent() => {
                 fault.kind != FaultKind::CannotStart
             }
-            Answer::Fault(_) => self.reply.usage.tokens.is_none_or(|tokens| tokens.output > 0),
+            TurnEnd::Fault(_) => self.reply.usage.tokens.is_none_or(|tokens| tokens.output > 0),
             _ => true,
         };
-        if let Some((before, worktree)) = before.as_ref().zip(self.bench.worktree.as_ref()) {
-            let site = &shift.shop.lab()?.site;
-            self.yielded.diff = site.work_since(&worktree.index, before, &task.node);
-            if !self.yielded.has_worked {
+        if let Some((before, worktree)) = before.as_ref().zip(self.slot.worktree.as_ref()) {
+            let git = &session.env.source()?.git;
+            self.output.diff = git.work_since(&worktree.index, before, &task.node);
+            if !self.output.has_worked {
                 let work = self
-                    .yielded
+                    .output
                     .diff
                     .as_ref()
                     .ok()
-                    .and_then(|diff| self.workspace.work_in(site, diff.clone()).ok());
-                self.yielded.has_worked = work.is_none_or(|work| !work.is_empty());
+                    .and_then(|diff| self.workspace.work_in(git, diff.clone()).ok());
+                self.output.has_worked = work.is_none_or(|work| !work.is_empty());
             }
-            if self.yielded.diff.is_err() && !site.repository.has(before) {
-                return Err(Answer::fault(
+            if self.output.diff.is_err() && !git.repository.has(before) {
+                return Err(TurnEnd::fault(
                     FaultKind::Crash,
                     "git has pruned the snapshot that it began from",
                 ));
@@ -321,32 +330,34 @@ impl Going<'_> {
         Ok(before)
     }
 
-    /// `survey` is of the workdir, if the work was done there.
-    fn review(&mut self, before: &str, survey: Option<&Survey>) -> Result<(), Answer> {
-        let Attempt { task, graph, assignment: Assignment { judge, rigour, .. }, .. } =
+    /// `base_builder` is of the workdir, if the work was done there.
+    fn review(&mut self, before: &str, base_builder: Option<&BaseBuilder>) -> Result<(), TurnEnd> {
+        let Attempt { task, graph, assignment: Assignment { judge_config, stages, .. }, .. } =
             self.attempt;
-        let (true, Answer::Claim, Ok(diff)) =
-            (rigour.reviewers > 0, &self.reply.answer, &self.yielded.diff)
+        let (true, TurnEnd::Claim, Ok(diff)) =
+            (stages.reviewers > 0, &self.reply.answer, &self.output.diff)
         else {
             return Ok(());
         };
-        let diff = survey.map_or_else(|| Ok(diff.clone()), |survey| survey.since(before))?;
-        let diff = self.workspace.work_in(&self.shift.shop.lab()?.site, diff)?;
+        let diff = base_builder
+            .map_or_else(|| Ok(diff.clone()), |base_builder| base_builder.since(before))?;
+        let diff = self.workspace.work_in(&self.session.env.source()?.git, diff)?;
         // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
-        if diff.is_empty() && survey.is_none() {
+        if diff.is_empty() && base_builder.is_none() {
             return Ok(());
         }
         let gate = task.node.command().map(|gate| (gate, graph.timeout_of(&task.node).duration()));
-        let case = Case {
-            subject: Subject::Task(task),
+        let case = ReviewInput {
+            subject: ReviewSubject::Task(task),
             before,
             diff: &diff,
             setup: graph.settings.get(Setting::Setup),
             gate,
         };
-        self.yielded.last_asked = judge.executor.clone();
-        self.yielded.hearing = review::hear(self.shift, judge, *rigour, &case, &self.bench.corner);
-        let is_refuted = self.yielded.hearing.refutation().is_some();
-        self.yielded.hearing.failure.take().filter(|_| !is_refuted).map_or(Ok(()), Err)
+        self.output.last_asked = judge_config.executor.clone();
+        self.output.review_results =
+            review::hear(self.session, judge_config, *stages, &case, &self.slot.scratch_dir);
+        let is_refuted = self.output.review_results.refutation().is_some();
+        self.output.review_results.failure.take().filter(|_| !is_refuted).map_or(Ok(()), Err)
     }
 }

@@ -13,10 +13,10 @@ const MOST_VAIN_TRIES: u32 = 3;
 
 pub struct Backoff {
     patience: Duration,
-    troubles: HashMap<Executor, Trouble>,
+    troubles: HashMap<Executor, FaultHistory>,
 }
 
-struct Trouble {
+struct FaultHistory {
     fault: Fault,
     since: Instant,
     tries: u32,
@@ -37,7 +37,8 @@ impl Backoff {
         began: Instant,
         now: Instant,
     ) -> Option<Duration> {
-        let new = || Trouble { fault: fault.clone(), since: now, tries: 0, again: Some(began) };
+        let new =
+            || FaultHistory { fault: fault.clone(), since: now, tries: 0, again: Some(began) };
         let trouble = self.troubles.entry(executor.clone()).or_insert_with(new);
         // Eight workers that hit one limit together are one try, not eight.
         if trouble.again? <= began {

@@ -2,56 +2,58 @@
 
 use askama::Template;
 
-use super::attempt::{ToDo, Work};
-use super::dossier::{Dossier, manner};
+use super::attempt::{WorkInput, WorkPrompt};
+use super::dossier::{PromptInput, manner};
 use super::executor::Executor;
-use super::judgement::evidence::Sources;
-use super::judgement::map::ToMap;
-use super::judgement::review::{Hearing, ToReview, check, lenses};
-use super::{Crew, Hand, Hiring, Options, Rigour, Scrutiny, Stage};
+use super::judgement::evidence::EvidenceSources;
+use super::judgement::map::MapPrompt;
+use super::judgement::review::{ReviewPrompt, ReviewResults, check, lenses};
+use super::{
+    ExecutorConfig, ExecutorOptions, NodeExecutors, RunOptions, Stage, StageFlags, Stages,
+};
 use crate::model::{Client, Colour, Node, Persona};
 use crate::policy::capability::Registry;
-use crate::workspace::{Error, Result, Signed, Snapshot, Workspace};
+use crate::workspace::{CheckedReview, Error, Result, Snapshot, Workspace};
 
 /// A node's briefs, and who a run would give them to.
-pub struct Briefing {
-    task: Dossier,
-    crew: Crew,
+pub struct NodePrompts {
+    task: PromptInput,
+    node_executors: NodeExecutors,
 }
 
-impl Briefing {
+impl NodePrompts {
     pub fn new(
         workspace: &Workspace,
         snapshot: &Snapshot,
         registry: &Registry,
         node: &Node,
-        scrutiny: Scrutiny,
+        stage_flags: StageFlags,
     ) -> Result<Self> {
-        let options = Options {
-            hiring: Hiring::default(),
-            scrutiny,
+        let options = RunOptions {
+            executor_options: ExecutorOptions::default(),
+            stage_flags,
             jobs: None,
             nodes: Vec::new(),
             emit: None,
             isolation: None,
             yes: false,
         };
-        let crew = Crew::of(node, &snapshot.topology, registry, &options)?;
-        Ok(Self { task: Dossier::new(workspace, snapshot, node), crew })
+        let node_executors = NodeExecutors::of(node, &snapshot.topology, registry, &options)?;
+        Ok(Self { task: PromptInput::new(workspace, snapshot, node), node_executors })
     }
 
     /// `None` if the node is for another executor.
-    pub fn claude(&self) -> Option<&(Hand, Rigour)> {
-        self.crew.doers.iter().find(|(hand, _)| is_claude(hand))
+    pub fn claude(&self) -> Option<&(ExecutorConfig, Stages)> {
+        self.node_executors.workers.iter().find(|(config, _)| is_claude(config))
     }
 
     pub fn judge_model(&self, stage: Stage) -> Option<&str> {
-        self.crew.judges.iter().find(|hand| is_claude(hand))?.model(stage)
+        self.node_executors.judges.iter().find(|config| is_claude(config))?.model(stage)
     }
 
     /// The gate is taken to have the colour that it should have before the work.
     pub fn work(&self) -> Result<String> {
-        let work = Work {
+        let work = WorkInput {
             gate_is_green: self.task.node.colour_before_work() == Colour::Green,
             gate_says: String::new(),
             conflict: None,
@@ -59,24 +61,34 @@ impl Briefing {
             advice: None,
             fingerprint: None,
         };
-        let effort = self.crew.doers.first().and_then(|(hand, _)| hand.effort);
-        let manner = manner(effort, &self.crew.capabilities);
+        let effort = self.node_executors.workers.first().and_then(|(config, _)| config.effort);
+        let manner = manner(effort, &self.node_executors.capabilities);
         let task = &self.task;
-        Ok(ToDo { task, work: &work, plan: None, advice: &Vec::new(), manner, is_agent: true }
-            .render()?)
+        Ok(WorkPrompt {
+            task,
+            work: &work,
+            plan: None,
+            advice: &Vec::new(),
+            manner,
+            is_agent: true,
+        }
+        .render()?)
     }
 
     pub fn map(&self) -> Result<String> {
-        Ok(ToMap { task: &self.task }.render()?)
+        Ok(MapPrompt { task: &self.task }.render()?)
     }
 
     /// Each reviewer's lens and brief. `diff` stands where the change would.
-    pub fn reviews(&self, rigour: Rigour, diff: &str) -> Result<Vec<(&'static str, String)>> {
-        let grader = (rigour.persona == Persona::Layered).then_some("grader");
-        let all = lenses(rigour).into_iter().chain(grader).filter(|_| rigour.reviewers > 0);
+    pub fn reviews(&self, stages: Stages, diff: &str) -> Result<Vec<(&'static str, String)>> {
+        let grader = (stages.persona == Persona::Layered).then_some("grader");
+        let all = lenses(stages).into_iter().chain(grader).filter(|_| stages.reviewers > 0);
         let task = Some(&self.task);
         all.map(|lens| {
-            Ok((lens, ToReview { lens, task, goal: "", nodes: "", earlier: "", diff }.render()?))
+            Ok((
+                lens,
+                ReviewPrompt { lens, task, goal: "", nodes: "", earlier: "", diff }.render()?,
+            ))
         })
         .collect()
     }
@@ -86,22 +98,22 @@ impl Briefing {
         workspace: &Workspace,
         snapshot: &Snapshot,
         node: &Node,
-        signed: Signed,
+        checked: CheckedReview,
     ) -> Result<()> {
-        let (site, task) =
-            (snapshot.site_to("read work")?, Dossier::new(workspace, snapshot, node));
-        workspace.review_checkout(&site, node, |commits| {
-            check(signed, &Sources { site: &site, commits, texts: task.texts() })
+        let (git, task) =
+            (snapshot.require_git("read work")?, PromptInput::new(workspace, snapshot, node));
+        workspace.review_checkout(&git, node, |commits| {
+            check(checked, &EvidenceSources { git: &git, commits, texts: task.texts() })
                 .map_err(|problem| Error::refused(problem, "have the reviewer answer again"))
         })
     }
 
     /// What the reviewers said, for the grader to read.
-    pub fn digest(reviews: Vec<Signed>) -> String {
-        Hearing { reviews, failure: None }.digest(|_| true)
+    pub fn digest(reviews: Vec<CheckedReview>) -> String {
+        ReviewResults { reviews, failure: None }.digest(|_| true)
     }
 }
 
-fn is_claude(hand: &Hand) -> bool {
-    hand.executor == Executor::Client(Client::Claude)
+fn is_claude(config: &ExecutorConfig) -> bool {
+    config.executor == Executor::Client(Client::Claude)
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 
 use crate::model::markdown::code;
-use crate::model::{Criterion, Effort, Node, Opinion, Pattern, text};
+use crate::model::{Criterion, Effort, Node, Pattern, ReviewVerdict, text};
 use crate::policy::budget::Budget;
 use crate::policy::capability::Capability;
 use crate::workspace::{Snapshot, Workspace};
@@ -13,7 +13,7 @@ use crate::workspace::{Snapshot, Workspace};
 const MOST_PROSE_CHARS: usize = 50_000;
 const MOST_DIFF_CHARS: usize = 8_000;
 
-pub struct Dossier {
+pub struct PromptInput {
     pub node: Node,
     pub budget: Budget,
     pub goal: Option<String>,
@@ -27,7 +27,7 @@ pub struct Dossier {
     pub diff: Option<String>,
 }
 
-impl Dossier {
+impl PromptInput {
     pub fn new(workspace: &Workspace, snapshot: &Snapshot, node: &Node) -> Self {
         let diff = File::open(workspace.kept_diff(snapshot, &node.id)).and_then(|file| {
             let mut start = Vec::new();
@@ -38,7 +38,8 @@ impl Dossier {
         let repaired =
             node.origin().and_then(|origin| snapshot.dag.find(origin.scope.as_ref()?.as_str()));
         let whole = repaired.map(|at| snapshot.node(at)).map(|whole| {
-            let refutations = whole.reviews().filter(|review| review.verdict == Opinion::Refuted);
+            let refutations =
+                whole.reviews().filter(|review| review.verdict == ReviewVerdict::Refuted);
             let refutations = refutations
                 .map(|review| format!("A reviewer refuted an attempt at it: {}", review.reason));
             prose(lines(

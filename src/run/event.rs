@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::model::{Id, Isolation, Usage};
-use crate::workspace::Report;
+use crate::workspace::OutcomeReport;
 
 /// Is called from the attempts' threads as well as the scheduler's.
 pub trait Watcher: Sync {
@@ -26,7 +26,7 @@ pub enum Event<'a> {
         attempt: Option<u32>,
         executor: Option<&'a str>,
     },
-    Outcome(&'a Report),
+    Outcome(&'a OutcomeReport),
     Progress {
         done: usize,
         total: usize,

@@ -6,41 +6,41 @@
 
 mod attempt;
 mod backoff;
-mod bench;
 mod briefing;
-mod crew;
+mod budget;
 mod dossier;
+mod env;
 mod event;
 pub mod executor;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod judgement;
+mod node_executors;
 mod pick;
 mod place;
 mod plan;
-mod purse;
 pub mod repeat;
 mod scheduler;
-mod shop;
+mod slot;
 mod summary;
 
 use std::path::PathBuf;
 use std::time::Instant;
 
-pub use briefing::Briefing;
-pub use crew::{Hand, Hiring, Rigour, Scrutiny};
+pub use briefing::NodePrompts;
 pub use event::{Event, Stage, Watcher};
-pub use plan::{Crew, Plan};
-pub use summary::{Ending, Summary};
+pub use node_executors::{ExecutorConfig, ExecutorOptions, StageFlags, Stages};
+pub use plan::{NodeExecutors, RunPlan};
+pub use summary::{RunEnding, RunSummary};
 
 use crate::model::Isolation;
 use crate::system::interrupt::{self, Deadline};
-use crate::workspace::{Occasion, Result, Workspace};
+use crate::workspace::{NotifyEvent, Result, Workspace};
 
 /// What the user asked for. Anything left out comes from the graph.
-pub struct Options {
-    pub hiring: Hiring,
-    pub scrutiny: Scrutiny,
+pub struct RunOptions {
+    pub executor_options: ExecutorOptions,
+    pub stage_flags: StageFlags,
     pub jobs: Option<usize>,
     /// A shard to work, in place of the whole graph.
     pub nodes: Vec<String>,
@@ -50,7 +50,7 @@ pub struct Options {
     pub yes: bool,
 }
 
-impl Hiring {
+impl ExecutorOptions {
     /// From now on, an interrupt or `--max-time` stops whatever is running.
     fn start_the_clock(&self) -> Deadline {
         interrupt::listen();
@@ -59,17 +59,21 @@ impl Hiring {
 }
 
 /// An error means that the run did not begin. Once it has, it ends with a summary.
-pub fn run(workspace: &Workspace, options: &Options, watcher: &dyn Watcher) -> Result<Summary> {
-    let deadline = options.hiring.start_the_clock();
+pub fn run(
+    workspace: &Workspace,
+    options: &RunOptions,
+    watcher: &dyn Watcher,
+) -> Result<RunSummary> {
+    let deadline = options.executor_options.start_the_clock();
     let snapshot = workspace.load_quietly()?;
-    let tenure = workspace.take_tenure(&snapshot)?;
-    let plan = Plan::new(workspace, &snapshot, options)?;
+    let run_lock = workspace.take_run_lock(&snapshot)?;
+    let plan = RunPlan::new(workspace, &snapshot, options)?;
     plan.check_installed()?;
-    let summary = scheduler::drive(workspace, options, &plan, &tenure, watcher, deadline)?;
-    let occasion = if matches!(summary.ending, Ending::Sealed | Ending::Done) {
-        Occasion::Finish
+    let summary = scheduler::drive(workspace, options, &plan, &run_lock, watcher, deadline)?;
+    let occasion = if matches!(summary.ending, RunEnding::Sealed | RunEnding::Done) {
+        NotifyEvent::Finish
     } else {
-        Occasion::Stop
+        NotifyEvent::Stop
     };
     workspace.notify(&workspace.load_quietly().unwrap_or(snapshot), occasion, &summary.headline());
     Ok(summary)

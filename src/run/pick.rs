@@ -6,15 +6,15 @@ use crate::policy::trust::Trust;
 
 /// A node that is being worked on, or is about to be.
 #[derive(Clone, Copy)]
-pub struct Claim<'a> {
+pub struct Reservation<'a> {
     pub node: &'a Node,
     /// Its work is in a worktree of this run's, so it can be merged.
-    pub is_apart: bool,
+    pub is_in_checkout: bool,
     /// It is being done again after a conflict.
     pub is_solo: bool,
 }
 
-impl Claim<'_> {
+impl Reservation<'_> {
     /// A node that declares no files is given the benefit of the doubt, until it has had a conflict.
     pub fn excludes(self, other: Self) -> bool {
         let is_unbounded = self.node.files.is_empty() || other.node.files.is_empty();
@@ -24,14 +24,14 @@ impl Claim<'_> {
         if self.is_solo || other.is_solo {
             return overlaps || is_unbounded;
         }
-        overlaps && ![self, other].iter().all(|claim| claim.node.isolate && claim.is_apart)
+        overlaps && ![self, other].iter().all(|claim| claim.node.isolate && claim.is_in_checkout)
     }
 }
 
 /// The first `room` of `candidates` that exclude neither one another nor anything `running`.
 pub fn fitting<'a>(
-    candidates: impl Iterator<Item = Claim<'a>>,
-    mut running: Vec<Claim<'a>>,
+    candidates: impl Iterator<Item = Reservation<'a>>,
+    mut running: Vec<Reservation<'a>>,
     room: usize,
     mut is_affordable: impl FnMut(&Node) -> bool,
 ) -> Vec<&'a Node> {

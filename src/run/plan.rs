@@ -2,25 +2,25 @@
 
 use std::collections::HashSet;
 
-use super::Options;
-use super::crew::{self, Hand, Post, Rigour};
+use super::RunOptions;
 use super::executor::Executor;
+use super::node_executors::{self, ExecutorConfig, ExecutorQuery, Stages};
 use crate::model::{Attribute, Client, Id, Isolation, Kind, Node, Setting, Topology};
 use crate::policy::capability::{Capability, Registry};
-use crate::workspace::{Error, Result, Site, Snapshot, Workspace, check_live, registry};
+use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace, check_live, registry};
 
 const USUAL_JOBS: usize = 4;
 
-pub struct Plan {
+pub struct RunPlan {
     pub jobs: usize,
     /// `None` if attempts work in place.
-    pub site: Option<Site>,
+    pub git: Option<GitWorkdir>,
     /// `None` for the whole graph.
     pub shard: Option<Vec<Id>>,
     /// The nodes that are not done and may need a worker, wave by wave.
-    pub waves: Vec<Vec<(Id, Crew)>>,
+    pub waves: Vec<Vec<(Id, NodeExecutors)>>,
     /// Who may do the last review, and how, if there is to be one.
-    pub last_review: Option<(Vec<Hand>, Rigour)>,
+    pub last_review: Option<(Vec<ExecutorConfig>, Stages)>,
     pub registry: Registry,
     /// The executors that will be needed for certain.
     needed: HashSet<Executor>,
@@ -28,54 +28,60 @@ pub struct Plan {
 
 /// Those who may do one node, each with the stages that its work would go through, and those who may
 /// judge it.
-pub struct Crew {
-    pub doers: Vec<(Hand, Rigour)>,
-    pub judges: Vec<Hand>,
+pub struct NodeExecutors {
+    pub workers: Vec<(ExecutorConfig, Stages)>,
+    pub judges: Vec<ExecutorConfig>,
     pub capabilities: Vec<(String, Capability)>,
 }
 
-impl Crew {
+impl NodeExecutors {
     pub fn of(
         node: &Node,
         topology: &Topology,
         registry: &Registry,
-        Options { hiring, scrutiny, .. }: &Options,
+        RunOptions { executor_options, stage_flags, .. }: &RunOptions,
     ) -> Result<Self> {
         let capabilities = registry
             .of(topology, node)
             .map_err(|invalid| Error::bad_value(format!("node \"{}\"", node.id), invalid))?;
-        let post = Post { capabilities, ..Post::of(topology, Some(node)) };
-        let doers = hiring.doers(&post)?.into_iter().map(|hand| {
-            let rigour = Rigour::of(&hand.executor, &post, *scrutiny);
-            (hand, rigour)
+        let post = ExecutorQuery { capabilities, ..ExecutorQuery::of(topology, Some(node)) };
+        let workers = executor_options.workers(&post)?.into_iter().map(|config| {
+            let stages = Stages::of(&config.executor, &post, *stage_flags);
+            (config, stages)
         });
-        let (doers, judges) = (doers.collect(), hiring.roster(&Post::of(topology, Some(node)))?);
-        let crew = Self { doers, judges, capabilities: post.capabilities };
+        let (workers, judges) = (
+            workers.collect(),
+            executor_options.candidates(&ExecutorQuery::of(topology, Some(node)))?,
+        );
+        let node_executors = Self { workers, judges, capabilities: post.capabilities };
         // A node's own command is taken to cost nothing.
-        let asks_a_judge = crew
-            .doers
+        let asks_a_judge = node_executors
+            .workers
             .iter()
-            .any(|(_, rigour)| rigour.is_judged() || rigour.repair || rigour.score);
+            .any(|(_, stages)| stages.is_judged() || stages.repair || stages.score);
         if node.get(Attribute::Run).is_none() || asks_a_judge {
-            hiring.check_cost(&crew.judges)?;
+            executor_options.check_cost(&node_executors.judges)?;
         }
         if node.get(Attribute::Run).is_none() {
-            crew.doers
-                .iter()
-                .try_for_each(|(hand, _)| hiring.check_cost(std::slice::from_ref(hand)))?;
+            node_executors.workers.iter().try_for_each(|(config, _)| {
+                executor_options.check_cost(std::slice::from_ref(config))
+            })?;
         }
-        Ok(crew)
+        Ok(node_executors)
     }
 
-    fn needed(&self) -> impl Iterator<Item = &Hand> {
-        let is_judged = self.doers.iter().any(|(_, rigour)| rigour.is_judged());
-        self.doers.iter().map(|(hand, _)| hand).chain(self.judges.iter().filter(move |_| is_judged))
+    fn needed(&self) -> impl Iterator<Item = &ExecutorConfig> {
+        let is_judged = self.workers.iter().any(|(_, stages)| stages.is_judged());
+        self.workers
+            .iter()
+            .map(|(config, _)| config)
+            .chain(self.judges.iter().filter(move |_| is_judged))
     }
 }
 
-impl Plan {
-    pub fn new(workspace: &Workspace, snapshot: &Snapshot, options: &Options) -> Result<Self> {
-        let site = site(snapshot, options)?;
+impl RunPlan {
+    pub fn new(workspace: &Workspace, snapshot: &Snapshot, options: &RunOptions) -> Result<Self> {
+        let git = git(snapshot, options)?;
         let cap = snapshot
             .topology
             .settings
@@ -83,14 +89,14 @@ impl Plan {
             .map_or(usize::MAX, |cap| cap as usize);
         let usual =
             snapshot.topology.effort(None).map_or(USUAL_JOBS, |effort| effort.defaults().jobs);
-        let jobs = options.jobs.unwrap_or(if site.is_some() { usual.min(cap) } else { 1 });
+        let jobs = options.jobs.unwrap_or(if git.is_some() { usual.min(cap) } else { 1 });
         let shard =
             (!options.nodes.is_empty()).then(|| snapshot.find_all(&options.nodes)).transpose()?;
         shard.iter().flatten().try_for_each(|&at| check_live(snapshot.node(at)))?;
         let shard = shard.map(|nodes| snapshot.ids(nodes));
         let mut plan = Self {
             jobs,
-            site,
+            git,
             shard,
             waves: Vec::new(),
             last_review: None,
@@ -100,27 +106,34 @@ impl Plan {
 
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         for wave in snapshot.dag.waves(&snapshot.topology) {
-            let mut crews = Vec::new();
-            for (node, standing) in wave.into_iter().map(|at| (snapshot.node(at), assessment[at])) {
+            let mut executors_by_node = Vec::new();
+            for (node, assessed) in wave.into_iter().map(|at| (snapshot.node(at), assessment[at])) {
                 if plan.wants(&node.id)
-                    && standing.remains()
-                    && !node.is_set_aside()
+                    && assessed.remains()
+                    && !node.is_killed_or_blocked()
                     && node.command().is_some()
                 {
-                    let crew = Crew::of(node, &snapshot.topology, &plan.registry, options);
+                    let node_executors =
+                        NodeExecutors::of(node, &snapshot.topology, &plan.registry, options);
                     // A check, or a node that is only stale, needs a worker only if its gate is red.
-                    let is_work =
-                        node.kind == Kind::Task && !standing.needs_recheck && !standing.vouched;
-                    let Some(crew) = (if is_work { Some(crew?) } else { crew.ok() }) else {
+                    let is_work = node.kind == Kind::Task
+                        && !assessed.needs_recheck
+                        && !assessed.receipt_matches;
+                    let Some(node_executors) =
+                        (if is_work { Some(node_executors?) } else { node_executors.ok() })
+                    else {
                         continue;
                     };
                     plan.needed.extend(
-                        crew.needed().filter(|_| is_work).map(|hand| hand.executor.clone()),
+                        node_executors
+                            .needed()
+                            .filter(|_| is_work)
+                            .map(|config| config.executor.clone()),
                     );
-                    crews.push((node.id.clone(), crew));
+                    executors_by_node.push((node.id.clone(), node_executors));
                 }
             }
-            plan.waves.extend((!crews.is_empty()).then_some(crews));
+            plan.waves.extend((!executors_by_node.is_empty()).then_some(executors_by_node));
         }
         if plan.shard.is_none() && !snapshot.is_sealed(&assessment, &mut snapshot.keys())? {
             plan.last_review = plan.last_review(&snapshot.topology, options)?;
@@ -128,14 +141,14 @@ impl Plan {
                 plan.last_review
                     .iter()
                     .flat_map(|(judges, _)| judges)
-                    .map(|hand| hand.executor.clone()),
+                    .map(|config| config.executor.clone()),
             );
         }
-        if options.hiring.max_cost.is_some()
+        if options.executor_options.max_cost.is_some()
             && !plan.needed.is_empty()
             && !plan.needed.iter().any(Executor::reports_cost)
         {
-            return Err(crew::no_cost("each node's own command"));
+            return Err(node_executors::no_cost("each node's own command"));
         }
         Ok(plan)
     }
@@ -144,12 +157,12 @@ impl Plan {
     fn last_review(
         &self,
         topology: &Topology,
-        Options { hiring, scrutiny, .. }: &Options,
-    ) -> Result<Option<(Vec<Hand>, Rigour)>> {
-        let is_named = !hiring.clients.is_empty()
-            || !hiring.commands.is_empty()
+        RunOptions { executor_options, stage_flags, .. }: &RunOptions,
+    ) -> Result<Option<(Vec<ExecutorConfig>, Stages)>> {
+        let is_named = !executor_options.clients.is_empty()
+            || !executor_options.commands.is_empty()
             || topology.settings.get(Setting::Executor).is_some();
-        let is_asked = scrutiny.reviewers.is_some() || scrutiny.persona.is_some();
+        let is_asked = stage_flags.reviewers.is_some() || stage_flags.persona.is_some();
         let attempts =
             topology.nodes.iter().flat_map(Node::attempts).filter(|attempt| attempt.was_run());
         let mut worked: Vec<_> =
@@ -158,21 +171,23 @@ impl Plan {
             Client::ALL.iter().filter(|&&client| self.needed.contains(&Executor::Client(client))),
         );
 
-        let post = Post::of(topology, None);
+        let post = ExecutorQuery::of(topology, None);
         let mut judges = match is_named || (is_asked && worked.is_empty()) {
-            true => hiring.roster(&post)?,
+            true => executor_options.candidates(&post)?,
             false => Client::ALL
                 .iter()
                 .filter(|client| worked.contains(client))
-                .map(|&client| hiring.hand(Executor::Client(client), &post))
+                .map(|&client| executor_options.config(Executor::Client(client), &post))
                 .collect(),
         };
-        judges.retain(|judge| {
-            scrutiny.reviewers != Some(0) && (is_asked || judge.executor.is_agent())
+        judges.retain(|judge_config| {
+            stage_flags.reviewers != Some(0) && (is_asked || judge_config.executor.is_agent())
         });
-        hiring.check_cost(&judges)?;
-        let rigour = judges.first().map(|judge| Rigour::of(&judge.executor, &post, *scrutiny));
-        Ok(rigour.map(|rigour| (judges, Rigour { reviewers: rigour.reviewers.max(1), ..rigour })))
+        executor_options.check_cost(&judges)?;
+        let stages = judges
+            .first()
+            .map(|judge_config| Stages::of(&judge_config.executor, &post, *stage_flags));
+        Ok(stages.map(|stages| (judges, Stages { reviewers: stages.reviewers.max(1), ..stages })))
     }
 
     pub fn check_installed(&self) -> Result<()> {
@@ -180,7 +195,7 @@ impl Plan {
     }
 
     pub fn isolation(&self) -> Isolation {
-        if self.site.is_some() { Isolation::Worktree } else { Isolation::None }
+        if self.git.is_some() { Isolation::Worktree } else { Isolation::None }
     }
 
     pub fn wants(&self, id: &Id) -> bool {
@@ -188,9 +203,9 @@ impl Plan {
     }
 }
 
-fn site(snapshot: &Snapshot, options: &Options) -> Result<Option<Site>> {
+fn git(snapshot: &Snapshot, options: &RunOptions) -> Result<Option<GitWorkdir>> {
     snapshot.workdir()?;
-    let site = match (options.isolation, &options.emit) {
+    let git = match (options.isolation, &options.emit) {
         (Some(Isolation::None), Some(_)) => {
             return Err(Error::usage(
                 "work in place leaves no diffs to emit",
@@ -198,12 +213,12 @@ fn site(snapshot: &Snapshot, options: &Options) -> Result<Option<Site>> {
             ));
         }
         (Some(Isolation::None), None) => return Ok(None),
-        (Some(Isolation::Worktree), _) => snapshot.site_to("make worktrees")?,
-        (None, Some(_)) => snapshot.site_to("write diffs")?,
-        (None, None) => match snapshot.site() {
-            Some(site) => site,
+        (Some(Isolation::Worktree), _) => snapshot.require_git("make worktrees")?,
+        (None, Some(_)) => snapshot.require_git("write diffs")?,
+        (None, None) => match snapshot.git() {
+            Some(git) => git,
             None => return Ok(None),
         },
     };
-    site.refuse_submodules("work in place with --isolation none").map(|()| Some(site))
+    git.refuse_submodules("work in place with --isolation none").map(|()| Some(git))
 }

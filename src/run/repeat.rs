@@ -7,21 +7,23 @@ use askama::Template;
 use serde::Serialize;
 
 use super::backoff::{self, Backoff};
-use super::crew::Post;
 use super::dossier::manner;
-use super::executor::{Answer, Reply};
-use super::place::Place;
-use super::shop::{Shift, Shop, Task};
-use super::{Ending, Event, Hand, Hiring, Stage, Watcher};
+use super::env::{AgentEnv, AgentSession, TurnRequest};
+use super::executor::{Reply, TurnEnd};
+use super::node_executors::ExecutorQuery;
+use super::place::TurnDir;
+use super::{Event, ExecutorConfig, ExecutorOptions, RunEnding, Stage, Watcher};
 use crate::model::markdown::fenced;
 use crate::model::{Dollars, Pattern, Settings, Span, Topology, Usage, text};
 use crate::proof::{Digest, Scope, Tree};
 use crate::system::interrupt;
-use crate::workspace::{Cause, Error, ErrorKind, Gate, Result, new_yard, unless_interrupted};
+use crate::workspace::{
+    Error, ErrorKind, FailureReason, GateCommand, Result, new_temp_root, unless_interrupted,
+};
 
 const MOST_IDLE_ROUNDS: u32 = 3;
 
-pub struct Job<'a> {
+pub struct LoopOptions<'a> {
     pub prompt: &'a str,
     pub folder: &'a Path,
     pub gate: Option<&'a str>,
@@ -32,7 +34,7 @@ pub struct Job<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Round {
+pub struct LoopRound {
     pub round: u32,
     pub executor: String,
     pub changed: bool,
@@ -43,13 +45,13 @@ pub struct Round {
 }
 
 #[derive(Serialize)]
-pub struct Looped {
-    pub ending: Ending,
+pub struct LoopResult {
+    pub ending: RunEnding,
     /// Whether a gate has passed.
     pub proven: bool,
     pub why: String,
     pub next: Option<String>,
-    pub rounds: Vec<Round>,
+    pub rounds: Vec<LoopRound>,
     /// The end of the gate's last output.
     pub tail: String,
     #[serde(flatten)]
@@ -58,67 +60,72 @@ pub struct Looped {
 
 #[derive(Template)]
 #[template(path = "prompts/loop.md")]
-struct Prompt<'a> {
-    job: &'a Job<'a>,
+struct LoopPrompt<'a> {
+    job: &'a LoopOptions<'a>,
     round: u32,
     gate_says: &'a str,
     manner: String,
 }
 
-struct Loop<'a> {
-    job: &'a Job<'a>,
-    hiring: &'a Hiring,
-    shop: &'a Shop<'a>,
-    place: Place,
+struct LoopRunner<'a> {
+    job: &'a LoopOptions<'a>,
+    executor_options: &'a ExecutorOptions,
+    env: &'a AgentEnv<'a>,
+    place: TurnDir,
     backoff: Backoff,
-    rounds: Vec<Round>,
+    rounds: Vec<LoopRound>,
     tail: String,
     spent: Usage,
 }
 
 /// `reported` is told of each round as it ends.
 pub fn repeat(
-    job: &Job,
-    hiring: &Hiring,
+    job: &LoopOptions,
+    executor_options: &ExecutorOptions,
     watcher: &dyn Watcher,
-    reported: &dyn Fn(&Round),
-) -> Result<Looped> {
+    reported: &dyn Fn(&LoopRound),
+) -> Result<LoopResult> {
     let (began, settings) = (Instant::now(), Settings::default());
-    let hands = hiring.ready_roster(&Post { effort: hiring.effort, ..Post::plain(&settings) })?;
-    let (_deadline, yard) = (hiring.start_the_clock(), new_yard()?);
-    let shop = Shop::new(None, job.folder, yard.path(), hiring, watcher);
-    let place = Place::in_the_workdir(&shop, &yard.path().join("loop"))?;
+    let executors = executor_options.installed_candidates(&ExecutorQuery {
+        effort: executor_options.effort,
+        ..ExecutorQuery::plain(&settings)
+    })?;
+    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
+    let env = AgentEnv::new(None, job.folder, temp_root.path(), executor_options, watcher);
+    let place = TurnDir::in_the_workdir(&env, &temp_root.path().join("loop"))?;
     let (rounds, tail, spent) = Default::default();
-    let mut going = Loop {
+    let mut going = LoopRunner {
         job,
-        hiring,
-        shop: &shop,
+        executor_options,
+        env: &env,
         place,
-        backoff: Backoff::new(shop.patience),
+        backoff: Backoff::new(env.patience),
         rounds,
         tail,
         spent,
     };
 
     const AGAIN: &str = "the work so far is kept, so running it again goes on from there";
-    let (ending, why, next) = match going.go(&hands, reported) {
-        Ok(why) => (Ending::Done, why.into(), None),
+    let (ending, why, next) = match going.go(&executors, reported) {
+        Ok(why) => (RunEnding::Done, why.into(), None),
         Err(Error { kind, message, fix }) => match kind {
-            ErrorKind::Stuck => (Ending::Stuck, message, Some(fix)),
-            ErrorKind::Stopped => (Ending::Stopped, message, Some(fix)),
+            ErrorKind::Stuck => (RunEnding::Stuck, message, Some(fix)),
+            ErrorKind::Stopped => (RunEnding::Stopped, message, Some(fix)),
             ErrorKind::Interrupted if interrupt::signal().is_none() => {
-                (Ending::Stopped, "--max-time is up".into(), Some(AGAIN.into()))
+                (RunEnding::Stopped, "--max-time is up".into(), Some(AGAIN.into()))
             }
-            ErrorKind::Interrupted => {
-                (Ending::Interrupted, "a round may have been cut short".into(), Some(AGAIN.into()))
-            }
+            ErrorKind::Interrupted => (
+                RunEnding::Interrupted,
+                "a round may have been cut short".into(),
+                Some(AGAIN.into()),
+            ),
             kind => return Err(Error { kind, message, fix }),
         },
     };
     let usage = Usage { seconds: Some(began.elapsed().as_secs()), ..going.spent };
-    Ok(Looped {
+    Ok(LoopResult {
         ending,
-        proven: ending == Ending::Done && job.gate.is_some(),
+        proven: ending == RunEnding::Done && job.gate.is_some(),
         why,
         next,
         rounds: going.rounds,
@@ -127,8 +134,12 @@ pub fn repeat(
     })
 }
 
-impl Loop<'_> {
-    fn go(&mut self, hands: &[Hand], reported: &dyn Fn(&Round)) -> Result<&'static str> {
+impl LoopRunner<'_> {
+    fn go(
+        &mut self,
+        executors: &[ExecutorConfig],
+        reported: &dyn Fn(&LoopRound),
+    ) -> Result<&'static str> {
         if self.job.gate.is_some() && self.try_gate()?.is_none() {
             return Ok(
                 "the gate passed before any work, so none was done. If there is work, it cannot tell",
@@ -137,11 +148,11 @@ impl Loop<'_> {
         let (mut idle, mut turn_of) = (0, 0);
         for round in 1..=self.job.most_rounds.unwrap_or(u32::MAX) {
             let before = self.fingerprint()?;
-            let (reply, hand) = self.turn(hands, &mut turn_of, round)?;
+            let (reply, config) = self.turn(executors, &mut turn_of, round)?;
             let changed = self.fingerprint()? != before;
             let promise =
                 self.job.promise.map(|promise| squeezed(&format!("<promise>{promise}</promise>")));
-            let has_promised = reply.answer == Answer::Claim
+            let has_promised = reply.answer == TurnEnd::Claim
                 && promise.is_some_and(|promise| squeezed(&reply.message).contains(&promise));
             let (mut result, end) = match (self.job.gate, self.try_gate()?) {
                 (Some(_), None) => ("the gate passes".into(), Some("the gate passes")),
@@ -159,14 +170,14 @@ impl Loop<'_> {
                 _ => ("it has not promised".into(), None),
             };
             match &reply.answer {
-                Answer::GaveUp(why) => result += &format!("; it gave up: {why}"),
-                Answer::RanOut(why) => result += &format!("; {why}"),
-                Answer::TimedOut => result += &format!("; it timed out after {}", hand.limit),
+                TurnEnd::GaveUp(why) => result += &format!("; it gave up: {why}"),
+                TurnEnd::RanOut(why) => result += &format!("; {why}"),
+                TurnEnd::TimedOut => result += &format!("; it timed out after {}", config.limit),
                 _ => {}
             }
-            self.rounds.push(Round {
+            self.rounds.push(LoopRound {
                 round,
-                executor: hand.executor.name().into(),
+                executor: config.executor.name().into(),
                 changed,
                 result,
                 usage: reply.usage,
@@ -193,43 +204,44 @@ impl Loop<'_> {
     /// A fault is no round. It is waited out, or passed to the next executor.
     fn turn<'h>(
         &mut self,
-        hands: &'h [Hand],
+        executors: &'h [ExecutorConfig],
         turn_of: &mut usize,
         round: u32,
-    ) -> Result<(Reply, &'h Hand)> {
+    ) -> Result<(Reply, &'h ExecutorConfig)> {
         loop {
             let next_try = |nth: usize| {
                 self.backoff
-                    .next_try(&hands[nth % hands.len()].executor)
+                    .next_try(&executors[nth % executors.len()].executor)
                     .map(|moment| (moment, nth))
             };
-            let soonest = (*turn_of..*turn_of + hands.len())
+            let soonest = (*turn_of..*turn_of + executors.len())
                 .map(next_try)
                 .min_by_key(|next| next.ok().map_or((true, None), |(moment, _)| (false, moment)));
             let (moment, nth) = soonest.unwrap_or(Ok((None, 0))).map_err(|fault| {
                 Error::stopped(format!("the executor is out of order ({fault})"), fault.fix())
             })?;
             moment.into_iter().for_each(backoff::sleep_until);
-            let (hand, began) = (&hands[unless_interrupted(nth)? % hands.len()], Instant::now());
+            let (config, began) =
+                (&executors[unless_interrupted(nth)? % executors.len()], Instant::now());
             *turn_of = nth;
 
             let left = self
-                .hiring
+                .executor_options
                 .max_cost
                 .map(|most| most.less(self.spent.cost.unwrap_or(Dollars::NONE)));
-            let shift = Shift::new(self.shop, None, round, left, None);
-            let prompt = Prompt {
+            let session = AgentSession::new(self.env, None, round, left, None);
+            let prompt = LoopPrompt {
                 job: self.job,
                 round,
                 gate_says: &self.tail,
-                manner: manner(hand.effort, &[]),
+                manner: manner(config.effort, &[]),
             }
             .render()?
                 + "\n";
             let commands = Vec::from_iter(self.job.gate.map(String::from));
-            let mut reply = shift.turn(
-                hand,
-                &Task {
+            let mut reply = session.turn(
+                config,
+                &TurnRequest {
                     stage: Stage::Do,
                     place: &self.place,
                     prompt: &prompt,
@@ -241,36 +253,36 @@ impl Loop<'_> {
             self.spent.include(&reply.usage);
             reply.usage.seconds = Some(began.elapsed().as_secs());
             match &reply.answer {
-                Answer::Interrupted => return Err(Error::interrupted()),
-                Answer::OverBudget => {
+                TurnEnd::Interrupted => return Err(Error::interrupted()),
+                TurnEnd::OverBudget => {
                     return Err(Error::stopped(
                         "--max-cost is spent",
                         "run it again to go on, with a new allowance",
                     ));
                 }
-                Answer::Fault(fault) => {
-                    self.backoff.fault(&hand.executor, fault, began, Instant::now());
-                    self.shop.watcher.see(&Event::Notice {
-                        message: &format!("{}: {fault}", hand.executor.name()),
+                TurnEnd::Fault(fault) => {
+                    self.backoff.fault(&config.executor, fault, began, Instant::now());
+                    self.env.watcher.see(&Event::Notice {
+                        message: &format!("{}: {fault}", config.executor.name()),
                     });
                 }
                 _ => {
-                    self.backoff.clear(&hand.executor);
-                    return Ok((reply, hand));
+                    self.backoff.clear(&config.executor);
+                    return Ok((reply, config));
                 }
             }
         }
     }
 
     /// Why the gate fails, if there is one and it does.
-    fn try_gate(&mut self) -> Result<Option<Cause>> {
+    fn try_gate(&mut self) -> Result<Option<FailureReason>> {
         let Some(script) = self.job.gate else { return Ok(None) };
-        let run =
-            Gate { script: script.into(), limit: self.job.timeout }.run(self.job.folder, None);
+        let run = GateCommand { script: script.into(), limit: self.job.timeout }
+            .run(self.job.folder, None);
         let run =
             unless_interrupted(run.map_err(|error| Error::unreadable(self.job.folder, &error))?)?;
         self.tail.clone_from(&run.tail);
-        Ok(Cause::of_run(&run))
+        Ok(FailureReason::of_run(&run))
     }
 
     fn fingerprint(&self) -> Result<Digest> {

@@ -8,7 +8,7 @@ use crate::workspace::Snapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "&str")]
-pub enum Ending {
+pub enum RunEnding {
     Sealed,
     /// Every node of the shard is done.
     Done,
@@ -21,8 +21,8 @@ pub enum Ending {
 }
 
 #[derive(Serialize)]
-pub struct Summary {
-    pub ending: Ending,
+pub struct RunSummary {
+    pub ending: RunEnding,
     pub why: String,
     pub next: String,
     pub done: usize,
@@ -31,7 +31,7 @@ pub struct Summary {
     pub proven: Vec<Id>,
     pub attempts: usize,
     /// The nodes that need a person. Those that only wait for them are not listed.
-    pub stuck: Vec<Stuck>,
+    pub stuck: Vec<StuckNode>,
     pub killed: Vec<Id>,
     /// How many patches `--emit` wrote.
     pub emitted: Option<usize>,
@@ -40,32 +40,32 @@ pub struct Summary {
 }
 
 #[derive(Serialize)]
-pub struct Stuck {
+pub struct StuckNode {
     pub id: Id,
     pub state: State,
     pub why: String,
     pub next: String,
 }
 
-impl From<Ending> for &str {
-    fn from(ending: Ending) -> Self {
+impl From<RunEnding> for &str {
+    fn from(ending: RunEnding) -> Self {
         ["sealed", "done", "stuck", "stopped", "interrupted", "failed"][ending as usize]
     }
 }
 
-impl Summary {
+impl RunSummary {
     /// A sentence that is fit to be spoken.
     pub fn headline(&self) -> String {
         let count =
             format!("{}, with {} of {} done", <&str>::from(self.ending), self.done, self.total);
         match self.ending {
-            Ending::Sealed | Ending::Done => count,
+            RunEnding::Sealed | RunEnding::Done => count,
             _ => format!("{count}: {}", self.why),
         }
     }
 }
 
-impl Stuck {
+impl StuckNode {
     /// `left` is why the run left the node alone, if it did.
     pub fn new(
         snapshot: &Snapshot,

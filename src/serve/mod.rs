@@ -19,7 +19,7 @@ use axum::{Router, middleware};
 
 use crate::model::text;
 use crate::workspace::{Error, Result, Workspace};
-use view::View;
+use view::PageCache;
 
 const USUAL_PORT: u16 = 7411;
 const LOG_TAIL_BYTES: u64 = 32 << 10;
@@ -27,28 +27,28 @@ const LOG_BYTES: u64 = 16 << 20;
 /// Tells the viewer that there is a server to ask.
 const MARK: &str = "<meta name=\"generator\" content=\"topo serve\">\n";
 
-pub struct Server {
+pub struct PageServer {
     listener: TcpListener,
     address: SocketAddr,
-    site: Site,
+    state: ServerState,
 }
 
-struct Site {
+struct ServerState {
     workspace: Workspace,
-    view: Mutex<View>,
+    view: Mutex<PageCache>,
 }
 
-type Shared = State<Arc<Site>>;
+type Shared = State<Arc<ServerState>>;
 type Parameters = Query<HashMap<String, String>>;
 
-impl Server {
+impl PageServer {
     pub fn bind(workspace: Workspace, port: Option<u16>) -> Result<Self> {
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         let listener = port
             .map_or_else(|| bind(USUAL_PORT).or_else(|_| bind(0)), bind)
             .map_err(cannot_serve)?;
-        let site = Site { view: Mutex::new(View::new(&workspace)), workspace };
-        Ok(Self { address: listener.local_addr().map_err(cannot_serve)?, listener, site })
+        let state = ServerState { view: Mutex::new(PageCache::new(&workspace)), workspace };
+        Ok(Self { address: listener.local_addr().map_err(cannot_serve)?, listener, state })
     }
 
     pub fn url(&self) -> String {
@@ -64,7 +64,7 @@ impl Server {
             .route("/log/{id}", get(log))
             .route("/favicon.ico", get(StatusCode::NO_CONTENT))
             .layer(middleware::from_fn(guard::guard))
-            .with_state(Arc::new(self.site));
+            .with_state(Arc::new(self.state));
         let serve = async {
             self.listener.set_nonblocking(true)?;
             axum::serve(tokio::net::TcpListener::from_std(self.listener)?, routes).await
@@ -80,19 +80,19 @@ fn cannot_serve(error: io::Error) -> Error {
 
 /// Answers from the view, on a thread that may wait for the disk.
 async fn answer(
-    State(site): Shared,
-    respond: impl FnOnce(&Workspace, &mut View) -> Response + Send + 'static,
+    State(state): Shared,
+    respond: impl FnOnce(&Workspace, &mut PageCache) -> Response + Send + 'static,
 ) -> Response {
     let work = move || {
-        respond(&site.workspace, &mut site.view.lock().unwrap_or_else(PoisonError::into_inner))
+        respond(&state.workspace, &mut state.view.lock().unwrap_or_else(PoisonError::into_inner))
     };
     tokio::task::spawn_blocking(work)
         .await
         .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
-async fn page(site: Shared) -> Response {
-    answer(site, |workspace, view| {
+async fn page(state: Shared) -> Response {
+    answer(state, |workspace, view| {
         view.refresh(workspace);
         Html(view.look.page.clone() + MARK).into_response()
     })
@@ -100,8 +100,8 @@ async fn page(site: Shared) -> Response {
 }
 
 /// No content, if the version named in `since` is still the latest.
-async fn state(site: Shared, Query(parameters): Parameters) -> Response {
-    answer(site, move |workspace, view| {
+async fn state(state: Shared, Query(parameters): Parameters) -> Response {
+    answer(state, move |workspace, view| {
         view.refresh(workspace);
         match parameters.get("since") == Some(&view.version) {
             true => StatusCode::NO_CONTENT.into_response(),
@@ -113,10 +113,10 @@ async fn state(site: Shared, Query(parameters): Parameters) -> Response {
     .await
 }
 
-async fn spec(site: Shared, Path(id): Path<String>) -> Response {
+async fn spec(state: Shared, Path(id): Path<String>) -> Response {
     const NONE: &str =
         "This node has no spec that is a Markdown or text file inside the project.\n";
-    answer(site, move |workspace, view| {
+    answer(state, move |workspace, view| {
         view.refresh(workspace);
         workspace
             .read_spec(&view.look.snapshot, &id)
@@ -127,10 +127,10 @@ async fn spec(site: Shared, Path(id): Path<String>) -> Response {
 }
 
 /// With `tail`, only the end. No content, if the node's gate has no log.
-async fn log(site: Shared, Path(id): Path<String>, Query(parameters): Parameters) -> Response {
+async fn log(state: Shared, Path(id): Path<String>, Query(parameters): Parameters) -> Response {
     let Ok(id) = id.parse() else { return StatusCode::NOT_FOUND.into_response() };
     let most = if parameters.contains_key("tail") { LOG_TAIL_BYTES } else { LOG_BYTES };
-    answer(site, move |workspace, _| {
+    answer(state, move |workspace, _| {
         workspace
             .read_log(&id, most)
             .map(|log| text::printable(&log))

@@ -7,14 +7,14 @@ use serde::Serialize;
 use crate::document::Excerpt;
 use crate::model::{Id, State, text};
 use crate::policy::ideal::Phase;
-use crate::proof::Stamp;
-use crate::workspace::{Assessed, Error, ErrorKind, Look, Result, Snapshot, Workspace};
+use crate::proof::ChangeStamp;
+use crate::workspace::{Error, ErrorKind, GraphAssessment, PageState, Result, Snapshot, Workspace};
 
 const MOST_ERRORS: usize = 100;
 
-pub struct View {
-    pub look: Look,
-    /// A [`Report`], as JSON.
+pub struct PageCache {
+    pub look: PageState,
+    /// A [`LiveState`], as JSON.
     pub report: String,
     pub version: String,
     /// Taken before the look, so that a change during it is not missed.
@@ -26,18 +26,18 @@ pub struct View {
 
 /// What the server knows and the file does not. `assets/viewer/live.js` reads it.
 #[derive(Default, Serialize)]
-struct Report {
+struct LiveState {
     version: String,
     /// The version of the page that this goes with.
     page: String,
     complete: bool,
     phase: Option<Phase>,
     errors: Vec<String>,
-    nodes: BTreeMap<Id, Entry>,
+    nodes: BTreeMap<Id, LiveNode>,
 }
 
 #[derive(Serialize)]
-struct Entry {
+struct LiveNode {
     state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     agent: Option<String>,
@@ -52,18 +52,18 @@ struct Entry {
     changed: Vec<String>,
 }
 
-impl View {
+impl PageCache {
     pub fn new(workspace: &Workspace) -> Self {
         let look = workspace.look();
-        let failed = |error: &Error| Report { errors: describe(error), ..Report::default() };
+        let failed = |error: &Error| LiveState { errors: describe(error), ..LiveState::default() };
         let mut report = match &look.assessed {
             Ok(assessed) => report_on(workspace, &look.snapshot, assessed)
                 .unwrap_or_else(|error| failed(&error)),
             Err(error) => failed(error),
         };
-        let as_json = |report: &Report| serde_json::to_string(report).unwrap_or_default();
-        report.page = Stamp::new(&look.page).finish();
-        report.version = Stamp::new(as_json(&report)).finish();
+        let as_json = |report: &LiveState| serde_json::to_string(report).unwrap_or_default();
+        report.page = ChangeStamp::new(&look.page).finish();
+        report.version = ChangeStamp::new(as_json(&report)).finish();
         Self {
             look,
             report: as_json(&report),
@@ -82,19 +82,23 @@ impl View {
     }
 }
 
-fn report_on(workspace: &Workspace, snapshot: &Snapshot, assessed: &Assessed) -> Result<Report> {
-    let Assessed { assessment, is_sealed } = assessed;
+fn report_on(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    assessed: &GraphAssessment,
+) -> Result<LiveState> {
+    let GraphAssessment { assessment, is_sealed } = assessed;
     let running = workspace.running_gates();
     // Keys are lazy: only the files behind a stale node are read again, to say which changed.
     let mut keys = snapshot.keys();
-    let mut report = Report {
+    let mut report = LiveState {
         complete: *is_sealed,
         phase: workspace.course(snapshot, assessment, *is_sealed).map(|course| course.phase),
-        ..Report::default()
+        ..LiveState::default()
     };
     for (at, node) in snapshot.topology.nodes.iter().enumerate() {
         let changes = snapshot.changes(assessment, &mut keys, at)?;
-        let entry = Entry {
+        let entry = LiveNode {
             state: assessment[at].state,
             agent: snapshot.leases.get(&node.id).map(|lease| lease.agent.clone()),
             checking: running.contains(node.id.as_str()),

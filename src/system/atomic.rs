@@ -5,19 +5,19 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// New contents, safely on disk, that have not yet taken the target's place.
-pub struct Staged<'a> {
+pub struct StagedFile<'a> {
     scratch: PathBuf,
     target: &'a Path,
 }
 
 /// Writes `bytes` to a file in `scratch_dir`, which must be on the target's file system. The
 /// caller must hold a lock, since the name is fixed: that way crashes leave no growing litter.
-pub fn stage<'a>(target: &'a Path, bytes: &[u8], scratch_dir: &Path) -> io::Result<Staged<'a>> {
+pub fn stage<'a>(target: &'a Path, bytes: &[u8], scratch_dir: &Path) -> io::Result<StagedFile<'a>> {
     let permissions = fs::metadata(target).ok().map(|metadata| metadata.permissions());
     if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
     }
-    let staged = Staged { scratch: scratch_dir.join("staged"), target };
+    let staged = StagedFile { scratch: scratch_dir.join("staged"), target };
     let _ = fs::remove_file(&staged.scratch);
     let mut file = File::create_new(&staged.scratch)?;
     if let Some(permissions) = permissions {
@@ -28,7 +28,7 @@ pub fn stage<'a>(target: &'a Path, bytes: &[u8], scratch_dir: &Path) -> io::Resu
     Ok(staged)
 }
 
-impl Staged<'_> {
+impl StagedFile<'_> {
     pub fn commit(self) -> io::Result<()> {
         fs::rename(&self.scratch, self.target)?;
         // Some file systems cannot sync a folder. The rename has happened either way.
@@ -37,7 +37,7 @@ impl Staged<'_> {
     }
 }
 
-impl Drop for Staged<'_> {
+impl Drop for StagedFile<'_> {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.scratch);
     }

@@ -13,9 +13,9 @@ use super::ordinary;
 pub struct Lock(File);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Share {
-    WithNobody,
-    WithReaders,
+pub enum LockMode {
+    Exclusive,
+    Shared,
 }
 
 impl Lock {
@@ -30,13 +30,13 @@ impl Lock {
     }
 
     /// Locks a file or folder that exists, unless that would mean waiting.
-    pub fn try_acquire(path: &Path, share: Share) -> io::Result<Option<Self>> {
+    pub fn try_acquire(path: &Path, share: LockMode) -> io::Result<Option<Self>> {
         // NFS wants a file open for writing before it will lock it alone.
         let file =
             File::options().read(true).append(true).open(path).or_else(|_| File::open(path))?;
         let locked = match share {
-            Share::WithNobody => file.try_lock(),
-            Share::WithReaders => file.try_lock_shared(),
+            LockMode::Exclusive => file.try_lock(),
+            LockMode::Shared => file.try_lock_shared(),
         };
         match locked {
             Ok(()) => Ok(Some(Self(file))),
@@ -48,7 +48,7 @@ impl Lock {
     /// Whether someone holds it alone.
     pub fn is_held(path: &Path) -> bool {
         (path.is_file() || path.is_dir())
-            && matches!(Self::try_acquire(path, Share::WithReaders), Ok(None))
+            && matches!(Self::try_acquire(path, LockMode::Shared), Ok(None))
     }
 }
 
@@ -60,13 +60,13 @@ impl Drop for Lock {
 }
 
 /// A file that says that something is going on, for as long as this value and its process live.
-pub struct Beacon {
+pub struct RunningMarker {
     path: PathBuf,
     _lock: Lock,
 }
 
-impl Beacon {
-    pub fn light(path: PathBuf) -> io::Result<Self> {
+impl RunningMarker {
+    pub fn create(path: PathBuf) -> io::Result<Self> {
         path.parent().map(fs::create_dir_all).transpose()?;
         let file = ordinary::append(&path)?;
         file.lock_shared()?;
@@ -74,12 +74,12 @@ impl Beacon {
     }
 
     /// A file that a killed process left behind is not lit.
-    pub fn is_lit(path: &Path) -> bool {
+    pub fn is_live(path: &Path) -> bool {
         path.is_file() && File::open(path).is_ok_and(|file| file.try_lock().is_err())
     }
 }
 
-impl Drop for Beacon {
+impl Drop for RunningMarker {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

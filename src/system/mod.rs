@@ -11,7 +11,7 @@ mod orphans;
 mod output;
 pub mod paths;
 pub mod process;
-mod yard;
+mod temp_root;
 
-pub use lock::{Beacon, Lock, Share};
-pub use yard::Yard;
+pub use lock::{Lock, LockMode, RunningMarker};
+pub use temp_root::TempRoot;

@@ -7,13 +7,13 @@ use std::io::Write;
 const LOG_BYTES: usize = 8 << 20;
 const TAIL_BYTES: usize = 64 << 10;
 
-pub struct Output {
+pub struct OutputLog {
     log: Option<File>,
     total: usize,
     tail: Vec<u8>,
 }
 
-impl Output {
+impl OutputLog {
     pub fn new(log: Option<File>) -> Self {
         Self { log, total: 0, tail: Vec::new() }
     }

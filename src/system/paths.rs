@@ -110,13 +110,13 @@ pub mod any_bytes {
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
         #[derive(Deserialize)]
         #[serde(untagged)]
-        enum Spelling {
+        enum JsonPath {
             Text(String),
             Bytes(Vec<u8>),
         }
-        Ok(match Spelling::deserialize(from)? {
-            Spelling::Text(text) => text.into(),
-            Spelling::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        Ok(match JsonPath::deserialize(from)? {
+            JsonPath::Text(text) => text.into(),
+            JsonPath::Bytes(bytes) => OsString::from_vec(bytes).into(),
         })
     }
 }

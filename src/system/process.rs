@@ -14,7 +14,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::output::Output;
+use super::output::OutputLog;
 use super::{interrupt, memory, orphans, paths};
 
 /// How long a group has between being asked to stop and being killed.
@@ -25,7 +25,7 @@ const DRAIN: Duration = Duration::from_millis(200);
 const TICK: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum ProcessEnd {
     Exited(i32),
     Signalled(i32),
     TimedOut,
@@ -33,8 +33,8 @@ pub enum Ending {
 }
 
 #[derive(Clone, Debug)]
-pub struct Finished {
-    pub ending: Ending,
+pub struct ProcessOutput {
+    pub ending: ProcessEnd,
     /// The end of stdout and stderr, as they were interleaved.
     pub tail: String,
     pub took: Duration,
@@ -77,8 +77,8 @@ pub fn program(program: &Path, folder: &Path) -> Command {
 }
 
 /// Lets [`Yard::sweep`](super::Yard::sweep) find this command's processes apart from all others.
-pub fn mark(command: &mut Command, corner: &Path) {
-    command.env(orphans::VARIABLE, corner);
+pub fn mark(command: &mut Command, scratch_dir: &Path) {
+    command.env(orphans::VARIABLE, scratch_dir);
 }
 
 /// `bytes` as a file to read from, so that a child that ignores its input blocks nobody.
@@ -94,7 +94,7 @@ pub fn shell(
     folder: &Path,
     limit: Duration,
     log: Option<File>,
-) -> io::Result<Finished> {
+) -> io::Result<ProcessOutput> {
     Supervision { log, ..Supervision::within(limit) }.run(script(text, folder))
 }
 
@@ -111,7 +111,7 @@ impl<'a> Supervision<'a> {
     }
 
     /// `command` must come from [`script`] or [`program`].
-    pub fn run(self, command: Command) -> io::Result<Finished> {
+    pub fn run(self, command: Command) -> io::Result<ProcessOutput> {
         let (started, limit, stop_with) = (Instant::now(), self.limit, self.stop_with);
         let grace = self.grace;
         let mut group = self.spawn(command)?;
@@ -119,10 +119,10 @@ impl<'a> Supervision<'a> {
         let mut ending = None;
         while ending.is_none() && !group.leader_has_exited() {
             if let Some(signal) = interrupt::received().filter(|_| started.elapsed() >= grace) {
-                ending = Some(Ending::Interrupted);
+                ending = Some(ProcessEnd::Interrupted);
                 group.stop(stop_with.unwrap_or(signal));
             } else if started.elapsed() >= limit || group.is_unwanted {
-                ending = Some(Ending::TimedOut);
+                ending = Some(ProcessEnd::TimedOut);
                 group.stop(stop_with.unwrap_or(Signal::TERM));
             } else {
                 group.read();
@@ -140,17 +140,17 @@ impl<'a> Supervision<'a> {
         let status = group.child.wait()?;
 
         // A gate that is being stopped may well exit 0. That is not a pass.
-        let ending = interrupt::received().map(|_| Ending::Interrupted).or(ending).unwrap_or(
+        let ending = interrupt::received().map(|_| ProcessEnd::Interrupted).or(ending).unwrap_or(
             match status.code() {
-                Some(code) => Ending::Exited(code),
-                None => Ending::Signalled(status.signal().unwrap_or_default()),
+                Some(code) => ProcessEnd::Exited(code),
+                None => ProcessEnd::Signalled(status.signal().unwrap_or_default()),
             },
         );
-        Ok(Finished { ending, tail: group.output.finish(), took, leaked })
+        Ok(ProcessOutput { ending, tail: group.output.finish(), took, leaked })
     }
 
     /// Takes the command, whose ends of the pipes have to be closed before ours can see an end.
-    fn spawn(self, mut command: Command) -> io::Result<Group<'a>> {
+    fn spawn(self, mut command: Command) -> io::Result<ProcessGroup<'a>> {
         let (stdout, writer) = io::pipe()?;
         // One pipe keeps the two streams in their true order, but a listener needs them apart.
         let (stderr, error_writer) = match self.listener {
@@ -161,10 +161,10 @@ impl<'a> Supervision<'a> {
             command.stdin(as_input(input.as_bytes())?);
         }
         command.stdout(writer).stderr(error_writer);
-        Ok(Group {
+        Ok(ProcessGroup {
             child: memory::with_huge_pages_as_found(|| command.spawn())?,
             pipes: [Some(stdout), stderr],
-            output: Output::new(self.log),
+            output: OutputLog::new(self.log),
             listener: self.listener,
             is_unwanted: false,
             pause: Duration::from_micros(50),
@@ -172,17 +172,17 @@ impl<'a> Supervision<'a> {
     }
 }
 
-struct Group<'a> {
+struct ProcessGroup<'a> {
     child: Child,
     /// Stdout and stderr. Each is `None` once every writer has closed it.
     pipes: [Option<PipeReader>; 2],
-    output: Output,
+    output: OutputLog,
     listener: Option<Listener<'a>>,
     is_unwanted: bool,
     pause: Duration,
 }
 
-impl Group<'_> {
+impl ProcessGroup<'_> {
     fn leader_has_exited(&self) -> bool {
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         !matches!(

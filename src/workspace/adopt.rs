@@ -1,22 +1,23 @@
 //! Converting a file whose "done" is typed into one where it is proven.
 
-use super::transaction::Purpose;
+use super::transaction::UpdateKind;
 use super::{
-    Error, Gateless, Result, Running, Snapshot, Verdict, Workspace, edit, workdir_setting,
+    Error, GateResult, GateSettings, NodesWithoutGate, Result, Snapshot, Workspace, edit,
+    workdir_setting,
 };
 use crate::model::{FORMAT_VERSION, Id, Setting, Tombstone, text};
 
-pub struct Adopted {
+pub struct AdoptResult {
     pub dropped: Vec<Id>,
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<GateResult>,
     pub snapshot: Snapshot,
 }
 
 impl Workspace {
     /// Requires proof from now on, puts in the viewer, and runs the gates of what is called done.
     /// With `drop_finished`, what is called done and has no gate is removed.
-    pub fn adopt(&self, drop_finished: bool, running: &mut Running) -> Result<Adopted> {
-        let saved = self.update(Purpose::Render, |before, draft| {
+    pub fn adopt(&self, drop_finished: bool, running: &mut GateSettings) -> Result<AdoptResult> {
+        let saved = self.update(UpdateKind::Render, |before, draft| {
             let workdir = before.scope.workdir()?;
             let settings = &mut draft.topology.settings;
             if self.workdir.is_some() || settings.get(Setting::Workdir).is_none() {
@@ -25,8 +26,9 @@ impl Workspace {
             settings.set(Setting::Version, &FORMAT_VERSION.to_string());
             settings.set(Setting::Proof, "required");
 
-            let Gateless { mut open, finished, .. } = Gateless::of(&before.topology);
-            open.retain(|&at| !before.node(at).is_set_aside());
+            let NodesWithoutGate { mut open, finished, .. } =
+                NodesWithoutGate::of(&before.topology);
+            open.retain(|&at| !before.node(at).is_killed_or_blocked());
             refuse_gateless(before, &open, if drop_finished { &[] } else { &finished })?;
             edit::take_out(before, &finished, draft);
             // With nothing spent there is nothing to remember, and its plan may yet reopen it.
@@ -38,7 +40,7 @@ impl Workspace {
             Ok(before.ids(finished))
         })?;
         let (verdicts, snapshot) = self.verify_stale(running)?;
-        Ok(Adopted { dropped: saved.value, verdicts, snapshot })
+        Ok(AdoptResult { dropped: saved.value, verdicts, snapshot })
     }
 }
 

@@ -1,9 +1,9 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
 use super::{Result, Snapshot};
-use crate::model::{Attempt, Attribute, Hold, Kind, Node, Outcome, Score, State, text};
+use crate::model::{AttemptRecord, Attribute, Hold, Kind, Node, Outcome, Score, State, text};
 use crate::policy::budget::Budget;
-use crate::proof::{self, Assessment, Change, Keys, Standing, gate_digest};
+use crate::proof::{self, Assessment, Change, Keys, NodeAssessment, gate_digest};
 
 impl Snapshot {
     /// What has changed since the node's receipt.
@@ -14,7 +14,10 @@ impl Snapshot {
         at: usize,
     ) -> Result<Vec<Change>> {
         let node = self.node(at);
-        match node.receipt().filter(|_| !assessment[at].vouched && !node.is_set_aside()) {
+        match node
+            .receipt()
+            .filter(|_| !assessment[at].receipt_matches && !node.is_killed_or_blocked())
+        {
             Some(receipt) => Ok(proof::changes(node, receipt, &keys.receipt(at)?)),
             None => Ok(Vec::new()),
         }
@@ -22,7 +25,7 @@ impl Snapshot {
 
     /// `changes` are those since the node's receipt, if the caller has worked them out.
     pub fn why(&self, assessment: &Assessment, at: usize, changes: &[Change]) -> String {
-        let (node, standing) = (self.node(at), &assessment[at]);
+        let (node, assessed) = (self.node(at), &assessment[at]);
         let reason = |word: &str| {
             node.get(Attribute::Reason)
                 .map_or(format!("its author {word} it"), |reason| format!("{word}: {reason}"))
@@ -39,7 +42,7 @@ impl Snapshot {
             if changes.is_empty() { String::new() } else { format!(": {}", text::some(changes)) };
         let attempts = Budget::of_attempts(&self.topology, node);
 
-        let why = match (standing.state, standing.hold) {
+        let why = match (assessed.state, assessed.hold) {
             (State::Killed, _) => return reason("killed"),
             (_, Some(Hold::Blocked)) => reason("blocked"),
             (_, Some(Hold::Approval)) if node.receipt().is_some() => {
@@ -66,7 +69,7 @@ impl Snapshot {
                     None => format!("leased to {} until {:.0}", lease.agent, lease.expires),
                 })
                 .unwrap_or_default(),
-            (State::Stale, _) if standing.vouched => "its receipt still matches".into(),
+            (State::Stale, _) if assessed.receipt_matches => "its receipt still matches".into(),
             (State::Stale, _) => format!(
                 "it was proven, and since then{}",
                 if since.is_empty() { " something changed" } else { &since }
@@ -82,13 +85,13 @@ impl Snapshot {
                 None => "nothing stands in its way".into(),
             },
         };
-        if standing.unblocked { why } else { format!("{why}; it needs {}", needs()) }
+        if assessed.unblocked { why } else { format!("{why}; it needs {}", needs()) }
     }
 
     pub fn next_command(&self, assessment: &Assessment, at: usize) -> Option<String> {
-        let (node, standing) = (self.node(at), &assessment[at]);
+        let (node, assessed) = (self.node(at), &assessment[at]);
         let (id, is_imported) = (&node.id, node.imports().next().is_some());
-        Some(match (standing.state, standing.hold) {
+        Some(match (assessed.state, assessed.hold) {
             (State::Done | State::Killed, _) => return None,
             (_, Some(hold)) => way_out(node, hold),
             (State::Waiting, _) => {
@@ -123,7 +126,7 @@ impl Snapshot {
             let is_dead = |dep: usize| {
                 assessment
                     .get(dep)
-                    .map_or(stranded[dep], |standing| standing.state == State::Killed)
+                    .map_or(stranded[dep], |assessed| assessed.state == State::Killed)
             };
             stranded[vertex] = self.dag.before(vertex).any(is_dead);
         }
@@ -140,18 +143,18 @@ impl Snapshot {
             Some("topo add ID --files PATHS --verify 'COMMAND'")
         } else if assessment.all_done() {
             Some("topo seal")
-        } else if assessment.iter().any(Standing::is_due) {
+        } else if assessment.iter().any(NodeAssessment::is_due) {
             Some("topo verify --stale")
         } else {
             assessment
                 .iter()
-                .any(|standing| standing.state == State::Ready)
+                .any(|assessed| assessed.state == State::Ready)
                 .then_some("topo next --agent NAME")
         }
     }
 }
 
-fn is_more_than_a_gate(attempt: &Attempt) -> bool {
+fn is_more_than_a_gate(attempt: &AttemptRecord) -> bool {
     attempt.was_run() || matches!(attempt.outcome.parse(), Ok(Outcome::GaveUp | Outcome::Refuted))
 }
 

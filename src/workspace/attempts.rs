@@ -5,14 +5,17 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::ledger::{self, Entry};
-use super::prover::{Goal, Keep, Prover};
+use super::ledger::{self, PendingResult};
+use super::prover::{GateRunner, GateSelection, Persist};
 use super::scores::brief_reason;
 use super::transaction::Draft;
-use super::{Cause, Result, Ruling, Running, Snapshot, Survey, Verdict, Workspace, now};
+use super::{
+    BaseBuilder, FailureReason, GateResult, GateSettings, GateStatus, Result, Snapshot, Workspace,
+    now,
+};
 use crate::model::{
-    Attempt, Attribute, Colour, Failure, Hold, Id, Kind, Lease, Node, Outcome, Record, Sight,
-    State, Status, Usage,
+    AttemptRecord, Attribute, Colour, Failure, Hold, Id, Kind, Lease, Node, Observation, Outcome,
+    Record, State, Status, Usage,
 };
 use crate::proof::{gate_digest, pins, seal};
 
@@ -25,15 +28,15 @@ pub struct Worker<'a> {
 
 /// Why an attempt failed.
 #[derive(Clone, Debug)]
-pub struct Setback {
+pub struct AttemptFailure {
     pub outcome: Outcome,
     pub cause: String,
     pub tail: String,
 }
 
 /// The nodes that a run would like to begin.
-pub struct Opening {
-    pub nodes: HashMap<Id, Terms>,
+pub struct StartRequest {
+    pub nodes: HashMap<Id, StartOptions>,
     /// The lock that the run's leases end with.
     pub runner: PathBuf,
     pub in_place: bool,
@@ -42,22 +45,22 @@ pub struct Opening {
 }
 
 #[derive(Default)]
-pub struct Terms {
+pub struct StartOptions {
     pub agent: String,
     pub is_reviewed: bool,
 }
 
-pub struct Opened {
-    pub starts: HashMap<Id, Start>,
+pub struct StartedNodes {
+    pub starts: HashMap<Id, StartResult>,
     pub base: Option<String>,
     pub snapshot: Snapshot,
 }
 
 /// What the gate said before any worker did.
-pub enum Start {
+pub enum StartResult {
     /// It is leased, and needs a worker.
     Work {
-        verdict: Verdict,
+        verdict: GateResult,
         /// For work in place whose gate proves nothing without a change: the tree's digest.
         fingerprint: Option<String>,
     },
@@ -65,13 +68,13 @@ pub enum Start {
     Green,
     Hollow,
     /// No worker could help.
-    Hopeless(Cause),
+    CannotPass(FailureReason),
     /// Only its gate was wanted, or someone else got to it first.
     Passed,
 }
 
-pub enum Close<'a> {
-    Failed(&'a Setback),
+pub enum AttemptEnd<'a> {
+    Failed(&'a AttemptFailure),
     /// With the reason, if the hold does not say it all.
     Held(Hold, &'a str),
     /// It is not counted, and the worker may have done something.
@@ -80,7 +83,7 @@ pub enum Close<'a> {
     NotBegun,
 }
 
-impl Setback {
+impl AttemptFailure {
     pub fn new(outcome: Outcome, cause: impl Into<String>) -> Self {
         Self { outcome, cause: cause.into(), tail: String::new() }
     }
@@ -88,7 +91,7 @@ impl Setback {
 
 impl Worker<'_> {
     pub(super) fn attempt(self, outcome: Outcome) -> Record {
-        Record::Attempt(Attempt {
+        Record::Attempt(AttemptRecord {
             outcome: outcome.to_string(),
             agent: self.agent.map(str::to_owned),
             at: Some(now()),
@@ -101,8 +104,8 @@ impl Worker<'_> {
 pub(super) fn green_is_proof(node: &Node) -> bool {
     let gate = gate_digest(node);
     node.kind == Kind::Check
-        || node.has_seen(Sight::Proven, &gate)
-        || node.has_seen(Sight::Red, &gate)
+        || node.has_observed(Observation::Proven, &gate)
+        || node.has_observed(Observation::Red, &gate)
 }
 
 pub(super) fn fingerprint(snapshot: &Snapshot) -> Result<String> {
@@ -111,7 +114,7 @@ pub(super) fn fingerprint(snapshot: &Snapshot) -> Result<String> {
 
 /// For work in place: how anything protected differs from its pin. Another node's file may, if it is
 /// for this node or one at work to write.
-pub(super) fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<Cause>> {
+pub(super) fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<FailureReason>> {
     let (nodes, mut tree, mut changes) = (&snapshot.topology.nodes, snapshot.tree(), Vec::new());
     let at_work = nodes.iter().filter(|other| snapshot.leases.contains_key(&other.id));
     let written: Vec<_> = at_work.chain([node]).flat_map(|writer| &writer.files).collect();
@@ -126,22 +129,24 @@ pub(super) fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<Cau
             }
         }
     }
-    Ok((!changes.is_empty()).then_some(Cause::Protected(changes)))
+    Ok((!changes.is_empty()).then_some(FailureReason::Protected(changes)))
 }
 
 impl Workspace {
-    /// Runs the nodes' gates, and leases those that need a worker. With a `survey`, it also returns the
+    /// Runs the nodes' gates, and leases those that need a worker. With a `base_builder`, it also returns the
     /// commit for them to start from.
     pub fn open_attempts(
         &self,
-        opening: &Opening,
-        survey: Option<&Survey>,
-        running: &mut Running,
-    ) -> Result<Opened> {
-        let (snapshot, _calm) = self.load_calm()?;
-        let goal = Goal::Named(opening.nodes.keys().cloned().collect());
-        let proved = Prover::new(self, goal, running).keep(Keep::Nothing).run(snapshot)?;
-        let base = survey.map(|survey| survey.commit(Some(&proved.snapshot))).transpose()?;
+        opening: &StartRequest,
+        base_builder: Option<&BaseBuilder>,
+        running: &mut GateSettings,
+    ) -> Result<StartedNodes> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        let goal = GateSelection::Named(opening.nodes.keys().cloned().collect());
+        let proved = GateRunner::new(self, goal, running).keep(Persist::Nothing).run(snapshot)?;
+        let base = base_builder
+            .map(|base_builder| base_builder.commit(Some(&proved.snapshot)))
+            .transpose()?;
         let mut entries = proved.withheld;
         // A gate may have run twice. The last run is the one that stands.
         entries.reverse();
@@ -162,24 +167,24 @@ impl Workspace {
                     Some((at, State::Exhausted)) if opening.gate_only => {
                         open(opening, entry, at, before, draft)?
                     }
-                    _ => Start::Passed,
+                    _ => StartResult::Passed,
                 };
                 starts.insert(id.clone(), start);
             }
             Ok(starts)
         })?;
-        Ok(Opened { starts, base, snapshot })
+        Ok(StartedNodes { starts, base, snapshot })
     }
 
     /// Ends an attempt that did not land, and its lease. Nothing that was proven is voided: the tree
     /// is as it was.
-    pub fn close_attempt(&self, id: &Id, worker: Worker, close: &Close) -> Result<()> {
+    pub fn close_attempt(&self, id: &Id, worker: Worker, close: &AttemptEnd) -> Result<()> {
         let closed = self.record(|before, draft| {
             draft.leases.retain(|leased, lease| leased != id || lease.runner.is_none());
             let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
             let node = &mut draft.topology.nodes[at];
             let came_to_an_end = match close {
-                Close::Failed(Setback { outcome, cause, tail }) => {
+                AttemptEnd::Failed(AttemptFailure { outcome, cause, tail }) => {
                     let (cause, tail) = (cause.clone(), tail.clone());
                     node.forget_failure();
                     node.records.push(worker.attempt(*outcome));
@@ -188,12 +193,12 @@ impl Workspace {
                     node.get(Attribute::Run).is_none()
                         && !matches!(outcome, Outcome::TimedOut | Outcome::Conflict)
                 }
-                Close::Held(hold, reason) => {
+                AttemptEnd::Held(hold, reason) => {
                     node.hold(*hold, &gate_digest(node), &brief_reason(reason));
                     false
                 }
-                Close::CutShort => false,
-                Close::NotBegun => true,
+                AttemptEnd::CutShort => false,
+                AttemptEnd::NotBegun => true,
             };
             // Only the run's own mark is lifted, not one that an earlier attempt left.
             if came_to_an_end && node.once && before.leases.contains_key(id) {
@@ -206,36 +211,38 @@ impl Workspace {
 }
 
 fn open(
-    opening: &Opening,
-    entry: &Entry,
+    opening: &StartRequest,
+    entry: &PendingResult,
     at: usize,
     before: &Snapshot,
     draft: &mut Draft,
-) -> Result<Start> {
+) -> Result<StartResult> {
     let (node, gate) = (&mut draft.topology.nodes[at], &entry.seen.gate);
     if let Some(cause) = opening.in_place.then(|| broken_pins(before, node)).transpose()?.flatten()
     {
-        return Ok(Start::Hopeless(cause));
+        return Ok(StartResult::CannotPass(cause));
     }
-    let is_unreviewed = node.has_seen(Sight::Unreviewed, gate);
-    match &entry.verdict.ruling {
-        Ruling::Passed if green_is_proof(node) && !is_unreviewed => {
+    let is_unreviewed = node.has_observed(Observation::Unreviewed, gate);
+    match &entry.verdict.status {
+        GateStatus::Passed if green_is_proof(node) && !is_unreviewed => {
             ledger::enter(std::slice::from_ref(entry), None, before, draft)?;
-            return Ok(Start::Green);
+            return Ok(StartResult::Green);
         }
-        _ if opening.gate_only => return Ok(Start::Passed),
-        Ruling::Passed if node.colour_before_work() == Colour::Red && !is_unreviewed => {
+        _ if opening.gate_only => return Ok(StartResult::Passed),
+        GateStatus::Passed if node.colour_before_work() == Colour::Red && !is_unreviewed => {
             node.hold(Hold::Hollow, gate, "");
-            return Ok(Start::Hollow);
+            return Ok(StartResult::Hollow);
         }
-        Ruling::Failed(cause @ Cause::Protected(_)) => return Ok(Start::Hopeless(cause.clone())),
-        Ruling::Failed(cause)
-            if cause.is_failure_to_start() && node.has_seen(Sight::Proven, gate) =>
+        GateStatus::Failed(cause @ FailureReason::Protected(_)) => {
+            return Ok(StartResult::CannotPass(cause.clone()));
+        }
+        GateStatus::Failed(cause)
+            if cause.is_failure_to_start() && node.has_observed(Observation::Proven, gate) =>
         {
-            return Ok(Start::Hopeless(cause.clone()));
+            return Ok(StartResult::CannotPass(cause.clone()));
         }
-        Ruling::Failed(_) if node.colour_before_work() != Colour::Green => {
-            node.note_seen(Sight::Red, gate);
+        GateStatus::Failed(_) if node.colour_before_work() != Colour::Green => {
+            node.record_observation(Observation::Red, gate);
         }
         _ => {}
     }
@@ -244,7 +251,7 @@ fn open(
         node.hold(Hold::CutShort, gate, "");
     }
     if opening.in_place && opening.nodes[&node.id].is_reviewed {
-        node.note_seen(Sight::Unreviewed, gate);
+        node.record_observation(Observation::Unreviewed, gate);
     }
     let fingerprint = (opening.in_place && !green_is_proof(node)).then(|| fingerprint(before));
     let lease = Lease {
@@ -259,5 +266,5 @@ fn open(
     let mut tree = before.tree();
     let pinned = if opening.in_place { 0..draft.topology.nodes.len() } else { at..at + 1 };
     draft.topology.nodes[pinned].iter_mut().try_for_each(|node| pins::pin(node, &mut tree))?;
-    Ok(Start::Work { verdict: entry.verdict.clone(), fingerprint: fingerprint.transpose()? })
+    Ok(StartResult::Work { verdict: entry.verdict.clone(), fingerprint: fingerprint.transpose()? })
 }

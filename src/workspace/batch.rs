@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{Changes, CriterionChanges, Error, Notes, Result};
+use super::{CriterionChanges, Error, NodeChanges, Result, SpecNotes};
 use crate::model::{Attribute, Hyperedge, HyperedgeKind, Id, list, text};
 
 const SHAPE: &str = r#"send {"nodes": [{"id": "a", "verify": "make test"}], "hyperedges": [{"id": "h", "members": ["a"]}]}"#;
@@ -21,8 +21,8 @@ pub struct Batch {
 #[derive(Debug)]
 pub struct NewNode {
     pub id: Id,
-    pub changes: Changes,
-    pub notes: Notes,
+    pub changes: NodeChanges,
+    pub notes: SpecNotes,
 }
 
 impl Batch {
@@ -86,7 +86,7 @@ fn each<T>(value: Value, noun: &str, read: fn(Id, Fields) -> Result<T>) -> Resul
 }
 
 fn node(id: Id, fields: Fields) -> Result<NewNode> {
-    let (mut changes, mut notes) = (Changes::default(), Notes::default());
+    let (mut changes, mut notes) = (NodeChanges::default(), SpecNotes::default());
     for (key, value) in &fields {
         match (key.as_str(), Attribute::from_word(key.trim_start_matches("data-"))) {
             ("title", _) => changes.title = Some(scalar(key, value)?),

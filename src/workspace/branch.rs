@@ -5,28 +5,28 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::archive::Landed;
-use super::tenure::new_yard;
-use super::{Error, Result, Site, Snapshot, Survey, Workspace};
+use super::archive::LandedDiff;
+use super::run_lock::new_temp_root;
+use super::{BaseBuilder, Error, GitWorkdir, Result, Snapshot, Workspace};
 use crate::model::{Id, Node, text};
-use crate::system::git::{Author, Diff, Edit, Entry, Index, Repository};
+use crate::system::git::{Author, Diff, Edit, Index, Repository, TreeEntry};
 
 const GROUNDWORK: &str = "Uncommitted work that the next commit builds on\n\n\
     These changes were in the working tree when the next node's work began,\n\
     and its diff does not apply without them.\n";
 
-type Entries = BTreeMap<PathBuf, Entry>;
+type TreeEntries = BTreeMap<PathBuf, TreeEntry>;
 
 #[derive(Serialize)]
 pub struct Branch {
     pub branch: String,
-    pub commits: Vec<Commit>,
+    pub commits: Vec<BranchCommit>,
     /// The nodes' files that are not the same on the branch as in the working tree.
     pub differs: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub struct Commit {
+pub struct BranchCommit {
     pub commit: String,
     /// `None` for uncommitted work that a node's diff cannot do without.
     pub node: Option<Id>,
@@ -34,11 +34,11 @@ pub struct Commit {
 }
 
 /// The landings that are neither in `HEAD` nor thrown away.
-pub(super) struct Outstanding {
-    pub landed: Vec<Landed>,
+pub(super) struct UncommittedLandings {
+    pub landed: Vec<LandedDiff>,
     head: Option<String>,
-    committed: Entries,
-    present: Entries,
+    committed: TreeEntries,
+    present: TreeEntries,
 }
 
 pub(super) fn message(node: &Node, agent: Option<&str>, key: &str) -> String {
@@ -60,21 +60,21 @@ pub(super) fn message(node: &Node, agent: Option<&str>, key: &str) -> String {
 
 impl Workspace {
     pub fn branch(&self, name: &str) -> Result<Branch> {
-        let (snapshot, _calm) = self.load_calm()?;
-        let site = snapshot.site_to("make a branch")?;
-        let (repository, yard) = (&site.repository, new_yard()?);
+        let (snapshot, _calm) = self.lock_shared()?;
+        let git = snapshot.require_git("make a branch")?;
+        let (repository, temp_root) = (&git.repository, new_temp_root()?);
         check_name(repository, name)?;
 
-        let Outstanding { landed, head, committed, present } =
-            self.outstanding(&snapshot, &site, yard.path())?;
-        let index = Index::empty(repository, &yard.path().join("branch.index"))?;
+        let UncommittedLandings { landed, head, committed, present } =
+            self.outstanding(&snapshot, &git, temp_root.path())?;
+        let index = Index::empty(repository, &temp_root.path().join("branch.index"))?;
         head.as_deref().map(|head| index.read(head)).transpose()?;
         let paths: Vec<_> =
             landed.iter().flat_map(|landed| &landed.diff).map(|edit| edit.path.clone()).collect();
         let mut ignored = index.ignored(&paths).unwrap_or_default();
         ignored.retain(|path| !committed.contains_key(path));
 
-        let mut line = Line {
+        let mut line = BranchBuilder {
             repository,
             index,
             tip: head,
@@ -84,7 +84,7 @@ impl Workspace {
         };
         for landed in &landed {
             let edits = landed.diff.iter().filter(|edit| !ignored.contains(&edit.path));
-            line.add(landed, edits, yard.path())?;
+            line.add(landed, edits, temp_root.path())?;
         }
         let (Some(tip), false) = (&line.tip, line.commits.is_empty()) else {
             return Err(Error::refused(
@@ -95,7 +95,7 @@ impl Workspace {
         repository.create_branch(name, tip)?;
 
         let is_a_nodes = |path: &Path| {
-            let name = path.strip_prefix(&site.prefix).ok().map(Path::to_string_lossy);
+            let name = path.strip_prefix(&git.prefix).ok().map(Path::to_string_lossy);
             let mut files = snapshot.topology.nodes.iter().flat_map(Node::paths);
             name.is_some_and(|name| files.any(|pattern| pattern.covers(&name)))
                 && !snapshot.scope.is_bookkeeping(&repository.top.join(path))
@@ -113,19 +113,19 @@ impl Workspace {
     pub(super) fn outstanding(
         &self,
         snapshot: &Snapshot,
-        site: &Site,
+        git: &GitWorkdir,
         scratch: &Path,
-    ) -> Result<Outstanding> {
-        let head = site.repository.resolve("HEAD")?;
-        let committed = entries_of(&site.repository, head.as_deref(), scratch)?;
-        let survey = Survey::new(site, scratch)?;
-        survey.tree(Some(snapshot))?;
-        let present = survey.index.entries()?;
+    ) -> Result<UncommittedLandings> {
+        let head = git.repository.resolve("HEAD")?;
+        let committed = entries_of(&git.repository, head.as_deref(), scratch)?;
+        let base_builder = BaseBuilder::new(git, scratch)?;
+        base_builder.tree(Some(snapshot))?;
+        let present = base_builder.index.entries()?;
 
         // From the last to the first, keeping what each path held after each landing.
         let (mut landed, mut held) = (Vec::new(), HashMap::new());
         let mut redone: Vec<(Id, Edit)> = Vec::new();
-        for mut one in self.landed(snapshot, site)?.into_iter().rev() {
+        for mut one in self.landed(snapshot, git)?.into_iter().rev() {
             let after = |edit: &Edit| {
                 held.get(&edit.path).cloned().unwrap_or_else(|| present.get(&edit.path).cloned())
             };
@@ -158,11 +158,15 @@ impl Workspace {
         }
         landed.retain(|one| !one.diff.is_empty());
         landed.reverse();
-        Ok(Outstanding { landed, head, committed, present })
+        Ok(UncommittedLandings { landed, head, committed, present })
     }
 }
 
-fn entries_of(repository: &Repository, commit: Option<&str>, scratch: &Path) -> Result<Entries> {
+fn entries_of(
+    repository: &Repository,
+    commit: Option<&str>,
+    scratch: &Path,
+) -> Result<TreeEntries> {
     let index = Index::empty(repository, &scratch.join("commit.index"))?;
     commit.map(|commit| index.read(commit)).transpose()?;
     Ok(index.entries()?)
@@ -186,20 +190,20 @@ fn check_name(repository: &Repository, name: &str) -> Result<()> {
 }
 
 /// A line of commits that is being built.
-struct Line<'a> {
+struct BranchBuilder<'a> {
     repository: &'a Repository,
     index: Index,
     tip: Option<String>,
-    entries: Entries,
+    entries: TreeEntries,
     /// The paths that these commits have changed.
     touched: HashSet<PathBuf>,
-    commits: Vec<Commit>,
+    commits: Vec<BranchCommit>,
 }
 
-impl Line<'_> {
+impl BranchBuilder<'_> {
     fn add<'e>(
         &mut self,
-        landed: &Landed,
+        landed: &LandedDiff,
         edits: impl Iterator<Item = &'e Edit>,
         scratch: &Path,
     ) -> Result<()> {
@@ -248,7 +252,7 @@ impl Line<'_> {
             Author::User,
         )?;
         let subject = message.lines().next().unwrap_or_default().to_owned();
-        self.commits.push(Commit { commit: commit.clone(), node: node.cloned(), subject });
+        self.commits.push(BranchCommit { commit: commit.clone(), node: node.cloned(), subject });
         self.tip = Some(commit);
         Ok(())
     }

@@ -4,15 +4,15 @@ use serde::Serialize;
 
 use super::{Result, Snapshot, Workspace};
 use crate::model::{
-    Attempt, Failure, Gate, Id, Kind, Lease, Origin, Pattern, Receipt, Repair, Reviewed, Score,
-    State,
+    AttemptRecord, Failure, GateKind, Id, Kind, Lease, Origin, Pattern, Receipt, RepairRecord,
+    ReviewRecord, Score, State,
 };
 use crate::policy::budget::Budget;
 use crate::proof::{Assessment, Change, Keys, pins};
 use crate::system::paths::friendly;
 
 #[derive(Serialize)]
-pub struct Brief {
+pub struct NodeDetails {
     pub id: Id,
     pub title: String,
     pub objective: String,
@@ -24,7 +24,7 @@ pub struct Brief {
     pub kind: Kind,
     pub priority: u8,
     pub verify: Option<String>,
-    pub gate: Option<Gate>,
+    pub gate: Option<GateKind>,
     pub once: bool,
     pub workdir: Option<String>,
     pub goal: Option<String>,
@@ -44,10 +44,10 @@ pub struct Brief {
     pub lease: Option<Lease>,
     pub receipt: Option<Receipt>,
     pub budget: Budget,
-    pub attempts: Vec<Attempt>,
-    pub reviews: Vec<Reviewed>,
+    pub attempts: Vec<AttemptRecord>,
+    pub reviews: Vec<ReviewRecord>,
     pub scores: Vec<Score>,
-    pub repairs: Vec<Repair>,
+    pub repairs: Vec<RepairRecord>,
     pub repair_budget: Budget,
     pub origin: Option<Origin>,
     pub map: Option<String>,
@@ -72,7 +72,7 @@ impl Workspace {
         assessment: &Assessment,
         keys: &mut Keys,
         at: usize,
-    ) -> Result<Brief> {
+    ) -> Result<NodeDetails> {
         let node = snapshot.node(at);
         let neighbours = |nodes: Vec<usize>| {
             nodes
@@ -85,7 +85,7 @@ impl Workspace {
         };
         let changes = snapshot.changes(assessment, keys, at)?;
         let if_present = |path: std::path::PathBuf| path.is_file().then(|| friendly(&path));
-        Ok(Brief {
+        Ok(NodeDetails {
             id: node.id.clone(),
             title: node.title.clone(),
             objective: node.objective.clone(),

@@ -1,6 +1,6 @@
 //! Reporting on a large graph quickly, by way of what earlier reports left in `.topo/`.
 //!
-//! Only [`Workspace::glance`] uses a cache, so no gate is run, and nothing is recorded, on its word.
+//! Only [`Workspace::load_cached`] uses a cache, so no gate is run, and nothing is recorded, on its word.
 //! An entry is checked against a digest of its contents, of what it was made from, and of the very
 //! binary that wrote it. One that fails is a miss, as is one that came with a clone.
 
@@ -14,7 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::{Error, Result, Snapshot, Workspace};
 use crate::document::{self, Document};
 use crate::model::Topology;
-use crate::proof::{Digest, Entries, Identity, Keys, Memo, Tree};
+use crate::proof::{CachedDigests, Digest, DigestCache, FileIdentity, Keys, Tree};
 
 /// Below these, the work takes a millisecond or two, and is not worth a file.
 const LEAST_GRAPH_BYTES: usize = 128 << 10;
@@ -22,14 +22,14 @@ const LEAST_SPARED_BYTES: u64 = 1 << 20;
 
 impl Workspace {
     /// The graph, and what `look` makes of its keys, for a caller that only reports.
-    pub fn glance<T>(
+    pub fn load_cached<T>(
         &self,
         look: impl FnOnce(&Snapshot, &mut Keys) -> Result<T>,
     ) -> Result<(Snapshot, T)> {
         let snapshot = self.recall_graph()?;
         self.report_abandoned_landing(&snapshot);
         let (began, entry) = (Instant::now(), self.entry("files", Digest::of("")));
-        let mut memo = Memo::new(entry.read().unwrap_or_default());
+        let mut memo = DigestCache::new(entry.read().unwrap_or_default());
         let tree = Tree::remembering(&snapshot.scope, &mut memo);
         let seen = look(&snapshot, &mut Keys::new(&snapshot.topology, &snapshot.dag, tree))?;
         if memo.worth() >= LEAST_SPARED_BYTES {
@@ -43,7 +43,7 @@ impl Workspace {
             .map_err(|error| Error::unreadable(&self.file, &error))?;
         let entry =
             (bytes.len() >= LEAST_GRAPH_BYTES).then(|| self.entry("graph", Digest::of(&bytes)));
-        if let Some(topology) = entry.as_ref().and_then(Entry::read::<Topology>) {
+        if let Some(topology) = entry.as_ref().and_then(CacheFile::read::<Topology>) {
             drop(bytes);
             return Ok(self.snapshot(Arc::new(topology), self.read_leases()));
         }
@@ -52,38 +52,38 @@ impl Workspace {
         Ok(snapshot)
     }
 
-    fn entry(&self, name: &str, made_from: Digest) -> Entry<'_> {
-        Entry { workspace: self, path: self.own_scratch(&format!("{name}.cache")), made_from }
+    fn entry(&self, name: &str, made_from: Digest) -> CacheFile<'_> {
+        CacheFile { workspace: self, path: self.own_scratch(&format!("{name}.cache")), made_from }
     }
 }
 
 /// `file` has just been made, so its change time is the present by the file system's own clock.
-fn what_lasts(mut memo: Memo, file: &File, began: Instant) -> io::Result<Vec<u8>> {
+fn what_lasts(mut memo: DigestCache, file: &File, began: Instant) -> io::Result<Vec<u8>> {
     // Where the change time is only a copy of the modification time, this takes it back to 1980,
     // and then nothing is old enough to be remembered.
     file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(10 * 366 * 86_400))?;
     let now = file.metadata()?;
-    let began = Identity::of(Path::new(""), &now)
+    let began = FileIdentity::of(Path::new(""), &now)
         .changed_at()
         .and_then(|now| now.checked_sub(began.elapsed()).ok());
     memo.keep_what_was_still(now.dev(), began.unwrap_or(jiff::Timestamp::MIN));
     match memo.worth() {
         0 => Err(io::Error::other("every file is too new")),
-        _ => Ok(bitcode::encode::<Entries>(&memo.into_entries())),
+        _ => Ok(bitcode::encode::<CachedDigests>(&memo.into_entries())),
     }
 }
 
-struct Entry<'a> {
+struct CacheFile<'a> {
     workspace: &'a Workspace,
     path: PathBuf,
     made_from: Digest,
 }
 
-impl Entry<'_> {
+impl CacheFile<'_> {
     fn check(&self, contents: &[u8]) -> Option<Digest> {
         static BINARY: LazyLock<Option<Vec<u8>>> = LazyLock::new(|| {
             let binary = std::env::current_exe().ok()?.canonicalize().ok()?;
-            Some(bitcode::encode(&Identity::of(&binary, &binary.metadata().ok()?)))
+            Some(bitcode::encode(&FileIdentity::of(&binary, &binary.metadata().ok()?)))
         });
         Some(Digest::of(
             [BINARY.as_ref()?, self.made_from.as_ref(), Digest::of(contents).as_ref()].concat(),

@@ -1,16 +1,16 @@
 //! Editing the criteria, and reading the job's course from them.
 
-use super::transaction::Purpose;
-use super::{Edited, Error, Result, Snapshot, Workspace, registry};
-use crate::model::{Attribute, Criterion, Id, Source, Topology, list, text};
-use crate::policy::ideal::{self, Course, Facts};
+use super::transaction::UpdateKind;
+use super::{EditResult, Error, Result, Snapshot, Workspace, registry};
+use crate::model::{Attribute, Criterion, CriterionSource, Id, Topology, list, text};
+use crate::policy::ideal::{self, PhaseFacts, PhaseStatus};
 use crate::proof::Assessment;
 
 /// New values for some of a criterion's fields. Blank text unsets.
 #[derive(Debug, Default)]
 pub struct CriterionChanges {
     pub text: Option<String>,
-    pub source: Option<Source>,
+    pub source: Option<CriterionSource>,
     pub capability: Option<String>,
     pub adjusted: Option<String>,
 }
@@ -58,7 +58,7 @@ impl CriterionChanges {
         let mut criterion = Criterion {
             id: id.clone(),
             text: String::new(),
-            source: Source::default(),
+            source: CriterionSource::default(),
             capability: None,
             adjusted: None,
         };
@@ -86,23 +86,23 @@ impl Workspace {
         &self,
         id: Option<&Id>,
         changes: &CriterionChanges,
-    ) -> Result<(Id, Edited)> {
+    ) -> Result<(Id, EditResult)> {
         self.check_capability(changes)?;
         let saved =
-            self.update(Purpose::Edit, |_, draft| changes.append_to(&mut draft.topology, id))?;
-        Ok((saved.value.clone(), Edited::new(&saved, [])))
+            self.update(UpdateKind::Edit, |_, draft| changes.append_to(&mut draft.topology, id))?;
+        Ok((saved.value.clone(), EditResult::new(&saved, [])))
     }
 
-    pub fn set_criterion(&self, id: &str, changes: &CriterionChanges) -> Result<Edited> {
+    pub fn set_criterion(&self, id: &str, changes: &CriterionChanges) -> Result<EditResult> {
         self.check_capability(changes)?;
-        let saved = self.update(Purpose::Edit, |before, draft| {
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
             changes.apply(&mut draft.topology.criteria[find(&before.topology, id)?])
         })?;
-        Ok(Edited::new(&saved, []))
+        Ok(EditResult::new(&saved, []))
     }
 
-    pub fn remove_criterion(&self, id: &str) -> Result<Edited> {
-        let saved = self.update(Purpose::Edit, |before, draft| {
+    pub fn remove_criterion(&self, id: &str) -> Result<EditResult> {
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
             let id = draft.topology.criteria.remove(find(&before.topology, id)?).id;
             for node in &mut draft.topology.nodes {
                 let mut served = node.satisfies();
@@ -112,7 +112,7 @@ impl Workspace {
             }
             Ok(())
         })?;
-        Ok(Edited::new(&saved, []))
+        Ok(EditResult::new(&saved, []))
     }
 
     fn check_capability(&self, changes: &CriterionChanges) -> Result<()> {
@@ -126,10 +126,10 @@ impl Workspace {
         snapshot: &Snapshot,
         assessment: &Assessment,
         is_sealed: bool,
-    ) -> Option<Course> {
+    ) -> Option<PhaseStatus> {
         snapshot.topology.criteria.first()?;
         let states: Vec<_> =
-            assessment.iter().map(|standing| (standing.state, standing.hold)).collect();
+            assessment.iter().map(|assessed| (assessed.state, assessed.hold)).collect();
         let goal = super::measure_goal(
             Ok(self.clone()),
             None,
@@ -137,7 +137,11 @@ impl Workspace {
         );
         ideal::course(
             &snapshot.topology,
-            &Facts { states: &states, goal_chars: goal.ok().map(|goal| goal.chars), is_sealed },
+            &PhaseFacts {
+                states: &states,
+                goal_chars: goal.ok().map(|goal| goal.chars),
+                is_sealed,
+            },
         )
     }
 }

@@ -4,25 +4,25 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::transaction::{Draft, Purpose, Saved};
+use super::transaction::{Draft, UpdateKind, UpdateResult};
 use super::{Batch, Error, NewNode, Result, Snapshot, Workspace, spec};
 use crate::model::{
-    Attribute, FORMAT_VERSION, Id, Invalid, Kind, Node, Record, Score, Setting, Signal, State,
-    Status, Topology, text,
+    Attribute, FORMAT_VERSION, Id, InvalidValue, Kind, Node, Record, Score, ScoreVerdict, Setting,
+    State, Status, Topology, text,
 };
 use crate::policy::{self, budget};
 use crate::proof::pins;
 
 /// New values for some of a node's fields, as typed.
 #[derive(Debug, Default)]
-pub struct Changes {
+pub struct NodeChanges {
     pub title: Option<String>,
     pub objective: Option<String>,
     pub attributes: Vec<(Attribute, String)>,
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Edited {
+pub struct EditResult {
     pub changed: bool,
     /// Whether the file is free of errors. An edit may mend some and leave others.
     pub valid: bool,
@@ -31,7 +31,7 @@ pub struct Edited {
     pub warnings: Vec<String>,
 }
 
-impl Changes {
+impl NodeChanges {
     pub fn is_empty(&self) -> bool {
         self.title.is_none() && self.objective.is_none() && self.attributes.is_empty()
     }
@@ -58,9 +58,9 @@ impl Changes {
     }
 }
 
-fn storable(text: &str) -> Result<(), Invalid> {
+fn storable(text: &str) -> Result<(), InvalidValue> {
     if text.contains('\0') {
-        Err(Invalid::new("HTML cannot hold a NUL character", "remove it"))
+        Err(InvalidValue::new("HTML cannot hold a NUL character", "remove it"))
     } else {
         Ok(())
     }
@@ -126,20 +126,21 @@ impl NewNode {
         node.spec = Some(spec::default_path(&node.id));
         let veto =
             topology.tombstones.get(&node.id).and_then(|tombstone| tombstone.veto.as_deref());
-        node.records
-            .extend(veto.map(|grounds| Record::Score(Score::unrated(Signal::Redirect, grounds))));
+        node.records.extend(
+            veto.map(|grounds| Record::Score(Score::unrated(ScoreVerdict::Redirect, grounds))),
+        );
         self.changes.apply(&mut node, topology).map(|()| node)
     }
 }
 
 impl Workspace {
-    pub fn add(&self, batch: &Batch) -> Result<Edited> {
-        let saved = self.update(Purpose::Edit, |before, draft| {
+    pub fn add(&self, batch: &Batch) -> Result<EditResult> {
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
             batch.append_to(&mut draft.topology)?;
             Ok(draft.topology.nodes[before.topology.nodes.len()..].to_vec())
         })?;
 
-        let mut edited = Edited::new(&saved, &saved.value);
+        let mut edited = EditResult::new(&saved, &saved.value);
         for (node, new) in saved.value.iter().zip(&batch.nodes) {
             // A spec named by the author is theirs to write, wherever it is.
             let is_ours = node.spec == Some(spec::default_path(&node.id));
@@ -160,8 +161,8 @@ impl Workspace {
     }
 
     /// With `repin`, the node's protected files are accepted as they now are.
-    pub fn set(&self, id: &str, changes: &Changes, repin: bool) -> Result<Edited> {
-        let saved = self.update(Purpose::Edit, |before, draft| {
+    pub fn set(&self, id: &str, changes: &NodeChanges, repin: bool) -> Result<EditResult> {
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
             let at = before.find(id)?;
             let (old, node) = (before.node(at), &mut draft.topology.nodes[at]);
             changes.apply(node, &before.topology)?;
@@ -171,7 +172,7 @@ impl Workspace {
             }
             if changes.sets_status() {
                 draft.leases.remove(id);
-                let reopens = node.status == Status::Todo && !old.is_set_aside();
+                let reopens = node.status == Status::Todo && !old.is_killed_or_blocked();
                 if reopens || (node.status == Status::Done && !is_done(before, at)?) {
                     node.void_receipt();
                 }
@@ -187,7 +188,7 @@ impl Workspace {
         })?;
 
         let (at, old, new) = &saved.value;
-        let mut edited = Edited::new(&saved, [new]);
+        let mut edited = EditResult::new(&saved, [new]);
         if let Some(after) =
             saved.after.as_ref().filter(|_| changes.sets_status() && new.status == Status::Killed)
         {
@@ -198,8 +199,8 @@ impl Workspace {
     }
 
     /// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
-    pub fn remove(&self, ids: &[String], force: bool) -> Result<Edited> {
-        let saved = self.update(Purpose::Edit, |before, draft| {
+    pub fn remove(&self, ids: &[String], force: bool) -> Result<EditResult> {
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
             let named: HashSet<_> =
                 before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
             let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
@@ -219,12 +220,12 @@ impl Workspace {
             draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
             Ok(stranded)
         })?;
-        let edited = Edited::new(&saved, []);
-        Ok(Edited { stranded: saved.value, ..edited })
+        let edited = EditResult::new(&saved, []);
+        Ok(EditResult { stranded: saved.value, ..edited })
     }
 
     /// Blank text unsets.
-    pub fn configure(&self, setting: Setting, text: &str) -> Result<Edited> {
+    pub fn configure(&self, setting: Setting, text: &str) -> Result<EditResult> {
         let subject = format!("th:{setting}");
         if setting == Setting::Version && text.trim() != FORMAT_VERSION.to_string() {
             return Err(Error::refused(
@@ -237,7 +238,7 @@ impl Workspace {
                 .and_then(|()| setting.check(text))
                 .map_err(|invalid| Error::bad_value(&subject, invalid))?;
         }
-        let saved = self.update(Purpose::Edit, |_, draft| {
+        let saved = self.update(UpdateKind::Edit, |_, draft| {
             draft.topology.settings.set(setting, text);
             match self
                 .workdir(&draft.topology)
@@ -250,7 +251,7 @@ impl Workspace {
                 None => Ok(()),
             }
         })?;
-        let mut edited = Edited::new(&saved, []);
+        let mut edited = EditResult::new(&saved, []);
         edited
             .warnings
             .extend(policy::lint_setting(setting, text).map(|warning| warning.to_string()));
@@ -258,9 +259,9 @@ impl Workspace {
     }
 }
 
-impl Edited {
+impl EditResult {
     pub(super) fn new<'a, T>(
-        saved: &Saved<T>,
+        saved: &UpdateResult<T>,
         touched: impl IntoIterator<Item = &'a Node>,
     ) -> Self {
         let touched: Vec<_> = touched.into_iter().collect();
@@ -285,7 +286,7 @@ pub(super) fn outdate_score(old: &Node, node: &mut Node) {
         && node.receipt().is_none()
     {
         node.records
-            .push(Record::Score(Score::unrated(Signal::Outdated, "the node was redefined")));
+            .push(Record::Score(Score::unrated(ScoreVerdict::Outdated, "the node was redefined")));
     }
 }
 

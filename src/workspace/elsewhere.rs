@@ -3,23 +3,23 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::tenure::new_yard;
+use super::run_lock::new_temp_root;
 use super::verify::{check_provable, gated};
 use super::{
-    Close, Error, Landing, Offer, Report, Result, Running, Site, Snapshot, Survey, Work, Worker,
-    Workspace,
+    AttemptEnd, BaseBuilder, Error, GateSettings, GitWorkdir, LandingResult, OutcomeReport, Result,
+    Snapshot, Submission, SubmittedWork, Worker, Workspace,
 };
 use crate::model::{FollowUp, Hold, Id, Node, Outcome, State, Usage, text};
 use crate::system::git::{Diff, Index, Repository};
-use crate::system::{Yard, atomic, interrupt, paths};
+use crate::system::{TempRoot, atomic, interrupt, paths};
 
 const EXTENSION: &str = "patch";
 
 /// Whose work is being landed, and who is told of each piece.
 pub struct Delivery<'a, 'o> {
     pub agent: Option<&'a str>,
-    pub running: &'a mut Running<'o>,
-    pub reported: &'a mut dyn FnMut(Report),
+    pub running: &'a mut GateSettings<'o>,
+    pub reported: &'a mut dyn FnMut(OutcomeReport),
 }
 
 struct Patch {
@@ -31,55 +31,59 @@ struct Patch {
 impl Workspace {
     /// `source` is a git work tree, or one patch.
     pub fn land_from(&self, id: &str, source: &Path, delivery: &mut Delivery) -> Result<()> {
-        let snapshot = self.load_calm()?.0;
-        let site = snapshot.site_to("land work")?;
+        let snapshot = self.lock_shared()?.0;
+        let git = snapshot.require_git("land work")?;
         let node = landable(&snapshot, id)?;
         let source = source.canonicalize().map_err(|error| Error::unreadable(source, &error))?;
         interrupt::listen();
-        let yard = new_yard()?;
+        let temp_root = new_temp_root()?;
         let (diff, follow_ups) = match source.is_dir() {
-            true => match self.work_in_checkout(&site, &source, node, yard.path())? {
+            true => match self.work_in_checkout(&git, &source, node, temp_root.path())? {
                 Some((diff, follow_ups)) => (Ok(diff), follow_ups),
-                None => (Ok(work_in(&site, &source, node, yard.path())?), Vec::new()),
+                None => (Ok(work_in(&git, &source, node, temp_root.path())?), Vec::new()),
             },
-            false => (self.apply(&site, &source, yard.path())?, Vec::new()),
+            false => (self.apply(&git, &source, temp_root.path())?, Vec::new()),
         };
-        self.deliver(node, diff, &follow_ups, &yard, delivery)
+        self.deliver(node, diff, &follow_ups, &temp_root, delivery)
     }
 
     /// Lands the patches in `folder`, each when its node's dependencies are done.
     pub fn land_folder(&self, folder: &Path, delivery: &mut Delivery) -> Result<()> {
-        let snapshot = self.load_calm()?.0;
-        let site = snapshot.site_to("land work")?;
+        let snapshot = self.lock_shared()?.0;
+        let git = snapshot.require_git("land work")?;
         let mut patches = patches_in(folder, &snapshot)?;
         interrupt::listen();
-        let yard = new_yard()?;
+        let temp_root = new_temp_root()?;
         while !patches.is_empty() {
             let snapshot = self.verify_unleased(delivery.running)?.1;
             let assessment = snapshot.assess(&mut snapshot.keys())?;
-            let standing =
+            let assessed =
                 |patch: &Patch| snapshot.dag.find(patch.node.as_str()).map(|at| assessment[at]);
-            let is_due = |patch: &Patch| standing(patch).is_none_or(|standing| standing.unblocked);
+            let is_due = |patch: &Patch| assessed(patch).is_none_or(|assessed| assessed.unblocked);
             let patch = patches.remove(patches.iter().position(is_due).unwrap_or(0));
-            match (standing(&patch), landable(&snapshot, patch.node.as_str())) {
-                (Some(standing), _) if standing.state == State::Done => {
-                    (delivery.reported)(Report::new(&patch.node, "skipped", "it is already done"));
+            match (assessed(&patch), landable(&snapshot, patch.node.as_str())) {
+                (Some(assessed), _) if assessed.state == State::Done => {
+                    (delivery.reported)(OutcomeReport::new(
+                        &patch.node,
+                        "skipped",
+                        "it is already done",
+                    ));
                 }
                 (_, Err(error)) => {
-                    (delivery.reported)(Report::new(&patch.node, "declined", error.message))
+                    (delivery.reported)(OutcomeReport::new(&patch.node, "declined", error.message))
                 }
-                (standing, Ok(node)) => {
+                (assessed, Ok(node)) => {
                     // What it stands on is missing, so there is no use in asking whether it applies.
-                    let is_early = standing.is_some_and(|standing| !standing.unblocked);
+                    let is_early = assessed.is_some_and(|assessed| !assessed.unblocked);
                     let needs = assessment.needs(&snapshot.dag, snapshot.find(node.id.as_str())?);
                     let diff = match is_early {
-                        true => Err(Landing::Declined(format!(
+                        true => Err(LandingResult::Declined(format!(
                             "it needs {}",
                             text::some(snapshot.ids(needs))
                         ))),
-                        false => self.apply(&site, &patch.file, yard.path())?,
+                        false => self.apply(&git, &patch.file, temp_root.path())?,
                     };
-                    self.deliver(node, diff, &[], &yard, delivery)?;
+                    self.deliver(node, diff, &[], &temp_root, delivery)?;
                 }
             }
         }
@@ -89,9 +93,9 @@ impl Workspace {
     /// Adds to `folder` a patch for each of `nodes` that is done, and returns how many it wrote.
     pub fn emit(&self, nodes: Option<&[Id]>, folder: &Path, scratch: &Path) -> Result<usize> {
         let snapshot = self.load_quietly()?;
-        let site = snapshot.site_to("write diffs")?;
+        let git = snapshot.require_git("write diffs")?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
-        let landed = self.outstanding(&snapshot, &site, scratch)?.landed;
+        let landed = self.outstanding(&snapshot, &git, scratch)?.landed;
         let is_wanted = |id: &Id| nodes.is_none_or(|nodes| nodes.contains(id));
         let mut diffs: Vec<_> =
             landed.into_iter().map(|landed| (landed.node, landed.diff)).collect();
@@ -108,7 +112,7 @@ impl Workspace {
         }
         let mut written = 0;
         for (number, (id, diff)) in (1..).zip(&diffs).filter(|(_, (id, _))| is_wanted(id)) {
-            site.repository.write_patch(
+            git.repository.write_patch(
                 diff,
                 &folder.join(format!("{number:04}-{id}.{EXTENSION}")),
                 scratch,
@@ -119,15 +123,20 @@ impl Workspace {
     }
 
     /// What `patch` would change in the tree as it stands.
-    fn apply(&self, site: &Site, patch: &Path, scratch: &Path) -> Result<Result<Diff, Landing>> {
+    fn apply(
+        &self,
+        git: &GitWorkdir,
+        patch: &Path,
+        scratch: &Path,
+    ) -> Result<Result<Diff, LandingResult>> {
         if fs::metadata(patch).map_err(|error| Error::unreadable(patch, &error))?.len() == 0 {
             return Ok(Ok(Diff::new()));
         }
-        let survey = Survey::new(site, scratch)?;
-        let base = self.survey(&survey)?;
-        Ok(match survey.index.apply(patch) {
-            Ok(()) => Ok(survey.index.since(&base)?),
-            Err(error) => Err(Landing::Declined(format!(
+        let base_builder = BaseBuilder::new(git, scratch)?;
+        let base = self.base_builder(&base_builder)?;
+        Ok(match base_builder.index.apply(patch) {
+            Ok(()) => Ok(base_builder.index.since(&base)?),
+            Err(error) => Err(LandingResult::Declined(format!(
                 "{} does not apply: {error}",
                 paths::friendly(patch)
             ))),
@@ -137,49 +146,55 @@ impl Workspace {
     fn deliver(
         &self,
         node: &Node,
-        diff: Result<Diff, Landing>,
+        diff: Result<Diff, LandingResult>,
         follow_ups: &[FollowUp],
-        yard: &Yard,
+        temp_root: &TempRoot,
         delivery: &mut Delivery,
     ) -> Result<()> {
         let worker = Worker { agent: delivery.agent, usage: &Usage::default() };
         let landing = match diff {
             Ok(diff) => {
-                let work = Work::Apart { diff: &diff, worktree: None };
+                let work = SubmittedWork::Apart { diff: &diff, worktree: None };
                 self.land(
-                    &Offer { node, work, worker, follow_ups, yard: yard.path() },
+                    &Submission { node, work, worker, follow_ups, temp_root: temp_root.path() },
                     delivery.running,
                 )?
             }
             Err(landing) => landing,
         };
         match &landing {
-            Landing::Failed(setback) => {
-                self.close_attempt(&node.id, worker, &Close::Failed(setback))?
+            LandingResult::Failed(failure) => {
+                self.close_attempt(&node.id, worker, &AttemptEnd::Failed(failure))?
             }
-            Landing::Redefined => {
-                self.close_attempt(&node.id, worker, &Close::Held(Hold::Changed, ""))?
+            LandingResult::Redefined => {
+                self.close_attempt(&node.id, worker, &AttemptEnd::Held(Hold::Changed, ""))?
             }
             _ => {}
         }
-        let report =
-            Report { executor: delivery.agent.map(str::to_owned), ..landing.report(&node.id) };
+        let report = OutcomeReport {
+            executor: delivery.agent.map(str::to_owned),
+            ..landing.report(&node.id)
+        };
         self.add_finding(&report);
         (delivery.reported)(report);
         Ok(())
     }
 }
 
-impl Landing {
-    pub fn report(&self, id: &Id) -> Report {
+impl LandingResult {
+    pub fn report(&self, id: &Id) -> OutcomeReport {
         let (outcome, counted, tail) = match self {
             Self::Landed(_) => (Outcome::Landed.as_str(), true, ""),
-            Self::Failed(setback) => (setback.outcome.as_str(), true, setback.tail.as_str()),
+            Self::Failed(failure) => (failure.outcome.as_str(), true, failure.tail.as_str()),
             Self::Conflict(_) => (Outcome::Conflict.as_str(), false, ""),
             Self::Redefined => ("held", false, ""),
             Self::Declined(_) => ("declined", false, ""),
         };
-        Report { counted, tail: tail.to_owned(), ..Report::new(id, outcome, self.describe()) }
+        OutcomeReport {
+            counted,
+            tail: tail.to_owned(),
+            ..OutcomeReport::new(id, outcome, self.describe())
+        }
     }
 }
 
@@ -190,7 +205,7 @@ pub(super) fn landable<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Node>
 }
 
 /// Everything in the work tree at `folder`, committed or not, since it parted from the user's `HEAD`.
-fn work_in(site: &Site, folder: &Path, node: &Node, scratch: &Path) -> Result<Diff> {
+fn work_in(git: &GitWorkdir, folder: &Path, node: &Node, scratch: &Path) -> Result<Diff> {
     let refused = |why: &str| {
         Error::refused(
             format!("{} {why}", paths::friendly(folder)),
@@ -199,16 +214,16 @@ fn work_in(site: &Site, folder: &Path, node: &Node, scratch: &Path) -> Result<Di
     };
     let other = paths::git_work_tree(folder).and_then(Repository::at);
     let other = other.ok_or_else(|| refused("is not a git work tree"))?;
-    if other.top == site.repository.top {
+    if other.top == git.repository.top {
         return Err(refused("is part of the tree that it would be landed in"));
     }
-    let head = site.repository.resolve("HEAD")?;
-    let base = head.map(|head| site.repository.fork_point(&other, &head)).transpose()?.flatten();
+    let head = git.repository.resolve("HEAD")?;
+    let base = head.map(|head| git.repository.fork_point(&other, &head)).transpose()?.flatten();
     let base = base.ok_or_else(|| refused("shares no commit with this repository"))?;
-    let index = Index::empty(&site.repository, &scratch.join("elsewhere.index"))?.over(&other.top);
+    let index = Index::empty(&git.repository, &scratch.join("elsewhere.index"))?.over(&other.top);
     index.read(&base)?;
     let (mut diff, unseen) =
-        (site.work_since(&index, &base, node)?, other.outside_sparse_checkout()?);
+        (git.work_since(&index, &base, node)?, other.outside_sparse_checkout()?);
     diff.retain(|edit| edit.after.is_some() || !unseen.contains(&edit.path));
     Ok(diff)
 }

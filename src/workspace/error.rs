@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use crate::document::Excerpt;
-use crate::model::Invalid;
+use crate::model::InvalidValue;
 use crate::proof::TreeError;
 use crate::system::git;
 use crate::system::paths::friendly;
@@ -62,7 +62,7 @@ impl Error {
     }
 
     /// A value given for `subject` that cannot be read.
-    pub fn bad_value(subject: impl fmt::Display, invalid: Invalid) -> Self {
+    pub fn bad_value(subject: impl fmt::Display, invalid: InvalidValue) -> Self {
         Self::refused(format!("{subject}: {}", invalid.problem), invalid.fix)
     }
 
@@ -94,14 +94,14 @@ impl fmt::Display for Error {
     }
 }
 
-impl From<Invalid> for Error {
-    fn from(invalid: Invalid) -> Self {
+impl From<InvalidValue> for Error {
+    fn from(invalid: InvalidValue) -> Self {
         Self::refused(invalid.problem, invalid.fix)
     }
 }
 
-impl From<git::Error> for Error {
-    fn from(error: git::Error) -> Self {
+impl From<git::GitError> for Error {
+    fn from(error: git::GitError) -> Self {
         Self::refused(error.to_string(), "put that right, and run the command again")
     }
 }

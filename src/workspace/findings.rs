@@ -12,7 +12,7 @@ use crate::model::{Id, Usage, text};
 use crate::system::paths::friendly;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Report {
+pub struct OutcomeReport {
     pub node: Id,
     /// An attempt's [`Outcome`](crate::model::Outcome), or a word for what happened instead of one.
     pub outcome: &'static str,
@@ -31,7 +31,7 @@ pub struct Report {
     pub usage: Usage,
 }
 
-impl Report {
+impl OutcomeReport {
     pub fn new(node: &Id, outcome: &'static str, why: impl Into<String>) -> Self {
         Self {
             node: node.clone(),
@@ -57,14 +57,14 @@ impl Report {
 
 #[derive(Template)]
 #[template(path = "finding.md")]
-struct Entry<'a> {
-    report: &'a Report,
+struct FindingTemplate<'a> {
+    report: &'a OutcomeReport,
     at: String,
 }
 
 impl Workspace {
-    pub fn add_finding(&self, report: &Report) {
-        self.append_to("FINDINGS.md", &Entry { report, at: now() });
+    pub fn add_finding(&self, report: &OutcomeReport) {
+        self.append_to("FINDINGS.md", &FindingTemplate { report, at: now() });
     }
 
     /// The graph has the record, so a file that cannot be added to stops nothing.

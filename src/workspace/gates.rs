@@ -5,10 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Error, Result, Snapshot, Verdict};
+use super::{Error, GateResult, Result, Snapshot};
 use crate::model::{Span, text};
 use crate::system::interrupt;
-use crate::system::process::{self, Ending, Finished};
+use crate::system::process::{self, ProcessEnd, ProcessOutput};
 
 const TAIL_LINES: usize = 20;
 const TAIL_LINE_CHARS: usize = 200;
@@ -20,18 +20,18 @@ pub trait Observer {
     fn started(&mut self, _name: &str) {}
     fn finished(&mut self) {}
     /// A node's verdict is final, and recorded if it is going to be.
-    fn decided(&mut self, verdict: &Verdict);
+    fn decided(&mut self, verdict: &GateResult);
 }
 
 /// For a caller that reports what came of the gates, and not each of them.
 pub struct Unobserved;
 
 impl Observer for Unobserved {
-    fn decided(&mut self, _: &Verdict) {}
+    fn decided(&mut self, _: &GateResult) {}
 }
 
 /// How gates are to be run.
-pub struct Running<'a> {
+pub struct GateSettings<'a> {
     pub jobs: Option<usize>,
     /// Overrides the nodes' own timeouts and the setting.
     pub timeout: Option<Span>,
@@ -39,15 +39,15 @@ pub struct Running<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Command {
+pub struct GateCommand {
     pub script: String,
     pub limit: Span,
 }
 
 /// One run of a command.
 #[derive(Clone, Debug)]
-pub struct Run {
-    pub ending: Ending,
+pub struct GateRun {
+    pub ending: ProcessEnd,
     pub limit: Span,
     pub took: Duration,
     /// The last lines of output, fit for a terminal and for the file.
@@ -56,12 +56,12 @@ pub struct Run {
     pub log: Option<PathBuf>,
 }
 
-impl Running<'_> {
+impl GateSettings<'_> {
     /// The gate of the node at `at`, if it has one.
-    pub(super) fn command(&self, snapshot: &Snapshot, at: usize) -> Option<Command> {
+    pub(super) fn command(&self, snapshot: &Snapshot, at: usize) -> Option<GateCommand> {
         let node = snapshot.node(at);
         let limit = self.timeout.unwrap_or_else(|| snapshot.topology.timeout_of(node));
-        Some(Command { script: node.command()?.to_owned(), limit })
+        Some(GateCommand { script: node.command()?.to_owned(), limit })
     }
 
     /// The gates of those `nodes` that have one, each with its node's index and id.
@@ -69,19 +69,26 @@ impl Running<'_> {
         &self,
         snapshot: &'s Snapshot,
         nodes: impl IntoIterator<Item = usize>,
-    ) -> Vec<(usize, &'s str, Command)> {
+    ) -> Vec<(usize, &'s str, GateCommand)> {
         let gate = |at| Some((at, snapshot.node(at).id.as_str(), self.command(snapshot, at)?));
         nodes.into_iter().filter_map(gate).collect()
     }
 }
 
-impl Command {
-    pub fn run(&self, workdir: &Path, log: Option<PathBuf>) -> io::Result<Run> {
+impl GateCommand {
+    pub fn run(&self, workdir: &Path, log: Option<PathBuf>) -> io::Result<GateRun> {
         let file = log.as_deref().and_then(|log| new_log(log).ok());
         let log = log.filter(|_| file.is_some());
-        let Finished { ending, tail, took, leaked } =
+        let ProcessOutput { ending, tail, took, leaked } =
             process::shell(&self.script, workdir, self.limit.duration(), file)?;
-        Ok(Run { ending, limit: self.limit, took, tail: last_lines(&tail, workdir), leaked, log })
+        Ok(GateRun {
+            ending,
+            limit: self.limit,
+            took,
+            tail: last_lines(&tail, workdir),
+            leaked,
+            log,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The nodes that have no gate, and giving them the gates that someone has proposed.
 
-use super::{Changes, NewNode, Result, Snapshot, Workspace};
+use super::{NewNode, NodeChanges, Result, Snapshot, Workspace};
 use crate::model::{Attribute, Code, Node, Setting, Status, Topology, text};
 use crate::policy;
 use crate::proof::pins;
@@ -17,7 +17,7 @@ const PROPOSED: [Attribute; 6] = [
 
 /// The live nodes that have no gate, by index.
 #[derive(Default)]
-pub struct Gateless {
+pub struct NodesWithoutGate {
     pub open: Vec<usize>,
     /// Their author has blocked these, so they need none yet.
     pub held: Vec<usize>,
@@ -25,18 +25,18 @@ pub struct Gateless {
     pub finished: Vec<usize>,
 }
 
-impl Gateless {
+impl NodesWithoutGate {
     pub fn of(topology: &Topology) -> Self {
-        let mut gateless = Self::default();
+        let mut without_gate = Self::default();
         for (at, node) in topology.nodes.iter().enumerate().filter(|(_, node)| !node.has_gate()) {
             match node.status {
-                Status::Done | Status::Unproven => gateless.finished.push(at),
-                _ if is_open(node) => gateless.open.push(at),
-                Status::Blocked => gateless.held.push(at),
+                Status::Done | Status::Unproven => without_gate.finished.push(at),
+                _ if is_open(node) => without_gate.open.push(at),
+                Status::Blocked => without_gate.held.push(at),
                 _ => {}
             }
         }
-        gateless
+        without_gate
     }
 
     /// The command that gives these nodes gates, or says why it cannot.
@@ -55,16 +55,16 @@ impl Gateless {
 
 fn is_open(node: &Node) -> bool {
     let is_finished = matches!(node.status, Status::Done | Status::Unproven);
-    !node.has_gate() && !is_finished && (!node.is_set_aside() || node.awaits_gate())
+    !node.has_gate() && !is_finished && (!node.is_killed_or_blocked() || node.awaits_gate())
 }
 
 /// Gates for open nodes, and perhaps one for the whole.
-pub struct Proposal {
+pub struct GateProposal {
     pub nodes: Vec<NewNode>,
     pub whole: String,
 }
 
-impl Proposal {
+impl GateProposal {
     /// Drops whatever is not a gate for an open node that has none, and says what is wrong with the rest.
     pub fn vet(&mut self, snapshot: &Snapshot) -> Vec<String> {
         let mut problems = Vec::new();
@@ -72,7 +72,8 @@ impl Proposal {
             let tried = snapshot.find(new.id.as_str()).and_then(|at| {
                 let attributes = std::mem::take(&mut new.changes.attributes);
                 let attributes = attributes.into_iter().filter(|it| PROPOSED.contains(&it.0));
-                new.changes = Changes { attributes: attributes.collect(), ..Changes::default() };
+                new.changes =
+                    NodeChanges { attributes: attributes.collect(), ..NodeChanges::default() };
                 let mut node = snapshot.node(at).clone();
                 new.changes.apply(&mut node, &snapshot.topology)?;
                 Ok((is_open(snapshot.node(at)) && node.has_gate()).then_some(node))
@@ -105,7 +106,7 @@ fn faults(warnings: impl IntoIterator<Item = crate::model::Diagnostic>) -> Vec<S
 
 impl Workspace {
     /// Returns the nodes that took their gates, as they were before.
-    pub fn take_gates(&self, proposal: &Proposal) -> Result<Vec<Node>> {
+    pub fn take_gates(&self, proposal: &GateProposal) -> Result<Vec<Node>> {
         self.rework(|topology, _| {
             let (mut before, settings) = (Vec::new(), Topology::default());
             for node in topology.nodes.iter_mut().filter(|node| is_open(node)) {

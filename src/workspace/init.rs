@@ -14,7 +14,7 @@ use crate::proof::Leases;
 use crate::system::{atomic, paths};
 
 /// Where a new workspace goes.
-pub enum Home {
+pub enum WorkspaceLocation {
     /// `topology/`, in the current directory.
     Here,
     /// `<project>_hypergraph`, in the temporary directory.
@@ -25,7 +25,7 @@ pub enum Home {
 }
 
 #[derive(Default)]
-pub struct Init {
+pub struct InitOptions {
     /// The settings asked for. The project's name defaults to the workdir's.
     pub settings: Settings,
     pub workdir: Option<PathBuf>,
@@ -34,14 +34,14 @@ pub struct Init {
 
 #[derive(Template)]
 #[template(path = "topology.html")]
-struct Page<'a> {
+struct PageTemplate<'a> {
     project: &'a str,
     settings: &'a Settings,
 }
 
 #[derive(Template)]
 #[template(path = "GOAL.md")]
-struct Goal<'a> {
+struct GoalTemplate<'a> {
     project: &'a str,
     arc: Option<&'a str>,
     budget: u32,
@@ -49,17 +49,17 @@ struct Goal<'a> {
 
 #[derive(Template)]
 #[template(path = "FINDINGS.md")]
-struct Findings<'a> {
+struct FindingsTemplate<'a> {
     project: &'a str,
 }
 
 #[derive(Template)]
 #[template(path = "REVIEW.md")]
-struct Review<'a> {
+struct ReviewLogTemplate<'a> {
     project: &'a str,
 }
 
-impl Init {
+impl InitOptions {
     /// An empty topology, with no viewer, for someone to keep wherever they like.
     pub fn inline(&self) -> Result<String> {
         let workdir = self.workdir_for(None)?;
@@ -67,19 +67,19 @@ impl Init {
     }
 
     /// Makes the workspace, and lists the Markdown files that were left as they were.
-    pub fn create(&self, home: &Home) -> Result<(Workspace, Vec<&'static str>)> {
+    pub fn create(&self, home: &WorkspaceLocation) -> Result<(Workspace, Vec<&'static str>)> {
         super::refuse_within_attempt()?;
         let here = current_dir()?;
         let (folder, workdir) = match home {
-            Home::Here => (here.join(DEFAULT_FOLDER), self.workdir_for(None)?),
-            Home::At(root) => {
+            WorkspaceLocation::Here => (here.join(DEFAULT_FOLDER), self.workdir_for(None)?),
+            WorkspaceLocation::At(root) => {
                 (here.join(root), self.workdir_for(Some(&paths::tidy(&here.join(root))))?)
             }
-            Home::File(file) => {
+            WorkspaceLocation::File(file) => {
                 let folder = paths::tidy(&here.join(file).join(".."));
                 (folder.clone(), self.workdir_for(Some(&folder))?)
             }
-            Home::Temporary => {
+            WorkspaceLocation::Temporary => {
                 let workdir = self.workdir_for(None)?;
                 let project =
                     self.project(&workdir).replace(|c: char| c == '/' || c.is_control(), "_");
@@ -90,7 +90,7 @@ impl Init {
         let folder =
             fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(unwritable)?;
         let name = match home {
-            Home::File(file) => file.file_name().unwrap_or_default(),
+            WorkspaceLocation::File(file) => file.file_name().unwrap_or_default(),
             _ => FILE_NAME.as_ref(),
         };
         // A link is kept, and the workspace is where it leads.
@@ -200,7 +200,8 @@ impl Init {
 }
 
 fn page(settings: &Settings) -> Result<String> {
-    Ok(Page { project: settings.get(Setting::Project).unwrap_or_default(), settings }.render()?)
+    Ok(PageTemplate { project: settings.get(Setting::Project).unwrap_or_default(), settings }
+        .render()?)
 }
 
 impl Workspace {
@@ -216,10 +217,14 @@ fn markdown(settings: &Settings) -> Result<[(&'static str, String); 3]> {
     Ok([
         (
             "GOAL.md",
-            Goal { project, arc: settings.get(Setting::Arc), budget: settings.goal_budget() }
-                .render()?,
+            GoalTemplate {
+                project,
+                arc: settings.get(Setting::Arc),
+                budget: settings.goal_budget(),
+            }
+            .render()?,
         ),
-        ("FINDINGS.md", Findings { project }.render()?),
-        ("REVIEW.md", Review { project }.render()?),
+        ("FINDINGS.md", FindingsTemplate { project }.render()?),
+        ("REVIEW.md", ReviewLogTemplate { project }.render()?),
     ])
 }

@@ -1,14 +1,14 @@
 //! What a pass and a failure each leave on record.
 
 use super::transaction::Draft;
-use super::{Cause, Result, Ruling, Snapshot, Verdict, Worker, now};
-use crate::model::{Failure, Node, Outcome, Receipt, Record, Sight, Status, Usage};
+use super::{FailureReason, GateResult, GateStatus, Result, Snapshot, Worker, now};
+use crate::model::{Failure, Node, Observation, Outcome, Receipt, Record, Status, Usage};
 use crate::proof::{gate_digest, pins};
 
 /// A pass or a failure, ready to be written down.
 #[derive(Clone)]
-pub struct Entry {
-    pub verdict: Verdict,
+pub struct PendingResult {
+    pub verdict: GateResult,
     /// What the gate saw.
     pub seen: Receipt,
 }
@@ -18,14 +18,14 @@ pub struct Entry {
 /// The draft may be newer than the graph that the gates were taken from. A verdict on a gate that
 /// is no longer there is dropped. Any other is safe, as a receipt counts only while its key matches.
 pub fn enter(
-    entries: &[Entry],
+    entries: &[PendingResult],
     agent: Option<&str>,
     before: &Snapshot,
     draft: &mut Draft,
 ) -> Result<Vec<bool>> {
     let mut tree = before.tree();
     let (mut entered, mut writers) = (Vec::new(), Vec::new());
-    for Entry { verdict, seen } in entries {
+    for PendingResult { verdict, seen } in entries {
         let at = before
             .dag
             .find(verdict.id.as_str())
@@ -36,8 +36,8 @@ pub fn enter(
         let (node, agent) = (&mut draft.topology.nodes[at], agent.filter(|_| !verdict.recheck));
         pins::pin(node, &mut tree)?;
         node.forget_failure();
-        match &verdict.ruling {
-            Ruling::Failed(cause) => fail(node, verdict, cause, agent),
+        match &verdict.status {
+            GateStatus::Failed(cause) => fail(node, verdict, cause, agent),
             _ => pass(node, seen, agent),
         }
         // A recheck moves no pin. If it did, a worker could edit its test, and have the edit
@@ -51,12 +51,12 @@ pub fn enter(
     Ok(entered)
 }
 
-fn fail(node: &mut Node, verdict: &Verdict, cause: &Cause, agent: Option<&str>) {
+fn fail(node: &mut Node, verdict: &GateResult, cause: &FailureReason, agent: Option<&str>) {
     // Without its receipt a `once` step would be handed out again. It stays held instead.
     if !node.once {
         node.void_receipt();
     }
-    if !node.is_set_aside() {
+    if !node.is_killed_or_blocked() {
         node.status = Status::GateFail;
     }
     if !verdict.recheck {
@@ -70,9 +70,9 @@ fn pass(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
     if agent.is_some() && node.receipt().is_none() {
         attempt(node, Outcome::Proven, agent);
     }
-    node.note_seen(Sight::Proven, &seen.gate);
+    node.record_observation(Observation::Proven, &seen.gate);
     node.lift_hold();
-    node.forget_seen(Sight::Unreviewed);
+    node.forget_observation(Observation::Unreviewed);
     issue(node, seen, agent);
 }
 

@@ -8,27 +8,27 @@ use std::sync::Arc;
 
 use super::snapshot::errors_in;
 use super::transaction::Draft;
-use super::{Assessed, Result, Snapshot, Workspace};
+use super::{GraphAssessment, Result, Snapshot, Workspace};
 use crate::document::{self, Document, Source};
 use crate::model::{Id, Pattern};
-use crate::proof::Stamp;
-use crate::system::Beacon;
+use crate::proof::ChangeStamp;
+use crate::system::RunningMarker;
 
 /// What is shown for a file whose nodes cannot be found, so that its errors still can be.
 const BLANK_PAGE: &str = "<!doctype html>\n<title>topology</title>\n<main id=\"graph\"></main>\n";
 const SPEC_EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
 
 /// One look at a topology that may have errors.
-pub struct Look {
+pub struct PageState {
     /// The file, with the current viewer and, if it is valid, the current statuses.
     pub page: String,
     pub snapshot: Snapshot,
     /// The states behind the page, or why there are none.
-    pub assessed: Result<Assessed>,
+    pub assessed: Result<GraphAssessment>,
 }
 
 impl Workspace {
-    pub fn look(&self) -> Look {
+    pub fn look(&self) -> PageState {
         let blank = || Document::read(BLANK_PAGE.into());
         let (document, readable) = match self.read() {
             Ok(document) => (document, Ok(())),
@@ -45,11 +45,11 @@ impl Workspace {
             Err(error) => (as_read, Err(error)),
         };
         match document.text_with_viewer(&snapshot.topology) {
-            Ok(page) => Look { page, snapshot, assessed },
+            Ok(page) => PageState { page, snapshot, assessed },
             Err(error) => {
                 let blank = blank();
                 let page = blank.text_with_viewer(&blank.topology).unwrap_or_default();
-                Look { page, snapshot, assessed: assessed.and(Err(error.into())) }
+                PageState { page, snapshot, assessed: assessed.and(Err(error.into())) }
             }
         }
     }
@@ -57,8 +57,9 @@ impl Workspace {
     /// Differs from the last one if anything behind `snapshot` may have changed since. It reads
     /// only the files' metadata, so it is cheap, and is never a ground for calling a node done.
     pub fn stamp(&self, snapshot: &Snapshot) -> String {
-        let mut stamp = Stamp::new(format!("{:?}", (self.read_leases(), self.running_gates())))
-            .file(&self.file);
+        let mut stamp =
+            ChangeStamp::new(format!("{:?}", (self.read_leases(), self.running_gates())))
+                .file(&self.file);
         let mut tree = snapshot.tree();
         let everything = [Pattern::everything()];
         let sealed = everything.iter().filter(|_| !snapshot.topology.seals.is_empty());
@@ -81,8 +82,8 @@ impl Workspace {
 
     /// The ids of the nodes whose gates some process is running.
     pub fn running_gates(&self) -> BTreeSet<String> {
-        let entries = fs::read_dir(self.beacons()).into_iter().flatten().flatten();
-        let lit = entries.filter(|entry| Beacon::is_lit(&entry.path()));
+        let entries = fs::read_dir(self.running_markers()).into_iter().flatten().flatten();
+        let lit = entries.filter(|entry| RunningMarker::is_live(&entry.path()));
         lit.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     }
 

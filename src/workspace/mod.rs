@@ -4,6 +4,7 @@ mod adopt;
 mod advice;
 mod archive;
 mod attempts;
+mod base_builder;
 mod batch;
 mod branch;
 mod brief;
@@ -17,6 +18,7 @@ mod error;
 mod findings;
 mod gates;
 mod gating;
+mod git;
 mod goal;
 mod init;
 mod landing;
@@ -25,7 +27,6 @@ mod ledger;
 mod live;
 mod next;
 mod notify;
-mod outlook;
 mod planning;
 mod pool;
 mod preflight;
@@ -34,13 +35,12 @@ mod repair;
 mod report;
 mod reviews;
 mod rework;
+mod run_lock;
 mod scores;
 mod seal;
-mod site;
 mod snapshot;
 pub mod spec;
-mod survey;
-mod tenure;
+mod summary;
 mod transaction;
 mod verdict;
 mod verify;
@@ -48,41 +48,44 @@ mod verify;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use adopt::Adopted;
-pub use attempts::{Close, Opened, Opening, Setback, Start, Terms, Worker};
+pub use adopt::AdoptResult;
+pub use attempts::{
+    AttemptEnd, AttemptFailure, StartOptions, StartRequest, StartResult, StartedNodes, Worker,
+};
+pub use base_builder::BaseBuilder;
 pub use batch::{Batch, NewNode, read_json};
-pub use brief::{Brief, Neighbour};
+pub use brief::{Neighbour, NodeDetails};
 pub use capabilities::registry;
-pub use checkouts::Checkout;
+pub use checkouts::CheckoutPaths;
 pub use criteria::CriterionChanges;
-pub use edit::{Changes, Edited};
+pub use edit::{EditResult, NodeChanges};
 pub use elsewhere::Delivery;
 pub use error::{Error, ErrorKind, Result};
-pub use findings::Report;
+pub use findings::OutcomeReport;
 pub use gates::{
-    Command as Gate, Observer, Run, Running, Unobserved, last_lines, new_log, unless_interrupted,
+    GateCommand, GateRun, GateSettings, Observer, Unobserved, last_lines, new_log,
+    unless_interrupted,
 };
-pub use gating::{Gateless, Proposal};
+pub use gating::{GateProposal, NodesWithoutGate};
+pub use git::GitWorkdir;
 pub use goal::measure_goal;
-pub use init::{Home, Init};
-pub use landing::{Landing, Offer, Work};
-pub use live::Look;
-pub use next::Wanted;
-pub use notify::Occasion;
-pub use outlook::Outlook;
-pub use planning::{Drawing, Planned};
-pub use preflight::{Finding, Judgement};
-pub use repair::{MOST_NEW_NODES, Repaired, Replacement};
-pub use reviews::Signed;
-pub use rework::Holds;
-pub use seal::Sealing;
-pub use site::Site;
+pub use init::{InitOptions, WorkspaceLocation};
+pub use landing::{LandingResult, Submission, SubmittedWork};
+pub use live::PageState;
+pub use next::LeaseRequest;
+pub use notify::NotifyEvent;
+pub use planning::{PlanWriter, ProposedPlan};
+pub use preflight::{PreflightResult, PreflightStatus};
+pub use repair::{MOST_NEW_NODES, RepairResult, Replacement};
+pub use reviews::CheckedReview;
+pub use rework::ReceiptCheck;
+pub use run_lock::{RunLock, new_temp_root};
+pub use seal::SealResult;
 pub use snapshot::Snapshot;
-pub use spec::Notes;
-pub use survey::Survey;
-pub use tenure::{Tenure, new_yard};
-pub use transaction::Assessed;
-pub use verdict::{Cause, Ruling, Verdict};
+pub use spec::SpecNotes;
+pub use summary::GraphSummary;
+pub use transaction::GraphAssessment;
+pub use verdict::{FailureReason, GateResult, GateStatus};
 pub use verify::check_live;
 
 use crate::document;
@@ -192,7 +195,7 @@ impl Workspace {
     }
 
     /// Holds a beacon for each gate that is running, under its node's id.
-    fn beacons(&self) -> PathBuf {
+    fn running_markers(&self) -> PathBuf {
         self.own_scratch("running")
     }
 

@@ -4,30 +4,34 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::prover::{Goal, Prover};
-use super::{Error, Result, Running, Snapshot, Workspace};
+use super::prover::{GateRunner, GateSelection};
+use super::{Error, GateSettings, Result, Snapshot, Workspace};
 use crate::graph::Overlap;
 use crate::model::{Id, Lease, Span, State, text};
 use crate::proof::{Assessment, pins};
 
-pub struct Wanted<'a> {
+pub struct LeaseRequest<'a> {
     pub agent: &'a str,
     /// A shard to lease whole. If empty, the best ready node is picked.
     pub nodes: &'a [String],
     pub ttl: Span,
 }
 
-impl Wanted<'_> {
+impl LeaseRequest<'_> {
     /// How long a lease lasts, unless its holder says.
     pub const TTL: &'static str = "1h";
 }
 
 impl Workspace {
     /// Returns the nodes leased, which may be none, and the graph with their leases.
-    pub fn next(&self, wanted: &Wanted, running: &mut Running) -> Result<(Vec<usize>, Snapshot)> {
-        let (snapshot, _calm) = self.load_calm()?;
+    pub fn next(
+        &self,
+        wanted: &LeaseRequest,
+        running: &mut GateSettings,
+    ) -> Result<(Vec<usize>, Snapshot)> {
+        let (snapshot, _calm) = self.lock_shared()?;
         snapshot.find_all(wanted.nodes)?;
-        Prover::new(self, Goal::Unleased, running).prove(snapshot)?;
+        GateRunner::new(self, GateSelection::Unleased, running).prove(snapshot)?;
 
         self.record(|before, draft| {
             let mut keys = before.keys();
@@ -96,7 +100,11 @@ fn pick(snapshot: &Snapshot, assessment: &Assessment) -> Option<usize> {
 
 /// The named nodes may share files with one another, since one worker takes them all. Those that
 /// are done are passed over, and the worker's own leases are renewed.
-fn shard(snapshot: &Snapshot, assessment: &Assessment, wanted: &Wanted) -> Result<Vec<usize>> {
+fn shard(
+    snapshot: &Snapshot,
+    assessment: &Assessment,
+    wanted: &LeaseRequest,
+) -> Result<Vec<usize>> {
     let holder =
         |at: usize| snapshot.leases.get(&snapshot.node(at).id).map(|lease| lease.agent.as_str());
     let rivals = rivals(

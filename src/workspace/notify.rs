@@ -2,23 +2,23 @@
 
 use std::time::Duration;
 
-use super::{Assessed, Snapshot, Workspace, last_lines};
+use super::{GraphAssessment, Snapshot, Workspace, last_lines};
 use crate::document;
 use crate::model::{Setting, text};
-use crate::system::process::{self, Ending, Supervision};
+use crate::system::process::{self, ProcessEnd, Supervision};
 
 /// It is given this long even by a process that is being stopped, since that is news too.
 const LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
-pub enum Occasion {
+pub enum NotifyEvent {
     Phase,
     Stop,
     Finish,
 }
 
 impl Workspace {
-    pub fn notify(&self, snapshot: &Snapshot, occasion: Occasion, news: &str) {
+    pub fn notify(&self, snapshot: &Snapshot, occasion: NotifyEvent, news: &str) {
         let settings = &snapshot.topology.settings;
         let Some(script) = settings.get(Setting::Notify) else { return };
         let news = text::one_line(&format!(
@@ -33,8 +33,8 @@ impl Workspace {
                 .run(command)
             {
                 Ok(finished) => match finished.ending {
-                    Ending::Exited(0) | Ending::Interrupted => return,
-                    Ending::TimedOut => "it timed out".into(),
+                    ProcessEnd::Exited(0) | ProcessEnd::Interrupted => return,
+                    ProcessEnd::TimedOut => "it timed out".into(),
                     _ => last_lines(&finished.tail, folder),
                 },
                 Err(error) => error.to_string(),
@@ -43,7 +43,11 @@ impl Workspace {
     }
 
     /// After a write, and while it still has the lock: the news, if the phase is not the last one told of.
-    pub(super) fn new_phase(&self, snapshot: &Snapshot, assessed: &Assessed) -> Option<String> {
+    pub(super) fn new_phase(
+        &self,
+        snapshot: &Snapshot,
+        assessed: &GraphAssessment,
+    ) -> Option<String> {
         snapshot.topology.settings.get(Setting::Notify)?;
         let course = self.course(snapshot, &assessed.assessment, assessed.is_sealed)?;
         let (file, phase) = (self.own_scratch("phase"), <&str>::from(course.phase));

@@ -3,13 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{Batch, Error, Home, Init, Result, Workspace, spec};
+use super::{Batch, Error, InitOptions, Result, Workspace, WorkspaceLocation, spec};
 use crate::graph::{self, Dag};
-use crate::model::{Code, Criterion, Effort, Setting, Settings, Source, Status, Topology, text};
+use crate::model::{
+    Code, Criterion, CriterionSource, Effort, Setting, Settings, Status, Topology, text,
+};
 use crate::policy;
 use crate::system::paths::friendly;
 
-pub struct Planned {
+pub struct ProposedPlan {
     pub goal: String,
     /// The gate of the whole, if the graph has no last node for that.
     pub verify: String,
@@ -17,9 +19,9 @@ pub struct Planned {
 }
 
 /// Where a plan will go. It may be drawn several times, each replacing the last.
-pub struct Drawing {
-    init: Init,
-    home: Home,
+pub struct PlanWriter {
+    init: InitOptions,
+    home: WorkspaceLocation,
     pub workdir: PathBuf,
     /// A goal that a person has written, which stays as it is.
     pub own_goal: Option<String>,
@@ -27,20 +29,21 @@ pub struct Drawing {
     pub own_criteria: Vec<Criterion>,
     /// What the last plan wrote beside the graph.
     written: Vec<PathBuf>,
-    is_drawn: bool,
+    is_written: bool,
 }
 
-impl Drawing {
+impl PlanWriter {
     /// `existing` has to have no nodes. Its settings are kept.
     pub fn new(
         existing: Option<&Workspace>,
-        home: Home,
+        home: WorkspaceLocation,
         workdir: Option<PathBuf>,
         arc: &str,
     ) -> Result<Self> {
         super::refuse_within_attempt()?;
         let mut own_criteria = Vec::new();
-        let (mut init, mut home, mut own_goal) = (Init { workdir, ..Init::default() }, home, None);
+        let (mut init, mut home, mut own_goal) =
+            (InitOptions { workdir, ..InitOptions::default() }, home, None);
         if let Some(workspace) = existing {
             let snapshot = workspace.load()?;
             if !snapshot.topology.nodes.is_empty()
@@ -55,13 +58,13 @@ impl Drawing {
                 (snapshot.topology.settings.clone(), Some(snapshot.workdir()?.to_owned()));
             own_criteria.clone_from(&snapshot.topology.criteria);
             own_goal = workspace.written_goal(&init.settings);
-            home = Home::At(workspace.folder().to_owned());
+            home = WorkspaceLocation::At(workspace.folder().to_owned());
         }
         if init.settings.get(Setting::Arc).is_none() {
             init.settings.set(Setting::Arc, &text::clip(&text::one_line(arc), 200));
         }
         let root = match &home {
-            Home::At(root) => std::path::absolute(root).ok(),
+            WorkspaceLocation::At(root) => std::path::absolute(root).ok(),
             _ => None,
         };
         Ok(Self {
@@ -71,7 +74,7 @@ impl Drawing {
             own_goal,
             own_criteria,
             written: Vec::new(),
-            is_drawn: false,
+            is_written: false,
         })
     }
 
@@ -90,7 +93,7 @@ impl Drawing {
     }
 
     /// Everything that is wrong with the plan, each with its fix.
-    pub fn problems(&self, planned: &Planned) -> Vec<String> {
+    pub fn problems(&self, planned: &ProposedPlan) -> Vec<String> {
         let mut topology = Topology {
             settings: self.init.settings.clone(),
             criteria: self.own_criteria.clone(),
@@ -116,12 +119,14 @@ impl Drawing {
             return problems;
         }
         problems.extend(topology.nodes.is_empty().then(|| "there are no nodes".to_owned()));
-        let has = |sources: &[Source]| {
+        let has = |sources: &[CriterionSource]| {
             topology.criteria.iter().any(|criterion| sources.contains(&criterion.source))
         };
-        problems.extend((!has(&[Source::Explicit])).then(|| "no criterion is explicit".to_owned()));
         problems.extend(
-            (!has(&[Source::Inferred, Source::Implicit]))
+            (!has(&[CriterionSource::Explicit])).then(|| "no criterion is explicit".to_owned()),
+        );
+        problems.extend(
+            (!has(&[CriterionSource::Inferred, CriterionSource::Implicit]))
                 .then(|| "no criterion is inferred or implicit".to_owned()),
         );
         let adjusted =
@@ -162,14 +167,15 @@ impl Drawing {
     }
 
     /// The plan must have no [problems](Self::problems).
-    pub fn draw(&mut self, planned: &Planned) -> Result<Workspace> {
+    pub fn write(&mut self, planned: &ProposedPlan) -> Result<Workspace> {
         self.written.drain(..).for_each(|file| drop(fs::remove_file(file)));
         let mut settings = self.init.settings.clone();
         settings.set(Setting::Proof, "required");
         if !planned.verify.trim().is_empty() {
             settings.set(Setting::Verify, &planned.verify);
         }
-        let init = Init { settings, workdir: Some(self.workdir.clone()), force: self.is_drawn };
+        let init =
+            InitOptions { settings, workdir: Some(self.workdir.clone()), force: self.is_written };
         let (workspace, kept) = init.create(&self.home)?;
 
         if self.own_goal.is_none() && kept.contains(&"GOAL.md") {
@@ -189,7 +195,7 @@ impl Drawing {
             .iter()
             .map(|new| workspace.folder().join(spec::default_path(&new.id)));
         self.written.extend(specs.filter(|spec| !spec.exists()).collect::<Vec<_>>());
-        self.is_drawn = true;
+        self.is_written = true;
         workspace.record(|_, draft| {
             draft.topology.criteria.clone_from(&self.own_criteria);
             Ok(())

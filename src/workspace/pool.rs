@@ -7,11 +7,11 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use super::gates::{Command, Observer, Run, unless_interrupted};
+use super::gates::{GateCommand, GateRun, Observer, unless_interrupted};
 use super::{Error, Result, Snapshot, Workspace};
 use crate::model::{Setting, text};
-use crate::system::process::Ending;
-use crate::system::{Beacon, interrupt};
+use crate::system::process::ProcessEnd;
+use crate::system::{RunningMarker, interrupt};
 
 /// Gates are mostly test suites, which have threads of their own.
 const MOST_JOBS_BY_DEFAULT: usize = 4;
@@ -21,9 +21,9 @@ const MOST_JOBS_BY_DEFAULT: usize = 4;
 ///
 /// A run is known by its place in the order of finishing, from 1. The last two decide it.
 #[derive(Clone, Copy, Default)]
-pub struct After([usize; 2]);
+pub struct RunsBefore([usize; 2]);
 
-impl After {
+impl RunsBefore {
     pub fn and(self, other: Self) -> Self {
         let all = || self.0.into_iter().chain(other.0);
         let last = all().max().unwrap_or(0);
@@ -31,30 +31,30 @@ impl After {
     }
 }
 
-pub enum Progress {
+pub enum PoolStatus {
     /// A ticket's number, the run that answers it, and what it is to come after that run.
-    Finished(usize, Run, After),
+    Finished(usize, GateRun, RunsBefore),
     /// Nothing finished in the time given.
     Busy,
     Idle,
 }
 
-struct Ticket {
+struct GateRequest {
     number: usize,
     name: String,
 }
 
-struct Job {
-    command: Command,
+struct GateJob {
+    command: GateCommand,
     /// Those that are waiting for it.
-    tickets: Vec<Ticket>,
+    tickets: Vec<GateRequest>,
     /// How many runs had finished when it started.
     started: Option<usize>,
-    finished: Option<(usize, Run)>,
+    finished: Option<(usize, GateRun)>,
 }
 
-impl Job {
-    fn can_come(&self, after: After) -> bool {
+impl GateJob {
+    fn can_come(&self, after: RunsBefore) -> bool {
         let is_this = |place| self.finished.as_ref().is_some_and(|(own, _)| *own == place);
         after
             .0
@@ -64,22 +64,22 @@ impl Job {
 }
 
 /// Dropping a pool waits for the gates that it has started.
-pub struct Pool<'a> {
+pub struct GatePool<'a> {
     /// Where logs go, if they are kept.
     logs: Option<&'a Workspace>,
     workdir: Arc<Path>,
     width: usize,
     /// In the order that they start.
-    jobs: Vec<Job>,
-    latest: HashMap<Command, usize>,
+    jobs: Vec<GateJob>,
+    latest: HashMap<GateCommand, usize>,
     started: usize,
     finished: usize,
-    answered: VecDeque<Progress>,
-    sender: Sender<(usize, io::Result<Run>)>,
-    receiver: Receiver<(usize, io::Result<Run>)>,
+    answered: VecDeque<PoolStatus>,
+    sender: Sender<(usize, io::Result<GateRun>)>,
+    receiver: Receiver<(usize, io::Result<GateRun>)>,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> GatePool<'a> {
     pub fn new(
         snapshot: &Snapshot,
         jobs: Option<usize>,
@@ -107,20 +107,20 @@ impl<'a> Pool<'a> {
     }
 
     /// `name` names the log.
-    pub fn submit(&mut self, number: usize, name: &str, command: Command, after: After) {
+    pub fn submit(&mut self, number: usize, name: &str, command: GateCommand, after: RunsBefore) {
         let shared =
             self.latest.get(&command).copied().filter(|&job| self.jobs[job].can_come(after));
         let job = shared.unwrap_or_else(|| {
             self.latest.insert(command.clone(), self.jobs.len());
-            self.jobs.push(Job { command, tickets: Vec::new(), started: None, finished: None });
+            self.jobs.push(GateJob { command, tickets: Vec::new(), started: None, finished: None });
             self.jobs.len() - 1
         });
-        self.jobs[job].tickets.push(Ticket { number, name: name.to_owned() });
+        self.jobs[job].tickets.push(GateRequest { number, name: name.to_owned() });
         self.answer(job);
     }
 
     /// After an interrupt nothing new is started, and runs that were cut short answer no ticket.
-    pub fn next(&mut self, patience: Duration, observer: &mut dyn Observer) -> Result<Progress> {
+    pub fn next(&mut self, patience: Duration, observer: &mut dyn Observer) -> Result<PoolStatus> {
         loop {
             // Answers go first, since they may bring tickets that can share a job not yet started.
             if let Some(answer) = self.answered.pop_front() {
@@ -129,14 +129,14 @@ impl<'a> Pool<'a> {
             }
             self.start_what_fits(observer)?;
             if self.started == self.finished {
-                return Ok(Progress::Idle);
+                return Ok(PoolStatus::Idle);
             }
             let Ok((job, run)) = self.receiver.recv_timeout(patience) else {
-                return Ok(Progress::Busy);
+                return Ok(PoolStatus::Busy);
             };
             self.finished += 1;
             let run = run.map_err(|error| could_not_start(&self.jobs[job].command, &error))?;
-            if run.ending != Ending::Interrupted {
+            if run.ending != ProcessEnd::Interrupted {
                 self.jobs[job].finished = Some((self.finished, run));
                 self.answer(job);
             }
@@ -146,19 +146,19 @@ impl<'a> Pool<'a> {
     /// Runs commands that wait for nothing, and returns the runs in the order of their numbers.
     pub fn run_all(
         mut self,
-        commands: Vec<(usize, &str, Command)>,
+        commands: Vec<(usize, &str, GateCommand)>,
         observer: &mut dyn Observer,
-    ) -> Result<Vec<(usize, Run)>> {
+    ) -> Result<Vec<(usize, GateRun)>> {
         observer.planned(commands.len());
         for (number, name, command) in commands {
-            self.submit(number, name, command, After::default());
+            self.submit(number, name, command, RunsBefore::default());
         }
         let mut runs = Vec::new();
         loop {
             match self.next(Duration::from_secs(60), observer)? {
-                Progress::Finished(number, run, _) => runs.push((number, run)),
-                Progress::Busy => {}
-                Progress::Idle => break,
+                PoolStatus::Finished(number, run, _) => runs.push((number, run)),
+                PoolStatus::Busy => {}
+                PoolStatus::Idle => break,
             }
         }
         runs.sort_by_key(|(number, _)| *number);
@@ -175,10 +175,12 @@ impl<'a> Pool<'a> {
             let log = self.logs.map(|logs| logs.log_of(name));
             let (command, workdir) = (job.command.clone(), Arc::clone(&self.workdir));
             let sender = self.sender.clone();
-            let beacon = self.logs.and_then(|logs| Beacon::light(logs.beacons().join(name)).ok());
+            let marker = self
+                .logs
+                .and_then(|logs| RunningMarker::create(logs.running_markers().join(name)).ok());
             let work = move || {
                 let run = command.run(&workdir, log);
-                drop(beacon);
+                drop(marker);
                 let _ = sender.send((number, run));
             };
             thread::Builder::new()
@@ -192,25 +194,31 @@ impl<'a> Pool<'a> {
 
     /// If the job has finished, gives each of its tickets the run, and a log under its own name.
     fn answer(&mut self, job: usize) {
-        let Job { tickets, finished: Some((place, run)), .. } = &mut self.jobs[job] else { return };
-        for Ticket { number, name } in tickets.drain(..) {
+        let GateJob { tickets, finished: Some((place, run)), .. } = &mut self.jobs[job] else {
+            return;
+        };
+        for GateRequest { number, name } in tickets.drain(..) {
             let own = self.logs.map(|logs| logs.log_of(&name));
             if let Some((shared, own)) = run.log.as_ref().zip(own).filter(|(a, b)| *a != b) {
                 let _ = fs::remove_file(&own);
                 let _ = fs::hard_link(shared, own);
             }
-            self.answered.push_back(Progress::Finished(number, run.clone(), After([*place, 0])));
+            self.answered.push_back(PoolStatus::Finished(
+                number,
+                run.clone(),
+                RunsBefore([*place, 0]),
+            ));
         }
     }
 }
 
-impl Drop for Pool<'_> {
+impl Drop for GatePool<'_> {
     fn drop(&mut self) {
         self.receiver.iter().take(self.started - self.finished).for_each(drop);
     }
 }
 
-fn could_not_start(command: &Command, error: &io::Error) -> Error {
+fn could_not_start(command: &GateCommand, error: &io::Error) -> Error {
     let fix = match error.kind() {
         io::ErrorKind::ArgumentListTooLong => {
             "put a gate this long in a script, and protect the script"

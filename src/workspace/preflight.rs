@@ -2,34 +2,34 @@
 
 use serde::Serialize;
 
-use super::gates::Run;
-use super::pool::Pool;
-use super::{Cause, Result, Running, Snapshot, Workspace};
-use crate::model::{Colour, Hold, Id, Kind, Node, Sight, State};
-use crate::proof::{Assessment, Standing, gate_digest, pins};
+use super::gates::GateRun;
+use super::pool::GatePool;
+use super::{FailureReason, GateSettings, Result, Snapshot, Workspace};
+use crate::model::{Colour, Hold, Id, Kind, Node, Observation, State};
+use crate::proof::{Assessment, NodeAssessment, gate_digest, pins};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Judgement {
+pub enum PreflightStatus {
     Ok,
     /// The wrong colour, but the work above may change it, or the right one is on record.
     Warn,
     Fail,
 }
 
-pub struct Finding {
+pub struct PreflightResult {
     pub id: Id,
-    pub judgement: Judgement,
+    pub judgement: PreflightStatus,
     /// `None` for a check, which may be either colour.
     pub expected: Option<Colour>,
     /// Why it is red, if it is.
-    pub red: Option<Cause>,
+    pub red: Option<FailureReason>,
     pub unblocked: bool,
-    pub run: Run,
+    pub run: GateRun,
     gate: String,
 }
 
-impl Finding {
+impl PreflightResult {
     pub fn colour(&self) -> Colour {
         if self.red.is_some() { Colour::Red } else { Colour::Green }
     }
@@ -56,8 +56,12 @@ impl Finding {
 
 impl Workspace {
     /// Tries the unstarted nodes among `ids`, or among all nodes if `ids` is empty.
-    pub fn preflight(&self, ids: &[String], running: &mut Running) -> Result<Vec<Finding>> {
-        let (snapshot, _calm) = self.load_calm()?;
+    pub fn preflight(
+        &self,
+        ids: &[String],
+        running: &mut GateSettings,
+    ) -> Result<Vec<PreflightResult>> {
+        let (snapshot, _calm) = self.lock_shared()?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let mut nodes = if ids.is_empty() {
             (0..assessment.len()).collect()
@@ -70,8 +74,8 @@ impl Workspace {
 
         let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
         let commands = running.commands(&snapshot, nodes.iter().copied().filter(is_tried));
-        let runs =
-            Pool::new(&snapshot, running.jobs, Some(self))?.run_all(commands, running.observer)?;
+        let runs = GatePool::new(&snapshot, running.jobs, Some(self))?
+            .run_all(commands, running.observer)?;
         let findings = runs
             .into_iter()
             .map(|(at, run)| judge(&snapshot, &assessment, at, run))
@@ -85,12 +89,12 @@ impl Workspace {
             }
             for finding in findings
                 .iter()
-                .filter(|finding| finding.judgement == Judgement::Ok && finding.unblocked)
+                .filter(|finding| finding.judgement == PreflightStatus::Ok && finding.unblocked)
             {
                 let node =
                     before.dag.find(finding.id.as_str()).map(|at| &mut draft.topology.nodes[at]);
                 if let Some(node) = node.filter(|node| gate_digest(node) == finding.gate) {
-                    node.note_seen(sight(finding.colour()), &finding.gate);
+                    node.record_observation(observation(finding.colour()), &finding.gate);
                 }
             }
             Ok(())
@@ -99,30 +103,36 @@ impl Workspace {
     }
 }
 
-fn is_unstarted(node: &Node, standing: &Standing) -> bool {
-    (matches!(standing.state, State::Ready | State::Waiting) || standing.hold == Some(Hold::Score))
+fn is_unstarted(node: &Node, assessed: &NodeAssessment) -> bool {
+    (matches!(assessed.state, State::Ready | State::Waiting) || assessed.hold == Some(Hold::Score))
         && node.attempts().next().is_none()
-        && !node.has_seen(Sight::Proven, &gate_digest(node))
+        && !node.has_observed(Observation::Proven, &gate_digest(node))
 }
 
-fn judge(snapshot: &Snapshot, assessment: &Assessment, at: usize, run: Run) -> Result<Finding> {
+fn judge(
+    snapshot: &Snapshot,
+    assessment: &Assessment,
+    at: usize,
+    run: GateRun,
+) -> Result<PreflightResult> {
     let node = snapshot.node(at);
-    let mut finding = Finding {
+    let mut finding = PreflightResult {
         id: node.id.clone(),
-        judgement: Judgement::Ok,
+        judgement: PreflightStatus::Ok,
         expected: (node.kind != Kind::Check).then(|| node.colour_before_work()),
-        red: Cause::of_gate(node, &run, &mut snapshot.tree())?,
+        red: FailureReason::of_gate(node, &run, &mut snapshot.tree())?,
         unblocked: assessment[at].unblocked,
         gate: gate_digest(node),
         run,
     };
     if let Some(expected) = finding.expected.filter(|&expected| expected != finding.colour()) {
-        let is_excused = !finding.unblocked || node.has_seen(sight(expected), &finding.gate);
-        finding.judgement = if is_excused { Judgement::Warn } else { Judgement::Fail };
+        let is_excused =
+            !finding.unblocked || node.has_observed(observation(expected), &finding.gate);
+        finding.judgement = if is_excused { PreflightStatus::Warn } else { PreflightStatus::Fail };
     }
     Ok(finding)
 }
 
-fn sight(colour: Colour) -> Sight {
-    if colour == Colour::Green { Sight::Green } else { Sight::Red }
+fn observation(colour: Colour) -> Observation {
+    if colour == Colour::Green { Observation::Green } else { Observation::Red }
 }

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::scores::brief_reason;
 use super::transaction::Draft;
 use super::verify::{check_live, gated};
-use super::{Batch, Error, Notes, Result, Snapshot, Workspace, now, spec};
+use super::{Batch, Error, Result, Snapshot, SpecNotes, Workspace, now, spec};
 use crate::model::{
-    Attribute, Code, Descent, Id, Kind, Node, Origin, Outcome, Pattern, Record, Repair, Risk,
-    Sight, State, Status, list, text,
+    Attribute, Code, Id, Kind, Node, Observation, Origin, OriginKind, Outcome, Pattern, Record,
+    RepairRecord, Risk, State, Status, list, text,
 };
 use crate::policy;
 use crate::policy::budget::{self, Budget};
@@ -38,7 +38,7 @@ pub struct Replacement {
 }
 
 #[derive(Serialize)]
-pub struct Repaired {
+pub struct RepairResult {
     pub id: Id,
     pub added: Vec<Id>,
     pub repairs: Budget,
@@ -93,7 +93,7 @@ impl Workspace {
         id: &str,
         replacement: &Replacement,
         agent: Option<&str>,
-    ) -> Result<Repaired> {
+    ) -> Result<RepairResult> {
         let ((old, added), after) = self.record(|before, draft| {
             Ok((
                 before.node(before.find(id)?).clone(),
@@ -108,7 +108,7 @@ impl Workspace {
             }
         });
         let _ = specs.inspect_err(|error| (self.tell)(&error.message));
-        Ok(Repaired {
+        Ok(RepairResult {
             id: last.id.clone(),
             added,
             repairs: Budget::of_repairs(&after.topology, last),
@@ -116,7 +116,7 @@ impl Workspace {
     }
 
     /// The old spec is what was asked for, so a repair only adds to it.
-    fn add_to_spec(&self, node: &Node, Notes { prompt, acceptance }: &Notes) -> Result<()> {
+    fn add_to_spec(&self, node: &Node, SpecNotes { prompt, acceptance }: &SpecNotes) -> Result<()> {
         let path = self.folder().join(spec::default_path(&node.id));
         let is_ours = node.spec == Some(spec::default_path(&node.id))
             && path.symlink_metadata().is_ok_and(|found| found.is_file());
@@ -151,7 +151,7 @@ fn replace(
             false => steps.push(new.make(&before.topology)?),
         }
     }
-    let mut problems = Interface { before, at }.check(&last, &steps);
+    let mut problems = RepairRules { before, at }.check(&last, &steps);
     problems.extend(
         (!batch.criteria.is_empty())
             .then(|| "it has criteria, which are the owner's to write".into()),
@@ -197,7 +197,7 @@ fn replace(
             step.max_attempts.or(old.max_attempts).map(|own| own.min(allowed.unwrap_or(own)));
         let scope = Some(budget::scope_of(&before.topology, old).clone());
         step.records.push(Record::Origin(Origin {
-            how: Descent::Repair,
+            how: OriginKind::Repair,
             of: Some(old.id.clone()),
             scope,
         }));
@@ -215,13 +215,13 @@ fn replace(
         matches!(Outcome::from_word(&attempt.outcome), Some(Outcome::Failed | Outcome::FalseClaim))
     }) && old.failure().is_some()
     {
-        last.note_seen(Sight::Red, &gate_digest(old));
+        last.record_observation(Observation::Red, &gate_digest(old));
     }
     last.forget_failure();
     last.lift_hold();
     last.status = Status::Todo;
     let (reason, agent) = (brief_reason(&replacement.reason), agent.map(String::from));
-    last.records.push(Record::Repair(Repair {
+    last.records.push(Record::Repair(RepairRecord {
         added: added.clone(),
         reason,
         agent,
@@ -234,12 +234,12 @@ fn replace(
 }
 
 /// What the rest of the graph counts on the node at `at` for.
-struct Interface<'a> {
+struct RepairRules<'a> {
     before: &'a Snapshot,
     at: usize,
 }
 
-impl Interface<'_> {
+impl RepairRules<'_> {
     /// Every way in which the subgraph would not do.
     fn check(&self, last: &Node, steps: &[Node]) -> Vec<String> {
         let (old, mut problems) = (self.before.node(self.at), Vec::new());
@@ -317,7 +317,7 @@ impl Interface<'_> {
         problems
             .extend(outside.map(|name| format!("it changes the interface: {id} blocks {name}")));
         problems.extend(
-            (node.is_set_aside() || node.status == Status::Done)
+            (node.is_killed_or_blocked() || node.status == Status::Done)
                 .then(|| format!("it makes {id} {}", node.status)),
         );
 

@@ -8,31 +8,31 @@ use serde::Serialize;
 use super::{Result, Snapshot, Workspace};
 use crate::model::markdown::{code, plain};
 use crate::model::{
-    Attempt, Attribute, Criterion, Id, Kind, Node, Outcome, Progress, Setting, Signal, State,
-    Usage, text,
+    AttemptRecord, Attribute, Criterion, CriterionStatus, Id, Kind, Node, Outcome, ScoreVerdict,
+    Setting, State, Usage, text,
 };
-use crate::policy::ideal::{self, Course};
+use crate::policy::ideal::{self, PhaseStatus};
 
 #[derive(Template, Serialize)]
 #[template(path = "report.md")]
-pub struct Account {
+pub struct JobReport {
     project: String,
     arc: Option<String>,
     sealed: bool,
     seal: Option<String>,
     /// The gate of the whole.
     verify: Option<String>,
-    course: Option<Course>,
+    course: Option<PhaseStatus>,
     done: usize,
     total: usize,
-    criteria: Vec<Met>,
-    nodes: Vec<Proof>,
-    killed: Vec<Remark>,
-    unfinished: Vec<Remark>,
-    repairs: Vec<Remark>,
+    criteria: Vec<CriterionReport>,
+    nodes: Vec<NodeReport>,
+    killed: Vec<NodeRemark>,
+    unfinished: Vec<NodeRemark>,
+    repairs: Vec<NodeRemark>,
     attempts: usize,
     outcomes: BTreeMap<String, usize>,
-    false_claims: Vec<Remark>,
+    false_claims: Vec<NodeRemark>,
     #[serde(flatten)]
     usage: Usage,
     /// Attempts by a run whose executor reported no cost.
@@ -41,15 +41,15 @@ pub struct Account {
 }
 
 #[derive(Serialize)]
-struct Met {
+struct CriterionReport {
     #[serde(flatten)]
     criterion: Criterion,
-    status: Progress,
-    evidence: Vec<Proof>,
+    status: CriterionStatus,
+    evidence: Vec<NodeReport>,
 }
 
 #[derive(Clone, Serialize)]
-struct Proof {
+struct NodeReport {
     id: Id,
     title: String,
     state: State,
@@ -60,13 +60,13 @@ struct Proof {
 }
 
 #[derive(Serialize)]
-struct Remark {
+struct NodeRemark {
     id: Id,
     why: String,
 }
 
-fn remark(node: &Node, why: impl Into<String>) -> Remark {
-    Remark { id: node.id.clone(), why: why.into() }
+fn remark(node: &Node, why: impl Into<String>) -> NodeRemark {
+    NodeRemark { id: node.id.clone(), why: why.into() }
 }
 
 /// In a table a `|` ends the cell, even inside code.
@@ -75,7 +75,7 @@ fn cell(command: &str) -> String {
 }
 
 impl Workspace {
-    pub fn account(&self) -> Result<Account> {
+    pub fn account(&self) -> Result<JobReport> {
         let snapshot = self.load()?;
         let (topology, mut keys) = (&snapshot.topology, snapshot.keys());
         let assessment = snapshot.assess(&mut keys)?;
@@ -85,9 +85,9 @@ impl Workspace {
                 .nodes
                 .iter()
                 .zip(assessment.iter())
-                .map(|(node, standing)| (node, standing.state))
+                .map(|(node, assessed)| (node, assessed.state))
         };
-        let proof = |(node, state): (&Node, State)| Proof {
+        let proof = |(node, state): (&Node, State)| NodeReport {
             id: node.id.clone(),
             title: node.title.clone(),
             state,
@@ -99,7 +99,7 @@ impl Workspace {
             attempts: node.attempts().count(),
         };
         let proofs: Vec<_> = nodes().map(proof).collect();
-        let met = |row: ideal::Row| Met {
+        let met = |row: ideal::CriterionRow| CriterionReport {
             evidence: row
                 .nodes
                 .iter()
@@ -122,7 +122,7 @@ impl Workspace {
                 usage.seconds.into_iter().chain(attempt.usage.seconds).reduce(u64::saturating_add);
             *outcomes.entry(attempt.outcome.clone()).or_default() += 1;
         }
-        let false_claim = |&(node, attempt): &(&Node, &Attempt)| {
+        let false_claim = |&(node, attempt): &(&Node, &AttemptRecord)| {
             let is_false = matches!(
                 Outcome::from_word(&attempt.outcome)?,
                 Outcome::FalseClaim | Outcome::Refused | Outcome::BrokeSibling
@@ -150,7 +150,7 @@ impl Workspace {
             .filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed));
         let killed = nodes().filter(|(_, state)| *state == State::Killed);
 
-        Ok(Account {
+        Ok(JobReport {
             project: topology.settings.get(Setting::Project).unwrap_or("topology").into(),
             arc: topology.settings.get(Setting::Arc).map(String::from),
             sealed,
@@ -197,7 +197,7 @@ fn not_shown(snapshot: &Snapshot) -> Vec<String> {
             topology
                 .nodes
                 .iter()
-                .filter(|node| !node.is_set_aside() && is(node))
+                .filter(|node| !node.is_killed_or_blocked() && is(node))
                 .map(|node| &node.id),
             ", ",
         );
@@ -212,7 +212,7 @@ fn not_shown(snapshot: &Snapshot) -> Vec<String> {
         }),
         those("No reviewer read these", &|node| is_work(node) && node.reviews().next().is_none()),
         those("The owner lifted a veto on these", &|node| {
-            node.scores().any(|score| score.signal == Signal::Lifted)
+            node.scores().any(|score| score.signal == ScoreVerdict::Lifted)
         }),
         settings
             .get(Setting::Verify)

@@ -6,11 +6,11 @@ use std::path::Path;
 use askama::Template;
 
 use super::scores::brief_reason;
-use super::{Notes, Result, Site, Survey, Workspace, now, spec};
+use super::{BaseBuilder, GitWorkdir, Result, SpecNotes, Workspace, now, spec};
 use crate::model::markdown::{code, fenced, inline};
 use crate::model::{
-    Attribute, Descent, FollowUp, Id, Node, Opinion, Origin, Persona, Record, Review, Reviewed,
-    Severity, Status, Topology, text,
+    Attribute, FollowUp, Id, Node, Origin, OriginKind, Persona, Record, Review, ReviewRecord,
+    ReviewVerdict, Severity, Status, Topology, text,
 };
 use crate::system::git::{Diff, Index};
 
@@ -22,14 +22,14 @@ const LONGEST_SLUG: usize = 48;
 
 /// A review whose quotes have been found in their files.
 #[derive(Clone, Debug)]
-pub struct Signed {
+pub struct CheckedReview {
     pub review: Review,
     /// The lens that it was asked to use, whatever it says that it used.
     pub lens: &'static str,
     pub agent: String,
 }
 
-impl Signed {
+impl CheckedReview {
     pub const LENSES: [&str; 7] =
         ["correctness", "gaming", "regressions", "balanced", "brutalist", "security", "grader"];
 
@@ -38,7 +38,7 @@ impl Signed {
     }
 
     pub fn blocks(&self) -> bool {
-        self.is_critical() || self.review.verdict == Opinion::Refuted
+        self.is_critical() || self.review.verdict == ReviewVerdict::Refuted
     }
 
     /// The review that sends the work back, if one does.
@@ -47,8 +47,8 @@ impl Signed {
     }
 
     pub fn follow_ups(all: &[Self]) -> Vec<FollowUp> {
-        let doubters = all.iter().filter(|signed| signed.review.verdict != Opinion::Holds);
-        doubters.flat_map(|signed| signed.review.new_followup_nodes.clone()).collect()
+        let doubters = all.iter().filter(|checked| checked.review.verdict != ReviewVerdict::Holds);
+        doubters.flat_map(|checked| checked.review.new_followup_nodes.clone()).collect()
     }
 
     pub fn objection(&self) -> String {
@@ -59,9 +59,9 @@ impl Signed {
 
 #[derive(Template)]
 #[template(path = "verdict.md")]
-struct Entry<'a> {
+struct ReviewTemplate<'a> {
     subject: &'a str,
-    signed: &'a Signed,
+    checked: &'a CheckedReview,
     at: String,
 }
 
@@ -108,7 +108,7 @@ pub(super) fn add_follow_ups<'a>(
         node.deps.extend(of.map(Id::to_string));
         node.set(Attribute::Reason, "a reviewer asked for it, and it has no gate yet")?;
         node.records.push(Record::Origin(Origin {
-            how: Descent::FollowUp,
+            how: OriginKind::FollowUp,
             of: of.cloned(),
             scope: None,
         }));
@@ -120,13 +120,13 @@ pub(super) fn add_follow_ups<'a>(
 
 impl Workspace {
     /// `of` is `None` for the last review, which is in no node's history.
-    pub fn record_reviews(&self, of: Option<&Id>, reviews: &[Signed]) -> Result<()> {
+    pub fn record_reviews(&self, of: Option<&Id>, reviews: &[CheckedReview]) -> Result<()> {
         if let Some(id) = of.filter(|_| !reviews.is_empty()) {
             self.record(|before, draft| {
                 let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
                 draft.topology.nodes[at].records.extend(reviews.iter().map(
-                    |Signed { review, lens, agent }| {
-                        Record::Reviewed(Reviewed {
+                    |CheckedReview { review, lens, agent }| {
+                        Record::Reviewed(ReviewRecord {
                             verdict: review.verdict,
                             lens: (*lens).into(),
                             severity: review.severity,
@@ -139,10 +139,10 @@ impl Workspace {
                 Ok(())
             })?;
         }
-        for signed in reviews {
+        for checked in reviews {
             self.append_to(
                 "REVIEW.md",
-                &Entry { subject: of.map_or("The whole", Id::as_str), signed, at: now() },
+                &ReviewTemplate { subject: of.map_or("The whole", Id::as_str), checked, at: now() },
             );
         }
         Ok(())
@@ -164,16 +164,17 @@ impl Workspace {
                 .iter()
                 .filter(|(_, text)| !text.is_empty())
                 .map(|(what, text)| format!("{what}: {text}"));
-            let notes = Notes { prompt: text::printable(steps), acceptance: acceptance.collect() };
+            let notes =
+                SpecNotes { prompt: text::printable(steps), acceptance: acceptance.collect() };
             let _ = self.create_spec(node, &notes).inspect_err(|error| (self.tell)(&error.message));
         }
         added.iter().map(|(node, _)| node.id.clone()).collect()
     }
 
     /// `diff` without its edits to the workspace's own files.
-    pub fn work_in(&self, site: &Site, mut diff: Diff) -> Result<Diff> {
+    pub fn work_in(&self, git: &GitWorkdir, mut diff: Diff) -> Result<Diff> {
         let scope = self.as_read()?.scope;
-        diff.retain(|edit| !scope.is_bookkeeping(&site.repository.top.join(&edit.path)));
+        diff.retain(|edit| !scope.is_bookkeeping(&git.repository.top.join(&edit.path)));
         Ok(diff)
     }
 
@@ -181,14 +182,15 @@ impl Workspace {
     /// has, what has changed since `start`.
     pub fn whole_change(
         &self,
-        survey: &Survey,
+        base_builder: &BaseBuilder,
         start: &str,
         scratch: &Path,
     ) -> Result<(String, Diff)> {
-        let (snapshot, _calm) = self.load_calm()?;
-        let (repository, present) = (&survey.site.repository, survey.tree(Some(&snapshot))?);
-        let landed = if snapshot.site().is_some() {
-            self.landed(&snapshot, &survey.site)?
+        let (snapshot, _calm) = self.lock_shared()?;
+        let (repository, present) =
+            (&base_builder.git.repository, base_builder.tree(Some(&snapshot))?);
+        let landed = if snapshot.git().is_some() {
+            self.landed(&snapshot, &base_builder.git)?
         } else {
             Vec::new()
         };
@@ -198,6 +200,6 @@ impl Workspace {
             index.set(landed.diff.iter().map(|edit| (&*edit.path, edit.before.as_ref())))?;
         }
         let before = index.tree()?;
-        Ok((before.clone(), self.work_in(&survey.site, survey.index.since(&before)?)?))
+        Ok((before.clone(), self.work_in(&base_builder.git, base_builder.index.since(&before)?)?))
     }
 }

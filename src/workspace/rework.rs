@@ -8,17 +8,17 @@ use crate::model::Topology;
 use crate::proof::Leases;
 
 /// Says, for each node of a valid topology, whether it has a receipt that matches the workdir.
-pub type Holds<'a> = &'a dyn Fn(&Topology) -> Result<Vec<bool>>;
+pub type ReceiptCheck<'a> = &'a dyn Fn(&Topology) -> Result<Vec<bool>>;
 
 impl Workspace {
     /// `change` may be called more than once, and must do nothing but change the topology.
     pub fn rework<T>(
         &self,
-        mut change: impl FnMut(&mut Topology, Holds) -> Result<T>,
+        mut change: impl FnMut(&mut Topology, ReceiptCheck) -> Result<T>,
     ) -> Result<T> {
         let holds = |topology: &Topology| {
             let snapshot = self.snapshot(Arc::new(topology.clone()), Leases::new());
-            Ok(snapshot.assess(&mut snapshot.keys())?.iter().map(|it| it.vouched).collect())
+            Ok(snapshot.assess(&mut snapshot.keys())?.iter().map(|it| it.receipt_matches).collect())
         };
         let ((value, before), after) = self.record(|before, draft| {
             let value = change(&mut draft.topology, &holds)?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::verify::check_live;
 use super::{Error, Result, Workspace, now};
-use crate::model::{Id, Node, Record, Score, Signal, text};
+use crate::model::{Id, Node, Record, Score, ScoreVerdict, text};
 use crate::system::atomic;
 
 const MOST_REASON_CHARS: usize = 500;
@@ -15,11 +15,13 @@ pub(super) fn brief_reason(reason: &str) -> String {
 }
 
 /// A veto stands against any later score, or asking again would be a way round it.
-fn check_scorable(node: &Node, signal: Signal) -> Result<()> {
+fn check_scorable(node: &Node, signal: ScoreVerdict) -> Result<()> {
     let id = &node.id;
     let (why, fix) = match (signal, node.veto()) {
-        (Signal::Lifted, Some(_)) => return Ok(()),
-        (Signal::Lifted, None) => ("has no veto to lift".into(), "`topo trust` lists them".into()),
+        (ScoreVerdict::Lifted, Some(_)) => return Ok(()),
+        (ScoreVerdict::Lifted, None) => {
+            ("has no veto to lift".into(), "`topo trust` lists them".into())
+        }
         (_, Some(veto)) => (
             format!("is vetoed ({})", veto.grounds()),
             format!(

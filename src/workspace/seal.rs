@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use super::gates::{Command, Run};
-use super::pool::Pool;
-use super::prover::{Goal, Keep, Prover};
+use super::gates::{GateCommand, GateRun};
+use super::pool::GatePool;
+use super::prover::{GateRunner, GateSelection, Persist};
 use super::transaction::Draft;
-use super::{Cause, Result, Running, Snapshot, Verdict, Workspace, now};
+use super::{FailureReason, GateResult, GateSettings, Result, Snapshot, Workspace, now};
 use crate::model::{Id, Seal, Setting, State, Status, text};
 use crate::policy::ideal;
 use crate::proof::{self, Change, Leases, seal};
 
 #[derive(Default)]
-pub struct Sealing {
+pub struct SealResult {
     /// The seal's key, if everything held.
     pub key: Option<String>,
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<GateResult>,
     /// The run of `th:verify`, if there is one and it was reached.
-    pub whole: Option<Run>,
+    pub whole: Option<GateRun>,
     pub done: usize,
     /// The live nodes that are not done.
     pub unfinished: Vec<(Id, State)>,
@@ -30,10 +30,10 @@ pub struct Sealing {
     pub changed: Vec<Change>,
 }
 
-impl Sealing {
+impl SealResult {
     /// Why there is no seal, and what to do about it.
     pub fn obstacle(&self) -> Option<(String, &'static str)> {
-        let whole = self.whole.as_ref().and_then(Cause::of_run);
+        let whole = self.whole.as_ref().and_then(FailureReason::of_run);
         Some(if self.key.is_some() {
             return None;
         } else if let Some(cause) = whole {
@@ -62,23 +62,23 @@ impl Sealing {
 
 impl Workspace {
     /// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
-    pub fn seal(&self, check: bool, running: &mut Running) -> Result<Sealing> {
+    pub fn seal(&self, check: bool, running: &mut GateSettings) -> Result<SealResult> {
         let (snapshot, _calm) =
-            if check { self.load_between_landings()? } else { self.load_calm()? };
+            if check { self.lock_shared_read_only()? } else { self.lock_shared()? };
         let snapshot = if check { self.without_claims(&snapshot) } else { snapshot };
-        let keep = if check { Keep::Nothing } else { Keep::Everything };
+        let keep = if check { Persist::Nothing } else { Persist::Everything };
         let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
         let (verdicts, snapshot) =
-            Prover::new(self, Goal::Everything, running).keep(keep).prove(snapshot)?;
+            GateRunner::new(self, GateSelection::Everything, running).keep(keep).prove(snapshot)?;
 
         let mut keys = snapshot.keys();
         let all_passed =
-            snapshot.assess(&mut keys)?.all_done() && verdicts.iter().all(Verdict::is_good);
+            snapshot.assess(&mut keys)?.all_done() && verdicts.iter().all(GateResult::is_good);
         let key = all_passed.then(|| seal::key(&snapshot.topology, &mut keys)).transpose()?;
         let whole = if all_passed { self.run_whole(&snapshot, check, running)? } else { None };
-        let key = key.filter(|_| whole.as_ref().and_then(Cause::of_run).is_none());
+        let key = key.filter(|_| whole.as_ref().and_then(FailureReason::of_run).is_none());
 
-        let conclude = |now: &Snapshot| -> Result<Sealing> {
+        let conclude = |now: &Snapshot| -> Result<SealResult> {
             let mut keys = now.keys();
             let assessment = now.assess(&mut keys)?;
             let files = seal::fingerprint(&now.topology, &mut keys.tree)?;
@@ -93,55 +93,56 @@ impl Workspace {
             } else {
                 proof::differences(&files_before.every_part(), &files.every_part())
             };
-            let mut sealing = Sealing {
+            let mut seal_result = SealResult {
                 key: key.clone().filter(|_| holds),
                 changed,
                 unserved,
-                ..Sealing::default()
+                ..SealResult::default()
             };
-            for (node, standing) in now.topology.nodes.iter().zip(assessment.iter()) {
-                match standing.state {
-                    State::Done => sealing.done += 1,
-                    State::Killed => sealing.killed.push(node.id.clone()),
-                    state => sealing.unfinished.push((node.id.clone(), state)),
+            for (node, assessed) in now.topology.nodes.iter().zip(assessment.iter()) {
+                match assessed.state {
+                    State::Done => seal_result.done += 1,
+                    State::Killed => seal_result.killed.push(node.id.clone()),
+                    state => seal_result.unfinished.push((node.id.clone(), state)),
                 }
-                sealing.believed.extend(
-                    (standing.state == State::Done && (node.once || node.is_human()))
+                seal_result.believed.extend(
+                    (assessed.state == State::Done && (node.once || node.is_human()))
                         .then(|| node.id.clone()),
                 );
             }
-            Ok(sealing)
+            Ok(seal_result)
         };
-        let sealing = match check {
+        let seal_result = match check {
             true => conclude(&snapshot)?,
             false => {
                 self.record(|before, draft| {
-                    conclude(before).inspect(|sealing| set_seal(draft, sealing.key.as_deref()))
+                    conclude(before)
+                        .inspect(|seal_result| set_seal(draft, seal_result.key.as_deref()))
                 })?
                 .0
             }
         };
-        Ok(Sealing { verdicts, whole, ..sealing })
+        Ok(SealResult { verdicts, whole, ..seal_result })
     }
 
     fn run_whole(
         &self,
         snapshot: &Snapshot,
         check: bool,
-        running: &mut Running,
-    ) -> Result<Option<Run>> {
+        running: &mut GateSettings,
+    ) -> Result<Option<GateRun>> {
         let settings = &snapshot.topology.settings;
         let Some(script) = settings.get(Setting::Verify) else { return Ok(None) };
         let limit = running.timeout.unwrap_or(settings.timeout());
         // No id starts with an underscore, so this log is no node's.
-        let whole = (0, "_whole", Command { script: script.to_owned(), limit });
-        let pool = Pool::new(snapshot, None, (!check).then_some(self))?;
+        let whole = (0, "_whole", GateCommand { script: script.to_owned(), limit });
+        let pool = GatePool::new(snapshot, None, (!check).then_some(self))?;
         Ok(pool.run_all(vec![whole], running.observer)?.pop().map(|(_, run)| run))
     }
 
     fn without_claims(&self, snapshot: &Snapshot) -> Snapshot {
         let mut topology = Draft::of(snapshot).topology;
-        for node in topology.nodes.iter_mut().filter(|node| !node.is_set_aside()) {
+        for node in topology.nodes.iter_mut().filter(|node| !node.is_killed_or_blocked()) {
             node.status = Status::Todo;
             if !node.once && !node.is_human() {
                 node.void_receipt();

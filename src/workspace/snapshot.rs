@@ -7,7 +7,7 @@ use super::{Error, ErrorKind, Result, Workspace};
 use crate::document::{self, Document, Excerpt};
 use crate::graph::{self, Dag};
 use crate::model::{
-    Attribute, Code, Diagnostic, EffortFlag, Id, Node, Place, Status, Topology, text,
+    Attribute, Code, Diagnostic, EffortFlag, Id, Location, Node, Status, Topology, text,
 };
 use crate::policy;
 use crate::proof::{Assessment, Keys, Leases, Scope, Tree, seal};
@@ -118,7 +118,7 @@ impl Workspace {
         let fix = "write it (its path starts at the topology's folder), or remove data-spec";
         Some(Diagnostic::new(
             Code::MissingSpec,
-            Place::Attribute(at, Attribute::Spec, None),
+            Location::Attribute(at, Attribute::Spec, None),
             message,
             fix,
         ))
@@ -189,7 +189,7 @@ fn unseen_paths(snapshot: &Snapshot, at: usize) -> impl Iterator<Item = Diagnost
     paths.filter(|(_, path)| snapshot.scope.leaves_out(path)).map(move |(list, path)| {
         Diagnostic::new(
             Code::UnseenPath,
-            Place::Attribute(at, list, Some(path.to_string())),
+            Location::Attribute(at, list, Some(path.to_string())),
             format!("node \"{}\" names {path}, which no proof looks at", node.id),
             "specs and the workspace's own files are outside every key; keep the work elsewhere",
         )

@@ -12,19 +12,19 @@ use crate::system::atomic;
 
 /// What goes in a spec and not in the graph.
 #[derive(Clone, Debug, Default)]
-pub struct Notes {
+pub struct SpecNotes {
     pub prompt: String,
     pub acceptance: Vec<String>,
 }
 
 #[derive(Template)]
 #[template(path = "node.md")]
-struct Spec<'a> {
+struct SpecTemplate<'a> {
     node: &'a Node,
-    notes: &'a Notes,
+    notes: &'a SpecNotes,
 }
 
-impl Notes {
+impl SpecNotes {
     pub fn is_empty(&self) -> bool {
         self.prompt.is_empty() && self.acceptance.is_empty()
     }
@@ -34,11 +34,11 @@ pub fn default_path(id: &Id) -> String {
     format!("nodes/{id}.md")
 }
 
-pub fn render(node: &Node, notes: &Notes) -> Result<String> {
-    Ok(Spec { node, notes }.render()?)
+pub fn render(node: &Node, notes: &SpecNotes) -> Result<String> {
+    Ok(SpecTemplate { node, notes }.render()?)
 }
 
-/// The part of a spec that [`Notes`] fill, or all of one that has been laid out afresh.
+/// The part of a spec that [`SpecNotes`] fill, or all of one that has been laid out afresh.
 pub fn notes_in(spec: &str) -> &str {
     let (start, end) = (spec.find("\n## Agent prompt\n"), spec.rfind("\n## Verify\n"));
     start.zip(end).and_then(|(start, end)| spec.get(start..end)).unwrap_or(spec)
@@ -46,7 +46,7 @@ pub fn notes_in(spec: &str) -> &str {
 
 impl Workspace {
     /// Writes the node's spec, unless there is one. Says whether it did.
-    pub(super) fn create_spec(&self, node: &Node, notes: &Notes) -> Result<bool> {
+    pub(super) fn create_spec(&self, node: &Node, notes: &SpecNotes) -> Result<bool> {
         let Some(spec) = &node.spec else { return Ok(false) };
         let path = self.folder().join(spec);
         atomic::create(&path, render(node, notes)?.as_bytes())
@@ -100,7 +100,8 @@ impl Workspace {
             return Ok(());
         };
         let Ok(present) = document::read_text(&path) else { return Ok(()) };
-        let (before, after) = (render(old, &Notes::default())?, render(new, &Notes::default())?);
+        let (before, after) =
+            (render(old, &SpecNotes::default())?, render(new, &SpecNotes::default())?);
         let (before, after): (Vec<_>, Vec<_>) =
             (before.split(HEADING).collect(), after.split(HEADING).collect());
         if before.len() != after.len() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::snapshot::errors_in;
-use super::{Error, Occasion, Result, Snapshot, Workspace};
+use super::{Error, NotifyEvent, Result, Snapshot, Workspace};
 use crate::document::{self, Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
@@ -28,7 +28,7 @@ impl Draft {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum UpdateKind {
     /// Writing down what happened. The file must be valid.
     Record,
     /// An author's edit, which is allowed on a file with errors if it mends one and adds none.
@@ -37,12 +37,12 @@ pub enum Purpose {
     Render,
 }
 
-pub struct Assessed {
+pub struct GraphAssessment {
     pub assessment: Assessment,
     pub is_sealed: bool,
 }
 
-pub struct Saved<T> {
+pub struct UpdateResult<T> {
     pub value: T,
     /// `None` if the file still has errors.
     pub after: Option<Snapshot>,
@@ -52,7 +52,7 @@ pub struct Saved<T> {
 impl Workspace {
     /// Brings the viewer and the statuses up to date, and says whether that changed the file.
     pub fn render(&self) -> Result<bool> {
-        Ok(self.update(Purpose::Render, |_, _| Ok(()))?.changed)
+        Ok(self.update(UpdateKind::Render, |_, _| Ok(()))?.changed)
     }
 
     /// [`Self::update`] for a file that has to be valid.
@@ -60,22 +60,22 @@ impl Workspace {
         &self,
         change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
     ) -> Result<(T, Snapshot)> {
-        let saved = self.update(Purpose::Record, change)?;
+        let saved = self.update(UpdateKind::Record, change)?;
         Ok((saved.value, saved.after.map_or_else(|| self.load(), Ok)?))
     }
 
     /// `change` may be called more than once, and must do nothing but change the draft.
     pub(super) fn update<T>(
         &self,
-        purpose: Purpose,
+        purpose: UpdateKind,
         mut change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
-    ) -> Result<Saved<T>> {
+    ) -> Result<UpdateResult<T>> {
         let lock = self.lock()?;
         for _ in 0..TRIES {
             let document = self.read()?;
             let before = self.snapshot(Arc::clone(&document.topology), self.read_leases());
             let errors = errors_in(&document, &before.dag);
-            if !errors.is_empty() && (purpose != Purpose::Edit || !document.is_legible()) {
+            if !errors.is_empty() && (purpose != UpdateKind::Edit || !document.is_legible()) {
                 return Err(self.invalid(&document, &errors));
             }
             let mut draft = Draft::of(&before);
@@ -93,7 +93,7 @@ impl Workspace {
                     let mended = mended.map(|(mended, _)| mended);
                     let (after, assessed) = self.settle(draft)?;
                     let viewer =
-                        if purpose == Purpose::Render { Viewer::Refresh } else { Viewer::Keep };
+                        if purpose == UpdateKind::Render { Viewer::Refresh } else { Viewer::Keep };
                     (
                         mended
                             .as_ref()
@@ -113,10 +113,10 @@ impl Workspace {
                         .transpose()?;
                     let news = self.new_phase(after, assessed);
                     drop(lock);
-                    news.inspect(|news| self.notify(after, Occasion::Phase, news));
+                    news.inspect(|news| self.notify(after, NotifyEvent::Phase, news));
                 }
                 let after = after.map(|(after, _)| after);
-                return Ok(Saved { value, after, changed: written.is_some() });
+                return Ok(UpdateResult { value, after, changed: written.is_some() });
             }
         }
         Err(Error::refused(
@@ -142,7 +142,7 @@ impl Workspace {
     }
 
     /// Checks a draft, and brings what it says for the browser up to date.
-    pub(super) fn settle(&self, draft: Draft) -> Result<(Snapshot, Assessed)> {
+    pub(super) fn settle(&self, draft: Draft) -> Result<(Snapshot, GraphAssessment)> {
         let mut after = self.snapshot(Arc::new(draft.topology), draft.leases);
         let errors = graph::check(&after.topology, &after.dag);
         if let Some(first) = errors.first() {
@@ -164,7 +164,7 @@ impl Workspace {
             }
         }
         topology.seals.iter_mut().for_each(|seal| seal.stale = !is_sealed);
-        Ok((after, Assessed { assessment, is_sealed }))
+        Ok((after, GraphAssessment { assessment, is_sealed }))
     }
 
     pub(super) fn lock(&self) -> Result<Lock> {

@@ -2,24 +2,24 @@
 
 use std::fmt;
 
-use super::gates::Run;
+use super::gates::GateRun;
 use crate::model::{Id, Node, Pattern, Span, text};
 use crate::proof::{Change, Tree, TreeError};
-use crate::system::process::Ending;
+use crate::system::process::ProcessEnd;
 
 #[derive(Clone, Debug)]
-pub struct Verdict {
+pub struct GateResult {
     pub id: Id,
-    pub ruling: Ruling,
+    pub status: GateStatus,
     /// The node was not asked for by name, so a failure costs it no attempt.
     pub recheck: bool,
-    pub run: Option<Run>,
+    pub run: Option<GateRun>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ruling {
+pub enum GateStatus {
     Passed,
-    Failed(Cause),
+    Failed(FailureReason),
     /// A `once` node that is already proven.
     Kept,
     /// Not run, because these dependencies are not satisfied.
@@ -31,7 +31,7 @@ pub enum Ruling {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cause {
+pub enum FailureReason {
     Exit(i32),
     Signal(i32),
     Timeout(Span),
@@ -41,13 +41,13 @@ pub enum Cause {
     Protected(Vec<Change>),
 }
 
-impl Verdict {
+impl GateResult {
     pub fn is_good(&self) -> bool {
-        matches!(self.ruling, Ruling::Passed | Ruling::Kept)
+        matches!(self.status, GateStatus::Passed | GateStatus::Kept)
     }
 }
 
-impl Ruling {
+impl GateStatus {
     /// Why it is no plain pass.
     pub fn explain(&self) -> Option<String> {
         match self {
@@ -64,29 +64,29 @@ impl Ruling {
         }
     }
 
-    pub fn of(cause: Option<Cause>) -> Self {
+    pub fn of(cause: Option<FailureReason>) -> Self {
         cause.map_or(Self::Passed, Self::Failed)
     }
 }
 
-impl Cause {
+impl FailureReason {
     /// Whether the shell could not find or could not run what the gate names.
     pub fn is_failure_to_start(&self) -> bool {
         matches!(self, Self::Exit(126 | 127))
     }
 
     /// Why the command failed, if it did.
-    pub fn of_run(run: &Run) -> Option<Self> {
+    pub fn of_run(run: &GateRun) -> Option<Self> {
         match run.ending {
-            Ending::Exited(0) => None,
-            Ending::Exited(code) => Some(Self::Exit(code)),
-            Ending::Signalled(signal) => Some(Self::Signal(signal)),
-            Ending::TimedOut | Ending::Interrupted => Some(Self::Timeout(run.limit)),
+            ProcessEnd::Exited(0) => None,
+            ProcessEnd::Exited(code) => Some(Self::Exit(code)),
+            ProcessEnd::Signalled(signal) => Some(Self::Signal(signal)),
+            ProcessEnd::TimedOut | ProcessEnd::Interrupted => Some(Self::Timeout(run.limit)),
         }
     }
 
     /// Why the node's gate is red, if it is: its command failed, or left an artifact missing.
-    pub fn of_gate(node: &Node, run: &Run, tree: &mut Tree) -> Result<Option<Self>, TreeError> {
+    pub fn of_gate(node: &Node, run: &GateRun, tree: &mut Tree) -> Result<Option<Self>, TreeError> {
         Self::of_run(run).map_or_else(|| Self::of_artifacts(node, tree), |cause| Ok(Some(cause)))
     }
 
@@ -99,7 +99,7 @@ impl Cause {
     }
 }
 
-impl fmt::Display for Cause {
+impl fmt::Display for FailureReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exit(126) => write!(f, "exit 126 (not executable)"),

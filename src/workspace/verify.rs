@@ -1,9 +1,11 @@
 //! Proving nodes: by their gates, or by a person's word where the gate is a person.
 
-use super::ledger::{self, Entry};
-use super::pool::Pool;
-use super::prover::{Goal, Prover};
-use super::{Cause, Error, Result, Ruling, Running, Snapshot, Verdict, Workspace, advice};
+use super::ledger::{self, PendingResult};
+use super::pool::GatePool;
+use super::prover::{GateRunner, GateSelection};
+use super::{
+    Error, FailureReason, GateResult, GateSettings, GateStatus, Result, Snapshot, Workspace, advice,
+};
 use crate::model::{Kind, Node, text};
 use crate::policy::trust;
 use crate::proof::pins;
@@ -14,38 +16,43 @@ impl Workspace {
         &self,
         ids: &[String],
         agent: Option<&str>,
-        running: &mut Running,
-    ) -> Result<Vec<Verdict>> {
-        let (snapshot, _calm) = self.load_calm()?;
+        running: &mut GateSettings,
+    ) -> Result<Vec<GateResult>> {
+        let (snapshot, _calm) = self.lock_shared()?;
         let nodes = gated(&snapshot, ids)?;
         nodes.iter().try_for_each(|&at| check_provable(&snapshot, snapshot.node(at)))?;
-        let goal = Goal::Named(nodes.iter().map(|&at| snapshot.node(at).id.clone()).collect());
-        Ok(Prover::new(self, goal, running).agent(agent).prove(snapshot)?.0)
+        let goal =
+            GateSelection::Named(nodes.iter().map(|&at| snapshot.node(at).id.clone()).collect());
+        Ok(GateRunner::new(self, goal, running).agent(agent).prove(snapshot)?.0)
     }
 
     /// Does every recheck that is or becomes due, and returns the graph as that leaves it.
-    pub fn verify_stale(&self, running: &mut Running) -> Result<(Vec<Verdict>, Snapshot)> {
-        let (snapshot, _calm) = self.load_calm()?;
-        Prover::new(self, Goal::Stale, running).prove(snapshot)
+    pub fn verify_stale(&self, running: &mut GateSettings) -> Result<(Vec<GateResult>, Snapshot)> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        GateRunner::new(self, GateSelection::Stale, running).prove(snapshot)
     }
 
     /// The same, less any recheck of files that a lease-holder may be in the middle of changing.
-    pub fn verify_unleased(&self, running: &mut Running) -> Result<(Vec<Verdict>, Snapshot)> {
-        let (snapshot, _calm) = self.load_calm()?;
-        Prover::new(self, Goal::Unleased, running).prove(snapshot)
+    pub fn verify_unleased(
+        &self,
+        running: &mut GateSettings,
+    ) -> Result<(Vec<GateResult>, Snapshot)> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        GateRunner::new(self, GateSelection::Unleased, running).prove(snapshot)
     }
 
     /// Only runs the gates of `ids`, whatever their state, and writes nothing.
-    pub fn try_gates(&self, ids: &[String], running: &mut Running) -> Result<Vec<Verdict>> {
+    pub fn try_gates(&self, ids: &[String], running: &mut GateSettings) -> Result<Vec<GateResult>> {
         let snapshot = self.load()?;
         let commands = running.commands(&snapshot, gated(&snapshot, ids)?);
         let mut verdicts = Vec::new();
         for (at, run) in
-            Pool::new(&snapshot, running.jobs, None)?.run_all(commands, running.observer)?
+            GatePool::new(&snapshot, running.jobs, None)?.run_all(commands, running.observer)?
         {
             let node = snapshot.node(at);
-            let ruling = Ruling::of(Cause::of_gate(node, &run, &mut snapshot.tree())?);
-            let verdict = Verdict { id: node.id.clone(), ruling, recheck: false, run: Some(run) };
+            let status = GateStatus::of(FailureReason::of_gate(node, &run, &mut snapshot.tree())?);
+            let verdict =
+                GateResult { id: node.id.clone(), status, recheck: false, run: Some(run) };
             running.observer.decided(&verdict);
             verdicts.push(verdict);
         }
@@ -54,7 +61,7 @@ impl Workspace {
 
     /// Passes a human gate. The receipt covers the node's files as any other does.
     pub fn approve(&self, id: &str, by: Option<&str>) -> Result<()> {
-        let _calm = self.load_calm()?;
+        let _calm = self.lock_shared()?;
         let approved = self.record(|before, draft| {
             let at = before.find(id)?;
             let node = before.node(at);
@@ -78,17 +85,21 @@ impl Workspace {
                 ));
             }
             let broken = pins::broken(node, &mut keys.tree)?;
-            if let Some(cause) = Cause::of_artifacts(node, &mut keys.tree)?
-                .or((!broken.is_empty()).then_some(Cause::Protected(broken)))
+            if let Some(cause) = FailureReason::of_artifacts(node, &mut keys.tree)?
+                .or((!broken.is_empty()).then_some(FailureReason::Protected(broken)))
             {
                 return Err(Error::refused(
                     format!("node \"{id}\" cannot pass: {cause}"),
                     "put that right, and approve it again",
                 ));
             }
-            let verdict =
-                Verdict { id: node.id.clone(), ruling: Ruling::Passed, recheck: false, run: None };
-            ledger::enter(&[Entry { verdict, seen: keys.receipt(at)? }], by, before, draft)
+            let verdict = GateResult {
+                id: node.id.clone(),
+                status: GateStatus::Passed,
+                recheck: false,
+                run: None,
+            };
+            ledger::enter(&[PendingResult { verdict, seen: keys.receipt(at)? }], by, before, draft)
         });
         approved.map(drop)
     }
@@ -137,7 +148,7 @@ pub(super) fn check_provable(snapshot: &Snapshot, node: &Node) -> Result<()> {
 
 pub fn check_live(node: &Node) -> Result<()> {
     let Node { id, status, .. } = node;
-    match node.is_set_aside() {
+    match node.is_killed_or_blocked() {
         true => Err(Error::refused(
             format!("node \"{id}\" is {status}"),
             format!("bring it back with `topo set {id} --status todo`"),

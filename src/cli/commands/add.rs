@@ -3,10 +3,10 @@ use std::path::Path;
 
 use clap::Args;
 
-use crate::cli::fields::Fields;
-use crate::cli::{Exit, Global};
+use crate::cli::fields::NodeArgs;
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::text;
-use crate::workspace::{Batch, Error, NewNode, Notes, Result};
+use crate::workspace::{Batch, Error, NewNode, Result, SpecNotes};
 
 const DETAILS: &str = r#"The JSON has the flags' names as keys; lists may be arrays:
   {"nodes": [{"id": "users", "files": ["app/users.py"], "verify": "pytest"}],
@@ -15,7 +15,7 @@ const DETAILS: &str = r#"The JSON has the flags' names as keys; lists may be arr
 /// Add a node and its spec, or many nodes and hyperedges from JSON on stdin
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Add {
+pub struct AddArgs {
     /// The new node's id; without one, or with `-`, JSON is read from stdin
     id: Option<String>,
     /// For its spec: what the agent is told
@@ -25,18 +25,20 @@ pub struct Add {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     acceptance: Vec<String>,
     #[command(flatten)]
-    fields: Fields,
+    fields: NodeArgs,
 }
 
-impl Add {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl AddArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let has_flags =
             !self.fields.0.is_empty() || self.prompt.is_some() || !self.acceptance.is_empty();
         let batch = match self.id.filter(|id| id != "-") {
             Some(id) => {
-                let notes =
-                    Notes { prompt: self.prompt.unwrap_or_default(), acceptance: self.acceptance };
+                let notes = SpecNotes {
+                    prompt: self.prompt.unwrap_or_default(),
+                    acceptance: self.acceptance,
+                };
                 Batch {
                     nodes: vec![NewNode { id: id.parse()?, changes: self.fields.0, notes }],
                     ..Batch::default()

@@ -1,27 +1,27 @@
 use clap::Args;
 
-use crate::cli::gates::{GateOptions, Verdicts};
-use crate::cli::{Exit, Global, output};
+use crate::cli::gates::{GateArgs, ResultStream};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::text;
-use crate::workspace::{Adopted, Result, Running};
+use crate::workspace::{AdoptResult, GateSettings, Result};
 
 /// Require proof in a file that has none, and run the gates of what it calls done
 #[derive(Args)]
 #[command(after_help = "This runs commands from the file. Read its gates first.")]
-pub struct Adopt {
+pub struct AdoptArgs {
     /// Remove the nodes that are called done and have no gate, as imported ones are
     #[arg(long)]
     drop_finished: bool,
     #[command(flatten)]
-    gates: GateOptions,
+    gates: GateArgs,
 }
 
-impl Adopt {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl AdoptArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let adopt = |running: &mut Running| workspace.adopt(self.drop_finished, running);
-        let Adopted { dropped, verdicts, snapshot } =
-            self.gates.run(Verdicts::data_unless(global.json), adopt)?;
+        let adopt = |running: &mut GateSettings| workspace.adopt(self.drop_finished, running);
+        let AdoptResult { dropped, verdicts, snapshot } =
+            self.gates.run(ResultStream::data_unless(global.json), adopt)?;
         if !dropped.is_empty() {
             output::note(format!(
                 "removed {}: {}",

@@ -1,12 +1,12 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::workspace::Result;
 
 /// Pass a human gate; the approval lasts until the node's files or dependencies change
 #[derive(Args)]
-pub struct Approve {
+pub struct ApproveArgs {
     /// The node
     id: String,
     /// Who approves
@@ -14,8 +14,8 @@ pub struct Approve {
     by: Option<String>,
 }
 
-impl Approve {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ApproveArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         global.workspace()?.approve(&self.id, self.by.as_deref())?;
         match global.json {
             true => output::json(&json!({ "ok": true, "id": self.id })),

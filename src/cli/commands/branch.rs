@@ -1,7 +1,7 @@
 use clap::Args;
 
 use crate::cli::output::{self, DIM, Line, PLAIN, say};
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -10,13 +10,13 @@ use crate::workspace::Result;
 #[command(
     after_help = "The branch starts at HEAD and leaves out your own uncommitted work. It is not checked out."
 )]
-pub struct Branch {
+pub struct BranchArgs {
     /// The new branch
     name: String,
 }
 
-impl Branch {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl BranchArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let branch = global.workspace()?.branch(&self.name)?;
         if global.json {
             output::json(&branch);

@@ -1,18 +1,18 @@
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use crate::cli::{Cli, Exit, Global, output};
+use crate::cli::{Cli, Exit, GlobalArgs, output};
 use crate::workspace::{Error, Result};
 
 /// Print a completion script for a shell
 #[derive(Args)]
-pub struct Completions {
+pub struct CompletionsArgs {
     /// The shell
     shell: Shell,
 }
 
-impl Completions {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl CompletionsArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if global.json {
             return Err(Error::usage("a completion script has no JSON form", "leave out --json"));
         }

@@ -2,13 +2,13 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 
-use crate::cli::{Exit, Global, output};
-use crate::model::{Invalid, Setting, text};
+use crate::cli::{Exit, GlobalArgs, output};
+use crate::model::{InvalidValue, Setting, text};
 use crate::workspace::{Error, Result};
 
 /// List the settings, print one, or change one
 #[derive(Args)]
-pub struct Config {
+pub struct ConfigArgs {
     /// The setting, with or without its `th:`
     #[arg(value_name = "NAME", value_parser = setting)]
     setting: Option<Setting>,
@@ -20,12 +20,12 @@ pub struct Config {
     unset: bool,
 }
 
-fn setting(name: &str) -> Result<Setting, Invalid> {
+fn setting(name: &str) -> Result<Setting, InvalidValue> {
     name.trim_start_matches("th:").parse()
 }
 
-impl Config {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ConfigArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         if let Some(setting) = self.setting.filter(|_| self.unset || self.value.is_some()) {
             let edited = workspace.configure(setting, &self.value.unwrap_or_default())?;

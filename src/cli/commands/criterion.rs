@@ -2,9 +2,9 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
-use crate::cli::{Exit, Global};
-use crate::model::{Id, Progress, Source, text};
-use crate::policy::ideal::{self, Row};
+use crate::cli::{Exit, GlobalArgs};
+use crate::model::{CriterionSource, CriterionStatus, Id, text};
+use crate::policy::ideal::{self, CriterionRow};
 use crate::workspace::{CriterionChanges, Error, Result, Workspace};
 
 const WIDEST_TEXT: usize = 60;
@@ -14,13 +14,13 @@ serves prevents the seal.";
 /// Say what the ideal outcome is, and see how far it is met
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Criterion {
+pub struct CriterionArgs {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<CriterionCommand>,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum CriterionCommand {
     /// Add one
     Add {
         /// What is true when it is met
@@ -29,7 +29,7 @@ enum Action {
         #[arg(long)]
         id: Option<Id>,
         #[command(flatten)]
-        fields: Fields,
+        fields: CriterionFields,
     },
     /// Change one
     Set {
@@ -38,7 +38,7 @@ enum Action {
         #[arg(long, allow_hyphen_values = true)]
         text: Option<String>,
         #[command(flatten)]
-        fields: Fields,
+        fields: CriterionFields,
     },
     /// Settle for less than one asks. The report always shows why
     Adjust {
@@ -62,10 +62,10 @@ enum Action {
 }
 
 #[derive(Args)]
-struct Fields {
+struct CriterionFields {
     /// explicit, inferred or implicit; a new one is explicit unless this says otherwise
     #[arg(long)]
-    source: Option<Source>,
+    source: Option<CriterionSource>,
     /// A capability for the nodes that serve it
     #[arg(long, value_name = "NAME")]
     capability: Option<String>,
@@ -74,7 +74,7 @@ struct Fields {
     status: Option<String>,
 }
 
-impl Fields {
+impl CriterionFields {
     fn with(self, text: Option<String>) -> Result<CriterionChanges> {
         match (self.status, text.is_none() && self.source.is_none() && self.capability.is_none()) {
             (Some(_), _) => Err(Error::refused(
@@ -94,12 +94,12 @@ impl Fields {
     }
 }
 
-impl Criterion {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl CriterionArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let (edited, done) = match self.action.unwrap_or(Action::List) {
-            Action::List => return list(&workspace, global),
-            Action::Add { text, id, fields } => {
+        let (edited, done) = match self.action.unwrap_or(CriterionCommand::List) {
+            CriterionCommand::List => return list(&workspace, global),
+            CriterionCommand::Add { text, id, fields } => {
                 let (id, edited) =
                     workspace.add_criterion(id.as_ref(), &fields.with(Some(text))?)?;
                 if global.json {
@@ -110,16 +110,16 @@ impl Criterion {
                 }
                 (edited, format!("added {id}"))
             }
-            Action::Set { id, text, fields } => {
+            CriterionCommand::Set { id, text, fields } => {
                 (workspace.set_criterion(&id, &fields.with(text)?)?, format!("updated {id}"))
             }
-            Action::Adjust { reason: Some(reason), .. } if reason.trim().is_empty() => {
+            CriterionCommand::Adjust { reason: Some(reason), .. } if reason.trim().is_empty() => {
                 return Err(Error::usage(
                     "the reason is empty",
                     "say why less will do; the report will show it",
                 ));
             }
-            Action::Adjust { id, reason, undo } => {
+            CriterionCommand::Adjust { id, reason, undo } => {
                 let changes = CriterionChanges {
                     adjusted: Some(reason.unwrap_or_default()),
                     ..CriterionChanges::default()
@@ -129,13 +129,15 @@ impl Criterion {
                     format!("{} {id}", if undo { "restored" } else { "adjusted" }),
                 )
             }
-            Action::Remove { id } => (workspace.remove_criterion(&id)?, format!("removed {id}")),
+            CriterionCommand::Remove { id } => {
+                (workspace.remove_criterion(&id)?, format!("removed {id}"))
+            }
         };
         Ok(super::report_edit(global, &edited, &done))
     }
 }
 
-fn list(workspace: &Workspace, global: &Global) -> Result<Exit> {
+fn list(workspace: &Workspace, global: &GlobalArgs) -> Result<Exit> {
     let snapshot = workspace.load()?;
     let assessment = snapshot.assess(&mut snapshot.keys())?;
     let rows = ideal::table(&snapshot.topology, |at| assessment[at].state);
@@ -148,7 +150,7 @@ fn list(workspace: &Workspace, global: &Global) -> Result<Exit> {
         output::hint("topo criterion add 'WHAT IS TRUE WHEN THE JOB IS DONE'");
         return Ok(Exit::Fine);
     }
-    let cells = |Row { criterion, .. }: &Row| {
+    let cells = |CriterionRow { criterion, .. }: &CriterionRow| {
         [
             criterion.id.to_string(),
             criterion.text.clone(),
@@ -168,11 +170,11 @@ fn list(workspace: &Workspace, global: &Global) -> Result<Exit> {
     say(Line::new(DIM, padded(&heads) + "status    nodes"));
     for row in &rows {
         let style = match row.status {
-            Progress::Done => GOOD,
-            Progress::Active => ACTIVE,
-            Progress::Blocked => BAD,
-            Progress::Adjusted => DOUBT,
-            Progress::Pending => PLAIN,
+            CriterionStatus::Done => GOOD,
+            CriterionStatus::Active => ACTIVE,
+            CriterionStatus::Blocked => BAD,
+            CriterionStatus::Adjusted => DOUBT,
+            CriterionStatus::Pending => PLAIN,
         };
         let nodes = if row.nodes.is_empty() { "(none)".into() } else { text::some(&row.nodes) };
         say(Line::new(PLAIN, padded(&cells(row)))

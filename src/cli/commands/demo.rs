@@ -6,11 +6,11 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::cli::output::{self, ACTIVE, BOLD, Line, say};
-use crate::cli::{Exit, Global, dispatch};
+use crate::cli::{Exit, GlobalArgs, dispatch};
 use crate::model::{Setting, Settings};
-use crate::system::process::{self, Ending, Supervision};
+use crate::system::process::{self, ProcessEnd, Supervision};
 use crate::system::{atomic, git, paths};
-use crate::workspace::{Batch, Error, Home, Init, Result, Workspace};
+use crate::workspace::{Batch, Error, InitOptions, Result, Workspace, WorkspaceLocation};
 
 macro_rules! asset {
     ($name:literal) => {
@@ -33,7 +33,7 @@ const GOAL: &str = asset!("GOAL.md").1;
 /// Write a small real project and its graph, and run it to the seal with scripted workers
 #[derive(Args)]
 #[command(after_help = "It needs no agent and no key. The last line printed is the page's path.")]
-pub struct Demo {
+pub struct DemoArgs {
     /// An empty or new folder [default: a new one in the temporary directory]
     dir: Option<PathBuf>,
     /// Work part of the graph one command at a time, and leave the rest for you
@@ -41,8 +41,8 @@ pub struct Demo {
     by_hand: bool,
 }
 
-impl Demo {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl DemoArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if global.json || global.file.is_some() || global.workdir.is_some() {
             return Err(Error::usage(
                 "the demo makes its own project, and takes no --json, --file or --workdir",
@@ -50,7 +50,7 @@ impl Demo {
             ));
         }
         let project = empty_folder(self.dir)?;
-        let stage = Stage { workspace: set_up(&project)?, project: &project };
+        let stage = DemoProject { workspace: set_up(&project)?, project: &project };
 
         heading(
             "A shop has twelve handlers, each with its own login check. \
@@ -99,8 +99,8 @@ fn set_up(project: &Path) -> Result<Workspace> {
     let mut settings = Settings::default();
     settings.set(Setting::Project, "shop");
     settings.set(Setting::Arc, "Move every handler to one auth middleware");
-    let init = Init { settings, workdir: Some(project.to_owned()), force: false };
-    let (workspace, _) = init.create(&Home::At(project.join("topology")))?;
+    let init = InitOptions { settings, workdir: Some(project.to_owned()), force: false };
+    let (workspace, _) = init.create(&WorkspaceLocation::At(project.join("topology")))?;
     workspace.add(&Batch::from_json(GRAPH)?)?;
     Ok(workspace)
 }
@@ -123,18 +123,18 @@ fn shell(project: &Path, script: &str) -> Result<()> {
         .run(command)
         .map_err(|error| broken(error.to_string()))?;
     match finished.ending {
-        Ending::Exited(0) => Ok(()),
-        Ending::Interrupted => Err(Error::interrupted()),
+        ProcessEnd::Exited(0) => Ok(()),
+        ProcessEnd::Interrupted => Err(Error::interrupted()),
         _ => Err(broken(finished.tail)),
     }
 }
 
-struct Stage<'a> {
+struct DemoProject<'a> {
     workspace: Workspace,
     project: &'a Path,
 }
 
-impl Stage<'_> {
+impl DemoProject<'_> {
     /// Each story returns what the reader might do next.
     fn unattended(&self) -> Result<&'static str> {
         let has_git = paths::which("git").is_some();

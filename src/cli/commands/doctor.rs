@@ -2,21 +2,21 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::output::{self, BAD, DOUBT, GOOD, Line, PLAIN};
-use crate::cli::{Exit, Global};
-use crate::interop::doctor::{self, Check};
-use crate::workspace::{Judgement, Result};
+use crate::cli::{Exit, GlobalArgs};
+use crate::interop::doctor::{self, DoctorCheck};
+use crate::workspace::{PreflightStatus, Result};
 
 /// Try this install: a self-test, git, the shell, the executors, the hooks and the skills
 #[derive(Args)]
 #[command(
     after_help = "It asks no model anything. It exits 1 if a check fails; a warning is no failure."
 )]
-pub struct Doctor;
+pub struct DoctorArgs;
 
-impl Doctor {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl DoctorArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let checks = doctor::examine()?;
-        let ok = checks.iter().all(|check| check.result != Judgement::Fail);
+        let ok = checks.iter().all(|check| check.result != PreflightStatus::Fail);
         if global.json {
             output::json(&json!({ "ok": ok, "checks": checks }));
         } else {
@@ -26,11 +26,11 @@ impl Doctor {
     }
 }
 
-fn print(Check { name, result, detail }: &Check) {
+fn print(DoctorCheck { name, result, detail }: &DoctorCheck) {
     let (style, word) = match result {
-        Judgement::Ok => (GOOD, "ok  "),
-        Judgement::Warn => (DOUBT, "warn"),
-        Judgement::Fail => (BAD, "FAIL"),
+        PreflightStatus::Ok => (GOOD, "ok  "),
+        PreflightStatus::Warn => (DOUBT, "warn"),
+        PreflightStatus::Fail => (BAD, "FAIL"),
     };
     output::say(Line::new(style, word).and(PLAIN, format!("  {name:<10} {detail}")));
 }

@@ -2,7 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN, say};
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::{self, text};
 use crate::policy::effort::classify;
 use crate::workspace::{Result, registry};
@@ -12,7 +12,7 @@ use crate::workspace::{Result, registry};
 #[command(
     after_help = "The guess goes by whole words. --effort, and then th:effort, always win over it. It needs no topology."
 )]
-pub struct Effort {
+pub struct EffortArgs {
     /// The request, in your own words
     request: Vec<String>,
     /// trivial, quick, standard, thorough or determined
@@ -20,8 +20,8 @@ pub struct Effort {
     effort: Option<model::Effort>,
 }
 
-impl Effort {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl EffortArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace =
             if global.file.is_some() { Some(global.workspace()?) } else { global.workspace().ok() };
         let set = workspace

@@ -5,16 +5,16 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::output::{self, say};
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::{Client, Reasoning, Sandbox, Span, text};
-use crate::run::executor::{Answer, Executor, Turn};
+use crate::run::executor::{Executor, Turn, TurnEnd};
 use crate::system::interrupt;
-use crate::workspace::{Error, Result, new_yard};
+use crate::workspace::{Error, Result, new_temp_root};
 
 /// Run one turn of an agent, and print what it said
 #[derive(Args)]
 #[command(after_help = "It needs no topology, and exits 1 on any error of the client's.")]
-pub struct Exec {
+pub struct ExecArgs {
     /// The prompt [default: stdin]
     #[arg(value_name = "PROMPT")]
     prompt: Vec<String>,
@@ -44,8 +44,8 @@ pub struct Exec {
     client_arg: Vec<String>,
 }
 
-impl Exec {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ExecArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let folder = self.cd.as_deref().or(global.workdir.as_deref()).unwrap_or(Path::new("."));
         let folder = std::fs::read_dir(folder)
             .and_then(|_| folder.canonicalize())
@@ -53,12 +53,12 @@ impl Exec {
         let (executor, prompt) = (Executor::Client(self.executor), self.prompt()?);
         executor.check_installed()?;
         interrupt::listen();
-        let yard = new_yard()?;
+        let temp_root = new_temp_root()?;
         let turn = Turn {
             prompt: &prompt,
             folder: &folder,
             env: &[],
-            corner: &yard.path().join("turn"),
+            scratch_dir: &temp_root.path().join("turn"),
             limit: self.timeout.duration(),
             model: self.model.as_deref(),
             reasoning: self.effort,
@@ -76,13 +76,13 @@ impl Exec {
         let failed =
             |why: &str, fix: &str| Err(Error::refused(format!("{}: {why}", self.executor), fix));
         match &reply.answer {
-            Answer::Claim | Answer::GaveUp(_) => {}
-            Answer::RanOut(why) => return failed(why, "raise that limit, or ask for less"),
-            Answer::OverBudget | Answer::TimedOut => {
+            TurnEnd::Claim | TurnEnd::GaveUp(_) => {}
+            TurnEnd::RanOut(why) => return failed(why, "raise that limit, or ask for less"),
+            TurnEnd::OverBudget | TurnEnd::TimedOut => {
                 return failed(&format!("timed out after {}", self.timeout), "raise --timeout");
             }
-            Answer::Fault(fault) => return failed(&fault.to_string(), fault.fix()),
-            Answer::Interrupted => {
+            TurnEnd::Fault(fault) => return failed(&fault.to_string(), fault.fix()),
+            TurnEnd::Interrupted => {
                 return Err(Error { fix: "run the command again".into(), ..Error::interrupted() });
             }
         }

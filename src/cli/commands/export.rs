@@ -1,26 +1,26 @@
 use clap::{Args, ValueEnum};
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::interop::export;
 use crate::workspace::{Error, Result};
 
 /// Print the graph, with its states, for another tool
 #[derive(Args)]
-pub struct Export {
+pub struct ExportArgs {
     /// Graphviz, a Mermaid flowchart, or JSON
-    format: Format,
+    format: ExportFormat,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+enum ExportFormat {
     Dot,
     Mermaid,
     Json,
 }
 
-impl Export {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        if global.json && self.format != Format::Json {
+impl ExportArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
+        if global.json && self.format != ExportFormat::Json {
             return Err(Error::usage("--json asks for another format", "run `topo export json`"));
         }
         let workspace = global.workspace()?;
@@ -30,9 +30,9 @@ impl Export {
             assessment: &snapshot.assess(&mut snapshot.keys())?,
         };
         match self.format {
-            Format::Dot => output::raw(export.dot().to_string().as_bytes()),
-            Format::Mermaid => output::raw(export.mermaid().to_string().as_bytes()),
-            Format::Json => output::json(&export.json(&workspace)),
+            ExportFormat::Dot => output::raw(export.dot().to_string().as_bytes()),
+            ExportFormat::Mermaid => output::raw(export.mermaid().to_string().as_bytes()),
+            ExportFormat::Json => output::json(&export.json(&workspace)),
         }
         Ok(Exit::Fine)
     }

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::State;
-use crate::proof::{self, Shards};
+use crate::proof::{self, Sharding};
 use crate::workspace::{Result, Snapshot};
 
 /// Print what can run now, and what can run together
@@ -13,7 +13,7 @@ use crate::workspace::{Result, Snapshot};
 #[command(
     after_help = "Exits 3 if work remains, and nothing is ready, being done, or due a recheck."
 )]
-pub struct Frontier {
+pub struct FrontierArgs {
     /// The topology, or its folder
     #[arg(value_name = "FILE")]
     path: Option<PathBuf>,
@@ -25,14 +25,14 @@ pub struct Frontier {
     pack: bool,
 }
 
-impl Frontier {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl FrontierArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (snapshot, assessment) =
-            global.workspace_at(self.path.as_deref())?.glance(Snapshot::assess)?;
+            global.workspace_at(self.path.as_deref())?.load_cached(Snapshot::assess)?;
         let sharding = match (self.shard, self.pack) {
-            (None, false) => Shards::None,
-            (Some(size), false) => Shards::Plain(size as usize),
-            (size, true) => Shards::Packed(size.unwrap_or(1) as usize),
+            (None, false) => Sharding::None,
+            (Some(size), false) => Sharding::Plain(size as usize),
+            (size, true) => Sharding::Packed(size.unwrap_or(1) as usize),
         };
         let frontier =
             proof::Frontier::new(&snapshot.topology, &snapshot.dag, &assessment, sharding);
@@ -42,7 +42,7 @@ impl Frontier {
         let groups =
             |groups: &[Vec<usize>]| groups.iter().map(|group| ids(group)).collect::<Vec<_>>();
         let (done, total) =
-            (assessment.iter().filter(|standing| standing.satisfied).count(), assessment.len());
+            (assessment.iter().filter(|assessed| assessed.satisfied).count(), assessment.len());
         // Where proof is optional, the unproven are counted as done.
         let unsatisfied = |state| {
             assessment
@@ -96,7 +96,7 @@ impl Frontier {
                 .iter()
                 .filter(|(_, ids)| !ids.is_empty())
                 .for_each(|(state, ids)| line(state.as_str(), ids.join(" ")));
-            if !matches!(sharding, Shards::None) {
+            if !matches!(sharding, Sharding::None) {
                 line("shards", frontier.shards.len().to_string());
                 frontier.shards.iter().for_each(|shard| line("shard", ids(shard).join(" ")));
             }

@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::system::paths::friendly;
 use crate::workspace::{Result, measure_goal};
 
 /// Check that the goal fits its budget
 #[derive(Args)]
-pub struct Goal {
+pub struct GoalArgs {
     /// The goal [default: the workspace's GOAL.md]
     #[arg(value_name = "FILE")]
     goal: Option<PathBuf>,
@@ -17,8 +17,8 @@ pub struct Goal {
     max: Option<u32>,
 }
 
-impl Goal {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl GoalArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let length = measure_goal(global.workspace(), self.goal.as_deref(), self.max)?;
         let file =
             self.goal.map_or_else(|| friendly(&length.file), |typed| typed.display().to_string());

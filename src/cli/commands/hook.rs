@@ -4,26 +4,26 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
-use crate::interop::hook::settings::{Hooks, Settings};
-use crate::interop::hook::{self, Decision, Payload};
-use crate::model::{Client, Scope};
+use crate::cli::{Exit, GlobalArgs, output};
+use crate::interop::hook::settings::{ClientSettings, Hooks};
+use crate::interop::hook::{self, Payload, StopDecision};
+use crate::model::{Client, SettingsScope};
 use crate::system::paths::friendly;
 use crate::workspace::{Result, Workspace, attempted_node};
 
 /// Keep your own agent working on the graph until it is sealed or stuck
 #[derive(Args)]
-pub struct Hook {
+pub struct HookArgs {
     #[command(subcommand)]
-    action: Action,
+    action: HookCommand,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum HookCommand {
     /// Print the settings that add both hooks to a client, or with --apply add them
-    Install(Target),
+    Install(HookTarget),
     /// Say whether a client's settings have the hooks, or with --apply take them out
-    Uninstall(Target),
+    Uninstall(HookTarget),
     /// The Stop hook: send the agent back while there is work. It never exits 2
     Stop,
     /// The SessionStart hook: print the goal and the frontier
@@ -31,10 +31,10 @@ enum Action {
 }
 
 #[derive(Args)]
-struct Target {
+struct HookTarget {
     /// project or user
     #[arg(long, default_value = "project")]
-    scope: Scope,
+    scope: SettingsScope,
     /// claude or codex
     #[arg(long, default_value = "claude")]
     client: Client,
@@ -43,23 +43,23 @@ struct Target {
     apply: bool,
 }
 
-impl Hook {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl HookArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         match self.action {
-            Action::Install(target) => target.install(global)?,
-            Action::Uninstall(target) => target.uninstall(global)?,
-            Action::Stop => answer(global, stop),
-            Action::Start => answer(global, |workspace, _| start(workspace, global.json)),
+            HookCommand::Install(target) => target.install(global)?,
+            HookCommand::Uninstall(target) => target.uninstall(global)?,
+            HookCommand::Stop => answer(global, stop),
+            HookCommand::Start => answer(global, |workspace, _| start(workspace, global.json)),
         }
         Ok(Exit::Fine)
     }
 }
 
-impl Target {
-    fn install(&self, global: &Global) -> Result<()> {
+impl HookTarget {
+    fn install(&self, global: &GlobalArgs) -> Result<()> {
         let graph = global.file.as_ref().map(|_| global.workspace()).transpose()?;
         let hooks = Hooks::new(self.client, graph.as_ref().map(Workspace::file))?;
-        let mut settings = Settings::read(self.client, self.scope)?;
+        let mut settings = ClientSettings::read(self.client, self.scope)?;
         settings.add(&hooks)?;
         if !self.apply {
             output::raw(format!("{:#}\n", hooks.snippet()).as_bytes());
@@ -76,8 +76,8 @@ impl Target {
         Ok(())
     }
 
-    fn uninstall(&self, global: &Global) -> Result<()> {
-        let mut settings = Settings::read(self.client, self.scope)?;
+    fn uninstall(&self, global: &GlobalArgs) -> Result<()> {
+        let mut settings = ClientSettings::read(self.client, self.scope)?;
         settings.remove();
         if self.apply {
             return self.conclude(global, &settings, "took the hooks out of");
@@ -89,7 +89,7 @@ impl Target {
         Ok(())
     }
 
-    fn conclude(&self, global: &Global, settings: &Settings, deed: &str) -> Result<()> {
+    fn conclude(&self, global: &GlobalArgs, settings: &ClientSettings, deed: &str) -> Result<()> {
         let (file, changed) = (friendly(&settings.file), self.apply && settings.is_changed());
         let backup = if changed { settings.save()? } else { None }.as_deref().map(friendly);
         if global.json {
@@ -105,7 +105,7 @@ impl Target {
 }
 
 /// A hook runs in every session, so having no graph is no error, and no error holds an agent back.
-fn answer(global: &Global, reply: impl FnOnce(&Workspace, &Payload) -> Result<()>) {
+fn answer(global: &GlobalArgs, reply: impl FnOnce(&Workspace, &Payload) -> Result<()>) {
     let piped = (!io::stdin().is_terminal()).then(|| super::read_input(Path::new("-")).ok());
     let payload = Payload::read(&piped.flatten().unwrap_or_default());
     let nearest = || {
@@ -120,8 +120,10 @@ fn answer(global: &Global, reply: impl FnOnce(&Workspace, &Payload) -> Result<()
 
 fn stop(workspace: &Workspace, payload: &Payload) -> Result<()> {
     match hook::decide(workspace, payload)? {
-        Decision::Block(reason) => output::json(&json!({ "decision": "block", "reason": reason })),
-        Decision::Allow(why) => output::note(format!("free to stop: {why}")),
+        StopDecision::Block(reason) => {
+            output::json(&json!({ "decision": "block", "reason": reason }))
+        }
+        StopDecision::Allow(why) => output::note(format!("free to stop: {why}")),
     }
     Ok(())
 }
@@ -129,7 +131,7 @@ fn stop(workspace: &Workspace, payload: &Payload) -> Result<()> {
 /// An attempt has its own brief, and the frontier would only lead it astray.
 fn start(workspace: &Workspace, as_json: bool) -> Result<()> {
     if attempted_node().is_none() {
-        let briefing = hook::briefing(workspace, &workspace.outlook()?);
+        let briefing = hook::briefing(workspace, &workspace.summary()?);
         let context = json!({ "hookEventName": "SessionStart", "additionalContext": briefing });
         match as_json {
             true => output::json(&json!({ "hookSpecificOutput": context })),

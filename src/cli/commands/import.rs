@@ -5,11 +5,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN};
-use crate::cli::{Exit, Global};
-use crate::interop::import::{self, Fault, Format, Options, Summary};
+use crate::cli::{Exit, GlobalArgs};
+use crate::interop::import::{self, ImportError, ImportFormat, ImportOptions, ImportSummary};
 use crate::model::text;
 use crate::system::paths::friendly;
-use crate::workspace::{Error, Home, Result, Workspace, current_dir};
+use crate::workspace::{Error, Result, Workspace, WorkspaceLocation, current_dir};
 
 const DETAILS: &str = "\
 Reads Task Master's tasks.json, beads' issues.jsonl, spec-kit's tasks.md, Ralph's prd.json, a \
@@ -19,13 +19,13 @@ Importing again adds and updates by id, and keeps your gates, receipts and edits
 /// Bring in a plan from another tool
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Import {
+pub struct ImportArgs {
     /// The plan, or - for stdin
     #[arg(value_name = "FILE")]
     plan: PathBuf,
     /// What it is [default: told from its contents]
     #[arg(long, value_parser = formats())]
-    format: Option<Format>,
+    format: Option<ImportFormat>,
     /// Which of a Task Master file's tags [default: master]
     #[arg(long, value_name = "NAME")]
     tag: Option<String>,
@@ -37,18 +37,18 @@ pub struct Import {
     strict: bool,
 }
 
-fn formats() -> impl TypedValueParser<Value = Format> {
-    let formats = Format::ALL.iter().map(|&format| {
+fn formats() -> impl TypedValueParser<Value = ImportFormat> {
+    let formats = ImportFormat::ALL.iter().map(|&format| {
         let value = clap::builder::PossibleValue::new(format.as_str());
         value.aliases(format.aliases().iter().copied())
     });
     PossibleValuesParser::new(formats).try_map(|word| word.parse())
 }
 
-impl Import {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ImportArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let Self { plan, format, tag, open_only, strict } = self;
-        let options = Options { format, tag, open_only, strict };
+        let options = ImportOptions { format, tag, open_only, strict };
         let import = import::Import::read(&super::read_input(&plan)?, &options)
             .map_err(|fault| unreadable(&plan, fault))?;
         let (workspace, summary) = match vacancy(global)? {
@@ -62,7 +62,7 @@ impl Import {
 
         let file = friendly(workspace.file());
         if global.json {
-            let Summary { format, added, updated, unchanged, remarks } = &summary;
+            let ImportSummary { format, added, updated, unchanged, remarks } = &summary;
             output::json(&json!({
                 "ok": true, "file": file, "format": format, "added": added, "updated": updated,
                 "unchanged": unchanged, "remarks": remarks,
@@ -76,16 +76,18 @@ impl Import {
 }
 
 /// Where the topology goes, if there is none yet.
-fn vacancy(global: &Global) -> Result<Option<Home>> {
+fn vacancy(global: &GlobalArgs) -> Result<Option<WorkspaceLocation>> {
     Ok(match global.named_file() {
         Some(file) if file.is_file() || global.workspace().is_ok() => None,
-        Some(file) if file.extension().is_some_and(|it| it == "html") => Some(Home::File(file)),
-        Some(folder) => Some(Home::At(folder)),
-        None => Workspace::nearest(&current_dir()?).is_none().then_some(Home::Here),
+        Some(file) if file.extension().is_some_and(|it| it == "html") => {
+            Some(WorkspaceLocation::File(file))
+        }
+        Some(folder) => Some(WorkspaceLocation::At(folder)),
+        None => Workspace::nearest(&current_dir()?).is_none().then_some(WorkspaceLocation::Here),
     })
 }
 
-fn unreadable(plan: &Path, Fault { line, problem, fix }: Fault) -> Error {
+fn unreadable(plan: &Path, ImportError { line, problem, fix }: ImportError) -> Error {
     let name = if plan == Path::new("-") { "stdin".into() } else { friendly(plan) };
     let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
     Error::usage(
@@ -94,8 +96,8 @@ fn unreadable(plan: &Path, Fault { line, problem, fix }: Fault) -> Error {
     )
 }
 
-fn show(summary: &Summary, file: &str) {
-    let Summary { format, added, updated, unchanged, .. } = summary;
+fn show(summary: &ImportSummary, file: &str) {
+    let ImportSummary { format, added, updated, unchanged, .. } = summary;
     let added = text::plural(added.len(), "node");
     output::say(Line::new(BOLD, format!("{format}: ")).and(
         PLAIN,

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::{Setting, Settings};
-use crate::workspace::{self, Error, Home, Result};
+use crate::workspace::{self, Error, Result, WorkspaceLocation};
 
 const DETAILS: &str = "\
 The workdir is the current directory, unless --workdir names another.
@@ -14,7 +14,7 @@ The last line printed is the workspace's path.";
 /// Make a workspace: topology.html, GOAL.md, FINDINGS.md, REVIEW.md, nodes/ and maps/
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Init {
+pub struct InitArgs {
     /// The project's name [default: the workdir's]
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
@@ -26,7 +26,7 @@ pub struct Init {
     root: Option<PathBuf>,
     /// in-repo: topology/; tmpdir: $TMPDIR/<project>_hypergraph; inline: print the topology and create nothing
     #[arg(long, value_enum, default_value = "in-repo", hide_possible_values = true)]
-    mode: Mode,
+    mode: InitMode,
     /// Set th:max-parallel, a cap on how many gates run at once by default
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_parallel: Option<u32>,
@@ -45,14 +45,14 @@ pub struct Init {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Mode {
+enum InitMode {
     InRepo,
     Tmpdir,
     Inline,
 }
 
-impl Init {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl InitArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if global.file.is_some() {
             return Err(Error::usage(
                 "`init` makes a workspace, and takes no --file",
@@ -70,23 +70,24 @@ impl Init {
         ] {
             settings.set(setting, &value.unwrap_or_default());
         }
-        let init = workspace::Init { settings, workdir: global.workdir.clone(), force: self.force };
+        let init =
+            workspace::InitOptions { settings, workdir: global.workdir.clone(), force: self.force };
         let home = match (self.mode, self.root) {
-            (Mode::Inline, None) if !self.force => return inline(&init, global),
-            (Mode::Inline, _) => {
+            (InitMode::Inline, None) if !self.force => return inline(&init, global),
+            (InitMode::Inline, _) => {
                 return Err(Error::usage(
                     "--mode inline creates nothing, so it takes no --root or --force",
                     "leave those out",
                 ));
             }
-            (_, Some(root)) => Home::At(root),
-            (Mode::InRepo, None) => Home::Here,
-            (Mode::Tmpdir, None) => Home::Temporary,
+            (_, Some(root)) => WorkspaceLocation::At(root),
+            (InitMode::InRepo, None) => WorkspaceLocation::Here,
+            (InitMode::Tmpdir, None) => WorkspaceLocation::Temporary,
         };
         let (workspace, kept) = init.create(&home)?;
 
         kept.iter().for_each(|name| output::note(format!("kept {name}, which has been edited")));
-        let is_findable = matches!(home, Home::Here);
+        let is_findable = matches!(home, WorkspaceLocation::Here);
         let flag = if is_findable {
             String::new()
         } else {
@@ -105,7 +106,7 @@ impl Init {
     }
 }
 
-fn inline(init: &workspace::Init, global: &Global) -> Result<Exit> {
+fn inline(init: &workspace::InitOptions, global: &GlobalArgs) -> Result<Exit> {
     let page = init.inline()?;
     output::note("inline: no workspace was created; save this topology wherever you like");
     match global.json {

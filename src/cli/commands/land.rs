@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output, watch};
+use crate::cli::{Exit, GlobalArgs, output, watch};
 use crate::model::Span;
-use crate::workspace::{Delivery, Error, Report, Result, Running, Unobserved};
+use crate::workspace::{Delivery, Error, GateSettings, OutcomeReport, Result, Unobserved};
 
 const DETAILS: &str = "The diff is checked against the node's paths, merged into your tree and gated there, as in a run. \
 If it fails, the tree is put back.";
@@ -13,7 +13,7 @@ If it fails, the tree is put back.";
 /// Take work that was done elsewhere, if its gate passes here
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Land {
+pub struct LandArgs {
     /// With --from, the node; otherwise a folder that `run --emit` wrote
     #[arg(value_name = "ID|DIR", required_unless_present = "keep")]
     what: Option<String>,
@@ -31,8 +31,8 @@ pub struct Land {
     keep: bool,
 }
 
-impl Land {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl LandArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let Some(what) = &self.what else {
             let node = workspace.keep_unfinished_landing()?;
@@ -47,13 +47,14 @@ impl Land {
         };
 
         let mut reports = Vec::new();
-        let mut reported = |report: Report| {
+        let mut reported = |report: OutcomeReport| {
             if !global.json {
                 watch::print_report(&report);
             }
             reports.push(report);
         };
-        let running = &mut Running { jobs: None, timeout: self.timeout, observer: &mut Unobserved };
+        let running =
+            &mut GateSettings { jobs: None, timeout: self.timeout, observer: &mut Unobserved };
         let delivery =
             &mut Delivery { agent: self.agent.as_deref(), running, reported: &mut reported };
         match &self.from {
@@ -68,8 +69,8 @@ impl Land {
         }
 
         // A node that has two patches, and landed with the second, has not failed.
-        let is_good = |report: &Report| matches!(report.outcome, "landed" | "skipped");
-        let made_good = |failed: &Report| {
+        let is_good = |report: &OutcomeReport| matches!(report.outcome, "landed" | "skipped");
+        let made_good = |failed: &OutcomeReport| {
             reports.iter().any(|report| report.node == failed.node && is_good(report))
         };
         let failed = reports.iter().find(|report| !made_good(report));

@@ -4,20 +4,20 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, man, output};
+use crate::cli::{Exit, GlobalArgs, man, output};
 use crate::model::text;
 use crate::system::paths::friendly;
 use crate::workspace::{Error, Result};
 
 /// Write a man page for each command
 #[derive(Args)]
-pub struct Man {
+pub struct ManArgs {
     /// The folder, which is made if need be; pages of the same names are replaced
     dir: PathBuf,
 }
 
-impl Man {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ManArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let pages = fs::create_dir_all(&self.dir)
             .and_then(|()| man::pages())
             .map_err(|error| Error::unwritable(&self.dir, &error))?;

@@ -50,25 +50,25 @@ use std::path::Path;
 use clap::Subcommand;
 
 use super::output;
-use super::{Exit, Global};
+use super::{Exit, GlobalArgs};
 use crate::document::{self, MAX_BYTES, Source};
 use crate::model::list;
 use crate::model::text;
 pub(super) use crate::model::text::name;
-use crate::workspace::{Edited, Error, Result};
+use crate::workspace::{EditResult, Error, Result};
 
 macro_rules! commands {
-    ($($heading:literal: $($module:ident::$name:ident),+;)+) => {
+    ($($heading:literal: $($name:ident($args:ty)),+;)+) => {
         #[derive(Subcommand)]
         pub enum Command {
-            $($($name($module::$name),)+)+
+            $($($name($args),)+)+
         }
 
         /// Each heading of `--help`, and how many of the commands, in order, come under it.
         pub const GROUPS: &[(&str, usize)] = &[$(($heading, [$(stringify!($name)),+].len())),+];
 
         impl Command {
-            pub(super) fn run(self, global: &Global) -> Result<Exit> {
+            pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
                 match self {
                     $($(Self::$name(command) => command.run(global),)+)+
                 }
@@ -79,25 +79,32 @@ macro_rules! commands {
 
 commands! {
     "Writing a graph":
-        init::Init, plan::Plan, import::Import, add::Add, set::Set, remove::Remove, config::Config, adopt::Adopt,
-        goal::Goal, criterion::Criterion, effort::Effort;
+        Init(init::InitArgs), Plan(plan::PlanArgs), Import(import::ImportArgs), Add(add::AddArgs),
+        Set(set::SetArgs), Remove(remove::RemoveArgs), Config(config::ConfigArgs),
+        Adopt(adopt::AdoptArgs), Goal(goal::GoalArgs), Criterion(criterion::CriterionArgs),
+        Effort(effort::EffortArgs);
     "Reading it":
-        validate::Validate, frontier::Frontier, status::Status, show::Show, trust::Trust,
-        report::Report, export::Export;
+        Validate(validate::ValidateArgs), Frontier(frontier::FrontierArgs),
+        Status(status::StatusArgs), Show(show::ShowArgs), Trust(trust::TrustArgs),
+        Report(report::ReportArgs), Export(export::ExportArgs);
     "Proving":
-        preflight::Preflight, verify::Verify, approve::Approve, seal::Seal;
+        Preflight(preflight::PreflightArgs), Verify(verify::VerifyArgs),
+        Approve(approve::ApproveArgs), Seal(seal::SealArgs);
     "Working":
-        run::Run, repeat::Loop, land::Land, branch::Branch, repair::Repair, score::Score, exec::Exec,
-        next::Next, release::Release;
+        Run(run::RunArgs), Loop(repeat::LoopArgs), Land(land::LandArgs), Branch(branch::BranchArgs),
+        Repair(repair::RepairArgs), Score(score::ScoreArgs), Exec(exec::ExecArgs),
+        Next(next::NextArgs), Release(release::ReleaseArgs);
     "Seeing":
-        render::Render, open::Open, serve::Serve, demo::Demo;
+        Render(render::RenderArgs), Open(open::OpenArgs), Serve(serve::ServeArgs),
+        Demo(demo::DemoArgs);
     "Wiring":
-        workflow::Workflow, hook::Hook, skill::Skill, mcp::Mcp, doctor::Doctor, schema::Schema,
-        completions::Completions, man::Man;
+        Workflow(workflow::WorkflowArgs), Hook(hook::HookArgs), Skill(skill::SkillArgs),
+        Mcp(mcp::McpArgs), Doctor(doctor::DoctorArgs), Schema(schema::SchemaArgs),
+        Completions(completions::CompletionsArgs), Man(man::ManArgs);
 }
 
 /// Prints the result of an edit. `done` says what it did, if it did anything.
-fn report_edit(global: &Global, edited: &Edited, done: &str) -> Exit {
+fn report_edit(global: &GlobalArgs, edited: &EditResult, done: &str) -> Exit {
     if global.json {
         output::json(edited);
     } else {

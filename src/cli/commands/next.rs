@@ -1,10 +1,10 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::gates::{GateOptions, Verdicts};
-use crate::cli::{Exit, Global, brief, output};
+use crate::cli::gates::{GateArgs, ResultStream};
+use crate::cli::{Exit, GlobalArgs, brief, output};
 use crate::model::{Span, State};
-use crate::workspace::{Result, Wanted};
+use crate::workspace::{LeaseRequest, Result};
 
 const DETAILS: &str = "Due rechecks are done first. The pick is by priority, then by the longest remaining chain, and is \
 never a node whose files overlap a live lease. With nothing to lease it exits 0, or 3 if the graph is stuck.";
@@ -12,7 +12,7 @@ never a node whose files overlap a live lease. With nothing to lease it exits 0,
 /// Lease the best ready node to a worker, and print its brief
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Next {
+pub struct NextArgs {
     /// The worker's name
     #[arg(long, value_name = "NAME", value_parser = super::name)]
     agent: String,
@@ -20,18 +20,20 @@ pub struct Next {
     #[arg(long, value_name = "IDS", num_args = 1..)]
     nodes: Vec<String>,
     /// How long the lease lasts
-    #[arg(long, value_name = "TIME", default_value = Wanted::TTL)]
+    #[arg(long, value_name = "TIME", default_value = LeaseRequest::TTL)]
     ttl: Span,
     #[command(flatten)]
-    gates: GateOptions,
+    gates: GateArgs,
 }
 
-impl Next {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl NextArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let wanted = Wanted { agent: &self.agent, nodes: &super::ids(&self.nodes)?, ttl: self.ttl };
-        let (leased, snapshot) =
-            self.gates.run(Verdicts::AreCommentary, |running| workspace.next(&wanted, running))?;
+        let wanted =
+            LeaseRequest { agent: &self.agent, nodes: &super::ids(&self.nodes)?, ttl: self.ttl };
+        let (leased, snapshot) = self
+            .gates
+            .run(ResultStream::AreCommentary, |running| workspace.next(&wanted, running))?;
         let mut keys = snapshot.keys();
         let assessment = snapshot.assess(&mut keys)?;
         let briefs = leased
@@ -49,7 +51,7 @@ impl Next {
                 ("the graph is stuck", "`topo status` says what needs a person")
             } else if !assessment.in_state(State::Doing).is_empty() {
                 ("what is left is leased, or waits on what is", "ask again when a lease ends")
-            } else if assessment.iter().any(|standing| standing.remains()) {
+            } else if assessment.iter().any(|assessed| assessed.remains()) {
                 ("nothing that was asked for is ready", "`topo status` says what is left")
             } else {
                 ("no work remains", "topo seal")

@@ -1,15 +1,15 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, browser, output};
+use crate::cli::{Exit, GlobalArgs, browser, output};
 use crate::workspace::Result;
 
 /// Open the page in a browser: $BROWSER, else the system's
 #[derive(Args)]
-pub struct Open;
+pub struct OpenArgs;
 
-impl Open {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl OpenArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         match workspace.page_is_current() {
             Ok(true) => {}

@@ -3,14 +3,16 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::hiring::HiringOptions;
+use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN};
-use crate::cli::watch::Commentary;
-use crate::cli::{Exit, Global};
+use crate::cli::watch::StageDisplay;
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::{Attribute, Id, Setting, text};
 use crate::run::{Watcher, judgement};
 use crate::system::paths::friendly;
-use crate::workspace::{Drawing, Error, Gateless, Home, Result, Snapshot, Workspace};
+use crate::workspace::{
+    Error, NodesWithoutGate, PlanWriter, Result, Snapshot, Workspace, WorkspaceLocation,
+};
 
 const DETAILS: &str = "The executor reads a copy of the project. The gates that it proposes are shell commands that \
 will run with your rights, so none is run until you agree.";
@@ -18,7 +20,7 @@ will run with your rights, so none is run until you agree.";
 /// Have an executor turn one sentence into a goal and a graph
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Plan {
+pub struct PlanArgs {
     /// What the job is; with --gates, anything that the executor should know
     #[arg(required_unless_present = "gates")]
     objective: Option<String>,
@@ -32,11 +34,11 @@ pub struct Plan {
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     #[command(flatten)]
-    hiring: HiringOptions,
+    executor_options: ExecutorArgs,
 }
 
-impl Plan {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl PlanArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if self.gates {
             return self.gates(global);
         }
@@ -58,24 +60,24 @@ impl Plan {
             (_, Some(_)) => Some(global.workspace()?),
             _ => global.workspace().ok(),
         };
-        let drawing = Drawing::new(
+        let writer = PlanWriter::new(
             existing.as_ref(),
-            self.root.map_or(Home::Here, Home::At),
+            self.root.map_or(WorkspaceLocation::Here, WorkspaceLocation::At),
             global.workdir.clone(),
             &objective,
         )?;
-        if drawing.own_goal.is_some() {
+        if writer.own_goal.is_some() {
             output::note("GOAL.md has been edited, and stays as it is");
         }
         let approval = |workspace: &Workspace| {
             show_gates(&workspace.load()?, None, global.json);
-            Ok(self.yes || Commentary.may_go_on("Preflight will run these gates"))
+            Ok(self.yes || StageDisplay.may_go_on("Preflight will run these gates"))
         };
         let planning = judgement::plan(
             &objective,
-            drawing,
-            &self.hiring.into_hiring()?,
-            &Commentary,
+            writer,
+            &self.executor_options.into_options()?,
+            &StageDisplay,
             &approval,
         )?;
 
@@ -110,18 +112,24 @@ impl Plan {
         Ok(Exit::Fine)
     }
 
-    fn gates(self, global: &Global) -> Result<Exit> {
+    fn gates(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let approval = |snapshot: &Snapshot, ids: &[Id]| {
             show_gates(snapshot, Some(ids), global.json);
-            self.yes || Commentary.may_go_on("Preflight will run these gates")
+            self.yes || StageDisplay.may_go_on("Preflight will run these gates")
         };
-        let (guidance, hiring) = (self.objective.as_deref(), self.hiring.into_hiring()?);
-        let gating =
-            judgement::propose_gates(&workspace, guidance, &hiring, &Commentary, &approval)?;
+        let (guidance, executor_options) =
+            (self.objective.as_deref(), self.executor_options.into_options()?);
+        let gating = judgement::propose_gates(
+            &workspace,
+            guidance,
+            &executor_options,
+            &StageDisplay,
+            &approval,
+        )?;
 
         let snapshot = workspace.load()?;
-        let left = snapshot.ids(Gateless::of(&snapshot.topology).open);
+        let left = snapshot.ids(NodesWithoutGate::of(&snapshot.topology).open);
         let ok = gating.withdrawn.is_empty() && (left.is_empty() || !gating.gated.is_empty());
         if global.json {
             let gated = gating.gated.iter().filter_map(|id| snapshot.dag.find(id.as_str()));

@@ -1,32 +1,32 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::gates::{self, GateOptions, Verdicts};
+use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::output::{self, BAD, DOUBT, GOOD, Line, PLAIN, say};
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::{Colour, text};
-use crate::workspace::{Cause, Finding, Judgement, Result};
+use crate::workspace::{FailureReason, PreflightResult, PreflightStatus, Result};
 
 /// Run the gate of each unstarted node, to see that it can tell done from not begun
 #[derive(Args)]
-pub struct Preflight {
+pub struct PreflightArgs {
     /// Only these nodes
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     #[command(flatten)]
-    gates: GateOptions,
+    gates: GateArgs,
 }
 
-impl Preflight {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl PreflightArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (workspace, ids) = (global.workspace()?, super::ids(&self.ids)?);
         let findings = self
             .gates
-            .run(Verdicts::AreCommentary, |running| workspace.preflight(&ids, running))?;
-        let failure = findings.iter().find(|finding| finding.judgement == Judgement::Fail);
+            .run(ResultStream::AreCommentary, |running| workspace.preflight(&ids, running))?;
+        let failure = findings.iter().find(|finding| finding.judgement == PreflightStatus::Fail);
 
         if global.json {
-            let one = |finding: &Finding| {
+            let one = |finding: &PreflightResult| {
                 json!({
                     "id": finding.id,
                     "result": finding.judgement,
@@ -49,14 +49,16 @@ impl Preflight {
     }
 }
 
-fn print(findings: &[Finding]) {
+fn print(findings: &[PreflightResult]) {
     if findings.is_empty() {
         say("no unstarted node has a gate to try");
     }
     for colour in [Colour::Red, Colour::Green] {
         let fine: Vec<_> = findings
             .iter()
-            .filter(|finding| finding.judgement == Judgement::Ok && finding.colour() == colour)
+            .filter(|finding| {
+                finding.judgement == PreflightStatus::Ok && finding.colour() == colour
+            })
             .collect();
         if !fine.is_empty() {
             say(Line::new(GOOD, "ok").and(
@@ -70,16 +72,18 @@ fn print(findings: &[Finding]) {
         }
     }
     let mut wrong: Vec<_> =
-        findings.iter().filter(|finding| finding.judgement != Judgement::Ok).collect();
-    wrong.sort_by_key(|finding| finding.judgement != Judgement::Fail);
+        findings.iter().filter(|finding| finding.judgement != PreflightStatus::Ok).collect();
+    wrong.sort_by_key(|finding| finding.judgement != PreflightStatus::Fail);
     for finding in wrong.iter().take(gates::MOST_LINES) {
         let (style, word, excuse) = match finding.judgement {
-            Judgement::Ok => continue,
-            Judgement::Warn if finding.unblocked => {
+            PreflightStatus::Ok => continue,
+            PreflightStatus::Warn if finding.unblocked => {
                 (DOUBT, "warn", ", though it was once as expected")
             }
-            Judgement::Warn => (DOUBT, "warn", ", though its dependencies may yet change that"),
-            Judgement::Fail => (BAD, "FAIL", ""),
+            PreflightStatus::Warn => {
+                (DOUBT, "warn", ", though its dependencies may yet change that")
+            }
+            PreflightStatus::Fail => (BAD, "FAIL", ""),
         };
         let what = finding.problem();
         say(Line::new(style, word).and(PLAIN, format!("  {}: {what}{excuse}", finding.id)));
@@ -91,7 +95,10 @@ fn print(findings: &[Finding]) {
         .iter()
         .filter(|finding| {
             finding.unblocked
-                && matches!(finding.red, Some(Cause::Exit(126 | 127) | Cause::Timeout(_)))
+                && matches!(
+                    finding.red,
+                    Some(FailureReason::Exit(126 | 127) | FailureReason::Timeout(_))
+                )
         })
         .collect();
     if !never_ran.is_empty() {

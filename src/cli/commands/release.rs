@@ -1,13 +1,13 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::text;
 use crate::workspace::Result;
 
 /// End leases, so that their nodes are ready again; it costs no attempt
 #[derive(Args)]
-pub struct Release {
+pub struct ReleaseArgs {
     /// The nodes [default: all that --agent holds]
     #[arg(value_name = "ID", required_unless_present = "agent")]
     ids: Vec<String>,
@@ -16,8 +16,8 @@ pub struct Release {
     agent: Option<String>,
 }
 
-impl Release {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ReleaseArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let released =
             global.workspace()?.release(&super::ids(&self.ids)?, self.agent.as_deref())?;
         match released.is_empty() {

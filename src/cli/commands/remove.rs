@@ -1,12 +1,12 @@
 use clap::Args;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::text;
 use crate::workspace::Result;
 
 /// Remove nodes or hyperedges; specs stay, and so does the count of attempts spent
 #[derive(Args)]
-pub struct Remove {
+pub struct RemoveArgs {
     /// The nodes or hyperedges
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
@@ -15,8 +15,8 @@ pub struct Remove {
     force: bool,
 }
 
-impl Remove {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl RemoveArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let ids = super::ids(&self.ids)?;
         let edited = global.workspace()?.remove(&ids, self.force)?;
         let exit = super::report_edit(global, &edited, &format!("removed {}", text::some(&ids)));

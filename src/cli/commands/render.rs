@@ -1,15 +1,15 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::workspace::Result;
 
 /// Bring the page up to date: its statuses, and the viewer that draws it
 #[derive(Args)]
-pub struct Render;
+pub struct RenderArgs;
 
-impl Render {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl RenderArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let changed = workspace.render()?;
         let file = workspace.file().display().to_string();

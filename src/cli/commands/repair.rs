@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::cli::hiring::HiringOptions;
-use crate::cli::watch::Commentary;
-use crate::cli::{Exit, Global, output};
+use crate::cli::executor_options::ExecutorArgs;
+use crate::cli::watch::StageDisplay;
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::{Usage, text};
 use crate::run::judgement;
 use crate::workspace::{Error, Replacement, Result, read_json};
@@ -15,28 +15,28 @@ The old node comes last, and keeps its id, gate and protected files; give it onl
 /// Replace a node that cannot go on with smaller steps
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Repair {
+pub struct RepairArgs {
     /// The node
     id: String,
     /// Take the subgraph from a JSON file, or - for stdin, and not from an executor
     #[arg(long, value_name = "FILE", conflicts_with = "hiring")]
     from: Option<PathBuf>,
     #[command(flatten)]
-    hiring: HiringOptions,
+    executor_options: ExecutorArgs,
 }
 
-impl Repair {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl RepairArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let (repaired, usage) = match &self.from {
             Some(file) => (workspace.repair(&self.id, &read(file)?, None)?, Usage::default()),
             None => {
-                let hiring = self.hiring.into_hiring()?;
+                let executor_options = self.executor_options.into_options()?;
                 judgement::repair_by_executor(
-                    &workspace.with_effort(hiring.effort),
+                    &workspace.with_effort(executor_options.effort),
                     &self.id,
-                    &hiring,
-                    &Commentary,
+                    &executor_options,
+                    &StageDisplay,
                 )?
             }
         };

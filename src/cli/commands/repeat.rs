@@ -2,13 +2,13 @@ use std::path::Path;
 
 use clap::Args;
 
-use crate::cli::hiring::HiringOptions;
+use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN, say};
-use crate::cli::watch::{self, Commentary};
-use crate::cli::{Exit, Global};
+use crate::cli::watch::{self, StageDisplay};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::{Effort, Span, text};
-use crate::run::Ending;
-use crate::run::repeat::{self, Job, Round};
+use crate::run::RunEnding;
+use crate::run::repeat::{self, LoopOptions, LoopRound};
 use crate::workspace::{Error, Result};
 
 const USUAL_ROUNDS: u32 = 10;
@@ -18,7 +18,7 @@ the gate passes, 3 after three rounds that change nothing, and 4 at a limit.";
 /// Repeat one request until its gate passes
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Loop {
+pub struct LoopArgs {
     /// What to do
     prompt: String,
     /// The gate: a shell command that exits 0 when it is done
@@ -34,11 +34,11 @@ pub struct Loop {
     #[arg(long, value_name = "TIME", default_value = "10m")]
     timeout: Span,
     #[command(flatten)]
-    hiring: HiringOptions,
+    executor_options: ExecutorArgs,
 }
 
-impl Loop {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl LoopArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if self.prompt.trim().is_empty() || global.file.is_some() {
             return Err(Error::usage(
                 "a loop takes a prompt, and no --file",
@@ -46,11 +46,11 @@ impl Loop {
             ));
         }
         let folder = global.workdir.as_deref().unwrap_or(Path::new("."));
-        let (folder, hiring) = (
+        let (folder, executor_options) = (
             folder.canonicalize().map_err(|error| Error::unreadable(folder, &error))?,
-            self.hiring.into_hiring()?,
+            self.executor_options.into_options()?,
         );
-        let job = Job {
+        let job = LoopOptions {
             prompt: &self.prompt,
             folder: &folder,
             gate: self.verify.as_deref(),
@@ -58,22 +58,22 @@ impl Loop {
             promise: self.completion_promise.as_deref(),
             most_rounds: self
                 .max_iterations
-                .or((hiring.effort != Some(Effort::Determined)).then_some(USUAL_ROUNDS)),
+                .or((executor_options.effort != Some(Effort::Determined)).then_some(USUAL_ROUNDS)),
         };
-        let reported = |Round { round, executor, changed, result, usage }: &Round| {
+        let reported = |LoopRound { round, executor, changed, result, usage }: &LoopRound| {
             let idle = if *changed { "" } else { "; it changed nothing" };
             let line = Line::new(BOLD, format!("round {round}: "))
                 .and(PLAIN, format!("{result}{idle}"))
                 .and(DIM, format!(" ({executor}, {usage})"));
             if global.json { output::note(line) } else { say(line) }
         };
-        let looped = repeat::repeat(&job, &hiring, &Commentary, &reported)?;
+        let looped = repeat::repeat(&job, &executor_options, &StageDisplay, &reported)?;
 
         if global.json {
             output::json(&looped);
         } else {
             let (style, word) = match looped.ending {
-                Ending::Done if !looped.proven => (DOUBT, "unproven"),
+                RunEnding::Done if !looped.proven => (DOUBT, "unproven"),
                 ending => (watch::style_of(ending), ending.into()),
             };
             looped

@@ -1,16 +1,16 @@
 use askama::Template;
 use clap::Args;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::text;
 use crate::workspace::Result;
 
 /// Print an account of the job, in Markdown that is fit for a pull request
 #[derive(Args)]
-pub struct Report;
+pub struct ReportArgs;
 
-impl Report {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ReportArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let account = global.workspace()?.account()?;
         match global.json {
             true => output::json(&account),

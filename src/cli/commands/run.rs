@@ -3,13 +3,15 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::hiring::HiringOptions;
+use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN, say};
-use crate::cli::watch::{self, Screen};
-use crate::cli::{Exit, Global};
+use crate::cli::watch::{self, RunDisplay};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::{Id, Isolation, Persona, reviewers, text};
 use crate::run::executor::Executor;
-use crate::run::{self, Crew, Hand, Options, Plan, Rigour, Scrutiny, Stage};
+use crate::run::{
+    self, ExecutorConfig, NodeExecutors, RunOptions, RunPlan, Stage, StageFlags, Stages,
+};
 use crate::workspace::{Result, Workspace};
 
 const DETAILS: &str = "It exits 0 when the graph is sealed, 3 when it is stuck, and 4 at a limit or a checkpoint. \
@@ -18,7 +20,7 @@ It can be killed and run again at any moment. Your branch, index and stash are n
 /// Drive the graph with agents until it is sealed, stuck or at a limit
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Run {
+pub struct RunArgs {
     /// How many attempts run at once [default: by effort, else 4; at most th:max-parallel; 1 in place]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     jobs: Option<u32>,
@@ -72,13 +74,13 @@ pub struct Run {
     panels: bool,
 
     #[command(flatten)]
-    hiring: HiringOptions,
+    executor_options: ExecutorArgs,
 }
 
-impl Run {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl RunArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let either = |yes: bool, no: bool| (yes || no).then_some(yes);
-        let scrutiny = Scrutiny {
+        let stage_flags = StageFlags {
             map: either(self.map, self.no_map),
             reviewers: self.review.or(self.no_review.then_some(0)),
             persona: self.persona.filter(|_| self.review != Some(0)),
@@ -86,39 +88,40 @@ impl Run {
             score: self.score,
             panels: self.panels,
         };
-        let options = Options {
-            hiring: self.hiring.into_hiring()?,
-            scrutiny,
+        let options = RunOptions {
+            executor_options: self.executor_options.into_options()?,
+            stage_flags,
             jobs: self.jobs.map(|jobs| jobs as usize),
             nodes: super::ids(&self.nodes)?,
             emit: self.emit,
             isolation: self.isolation,
             yes: self.yes,
         };
-        let workspace = global.workspace()?.with_effort(options.hiring.effort);
+        let workspace = global.workspace()?.with_effort(options.executor_options.effort);
         if self.dry_run {
             return dry_run(&workspace, &options, global);
         }
-        let summary = run::run(&workspace, &options, &Screen::new(global.json))?;
+        let summary = run::run(&workspace, &options, &RunDisplay::new(global.json))?;
         watch::summarise(&summary, global.json);
         Ok(summary.ending.into())
     }
 }
 
-fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<Exit> {
-    let plan = Plan::new(workspace, &workspace.load()?, options)?;
-    let script = |hand: &Hand| match &hand.executor {
+fn dry_run(workspace: &Workspace, options: &RunOptions, global: &GlobalArgs) -> Result<Exit> {
+    let plan = RunPlan::new(workspace, &workspace.load()?, options)?;
+    let script = |config: &ExecutorConfig| match &config.executor {
         Executor::Command { script, .. } => Some(script.clone()),
         Executor::Client(_) => None,
     };
     if global.json {
-        let node = |(id, crew): &(Id, Crew)| {
-            let (first, rigour) = crew.doers.first()?;
-            let capabilities = Vec::from_iter(crew.capabilities.iter().map(|(name, _)| name));
+        let node = |(id, node_executors): &(Id, NodeExecutors)| {
+            let (first, stages) = node_executors.workers.first()?;
+            let capabilities =
+                Vec::from_iter(node_executors.capabilities.iter().map(|(name, _)| name));
             Some(json!({
                 "id": id, "executor": first.executor.name(), "model": first.model(Stage::Do),
                 "effort": first.effort, "capabilities": capabilities, "command": script(first),
-                "map": rigour.map, "reviewers": rigour.reviewers,
+                "map": stages.map, "reviewers": stages.reviewers,
             }))
         };
         let waves: Vec<Vec<_>> =
@@ -130,16 +133,16 @@ fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<
     } else {
         let count = text::plural(plan.waves.iter().map(Vec::len).sum(), "node");
         say(format!("would work {count}, {}", watch::manner(plan.jobs, plan.isolation())));
-        let doer = |(hand, rigour): &(Hand, Rigour)| {
-            let name =
-                script(hand).map_or(hand.executor.name().into(), |script| text::clip(&script, 60));
+        let worker = |(config, stages): &(ExecutorConfig, Stages)| {
+            let name = script(config)
+                .map_or(config.executor.name().into(), |script| text::clip(&script, 60));
             let reviewed =
-                (rigour.reviewers > 0).then(|| format!("{} {}", rigour.reviewers, rigour.persona));
+                (stages.reviewers > 0).then(|| format!("{} {}", stages.reviewers, stages.persona));
             text::join(
                 [
                     Some(name),
-                    hand.model(Stage::Do).map(String::from),
-                    rigour.map.then(|| "mapped".into()),
+                    config.model(Stage::Do).map(String::from),
+                    stages.map.then(|| "mapped".into()),
                     reviewed,
                 ]
                 .into_iter()
@@ -147,19 +150,20 @@ fn dry_run(workspace: &Workspace, options: &Options, global: &Global) -> Result<
                 ", ",
             )
         };
-        let doers = |crew: &Crew| {
-            let capabilities = crew
+        let workers = |node_executors: &NodeExecutors| {
+            let capabilities = node_executors
                 .capabilities
                 .iter()
                 .map(|(name, capability)| format!("; {name}: {}", capability.effects().join(", ")));
-            text::join(crew.doers.iter().map(doer), " or ") + &capabilities.collect::<String>()
+            text::join(node_executors.workers.iter().map(worker), " or ")
+                + &capabilities.collect::<String>()
         };
         for (number, wave) in (1..).zip(&plan.waves) {
-            for alike in wave.chunk_by(|a, b| doers(&a.1) == doers(&b.1)) {
+            for alike in wave.chunk_by(|a, b| workers(&a.1) == workers(&b.1)) {
                 let ids = text::join(alike.iter().map(|(id, _)| id), " ");
                 say(Line::new(BOLD, format!("wave {number}: "))
                     .and(PLAIN, ids)
-                    .and(DIM, format!("  ({})", doers(&alike[0].1))));
+                    .and(DIM, format!("  ({})", workers(&alike[0].1))));
             }
         }
         if let Some((judges, _)) = &plan.last_review {

@@ -1,8 +1,8 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
-use crate::model::{self, Rating, Signal};
+use crate::cli::{Exit, GlobalArgs, output};
+use crate::model::{self, Rating, ScoreVerdict};
 use crate::workspace::Result;
 
 const DETAILS: &str = "A high-risk node is held until it has a score. If cooperation is not the greater, the node is vetoed \
@@ -11,7 +11,7 @@ until `topo repair` replaces it, or you lift the veto.";
 /// Rate a node's plan, or lift a veto
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Score {
+pub struct ScoreArgs {
     /// The node
     id: String,
     /// How far the plan serves the goal, from 0 to 10
@@ -37,21 +37,21 @@ pub struct Score {
     lift: bool,
 }
 
-impl Score {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ScoreArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let Self { id, reason, .. } = self;
         let score = match self.cooperation.zip(self.defection) {
             Some((cooperation, defection)) => {
                 model::Score::new(cooperation, defection, &reason, self.agent.as_deref())
             }
-            None => model::Score::unrated(Signal::Lifted, &reason),
+            None => model::Score::unrated(ScoreVerdict::Lifted, &reason),
         };
         global.workspace()?.score(&id, &score)?;
         match global.json {
             true => output::json(&json!({ "ok": true, "id": id, "verdict": score.signal })),
             false => output::say(format!("{id}: {}", score.signal)),
         }
-        if score.signal == Signal::Redirect {
+        if score.signal == ScoreVerdict::Redirect {
             output::hint(format!(
                 "`topo repair {id}` replaces the plan, and `topo score {id} --lift` overrules the veto"
             ));

@@ -1,33 +1,33 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::gates::{self, GateOptions, Verdicts};
+use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::output::{self, BAD, GOOD, Line, PLAIN, say};
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::text;
-use crate::workspace::{Cause, Result, Sealing};
+use crate::workspace::{FailureReason, Result, SealResult};
 
 /// Run every gate afresh, then the gate of the whole, and record that the job is complete
 #[derive(Args)]
-pub struct Seal {
+pub struct SealArgs {
     /// For CI: write nothing, and believe no receipt but those of once and human nodes
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    gates: GateOptions,
+    gates: GateArgs,
 }
 
-impl Seal {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl SealArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let sealing = self.gates.run(Verdicts::data_unless(global.json), |running| {
+        let seal_result = self.gates.run(ResultStream::data_unless(global.json), |running| {
             workspace.seal(self.check, running)
         })?;
-        let obstacle = sealing.obstacle();
+        let obstacle = seal_result.obstacle();
         if global.json {
-            print_json(&sealing, obstacle.as_ref().map(|(why, _)| why.as_str()));
+            print_json(&seal_result, obstacle.as_ref().map(|(why, _)| why.as_str()));
         } else {
-            print(&sealing);
+            print(&seal_result);
             let (good, bad) = if self.check {
                 ("check passed", "check failed")
             } else {
@@ -39,22 +39,22 @@ impl Seal {
                     PLAIN,
                     format!(
                         ": {} done, {}",
-                        text::plural(sealing.done, "node"),
-                        text::clip(sealing.key.as_deref().unwrap_or_default(), 19)
+                        text::plural(seal_result.done, "node"),
+                        text::clip(seal_result.key.as_deref().unwrap_or_default(), 19)
                     ),
                 ),
             });
         }
-        if let Some((_, fix)) = obstacle.filter(|_| !gates::advise(&sealing.verdicts)) {
+        if let Some((_, fix)) = obstacle.filter(|_| !gates::advise(&seal_result.verdicts)) {
             output::hint(fix);
         }
-        Ok(Exit::fine_if(sealing.key.is_some()))
+        Ok(Exit::fine_if(seal_result.key.is_some()))
     }
 }
 
-fn print(sealing: &Sealing) {
-    if let Some(run) = &sealing.whole {
-        let cause = Cause::of_run(run);
+fn print(seal_result: &SealResult) {
+    if let Some(run) = &seal_result.whole {
+        let cause = FailureReason::of_run(run);
         say(cause
             .as_ref()
             .map_or(Line::new(GOOD, "pass"), |_| Line::new(BAD, "FAIL"))
@@ -62,29 +62,30 @@ fn print(sealing: &Sealing) {
         cause.inspect(|_| gates::show_tail(run));
     }
     // These two are what a reader has to take on trust, so they are never shortened.
-    for (name, ids) in [("believed", &sealing.believed), ("killed", &sealing.killed)] {
+    for (name, ids) in [("believed", &seal_result.believed), ("killed", &seal_result.killed)] {
         if !ids.is_empty() {
             say(format!("{name}: {}", text::join(ids, ", ")));
         }
     }
-    if !sealing.changed.is_empty() {
-        say(format!("while it ran: {}", text::some(&sealing.changed)));
+    if !seal_result.changed.is_empty() {
+        say(format!("while it ran: {}", text::some(&seal_result.changed)));
     }
 }
 
-fn print_json(sealing: &Sealing, why: Option<&str>) {
-    let whole = |run| json!({ "ok": Cause::of_run(run).is_none(), "run": gates::run_json(run) });
+fn print_json(seal_result: &SealResult, why: Option<&str>) {
+    let whole =
+        |run| json!({ "ok": FailureReason::of_run(run).is_none(), "run": gates::run_json(run) });
     let unfinished = |(id, state): &(_, _)| json!({ "id": id, "state": state });
     output::json(&json!({
-        "ok": sealing.key.is_some(),
-        "key": sealing.key,
+        "ok": seal_result.key.is_some(),
+        "key": seal_result.key,
         "why": why,
-        "results": gates::verdicts_json(&sealing.verdicts),
-        "whole": sealing.whole.as_ref().map(whole),
-        "unfinished": sealing.unfinished.iter().map(unfinished).collect::<Vec<_>>(),
-        "believed": sealing.believed,
-        "killed": sealing.killed,
-    "unserved": sealing.unserved,
-        "changed": sealing.changed.iter().filter_map(|change| change.file()).collect::<Vec<_>>(),
+        "results": gates::verdicts_json(&seal_result.verdicts),
+        "whole": seal_result.whole.as_ref().map(whole),
+        "unfinished": seal_result.unfinished.iter().map(unfinished).collect::<Vec<_>>(),
+        "believed": seal_result.believed,
+        "killed": seal_result.killed,
+    "unserved": seal_result.unserved,
+        "changed": seal_result.changed.iter().filter_map(|change| change.file()).collect::<Vec<_>>(),
     }));
 }

@@ -1,14 +1,14 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, browser, output};
-use crate::serve::Server;
+use crate::cli::{Exit, GlobalArgs, browser, output};
+use crate::serve::PageServer;
 use crate::workspace::Result;
 
 /// Show the page live, with gate logs, at a loopback address; it changes nothing
 #[derive(Args)]
 #[command(after_help = "It prints the page's address, and runs until it is interrupted.")]
-pub struct Serve {
+pub struct ServeArgs {
     /// The port; 0 takes any that is free [default: 7411, or any if that is taken]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
@@ -17,9 +17,9 @@ pub struct Serve {
     open: bool,
 }
 
-impl Serve {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
-        let server = Server::bind(global.workspace()?, self.port)?;
+impl ServeArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
+        let server = PageServer::bind(global.workspace()?, self.port)?;
         let url = server.url();
         if global.json {
             output::json(&json!({ "url": url }))

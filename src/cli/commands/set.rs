@@ -1,7 +1,7 @@
 use clap::Args;
 
-use crate::cli::fields::Fields;
-use crate::cli::{Exit, Global, output};
+use crate::cli::fields::NodeArgs;
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::text;
 use crate::workspace::{Error, Result};
 
@@ -10,18 +10,18 @@ const DETAILS: &str = "A flag replaces the attribute's whole value, and '' remov
 /// Change a node
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Set {
+pub struct SetArgs {
     /// The node
     id: String,
     /// Accept its protected files as they are now
     #[arg(long)]
     repin: bool,
     #[command(flatten)]
-    fields: Fields,
+    fields: NodeArgs,
 }
 
-impl Set {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl SetArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if self.fields.0.is_empty() && !self.repin {
             return Err(Error::usage("nothing to set", "`topo set --help` lists the flags"));
         }

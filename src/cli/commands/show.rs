@@ -1,19 +1,19 @@
 use clap::Args;
 
-use crate::cli::{Exit, Global, brief, output};
+use crate::cli::{Exit, GlobalArgs, brief, output};
 use crate::workspace::Result;
 
 /// Show a node: its brief, why it is in its state, and its history
 #[derive(Args)]
-pub struct Show {
+pub struct ShowArgs {
     /// The node
     id: String,
 }
 
-impl Show {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ShowArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let (_, brief) = workspace.glance(|snapshot, keys| {
+        let (_, brief) = workspace.load_cached(|snapshot, keys| {
             let at = snapshot.find(&self.id)?;
             workspace.brief(snapshot, &snapshot.assess(keys)?, keys, at)
         })?;

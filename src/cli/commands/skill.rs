@@ -1,42 +1,42 @@
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::interop::skill;
-use crate::model::Scope;
+use crate::model::SettingsScope;
 use crate::system::paths::friendly;
 use crate::workspace::Result;
 
 /// Teach Claude Code and Codex when and how to use topo
 #[derive(Args)]
-pub struct Skill {
+pub struct SkillArgs {
     #[command(subcommand)]
-    action: Action,
+    action: SkillCommand,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum SkillCommand {
     /// Write the skills into .claude/skills and .agents/skills, or bring them up to date
-    Install(Target),
+    Install(SkillTarget),
     /// Remove them
-    Uninstall(Target),
+    Uninstall(SkillTarget),
 }
 
 #[derive(Args)]
-struct Target {
+struct SkillTarget {
     /// project or user
     #[arg(long, default_value = "project")]
-    scope: Scope,
+    scope: SettingsScope,
     /// Go ahead even if that loses edits to their files
     #[arg(long)]
     force: bool,
 }
 
-impl Skill {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl SkillArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (deed, folders) = match self.action {
-            Action::Install(to) => ("installed", skill::install(to.scope, to.force)?),
-            Action::Uninstall(from) => ("removed", skill::uninstall(from.scope, from.force)?),
+            SkillCommand::Install(to) => ("installed", skill::install(to.scope, to.force)?),
+            SkillCommand::Uninstall(from) => ("removed", skill::uninstall(from.scope, from.force)?),
         };
         let folders: Vec<_> = folders.iter().map(|folder| friendly(folder)).collect();
         match folders.is_empty() {

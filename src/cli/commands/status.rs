@@ -4,29 +4,29 @@ use clap::Args;
 use serde_json::{Map, json};
 
 use crate::cli::output::{self, ACTIVE, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say, style_of};
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Effort, Setting, State};
-use crate::policy::ideal::{self, Course, Phase};
+use crate::policy::ideal::{self, Phase, PhaseStatus};
 use crate::proof::Assessment;
-use crate::workspace::{Gateless, Result, Snapshot};
+use crate::workspace::{NodesWithoutGate, Result, Snapshot};
 
 const BAR_WIDTH: usize = 24;
 
 /// Show progress, what is ready, the critical path, and what needs a person
 #[derive(Args)]
-pub struct Status;
+pub struct StatusArgs;
 
-impl Status {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl StatusArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let (snapshot, (assessment, complete)) = workspace.glance(Snapshot::assess_whole)?;
-        let report = Report {
+        let (snapshot, (assessment, complete)) = workspace.load_cached(Snapshot::assess_whole)?;
+        let report = StatusReport {
             complete,
             course: workspace.course(&snapshot, &assessment, complete),
             critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
             for_a_person: snapshot.for_a_person(&assessment),
-            gateless: Gateless::of(&snapshot.topology),
+            without_gate: NodesWithoutGate::of(&snapshot.topology),
             snapshot: &snapshot,
             assessment: &assessment,
         };
@@ -39,24 +39,24 @@ impl Status {
     }
 }
 
-struct Report<'a> {
+struct StatusReport<'a> {
     snapshot: &'a Snapshot,
     assessment: &'a Assessment,
     complete: bool,
-    course: Option<Course>,
+    course: Option<PhaseStatus>,
     critical_path: Vec<usize>,
     for_a_person: Vec<usize>,
-    gateless: Gateless,
+    without_gate: NodesWithoutGate,
 }
 
-impl Report<'_> {
+impl StatusReport<'_> {
     fn ids(&self, nodes: &[usize]) -> Vec<&str> {
         nodes.iter().map(|&at| self.snapshot.node(at).id.as_str()).collect()
     }
 
     fn json(&self) {
         #[derive(serde::Serialize)]
-        struct Row<'a> {
+        struct StatusRow<'a> {
             id: &'a str,
             state: State,
             title: &'a str,
@@ -64,8 +64,8 @@ impl Report<'_> {
             key: Option<&'a str>,
         }
         #[derive(serde::Serialize)]
-        struct Whole<'a> {
-            nodes: Vec<Row<'a>>,
+        struct StatusJson<'a> {
+            nodes: Vec<StatusRow<'a>>,
             counts: Map<String, serde_json::Value>,
             complete: bool,
             stuck: bool,
@@ -73,22 +73,22 @@ impl Report<'_> {
             needs_a_person: Vec<&'a str>,
             without_gate: usize,
             #[serde(flatten)]
-            course: Option<&'a Course>,
+            course: Option<&'a PhaseStatus>,
             #[serde(skip_serializing_if = "Option::is_none")]
             effort: Option<Effort>,
             #[serde(skip_serializing_if = "Vec::is_empty")]
-            criteria: Vec<ideal::Row<'a>>,
+            criteria: Vec<ideal::CriterionRow<'a>>,
         }
         let rows = self.snapshot.topology.nodes.iter().zip(self.assessment.iter()).map(
-            |(node, standing)| Row {
+            |(node, assessed)| StatusRow {
                 id: node.id.as_str(),
-                state: standing.state,
+                state: assessed.state,
                 title: &node.title,
-                satisfied: standing.satisfied,
+                satisfied: assessed.satisfied,
                 key: node.receipt().map(|receipt| receipt.key.as_str()),
             },
         );
-        output::json(&Whole {
+        output::json(&StatusJson {
             nodes: rows.collect(),
             counts: State::ALL
                 .iter()
@@ -98,7 +98,7 @@ impl Report<'_> {
             stuck: self.assessment.is_stuck(),
             critical_path: self.ids(&self.critical_path),
             needs_a_person: self.ids(&self.for_a_person),
-            without_gate: self.gateless.count(),
+            without_gate: self.without_gate.count(),
             course: self.course.as_ref(),
             effort: self.snapshot.topology.effort(None),
             criteria: ideal::table(&self.snapshot.topology, |at| self.assessment[at].state),
@@ -139,14 +139,14 @@ impl Report<'_> {
                 ));
             }
         }
-        if self.gateless.count() > 0 {
-            let Gateless { open, held, finished } = &self.gateless;
+        if self.without_gate.count() > 0 {
+            let NodesWithoutGate { open, held, finished } = &self.without_gate;
             let sorts = [(open, "open"), (held, "held"), (finished, "finished")];
             let sorts = sorts.iter().filter(|(nodes, _)| !nodes.is_empty());
             let sorts =
                 text::join(sorts.map(|(nodes, sort)| format!("{} {sort}", nodes.len())), ", ");
             say(Line::new(DOUBT, "without a gate: ")
-                .and(PLAIN, format!("{} ({sorts})", self.gateless.count())));
+                .and(PLAIN, format!("{} ({sorts})", self.without_gate.count())));
         }
         if self.critical_path.len() > 1 {
             say(Line::new(BOLD, "critical path: ")
@@ -172,15 +172,16 @@ impl Report<'_> {
             Phase::Execute | Phase::Verify => None,
             Phase::Learn => Some("topo report"),
         });
-        let of_work =
-            || self.gateless.way_to_proof(&snapshot.topology).or(snapshot.next_step(assessment));
+        let of_work = || {
+            self.without_gate.way_to_proof(&snapshot.topology).or(snapshot.next_step(assessment))
+        };
         if let Some(command) = of_phase.or_else(|| of_work().filter(|_| !self.complete)) {
             output::hint(command);
         }
     }
 }
 
-fn strip(course: &Course, effort: Option<Effort>) {
+fn strip(course: &PhaseStatus, effort: Option<Effort>) {
     let phases = Phase::ALL.into_iter().fold(Line::default(), |line, phase| {
         let name = <&str>::from(phase);
         match phase.cmp(&course.phase) {

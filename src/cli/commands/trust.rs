@@ -2,7 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN, say};
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::Status;
 use crate::policy::trust;
 use crate::workspace::Result;
@@ -12,10 +12,10 @@ use crate::workspace::Result;
 #[command(
     after_help = "E = exp(0.2 · Σ(C − D)) over its claims and scores. It is a heuristic that nobody has validated."
 )]
-pub struct Trust;
+pub struct TrustArgs;
 
-impl Trust {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl TrustArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let topology = global.workspace()?.load()?.topology;
         let trust = trust::Trust::of(&topology);
         let mut agents: Vec<_> = trust.0.iter().collect();

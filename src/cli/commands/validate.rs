@@ -4,20 +4,20 @@ use annotate_snippets::Level;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output, problems};
+use crate::cli::{Exit, GlobalArgs, output, problems};
 use crate::model::text;
 use crate::workspace::{Error, ErrorKind, Result};
 
 /// Check the graph, and print its build order and waves
 #[derive(Args)]
-pub struct Validate {
+pub struct ValidateArgs {
     /// The topology, or its folder
     #[arg(value_name = "FILE")]
     path: Option<PathBuf>,
 }
 
-impl Validate {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ValidateArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace_at(self.path.as_deref())?;
         let (snapshot, warnings) =
             workspace.validate().inspect_err(|error| print_errors(error, global))?;
@@ -52,7 +52,7 @@ impl Validate {
     }
 }
 
-fn print_errors(error: &Error, global: &Global) {
+fn print_errors(error: &Error, global: &GlobalArgs) {
     if let (ErrorKind::Invalid { errors, .. }, false) = (&error.kind, global.json) {
         output::say("FAIL");
         errors.iter().for_each(|error| output::say(format!("error: {}", error.message)));

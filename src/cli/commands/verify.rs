@@ -1,16 +1,16 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::gates::{self, GateOptions, Verdicts};
-use crate::cli::{Exit, Global, output};
+use crate::cli::gates::{self, GateArgs, ResultStream};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::{State, text};
-use crate::workspace::{Result, Snapshot, Verdict, attempted_node};
+use crate::workspace::{GateResult, Result, Snapshot, attempted_node};
 
 /// Run gates, and record a receipt for each that passes
 #[derive(Args)]
 #[command(after_help = "Stale ancestors are rechecked first. \
         A named node's failure is an attempt; a recheck's is not.")]
-pub struct Verify {
+pub struct VerifyArgs {
     /// The nodes
     #[arg(value_name = "ID", required_unless_present = "stale")]
     ids: Vec<String>,
@@ -24,13 +24,13 @@ pub struct Verify {
     #[arg(long, conflicts_with = "agent")]
     no_record: bool,
     #[command(flatten)]
-    gates: GateOptions,
+    gates: GateArgs,
 }
 
-impl Verify {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl VerifyArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (workspace, ids, shown) =
-            (global.workspace()?, super::ids(&self.ids)?, Verdicts::data_unless(global.json));
+            (global.workspace()?, super::ids(&self.ids)?, ResultStream::data_unless(global.json));
         if self.stale {
             let (verdicts, snapshot) =
                 self.gates.run(shown, |running| workspace.verify_stale(running))?;
@@ -46,7 +46,7 @@ impl Verify {
     }
 }
 
-fn report(global: &Global, verdicts: &[Verdict]) -> Exit {
+fn report(global: &GlobalArgs, verdicts: &[GateResult]) -> Exit {
     let ok = !gates::advise(verdicts);
     if global.json {
         output::json(&json!({ "ok": ok, "results": gates::verdicts_json(verdicts) }));
@@ -55,8 +55,8 @@ fn report(global: &Global, verdicts: &[Verdict]) -> Exit {
 }
 
 pub(super) fn report_rechecks(
-    global: &Global,
-    verdicts: &[Verdict],
+    global: &GlobalArgs,
+    verdicts: &[GateResult],
     snapshot: &Snapshot,
 ) -> Result<Exit> {
     if verdicts.is_empty() && !global.json {

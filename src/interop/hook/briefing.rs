@@ -2,39 +2,39 @@
 
 use crate::model::{Id, text};
 use crate::system::paths::friendly;
-use crate::workspace::{Outlook, Workspace};
+use crate::workspace::{GraphSummary, Workspace};
 
 /// In bytes, which follow tokens more closely than characters do.
 const GOAL: usize = 600;
 const LINE: usize = 110;
 
-pub fn briefing(workspace: &Workspace, outlook: &Outlook) -> String {
+pub fn briefing(workspace: &Workspace, summary: &GraphSummary) -> String {
     let file = within(&text::one_line(&friendly(workspace.file())), LINE);
-    let standing = match outlook {
-        Outlook { sealed: true, .. } => return format!("The task graph {file} is sealed."),
-        Outlook { stuck: true, .. } => "is stuck",
+    let assessed = match summary {
+        GraphSummary { sealed: true, .. } => return format!("The task graph {file} is sealed."),
+        GraphSummary { stuck: true, .. } => "is stuck",
         _ => "is not finished",
     };
     let mut lines = vec![format!(
-        "The task graph {file} {standing}: {} of {} done.",
-        outlook.done, outlook.total
+        "The task graph {file} {assessed}: {} of {} done.",
+        summary.done, summary.total
     )];
 
     let goal = within(&quoted(&workspace.read_goal().unwrap_or_default()), GOAL);
     lines.extend((!goal.is_empty()).then(|| format!("From its GOAL.md:\n{goal}")));
 
-    let held: Vec<_> = outlook.needs_a_person.iter().map(|obstacle| obstacle.id.clone()).collect();
+    let held: Vec<_> = summary.needs_a_person.iter().map(|obstacle| obstacle.id.clone()).collect();
     for (name, ids) in [
-        ("ready", &outlook.ready),
-        ("due a recheck", &outlook.due),
-        ("leased", &outlook.leased),
+        ("ready", &summary.ready),
+        ("due a recheck", &summary.due),
+        ("leased", &summary.leased),
         ("for a person", &held),
     ] {
         lines.extend((!ids.is_empty()).then(|| format!("{name} ({}): {}", ids.len(), list(ids))));
     }
-    lines.push(match outlook.next {
-        _ if outlook.running => "`topo run` is working on it. Leave its nodes alone.".into(),
-        _ if outlook.stuck => "Tell the user what `topo status` says it needs.".into(),
+    lines.push(match summary.next {
+        _ if summary.running => "`topo run` is working on it. Leave its nodes alone.".into(),
+        _ if summary.stuck => "Tell the user what `topo status` says it needs.".into(),
         Some(command) => format!("Next: `{command}`. A node is done when `topo verify ID` passes."),
         None => "Finish what you hold with `topo verify ID`, or `topo release ID`.".into(),
     });

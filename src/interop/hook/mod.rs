@@ -17,7 +17,7 @@ const MOST_BLOCKS: u32 = 3;
 /// What a client sends on stdin. Anything in it may be missing.
 pub struct Payload(Value);
 
-pub enum Decision {
+pub enum StopDecision {
     /// With what the agent is to be told.
     Block(String),
     /// With why.
@@ -44,26 +44,26 @@ impl Payload {
     }
 }
 
-pub fn decide(workspace: &Workspace, payload: &Payload) -> Result<Decision> {
+pub fn decide(workspace: &Workspace, payload: &Payload) -> Result<StopDecision> {
     if attempted_node().is_some() {
-        return Ok(Decision::Allow("this is an attempt at one node"));
+        return Ok(StopDecision::Allow("this is an attempt at one node"));
     }
     if payload.awaits_a_workflow() {
-        return Ok(Decision::Allow("a workflow is running in the background"));
+        return Ok(StopDecision::Allow("a workflow is running in the background"));
     }
-    let outlook = workspace.outlook()?;
+    let summary = workspace.summary()?;
     let session = payload.0["session_id"].as_str().unwrap_or_default();
-    Ok(if outlook.sealed {
-        Decision::Allow("the graph is sealed")
-    } else if outlook.stuck {
-        Decision::Allow("the graph is stuck, and needs a person")
-    } else if outlook.running {
-        Decision::Allow("`topo run` is working on the graph")
-    } else if outlook.next.is_none() && outlook.leased.is_empty() || outlook.total == 0 {
-        Decision::Allow("there is nothing to do")
-    } else if workspace.count_reminder(session, &outlook)? > MOST_BLOCKS {
-        Decision::Allow("three reminders have brought no progress")
+    Ok(if summary.sealed {
+        StopDecision::Allow("the graph is sealed")
+    } else if summary.stuck {
+        StopDecision::Allow("the graph is stuck, and needs a person")
+    } else if summary.running {
+        StopDecision::Allow("`topo run` is working on the graph")
+    } else if summary.next.is_none() && summary.leased.is_empty() || summary.total == 0 {
+        StopDecision::Allow("there is nothing to do")
+    } else if workspace.count_reminder(session, &summary)? > MOST_BLOCKS {
+        StopDecision::Allow("three reminders have brought no progress")
     } else {
-        Decision::Block(briefing(workspace, &outlook))
+        StopDecision::Block(briefing(workspace, &summary))
     })
 }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::document;
 use crate::interop::scope;
-use crate::model::{Client, Scope, text};
+use crate::model::{Client, SettingsScope, text};
 use crate::system::{atomic, paths};
 use crate::workspace::{Error, Result, read_json};
 
@@ -17,7 +17,7 @@ use crate::workspace::{Error, Result, read_json};
 const EVENTS: [(&str, &str); 2] = [("Stop", "stop"), ("SessionStart", "start")];
 const SECONDS: u32 = 60;
 
-pub struct Settings {
+pub struct ClientSettings {
     pub file: PathBuf,
     /// As it was read, if there was a file.
     text: Option<String>,
@@ -25,8 +25,8 @@ pub struct Settings {
     wanted: Map<String, Value>,
 }
 
-impl Settings {
-    pub fn read(client: Client, scope: Scope) -> Result<Self> {
+impl ClientSettings {
+    pub fn read(client: Client, scope: SettingsScope) -> Result<Self> {
         let file = scope::hooks_file(client, scope)?;
         let text = match document::read_file(&file) {
             Ok(bytes) => Some(String::from_utf8(bytes).map_err(|error| malformed(&file, error))?),

@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Format;
-use super::json::{Json, Prose, Word, Words};
-use super::plan::{Basis, Fault, Plan, Task};
-use super::summary::Action;
+use super::ImportFormat;
+use super::json::{Json, Prose, Word, WordList};
+use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
+use super::summary::RemarkAction;
 use crate::model::{Attribute, Status, text};
 
 /// The types that `bd ready` never lists.
@@ -50,7 +50,7 @@ struct Issue {
     status: Word,
     priority: Word,
     issue_type: Word,
-    labels: Words,
+    labels: WordList,
     comments: Option<Vec<Comment>>,
     close_reason: Prose,
     defer_until: Word,
@@ -109,13 +109,13 @@ impl Issue {
     }
 }
 
-pub fn read(text: &str) -> Result<Plan, Fault> {
+pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let json = Json::new(text);
     let records: Vec<&str> = match text.trim_start().starts_with('[') {
         true => json.parse::<Vec<&RawValue>>(text)?.into_iter().map(RawValue::get).collect(),
         false => text.lines().filter(|line| !line.trim().is_empty()).collect(),
     };
-    let (mut plan, mut issues) = (Plan::new(Format::Beads, ""), Vec::new());
+    let (mut plan, mut issues) = (ImportedPlan::new(ImportFormat::Beads, ""), Vec::new());
     for record in records {
         let (issue, line) = json.task::<Issue>(record)?;
         if ["", "issue"].contains(&&*issue.record.0) {
@@ -123,7 +123,7 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
             issues.push(issue);
         } else {
             let what = format!("{} {}", issue.record.0, issue.key.0);
-            plan.remark(Action::Skipped, what.trim_end(), "not an issue");
+            plan.remark(RemarkAction::Skipped, what.trim_end(), "not an issue");
         }
     }
 
@@ -155,7 +155,7 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
     }
     for (kind, count) in idle {
         let what = text::plural(count, &format!("{kind} link"));
-        plan.remark(Action::Skipped, what, "they block nothing");
+        plan.remark(RemarkAction::Skipped, what, "they block nothing");
     }
     Ok(plan)
 }
@@ -164,8 +164,8 @@ fn matters(kind: &str) -> bool {
     matches!(kind, "" | "blocks" | "conditional-blocks" | "waits-for" | "parent-child")
 }
 
-fn add(plan: &mut Plan, issue: &Issue, line: usize) -> Result<(), Fault> {
-    let mut task = Task::new(issue.id.id(line)?, line, &issue.title.0);
+fn add(plan: &mut ImportedPlan, issue: &Issue, line: usize) -> Result<(), ImportError> {
+    let mut task = PlanTask::new(issue.id.id(line)?, line, &issue.title.0);
     task.describe(&issue.description.0);
     task.note("Design", &issue.design.0);
     task.note("Notes", &issue.notes.0);
@@ -198,14 +198,14 @@ fn add(plan: &mut Plan, issue: &Issue, line: usize) -> Result<(), Fault> {
         }
     }
     if !plan.tasks[at].is_over()
-        && let Some(time) = issue.deferred_until().map_err(|cause| Fault::at(line, cause))?
+        && let Some(time) = issue.deferred_until().map_err(|cause| ImportError::at(line, cause))?
     {
         plan.hold(at, &format!("it is deferred until {time:.0}"));
     }
     Ok(())
 }
 
-fn parents(plan: &mut Plan, at: usize, issue: &Issue) -> Vec<usize> {
+fn parents(plan: &mut ImportedPlan, at: usize, issue: &Issue) -> Vec<usize> {
     let mut parents = Vec::new();
     for (_, link) in issue.links().filter(|(kind, _)| *kind == "parent-child") {
         match plan.find(link.target()) {
@@ -219,11 +219,11 @@ fn parents(plan: &mut Plan, at: usize, issue: &Issue) -> Vec<usize> {
 
 /// Returns what the issue now waits for.
 fn link(
-    plan: &mut Plan,
+    plan: &mut ImportedPlan,
     at: usize,
     issues: &[Issue],
     children: &[Vec<usize>],
-) -> Result<Vec<usize>, Fault> {
+) -> Result<Vec<usize>, ImportError> {
     let first = plan.edges.len();
     let blocking = issues[at].links().filter(|(kind, _)| matters(kind) && *kind != "parent-child");
     for (kind, link) in blocking.filter(|_| !issues[at].has_status("tombstone")) {
@@ -257,11 +257,11 @@ fn link(
 
 /// Makes everything under an issue wait for what blocks it. A finished or pinned one hands on nothing.
 fn hand_down(
-    plan: &mut Plan,
+    plan: &mut ImportedPlan,
     issues: &[Issue],
     blockers: &[Vec<usize>],
     children: &[Vec<usize>],
-) -> Result<(), Fault> {
+) -> Result<(), ImportError> {
     let before = plan.edges.len();
     for top in (0..blockers.len()).filter(|&top| !blockers[top].is_empty()) {
         let (mut seen, mut below, mut next) = (HashSet::from([top]), vec![top], 0);
@@ -280,7 +280,7 @@ fn hand_down(
     }
     if plan.edges.len() > before {
         let what = text::plural(plan.edges.len() - before, "edge");
-        plan.remark(Action::Inferred, what, "a child waits for whatever blocks its parent");
+        plan.remark(RemarkAction::Inferred, what, "a child waits for whatever blocks its parent");
     }
     Ok(())
 }

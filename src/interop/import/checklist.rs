@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 
-use super::Format;
+use super::ImportFormat;
 use super::markdown::{self, Checkbox};
-use super::plan::{Basis, Fault, Plan, Task};
-use super::summary::Action;
+use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
+use super::summary::RemarkAction;
 use crate::model::{Attribute, Status};
 
 const ID_WORDS: usize = 5;
 
-pub fn read(text: &str) -> Result<Plan, Fault> {
+pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let outline = markdown::outline(text)?;
-    let mut plan = Plan::new(Format::Checklist, outline.name());
+    let mut plan = ImportedPlan::new(ImportFormat::Checklist, outline.name());
     for item in &outline.boxes {
         let at = plan.push(task(item))?;
         item.odd_mark.iter().for_each(|mark| plan.guess_status(at, mark));
@@ -41,18 +41,18 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
     }
     if !plan.edges.is_empty() {
         let why = "an item waits for those nested in it, and a numbered list is in order";
-        plan.remark(Action::Inferred, "every edge", why);
+        plan.remark(RemarkAction::Inferred, "every edge", why);
     }
     Ok(plan)
 }
 
 /// Its id is its first words. It is known by its whole text, so that it can be moved or ticked.
-fn task(item: &Checkbox) -> Task {
+fn task(item: &Checkbox) -> PlanTask {
     let title = markdown::title(&item.text);
     let ascii = deunicode::deunicode_with_tofu(&title, "");
     let words = ascii.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let name = words.take(ID_WORDS).collect::<Vec<_>>().join("-").to_lowercase();
-    let mut task = Task::new(&name, item.line, &title);
+    let mut task = PlanTask::new(&name, item.line, &title);
     task.key = item.text.replace("~~", "").split_whitespace().collect::<Vec<_>>().join(" ");
     item.fill(&mut task, &item.text);
     task

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::{Attribute, Imported, Invalid, Node, Record, Status};
+use crate::model::{Attribute, ImportRecord, InvalidValue, Node, Record, Status};
 use crate::proof::Digest;
 
 /// The name under which the record holds the digest of a spec's notes.
@@ -48,7 +48,7 @@ impl Field {
         }
     }
 
-    fn set(self, node: &mut Node, value: String) -> Result<(), Invalid> {
+    fn set(self, node: &mut Node, value: String) -> Result<(), InvalidValue> {
         match self {
             Self::Title => node.title = value,
             Self::Objective => node.objective = value,
@@ -64,11 +64,11 @@ fn digest(value: &str) -> String {
 }
 
 /// The record of an import that gave `node`, and a spec with `notes`.
-pub fn record(node: &Node, notes: Option<&str>, source: &str, key: &str) -> Imported {
+pub fn record(node: &Node, notes: Option<&str>, source: &str, key: &str) -> ImportRecord {
     let values = Field::all().map(|field| (field.name(), field.get(node)));
     let given = values.filter(|(_, value)| !value.is_empty()).map(|(name, it)| (name, digest(&it)));
     let given = given.chain(notes.map(|notes| (NOTES, digest_notes(notes))));
-    Imported {
+    ImportRecord {
         source: source.to_owned(),
         key: (key != node.id.as_str()).then(|| key.to_owned()),
         deps: node.deps.clone(),
@@ -82,7 +82,7 @@ pub fn digest_notes(notes: &str) -> String {
     digest(&notes.replace("- [x] ", "- [ ] ").replace("- [X] ", "- [ ] "))
 }
 
-pub fn gave_title(record: &Imported, title: &str) -> bool {
+pub fn gave_title(record: &ImportRecord, title: &str) -> bool {
     record.fields.get(Field::Title.name()) == Some(&digest(title))
 }
 
@@ -90,9 +90,9 @@ pub fn gave_title(record: &Imported, title: &str) -> bool {
 pub fn update(
     node: &mut Node,
     theirs: &Node,
-    last: &Imported,
-    now: &Imported,
-) -> Result<Vec<&'static str>, Invalid> {
+    last: &ImportRecord,
+    now: &ImportRecord,
+) -> Result<Vec<&'static str>, InvalidValue> {
     let mut kept = Vec::new();
     for field in Field::all() {
         let (ours, was) = (field.get(node), last.fields.get(field.name()));
@@ -102,13 +102,13 @@ pub fn update(
             continue;
         }
         let mut is_theirs = was == (!ours.is_empty()).then(|| digest(&ours)).as_ref();
-        if field == Field::Attribute(Attribute::Status) && !node.is_set_aside() {
+        if field == Field::Attribute(Attribute::Status) && !node.is_killed_or_blocked() {
             // To let a held task go ahead is not to say that it can never end. But what a gate has
             // shown outweighs what another tool was told.
             let has_ended = matches!(theirs.status, Status::Done | Status::Killed);
             is_theirs |= has_ended && ours.is_empty() && was != Some(&digest("done"));
-            is_theirs &=
-                theirs.is_set_aside() || (node.failure().is_none() && node.receipt().is_none());
+            is_theirs &= theirs.is_killed_or_blocked()
+                || (node.failure().is_none() && node.receipt().is_none());
         }
         if is_theirs { field.set(node, field.get(theirs))? } else { kept.push(field.name()) }
     }
@@ -129,7 +129,7 @@ pub fn merge_list<T: Clone + Eq + std::hash::Hash>(
     ours.extend(now.iter().filter(is_new).cloned());
 }
 
-pub fn put_record(node: &mut Node, record: Imported) {
+pub fn put_record(node: &mut Node, record: ImportRecord) {
     if node.imports().all(|it| *it != record) {
         node.records.retain(|it| !matches!(it, Record::Imported(it) if it.source == record.source));
         node.records.push(Record::Imported(record));

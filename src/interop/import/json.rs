@@ -8,7 +8,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Fault, Format};
+use super::{ImportError, ImportFormat};
 use crate::model::text;
 
 /// A file, whose parts are parsed one at a time.
@@ -33,12 +33,12 @@ impl<'a> Json<'a> {
     }
 
     /// `part` is a slice of the file, and has to be an object, or else an array of `RawValue`s.
-    pub fn parse<T: Deserialize<'a>>(&self, part: &'a str) -> Result<T, Fault> {
+    pub fn parse<T: Deserialize<'a>>(&self, part: &'a str) -> Result<T, ImportError> {
         serde_json::from_str(part).map_err(|error| {
             let line = self.line_of(part) + error.line().saturating_sub(1);
             let source = self.text.lines().nth(line - 1).unwrap_or_default().trim_start();
             let message = error.to_string();
-            Fault::at(
+            ImportError::at(
                 line,
                 match message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause) {
                     _ if is_conflict_marker(source) => "a merge conflict was left in it".into(),
@@ -51,11 +51,11 @@ impl<'a> Json<'a> {
     }
 
     /// One task, and its line.
-    pub fn task<T: Deserialize<'a>>(&self, part: &'a str) -> Result<(T, usize), Fault> {
+    pub fn task<T: Deserialize<'a>>(&self, part: &'a str) -> Result<(T, usize), ImportError> {
         let line = self.line_of(part);
         // serde would take an array for the fields, in order.
         if part.trim_start().starts_with('[') {
-            return Err(Fault::at(line, "a task has to be an object, and this is an array"));
+            return Err(ImportError::at(line, "a task has to be an object, and this is an array"));
         }
         Ok((self.parse(part)?, line))
     }
@@ -66,21 +66,21 @@ fn is_conflict_marker(line: &str) -> bool {
 }
 
 /// An object's entries, in order, with their values unread.
-pub struct Entries<'a>(pub Vec<(String, &'a RawValue)>);
+pub struct JsonEntries<'a>(pub Vec<(String, &'a RawValue)>);
 
-impl<'a> Entries<'a> {
+impl<'a> JsonEntries<'a> {
     pub fn get(&self, key: &str) -> Option<&'a str> {
         self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.get())
     }
 }
 
-impl<'de> Deserialize<'de> for Entries<'de> {
+impl<'de> Deserialize<'de> for JsonEntries<'de> {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        json.deserialize_map(Entries(Vec::new()))
+        json.deserialize_map(JsonEntries(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for Entries<'de> {
+impl<'de> Visitor<'de> for JsonEntries<'de> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -120,9 +120,9 @@ impl TryFrom<Box<RawValue>> for Word {
 /// Ids: an array, or one alone, or several in a string with commas between.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Box<RawValue>")]
-pub struct Words(pub Vec<String>);
+pub struct WordList(pub Vec<String>);
 
-impl TryFrom<Box<RawValue>> for Words {
+impl TryFrom<Box<RawValue>> for WordList {
     type Error = String;
 
     fn try_from(raw: Box<RawValue>) -> Result<Self, String> {
@@ -155,45 +155,49 @@ impl From<Value> for Prose {
 
 impl Word {
     /// The id of the task on `line`.
-    pub fn id(&self, line: usize) -> Result<&str, Fault> {
-        if self.0.is_empty() { Err(Fault::at(line, "this task has no id")) } else { Ok(&self.0) }
+    pub fn id(&self, line: usize) -> Result<&str, ImportError> {
+        if self.0.is_empty() {
+            Err(ImportError::at(line, "this task has no id"))
+        } else {
+            Ok(&self.0)
+        }
     }
 
-    pub fn is_yes(&self, line: usize, key: &str) -> Result<bool, Fault> {
+    pub fn is_yes(&self, line: usize, key: &str) -> Result<bool, ImportError> {
         crate::model::words::flag(&self.0)
-            .map_err(|invalid| Fault::at(line, format!("{key}: {}", invalid.problem)))
+            .map_err(|invalid| ImportError::at(line, format!("{key}: {}", invalid.problem)))
     }
 }
 
 /// Which format a file that starts as JSON is in.
-pub fn detect(text: &str) -> Result<Format, Fault> {
+pub fn detect(text: &str) -> Result<ImportFormat, ImportError> {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let is_record = |line: &str| line.starts_with('{') && line.ends_with('}');
     let starts_with_a_record = lines.next().is_some_and(|line| {
         line.len() > 1 && line.contains("\"id\"") || is_record(line) || is_conflict_marker(line)
     });
-    let whole = match Json::new(text).parse::<Entries>(text) {
+    let whole = match Json::new(text).parse::<JsonEntries>(text) {
         Ok(whole) => whole,
-        Err(_) if text.trim_start().starts_with('[') => return Ok(Format::Beads),
+        Err(_) if text.trim_start().starts_with('[') => return Ok(ImportFormat::Beads),
         Err(_)
             if starts_with_a_record
                 && lines.next().is_some_and(|it| it.starts_with(['{', '<'])) =>
         {
-            return Ok(Format::Beads);
+            return Ok(ImportFormat::Beads);
         }
         Err(fault) => return Err(fault),
     };
     let has = |key| whole.get(key).is_some();
     if has("nodes") {
-        Ok(Format::Topo)
+        Ok(ImportFormat::Topo)
     } else if has("userStories") {
-        Ok(Format::Ralph)
+        Ok(ImportFormat::Ralph)
     } else if has("id") && has("title") && !has("tasks") {
-        Ok(Format::Beads)
+        Ok(ImportFormat::Beads)
     } else if !super::taskmaster::lists(&whole).is_empty() {
-        Ok(Format::TaskMaster)
+        Ok(ImportFormat::TaskMaster)
     } else {
-        Err(Fault::new(
+        Err(ImportError::new(
             "it is JSON, with no \"tasks\", \"userStories\" or \"nodes\", and is not a beads issue",
             "`topo import --help` lists the formats",
         ))

@@ -3,7 +3,7 @@
 //! It goes by lines, and is looser than CommonMark on purpose. A box that is indented too far, or
 //! has no space after its bullet, is still a task to whoever typed it.
 
-use super::plan::{Fault, Task};
+use super::plan::{ImportError, PlanTask};
 use crate::model::{Status, text};
 
 const TITLE_CHARS: usize = 100;
@@ -54,7 +54,7 @@ impl Outline {
 
 impl Checkbox {
     /// `text` is the part of its own that says what to do.
-    pub fn fill(&self, task: &mut Task, text: &str) {
+    pub fn fill(&self, task: &mut PlanTask, text: &str) {
         task.note("", text);
         task.note("", &self.body);
         if task.title.chars().count() < text.replace(['`', '*'], "").chars().count() {
@@ -70,7 +70,7 @@ impl Checkbox {
 }
 
 #[derive(Default)]
-struct Reader {
+struct MarkdownReader {
     outline: Outline,
     /// The boxes that the next line may be part of, with their indents, outermost first.
     open: Vec<(usize, usize)>,
@@ -81,23 +81,23 @@ struct Reader {
     hides_a_box: bool,
 }
 
-pub fn outline(text: &str) -> Result<Outline, Fault> {
-    let mut reader = Reader::default();
+pub fn outline(text: &str) -> Result<Outline, ImportError> {
+    let mut reader = MarkdownReader::default();
     for (line, number) in text::printable(text).replace('\u{a0}', " ").lines().zip(1..) {
         if line.starts_with("<<<<<<< ") && reader.hidden.is_none() {
-            return Err(Fault::at(number, "a merge conflict was left in it"));
+            return Err(ImportError::at(number, "a merge conflict was left in it"));
         }
         reader.take(line, number);
     }
     match reader.hidden {
         Some((end, line)) if reader.hides_a_box => {
-            Err(Fault::at(line, format!("this is never closed with {end}, and hides tasks")))
+            Err(ImportError::at(line, format!("this is never closed with {end}, and hides tasks")))
         }
         _ => Ok(reader.outline),
     }
 }
 
-impl Reader {
+impl MarkdownReader {
     fn take(&mut self, line: &str, number: usize) {
         let content = line.trim_start_matches(['>', ' ', '\t']).trim();
         let margin = line.chars().take_while(|c| c.is_whitespace());

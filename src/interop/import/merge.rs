@@ -2,56 +2,56 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::plan::{Edge, Plan, Task};
-use super::summary::{Action, Summary};
-use super::{Format, fields, names};
+use super::plan::{Edge, ImportedPlan, PlanTask};
+use super::summary::{ImportSummary, RemarkAction};
+use super::{ImportFormat, fields, names};
 use crate::graph::{self, Dag};
-use crate::model::{Id, Imported, Node, Setting, Status, Topology, text};
+use crate::model::{Id, ImportRecord, Node, Setting, Status, Topology, text};
 use crate::workspace::{Error, Result, Workspace, spec};
 
 const EDITED: &str = "changed here, and the file says otherwise";
 const REMOVED: &str = "removed from the graph";
 
-pub struct Merged {
-    pub summary: Summary,
-    pub specs: Vec<Spec>,
+pub struct MergeResult {
+    pub summary: ImportSummary,
+    pub specs: Vec<PendingSpec>,
     /// The new nodes that came as done, with receipts.
     pub proven: Vec<usize>,
 }
 
 /// A node's spec, as the file would have it.
-pub struct Spec {
+pub struct PendingSpec {
     id: Id,
     text: String,
     /// The digest of the notes that the last import gave it.
     was: Option<String>,
 }
 
-impl Spec {
+impl PendingSpec {
     /// One that is missing is always written, since the last import may have been cut short.
-    pub fn write(self, workspace: &Workspace, summary: &mut Summary) -> Result<()> {
+    pub fn write(self, workspace: &Workspace, summary: &mut ImportSummary) -> Result<()> {
         let is_as_imported = |notes: &str| self.was == Some(fields::digest_notes(notes));
         let has_news = !is_as_imported(spec::notes_in(&self.text));
         let replaceable = |notes: &str| has_news && is_as_imported(notes);
         if !workspace.put_notes(&self.id, &self.text, replaceable)? && has_news {
-            summary.remark(Action::Kept, format!("the spec of {}", self.id), EDITED);
+            summary.remark(RemarkAction::Kept, format!("the spec of {}", self.id), EDITED);
         }
         Ok(())
     }
 }
 
-pub fn merge(plan: &Plan, topology: &mut Topology) -> Result<Merged> {
+pub fn merge(plan: &ImportedPlan, topology: &mut Topology) -> Result<MergeResult> {
     let (added, updated, remarks) = (Vec::new(), Vec::new(), plan.remarks.clone());
-    let mut summary = Summary { format: plan.format, added, updated, unchanged: 0, remarks };
-    let is_gateless = plan.format != Format::Topo || !plan.settings.proof_is_required();
+    let mut summary = ImportSummary { format: plan.format, added, updated, unchanged: 0, remarks };
+    let is_gateless = plan.format != ImportFormat::Topo || !plan.settings.proof_is_required();
     if is_gateless && topology.nodes.is_empty() && topology.settings.proof_is_required() {
         topology.settings.set(Setting::Proof, "optional");
         let why =
             "the graph was empty, and these tasks have no gates; `topo adopt` requires it again";
-        summary.remark(Action::Inferred, "th:proof optional", why);
+        summary.remark(RemarkAction::Inferred, "th:proof optional", why);
     }
     let before = topology.clone();
-    let mut merger = Merger::new(plan, &before, summary)?;
+    let mut merger = PlanMerger::new(plan, &before, summary)?;
     for (at, deps) in merger.deps().into_iter().enumerate() {
         if merger.is_in[at] {
             merger.take(at, deps, topology)?;
@@ -60,11 +60,11 @@ pub fn merge(plan: &Plan, topology: &mut Topology) -> Result<Merged> {
     merger.take_the_rest(topology);
     merger.cut_new_cycles(topology);
 
-    let Merger { mut merged, ids, source, .. } = merger;
+    let PlanMerger { mut merged, ids, source, .. } = merger;
     let ids = HashSet::<&Id>::from_iter(&ids);
     for node in before.nodes.iter().filter(|node| !ids.contains(&node.id)) {
         if node.imports().any(|record| record.source == source) {
-            merged.summary.remark(Action::Kept, node.id.to_string(), "no longer in the file");
+            merged.summary.remark(RemarkAction::Kept, node.id.to_string(), "no longer in the file");
         }
     }
     match graph::check(topology, &Dag::new(topology)).first() {
@@ -79,8 +79,8 @@ pub fn merge(plan: &Plan, topology: &mut Topology) -> Result<Merged> {
     }
 }
 
-struct Merger<'a> {
-    plan: &'a Plan,
+struct PlanMerger<'a> {
+    plan: &'a ImportedPlan,
     before: &'a Topology,
     /// Of `before`.
     dag: Dag,
@@ -90,30 +90,34 @@ struct Merger<'a> {
     is_in: Vec<bool>,
     /// The nodes that the file calls done, or that have receipts.
     done: HashSet<Id>,
-    merged: Merged,
+    merged: MergeResult,
 }
 
-impl<'a> Merger<'a> {
-    fn new(plan: &'a Plan, before: &'a Topology, mut summary: Summary) -> Result<Self> {
+impl<'a> PlanMerger<'a> {
+    fn new(
+        plan: &'a ImportedPlan,
+        before: &'a Topology,
+        mut summary: ImportSummary,
+    ) -> Result<Self> {
         let (source, dag) = (names::source(plan, before), Dag::new(before));
         let ids = names::assign(plan, &source, before, &mut summary.remarks)?;
         let mut is_in = Vec::new();
         for (task, id) in plan.tasks.iter().zip(&ids) {
             let is_unprovable = task.status == Status::Done
                 && before.settings.proof_is_required()
-                && plan.format != Format::Topo;
+                && plan.format != ImportFormat::Topo;
             let left_out = (task.left_out)
                 .or(before.tombstones.contains_key(id).then_some(REMOVED))
                 .or(is_unprovable.then_some("finished, with no gate, where proof is required"))
                 .filter(|_| dag.find(id.as_str()).is_none());
-            left_out.inspect(|why| summary.remark(Action::Skipped, id.to_string(), why));
+            left_out.inspect(|why| summary.remark(RemarkAction::Skipped, id.to_string(), why));
             is_in.push(left_out.is_none());
         }
         let done = plan.tasks.iter().zip(&ids).filter(|(task, _)| task.status == Status::Done);
         let proven =
             before.nodes.iter().filter(|node| node.receipt().is_some()).map(|node| &node.id);
         let done = done.map(|(_, id)| id).chain(proven).cloned().collect();
-        let merged = Merged { summary, specs: Vec::new(), proven: Vec::new() };
+        let merged = MergeResult { summary, specs: Vec::new(), proven: Vec::new() };
         Ok(Self { plan, before, dag, source, ids, is_in, done, merged })
     }
 
@@ -124,21 +128,21 @@ impl<'a> Merger<'a> {
                 deps[task].push(self.ids[dep].to_string());
             } else if self.is_in[task] && !self.plan.tasks[dep].is_over() {
                 let what = format!("{} → {}", self.ids[task], self.ids[dep]);
-                self.merged.summary.remark(Action::Cut, what, REMOVED);
+                self.merged.summary.remark(RemarkAction::Cut, what, REMOVED);
             }
         }
         deps
     }
 
     /// The node that the file asks for.
-    fn wanted(&self, task: &Task, id: &Id, deps: Vec<String>) -> Result<Node> {
+    fn wanted(&self, task: &PlanTask, id: &Id, deps: Vec<String>) -> Result<Node> {
         let mut node = Node::new(id.clone());
         (node.title, node.objective) = (task.title.clone(), task.objective.clone());
         (node.status, node.deps, node.files) = (task.status, deps, task.files.clone());
         for (attribute, value) in &task.attributes {
             node.set(*attribute, value)?;
         }
-        if self.plan.format != Format::Topo || !task.notes.is_empty() {
+        if self.plan.format != ImportFormat::Topo || !task.notes.is_empty() {
             node.spec.get_or_insert(spec::default_path(id));
         }
         // `blocks` is the one list of ids that is not among the plan's edges.
@@ -165,18 +169,18 @@ impl<'a> Merger<'a> {
             node.await_gate_if(proof_is_required);
             let is_changed = *node != before.nodes[old] || (was.is_some() && has_new_notes);
             // An export of this very topology leaves it as it is.
-            if is_changed || last.is_some() || self.plan.format != Format::Topo {
+            if is_changed || last.is_some() || self.plan.format != ImportFormat::Topo {
                 fields::put_record(node, record);
             }
             self.merged.summary.updated.extend(is_changed.then(|| id.clone()));
             self.merged.summary.unchanged += usize::from(!is_changed);
             node
         } else {
-            let (mut node, Merged { summary, proven, .. }) = (theirs, &mut self.merged);
+            let (mut node, MergeResult { summary, proven, .. }) = (theirs, &mut self.merged);
             node.records.clone_from(&task.records);
             if node.await_gate_if(proof_is_required) {
                 summary.remark(
-                    Action::Held,
+                    RemarkAction::Held,
                     id.to_string(),
                     "proof is required, and it has no gate",
                 );
@@ -189,7 +193,7 @@ impl<'a> Merger<'a> {
             topology.nodes.push(node);
             &topology.nodes[topology.nodes.len() - 1]
         };
-        let spec = text.and(spec_for(node, task)?).map(|text| Spec { id, text, was });
+        let spec = text.and(spec_for(node, task)?).map(|text| PendingSpec { id, text, was });
         self.merged.specs.extend(spec);
         Ok(())
     }
@@ -198,24 +202,24 @@ impl<'a> Merger<'a> {
         &mut self,
         node: &mut Node,
         theirs: &Node,
-        last: &Imported,
-        now: &Imported,
+        last: &ImportRecord,
+        now: &ImportRecord,
     ) -> Result<()> {
         let (id, title, summary) = (node.id.clone(), node.title.clone(), &mut self.merged.summary);
         if node.awaits_gate() {
             node.release();
         }
         for field in fields::update(node, theirs, last, now)? {
-            summary.remark(Action::Kept, format!("the {field} of {id}"), EDITED);
+            summary.remark(RemarkAction::Kept, format!("the {field} of {id}"), EDITED);
         }
         if node.title != title && node.verify.is_some() && theirs.verify.is_none() {
             let why = "its title has changed in the file, so check that it is the same task";
-            summary.remark(Action::Kept, format!("the gate of {id}"), why);
+            summary.remark(RemarkAction::Kept, format!("the gate of {id}"), why);
         }
 
         // An edge to finished work holds nothing back, and a guess at files is no match for a proof.
         // To change either would only outdate the receipt.
-        let is_proven = node.receipt().is_some() && self.plan.format != Format::Topo;
+        let is_proven = node.receipt().is_some() && self.plan.format != ImportFormat::Topo;
         let last_deps = Vec::from_iter(
             self.dag.find_all(&last.deps).map(|at| self.before.nodes[at].id.to_string()),
         );
@@ -223,7 +227,11 @@ impl<'a> Merger<'a> {
         fields::merge_list(&mut node.deps, &last_deps, &now.deps, is_settled);
         fields::merge_list(&mut node.files, &last.files, &now.files, |_| is_proven);
         if is_proven && last.files != now.files {
-            summary.remark(Action::Kept, format!("the files of {id}"), "it was proven with these");
+            summary.remark(
+                RemarkAction::Kept,
+                format!("the files of {id}"),
+                "it was proven with these",
+            );
         }
         Ok(())
     }
@@ -252,7 +260,7 @@ impl<'a> Merger<'a> {
             }
         }
         for what in summary.drain(..) {
-            self.merged.summary.remark(Action::Kept, what, EDITED);
+            self.merged.summary.remark(RemarkAction::Kept, what, EDITED);
         }
     }
 
@@ -277,13 +285,13 @@ impl<'a> Merger<'a> {
             let node = &mut topology.nodes[at];
             node.deps.retain(|kept| *kept != dep);
             let why = "it would close a cycle with an edge that was added here";
-            self.merged.summary.remark(Action::Cut, format!("{} → {dep}", node.id), why);
+            self.merged.summary.remark(RemarkAction::Cut, format!("{} → {dep}", node.id), why);
         }
     }
 }
 
 /// `None` if the node's spec is not where `topo` would put it, and so is its author's.
-fn spec_for(node: &Node, task: &Task) -> Result<Option<String>> {
+fn spec_for(node: &Node, task: &PlanTask) -> Result<Option<String>> {
     match &task.spec {
         _ if node.spec != Some(spec::default_path(&node.id)) => Ok(None),
         Some(text) => Ok(Some(text.clone())),

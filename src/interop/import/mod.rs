@@ -1,6 +1,6 @@
 //! Other tools' plans, brought into a topology.
 //!
-//! A reader for each format makes a [`Plan`], whose edges follow that tool's own rules for what is
+//! A reader for each format makes a [`ImportedPlan`], whose edges follow that tool's own rules for what is
 //! ready. `merge` then gives its tasks their ids, and lays them over what the topology already holds.
 
 mod beads;
@@ -17,16 +17,16 @@ mod speckit;
 mod summary;
 mod taskmaster;
 
-pub use plan::Fault;
-pub use summary::Summary;
+pub use plan::ImportError;
+pub use summary::ImportSummary;
 
 use crate::model::{self, Setting, Topology, text};
-use crate::workspace::{Error, Home, Init, Result, Workspace, current_dir};
-use merge::Merged;
-use plan::Plan;
+use crate::workspace::{Error, InitOptions, Result, Workspace, WorkspaceLocation, current_dir};
+use merge::MergeResult;
+use plan::ImportedPlan;
 
 words! {
-    pub enum Format ("format") {
+    pub enum ImportFormat ("format") {
         TaskMaster = "taskmaster" | "task-master",
         Beads = "beads",
         SpecKit = "speckit" | "spec-kit",
@@ -37,8 +37,8 @@ words! {
 }
 
 #[derive(Default)]
-pub struct Options {
-    pub format: Option<Format>,
+pub struct ImportOptions {
+    pub format: Option<ImportFormat>,
     /// Which of a Task Master file's lists.
     pub tag: Option<String>,
     pub open_only: bool,
@@ -48,27 +48,27 @@ pub struct Options {
 
 /// A plan that has been read whole, and not yet written anywhere.
 pub struct Import {
-    plan: Plan,
+    plan: ImportedPlan,
     strict: bool,
 }
 
 impl Import {
-    pub fn read(text: &str, options: &Options) -> Result<Self, Fault> {
+    pub fn read(text: &str, options: &ImportOptions) -> Result<Self, ImportError> {
         let text = &unwrapped(text);
         let format = options.format.map_or_else(|| detect(text), Ok)?;
-        if options.tag.is_some() && format != Format::TaskMaster {
-            return Err(Fault::new(
+        if options.tag.is_some() && format != ImportFormat::TaskMaster {
+            return Err(ImportError::new(
                 format!("it is a {format} file, and only Task Master's have tags"),
                 "leave out --tag",
             ));
         }
         let mut plan = match format {
-            Format::TaskMaster => taskmaster::read(text, options.tag.as_deref()),
-            Format::Beads => beads::read(text),
-            Format::SpecKit => speckit::read(text),
-            Format::Ralph => ralph::read(text),
-            Format::Checklist => checklist::read(text),
-            Format::Topo => own::read(text),
+            ImportFormat::TaskMaster => taskmaster::read(text, options.tag.as_deref()),
+            ImportFormat::Beads => beads::read(text),
+            ImportFormat::SpecKit => speckit::read(text),
+            ImportFormat::Ralph => ralph::read(text),
+            ImportFormat::Checklist => checklist::read(text),
+            ImportFormat::Topo => own::read(text),
         }?;
         plan.finish(options.open_only)?;
         Ok(Self { plan, strict: options.strict })
@@ -77,9 +77,9 @@ impl Import {
     /// Makes a workspace for the plan. The workdir is the current directory, unless one is given.
     pub fn create(
         &self,
-        home: &Home,
+        home: &WorkspaceLocation,
         workdir: Option<&std::path::Path>,
-    ) -> Result<(Workspace, Summary)> {
+    ) -> Result<(Workspace, ImportSummary)> {
         let mut settings = self.plan.settings.clone();
         if settings.get(Setting::Proof).is_none() {
             settings.set(Setting::Proof, "optional");
@@ -88,12 +88,12 @@ impl Import {
         self.merge(&mut Topology { settings: settings.clone(), ..Topology::default() })?;
 
         let workdir = Some(workdir.map_or_else(current_dir, |workdir| Ok(workdir.to_owned()))?);
-        let (workspace, _) = Init { settings, workdir, force: false }.create(home)?;
+        let (workspace, _) = InitOptions { settings, workdir, force: false }.create(home)?;
         let summary = self.add_to(&workspace)?;
         Ok((workspace, summary))
     }
 
-    pub fn add_to(&self, workspace: &Workspace) -> Result<Summary> {
+    pub fn add_to(&self, workspace: &Workspace) -> Result<ImportSummary> {
         let mut merged = workspace.rework(|topology, holds| {
             let mut merged = self.merge(topology)?;
             own::keep_receipts_that_hold(topology, &mut merged, holds)?;
@@ -105,7 +105,7 @@ impl Import {
         Ok(merged.summary)
     }
 
-    pub fn merge(&self, topology: &mut Topology) -> Result<Merged> {
+    pub fn merge(&self, topology: &mut Topology) -> Result<MergeResult> {
         let merged = merge::merge(&self.plan, topology)?;
         let faults: Vec<_> = merged.summary.remarks.iter().filter(|it| it.is_fault).collect();
         match self.strict && !faults.is_empty() {
@@ -137,7 +137,7 @@ fn unwrapped(text: &str) -> String {
     }
 }
 
-fn detect(text: &str) -> Result<Format, Fault> {
+fn detect(text: &str) -> Result<ImportFormat, ImportError> {
     let start = text.trim_start();
     // A checklist may start with a link, or with a box that has no bullet.
     let is_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
@@ -148,7 +148,7 @@ fn detect(text: &str) -> Result<Format, Fault> {
     }
     let outline = markdown::outline(text)?;
     if outline.plain_boxes().next().is_none() {
-        Err(Fault::new(
+        Err(ImportError::new(
             if start.is_empty() {
                 "it is empty"
             } else {
@@ -157,6 +157,6 @@ fn detect(text: &str) -> Result<Format, Fault> {
             "`topo import --help` lists the formats",
         ))
     } else {
-        Ok(if speckit::is_one(&outline) { Format::SpecKit } else { Format::Checklist })
+        Ok(if speckit::is_one(&outline) { ImportFormat::SpecKit } else { ImportFormat::Checklist })
     }
 }

@@ -2,23 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::plan::{Plan, Task};
-use super::summary::{Action, Remark};
-use super::{Format, fields};
-use crate::model::{Id, Invalid, Topology};
+use super::plan::{ImportedPlan, PlanTask};
+use super::summary::{ImportRemark, RemarkAction};
+use super::{ImportFormat, fields};
+use crate::model::{Id, InvalidValue, Topology};
 
 const MOST_CHARS: usize = 60;
 
 /// The name under which the topology's nodes know this plan. That is its own, unless it is new here
 /// and most of its tasks are those of another: then its heading or its branch has only been renamed.
-pub fn source(plan: &Plan, topology: &Topology) -> String {
+pub fn source(plan: &ImportedPlan, topology: &Topology) -> String {
     let own = format!("{} {}", plan.format, plan.name).trim_end().to_owned();
     let mut alike = BTreeMap::new();
     for (node, record) in
         topology.nodes.iter().flat_map(|node| node.imports().map(move |it| (node, it)))
     {
         // Tags are often copies of each other.
-        if record.source == own || plan.format == Format::TaskMaster {
+        if record.source == own || plan.format == ImportFormat::TaskMaster {
             return own;
         }
         let task = plan.find(record.key.as_deref().unwrap_or(node.id.as_str()));
@@ -34,17 +34,17 @@ pub fn source(plan: &Plan, topology: &Topology) -> String {
 /// A task keeps the id that an earlier import gave it. Otherwise it has its own, if that is allowed
 /// and belongs to no other task; a node that was not imported is taken to be the same task.
 pub fn assign(
-    plan: &Plan,
+    plan: &ImportedPlan,
     source: &str,
     topology: &Topology,
-    remarks: &mut Vec<Remark>,
-) -> Result<Vec<Id>, Invalid> {
+    remarks: &mut Vec<ImportRemark>,
+) -> Result<Vec<Id>, InvalidValue> {
     let (mut known, mut foreign) = (HashMap::new(), HashSet::new());
     let mut taken: HashSet<_> = topology.criteria.iter().map(|it| it.id.clone()).collect();
     for node in &topology.nodes {
         if let Some(record) = node.imports().find(|record| record.source == source) {
             known.insert(record.key.as_deref().unwrap_or(node.id.as_str()), &node.id);
-        } else if plan.format != Format::Topo && node.imports().next().is_some() {
+        } else if plan.format != ImportFormat::Topo && node.imports().next().is_some() {
             foreign.insert(node.id.as_str());
         } else {
             continue;
@@ -52,14 +52,15 @@ pub fn assign(
         taken.insert(node.id.clone());
     }
 
-    let mut own = |task: &Task| task.name.parse().ok().filter(|id: &Id| taken.insert(id.clone()));
+    let mut own =
+        |task: &PlanTask| task.name.parse().ok().filter(|id: &Id| taken.insert(id.clone()));
     let ids: Vec<_> = (plan.tasks.iter())
         .map(|task| known.get(&*task.key).map(|&id| id.clone()).or_else(|| own(task)))
         .collect();
 
     taken.extend(topology.nodes.iter().map(|node| node.id.clone()));
     let mut counts = HashMap::new();
-    let mut name = |task: &Task| {
+    let mut name = |task: &PlanTask| {
         let prefix = if plan.name.is_empty() { plan.format.as_str() } else { &plan.name };
         let stem = match foreign.contains(&*task.name) {
             true => format!("{}-{}", slug(&prefix.to_lowercase(), 20), task.name),
@@ -77,18 +78,25 @@ pub fn assign(
         }
     };
     let ids = ids.into_iter().zip(&plan.tasks).map(|(id, task)| id.map_or_else(|| name(task), Ok));
-    let ids = ids.collect::<Result<Vec<_>, Invalid>>()?;
+    let ids = ids.collect::<Result<Vec<_>, InvalidValue>>()?;
 
     // A checklist has no ids of its own to depart from.
-    for (task, id) in plan.tasks.iter().zip(&ids).filter(|_| plan.format != Format::Checklist) {
+    for (task, id) in plan.tasks.iter().zip(&ids).filter(|_| plan.format != ImportFormat::Checklist)
+    {
         let what = || format!("{} as {id} (line {})", task.name, task.line);
         remarks.extend(match task.name.parse::<Id>() {
             _ if task.name == id.as_str() || task.left_out.is_some() => None,
-            _ if task.key.contains('\n') => {
-                Some(Remark::fault(Action::Renamed, what(), "an earlier task has that id"))
-            }
-            Err(_) => Some(Remark::fault(Action::Renamed, what(), "not a valid id")),
-            Ok(_) => Some(Remark::new(Action::Renamed, what(), "another plan's node has that id")),
+            _ if task.key.contains('\n') => Some(ImportRemark::fault(
+                RemarkAction::Renamed,
+                what(),
+                "an earlier task has that id",
+            )),
+            Err(_) => Some(ImportRemark::fault(RemarkAction::Renamed, what(), "not a valid id")),
+            Ok(_) => Some(ImportRemark::new(
+                RemarkAction::Renamed,
+                what(),
+                "another plan's node has that id",
+            )),
         });
     }
     Ok(ids)

@@ -4,20 +4,20 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Format;
+use super::ImportFormat;
 use super::json::Json;
-use super::merge::Merged;
-use super::plan::{Fault, Plan, Task};
-use super::summary::Action;
+use super::merge::MergeResult;
+use super::plan::{ImportError, ImportedPlan, PlanTask};
+use super::summary::RemarkAction;
 use crate::model::{
-    Attempt, Attribute, Criterion, FORMAT_VERSION, Failure, Hyperedge, Imported, Kind, Node,
-    Receipt, Record, Setting, State, Status, Topology, text,
+    AttemptRecord, Attribute, Criterion, FORMAT_VERSION, Failure, Hyperedge, ImportRecord, Kind,
+    Node, Receipt, Record, Setting, State, Status, Topology, text,
 };
-use crate::workspace::{Batch, Error, Holds, Result};
+use crate::workspace::{Batch, Error, ReceiptCheck, Result};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with \"nodes\"")]
-struct Export<'a> {
+struct ExportFile<'a> {
     #[serde(default)]
     version: u32,
     #[serde(default)]
@@ -32,51 +32,55 @@ struct Export<'a> {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a node")]
-struct Entry {
+struct ExportedNode {
     status: Option<Status>,
     state: Option<State>,
     spec_text: Option<String>,
     receipt: Option<Receipt>,
     #[serde(default)]
-    attempts: Vec<Attempt>,
+    attempts: Vec<AttemptRecord>,
     failure: Option<Failure>,
-    imported: Option<Imported>,
+    imported: Option<ImportRecord>,
     /// The keys that `topo add` takes.
     #[serde(flatten)]
     authored: Map<String, Value>,
 }
 
-pub fn read(text: &str) -> Result<Plan, Fault> {
+pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let json = Json::new(text);
-    let export: Export = json.parse(text)?;
+    let export: ExportFile = json.parse(text)?;
     if export.version > FORMAT_VERSION {
-        return Err(Fault::new(
+        return Err(ImportError::new(
             format!("it is of version {}, and this topo reads {FORMAT_VERSION}", export.version),
             "install a newer topo",
         ));
     }
-    let mut plan = Plan::new(Format::Topo, "");
+    let mut plan = ImportedPlan::new(ImportFormat::Topo, "");
     (plan.hyperedges, plan.criteria) = (export.hyperedges, export.criteria);
     for (name, value) in &export.settings {
         match Setting::from_word(name).zip(value.as_str()) {
-            Some((Setting::Notify, _)) => {
-                plan.remark(Action::Skipped, "th:notify", "an import runs no command from its file")
-            }
+            Some((Setting::Notify, _)) => plan.remark(
+                RemarkAction::Skipped,
+                "th:notify",
+                "an import runs no command from its file",
+            ),
             Some((setting, value)) => match setting.check(value) {
                 Ok(()) => plan.settings.set(setting, &text::printable(value)),
                 Err(invalid) => {
-                    plan.remark(Action::Skipped, format!("th:{name}"), &invalid.problem)
+                    plan.remark(RemarkAction::Skipped, format!("th:{name}"), &invalid.problem)
                 }
             },
-            None => plan.remark(Action::Skipped, format!("th:{name}"), "not a setting"),
+            None => plan.remark(RemarkAction::Skipped, format!("th:{name}"), "not a setting"),
         }
     }
 
     let mut named = Vec::new();
     for entry in export.nodes {
-        let (entry, line) = json.task::<Entry>(entry.get())?;
-        let (task, deps) = task(entry, line)
-            .map_err(|error| Fault { line: Some(line), ..Fault::new(error.message, error.fix) })?;
+        let (entry, line) = json.task::<ExportedNode>(entry.get())?;
+        let (task, deps) = task(entry, line).map_err(|error| ImportError {
+            line: Some(line),
+            ..ImportError::new(error.message, error.fix)
+        })?;
         plan.push(task)?;
         named.push(deps);
     }
@@ -88,13 +92,13 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
     Ok(plan)
 }
 
-fn task(entry: Entry, line: usize) -> Result<(Task, Vec<String>)> {
+fn task(entry: ExportedNode, line: usize) -> Result<(PlanTask, Vec<String>)> {
     let batch = Batch::from_value(Value::Array(vec![entry.authored.into()]))?;
     let new = batch.nodes.into_iter().next().ok_or_else(|| Error::usage("no node", "add one"))?;
     let mut node = Node::new(new.id.clone());
     new.changes.apply(&mut node, &Topology::default())?;
 
-    let mut task = Task::new(new.id.as_str(), line, "");
+    let mut task = PlanTask::new(new.id.as_str(), line, "");
     let values = Attribute::ALL.iter().filter_map(|&name| Some((name, node.get(name)?)));
     let is_apart = |name| matches!(name, Attribute::Status | Attribute::Deps | Attribute::Files);
     task.attributes = values.filter(|(name, _)| !is_apart(*name)).collect();
@@ -119,8 +123,8 @@ fn task(entry: Entry, line: usize) -> Result<(Task, Vec<String>)> {
 /// the work is only unproven, as any other tool's finished work is.
 pub fn keep_receipts_that_hold(
     topology: &mut Topology,
-    merged: &mut Merged,
-    holds: Holds,
+    merged: &mut MergeResult,
+    holds: ReceiptCheck,
 ) -> Result<()> {
     if !merged.proven.is_empty() {
         let holds = holds(topology)?;
@@ -128,7 +132,11 @@ pub fn keep_receipts_that_hold(
             let node = &mut topology.nodes[at];
             node.void_receipt();
             let why = "the files here are not those that its gate saw";
-            merged.summary.remark(Action::Skipped, format!("the receipt of {}", node.id), why);
+            merged.summary.remark(
+                RemarkAction::Skipped,
+                format!("the receipt of {}", node.id),
+                why,
+            );
         }
     }
     Ok(())

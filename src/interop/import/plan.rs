@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Format;
-use super::summary::{Action, Remark};
+use super::ImportFormat;
+use super::summary::{ImportRemark, RemarkAction};
 use crate::graph;
 use crate::model::{
     Attribute, Criterion, Hyperedge, MAX_NODES, Node, Pattern, Record, Settings, Status, text,
 };
-use crate::workspace::Notes;
+use crate::workspace::SpecNotes;
 
 /// Phases and parents multiply edges, so a small file can ask for more than any graph could hold.
 const MOST_EDGES: usize = 1_000_000;
@@ -16,13 +16,13 @@ pub const OBJECTIVE_CHARS: usize = 300;
 
 /// Why a file cannot be read.
 #[derive(Debug)]
-pub struct Fault {
+pub struct ImportError {
     pub line: Option<usize>,
     pub problem: String,
     pub fix: String,
 }
 
-impl Fault {
+impl ImportError {
     pub fn new(problem: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { line: None, problem: problem.into(), fix: fix.into() }
     }
@@ -33,10 +33,10 @@ impl Fault {
 }
 
 #[derive(Default)]
-pub struct Task {
+pub struct PlanTask {
     /// Its id in the file, as written.
     pub name: String,
-    /// What it is known by when the file is imported again. Set by [`Plan::push`], if blank.
+    /// What it is known by when the file is imported again. Set by [`ImportedPlan::push`], if blank.
     pub key: String,
     pub line: usize,
     pub title: String,
@@ -45,7 +45,7 @@ pub struct Task {
     /// Single values, as `topo add` takes them.
     pub attributes: Vec<(Attribute, String)>,
     pub files: Vec<Pattern>,
-    pub notes: Notes,
+    pub notes: SpecNotes,
     /// The whole of its spec, in place of `notes`.
     pub spec: Option<String>,
     pub records: Vec<Record>,
@@ -53,7 +53,7 @@ pub struct Task {
     pub left_out: Option<&'static str>,
 }
 
-impl Task {
+impl PlanTask {
     pub fn new(name: &str, line: usize, title: &str) -> Self {
         let title = text::one_line(title).trim().to_owned();
         Self { name: name.trim().to_owned(), line, title, ..Self::default() }
@@ -124,13 +124,13 @@ pub struct Edge {
     pub basis: Basis,
 }
 
-pub struct Plan {
-    pub format: Format,
+pub struct ImportedPlan {
+    pub format: ImportFormat,
     /// Tells two plans of one format apart, as their ids do not: a tag, a feature or a branch.
     pub name: String,
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<PlanTask>,
     pub edges: Vec<Edge>,
-    pub remarks: Vec<Remark>,
+    pub remarks: Vec<ImportRemark>,
     pub settings: Settings,
     pub hyperedges: Vec<Hyperedge>,
     pub criteria: Vec<Criterion>,
@@ -138,8 +138,8 @@ pub struct Plan {
     keys: HashMap<String, (usize, usize)>,
 }
 
-impl Plan {
-    pub fn new(format: Format, name: &str) -> Self {
+impl ImportedPlan {
+    pub fn new(format: ImportFormat, name: &str) -> Self {
         Self {
             format,
             name: text::one_line(name).trim().to_owned(),
@@ -153,7 +153,7 @@ impl Plan {
         }
     }
 
-    pub fn push(&mut self, mut task: Task) -> Result<usize, Fault> {
+    pub fn push(&mut self, mut task: PlanTask) -> Result<usize, ImportError> {
         let at = self.tasks.len();
         if at == MAX_NODES {
             return Err(over_the_limit(task.line, format!("{MAX_NODES} nodes")));
@@ -177,8 +177,8 @@ impl Plan {
     }
 
     /// An edge to work that will never be done would strand `task`, and no other tool does that.
-    pub fn link(&mut self, task: usize, dep: usize, basis: Basis) -> Result<(), Fault> {
-        if self.tasks[dep].status != Status::Killed || self.format == Format::Topo {
+    pub fn link(&mut self, task: usize, dep: usize, basis: Basis) -> Result<(), ImportError> {
+        if self.tasks[dep].status != Status::Killed || self.format == ImportFormat::Topo {
             self.edges.push(Edge { task, dep, basis });
         } else if basis == Basis::Stated {
             self.cut(task, dep, "nothing waits for what was cancelled or deleted");
@@ -189,12 +189,17 @@ impl Plan {
         }
     }
 
-    pub fn link_all(&mut self, task: usize, deps: &[usize], basis: Basis) -> Result<(), Fault> {
+    pub fn link_all(
+        &mut self,
+        task: usize,
+        deps: &[usize],
+        basis: Basis,
+    ) -> Result<(), ImportError> {
         deps.iter().try_for_each(|&dep| self.link(task, dep, basis))
     }
 
     /// Links `task` to the one that it names, if there is one.
-    pub fn link_to(&mut self, task: usize, name: &str) -> Result<Option<usize>, Fault> {
+    pub fn link_to(&mut self, task: usize, name: &str) -> Result<Option<usize>, ImportError> {
         let dep = self.find(name);
         match dep {
             Some(dep) => self.link(task, dep, Basis::Stated)?,
@@ -205,7 +210,7 @@ impl Plan {
 
     /// Makes each task of `step` wait for `before`, and returns what the step after it waits for.
     /// Finished work satisfies whatever waits for it, so the order has to be passed on around it.
-    pub fn follow(&mut self, before: &[usize], step: &[usize]) -> Result<Vec<usize>, Fault> {
+    pub fn follow(&mut self, before: &[usize], step: &[usize]) -> Result<Vec<usize>, ImportError> {
         step.iter().try_for_each(|&task| self.link_all(task, before, Basis::Inferred))?;
         let status = |at: &usize| self.tasks[*at].status;
         let mut after: Vec<_> =
@@ -220,19 +225,23 @@ impl Plan {
 
     pub fn cut(&mut self, task: usize, dep: usize, why: &str) {
         let what = format!("{} → {}", self.tasks[task].name, self.tasks[dep].name);
-        self.remark(Action::Cut, what, why);
+        self.remark(RemarkAction::Cut, what, why);
     }
 
     pub fn dangle(&mut self, task: usize, name: &str) {
         let what = format!("{} → {name}", self.tasks[task].name);
-        self.remarks.push(Remark::fault(Action::Cut, what, "the file has no such task"));
+        self.remarks.push(ImportRemark::fault(
+            RemarkAction::Cut,
+            what,
+            "the file has no such task",
+        ));
     }
 
     /// Holds a task that looks open, and that its own tool would not hand out.
     pub fn hold(&mut self, task: usize, why: &str) {
         if self.tasks[task].status == Status::Todo {
             self.tasks[task].set_aside(Status::Blocked, why);
-            self.remark(Action::Held, self.tasks[task].name.clone(), why);
+            self.remark(RemarkAction::Held, self.tasks[task].name.clone(), why);
         }
     }
 
@@ -255,19 +264,19 @@ impl Plan {
             Ok(priority) => self.tasks[task].set(Attribute::Priority, priority),
             Err(invalid) => {
                 let what = format!("the priority of {}", self.tasks[task].name);
-                self.remark(Action::Skipped, what, &invalid.problem);
+                self.remark(RemarkAction::Skipped, what, &invalid.problem);
             }
         }
     }
 
-    pub fn remark(&mut self, action: Action, what: impl Into<String>, why: &str) {
-        self.remarks.push(Remark::new(action, what, why));
+    pub fn remark(&mut self, action: RemarkAction, what: impl Into<String>, why: &str) {
+        self.remarks.push(ImportRemark::new(action, what, why));
     }
 
     /// Leaves the plan with no cycle, and with each task's edges together.
-    pub fn finish(&mut self, open_only: bool) -> Result<(), Fault> {
-        if self.tasks.is_empty() && self.format != Format::Topo {
-            return Err(Fault::new(
+    pub fn finish(&mut self, open_only: bool) -> Result<(), ImportError> {
+        if self.tasks.is_empty() && self.format != ImportFormat::Topo {
+            return Err(ImportError::new(
                 format!("read as a {} file, it holds no tasks", self.format),
                 "check the path, or name the format with --format",
             ));
@@ -297,16 +306,16 @@ impl Plan {
 
     fn cut_cycle(&mut self, Edge { task, dep, .. }: Edge) {
         let what = format!("{} → {}", self.tasks[task].name, self.tasks[dep].name);
-        self.remarks.push(Remark::fault(Action::Cut, what, "it closed a cycle"));
+        self.remarks.push(ImportRemark::fault(RemarkAction::Cut, what, "it closed a cycle"));
         if !self.tasks[dep].is_over() {
             self.hold(task, &format!("it waited for {}, in a cycle", self.tasks[dep].name));
         }
     }
 }
 
-fn over_the_limit(line: usize, limit: String) -> Fault {
-    Fault {
+fn over_the_limit(line: usize, limit: String) -> ImportError {
+    ImportError {
         fix: "import it in parts".into(),
-        ..Fault::at(line, format!("over the limit of {limit}"))
+        ..ImportError::at(line, format!("over the limit of {limit}"))
     }
 }

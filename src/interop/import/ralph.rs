@@ -4,10 +4,10 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Format;
-use super::json::{Json, Prose, Word, Words};
-use super::plan::{Fault, Plan, Task};
-use super::summary::Action;
+use super::ImportFormat;
+use super::json::{Json, Prose, Word, WordList};
+use super::plan::{ImportError, ImportedPlan, PlanTask};
+use super::summary::RemarkAction;
 use crate::model::{Attribute, Setting, Status, text};
 
 #[derive(Deserialize)]
@@ -36,13 +36,13 @@ struct Story {
     passes: Word,
     notes: Prose,
     completion_notes: Prose,
-    depends_on: Option<Words>,
+    depends_on: Option<WordList>,
 }
 
-pub fn read(text: &str) -> Result<Plan, Fault> {
+pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let json = Json::new(text);
     let prd: Prd = json.parse(text)?;
-    let mut plan = Plan::new(Format::Ralph, &prd.branch_name.0);
+    let mut plan = ImportedPlan::new(ImportFormat::Ralph, &prd.branch_name.0);
     let project = if prd.project.0.is_empty() { &prd.name.0 } else { &prd.project.0 };
     plan.settings.set(Setting::Project, &text::one_line(project));
     plan.settings.set(Setting::Arc, &text::clip(&text::one_line(&prd.description.0), 200));
@@ -50,7 +50,7 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
     let (mut ranks, mut named) = (Vec::new(), Vec::new());
     for story in prd.user_stories {
         let (story, line) = json.task::<Story>(story.get())?;
-        let mut task = Task::new(story.id.id(line)?, line, &story.title.0);
+        let mut task = PlanTask::new(story.id.id(line)?, line, &story.title.0);
         task.describe(&story.description.0);
         task.note("Notes", &story.notes.0);
         task.note("Completion notes", &story.completion_notes.0);
@@ -71,7 +71,7 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
     if named.iter().any(Option::is_some) {
         for &(_, at) in ranks.iter().filter(|(rank, _)| (5.0..f64::MAX).contains(rank)) {
             let what = format!("priority 4 for {}", plan.tasks[at].name);
-            plan.remark(Action::Inferred, what, "there is none later");
+            plan.remark(RemarkAction::Inferred, what, "there is none later");
         }
         for (at, names) in named.into_iter().enumerate() {
             for name in names.unwrap_or_default().0 {
@@ -82,7 +82,11 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
         // The loop takes one story at a time, so a tie goes to the one written first.
         ranks.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranks.iter().try_fold(Vec::new(), |before, &(_, at)| plan.follow(&before, &[at]))?;
-        plan.remark(Action::Inferred, "every edge", "the stories are done in order of priority");
+        plan.remark(
+            RemarkAction::Inferred,
+            "every edge",
+            "the stories are done in order of priority",
+        );
     }
     Ok(plan)
 }

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::Format;
+use super::ImportFormat;
 use crate::model::{Id, text};
 
 words! {
-    pub enum Action ("remark") {
+    pub enum RemarkAction ("remark") {
         Renamed = "renamed",
         /// An edge was left out.
         Cut = "cut",
@@ -19,8 +19,8 @@ words! {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Remark {
-    pub action: Action,
+pub struct ImportRemark {
+    pub action: RemarkAction,
     pub what: String,
     pub why: String,
     /// The file is wrong, rather than only different from a topology.
@@ -28,32 +28,32 @@ pub struct Remark {
     pub is_fault: bool,
 }
 
-impl Remark {
-    pub fn new(action: Action, what: impl Into<String>, why: &str) -> Self {
+impl ImportRemark {
+    pub fn new(action: RemarkAction, what: impl Into<String>, why: &str) -> Self {
         Self { action, what: text::clip(&what.into(), 500), why: why.into(), is_fault: false }
     }
 
-    pub fn fault(action: Action, what: impl Into<String>, why: &str) -> Self {
+    pub fn fault(action: RemarkAction, what: impl Into<String>, why: &str) -> Self {
         Self { is_fault: true, ..Self::new(action, what, why) }
     }
 }
 
 #[derive(Debug, Serialize)]
-pub struct Summary {
-    pub format: Format,
+pub struct ImportSummary {
+    pub format: ImportFormat,
     pub added: Vec<Id>,
     pub updated: Vec<Id>,
     pub unchanged: usize,
-    pub remarks: Vec<Remark>,
+    pub remarks: Vec<ImportRemark>,
 }
 
-impl Summary {
-    pub fn remark(&mut self, action: Action, what: impl Into<String>, why: &str) {
-        self.remarks.push(Remark::new(action, what, why));
+impl ImportSummary {
+    pub fn remark(&mut self, action: RemarkAction, what: impl Into<String>, why: &str) {
+        self.remarks.push(ImportRemark::new(action, what, why));
     }
 
     /// The remarks that share an action and a reason, together.
-    pub fn grouped(&self) -> Vec<(Action, &str, Vec<&str>)> {
+    pub fn grouped(&self) -> Vec<(RemarkAction, &str, Vec<&str>)> {
         let mut remarks: Vec<_> = self.remarks.iter().collect();
         remarks.sort_by_key(|remark| (remark.action, &remark.why));
         remarks

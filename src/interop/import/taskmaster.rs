@@ -6,17 +6,17 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Format;
-use super::json::{Entries, Json, Prose, Word, Words};
-use super::plan::{Basis, Fault, Plan, Task};
-use super::summary::Action;
+use super::ImportFormat;
+use super::json::{Json, JsonEntries, Prose, Word, WordList};
+use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
+use super::summary::RemarkAction;
 use crate::model::{Attribute, Status, text};
 
 const DEFAULT_TAG: &str = "master";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a task")]
-struct Entry<'a> {
+struct TaskMasterTask<'a> {
     id: Word,
     title: Prose,
     description: Prose,
@@ -25,14 +25,15 @@ struct Entry<'a> {
     acceptance_criteria: Prose,
     priority: Word,
     status: Word,
-    dependencies: Words,
+    dependencies: WordList,
     #[serde(borrow)]
     subtasks: Option<Vec<&'a RawValue>>,
 }
 
 /// Each tag, with the text of its tasks. A flat file is the default tag alone.
-pub fn lists<'a>(whole: &Entries<'a>) -> Vec<(String, &'a str)> {
-    let tasks = |tag: &'a RawValue| serde_json::from_str::<Entries>(tag.get()).ok()?.get("tasks");
+pub fn lists<'a>(whole: &JsonEntries<'a>) -> Vec<(String, &'a str)> {
+    let tasks =
+        |tag: &'a RawValue| serde_json::from_str::<JsonEntries>(tag.get()).ok()?.get("tasks");
     let tagged = whole.0.iter().filter_map(|(name, tag)| Some((name.clone(), tasks(tag)?)));
     let mut lists: Vec<_> = tagged.collect();
     let has = |tag| lists.iter().any(|(name, _)| name == tag);
@@ -42,18 +43,18 @@ pub fn lists<'a>(whole: &Entries<'a>) -> Vec<(String, &'a str)> {
     lists
 }
 
-pub fn read(text: &str, tag: Option<&str>) -> Result<Plan, Fault> {
+pub fn read(text: &str, tag: Option<&str>) -> Result<ImportedPlan, ImportError> {
     let json = Json::new(text);
     let (mut plan, entries) = choose(&json, &lists(&json.parse(text)?), tag)?;
 
     // Each task's parent, and the dependencies that it names.
     let mut named = Vec::new();
     for entry in entries {
-        let (entry, line) = json.task::<Entry>(entry.get())?;
+        let (entry, line) = json.task::<TaskMasterTask>(entry.get())?;
         let parent = add(&mut plan, entry.id.id(line)?, line, &entry, None)?;
         named.push((None, entry.dependencies.0.clone()));
         for part in entry.subtasks.iter().flatten() {
-            let (part, line) = json.task::<Entry>(part.get())?;
+            let (part, line) = json.task::<TaskMasterTask>(part.get())?;
             let (outer, own) = (format!("{}.", entry.id.0), part.id.id(line)?);
             let name = format!("{outer}{}", own.strip_prefix(&outer).unwrap_or(own));
             add(&mut plan, &name, line, &part, Some((parent, &entry)))?;
@@ -79,7 +80,7 @@ pub fn read(text: &str, tag: Option<&str>) -> Result<Plan, Fault> {
     }
     if plan.edges.iter().any(|edge| edge.basis == Basis::Nesting) {
         let why = "a subtask waits for what its task waits for, and the task for its subtasks";
-        plan.remark(Action::Inferred, "the subtasks' edges", why);
+        plan.remark(RemarkAction::Inferred, "the subtasks' edges", why);
     }
     Ok(plan)
 }
@@ -88,13 +89,15 @@ fn choose<'a>(
     json: &Json<'a>,
     lists: &[(String, &'a str)],
     tag: Option<&str>,
-) -> Result<(Plan, Vec<&'a RawValue>), Fault> {
+) -> Result<(ImportedPlan, Vec<&'a RawValue>), ImportError> {
     let only = Some(lists).filter(|lists| lists.len() == 1).map(|lists| &*lists[0].0);
     let tag = tag.or(only).unwrap_or(DEFAULT_TAG);
     let others: Vec<_> = lists.iter().map(|(name, _)| name).filter(|name| *name != tag).collect();
     let refuse = |problem: String| match others.is_empty() {
-        true => Fault::new(problem, "check the path, or name the format with --format"),
-        false => Fault::new(problem, format!("choose with --tag: {}", text::join(&others, ", "))),
+        true => ImportError::new(problem, "check the path, or name the format with --format"),
+        false => {
+            ImportError::new(problem, format!("choose with --tag: {}", text::join(&others, ", ")))
+        }
     };
     let Some((_, list)) = lists.iter().find(|(name, _)| name == tag) else {
         return Err(refuse(format!("it has no tag \"{tag}\"")));
@@ -103,21 +106,21 @@ fn choose<'a>(
     if entries.is_empty() {
         return Err(refuse(format!("the tag \"{tag}\" holds no tasks")));
     }
-    let mut plan = Plan::new(Format::TaskMaster, tag);
+    let mut plan = ImportedPlan::new(ImportFormat::TaskMaster, tag);
     for other in others {
-        plan.remark(Action::Skipped, other, "another tag; --tag imports it");
+        plan.remark(RemarkAction::Skipped, other, "another tag; --tag imports it");
     }
     Ok((plan, entries))
 }
 
 fn add(
-    plan: &mut Plan,
+    plan: &mut ImportedPlan,
     name: &str,
     line: usize,
-    entry: &Entry,
-    parent: Option<(usize, &Entry)>,
-) -> Result<usize, Fault> {
-    let mut task = Task::new(name, line, &entry.title.0);
+    entry: &TaskMasterTask,
+    parent: Option<(usize, &TaskMasterTask)>,
+) -> Result<usize, ImportError> {
+    let mut task = PlanTask::new(name, line, &entry.title.0);
     task.describe(&entry.description.0);
     task.note("Details", &entry.details.0);
     task.note("Test strategy", &entry.test_strategy.0);
@@ -137,11 +140,11 @@ fn add(
 
 /// In a subtask, an id with no dot is a sibling's, if it has such a sibling.
 fn link(
-    plan: &mut Plan,
+    plan: &mut ImportedPlan,
     task: usize,
     parent: Option<usize>,
     names: &[String],
-) -> Result<Vec<usize>, Fault> {
+) -> Result<Vec<usize>, ImportError> {
     let mut deps = Vec::new();
     for name in names {
         let local = parent.filter(|_| !name.contains('.'));
@@ -159,7 +162,11 @@ fn link(
         };
         if local.is_some() && sibling.is_none() {
             let what = format!("{} → {name}", plan.tasks[task].name);
-            plan.remark(Action::Inferred, what, "it has no such sibling, so this is the task");
+            plan.remark(
+                RemarkAction::Inferred,
+                what,
+                "it has no such sibling, so this is the task",
+            );
         }
         plan.link(task, dep, Basis::Stated)?;
         deps.push(dep);
@@ -167,7 +174,7 @@ fn link(
     Ok(deps)
 }
 
-fn beside(plan: &Plan, parent: usize, name: &str) -> Option<usize> {
+fn beside(plan: &ImportedPlan, parent: usize, name: &str) -> Option<usize> {
     let first = plan.find(name)?;
     let prefix = format!("{}.", plan.tasks[parent].name);
     let mut siblings = (parent + 1..plan.tasks.len())

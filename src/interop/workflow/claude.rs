@@ -16,7 +16,7 @@ const AGENTS_OF_EVERY_NODE: usize = 5;
 /// What the program knows as `plan`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Script {
+pub struct ClaudeScript {
     /// Of the workflow, and of the agent that holds its leases.
     pub name: String,
     /// The start of every command line, quoted for a shell.
@@ -30,30 +30,30 @@ pub struct Script {
     pub tries: u32,
     pub map_schema: Value,
     pub review_schema: Value,
-    pub nodes: Vec<Job>,
+    pub nodes: Vec<ScriptNode>,
 }
 
 #[derive(Serialize)]
-pub struct Job {
+pub struct ScriptNode {
     pub id: String,
     pub lane: usize,
     /// The worker's folder and the judges', each quoted for a shell.
     pub folder: String,
     pub copy: String,
-    pub map: Option<Turn>,
-    pub work: Turn,
-    pub reviews: Vec<Turn>,
+    pub map: Option<ScriptTurn>,
+    pub work: ScriptTurn,
+    pub reviews: Vec<ScriptTurn>,
 }
 
 #[derive(Serialize)]
-pub struct Turn {
+pub struct ScriptTurn {
     /// The stage, or a reviewer's lens.
     pub name: &'static str,
     pub prompt: String,
     pub model: Option<String>,
 }
 
-impl Script {
+impl ClaudeScript {
     pub fn render(&self) -> Result<String> {
         let ids = text::some(self.nodes.iter().map(|job| &job.id));
         let phases = ["Lease", "Map", "Do", "Review", "Land"].map(|title| json!({"title": title}));
@@ -64,7 +64,7 @@ impl Script {
             literal(&json!(self))
         );
         // Each of a reviewer's answers takes a second agent, to hand it to `topo`.
-        let agents = |job: &Job| {
+        let agents = |job: &ScriptNode| {
             AGENTS_OF_EVERY_NODE
                 + job.map.iter().count()
                 + job.reviews.len() * 2 * self.tries as usize

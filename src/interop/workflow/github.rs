@@ -17,7 +17,7 @@ const OPEN: &str = "${{";
 
 #[derive(Template)]
 #[template(path = "workflows/github.yml", escape = "none")]
-pub struct Workflow {
+pub struct GithubWorkflow {
     /// The topology, from the top of the repository.
     pub file: String,
     pub waves: usize,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::model::{Attribute, Gate, Kind, Node, Pattern};
+use crate::model::{Attribute, GateKind, Kind, Node, Pattern};
 use crate::proof::{self, Assessment, Frontier};
 use crate::workspace::{Result, Snapshot, Workspace};
 
@@ -29,12 +29,13 @@ pub struct Shards {
 pub struct Shard {
     /// From 1.
     pub number: usize,
-    pub nodes: Vec<Task>,
+    pub nodes: Vec<ShardNode>,
 }
 
 /// A node that is ready.
 #[derive(Serialize, JsonSchema)]
-pub struct Task {
+#[schemars(rename = "Task")]
+pub struct ShardNode {
     pub id: String,
     pub title: String,
     pub objective: String,
@@ -45,7 +46,7 @@ pub struct Task {
     pub brief: String,
     /// Its gate, a shell command. Without one it cannot be landed.
     pub verify: Option<String>,
-    pub gate: Option<Gate>,
+    pub gate: Option<GateKind>,
     /// The shell command that does the work, if no agent is to.
     pub run: Option<String>,
     /// Its work must not be repeated.
@@ -74,7 +75,7 @@ impl Shards {
         brief: impl Fn(&Node) -> Result<String>,
     ) -> Result<Self> {
         let pack = |size| {
-            let packed = proof::Shards::Packed(size);
+            let packed = proof::Sharding::Packed(size);
             Frontier::new(&snapshot.topology, &snapshot.dag, assessment, packed).shards
         };
         let lanes: HashMap<_, _> = (1..)
@@ -83,7 +84,7 @@ impl Shards {
             .collect();
         let task = |at: usize| {
             let node = snapshot.node(at);
-            Ok(Task {
+            Ok(ShardNode {
                 id: node.id.to_string(),
                 title: node.title.clone(),
                 objective: node.objective.clone(),

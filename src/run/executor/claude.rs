@@ -5,7 +5,7 @@ use std::io;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Dialect, Fault, Reply, Turn, text_at};
+use super::{ClientProtocol, Fault, Reply, Turn, TurnEnd, text_at};
 use crate::model::{Dollars, FaultKind, Reasoning, Sandbox, Tokens, Usage, text};
 use crate::system::process::Signal;
 
@@ -24,7 +24,7 @@ pub struct Claude {
     result: Option<Value>,
 }
 
-impl Dialect for Claude {
+impl ClientProtocol for Claude {
     const STOP: Signal = Signal::INT;
 
     /// Without this, an `@path` in a spec or in a gate's output would attach that file.
@@ -109,19 +109,19 @@ impl Dialect for Claude {
         );
         // The subtype of an API error is "success", and an interrupt exits 0.
         let answer = match (text_at(&result, "/subtype"), result["api_error_status"].as_u64()) {
-            _ if exited_well && result["is_error"] == false => Answer::of_message(&message),
-            ("error_max_turns", _) => Answer::RanOut("it reached its limit of turns"),
+            _ if exited_well && result["is_error"] == false => TurnEnd::of_message(&message),
+            ("error_max_turns", _) => TurnEnd::RanOut("it reached its limit of turns"),
             ("error_max_structured_output_retries", _) => {
-                Answer::fault(FaultKind::Malformed, detail)
+                TurnEnd::fault(FaultKind::Malformed, detail)
             }
-            ("error_max_budget_usd", _) if turn.budget.is_some() => Answer::OverBudget,
-            ("error_max_budget_usd", _) => Answer::RanOut("it reached its limit of spending"),
-            (_, Some(status)) => Answer::fault(FaultKind::of_status(status), detail),
+            ("error_max_budget_usd", _) if turn.budget.is_some() => TurnEnd::OverBudget,
+            ("error_max_budget_usd", _) => TurnEnd::RanOut("it reached its limit of spending"),
+            (_, Some(status)) => TurnEnd::fault(FaultKind::of_status(status), detail),
             _ if result["api_error"] == "connection_failed" => {
-                Answer::fault(FaultKind::Unreachable, detail)
+                TurnEnd::fault(FaultKind::Unreachable, detail)
             }
-            _ if detail.contains("/login") => Answer::fault(FaultKind::Auth, detail),
-            _ => Answer::fault(FaultKind::Crash, detail),
+            _ if detail.contains("/login") => TurnEnd::fault(FaultKind::Auth, detail),
+            _ => TurnEnd::fault(FaultKind::Crash, detail),
         };
         let count = |name: &str| result["usage"][name].as_u64().unwrap_or(0);
         let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];

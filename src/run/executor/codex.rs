@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{Answer, Dialect, Fault, Reply, Turn, text_at};
+use super::{ClientProtocol, Fault, Reply, Turn, TurnEnd, text_at};
 use crate::model::{FaultKind, Reasoning, Tokens, Usage};
 use crate::system::process::Signal;
 
@@ -35,13 +35,13 @@ pub struct Codex {
     end: Option<Value>,
 }
 
-impl Dialect for Codex {
+impl ClientProtocol for Codex {
     const STOP: Signal = Signal::TERM;
 
     /// The sandbox may write to the temporary directory, which is where the other worktrees are. So it
     /// is given one of its own.
     fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
-        let own = turn.corner.with_extension("tmp");
+        let own = turn.scratch_dir.with_extension("tmp");
         fs::create_dir_all(&own).map(|()| vec![("TMPDIR", own.into())])
     }
 
@@ -98,9 +98,9 @@ impl Dialect for Codex {
         let end = self.end?;
         let answer = match text_at(&end, "/error/message") {
             _ if end["type"] == "turn.completed" => {
-                exited_well.then(|| Answer::of_message(&self.message))?
+                exited_well.then(|| TurnEnd::of_message(&self.message))?
             }
-            error => Answer::fault(kind_of(error), error),
+            error => TurnEnd::fault(kind_of(error), error),
         };
         let count = |name: &str| end["usage"][name].as_u64();
         let tokens = count("input_tokens")

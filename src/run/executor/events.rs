@@ -6,12 +6,12 @@ use serde_json::Value;
 const LONGEST_LINE: usize = 4 << 20;
 
 #[derive(Default)]
-pub struct Events {
+pub struct JsonLines {
     line: Vec<u8>,
     is_too_long: bool,
 }
 
-impl Events {
+impl JsonLines {
     /// Lines that are not JSON are passed over.
     pub fn push(&mut self, bytes: &[u8], mut each: impl FnMut(&Value)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
@@ -36,7 +36,7 @@ mod tests {
         let long = format!("\"{}\"", "x".repeat(LONGEST_LINE));
         let stream = format!("1\nwarning: no\n{long}\n{{\"a\":\n2\n");
         for size in [1, 7, 1 << 15] {
-            let (mut events, mut heard) = (Events::default(), Vec::new());
+            let (mut events, mut heard) = (JsonLines::default(), Vec::new());
             for chunk in stream.as_bytes().chunks(size) {
                 events.push(chunk, |event| heard.push(event.to_string()));
             }

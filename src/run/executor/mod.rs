@@ -15,8 +15,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::model::{Client, Dollars, FaultKind, Reasoning, Sandbox, Usage, text};
-use crate::system::process::{self, Ending, Finished, Signal, Supervision};
-use crate::system::{Yard, git, paths};
+use crate::system::process::{self, ProcessEnd, ProcessOutput, Signal, Supervision};
+use crate::system::{TempRoot, git, paths};
 use crate::workspace::{Error, Result, last_lines};
 
 /// An agent gives up by starting a line of its last message with this.
@@ -33,8 +33,8 @@ pub struct Turn<'a> {
     pub prompt: &'a str,
     pub folder: &'a Path,
     pub env: &'a [(&'a str, OsString)],
-    /// A path in a [`Yard`]. Whatever the turn leaves running is found by it, and ended.
-    pub corner: &'a Path,
+    /// A path in a [`TempRoot`]. Whatever the turn leaves running is found by it, and ended.
+    pub scratch_dir: &'a Path,
     pub limit: Duration,
     pub model: Option<&'a str>,
     pub reasoning: Option<Reasoning>,
@@ -55,7 +55,7 @@ pub struct Turn<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
+pub enum TurnEnd {
     /// It says that it is done. That is all that this means.
     Claim,
     GaveUp(String),
@@ -75,7 +75,7 @@ pub struct Fault {
 
 #[derive(Clone, Debug)]
 pub struct Reply {
-    pub answer: Answer,
+    pub answer: TurnEnd,
     pub message: String,
     pub usage: Usage,
     pub thread: Option<String>,
@@ -86,7 +86,7 @@ pub struct Reply {
 }
 
 /// How one client is called, and what its events mean.
-pub(super) trait Dialect: Default {
+pub(super) trait ClientProtocol: Default {
     /// What makes it stop, clean up, and say what it has spent.
     const STOP: Signal;
 
@@ -98,7 +98,7 @@ pub(super) trait Dialect: Default {
     fn reply(self, turn: &Turn, exited_well: bool) -> Option<Reply>;
 }
 
-impl Answer {
+impl TurnEnd {
     pub fn fault(kind: FaultKind, detail: impl AsRef<str>) -> Self {
         Self::Fault(Fault::new(kind, detail))
     }
@@ -141,7 +141,7 @@ impl fmt::Display for Fault {
 }
 
 impl Reply {
-    pub fn new(answer: Answer) -> Self {
+    pub fn new(answer: TurnEnd) -> Self {
         Self {
             answer,
             message: String::new(),
@@ -193,16 +193,16 @@ impl Executor {
             Self::Client(client @ Client::Codex) => converse::<codex::Codex>(*client, turn, log),
             Self::Command { script, .. } => run_command(script, turn, log),
         };
-        Yard::sweep(turn.corner);
+        TempRoot::sweep(turn.scratch_dir);
         reply.unwrap_or_else(|error| {
-            Reply::new(Answer::fault(FaultKind::CannotStart, error.to_string()))
+            Reply::new(TurnEnd::fault(FaultKind::CannotStart, error.to_string()))
         })
     }
 }
 
 fn prepare(mut command: Command, turn: &Turn) -> Command {
     git::forget_repository(&mut command);
-    process::mark(&mut command, turn.corner);
+    process::mark(&mut command, turn.scratch_dir);
     command.envs(turn.env.iter().cloned());
     command
 }
@@ -219,28 +219,33 @@ fn run_command(script: &str, turn: &Turn, log: Option<File>) -> std::io::Result<
     let listener = turn.wants_stdout.then_some(&mut listen as process::Listener);
     let supervision =
         Supervision { log, input: Some(turn.prompt), listener, ..Supervision::within(turn.limit) };
-    let Finished { ending, tail, .. } = supervision.run(command)?;
+    let ProcessOutput { ending, tail, .. } = supervision.run(command)?;
     let message = last_lines(&tail, turn.folder);
     let last_line = message.lines().last().map(|line| format!(": {line}")).unwrap_or_default();
     let answer = match ending {
-        Ending::Exited(0) => Answer::Claim,
-        Ending::Exited(code @ (126 | 127)) => {
-            Answer::fault(FaultKind::CannotStart, format!("exit {code}{last_line}"))
+        ProcessEnd::Exited(0) => TurnEnd::Claim,
+        ProcessEnd::Exited(code @ (126 | 127)) => {
+            TurnEnd::fault(FaultKind::CannotStart, format!("exit {code}{last_line}"))
         }
-        Ending::Exited(code) => Answer::GaveUp(format!("exit {code}{last_line}")),
-        Ending::Signalled(signal) => Answer::GaveUp(format!("killed by signal {signal}")),
-        Ending::TimedOut => Answer::TimedOut,
-        Ending::Interrupted => Answer::Interrupted,
+        ProcessEnd::Exited(code) => TurnEnd::GaveUp(format!("exit {code}{last_line}")),
+        ProcessEnd::Signalled(signal) => TurnEnd::GaveUp(format!("killed by signal {signal}")),
+        ProcessEnd::TimedOut => TurnEnd::TimedOut,
+        ProcessEnd::Interrupted => TurnEnd::Interrupted,
     };
     Ok(Reply { message, data: String::from_utf8_lossy(&data).into_owned(), ..Reply::new(answer) })
 }
 
-fn converse<D: Dialect>(client: Client, turn: &Turn, log: Option<File>) -> std::io::Result<Reply> {
+fn converse<D: ClientProtocol>(
+    client: Client,
+    turn: &Turn,
+    log: Option<File>,
+) -> std::io::Result<Reply> {
     let program = paths::which(client.as_str()).unwrap_or_else(|| client.as_str().into());
     let mut command = prepare(process::program(&program, turn.folder), turn);
     command.args(D::args(turn)).envs(D::env(turn)?);
 
-    let (mut dialect, mut events, mut hopeless) = (D::default(), events::Events::default(), None);
+    let (mut dialect, mut events, mut hopeless) =
+        (D::default(), events::JsonLines::default(), None);
     let mut listener = |bytes: &[u8]| {
         events.push(bytes, |event| hopeless = hopeless.take().or(dialect.hear(event)));
         if hopeless.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -252,30 +257,30 @@ fn converse<D: Dialect>(client: Client, turn: &Turn, log: Option<File>) -> std::
         stop_with: Some(D::STOP),
         ..Supervision::within(turn.limit)
     };
-    let Finished { ending, tail, .. } = supervision.run(command)?;
+    let ProcessOutput { ending, tail, .. } = supervision.run(command)?;
     events.push(b"\n", |event| drop(dialect.hear(event)));
 
-    let reply = dialect.reply(turn, ending == Ending::Exited(0)).unwrap_or_else(|| {
+    let reply = dialect.reply(turn, ending == ProcessEnd::Exited(0)).unwrap_or_else(|| {
         let lines =
             || tail.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
         let said =
             lines().find(|line| line.to_lowercase().contains("error")).or(lines().next_back());
         let (kind, how) = match ending {
-            Ending::Exited(code @ (126 | 127)) => {
+            ProcessEnd::Exited(code @ (126 | 127)) => {
                 (FaultKind::CannotStart, format!("exited {code}"))
             }
-            Ending::Exited(code) => (FaultKind::Crash, format!("exited {code}")),
+            ProcessEnd::Exited(code) => (FaultKind::Crash, format!("exited {code}")),
             _ => (FaultKind::Crash, "was killed".into()),
         };
-        Reply::new(Answer::fault(
+        Reply::new(TurnEnd::fault(
             kind,
             format!("{client} {how} with no result: {}", said.unwrap_or("it said nothing")),
         ))
     });
     let answer = match (ending, hopeless) {
-        (Ending::Interrupted, _) => Answer::Interrupted,
-        (_, Some(fault)) => Answer::Fault(fault),
-        (Ending::TimedOut, _) => Answer::TimedOut,
+        (ProcessEnd::Interrupted, _) => TurnEnd::Interrupted,
+        (_, Some(fault)) => TurnEnd::Fault(fault),
+        (ProcessEnd::TimedOut, _) => TurnEnd::TimedOut,
         _ => reply.answer,
     };
     Ok(Reply { answer, ..reply })
@@ -292,9 +297,9 @@ mod tests {
 
     #[test]
     fn only_a_line_that_starts_with_the_marker_gives_up() {
-        let gave_up = Answer::GaveUp("no such API".into());
-        assert_eq!(Answer::of_message("I looked.\nGIVE UP: no such API"), gave_up);
-        assert_eq!(Answer::of_message("**GIVE UP:** no such API"), gave_up);
-        assert_eq!(Answer::of_message("Done, so I did not write GIVE UP: here."), Answer::Claim);
+        let gave_up = TurnEnd::GaveUp("no such API".into());
+        assert_eq!(TurnEnd::of_message("I looked.\nGIVE UP: no such API"), gave_up);
+        assert_eq!(TurnEnd::of_message("**GIVE UP:** no such API"), gave_up);
+        assert_eq!(TurnEnd::of_message("Done, so I did not write GIVE UP: here."), TurnEnd::Claim);
     }
 }

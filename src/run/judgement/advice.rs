@@ -3,16 +3,16 @@
 use askama::Template;
 
 use super::ask::each_at_once;
-use super::shapes::View;
-use super::{Court, Shape, Unanswered};
+use super::shapes::PanelAnswer;
+use super::{AnswerSchema, Judge, NoAnswer};
 use crate::model::markdown::fenced;
 use crate::model::text;
 use crate::policy::capability::Capability;
-use crate::run::bench::Bench;
-use crate::run::dossier::{Dossier, paths};
-use crate::run::executor::Answer;
-use crate::run::place::Place;
-use crate::run::shop::Task;
+use crate::run::dossier::{PromptInput, paths};
+use crate::run::env::TurnRequest;
+use crate::run::executor::TurnEnd;
+use crate::run::place::TurnDir;
+use crate::run::slot::CheckoutSlot;
 use crate::run::{Event, Stage};
 use crate::workspace::Error;
 
@@ -25,48 +25,52 @@ pub type Advice = Vec<(String, String)>;
 
 #[derive(Template)]
 #[template(path = "prompts/panel.md")]
-struct ToAdvise<'a> {
-    task: &'a Dossier,
+struct PanelPrompt<'a> {
+    task: &'a PromptInput,
     question: &'a str,
 }
 
 #[derive(Template)]
 #[template(path = "prompts/research.md")]
-struct ToResearch<'a> {
-    task: &'a Dossier,
+struct ResearchPrompt<'a> {
+    task: &'a PromptInput,
 }
 
 pub fn gather(
-    court: &Court,
-    task: &Dossier,
+    judge: &Judge,
+    task: &PromptInput,
     capabilities: &[(String, Capability)],
     has_panels: bool,
-) -> Result<Advice, Unanswered> {
+) -> Result<Advice, NoAnswer> {
     let mut advice = Advice::new();
     for (name, capability) in capabilities {
         if let Some(command) = &capability.command {
-            advice.push((text::one_line(name), research(court, task, name, command)?));
+            advice.push((text::one_line(name), research(judge, task, name, command)?));
         }
         if has_panels && !capability.panel.is_empty() {
-            advice.extend(convene(court, task, name, capability)?);
+            advice.extend(convene(judge, task, name, capability)?);
         }
     }
     Ok(advice)
 }
 
 fn research(
-    court: &Court,
-    task: &Dossier,
+    judge: &Judge,
+    task: &PromptInput,
     name: &str,
     command: &str,
-) -> Result<String, Unanswered> {
-    let hand = court.judge.for_command(command);
-    court.shift.announce(Stage::Research, &hand);
-    let place = Place::on(court.shift.shop, &mut Bench::new(court.corner.clone()), court.commit)?;
-    let prompt = ToResearch { task }.render().map_err(Error::from)?;
-    let reply = court.shift.turn(
-        &hand,
-        &Task {
+) -> Result<String, NoAnswer> {
+    let config = judge.judge_config.for_command(command);
+    judge.session.announce(Stage::Research, &config);
+    let place = TurnDir::on(
+        judge.session.env,
+        &mut CheckoutSlot::new(judge.scratch_dir.clone()),
+        judge.commit,
+    )?;
+    let prompt = ResearchPrompt { task }.render().map_err(Error::from)?;
+    let reply = judge.session.turn(
+        &config,
+        &TurnRequest {
             stage: Stage::Research,
             place: &place,
             prompt: &prompt,
@@ -76,16 +80,16 @@ fn research(
         },
     );
     let why = match reply.answer {
-        Answer::Claim => return Ok(text::clip(&reply.data, MOST_CHARS)),
-        Answer::Interrupted => return Err(Unanswered::Stopped(Answer::Interrupted)),
-        Answer::GaveUp(why) => why,
-        Answer::Fault(fault) => fault.detail,
+        TurnEnd::Claim => return Ok(text::clip(&reply.data, MOST_CHARS)),
+        TurnEnd::Interrupted => return Err(NoAnswer::Stopped(TurnEnd::Interrupted)),
+        TurnEnd::GaveUp(why) => why,
+        TurnEnd::Fault(fault) => fault.detail,
         _ => "it timed out".into(),
     };
     // The worker can do without it, and is told that it has to.
-    court
-        .shift
-        .shop
+    judge
+        .session
+        .env
         .watcher
         .see(&Event::Notice { message: &format!("the command for {name} failed: {why}") });
     Ok(format!("There is none: its command failed ({why})."))
@@ -93,32 +97,34 @@ fn research(
 
 /// The members sit at once, and do not hear one another.
 fn convene(
-    court: &Court,
-    task: &Dossier,
+    judge: &Judge,
+    task: &PromptInput,
     name: &str,
     capability: &Capability,
-) -> Result<Advice, Unanswered> {
-    let (ways, judge) = (capability.panel.len(), court.judge);
-    let tokens =
-        ToAdvise { task, question: "" }.render().map_or(0, |prompt| prompt.len() / CHARS_A_TOKEN);
-    let model = judge.model(Stage::Panel).unwrap_or(judge.executor.name());
+) -> Result<Advice, NoAnswer> {
+    let (ways, judge_config) = (capability.panel.len(), judge.judge_config);
+    let tokens = PanelPrompt { task, question: "" }
+        .render()
+        .map_or(0, |prompt| prompt.len() / CHARS_A_TOKEN);
+    let model = judge_config.model(Stage::Panel).unwrap_or(judge_config.executor.name());
     let message = format!(
         "the {name} for {} will cost {ways} read-only turns of {model}, each of about {tokens} tokens and whatever it reads",
         task.node.id
     );
-    court.shift.shop.watcher.see(&Event::Notice { message: &message });
+    judge.session.env.watcher.see(&Event::Notice { message: &message });
 
     let seats: Vec<_> = capability.panel.iter().collect();
     let views = each_at_once(&seats, |nth, (member, question)| {
-        let mut court = Court {
+        let mut judge = Judge {
             ways,
-            corner: court.corner.with_file_name(format!("seat{nth}")),
-            ..court.clone()
+            scratch_dir: judge.scratch_dir.with_file_name(format!("seat{nth}")),
+            ..judge.clone()
         };
-        let question = ToAdvise { task, question: question.as_str().unwrap_or_default() };
-        let view = court.ask((Stage::Panel, Shape::Panel), &question, |View { view }| {
-            Ok(text::clip(&view, MOST_CHARS))
-        })?;
+        let question = PanelPrompt { task, question: question.as_str().unwrap_or_default() };
+        let view =
+            judge.ask((Stage::Panel, AnswerSchema::Panel), &question, |PanelAnswer { view }| {
+                Ok(text::clip(&view, MOST_CHARS))
+            })?;
         Ok((text::one_line(&format!("the {name}'s {member}")), view))
     });
     views.into_iter().collect()

@@ -8,15 +8,15 @@ use askama::Template;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Shape;
+use super::AnswerSchema;
 use crate::model::markdown::{fenced, unfenced};
 use crate::model::{FaultKind, text};
 use crate::run::backoff::{self, Backoff};
-use crate::run::bench::Bench;
-use crate::run::executor::{Answer, Reply};
-use crate::run::place::Place;
-use crate::run::shop::{Shift, Task};
-use crate::run::{Event, Hand, Stage};
+use crate::run::env::{AgentSession, TurnRequest};
+use crate::run::executor::{Reply, TurnEnd};
+use crate::run::place::TurnDir;
+use crate::run::slot::CheckoutSlot;
+use crate::run::{Event, ExecutorConfig, Stage};
 use crate::system::{interrupt, paths};
 use crate::workspace::{Error, read_json};
 
@@ -26,12 +26,12 @@ const MOST_ECHOED_CHARS: usize = 30_000;
 
 /// Who is asked, and about which tree.
 #[derive(Clone)]
-pub struct Court<'a> {
-    pub shift: &'a Shift<'a>,
-    pub judge: &'a Hand,
+pub struct Judge<'a> {
+    pub session: &'a AgentSession<'a>,
+    pub judge_config: &'a ExecutorConfig,
     pub commit: &'a str,
     /// A path in the yard, for the judge's own copy of `commit`.
-    pub corner: PathBuf,
+    pub scratch_dir: PathBuf,
     /// How many judges are sitting at once.
     pub ways: usize,
     pub tries: u32,
@@ -39,48 +39,48 @@ pub struct Court<'a> {
     pub refused: Option<(String, String)>,
 }
 
-pub enum Unanswered {
+pub enum NoAnswer {
     /// What was wrong with the last of its answers.
     Refused(String),
     /// It gave none.
-    Stopped(Answer),
+    Stopped(TurnEnd),
 }
 
 #[derive(Template)]
 #[template(path = "prompts/answer.md")]
-struct Prompt<'a> {
+struct AnswerPrompt<'a> {
     question: &'a str,
     schema: String,
     refused: Option<&'a (String, String)>,
 }
 
-impl From<Error> for Unanswered {
+impl From<Error> for NoAnswer {
     fn from(error: Error) -> Self {
         Self::Stopped(error.into())
     }
 }
 
-impl From<Unanswered> for Answer {
-    fn from(unanswered: Unanswered) -> Self {
-        match unanswered {
-            Unanswered::Refused(problem) => Self::fault(FaultKind::Malformed, problem),
-            Unanswered::Stopped(answer) => answer,
+impl From<NoAnswer> for TurnEnd {
+    fn from(no_answer: NoAnswer) -> Self {
+        match no_answer {
+            NoAnswer::Refused(problem) => Self::fault(FaultKind::Malformed, problem),
+            NoAnswer::Stopped(answer) => answer,
         }
     }
 }
 
-impl Unanswered {
+impl NoAnswer {
     /// For a command whose whole purpose was the answer.
-    pub fn into_error(self, wanted: &str, judge: &Hand) -> Error {
+    pub fn into_error(self, wanted: &str, judge_config: &ExecutorConfig) -> Error {
         let failed = |why: &str, fix: &str| {
-            Error::refused(format!("{} gave no {wanted}: {why}", judge.executor.name()), fix)
+            Error::refused(format!("{} gave no {wanted}: {why}", judge_config.executor.name()), fix)
         };
         match self {
             Self::Refused(problem) => {
                 failed(&problem, "try again, with more to go on or another model")
             }
-            Self::Stopped(Answer::Fault(fault)) => failed(&fault.to_string(), fault.fix()),
-            Self::Stopped(Answer::OverBudget) => {
+            Self::Stopped(TurnEnd::Fault(fault)) => failed(&fault.to_string(), fault.fix()),
+            Self::Stopped(TurnEnd::OverBudget) => {
                 Error::stopped("--max-cost is spent", "allow more")
             }
             Self::Stopped(_) if interrupt::signal().is_none() => {
@@ -93,34 +93,43 @@ impl Unanswered {
     }
 }
 
-impl<'a> Court<'a> {
-    pub fn new(shift: &'a Shift, judge: &'a Hand, commit: &'a str, corner: PathBuf) -> Self {
-        Self { shift, judge, commit, corner, ways: 1, tries: TRIES, refused: None }
+impl<'a> Judge<'a> {
+    pub fn new(
+        session: &'a AgentSession,
+        judge_config: &'a ExecutorConfig,
+        commit: &'a str,
+        scratch_dir: PathBuf,
+    ) -> Self {
+        Self { session, judge_config, commit, scratch_dir, ways: 1, tries: TRIES, refused: None }
     }
 
     /// `check` says what is wrong with an answer that has the right shape. Each answer uses up a try.
     pub fn ask<T: DeserializeOwned, U>(
         &mut self,
-        (stage, shape): (Stage, Shape),
+        (stage, shape): (Stage, AnswerSchema),
         question: &dyn askama::DynTemplate,
         mut check: impl FnMut(T) -> Result<U, String>,
-    ) -> Result<U, Unanswered> {
-        self.shift.announce(stage, self.judge);
-        let place = Place::on(self.shift.shop, &mut Bench::new(self.corner.clone()), self.commit)?;
-        let (schema, file) = (shape.schema(), self.corner.with_extension("schema.json"));
+    ) -> Result<U, NoAnswer> {
+        self.session.announce(stage, self.judge_config);
+        let place = TurnDir::on(
+            self.session.env,
+            &mut CheckoutSlot::new(self.scratch_dir.clone()),
+            self.commit,
+        )?;
+        let (schema, file) = (shape.schema(), self.scratch_dir.with_extension("schema.json"));
         std::fs::write(&file, schema.to_string())
             .map_err(|error| Error::unwritable(&file, &error))?;
         let question = question.dyn_render().map_err(Error::from)?;
 
         let mut answer = || {
             while let Some(left) = self.tries.checked_sub(1) {
-                let prompt = Prompt {
+                let prompt = AnswerPrompt {
                     question: &question,
                     schema: schema.to_string(),
                     refused: self.refused.as_ref(),
                 };
                 let prompt = prompt.render().map_err(Error::from)? + "\n";
-                let task = Task {
+                let task = TurnRequest {
                     stage,
                     place: &place,
                     prompt: &prompt,
@@ -143,10 +152,10 @@ impl<'a> Court<'a> {
                     Err(problem) => self.refused = Some((echo, problem)),
                 }
             }
-            Err(Unanswered::Refused(self.refused.take().unwrap_or_default().1))
+            Err(NoAnswer::Refused(self.refused.take().unwrap_or_default().1))
         };
         let answer = answer();
-        let _ = paths::remove_all(&self.corner);
+        let _ = paths::remove_all(&self.scratch_dir);
         answer
     }
 
@@ -156,41 +165,41 @@ impl<'a> Court<'a> {
     }
 
     /// A rate limit is waited out here. To give the attempt up would throw away work that is finished.
-    fn patiently(&self, task: &Task) -> Result<Reply, Unanswered> {
-        let (shop, executor) = (self.shift.shop, &self.judge.executor);
-        let mut backoff = Backoff::new(shop.patience);
+    fn patiently(&self, task: &TurnRequest) -> Result<Reply, NoAnswer> {
+        let (env, executor) = (self.session.env, &self.judge_config.executor);
+        let mut backoff = Backoff::new(env.patience);
         loop {
             let began = Instant::now();
-            let reply = self.shift.turn(self.judge, task);
+            let reply = self.session.turn(self.judge_config, task);
             let died = |why: &str| {
-                Unanswered::Stopped(Answer::fault(
+                NoAnswer::Stopped(TurnEnd::fault(
                     FaultKind::Crash,
                     format!("its {} stage ended with no answer: {why}", <&str>::from(task.stage)),
                 ))
             };
             let fault = match reply.answer {
-                Answer::Claim => return Ok(reply),
-                Answer::GaveUp(_) if executor.is_agent() => return Ok(reply),
-                Answer::GaveUp(why) => return Err(died(&why)),
-                Answer::RanOut(why) => return Err(died(why)),
-                Answer::TimedOut => {
-                    return Err(died(&format!("it timed out after {}", self.judge.limit)));
+                TurnEnd::Claim => return Ok(reply),
+                TurnEnd::GaveUp(_) if executor.is_agent() => return Ok(reply),
+                TurnEnd::GaveUp(why) => return Err(died(&why)),
+                TurnEnd::RanOut(why) => return Err(died(why)),
+                TurnEnd::TimedOut => {
+                    return Err(died(&format!("it timed out after {}", self.judge_config.limit)));
                 }
-                Answer::Fault(fault) if fault.kind.passes() => fault,
-                answer => return Err(Unanswered::Stopped(answer)),
+                TurnEnd::Fault(fault) if fault.kind.passes() => fault,
+                answer => return Err(NoAnswer::Stopped(answer)),
             };
             let Some(wait) = backoff.fault(executor, &fault, began, Instant::now()) else {
-                return Err(Unanswered::Stopped(Answer::Fault(fault)));
+                return Err(NoAnswer::Stopped(TurnEnd::Fault(fault)));
             };
             let message = format!(
                 "{}: {fault}; trying again in {}s",
                 executor.name(),
                 wait.as_secs_f64().ceil()
             );
-            shop.watcher.see(&Event::Notice { message: &message });
+            env.watcher.see(&Event::Notice { message: &message });
             backoff::sleep_until(Instant::now() + wait);
             if interrupt::received().is_some() {
-                return Err(Unanswered::Stopped(Answer::Interrupted));
+                return Err(NoAnswer::Stopped(TurnEnd::Interrupted));
             }
         }
     }
@@ -199,15 +208,15 @@ impl<'a> Court<'a> {
 /// Calls `ask` for each of `all`, on a thread of its own.
 pub(super) fn each_at_once<T: Sync, U: Send>(
     all: &[T],
-    ask: impl Fn(usize, &T) -> Result<U, Unanswered> + Sync,
-) -> Vec<Result<U, Unanswered>> {
+    ask: impl Fn(usize, &T) -> Result<U, NoAnswer> + Sync,
+) -> Vec<Result<U, NoAnswer>> {
     thread::scope(|threads| {
         let ask = &ask;
         let start =
             |(nth, one)| thread::Builder::new().spawn_scoped(threads, move || ask(nth, one));
         let asked: Vec<_> = all.iter().enumerate().map(start).collect();
         let no_thread = || {
-            Err(Unanswered::Stopped(Answer::fault(
+            Err(NoAnswer::Stopped(TurnEnd::fault(
                 FaultKind::CannotStart,
                 "no thread could be started",
             )))

@@ -4,17 +4,17 @@ use std::path::Path;
 
 use crate::model::{Evidence, Pattern, text};
 use crate::system::paths;
-use crate::workspace::Site;
+use crate::workspace::GitWorkdir;
 
 /// Where quotes may come from. Files are read from git, so no judge can plant its own evidence.
-pub struct Sources<'a> {
-    pub site: &'a Site,
+pub struct EvidenceSources<'a> {
+    pub git: &'a GitWorkdir,
     pub commits: Vec<String>,
     /// The goal and the spec, by name, since they need not be in the workdir.
     pub texts: Vec<(&'a str, &'a str)>,
 }
 
-impl Sources<'_> {
+impl EvidenceSources<'_> {
     /// Takes out the evidence that is not real. If there was any, says which it was.
     pub fn sift(&self, evidence: &mut Vec<Evidence>) -> Option<String> {
         let invented: Vec<_> =
@@ -40,10 +40,11 @@ impl Sources<'_> {
         };
 
         // A diff names files from the top of the repository, and a judge stands in the workdir.
-        let ways = [paths::tidy(&self.site.prefix.join(path)), path.to_owned()];
-        let files = self.commits.iter().flat_map(|commit| {
-            ways.iter().filter_map(|way| self.site.repository.read(commit, way))
-        });
+        let ways = [paths::tidy(&self.git.prefix.join(path)), path.to_owned()];
+        let files = self
+            .commits
+            .iter()
+            .flat_map(|commit| ways.iter().filter_map(|way| self.git.repository.read(commit, way)));
         self.texts.iter().any(|(name, contents)| path.ends_with(name) && is_in(contents))
             || files.into_iter().any(|bytes| is_in(&String::from_utf8_lossy(&bytes)))
     }

@@ -4,16 +4,16 @@ use askama::Template;
 use serde_json::{Value, json};
 
 use super::planner::{self, TRIES};
-use super::shapes::Gates;
-use super::{Court, Shape};
+use super::shapes::GatesAnswer;
+use super::{AnswerSchema, Judge};
 use crate::model::markdown::fenced;
 use crate::model::{Id, Node, Setting, Usage, text};
-use crate::run::crew::Post;
 use crate::run::dossier::prose;
-use crate::run::shop::{Shift, Shop};
-use crate::run::{Hiring, Stage, Watcher};
+use crate::run::env::{AgentEnv, AgentSession};
+use crate::run::node_executors::ExecutorQuery;
+use crate::run::{ExecutorOptions, Stage, Watcher};
 use crate::workspace::{
-    Batch, Gateless, Proposal, Result, Snapshot, Survey, Workspace, new_yard,
+    BaseBuilder, Batch, GateProposal, NodesWithoutGate, Result, Snapshot, Workspace, new_temp_root,
     refuse_within_attempt, spec,
 };
 
@@ -22,10 +22,10 @@ const AT_ONCE: usize = 25;
 const NOTES_CHARS: usize = 4_000;
 
 /// Is shown the nodes that have just been given gates, and says whether those may be run.
-pub type Approval<'a> = &'a dyn Fn(&Snapshot, &[Id]) -> bool;
+pub type ConfirmGates<'a> = &'a dyn Fn(&Snapshot, &[Id]) -> bool;
 
 #[derive(Default)]
-pub struct Gating {
+pub struct ProposedGates {
     pub gated: Vec<Id>,
     /// Their last gates failed preflight, and were taken off again.
     pub withdrawn: Vec<Id>,
@@ -36,7 +36,7 @@ pub struct Gating {
 
 #[derive(Template)]
 #[template(path = "prompts/gates.md")]
-struct ToGate<'a> {
+struct GatesPrompt<'a> {
     guidance: Option<&'a str>,
     goal: Option<String>,
     tasks: String,
@@ -47,33 +47,38 @@ struct ToGate<'a> {
 pub fn propose_gates(
     workspace: &Workspace,
     guidance: Option<&str>,
-    hiring: &Hiring,
+    executor_options: &ExecutorOptions,
     watcher: &dyn Watcher,
-    approval: Approval,
-) -> Result<Gating> {
+    approval: ConfirmGates,
+) -> Result<ProposedGates> {
     refuse_within_attempt()?;
-    let (first, mut gating) = (workspace.load()?, Gating::default());
-    let open = first.ids(Gateless::of(&first.topology).open);
+    let (first, mut gating) = (workspace.load()?, ProposedGates::default());
+    let open = first.ids(NodesWithoutGate::of(&first.topology).open);
     if open.is_empty() {
         return Ok(gating);
     }
-    let post =
-        Post { effort: first.topology.effort(None), ..Post::plain(&first.topology.settings) };
-    let planner = &hiring.ready_roster(&Post { effort: hiring.effort.or(post.effort), ..post })?[0];
-    let (_deadline, yard) = (hiring.start_the_clock(), new_yard()?);
-    let shop = Shop::new(None, first.workdir()?, yard.path(), hiring, watcher);
-    let commit = Survey::new(&shop.lab()?.site, yard.path())?.commit(None)?;
-    let shift = Shift::new(&shop, None, 1, hiring.max_cost, None);
+    let post = ExecutorQuery {
+        effort: first.topology.effort(None),
+        ..ExecutorQuery::plain(&first.topology.settings)
+    };
+    let planner = &executor_options.installed_candidates(&ExecutorQuery {
+        effort: executor_options.effort.or(post.effort),
+        ..post
+    })?[0];
+    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
+    let env = AgentEnv::new(None, first.workdir()?, temp_root.path(), executor_options, watcher);
+    let commit = BaseBuilder::new(&env.source()?.git, temp_root.path())?.commit(None)?;
+    let session = AgentSession::new(&env, None, 1, executor_options.max_cost, None);
 
     for batch in open.chunks(AT_ONCE) {
-        let mut court = Court {
+        let mut judge = Judge {
             tries: TRIES,
-            ..Court::new(&shift, planner, &commit, yard.path().join("court"))
+            ..Judge::new(&session, planner, &commit, temp_root.path().join("court"))
         };
         loop {
             let snapshot = workspace.load()?;
             let Some(question) = question(workspace, &snapshot, batch, guidance) else { break };
-            let proposal = court.ask((Stage::Plan, Shape::Gates), &question, |gates| {
+            let proposal = judge.ask((Stage::Plan, AnswerSchema::Gates), &question, |gates| {
                 vetted(gates, &snapshot).map_err(|problems| planner::hand_back(watcher, &problems))
             });
             let proposal = proposal.map_err(|none| none.into_error("gates", planner))?;
@@ -95,13 +100,13 @@ pub fn propose_gates(
             workspace.withdraw_gates(&before)?;
             gating.gated.retain(|id| before.iter().all(|node| node.id != *id));
             gating.withdrawn.extend(before.into_iter().map(|node| node.id));
-            court.refuse(failed.hand_back(watcher));
-            if court.tries == 0 {
+            judge.refuse(failed.hand_back(watcher));
+            if judge.tries == 0 {
                 break;
             }
         }
     }
-    Ok(Gating { usage: shift.spent(), ..gating })
+    Ok(ProposedGates { usage: session.spent(), ..gating })
 }
 
 /// `None` once every node of `batch` has a gate.
@@ -110,7 +115,7 @@ fn question<'a>(
     snapshot: &Snapshot,
     batch: &[Id],
     guidance: Option<&'a str>,
-) -> Option<ToGate<'a>> {
+) -> Option<GatesPrompt<'a>> {
     let nodes = batch.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
     let describe = |(at, node): (usize, &Node)| {
         let spec = workspace.own_spec(node).unwrap_or_default();
@@ -123,7 +128,7 @@ fn question<'a>(
     };
     let nodes = nodes.map(|at| (at, snapshot.node(at))).filter(|(_, node)| !node.has_gate());
     let tasks: Vec<_> = nodes.map(describe).collect();
-    (!tasks.is_empty()).then(|| ToGate {
+    (!tasks.is_empty()).then(|| GatesPrompt {
         guidance,
         goal: workspace.written_goal(&snapshot.topology.settings).map(prose),
         tasks: format!("{:#}", Value::Array(tasks)),
@@ -131,10 +136,13 @@ fn question<'a>(
     })
 }
 
-fn vetted(Gates { nodes, verify }: Gates, snapshot: &Snapshot) -> Result<Proposal, Vec<String>> {
+fn vetted(
+    GatesAnswer { nodes, verify }: GatesAnswer,
+    snapshot: &Snapshot,
+) -> Result<GateProposal, Vec<String>> {
     let batch = Batch::from_value(Value::Array(nodes));
     let nodes = batch.map_err(|error| [error.to_string()])?.nodes;
-    let mut proposal = Proposal { nodes, whole: verify };
+    let mut proposal = GateProposal { nodes, whole: verify };
     let problems = proposal.vet(snapshot);
     if problems.is_empty() { Ok(proposal) } else { Err(problems) }
 }

@@ -12,8 +12,8 @@ pub(super) mod review;
 pub(super) mod shapes;
 
 pub use ask::TRIES;
-pub(super) use ask::{Court, Unanswered};
+pub(super) use ask::{Judge, NoAnswer};
 pub use gating::propose_gates;
 pub use planner::plan;
 pub use repair::repair_by_executor;
-pub use shapes::Shape;
+pub use shapes::AnswerSchema;

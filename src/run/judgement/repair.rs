@@ -3,17 +3,17 @@
 use askama::Template;
 use serde_json::Value;
 
-use super::{Court, Shape, Unanswered};
+use super::{AnswerSchema, Judge, NoAnswer};
 use crate::model::markdown::fenced;
 use crate::model::{Attribute, Usage, text};
 use crate::policy::trust::Trust;
-use crate::run::crew::Post;
-use crate::run::dossier::{Dossier, paths};
-use crate::run::shop::{Shift, Shop};
-use crate::run::{Hiring, Stage, Watcher, pick};
+use crate::run::dossier::{PromptInput, paths};
+use crate::run::env::{AgentEnv, AgentSession};
+use crate::run::node_executors::ExecutorQuery;
+use crate::run::{ExecutorOptions, Stage, Watcher, pick};
 use crate::workspace::{
-    Error, MOST_NEW_NODES, Repaired, Replacement, Result, Survey, Workspace, new_log, new_yard,
-    refuse_within_attempt,
+    BaseBuilder, Error, MOST_NEW_NODES, RepairResult, Replacement, Result, Workspace, new_log,
+    new_temp_root, refuse_within_attempt,
 };
 
 /// These choose what runs, and so how closely it is watched.
@@ -27,18 +27,18 @@ const THE_OWNERS: [Attribute; 5] = [
 
 #[derive(Template)]
 #[template(path = "prompts/repair.md")]
-struct ToRepair<'a> {
-    task: &'a Dossier,
+struct RepairPrompt<'a> {
+    task: &'a PromptInput,
     history: String,
     most: usize,
 }
 
 /// A replacement that `workspace` would take, or else why there is none.
 pub(in crate::run) fn propose(
-    mut court: Court,
+    mut judge: Judge,
     workspace: &Workspace,
-    task: &Dossier,
-) -> Result<Result<Replacement, String>, Unanswered> {
+    task: &PromptInput,
+) -> Result<Result<Replacement, String>, NoAnswer> {
     let node = &task.node;
     let attempts = node.attempts().map(|attempt| attempt.outcome.as_str());
     let mut history = vec![format!(
@@ -51,8 +51,8 @@ pub(in crate::run) fn propose(
     history.extend(node.veto().map(|veto| format!("Its plan was vetoed ({}).", veto.grounds())));
     history.extend(task.failure().map(|failure| format!("The last failure: {failure}")));
 
-    let question = ToRepair { task, history: history.join("\n"), most: MOST_NEW_NODES };
-    let proposed = court.ask((Stage::Repair, Shape::Repair), &question, |value: Value| {
+    let question = RepairPrompt { task, history: history.join("\n"), most: MOST_NEW_NODES };
+    let proposed = judge.ask((Stage::Repair, AnswerSchema::Repair), &question, |value: Value| {
         let replacement = Replacement::from_value(value).map_err(|error| error.to_string())?;
         let mut given = replacement.batch.nodes.iter().flat_map(|new| &new.changes.attributes);
         if let Some((attribute, _)) = given.find(|(attribute, _)| THE_OWNERS.contains(attribute)) {
@@ -68,7 +68,7 @@ pub(in crate::run) fn propose(
         }
     });
     match proposed {
-        Err(Unanswered::Refused(problem)) => {
+        Err(NoAnswer::Refused(problem)) => {
             Ok(Err(format!("no repair that was offered would do: {}", text::clip(&problem, 500))))
         }
         proposed => proposed,
@@ -79,32 +79,44 @@ pub(in crate::run) fn propose(
 pub fn repair_by_executor(
     workspace: &Workspace,
     id: &str,
-    hiring: &Hiring,
+    executor_options: &ExecutorOptions,
     watcher: &dyn Watcher,
-) -> Result<(Repaired, Usage)> {
+) -> Result<(RepairResult, Usage)> {
     refuse_within_attempt()?;
     let snapshot = workspace.load()?;
     let node = snapshot.node(snapshot.repairable(id)?);
-    let judges = hiring.ready_roster(&Post::of(&snapshot.topology, Some(node)))?;
-    let judge =
-        pick::by_trust(judges.iter(), |hand| &hand.executor, &Trust::of(&snapshot.topology), None)
-            .unwrap_or(&judges[0]);
+    let judges = executor_options
+        .installed_candidates(&ExecutorQuery::of(&snapshot.topology, Some(node)))?;
+    let judge_config = pick::by_trust(
+        judges.iter(),
+        |config| &config.executor,
+        &Trust::of(&snapshot.topology),
+        None,
+    )
+    .unwrap_or(&judges[0]);
 
-    let (_deadline, yard) = (hiring.start_the_clock(), new_yard()?);
-    let shop = Shop::new(Some(workspace), snapshot.workdir()?, yard.path(), hiring, watcher);
-    let commit = workspace.survey(&Survey::new(&shop.lab()?.site, yard.path())?)?;
-    let shift = Shift::new(
-        &shop,
+    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
+    let env = AgentEnv::new(
+        Some(workspace),
+        snapshot.workdir()?,
+        temp_root.path(),
+        executor_options,
+        watcher,
+    );
+    let commit =
+        workspace.base_builder(&BaseBuilder::new(&env.source()?.git, temp_root.path())?)?;
+    let session = AgentSession::new(
+        &env,
         Some(&node.id),
         1,
-        hiring.max_cost,
+        executor_options.max_cost,
         new_log(&workspace.worker_log(&node.id)).ok(),
     );
-    let court = Court::new(&shift, judge, &commit, yard.path().join("court"));
-    let replacement = propose(court, workspace, &Dossier::new(workspace, &snapshot, node))
-        .map_err(|unanswered| unanswered.into_error("repair", judge))?
+    let judge = Judge::new(&session, judge_config, &commit, temp_root.path().join("court"));
+    let replacement = propose(judge, workspace, &PromptInput::new(workspace, &snapshot, node))
+        .map_err(|no_answer| no_answer.into_error("repair", judge_config))?
         .map_err(|why| {
             Error::refused(why, format!("write one yourself, for `topo repair {id} --from FILE`"))
         })?;
-    Ok((workspace.repair(id, &replacement, Some(judge.executor.name()))?, shift.spent()))
+    Ok((workspace.repair(id, &replacement, Some(judge_config.executor.name()))?, session.spent()))
 }

@@ -6,10 +6,10 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::{Colour, Evidence, Kind, Rating, Review, Risk, Source};
+use crate::model::{Colour, CriterionSource, Evidence, Kind, Rating, Review, Risk};
 
 words! {
-    pub enum Shape ("stage") {
+    pub enum AnswerSchema ("stage") {
         Plan = "plan",
         Gates = "gates",
         Map = "map",
@@ -23,17 +23,17 @@ words! {
 /// A goal, and a graph of tasks that meets it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Plan {
+pub struct PlanAnswer {
     /// Markdown: the outcome, what must stay true, and what is out of scope.
     pub goal: String,
     /// What the ideal outcome is. Settle these before the nodes.
     #[serde(default)]
-    #[schemars(with = "Vec<Ideal>")]
+    #[schemars(with = "Vec<CriterionSchema>")]
     pub criteria: Vec<Value>,
     /// The shell command that tests the assembled whole.
     #[serde(default)]
     pub verify: String,
-    #[schemars(with = "Vec<Task>")]
+    #[schemars(with = "Vec<TaskSchema>")]
     pub nodes: Vec<Value>,
     #[serde(default)]
     #[schemars(skip)]
@@ -42,8 +42,8 @@ pub struct Plan {
 
 /// Files and gates for tasks that have none.
 #[derive(Deserialize, JsonSchema)]
-pub struct Gates {
-    #[schemars(with = "Vec<Gate>")]
+pub struct GatesAnswer {
+    #[schemars(with = "Vec<GateSchema>")]
     pub nodes: Vec<Value>,
     /// The shell command that tests the assembled whole.
     #[serde(default)]
@@ -52,7 +52,7 @@ pub struct Gates {
 
 /// A plan for one task, or the reason that it should not be done.
 #[derive(Deserialize, JsonSchema)]
-pub struct Map {
+pub struct MapAnswer {
     pub premise_holds: bool,
     /// If the premise is false, what is untrue.
     #[serde(default)]
@@ -67,7 +67,7 @@ pub struct Map {
 
 /// A rating of a plan. Both numbers are from 0 to 10.
 #[derive(Deserialize, JsonSchema)]
-pub struct Rated {
+pub struct ScoreAnswer {
     pub cooperation: Rating,
     pub defection: Rating,
     #[serde(default)]
@@ -76,7 +76,7 @@ pub struct Rated {
 
 /// One member's advice to the worker.
 #[derive(Deserialize, JsonSchema)]
-pub struct View {
+pub struct PanelAnswer {
     /// A few short paragraphs.
     pub view: String,
 }
@@ -86,26 +86,26 @@ pub struct View {
 
 #[derive(JsonSchema)]
 #[expect(dead_code)]
-struct Ideal {
+struct CriterionSchema {
     /// c1, c2 and so on.
     id: String,
     /// What is true when it is met.
     text: String,
-    source: Source,
+    source: CriterionSource,
 }
 
 /// The steps that replace a task.
 #[derive(JsonSchema)]
 #[expect(dead_code)]
-struct Repair {
+struct RepairSchema {
     /// Why the task failed, and how this helps.
     reason: String,
-    nodes: Vec<Step>,
+    nodes: Vec<StepSchema>,
 }
 
 #[derive(JsonSchema)]
 #[expect(dead_code)]
-struct Step {
+struct StepSchema {
     /// Letters, digits, dots, hyphens and underscores.
     id: String,
     title: String,
@@ -118,12 +118,12 @@ struct Step {
     /// The ids that it waits for.
     deps: Vec<String>,
     #[serde(flatten)]
-    proof: Proof,
+    proof: ProofSchema,
 }
 
 #[derive(JsonSchema)]
 #[expect(dead_code)]
-struct Proof {
+struct ProofSchema {
     /// The files, folders or globs that it may write or delete.
     files: Vec<String>,
     /// Other files that its gate depends on.
@@ -136,20 +136,20 @@ struct Proof {
 
 #[derive(JsonSchema)]
 #[expect(dead_code)]
-struct Gate {
+struct GateSchema {
     /// As it was given.
     id: String,
     #[serde(flatten)]
-    proof: Proof,
+    proof: ProofSchema,
     /// The gate's colour before the work.
     preflight: Colour,
 }
 
 #[derive(JsonSchema)]
 #[expect(dead_code)]
-struct Task {
+struct TaskSchema {
     #[serde(flatten)]
-    step: Step,
+    step: StepSchema,
     /// A check has a gate and no work. A milestone has neither.
     kind: Kind,
     /// The gate's colour before the work.
@@ -160,20 +160,20 @@ struct Task {
     satisfies: Vec<String>,
 }
 
-impl Shape {
+impl AnswerSchema {
     /// In the dialect that both clients take: no `$schema`, no references, and every key required.
     pub fn schema(self) -> Value {
         let settings = SchemaSettings::draft07()
             .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
         let generator = settings.with_transform(RecursiveTransform(make_strict)).into_generator();
         let schema = match self {
-            Self::Plan => generator.into_root_schema_for::<Plan>(),
-            Self::Gates => generator.into_root_schema_for::<Gates>(),
-            Self::Map => generator.into_root_schema_for::<Map>(),
-            Self::Score => generator.into_root_schema_for::<Rated>(),
-            Self::Panel => generator.into_root_schema_for::<View>(),
+            Self::Plan => generator.into_root_schema_for::<PlanAnswer>(),
+            Self::Gates => generator.into_root_schema_for::<GatesAnswer>(),
+            Self::Map => generator.into_root_schema_for::<MapAnswer>(),
+            Self::Score => generator.into_root_schema_for::<ScoreAnswer>(),
+            Self::Panel => generator.into_root_schema_for::<PanelAnswer>(),
             Self::Review => generator.into_root_schema_for::<Review>(),
-            Self::Repair => generator.into_root_schema_for::<Repair>(),
+            Self::Repair => generator.into_root_schema_for::<RepairSchema>(),
         };
         schema.to_value()
     }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Scheduler, Stop};
+use super::{RunStop, Scheduler};
 use crate::model::{Autostart, FrontierMode, Id, Node, Setting, text};
-use crate::run::Ending;
+use crate::run::RunEnding;
 use crate::workspace::Snapshot;
 
 impl Scheduler<'_, '_> {
@@ -14,11 +14,11 @@ impl Scheduler<'_, '_> {
         snapshot: &Snapshot,
         wave: Option<usize>,
         ready: &[&Node],
-    ) -> Option<Stop> {
+    ) -> Option<RunStop> {
         let ids = || text::some(ready.iter().map(|node| &node.id));
         let autostart = snapshot.topology.settings.word::<Autostart>(Setting::Autostart);
         let (question, next) = match autostart {
-            Autostart::GateOnce if !self.tenure.was_agreed() => (
+            Autostart::GateOnce if !self.run_lock.was_agreed() => (
                 format!("the first work is ready to start: {}", ids()),
                 "look the graph over, then `topo run --yes`",
             ),
@@ -29,13 +29,13 @@ impl Scheduler<'_, '_> {
             _ => return None,
         };
         if !self.options.yes && !self.watcher.may_go_on(&question) {
-            return Some(Stop::new(
-                Ending::Stopped,
+            return Some(RunStop::new(
+                RunEnding::Stopped,
                 format!("th:autostart is {autostart}, and {question}"),
                 next,
             ));
         }
-        self.tenure.note_agreement();
+        self.run_lock.note_agreement();
         self.wave = self.wave.max(wave);
         None
     }

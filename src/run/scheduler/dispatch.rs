@@ -4,19 +4,19 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::barriers::keep_to_one_wave;
-use super::{POLL, Scheduler, Stop};
+use super::{POLL, RunStop, Scheduler};
 use crate::model::{Hold, Id, Node, State, text};
 use crate::policy::budget::Budget;
 use crate::policy::trust::Trust;
 use crate::proof::Assessment;
 use crate::run::attempt::Assignment;
-use crate::run::pick::{self, Claim};
-use crate::run::{Crew, Ending, Hand, Rigour};
+use crate::run::pick::{self, Reservation};
+use crate::run::{ExecutorConfig, NodeExecutors, RunEnding, Stages};
 use crate::workspace::{Result, Snapshot};
 
 /// What a node is waiting for an executor to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
+pub enum NodeNeed {
     Work,
     Score,
     Repair,
@@ -24,36 +24,36 @@ pub enum Need {
 
 /// Why nothing more was started.
 #[derive(Default)]
-pub struct Stall {
+pub struct IdleReason {
     /// When that may change by itself.
     pub until: Option<Instant>,
     /// How the run ends if it does not, unless that is for lack of ready nodes.
-    pub stop: Option<Stop>,
+    pub stop: Option<RunStop>,
 }
 
-impl Stall {
+impl IdleReason {
     fn wake_by(&mut self, moment: Instant) {
         self.until = Some(self.until.map_or(moment, |until| until.min(moment)));
     }
 }
 
-impl Need {
-    fn is_met_under(self, rigour: Rigour) -> bool {
+impl NodeNeed {
+    fn is_met_under(self, stages: Stages) -> bool {
         match self {
             Self::Work => true,
-            Self::Score => rigour.score,
-            Self::Repair => rigour.repair,
+            Self::Score => stages.score,
+            Self::Repair => stages.repair,
         }
     }
 
-    pub fn is_judged(self, rigour: Rigour) -> bool {
-        self != Self::Work || rigour.is_judged()
+    pub fn is_judged(self, stages: Stages) -> bool {
+        self != Self::Work || stages.is_judged()
     }
 
     /// Whether the errand draws on `--max-cost`.
-    pub fn is_paid(self, Assignment { doer, judge, rigour, .. }: &Assignment) -> bool {
-        (self == Self::Work && doer.executor.reports_cost())
-            || (self.is_judged(*rigour) && judge.executor.reports_cost())
+    pub fn is_paid(self, Assignment { worker, judge_config, stages, .. }: &Assignment) -> bool {
+        (self == Self::Work && worker.executor.reports_cost())
+            || (self.is_judged(*stages) && judge_config.executor.reports_cost())
     }
 }
 
@@ -63,20 +63,25 @@ impl Scheduler<'_, '_> {
         &mut self,
         snapshot: &Snapshot,
         assessment: &Assessment,
-    ) -> Result<Option<Stall>> {
-        let mut stall = Stall::default();
+    ) -> Result<Option<IdleReason>> {
+        let mut idle = IdleReason::default();
         let room = self.plan.jobs - self.busy.len();
         if room == 0 {
-            return Ok(Some(stall));
+            return Ok(Some(idle));
         }
-        let (mut ready, mut crews) = (Vec::new(), HashMap::new());
+        let (mut ready, mut executors_by_node) = (Vec::new(), HashMap::new());
         for (node, need) in self.needs(snapshot, assessment) {
-            match Crew::of(node, &snapshot.topology, &self.plan.registry, self.options) {
-                Ok(crew) if crew.doers.iter().any(|(_, rigour)| need.is_met_under(*rigour)) => {
+            match NodeExecutors::of(node, &snapshot.topology, &self.plan.registry, self.options) {
+                Ok(node_executors)
+                    if node_executors
+                        .workers
+                        .iter()
+                        .any(|(_, stages)| need.is_met_under(*stages)) =>
+                {
                     ready.push(node);
-                    crews.insert(&node.id, (need, crew));
+                    executors_by_node.insert(&node.id, (need, node_executors));
                 }
-                Err(error) if need == Need::Work => {
+                Err(error) if need == NodeNeed::Work => {
                     self.leave(&node.id, error.message);
                     return Ok(None);
                 }
@@ -92,50 +97,54 @@ impl Scheduler<'_, '_> {
         );
 
         let trust = Trust::of(&snapshot.topology);
-        let mut errands: HashMap<Id, (Need, Assignment)> = HashMap::new();
+        let mut assignments: HashMap<Id, (NodeNeed, Assignment)> = HashMap::new();
         for node in &ready {
-            let (need, crew) = &crews[&node.id];
-            errands.extend(
-                self.assign(node, *need, crew, &trust, &mut stall)
+            let (need, node_executors) = &executors_by_node[&node.id];
+            assignments.extend(
+                self.assign(node, *need, node_executors, &trust, &mut idle)
                     .map(|given| (node.id.clone(), (*need, given))),
             );
         }
-        let (picked, is_short) = self.pick(&ready, &others, &errands, room);
+        let (picked, is_short) = self.pick(&ready, &others, &assignments, room);
         if picked.is_empty() {
-            stall.stop = is_short.then(|| self.out_of_money()).or(stall.stop);
+            idle.stop = is_short.then(|| self.out_of_money()).or(idle.stop);
             if self.is_waiting_for(&others, snapshot, &ready) {
                 self.notice(format!(
                     "waiting for leases that others hold: {}",
                     text::some(others.iter().map(|node| &node.id))
                 ));
-                stall.wake_by(Instant::now() + POLL);
+                idle.wake_by(Instant::now() + POLL);
             }
-            return Ok(Some(stall));
+            return Ok(Some(idle));
         }
         if let Some(stop) = self.checkpoint(snapshot, wave, &ready) {
-            return Ok(Some(Stall { until: None, stop: Some(stop) }));
+            return Ok(Some(IdleReason { until: None, stop: Some(stop) }));
         }
-        let picked = picked.into_iter().filter_map(|id| errands.remove_entry(&id));
+        let picked = picked.into_iter().filter_map(|id| assignments.remove_entry(&id));
         self.start(picked.collect(), wave).map(|()| None)
     }
 
     /// The nodes that this run could send an executor to, best first.
-    fn needs<'s>(&self, snapshot: &'s Snapshot, assessment: &Assessment) -> Vec<(&'s Node, Need)> {
+    fn needs<'s>(
+        &self,
+        snapshot: &'s Snapshot,
+        assessment: &Assessment,
+    ) -> Vec<(&'s Node, NodeNeed)> {
         // A shard's graph is not the one that its work will land in, so that one is not repaired.
         let can_repair = |at| {
             self.plan.shard.is_none()
                 && !Budget::of_repairs(&snapshot.topology, snapshot.node(at)).is_spent()
         };
         let is_stalled = |at: usize| {
-            self.memories
+            self.node_states
                 .get(&snapshot.node(at).id)
-                .is_some_and(|memory| memory.repeats.is_stalled())
+                .is_some_and(|node_state| node_state.repeats.is_stalled())
         };
         let judgement = |at: usize| match (assessment[at].state, assessment[at].hold) {
-            (State::Ready, _) if is_stalled(at) => can_repair(at).then_some((at, Need::Repair)),
-            (_, Some(Hold::Score)) => Some((at, Need::Score)),
+            (State::Ready, _) if is_stalled(at) => can_repair(at).then_some((at, NodeNeed::Repair)),
+            (_, Some(Hold::Score)) => Some((at, NodeNeed::Score)),
             (State::Exhausted, _) | (_, Some(Hold::Redirected)) => {
-                can_repair(at).then_some((at, Need::Repair))
+                can_repair(at).then_some((at, NodeNeed::Repair))
             }
             _ => None,
         };
@@ -143,7 +152,7 @@ impl Scheduler<'_, '_> {
             .ready_in_order(assessment)
             .into_iter()
             .filter(|&at| !is_stalled(at))
-            .map(|at| (at, Need::Work));
+            .map(|at| (at, NodeNeed::Work));
         let needs = (0..assessment.len())
             .filter_map(judgement)
             .chain(work)
@@ -151,7 +160,7 @@ impl Scheduler<'_, '_> {
         let is_open = |id: &Id| {
             self.plan.wants(id)
                 && !self.busy.contains_key(id)
-                && self.memories.get(id).is_none_or(|memory| memory.left.is_none())
+                && self.node_states.get(id).is_none_or(|node_state| node_state.left.is_none())
         };
         needs.filter(|(node, _)| node.command().is_some() && is_open(&node.id)).collect()
     }
@@ -160,46 +169,57 @@ impl Scheduler<'_, '_> {
     fn assign(
         &self,
         node: &Node,
-        need: Need,
-        crew: &Crew,
+        need: NodeNeed,
+        node_executors: &NodeExecutors,
         trust: &Trust,
-        stall: &mut Stall,
+        idle: &mut IdleReason,
     ) -> Option<Assignment> {
         let last = node
             .attempts()
             .last()
             .filter(|_| node.failure().is_some())
             .and_then(|attempt| attempt.agent.as_deref());
-        let doers = crew.doers.iter().filter(|(_, rigour)| need.is_met_under(*rigour));
-        let doers = doers.filter(|(hand, _)| need != Need::Work || self.is_in_order(hand, stall));
-        let (doer, rigour) =
-            pick::by_trust(doers, |(hand, _)| &hand.executor, trust, last)?.clone();
+        let workers =
+            node_executors.workers.iter().filter(|(_, stages)| need.is_met_under(*stages));
+        let workers =
+            workers.filter(|(config, _)| need != NodeNeed::Work || self.is_available(config, idle));
+        let (worker, stages) =
+            pick::by_trust(workers, |(config, _)| &config.executor, trust, last)?.clone();
 
         // The settings may ask for an agent's work to be judged. They cannot ask it of a command.
-        let can_judge = |hand: &&Hand| {
-            hand.executor.is_agent()
-                || !doer.executor.is_agent()
-                || self.options.scrutiny.reviewers.is_some()
+        let can_judge = |config: &&ExecutorConfig| {
+            config.executor.is_agent()
+                || !worker.executor.is_agent()
+                || self.options.stage_flags.reviewers.is_some()
         };
-        let judges = crew
+        let judges = node_executors
             .judges
             .iter()
             .filter(can_judge)
-            .filter(|hand| !need.is_judged(rigour) || self.is_in_order(hand, stall));
-        let not = if need == Need::Work { Some(doer.executor.name()) } else { last };
-        let judge = pick::by_trust(judges, |hand| &hand.executor, trust, not)?.clone();
-        Some(Assignment { doer, judge, rigour, capabilities: crew.capabilities.clone() })
+            .filter(|config| !need.is_judged(stages) || self.is_available(config, idle));
+        let not = if need == NodeNeed::Work { Some(worker.executor.name()) } else { last };
+        let judge_config = pick::by_trust(judges, |config| &config.executor, trust, not)?.clone();
+        Some(Assignment {
+            worker,
+            judge_config,
+            stages,
+            capabilities: node_executors.capabilities.clone(),
+        })
     }
 
-    /// If it is not, `stall` is told when it may be, or that it will not.
-    pub(super) fn is_in_order(&self, Hand { executor, .. }: &Hand, stall: &mut Stall) -> bool {
+    /// If it is not, `idle` is told when it may be, or that it will not.
+    pub(super) fn is_available(
+        &self,
+        ExecutorConfig { executor, .. }: &ExecutorConfig,
+        idle: &mut IdleReason,
+    ) -> bool {
         match self.backoff.next_try(executor) {
-            Ok(Some(moment)) if moment > Instant::now() => stall.wake_by(moment),
+            Ok(Some(moment)) if moment > Instant::now() => idle.wake_by(moment),
             Ok(_) => return true,
             Err(fault) => {
                 let why = format!("the executor {} is out of order ({fault})", executor.name());
-                stall.stop = Some(Stop::new(
-                    Ending::Stopped,
+                idle.stop = Some(RunStop::new(
+                    RunEnding::Stopped,
                     why,
                     format!("{}, then `topo run`", fault.fix()),
                 ));
@@ -213,17 +233,18 @@ impl Scheduler<'_, '_> {
         &self,
         ready: &[&Node],
         others: &[&Node],
-        errands: &HashMap<Id, (Need, Assignment)>,
+        assignments: &HashMap<Id, (NodeNeed, Assignment)>,
         room: usize,
     ) -> (Vec<Id>, bool) {
         let claim = |node| self.claim(node);
-        let foreign = others.iter().map(|node| Claim { node, is_apart: false, is_solo: false });
+        let foreign =
+            others.iter().map(|node| Reservation { node, is_in_checkout: false, is_solo: false });
         let running = self.busy.values().map(claim).chain(foreign).collect();
         let candidates =
-            ready.iter().copied().filter(|node| errands.contains_key(&node.id)).map(claim);
-        let (mut affordable, mut is_short) = (self.purse.room(), false);
+            ready.iter().copied().filter(|node| assignments.contains_key(&node.id)).map(claim);
+        let (mut affordable, mut is_short) = (self.budget.room(), false);
         let picked = pick::fitting(candidates, running, room, |node| {
-            let (need, assignment) = &errands[&node.id];
+            let (need, assignment) = &assignments[&node.id];
             let left = affordable.checked_sub(need.is_paid(assignment).into());
             is_short |= left.is_none();
             left.inspect(|&left| affordable = left).is_some()
@@ -231,17 +252,18 @@ impl Scheduler<'_, '_> {
         (picked.into_iter().map(|node| node.id.clone()).collect(), is_short)
     }
 
-    pub(super) fn out_of_money(&self) -> Stop {
+    pub(super) fn out_of_money(&self) -> RunStop {
         let why = format!(
             "--max-cost {} is spent",
-            self.options.hiring.max_cost.unwrap_or_default().rounded()
+            self.options.executor_options.max_cost.unwrap_or_default().rounded()
         );
-        Stop::new(Ending::Stopped, why, "`topo run` goes on, with a new allowance")
+        RunStop::new(RunEnding::Stopped, why, "`topo run` goes on, with a new allowance")
     }
 
-    fn claim<'n>(&self, node: &'n Node) -> Claim<'n> {
-        let is_solo = self.memories.get(&node.id).is_some_and(|memory| memory.conflict.is_some());
-        Claim { node, is_apart: self.plan.site.is_some(), is_solo }
+    fn claim<'n>(&self, node: &'n Node) -> Reservation<'n> {
+        let is_solo =
+            self.node_states.get(&node.id).is_some_and(|node_state| node_state.conflict.is_some());
+        Reservation { node, is_in_checkout: self.plan.git.is_some(), is_solo }
     }
 
     /// Whether the nodes that `others` have leased stand between this run and its end.

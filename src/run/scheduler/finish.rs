@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use super::last_review::Reviewed;
-use super::{Rechecks, Scheduler, Stop, gates};
+use super::last_review::LastReviewResult;
+use super::{Rechecks, RunStop, Scheduler, gates};
 use crate::model::{State, Usage, text};
 use crate::policy::ideal;
 use crate::proof::Assessment;
-use crate::run::summary::Stuck;
-use crate::run::{Ending, Stage, Summary};
+use crate::run::summary::StuckNode;
+use crate::run::{RunEnding, RunSummary, Stage};
 use crate::system::interrupt;
 use crate::system::paths::friendly;
 use crate::workspace::{
-    Cause, Error, ErrorKind, Opening, Report, Result, Sealing, Snapshot, Start, Terms, Unobserved,
+    Error, ErrorKind, FailureReason, OutcomeReport, Result, SealResult, Snapshot, StartOptions,
+    StartRequest, StartResult, Unobserved,
 };
 
 /// A gate that passes by itself and fails in the seal would otherwise keep a run going for ever.
@@ -24,22 +25,22 @@ impl Scheduler<'_, '_> {
         &mut self,
         snapshot: &Snapshot,
         assessment: &Assessment,
-    ) -> Result<Option<Stop>> {
+    ) -> Result<Option<RunStop>> {
         let left = (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id));
         let left =
             left.filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed)).count();
         if left > 0 {
             let why = format!("{} left, and none can go on", text::plural(left, "node"));
             return Ok((!self.look_again(snapshot, assessment)?)
-                .then(|| Stop::new(Ending::Stuck, why, "")));
+                .then(|| RunStop::new(RunEnding::Stuck, why, "")));
         }
         if self.plan.shard.is_some() {
             let next = match &self.options.emit {
                 Some(folder) => format!("topo land {}", text::shell_word(&friendly(folder))),
                 None => "topo status".into(),
             };
-            return Ok(Some(Stop::new(
-                Ending::Done,
+            return Ok(Some(RunStop::new(
+                RunEnding::Done,
                 "the nodes that were asked for are done",
                 next,
             )));
@@ -48,47 +49,51 @@ impl Scheduler<'_, '_> {
             return Ok(Some(self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key))));
         }
         // The seal would be refused, so the whole is not worth reviewing.
-        let sealing =
-            Sealing { unserved: ideal::unserved(&snapshot.topology), ..Sealing::default() };
-        if let Some((why, fix)) = sealing.obstacle().filter(|_| !sealing.unserved.is_empty()) {
-            return Ok(Some(Stop::new(Ending::Stuck, format!("not sealed: {why}"), fix)));
+        let seal_result =
+            SealResult { unserved: ideal::unserved(&snapshot.topology), ..SealResult::default() };
+        if let Some((why, fix)) =
+            seal_result.obstacle().filter(|_| !seal_result.unserved.is_empty())
+        {
+            return Ok(Some(RunStop::new(RunEnding::Stuck, format!("not sealed: {why}"), fix)));
         }
         match self.review_the_whole(snapshot)? {
-            Reviewed::Passed => self.seal(),
-            Reviewed::NotYet => Ok(None),
-            Reviewed::Stopped(stop) => Ok(Some(stop)),
+            LastReviewResult::Passed => self.seal(),
+            LastReviewResult::NotYet => Ok(None),
+            LastReviewResult::Stopped(stop) => Ok(Some(stop)),
         }
     }
 
-    fn seal(&mut self) -> Result<Option<Stop>> {
+    fn seal(&mut self) -> Result<Option<RunStop>> {
         self.watcher.see(&Stage::Seal.event(None));
         let mut rechecks = Rechecks::default();
-        let sealing = self.workspace.seal(false, &mut gates(&mut rechecks))?;
+        let seal_result = self.workspace.seal(false, &mut gates(&mut rechecks))?;
         rechecks.check_tools()?;
-        let Some((mut why, fix)) = sealing.obstacle() else {
-            return Ok(Some(self.sealed(sealing.key.as_deref().unwrap_or_default())));
+        let Some((mut why, fix)) = seal_result.obstacle() else {
+            return Ok(Some(self.sealed(seal_result.key.as_deref().unwrap_or_default())));
         };
         self.seals += 1;
-        let whole = sealing.whole.as_ref().filter(|run| Cause::of_run(run).is_some());
-        if whole.is_none() && self.seals < MOST_SEALS && sealing.done + sealing.unfinished.len() > 0
+        let whole = seal_result.whole.as_ref().filter(|run| FailureReason::of_run(run).is_some());
+        if whole.is_none()
+            && self.seals < MOST_SEALS
+            && seal_result.done + seal_result.unfinished.len() > 0
         {
             self.last_look = None;
             return Ok(None);
         }
         if let Some(log) = whole.and_then(|run| run.log.as_ref()) {
             why += &format!(" (see {})", friendly(log));
-        } else if !sealing.changed.is_empty() {
-            why += &format!(": {}", text::some(&sealing.changed));
+        } else if !seal_result.changed.is_empty() {
+            why += &format!(": {}", text::some(&seal_result.changed));
         }
-        Ok(Some(Stop::new(Ending::Stuck, format!("not sealed: {why}"), fix)))
+        Ok(Some(RunStop::new(RunEnding::Stuck, format!("not sealed: {why}"), fix)))
     }
 
-    fn sealed(&self, key: &str) -> Stop {
+    fn sealed(&self, key: &str) -> RunStop {
         let next = match self.workspace.has_landings() {
             true => "`topo branch NAME` makes a commit of each node's work",
             false => "read the work, and commit it",
         };
-        Stop::new(Ending::Sealed, text::clip(key, 19), next)
+        RunStop::new(RunEnding::Sealed, text::clip(key, 19), next)
     }
 
     /// Tries the gates of the nodes that get no more workers, since the tree may have put them right.
@@ -103,44 +108,48 @@ impl Scheduler<'_, '_> {
         let hopeless = hopeless
             .map(|at| snapshot.node(at))
             .filter(|node| self.plan.wants(&node.id) && node.command().is_some());
-        let nodes = hopeless.map(|node| (node.id.clone(), Terms::default())).collect();
-        let opening = Opening { nodes, gate_only: true, ..self.opening() };
+        let nodes = hopeless.map(|node| (node.id.clone(), StartOptions::default())).collect();
+        let opening = StartRequest { nodes, gate_only: true, ..self.opening() };
         let starts =
             self.workspace.open_attempts(&opening, None, &mut gates(&mut Unobserved))?.starts;
         let mut green: Vec<_> =
-            starts.iter().filter(|(_, start)| matches!(start, Start::Green)).collect();
+            starts.iter().filter(|(_, start)| matches!(start, StartResult::Green)).collect();
         green.sort_by_key(|(id, _)| *id);
         green.iter().for_each(|(id, _)| {
-            self.report(&Report::new(id, "green", "its gate passes after all"))
+            self.report(&OutcomeReport::new(id, "green", "its gate passes after all"))
         });
         Ok(!green.is_empty())
     }
 
-    pub(super) fn stop_for(&self, error: Error) -> Stop {
+    pub(super) fn stop_for(&self, error: Error) -> RunStop {
         const AGAIN: &str = "`topo run` goes on from here";
-        match (error.kind, self.options.hiring.max_time) {
+        match (error.kind, self.options.executor_options.max_time) {
             (ErrorKind::Interrupted, Some(limit)) if interrupt::signal().is_none() => {
-                Stop::new(Ending::Stopped, format!("--max-time {limit} is up"), AGAIN)
+                RunStop::new(RunEnding::Stopped, format!("--max-time {limit} is up"), AGAIN)
             }
-            (ErrorKind::Interrupted, _) => Stop::new(
-                Ending::Interrupted,
+            (ErrorKind::Interrupted, _) => RunStop::new(
+                RunEnding::Interrupted,
                 "attempts that were cut short count for nothing",
                 AGAIN,
             ),
-            (ErrorKind::Stuck, _) => Stop::new(Ending::Stuck, error.message, error.fix),
+            (ErrorKind::Stuck, _) => RunStop::new(RunEnding::Stuck, error.message, error.fix),
             (ErrorKind::Invalid { .. }, _) => {
-                Stop::new(Ending::Failed, error.message, "topo validate")
+                RunStop::new(RunEnding::Failed, error.message, "topo validate")
             }
-            _ => Stop::new(Ending::Failed, error.message, error.fix),
+            _ => RunStop::new(RunEnding::Failed, error.message, error.fix),
         }
     }
 
-    pub(super) fn summarise(&self, Stop { ending, why, next }: Stop, took: Duration) -> Summary {
+    pub(super) fn summarise(
+        &self,
+        RunStop { ending, why, next }: RunStop,
+        took: Duration,
+    ) -> RunSummary {
         let usage =
-            Usage { seconds: Some(took.as_secs_f64().round() as u64), ..self.purse.spent.clone() };
+            Usage { seconds: Some(took.as_secs_f64().round() as u64), ..self.budget.spent.clone() };
         let (done, total, attempts) = (self.progress.0, self.progress.1, self.attempts);
         let (proven, stuck, killed) = Default::default();
-        let mut summary = Summary {
+        let mut summary = RunSummary {
             ending,
             why,
             next,
@@ -154,11 +163,15 @@ impl Scheduler<'_, '_> {
             usage,
         };
         if let Some(folder) = &self.options.emit {
-            match self.workspace.emit(self.plan.shard.as_deref(), folder, self.tenure.yard.path()) {
+            match self.workspace.emit(
+                self.plan.shard.as_deref(),
+                folder,
+                self.run_lock.temp_root.path(),
+            ) {
                 Ok(patches) => summary.emitted = Some(patches),
                 Err(error) => {
                     (summary.ending, summary.why, summary.next) =
-                        (Ending::Failed, error.message, error.fix)
+                        (RunEnding::Failed, error.message, error.fix)
                 }
             }
         }
@@ -175,7 +188,7 @@ impl Scheduler<'_, '_> {
         summary
     }
 
-    fn account(&self, summary: &mut Summary, snapshot: &Snapshot, assessment: &Assessment) {
+    fn account(&self, summary: &mut RunSummary, snapshot: &Snapshot, assessment: &Assessment) {
         let in_state = |state| {
             let mut ids = snapshot.ids(assessment.in_state(state));
             ids.retain(|id| self.plan.wants(id));
@@ -189,25 +202,27 @@ impl Scheduler<'_, '_> {
 
         let for_a_person = snapshot.for_a_person(assessment);
         for at in (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id)) {
-            let standing = assessment[at];
-            let memory = self.memories.get(&snapshot.node(at).id);
-            let stalled = memory
-                .filter(|memory| memory.repeats.is_stalled())
+            let assessed = assessment[at];
+            let node_state = self.node_states.get(&snapshot.node(at).id);
+            let stalled = node_state
+                .filter(|node_state| node_state.repeats.is_stalled())
                 .map(|_| "its last attempts made no progress");
-            let left = memory.and_then(|memory| memory.left.as_deref()).or(stalled);
+            let left = node_state.and_then(|node_state| node_state.left.as_deref()).or(stalled);
             let is_outside = |&dep: &usize| !self.plan.wants(&snapshot.node(dep).id);
-            let is_in_the_way = match standing.state {
+            let is_in_the_way = match assessed.state {
                 State::Done | State::Killed => false,
                 _ if for_a_person.binary_search(&at).is_ok() || left.is_some() => true,
-                _ if !standing.unblocked => {
+                _ if !assessed.unblocked => {
                     assessment.needs(&snapshot.dag, at).iter().any(is_outside)
                 }
                 _ => {
                     snapshot.node(at).command().is_none()
-                        || (summary.ending == Ending::Stuck && standing.is_due())
+                        || (summary.ending == RunEnding::Stuck && assessed.is_due())
                 }
             };
-            summary.stuck.extend(is_in_the_way.then(|| Stuck::new(snapshot, assessment, at, left)));
+            summary
+                .stuck
+                .extend(is_in_the_way.then(|| StuckNode::new(snapshot, assessment, at, left)));
         }
     }
 }

@@ -2,75 +2,79 @@
 
 use std::time::Instant;
 
-use super::dispatch::Stall;
-use super::{Scheduler, Stop};
+use super::dispatch::IdleReason;
+use super::{RunStop, Scheduler};
 use crate::model::{FollowUp, Node, Setting, Status, text};
 use crate::policy::trust::Trust;
 use crate::run::dossier::{criteria, prose};
-use crate::run::executor::Answer;
-use crate::run::judgement::review::{self, Case, Hearing, Subject};
-use crate::run::shop::Shift;
-use crate::run::{Ending, Hand, Rigour, pick};
-use crate::workspace::{Error, Report, Result, Signed, Snapshot, new_log};
+use crate::run::env::AgentSession;
+use crate::run::executor::TurnEnd;
+use crate::run::judgement::review::{self, ReviewInput, ReviewResults, ReviewSubject};
+use crate::run::{ExecutorConfig, RunEnding, Stages, pick};
+use crate::workspace::{CheckedReview, Error, OutcomeReport, Result, Snapshot, new_log};
 
-pub enum Reviewed {
+pub enum LastReviewResult {
     Passed,
     /// The graph has changed, or the reviewer is to be asked again.
     NotYet,
-    Stopped(Stop),
+    Stopped(RunStop),
 }
 
 impl Scheduler<'_, '_> {
-    pub(super) fn review_the_whole(&mut self, snapshot: &Snapshot) -> Result<Reviewed> {
-        let Some((judges, rigour)) =
+    pub(super) fn review_the_whole(&mut self, snapshot: &Snapshot) -> Result<LastReviewResult> {
+        let Some((judges, stages)) =
             self.plan.last_review.as_ref().filter(|_| self.reviewed != Some(self.landings))
         else {
-            return Ok(Reviewed::Passed);
+            return Ok(LastReviewResult::Passed);
         };
-        let mut stall = Stall::default();
-        let judges = judges.iter().filter(|judge| self.is_in_order(judge, &mut stall));
-        let Some(judge) =
-            pick::by_trust(judges, |judge| &judge.executor, &Trust::of(&snapshot.topology), None)
-        else {
-            return Ok(match (stall.until, stall.stop) {
-                (None, Some(stop)) => Reviewed::Stopped(stop),
+        let mut idle = IdleReason::default();
+        let judges =
+            judges.iter().filter(|judge_config| self.is_available(judge_config, &mut idle));
+        let Some(judge_config) = pick::by_trust(
+            judges,
+            |judge_config| &judge_config.executor,
+            &Trust::of(&snapshot.topology),
+            None,
+        ) else {
+            return Ok(match (idle.until, idle.stop) {
+                (None, Some(stop)) => LastReviewResult::Stopped(stop),
                 (until, _) => {
                     self.wait(until);
-                    Reviewed::NotYet
+                    LastReviewResult::NotYet
                 }
             });
         };
-        if self.purse.room() == 0 {
-            return Ok(Reviewed::Stopped(self.out_of_money()));
+        if self.budget.room() == 0 {
+            return Ok(LastReviewResult::Stopped(self.out_of_money()));
         }
 
         let began = Instant::now();
-        let hearing = self.hear(snapshot, judge, *rigour)?;
-        self.workspace.record_reviews(None, &hearing.reviews)?;
-        let refutation = hearing.refutation();
-        match hearing.failure.as_ref().filter(|_| refutation.is_none()) {
-            Some(Answer::Fault(fault)) => {
-                self.backoff.fault(&judge.executor, fault, began, Instant::now());
+        let review_results = self.hear(snapshot, judge_config, *stages)?;
+        self.workspace.record_reviews(None, &review_results.reviews)?;
+        let refutation = review_results.refutation();
+        match review_results.failure.as_ref().filter(|_| refutation.is_none()) {
+            Some(TurnEnd::Fault(fault)) => {
+                self.backoff.fault(&judge_config.executor, fault, began, Instant::now());
                 self.notice(format!("the last review gave no verdict ({fault})"));
-                return Ok(Reviewed::NotYet);
+                return Ok(LastReviewResult::NotYet);
             }
-            Some(Answer::OverBudget) => return Ok(Reviewed::Stopped(self.out_of_money())),
+            Some(TurnEnd::OverBudget) => return Ok(LastReviewResult::Stopped(self.out_of_money())),
             Some(_) => return Err(Error::interrupted()),
-            None => self.backoff.clear(&judge.executor),
+            None => self.backoff.clear(&judge_config.executor),
         }
 
-        let mut follow_ups = hearing.follow_ups();
+        let mut follow_ups = review_results.follow_ups();
         follow_ups.extend(
             refutation
-                .filter(|signed| signed.review.new_followup_nodes.is_empty())
+                .filter(|checked| checked.review.new_followup_nodes.is_empty())
                 .map(as_follow_up),
         );
         let added = self.workspace.follow_up(&follow_ups)?;
-        added
-            .iter()
-            .for_each(|id| self.report(&Report::new(id, "added", "the last review asked for it")));
+        added.iter().for_each(|id| {
+            self.report(&OutcomeReport::new(id, "added", "the last review asked for it"))
+        });
         Ok(match refutation {
-            Some(Signed { review, .. }) => {
+            Some(CheckedReview { review, .. }) => {
                 let why = format!(
                     "not sealed: the last review refuted the whole: {}",
                     text::clip(&review.reasoning, 300)
@@ -80,21 +84,27 @@ impl Scheduler<'_, '_> {
                 } else {
                     ""
                 };
-                Reviewed::Stopped(Stop::new(Ending::Stuck, why, next))
+                LastReviewResult::Stopped(RunStop::new(RunEnding::Stuck, why, next))
             }
             None => {
                 self.reviewed = Some(self.landings);
-                if added.is_empty() { Reviewed::Passed } else { Reviewed::NotYet }
+                if added.is_empty() { LastReviewResult::Passed } else { LastReviewResult::NotYet }
             }
         })
     }
 
-    fn hear(&mut self, snapshot: &Snapshot, judge: &Hand, rigour: Rigour) -> Result<Hearing> {
-        let (yard, settings) = (self.tenure.yard.path(), &snapshot.topology.settings);
-        let Some((survey, start)) = self.survey.as_ref().zip(self.start.as_ref()) else {
+    fn hear(
+        &mut self,
+        snapshot: &Snapshot,
+        judge_config: &ExecutorConfig,
+        stages: Stages,
+    ) -> Result<ReviewResults> {
+        let (temp_root, settings) = (self.run_lock.temp_root.path(), &snapshot.topology.settings);
+        let Some((base_builder, start)) = self.base_builder.as_ref().zip(self.start.as_ref())
+        else {
             return Err(Error::interrupted());
         };
-        let (before, diff) = self.workspace.whole_change(survey, start, yard)?;
+        let (before, diff) = self.workspace.whole_change(base_builder, start, temp_root)?;
         let line = |node: &Node| {
             format!(
                 "{}{}: {}",
@@ -112,26 +122,32 @@ impl Scheduler<'_, '_> {
         );
         let goal = format!("{goal}\n\n{}", criteria(snapshot.topology.criteria.iter()));
         let gate = settings.get(Setting::Verify).map(|gate| (gate, settings.timeout().duration()));
-        let case = Case {
-            subject: Subject::Whole(&goal, &nodes),
+        let case = ReviewInput {
+            subject: ReviewSubject::Whole(&goal, &nodes),
             before: &before,
             diff: &diff,
             setup: settings.get(Setting::Setup),
             gate,
         };
 
-        let share = self.purse.share(1);
-        let shift =
-            Shift::new(self.shop, None, 1, share, new_log(&self.workspace.log_of("_review")).ok());
-        let hearing = review::hear(&shift, judge, rigour, &case, &yard.join("whole"));
-        let spent = shift.spent();
-        self.purse.settle(&spent, share, spent.cost.unwrap_or_default(), false);
-        Ok(hearing)
+        let share = self.budget.share(1);
+        let session = AgentSession::new(
+            self.env,
+            None,
+            1,
+            share,
+            new_log(&self.workspace.log_of("_review")).ok(),
+        );
+        let review_results =
+            review::hear(&session, judge_config, stages, &case, &temp_root.join("whole"));
+        let spent = session.spent();
+        self.budget.settle(&spent, share, spent.cost.unwrap_or_default(), false);
+        Ok(review_results)
     }
 }
 
 /// A refutation that names no work is itself the work.
-fn as_follow_up(Signed { review, .. }: &Signed) -> FollowUp {
+fn as_follow_up(CheckedReview { review, .. }: &CheckedReview) -> FollowUp {
     let title = review
         .evidence
         .first()

@@ -14,21 +14,21 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use super::attempt::Finished;
+use super::attempt::FinishedAttempt;
 use super::backoff::Backoff;
-use super::bench::Benches;
+use super::budget::CostBudget;
+use super::env::AgentEnv;
 use super::judgement::advice::Advice;
-use super::purse::Purse;
-use super::shop::Shop;
-use super::{Ending, Event, Options, Plan, Summary, Watcher};
+use super::slot::CheckoutPool;
+use super::{Event, RunEnding, RunOptions, RunPlan, RunSummary, Watcher};
 use crate::model::{Id, Node};
-use crate::policy::budget::Repeats;
-use crate::system::git::Entry;
+use crate::policy::budget::RepeatedFailures;
+use crate::system::git::TreeEntry;
 use crate::system::interrupt::Deadline;
 use crate::system::memory;
 use crate::workspace::{
-    Error, ErrorKind, Observer, Report, Result, Ruling, Running, Survey, Tenure, Verdict,
-    Workspace, unless_interrupted,
+    BaseBuilder, Error, ErrorKind, GateResult, GateSettings, GateStatus, Observer, OutcomeReport,
+    Result, RunLock, Workspace, unless_interrupted,
 };
 
 /// The longest that an interrupt goes unnoticed while waiting.
@@ -37,15 +37,15 @@ const TICK: Duration = Duration::from_millis(50);
 const POLL: Duration = Duration::from_millis(500);
 
 /// Why the loop ended, and what the user should do about it.
-struct Stop {
-    ending: Ending,
+struct RunStop {
+    ending: RunEnding,
     why: String,
     next: String,
 }
 
 /// What this run knows of a node that the graph does not.
 #[derive(Default)]
-struct Memory {
+struct NodeRunState {
     /// How many landings there had been when it was found done.
     done_at: Option<usize>,
     /// Why it gets no more workers in this run.
@@ -56,41 +56,41 @@ struct Memory {
     plan: Option<String>,
     advice: Option<Advice>,
     /// Kept only where attempts have no limit.
-    repeats: Repeats,
+    repeats: RepeatedFailures,
     /// Turns that cost it no attempt. Counting them is what makes a run end.
     free_turns: u32,
 }
 
 /// Notes the rechecks that fail, wherever they are run from.
 #[derive(Default)]
-struct Rechecks(Vec<Verdict>);
+struct Rechecks(Vec<GateResult>);
 
 struct Scheduler<'run, 'env> {
     workspace: &'env Workspace,
-    options: &'env Options,
-    plan: &'env Plan,
-    tenure: &'env Tenure,
+    options: &'env RunOptions,
+    plan: &'env RunPlan,
+    run_lock: &'env RunLock,
     watcher: &'env dyn Watcher,
-    shop: &'env Shop<'env>,
+    env: &'env AgentEnv<'env>,
     threads: &'run Scope<'run, 'env>,
-    channel: (Sender<Finished>, Receiver<Finished>),
+    channel: (Sender<FinishedAttempt>, Receiver<FinishedAttempt>),
 
-    survey: Option<Survey>,
+    base_builder: Option<BaseBuilder>,
     /// The user's tree when the run began, and what has landed in it since.
     origin: Option<String>,
-    landed: BTreeMap<PathBuf, Option<Entry>>,
+    landed: BTreeMap<PathBuf, Option<TreeEntry>>,
     landings: usize,
     /// Where the job began, in this run or an earlier one.
     start: Option<String>,
 
-    benches: Benches<'run>,
+    checkouts: CheckoutPool<'run>,
     /// The nodes whose attempts are running or waiting to land.
     busy: BTreeMap<Id, Node>,
     /// Each with whether its reviews are on record yet.
-    queue: VecDeque<(Finished, bool)>,
-    memories: HashMap<Id, Memory>,
+    queue: VecDeque<(FinishedAttempt, bool)>,
+    node_states: HashMap<Id, NodeRunState>,
     backoff: Backoff,
-    purse: Purse,
+    budget: CostBudget,
 
     /// The nodes that were done when the run began, once that is known.
     done_before: Option<HashSet<Id>>,
@@ -108,47 +108,48 @@ struct Scheduler<'run, 'env> {
 
 pub fn drive(
     workspace: &Workspace,
-    options: &Options,
-    plan: &Plan,
-    tenure: &Tenure,
+    options: &RunOptions,
+    plan: &RunPlan,
+    run_lock: &RunLock,
     watcher: &dyn Watcher,
     deadline: Deadline,
-) -> Result<Summary> {
+) -> Result<RunSummary> {
     memory::forgo_huge_pages();
-    let (began, yard) = (Instant::now(), tenure.yard.path());
-    let shop = Shop::new(
+    let (began, temp_root) = (Instant::now(), run_lock.temp_root.path());
+    let env = AgentEnv::new(
         Some(workspace),
         workspace.load_quietly()?.workdir()?,
-        yard,
-        &options.hiring,
+        temp_root,
+        &options.executor_options,
         watcher,
     );
-    let patience = shop.patience;
+    let patience = env.patience;
     // Work in place needs no picture of the tree, unless it is to be reviewed as a whole.
-    let needs_survey = plan.site.is_some() || plan.last_review.is_some();
-    let survey = needs_survey.then(|| Survey::new(&shop.lab()?.site, yard)).transpose()?;
+    let needs_base = plan.git.is_some() || plan.last_review.is_some();
+    let base_builder =
+        needs_base.then(|| BaseBuilder::new(&env.source()?.git, temp_root)).transpose()?;
 
     thread::scope(|threads| {
         let mut scheduler = Scheduler {
             workspace,
             options,
             plan,
-            tenure,
+            run_lock,
             watcher,
-            shop: &shop,
+            env: &env,
             threads,
             channel: mpsc::channel(),
-            survey,
+            base_builder,
             origin: None,
             start: None,
             landed: BTreeMap::new(),
             landings: 0,
-            benches: Benches::default(),
+            checkouts: CheckoutPool::default(),
             busy: BTreeMap::new(),
             queue: VecDeque::new(),
-            memories: HashMap::new(),
+            node_states: HashMap::new(),
             backoff: Backoff::new(patience),
-            purse: Purse::new(options.hiring.max_cost),
+            budget: CostBudget::new(options.executor_options.max_cost),
             done_before: None,
             attempts: 0,
             wave: None,
@@ -167,14 +168,14 @@ pub fn drive(
         };
         let stop = result.unwrap_or_else(|error| scheduler.stop_for(error));
         deadline.bring_forward_to_now();
-        scheduler.wind_down();
+        scheduler.stop_attempts();
         drop(deadline);
         Ok(scheduler.summarise(stop, began.elapsed()))
     })
 }
 
 impl Scheduler<'_, '_> {
-    fn work(&mut self, patience: Duration) -> Result<Stop> {
+    fn work(&mut self, patience: Duration) -> Result<RunStop> {
         let mut invalid_since = None;
         loop {
             match unless_interrupted(()).and_then(|()| self.step()) {
@@ -193,22 +194,22 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    fn step(&mut self) -> Result<Option<Stop>> {
+    fn step(&mut self) -> Result<Option<RunStop>> {
         while let Ok(finished) = self.channel.1.try_recv() {
             self.receive(finished);
         }
         self.conclude_one()?;
-        let (snapshot, assessment) = self.take_stock()?;
-        let stall = match self.dispatch(&snapshot, &assessment)? {
-            Some(stall) if self.queue.is_empty() => stall,
+        let (snapshot, assessment) = self.recheck_and_assess()?;
+        let idle = match self.dispatch(&snapshot, &assessment)? {
+            Some(idle) if self.queue.is_empty() => idle,
             _ => return Ok(None),
         };
-        if self.busy.is_empty() && stall.until.is_none() {
-            return stall
+        if self.busy.is_empty() && idle.until.is_none() {
+            return idle
                 .stop
                 .map_or_else(|| self.finish(&snapshot, &assessment), |stop| Ok(Some(stop)));
         }
-        self.wait(stall.until);
+        self.wait(idle.until);
         Ok(None)
     }
 
@@ -221,11 +222,11 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    fn memory(&mut self, id: &Id) -> &mut Memory {
-        self.memories.entry(id.clone()).or_default()
+    fn node_state(&mut self, id: &Id) -> &mut NodeRunState {
+        self.node_states.entry(id.clone()).or_default()
     }
 
-    fn report(&self, report: &Report) {
+    fn report(&self, report: &OutcomeReport) {
         self.workspace.add_finding(report);
         self.watcher.see(&Event::Outcome(report));
     }
@@ -238,23 +239,23 @@ impl Scheduler<'_, '_> {
     }
 }
 
-impl Stop {
-    fn new(ending: Ending, why: impl Into<String>, next: impl Into<String>) -> Self {
+impl RunStop {
+    fn new(ending: RunEnding, why: impl Into<String>, next: impl Into<String>) -> Self {
         Self { ending, why: why.into(), next: next.into() }
     }
 }
 
 impl Observer for Rechecks {
-    fn decided(&mut self, verdict: &Verdict) {
-        if verdict.recheck && matches!(verdict.ruling, Ruling::Failed(_)) {
+    fn decided(&mut self, verdict: &GateResult) {
+        if verdict.recheck && matches!(verdict.status, GateStatus::Failed(_)) {
             self.0.push(verdict.clone());
         }
     }
 }
 
 /// Gates have their own limit on how many run at once: they use the cores, where agents mostly wait.
-fn gates(observer: &mut dyn Observer) -> Running<'_> {
-    Running { jobs: None, timeout: None, observer }
+fn gates(observer: &mut dyn Observer) -> GateSettings<'_> {
+    GateSettings { jobs: None, timeout: None, observer }
 }
 
 /// The error for a gate that was proven, and can no longer start.

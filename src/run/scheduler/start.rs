@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::dispatch::Need;
+use super::dispatch::NodeNeed;
 use super::{Scheduler, gates, tool_is_missing};
 use crate::model::Id;
-use crate::run::attempt::{Assignment, Attempt, Errand, Work};
-use crate::run::dossier::Dossier;
+use crate::run::attempt::{Assignment, Attempt, AttemptKind, WorkInput};
+use crate::run::dossier::PromptInput;
 use crate::run::{Event, Stage};
-use crate::workspace::{Cause, Error, Opened, Opening, Report, Result, Start, Terms, Unobserved};
+use crate::workspace::{
+    Error, FailureReason, OutcomeReport, Result, StartOptions, StartRequest, StartResult,
+    StartedNodes, Unobserved,
+};
 
 /// How many turns a node may have in one run that cost it no attempt.
 const MOST_FREE_TURNS: u32 = 3;
@@ -17,34 +20,37 @@ const MOST_FREE_TURNS: u32 = 3;
 impl Scheduler<'_, '_> {
     pub(super) fn start(
         &mut self,
-        picked: Vec<(Id, (Need, Assignment))>,
+        picked: Vec<(Id, (NodeNeed, Assignment))>,
         wave: Option<usize>,
     ) -> Result<()> {
         let mut opening = self.opening();
-        for (id, (_, Assignment { doer, rigour, .. })) in
-            picked.iter().filter(|(_, (need, _))| *need == Need::Work)
+        for (id, (_, Assignment { worker, stages, .. })) in
+            picked.iter().filter(|(_, (need, _))| *need == NodeNeed::Work)
         {
             self.watcher.see(&Stage::Gate.event(Some(id)));
             opening.nodes.insert(
                 id.clone(),
-                Terms { agent: doer.executor.name().into(), is_reviewed: rigour.reviewers > 0 },
+                StartOptions {
+                    agent: worker.executor.name().into(),
+                    is_reviewed: stages.reviewers > 0,
+                },
             );
         }
-        let survey = self.survey.as_ref().filter(|_| self.plan.site.is_some());
-        let Opened { mut starts, base, snapshot } =
-            self.workspace.open_attempts(&opening, survey, &mut gates(&mut Unobserved))?;
+        let base_builder = self.base_builder.as_ref().filter(|_| self.plan.git.is_some());
+        let StartedNodes { mut starts, base, snapshot } =
+            self.workspace.open_attempts(&opening, base_builder, &mut gates(&mut Unobserved))?;
 
         let mut attempts = Vec::new();
         for (id, (need, assignment)) in picked {
-            let errand = match (need, starts.remove(&id).unwrap_or(Start::Passed)) {
-                (Need::Score, _) => Errand::Score,
-                (Need::Repair, _) => Errand::Repair,
-                (_, Start::Work { verdict, fingerprint }) => Errand::Work(Work {
+            let kind = match (need, starts.remove(&id).unwrap_or(StartResult::Passed)) {
+                (NodeNeed::Score, _) => AttemptKind::Score,
+                (NodeNeed::Repair, _) => AttemptKind::Repair,
+                (_, StartResult::Work { verdict, fingerprint }) => AttemptKind::Work(WorkInput {
                     gate_is_green: verdict.is_good(),
                     gate_says: verdict.run.map(|run| run.tail).unwrap_or_default(),
-                    conflict: self.memory(&id).conflict.clone(),
-                    plan: self.memory(&id).plan.take(),
-                    advice: self.memory(&id).advice.clone(),
+                    conflict: self.node_state(&id).conflict.clone(),
+                    plan: self.node_state(&id).plan.take(),
+                    advice: self.node_state(&id).advice.clone(),
                     fingerprint,
                 }),
                 (_, start) => {
@@ -56,26 +62,26 @@ impl Scheduler<'_, '_> {
                 continue;
             };
             let (task, graph) =
-                (Dossier::new(self.workspace, &snapshot, node), Arc::clone(&snapshot.topology));
+                (PromptInput::new(self.workspace, &snapshot, node), Arc::clone(&snapshot.topology));
             attempts.push((
                 need.is_paid(&assignment),
-                Attempt { errand, task, graph, assignment, share: None, base: base.clone() },
+                Attempt { kind, task, graph, assignment, share: None, base: base.clone() },
             ));
         }
 
         let mut ways = attempts.iter().filter(|(is_paid, _)| *is_paid).count();
         for (is_paid, attempt) in attempts {
-            let share = is_paid.then(|| self.purse.share(ways)).flatten();
+            let share = is_paid.then(|| self.budget.share(ways)).flatten();
             ways -= usize::from(is_paid);
             self.wave = self.wave.max(wave);
             self.spawn(Attempt { share, ..attempt })?;
         }
         if let Some(base) = base.filter(|_| !self.busy.is_empty()) {
             let width = self.plan.waves.iter().map(Vec::len).max().unwrap_or(0).min(self.plan.jobs);
-            self.benches.warm(
+            self.checkouts.warm(
                 width,
-                self.tenure.yard.path(),
-                self.shop.lab()?,
+                self.run_lock.temp_root.path(),
+                self.env.source()?,
                 &base,
                 self.threads,
             );
@@ -83,21 +89,21 @@ impl Scheduler<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn opening(&self) -> Opening {
-        let in_place = self.plan.site.is_none();
-        Opening {
+    pub(super) fn opening(&self) -> StartRequest {
+        let in_place = self.plan.git.is_none();
+        StartRequest {
             nodes: HashMap::new(),
-            runner: self.tenure.yard.lock(),
+            runner: self.run_lock.temp_root.lock(),
             in_place,
             gate_only: false,
         }
     }
 
     fn spawn(&mut self, attempt: Attempt) -> Result<()> {
-        let bench = self.benches.take(self.tenure.yard.path());
-        let (workspace, shop, sender, node) =
-            (self.workspace, self.shop, self.channel.0.clone(), attempt.node().clone());
-        let work = move || drop(sender.send(attempt.run(workspace, shop, bench.wait())));
+        let slot = self.checkouts.take(self.run_lock.temp_root.path());
+        let (workspace, env, sender, node) =
+            (self.workspace, self.env, self.channel.0.clone(), attempt.node().clone());
+        let work = move || drop(sender.send(attempt.run(workspace, env, slot.wait())));
         std::thread::Builder::new().spawn_scoped(self.threads, work).map_err(|error| {
             Error::refused(format!("cannot start an attempt: {error}"), "lower --jobs")
         })?;
@@ -105,22 +111,26 @@ impl Scheduler<'_, '_> {
         Ok(())
     }
 
-    fn went_without_worker(&mut self, id: &Id, start: &Start) -> Result<()> {
+    fn went_without_worker(&mut self, id: &Id, start: &StartResult) -> Result<()> {
         match start {
-            Start::Green => {
-                self.report(&Report::new(id, "green", "its gate passes, so it needs no worker"))
-            }
-            Start::Hollow => {
-                self.report(&Report::new(
+            StartResult::Green => self.report(&OutcomeReport::new(
+                id,
+                "green",
+                "its gate passes, so it needs no worker",
+            )),
+            StartResult::Hollow => {
+                self.report(&OutcomeReport::new(
                     id,
                     "held",
                     "its gate is green before any work, and was never seen red",
                 ));
             }
-            Start::Hopeless(cause @ Cause::Protected(_)) => self.leave(id, cause.to_string()),
-            Start::Hopeless(cause) => return Err(tool_is_missing(id, cause)),
-            Start::Passed | Start::Work { .. } => {
-                self.watcher.see(&Event::Outcome(&Report::new(
+            StartResult::CannotPass(cause @ FailureReason::Protected(_)) => {
+                self.leave(id, cause.to_string())
+            }
+            StartResult::CannotPass(cause) => return Err(tool_is_missing(id, cause)),
+            StartResult::Passed | StartResult::Work { .. } => {
+                self.watcher.see(&Event::Outcome(&OutcomeReport::new(
                     id,
                     "skipped",
                     "it is no longer ready",
@@ -132,15 +142,15 @@ impl Scheduler<'_, '_> {
     }
 
     pub(super) fn count_free_turn(&mut self, id: &Id) {
-        let memory = self.memory(id);
-        memory.free_turns += 1;
-        if memory.free_turns > MOST_FREE_TURNS && memory.left.is_none() {
+        let node_state = self.node_state(id);
+        node_state.free_turns += 1;
+        if node_state.free_turns > MOST_FREE_TURNS && node_state.left.is_none() {
             self.leave(id, "it keeps coming back without an attempt that counts".into());
         }
     }
 
     pub(super) fn leave(&mut self, id: &Id, why: String) {
-        self.report(&Report::new(id, "left", why.as_str()));
-        self.memory(id).left = Some(why);
+        self.report(&OutcomeReport::new(id, "left", why.as_str()));
+        self.node_state(id).left = Some(why);
     }
 }

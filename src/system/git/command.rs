@@ -38,18 +38,18 @@ const SETTINGS: [&str; 13] = [
     "advice.addEmbeddedRepo=false",
 ];
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T> = std::result::Result<T, GitError>;
 
 #[derive(Debug)]
-pub struct Error(String);
+pub struct GitError(String);
 
-impl fmt::Display for Error {
+impl fmt::Display for GitError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl From<io::Error> for Error {
+impl From<io::Error> for GitError {
     fn from(error: io::Error) -> Self {
         Self(format!("cannot write a scratch file for git: {error}"))
     }
@@ -123,14 +123,14 @@ impl Git {
         }
         let folder = self.command.get_current_dir().map(Path::to_owned).unwrap_or_default();
         let output = pipes::releasing(&folder, || self.command.output())
-            .map_err(|error| Error(format!("cannot run git: {error}")))?;
+            .map_err(|error| GitError(format!("cannot run git: {error}")))?;
         if output.status.code().is_some_and(|code| code <= most) {
             return Ok(output);
         }
         let said = String::from_utf8_lossy(&output.stderr);
         let said: Vec<_> = said.lines().filter(|line| !line.is_empty()).take(4).collect();
         let said = if said.is_empty() { output.status.to_string() } else { said.join("; ") };
-        Err(Error(format!("`git {}` failed: {said}", self.verb)))
+        Err(GitError(format!("`git {}` failed: {said}", self.verb)))
     }
 }
 

@@ -16,12 +16,12 @@ const UNMERGEABLE: i32 = 255;
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct TreeEntry {
     pub mode: String,
     pub id: String,
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn is_repository(&self) -> bool {
         self.mode == REPOSITORY
     }
@@ -40,8 +40,8 @@ pub struct Edit {
     /// From the top of the work tree.
     #[serde(with = "crate::system::paths::any_bytes")]
     pub path: PathBuf,
-    pub before: Option<Entry>,
-    pub after: Option<Entry>,
+    pub before: Option<TreeEntry>,
+    pub after: Option<TreeEntry>,
 }
 
 pub type Diff = Vec<Edit>;
@@ -51,19 +51,19 @@ impl Repository {
     pub fn rebase(
         &self,
         edit: &Edit,
-        ours: Option<&Entry>,
+        ours: Option<&TreeEntry>,
         scratch: &Path,
     ) -> Result<Option<Edit>> {
         let after = match (edit.before.as_ref(), ours, edit.after.as_ref()) {
             (base, ours, theirs) if ours == base || ours == theirs => theirs.cloned(),
             (Some(base), Some(ours), Some(theirs))
-                if [base, ours, theirs].into_iter().all(Entry::is_file) =>
+                if [base, ours, theirs].into_iter().all(TreeEntry::is_file) =>
             {
                 let Some(id) = self.merge([&ours.id, &base.id, &theirs.id], scratch)? else {
                     return Ok(None);
                 };
                 let mode = if theirs.mode == base.mode { &ours.mode } else { &theirs.mode };
-                Entry::new(mode, &id)
+                TreeEntry::new(mode, &id)
             }
             _ => return Ok(None),
         };
@@ -112,7 +112,7 @@ impl Repository {
 
     /// Writes `diff` as a patch that `git apply` takes, binary files and all.
     pub fn write_patch(&self, diff: &[Edit], to: &Path, scratch: &Path) -> Result<()> {
-        let tree = |side: fn(&Edit) -> &Option<Entry>| {
+        let tree = |side: fn(&Edit) -> &Option<TreeEntry>| {
             let index = Index::empty(self, &scratch.join("patch.index"))?;
             index.set(diff.iter().map(|edit| (edit.path.as_path(), side(edit).as_ref())))?;
             index.tree()
@@ -134,18 +134,18 @@ pub(super) fn edits(output: &[u8]) -> Diff {
         let [old_mode, new_mode, old_id, new_id, _] = words.collect::<Vec<_>>()[..] else {
             return None;
         };
-        let (before, after) = (Entry::new(old_mode, old_id), Entry::new(new_mode, new_id));
+        let (before, after) = (TreeEntry::new(old_mode, old_id), TreeEntry::new(new_mode, new_id));
         Some(Edit { path: path(pair[1]), before, after })
     };
     fields.chunks_exact(2).filter_map(edit).collect()
 }
 
 /// Reads `--stage -z`: `MODE ID STAGE`, a tab, and the path.
-pub(super) fn entries(output: &[u8]) -> Vec<(PathBuf, Entry)> {
+pub(super) fn entries(output: &[u8]) -> Vec<(PathBuf, TreeEntry)> {
     let entry = |field: &[u8]| {
         let (head, name) = field.split_at(memchr::memchr(b'\t', field)?);
         let mut words = std::str::from_utf8(head).ok()?.split(' ');
-        Some((path(&name[1..]), Entry::new(words.next()?, words.next()?)?))
+        Some((path(&name[1..]), TreeEntry::new(words.next()?, words.next()?)?))
     };
     fields(output).filter_map(entry).collect()
 }

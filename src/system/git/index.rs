@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Diff, Entry, Git, Repository, Result, diff, fields, nul_list, path};
+use super::{Diff, Git, Repository, Result, TreeEntry, diff, fields, nul_list, path};
 use crate::system::paths;
 
 pub struct Index {
@@ -67,7 +67,7 @@ impl Index {
 
     pub fn set<'a>(
         &self,
-        entries: impl IntoIterator<Item = (&'a Path, Option<&'a Entry>)>,
+        entries: impl IntoIterator<Item = (&'a Path, Option<&'a TreeEntry>)>,
     ) -> Result<()> {
         let (present, absent): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|(_, entry)| entry.is_some());
@@ -75,8 +75,9 @@ impl Index {
             let absent = nul_list(absent.into_iter().map(|(path, _)| path));
             self.git(&["update-index", "--force-remove", "-z", "--stdin"]).input(absent).run()?;
         }
-        let line = |(path, entry): (&Path, Option<&Entry>)| {
-            let head = entry.map(|Entry { mode, id }| format!("{mode} {id}\t")).unwrap_or_default();
+        let line = |(path, entry): (&Path, Option<&TreeEntry>)| {
+            let head =
+                entry.map(|TreeEntry { mode, id }| format!("{mode} {id}\t")).unwrap_or_default();
             [head.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
         };
         match present.into_iter().flat_map(line).collect::<Vec<_>>() {
@@ -123,7 +124,7 @@ impl Index {
         Ok(fields(&listed).map(path).collect())
     }
 
-    pub fn entries(&self) -> Result<BTreeMap<PathBuf, Entry>> {
+    pub fn entries(&self) -> Result<BTreeMap<PathBuf, TreeEntry>> {
         Ok(diff::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?).into_iter().collect())
     }
 

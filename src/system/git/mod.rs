@@ -16,10 +16,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use command::Git;
-pub use command::{Error, Result, forget_repository};
-pub use diff::{Diff, Edit, Entry};
+pub use command::{GitError, Result, forget_repository};
+pub use diff::{Diff, Edit, TreeEntry};
 pub use index::Index;
-pub use worktree::{Template, Worktree};
+pub use worktree::{GitDirTemplate, Worktree};
 
 /// Who commits when the user has not said, or the commit is only a snapshot.
 const NOBODY: [(&str, &str); 4] = [
@@ -150,7 +150,7 @@ impl Repository {
     }
 
     /// `entries`' contents, as one file that [`Self::unpack`] takes back.
-    pub fn pack<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Vec<u8>> {
+    pub fn pack<'a>(&self, entries: impl Iterator<Item = &'a TreeEntry>) -> Result<Vec<u8>> {
         let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
         self.git(&["pack-objects", "--quiet", "--stdout"]).input(ids).bytes()
     }

@@ -11,9 +11,9 @@ use super::{Index, Repository, Result};
 use crate::system::paths;
 
 /// The files of a git directory that borrows the repository's history and settings.
-pub struct Template(Vec<(&'static str, Vec<u8>)>);
+pub struct GitDirTemplate(Vec<(&'static str, Vec<u8>)>);
 
-impl Template {
+impl GitDirTemplate {
     pub fn of(repository: &Repository) -> Result<Self> {
         let objects = repository.git_path("objects")?;
         let common = objects.parent().unwrap_or(&repository.dir);
@@ -63,7 +63,7 @@ impl Worktree {
     }
 
     /// Only the files that differ are touched, and ignored ones stay, so builds stay warm.
-    pub fn check_out(&self, commit: &str, template: &Template) -> Result<()> {
+    pub fn check_out(&self, commit: &str, template: &GitDirTemplate) -> Result<()> {
         if !self.top().canonicalize().is_ok_and(|real| real == self.top()) {
             return Err(std::io::Error::other("the worktree was moved").into());
         }

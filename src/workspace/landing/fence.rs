@@ -8,19 +8,19 @@ use crate::model::{Node, Outcome, Pattern, Status, text};
 use crate::proof::MOST_PARTS;
 use crate::system::git::{Diff, Edit, Index};
 use crate::system::paths;
-use crate::workspace::{Result, Setback, Site, Snapshot};
+use crate::workspace::{AttemptFailure, GitWorkdir, Result, Snapshot};
 
 /// A diff that stays within its node's bounds.
 #[derive(Default)]
-pub struct Fenced {
+pub struct AllowedEdits {
     pub work: Diff,
     /// Edits that only `th:allow-writes` lets in. They are not worth a conflict.
     pub incidental: Diff,
 }
 
 /// The edit's path from the workdir, if it is in it.
-fn name_of(site: &Site, edit: &Edit) -> Option<String> {
-    Some(edit.path.strip_prefix(&site.prefix).ok()?.to_string_lossy().into_owned())
+fn name_of(git: &GitWorkdir, edit: &Edit) -> Option<String> {
+    Some(edit.path.strip_prefix(&git.prefix).ok()?.to_string_lossy().into_owned())
 }
 
 fn covers(patterns: &[Pattern], name: &str) -> bool {
@@ -29,24 +29,24 @@ fn covers(patterns: &[Pattern], name: &str) -> bool {
 
 pub fn inspect<'a>(
     snapshot: &Snapshot,
-    site: &Site,
+    git: &GitWorkdir,
     node: &Node,
     edits: impl Iterator<Item = &'a Edit>,
     scratch: &Path,
-) -> Result<Result<Fenced, Setback>> {
+) -> Result<Result<AllowedEdits, AttemptFailure>> {
     let live = || snapshot.topology.nodes.iter().filter(|node| node.status != Status::Killed);
     let guarded: BTreeSet<_> = live().flat_map(|node| &node.protect).cloned().collect();
     let (guarded, allowed) = (Vec::from_iter(guarded), snapshot.topology.settings.allow_writes());
 
-    let (mut fenced, mut unnamed) = (Fenced::default(), Vec::new());
+    let (mut fenced, mut unnamed) = (AllowedEdits::default(), Vec::new());
     let [mut protected, mut undeclared, mut outside, mut nested] = [const { Vec::new() }; 4];
     for edit in edits {
         // Most tools' caches ignore themselves. Python's does not, and any run of the gate leaves it.
         let is_litter = edit.after.is_some() && edit.path.iter().any(|name| name == "__pycache__");
-        if is_litter || snapshot.scope.is_bookkeeping(&site.repository.top.join(&edit.path)) {
+        if is_litter || snapshot.scope.is_bookkeeping(&git.repository.top.join(&edit.path)) {
             continue;
         }
-        let Some(name) = name_of(site, edit) else {
+        let Some(name) = name_of(git, edit) else {
             outside.push(edit.path.clone());
             continue;
         };
@@ -67,11 +67,11 @@ pub fn inspect<'a>(
     // An ignored file is in a worktree because some other node names it. A build there may well
     // rewrite it, as it does other ignored files, and none of that is taken.
     let is_anothers = |edit: &&&Edit| {
-        name_of(site, edit)
+        name_of(git, edit)
             .is_some_and(|name| live().flat_map(Node::paths).any(|pattern| pattern.covers(&name)))
     };
     let named: Vec<_> = unnamed.iter().filter(is_anothers).map(|edit| edit.path.clone()).collect();
-    let index = Index::empty(&site.repository, &scratch.join("fence.index"))?;
+    let index = Index::empty(&git.repository, &scratch.join("fence.index"))?;
     let ignored: BTreeSet<PathBuf> = index.ignored(&named).into_iter().flatten().collect();
     for edit in unnamed.into_iter().filter(|edit| !ignored.contains(&edit.path)) {
         match node.files.is_empty() {
@@ -81,7 +81,7 @@ pub fn inspect<'a>(
     }
 
     let from_workdir = |all: &[PathBuf]| {
-        let ways: Vec<_> = all.iter().map(|path| paths::relative(&site.prefix, path)).collect();
+        let ways: Vec<_> = all.iter().map(|path| paths::relative(&git.prefix, path)).collect();
         names(&ways)
     };
     let offences = [
@@ -97,24 +97,24 @@ pub fn inspect<'a>(
             "; ",
         ) {
             cause if cause.is_empty() => Ok(fenced),
-            cause => Err(Setback::new(Outcome::Refused, cause)),
+            cause => Err(AttemptFailure::new(Outcome::Refused, cause)),
         },
     )
 }
 
-impl Fenced {
+impl AllowedEdits {
     /// The edits of the `merged` diff that are the node's work.
     pub fn work_in<'a>(&self, merged: &'a [Edit]) -> impl Iterator<Item = &'a Edit> {
         merged.iter().filter(|edit| self.incidental.iter().all(|other| other.path != edit.path))
     }
 
     /// The node's files: those that it declares, or else those that it wrote.
-    pub fn files_of(&self, node: &Node, site: &Site, merged: &[Edit]) -> Vec<Pattern> {
+    pub fn files_of(&self, node: &Node, git: &GitWorkdir, merged: &[Edit]) -> Vec<Pattern> {
         if !node.files.is_empty() {
             return node.files.clone();
         }
         let mut names: BTreeSet<_> =
-            self.work_in(merged).filter_map(|edit| name_of(site, edit)).collect();
+            self.work_in(merged).filter_map(|edit| name_of(git, edit)).collect();
         // Too many to list are named by their folders, the deepest first.
         while let Some(depth) = names.iter().map(|name| name.matches('/').count()).max()
             && depth > 0

@@ -13,18 +13,18 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use super::merge::{Merger, write_out};
+use super::merge::{DiffMerger, write_out};
 use crate::model::Id;
 use crate::system::git::{Edit, Repository};
 use crate::system::paths::{self, any_bytes};
 use crate::system::{atomic, crash};
-use crate::workspace::archive::{self, Landed};
-use crate::workspace::{Error, Result, Site};
+use crate::workspace::archive::{self, LandedDiff};
+use crate::workspace::{Error, GitWorkdir, Result};
 
 const FILE: &str = "journal.json";
 
 /// Files, each with its [`files::state`].
-pub type States = BTreeMap<PathBuf, Option<String>>;
+pub type FileStates = BTreeMap<PathBuf, Option<String>>;
 
 fn folder(repository: &Repository) -> PathBuf {
     repository.dir.join("topo/landing")
@@ -36,24 +36,24 @@ pub fn is_open(repository: &Repository) -> bool {
 
 /// Paths are relative, so that a repository can be moved with a landing open.
 #[derive(Serialize, Deserialize)]
-pub struct Facts {
+pub struct UndoRecord {
     pub node: Id,
     #[serde(with = "any_bytes")]
     pub graph: PathBuf,
-    #[serde(with = "any_bytes")]
-    vault: PathBuf,
+    #[serde(rename = "vault", with = "any_bytes")]
+    state_dir: PathBuf,
     #[serde(with = "any_bytes")]
     workdir: PathBuf,
-    #[serde(with = "any_bytes")]
-    pub yard: PathBuf,
+    #[serde(rename = "yard", with = "any_bytes")]
+    pub temp_root: PathBuf,
     pub head: Option<String>,
     /// The key of the receipt that is about to be written. It is set once every gate has passed.
     pub key: Option<String>,
-    steps: Vec<Step>,
+    steps: Vec<UndoStep>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Step {
+struct UndoStep {
     #[serde(with = "any_bytes")]
     path: PathBuf,
     earlier: Option<String>,
@@ -62,29 +62,29 @@ struct Step {
     folders: Vec<Option<u32>>,
 }
 
-pub struct Journal {
+pub struct UndoLog {
     repository: Repository,
     folder: PathBuf,
-    pub facts: Facts,
+    pub facts: UndoRecord,
 }
 
-impl Journal {
+impl UndoLog {
     /// Sets the old and the new files aside. The user's tree is not yet touched.
     pub fn open(
-        site: &Site,
+        git: &GitWorkdir,
         graph: &Path,
-        vault: &Path,
+        state_dir: &Path,
         node: &Id,
-        yard: &Path,
+        temp_root: &Path,
         diff: &[Edit],
-        merger: &Merger,
+        merger: &DiffMerger,
     ) -> Result<Self> {
-        let (repository, top) = (site.repository.clone(), &site.repository.top);
+        let (repository, top) = (git.repository.clone(), &git.repository.top);
         let folder = folder(&repository);
         let unwritable = |error| Error::unwritable(&folder, &error);
         let (earlier, later) = (folder.join("earlier"), folder.join("later"));
         paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later)).map_err(unwritable)?;
-        write_out(site, diff, &later, yard)?;
+        write_out(git, diff, &later, temp_root)?;
 
         let mut steps = Vec::new();
         for Edit { path, .. } in diff {
@@ -97,7 +97,7 @@ impl Journal {
                 let found = top.join(folder).symlink_metadata().ok().filter(fs::Metadata::is_dir);
                 found.map(|found| found.permissions().mode())
             };
-            steps.push(Step {
+            steps.push(UndoStep {
                 path: path.clone(),
                 earlier: merger.seen(path),
                 later: files::state(&later, path)?,
@@ -108,12 +108,12 @@ impl Journal {
         steps.sort_by_key(|step| step.later.is_some());
         crash::point();
 
-        let facts = Facts {
+        let facts = UndoRecord {
             node: node.clone(),
             graph: paths::relative(top, graph),
-            vault: paths::relative(&repository.dir, vault),
-            workdir: site.prefix.clone(),
-            yard: yard.to_owned(),
+            state_dir: paths::relative(&repository.dir, state_dir),
+            workdir: git.prefix.clone(),
+            temp_root: temp_root.to_owned(),
             head: repository.resolve("HEAD")?,
             key: None,
             steps,
@@ -160,7 +160,7 @@ impl Journal {
     /// Makes the edits. It stops at a file that has changed since the merge, and returns its path.
     pub fn place(&mut self) -> Result<Vec<PathBuf>> {
         for nth in 0..self.facts.steps.len() {
-            let Step { path, earlier, later, .. } = &self.facts.steps[nth];
+            let UndoStep { path, earlier, later, .. } = &self.facts.steps[nth];
             if files::state(self.top(), path)? != *earlier {
                 // What was never touched is not for an undo to look at.
                 let path = path.clone();
@@ -194,7 +194,7 @@ impl Journal {
         self.every_file(|step, now| *now != step.earlier)
     }
 
-    fn every_file(&self, is: impl Fn(&Step, &Option<String>) -> bool) -> Result<bool> {
+    fn every_file(&self, is: impl Fn(&UndoStep, &Option<String>) -> bool) -> Result<bool> {
         let mut steps = self.facts.steps.iter();
         steps
             .try_fold(true, |all, step| Ok(all && is(step, &files::state(self.top(), &step.path)?)))
@@ -207,9 +207,9 @@ impl Journal {
     }
 
     /// The files that are neither as they were nor as they were placed, and what they are.
-    pub fn changed_since(&self) -> Result<States> {
-        let mut changed = States::new();
-        for Step { path, earlier, later, .. } in &self.facts.steps {
+    pub fn changed_since(&self) -> Result<FileStates> {
+        let mut changed = FileStates::new();
+        for UndoStep { path, earlier, later, .. } in &self.facts.steps {
             let now = files::state(self.top(), path)?;
             changed.extend((now != *earlier && now != *later).then(|| (path.clone(), now)));
         }
@@ -217,7 +217,7 @@ impl Journal {
     }
 
     /// From here on, a receipt with `key` in the graph means that the landing is to be kept.
-    pub fn passed(&mut self, key: &str, landed: &Landed) -> Result<()> {
+    pub fn passed(&mut self, key: &str, landed: &LandedDiff) -> Result<()> {
         if !landed.diff.is_empty() {
             landed.write(&self.repository, &self.folder.join("record"))?;
         }
@@ -232,7 +232,7 @@ impl Journal {
         if record.exists() {
             // Git may not hold all that these did: a filter can strip a notebook's output, say.
             let _ = fs::rename(self.earlier(), record.join("earlier"));
-            archive::file(&record, &self.repository.dir.join(&self.facts.vault))
+            archive::file(&record, &self.repository.dir.join(&self.facts.state_dir))
                 .map_err(|error| Error::unwritable(&record, &error))?;
         }
         crash::point();
@@ -241,7 +241,7 @@ impl Journal {
 
     /// Puts back every file that is as it was placed, or as a gate is known to have `made` it. Returns
     /// the rest, which someone else has changed.
-    pub fn undo(&self, made: &States) -> Result<BTreeSet<PathBuf>> {
+    pub fn undo(&self, made: &FileStates) -> Result<BTreeSet<PathBuf>> {
         let mut left = BTreeSet::new();
         for step in self.facts.steps.iter().rev() {
             let (file, now) = (self.top().join(&step.path), files::state(self.top(), &step.path)?);
@@ -267,7 +267,7 @@ impl Journal {
         Ok(left)
     }
 
-    fn restore(&self, Step { path, folders, .. }: &Step) -> io::Result<()> {
+    fn restore(&self, UndoStep { path, folders, .. }: &UndoStep) -> io::Result<()> {
         let way: Vec<_> = files::folders_of(path).zip(folders).collect();
         for (folder, mode) in
             way.into_iter().rev().map(|(folder, mode)| (self.top().join(folder), mode))

@@ -14,32 +14,32 @@ mod trial;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::archive::Landed;
+use super::archive::LandedDiff;
 use super::attempts::{self, green_is_proof};
-use super::prover::{Goal, Prover, free_of_leases};
-use super::{Result, Running, Setback, Site, Snapshot, Worker, Workspace};
+use super::prover::{GateRunner, GateSelection, free_of_leases};
+use super::{AttemptFailure, GateSettings, GitWorkdir, Result, Snapshot, Worker, Workspace};
 use crate::model::{FollowUp, Id, Node, Outcome, State, text};
 use crate::proof::pins;
 use crate::system::crash;
 use crate::system::git::{Diff, Edit};
-use journal::Journal;
+use journal::UndoLog;
 pub(super) use journal::is_open;
-use merge::Merger;
-use trial::Trial;
+use merge::DiffMerger;
+use trial::Checked;
 
-pub struct Offer<'a> {
+pub struct Submission<'a> {
     /// As it was defined when the work began.
     pub node: &'a Node,
-    pub work: Work<'a>,
+    pub work: SubmittedWork<'a>,
     pub worker: Worker<'a>,
     /// What its reviewers found missing. They become nodes in the write that records the landing.
     pub follow_ups: &'a [FollowUp],
     /// The [`Yard`](crate::system::Yard) that the gates' processes belong to.
-    pub yard: &'a Path,
+    pub temp_root: &'a Path,
 }
 
 #[derive(Clone, Copy)]
-pub enum Work<'a> {
+pub enum SubmittedWork<'a> {
     Apart {
         diff: &'a [Edit],
         /// The top of a worktree of ours that holds the work, where a gate may be tried.
@@ -50,9 +50,9 @@ pub enum Work<'a> {
 }
 
 /// Only `Landed` has been recorded. The rest are for [`Workspace::close_attempt`].
-pub enum Landing {
+pub enum LandingResult {
     Landed(Diff),
-    Failed(Setback),
+    Failed(AttemptFailure),
     /// These files were changed in the user's tree too, in a way that does not merge.
     Conflict(Vec<PathBuf>),
     Redefined,
@@ -60,12 +60,12 @@ pub enum Landing {
     Declined(String),
 }
 
-impl Landing {
+impl LandingResult {
     pub fn describe(&self) -> String {
         match self {
             Self::Landed(diff) if diff.is_empty() => "its gate is green".into(),
             Self::Landed(diff) => names(diff.iter().map(|edit| &edit.path)),
-            Self::Failed(setback) => setback.cause.clone(),
+            Self::Failed(failure) => failure.cause.clone(),
             Self::Conflict(paths) => {
                 format!("its diff does not merge with the tree: {}", names(paths))
             }
@@ -82,29 +82,34 @@ fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
 }
 
 impl Workspace {
-    pub fn land(&self, offer: &Offer, running: &mut Running) -> Result<Landing> {
-        let (snapshot, _alone) = self.load_alone()?;
-        let (_, mut snapshot) = Prover::new(self, Goal::Unleased, running).prove(snapshot)?;
-        let Work::Apart { diff, .. } = offer.work else {
+    pub fn land(&self, offer: &Submission, running: &mut GateSettings) -> Result<LandingResult> {
+        let (snapshot, _alone) = self.lock_exclusive()?;
+        let (_, mut snapshot) =
+            GateRunner::new(self, GateSelection::Unleased, running).prove(snapshot)?;
+        let SubmittedWork::Apart { diff, .. } = offer.work else {
             return self.land_in_place(&snapshot, offer, running);
         };
-        let site = snapshot.site_to("land work")?;
+        let git = snapshot.require_git("land work")?;
         let landing = loop {
-            let (landing, broken) = self.land_apart(&snapshot, &site, offer, diff, running)?;
+            let (landing, broken) = self.land_apart(&snapshot, &git, offer, diff, running)?;
             if broken.is_empty() {
                 break landing;
             }
             // A gate that is red without the diff too was not broken by it. Each time round, one
             // more of those has lost its receipt.
-            let control =
-                Prover::new(self, Goal::Again(broken), running).prove(self.load_quietly()?)?;
+            let control = GateRunner::new(self, GateSelection::Again(broken), running)
+                .prove(self.load_quietly()?)?;
             snapshot = control.1;
-            if control.0.iter().all(|verdict| !matches!(verdict.ruling, super::Ruling::Failed(_))) {
+            if control
+                .0
+                .iter()
+                .all(|verdict| !matches!(verdict.status, super::GateStatus::Failed(_)))
+            {
                 break landing;
             }
         };
-        let kept = if matches!(landing, Landing::Landed(_)) { &[] } else { diff };
-        self.keep_diff(&snapshot, &offer.node.id, kept, offer.yard)?;
+        let kept = if matches!(landing, LandingResult::Landed(_)) { &[] } else { diff };
+        self.keep_diff(&snapshot, &offer.node.id, kept, offer.temp_root)?;
         Ok(landing)
     }
 
@@ -112,11 +117,11 @@ impl Workspace {
     fn land_apart(
         &self,
         snapshot: &Snapshot,
-        site: &Site,
-        offer: &Offer,
+        git: &GitWorkdir,
+        offer: &Submission,
         diff: &[Edit],
-        running: &mut Running,
-    ) -> Result<(Landing, HashSet<Id>)> {
+        running: &mut GateSettings,
+    ) -> Result<(LandingResult, HashSet<Id>)> {
         let alone = |landing| Ok((landing, HashSet::new()));
         let at = match find(snapshot, offer.node) {
             Ok(at) => at,
@@ -126,51 +131,53 @@ impl Workspace {
         let needs = assessment.needs(&snapshot.dag, at);
         let broken_pins = pins::broken(node, &mut snapshot.tree())?;
         if assessment[at].state == State::Done {
-            return alone(Landing::Declined("it is already done".into()));
+            return alone(LandingResult::Declined("it is already done".into()));
         } else if needs.iter().any(|&dep| assessment[dep].state != State::Stale) {
-            return alone(Landing::Declined(format!(
+            return alone(LandingResult::Declined(format!(
                 "it needs {}",
                 text::some(snapshot.ids(needs))
             )));
         } else if !broken_pins.is_empty() {
-            return alone(Landing::Declined(super::Cause::Protected(broken_pins).to_string()));
+            return alone(LandingResult::Declined(
+                super::FailureReason::Protected(broken_pins).to_string(),
+            ));
         }
 
-        let merger = Merger::new(site, diff, offer.yard)?;
-        let fenced = match fence::inspect(snapshot, site, node, merger.news(), offer.yard)? {
+        let merger = DiffMerger::new(git, diff, offer.temp_root)?;
+        let fenced = match fence::inspect(snapshot, git, node, merger.news(), offer.temp_root)? {
             Ok(fenced) => fenced,
-            Err(setback) => return alone(Landing::Failed(setback)),
+            Err(failure) => return alone(LandingResult::Failed(failure)),
         };
         let diff = match merger.merge(&fenced)? {
             Ok(diff) => diff,
-            Err(paths) => return alone(Landing::Conflict(paths)),
+            Err(paths) => return alone(LandingResult::Conflict(paths)),
         };
         if fenced.work_in(&diff).next().is_none() && !green_is_proof(node) {
-            return alone(Landing::Failed(changed_nothing()));
+            return alone(LandingResult::Failed(changed_nothing()));
         }
 
         let done = snapshot.ids(assessment.in_state(State::Done)).into_iter().collect();
-        let files = fenced.files_of(node, site, &diff);
-        let vault = self.vault(snapshot);
+        let files = fenced.files_of(node, git, &diff);
+        let state_dir = self.state_dir(snapshot);
         let mut journal =
-            Journal::open(site, &self.file, &vault, &node.id, offer.yard, &diff, &merger)?;
+            UndoLog::open(git, &self.file, &state_dir, &node.id, offer.temp_root, &diff, &merger)?;
         let mut tried = Vec::new();
         let mut gate = || match journal.place()? {
-            paths if !paths.is_empty() => alone(Landing::Conflict(paths)),
+            paths if !paths.is_empty() => alone(LandingResult::Conflict(paths)),
             _ => {
                 tried.push(node.id.clone());
-                let trial = Trial::run(self, snapshot, at, files.clone(), &done, running)?;
+                let trial = Checked::run(self, snapshot, at, files.clone(), &done, running)?;
                 tried = trial.gated();
                 crash::point();
                 if let Some(landing) = trial.failure() {
                     return match journal.is_still_there()? {
                         true => Ok((landing, trial.broken())),
-                        false => alone(Landing::Declined(
+                        false => alone(LandingResult::Declined(
                             "something took its diff out while the gates ran".into(),
                         )),
                     };
                 }
-                let landed = Landed {
+                let landed = LandedDiff {
                     node: node.id.clone(),
                     message: super::branch::message(node, offer.worker.agent, trial.key()),
                     head: journal.facts.head.clone(),
@@ -181,16 +188,16 @@ impl Workspace {
                     },
                 };
                 journal.passed(trial.key(), &landed)?;
-                alone(trial.record(self, offer)?.unwrap_or(Landing::Landed(landed.diff)))
+                alone(trial.record(self, offer)?.unwrap_or(LandingResult::Landed(landed.diff)))
             }
         };
         match gate() {
-            Ok(landed @ (Landing::Landed(_), _)) => journal.keep().map(|()| landed),
+            Ok(landed @ (LandingResult::Landed(_), _)) => journal.keep().map(|()| landed),
             result => {
-                self.take_back(journal, snapshot, offer, &diff, &tried)?;
+                self.roll_back(journal, snapshot, offer, &diff, &tried)?;
                 let (mut landing, broken) = result?;
-                if let (Landing::Failed(setback), true) = (&mut landing, diff.is_empty()) {
-                    setback.cause += ", and it had changed nothing";
+                if let (LandingResult::Failed(failure), true) = (&mut landing, diff.is_empty()) {
+                    failure.cause += ", and it had changed nothing";
                 }
                 Ok((landing, broken))
             }
@@ -201,47 +208,53 @@ impl Workspace {
     fn land_in_place(
         &self,
         snapshot: &Snapshot,
-        offer: &Offer,
-        running: &mut Running,
-    ) -> Result<Landing> {
+        offer: &Submission,
+        running: &mut GateSettings,
+    ) -> Result<LandingResult> {
         let at = match find(snapshot, offer.node) {
             Ok(at) => at,
             Err(landing) => return Ok(landing),
         };
         if let Some(cause) = attempts::broken_pins(snapshot, snapshot.node(at))? {
-            return Ok(Landing::Failed(Setback::new(Outcome::Refused, cause.to_string())));
+            return Ok(LandingResult::Failed(AttemptFailure::new(
+                Outcome::Refused,
+                cause.to_string(),
+            )));
         }
-        if let Work::InPlace { fingerprint: Some(before) } = offer.work
+        if let SubmittedWork::InPlace { fingerprint: Some(before) } = offer.work
             && attempts::fingerprint(snapshot)? == before
         {
-            return Ok(Landing::Failed(changed_nothing()));
+            return Ok(LandingResult::Failed(changed_nothing()));
         }
         let nodes = snapshot.topology.nodes.iter().zip(free_of_leases(snapshot, Some(at)));
         let proven = nodes.filter(|(node, is_free)| *is_free && node.receipt().is_some());
         let proven = proven.map(|(node, _)| node.id.clone()).collect();
-        let trial = Trial::run(self, snapshot, at, offer.node.files.clone(), &proven, running)?;
+        let trial = Checked::run(self, snapshot, at, offer.node.files.clone(), &proven, running)?;
         match trial.failure() {
             Some(landing) => Ok(landing),
-            None => Ok(trial.record(self, offer)?.unwrap_or(Landing::Landed(Diff::new()))),
+            None => Ok(trial.record(self, offer)?.unwrap_or(LandingResult::Landed(Diff::new()))),
         }
     }
 }
 
 /// The node as the graph now has it, provided that the work is still wanted.
-fn find(snapshot: &Snapshot, node: &Node) -> Result<usize, Landing> {
+fn find(snapshot: &Snapshot, node: &Node) -> Result<usize, LandingResult> {
     match snapshot.dag.find(node.id.as_str()).map(|at| (at, snapshot.node(at))) {
-        None => Err(Landing::Declined("it was removed".into())),
-        Some((_, now)) if now.is_set_aside() => {
-            Err(Landing::Declined(format!("it was {}", now.status)))
+        None => Err(LandingResult::Declined("it was removed".into())),
+        Some((_, now)) if now.is_killed_or_blocked() => {
+            Err(LandingResult::Declined(format!("it was {}", now.status)))
         }
-        Some((_, now)) if !now.is_defined_as(node) => Err(Landing::Redefined),
+        Some((_, now)) if !now.is_defined_as(node) => Err(LandingResult::Redefined),
         Some((_, now)) if now.veto().is_some() => {
-            Err(Landing::Declined("its plan was vetoed".into()))
+            Err(LandingResult::Declined("its plan was vetoed".into()))
         }
         Some((at, _)) => Ok(at),
     }
 }
 
-fn changed_nothing() -> Setback {
-    Setback::new(Outcome::FalseClaim, "it changed nothing, and its gate has never been seen red")
+fn changed_nothing() -> AttemptFailure {
+    AttemptFailure::new(
+        Outcome::FalseClaim,
+        "it changed nothing, and its gate has never been seen red",
+    )
 }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::journal::{Journal, States};
+use super::journal::{FileStates, UndoLog};
 use super::merge::write_out;
-use super::{Offer, Work, files, names};
+use super::{Submission, SubmittedWork, files, names};
 use crate::model::Id;
 use crate::system::git::{Edit, Repository};
 use crate::system::paths::{friendly, tidy};
 use crate::system::process::{self, Supervision};
-use crate::system::{Lock, Share, Yard};
+use crate::system::{Lock, LockMode, TempRoot};
 use crate::workspace::snapshot::errors_in;
 use crate::workspace::{Error, Result, Snapshot, Workspace, refuse_within_attempt};
 
@@ -18,20 +18,20 @@ const GRACE: Duration = Duration::from_secs(3);
 
 impl Workspace {
     /// Undoes a landing of `diff` that did not pass. `tried` are the nodes whose gates ran on it.
-    pub(super) fn take_back(
+    pub(super) fn roll_back(
         &self,
-        journal: Journal,
+        journal: UndoLog,
         snapshot: &Snapshot,
-        offer: &Offer,
+        offer: &Submission,
         diff: &[Edit],
         tried: &[Id],
     ) -> Result<()> {
-        let (mut unexplained, mut made) = (journal.changed_since()?, States::new());
+        let (mut unexplained, mut made) = (journal.changed_since()?, FileStates::new());
         // A gate may format the files that it tests. Its changes are told from a person's by making
         // them again where there is no person.
-        if let Work::Apart { worktree: Some(worktree), .. } = offer.work
-            && let Some(site) = snapshot.site().filter(|_| !unexplained.is_empty())
-            && write_out(&site, diff, worktree, offer.yard).is_ok()
+        if let SubmittedWork::Apart { worktree: Some(worktree), .. } = offer.work
+            && let Some(git) = snapshot.git().filter(|_| !unexplained.is_empty())
+            && write_out(&git, diff, worktree, offer.temp_root).is_ok()
         {
             for node in tried
                 .iter()
@@ -45,7 +45,7 @@ impl Workspace {
                     grace: GRACE,
                     ..Supervision::within(snapshot.topology.timeout_of(node).duration())
                 };
-                let _ = supervision.run(process::script(gate, &worktree.join(&site.prefix)));
+                let _ = supervision.run(process::script(gate, &worktree.join(&git.prefix)));
                 made.extend(unexplained.extract_if(.., |path, here| {
                     files::state(worktree, path).is_ok_and(|there| there == *here)
                 }));
@@ -56,14 +56,14 @@ impl Workspace {
 
     /// Finishes or undoes the landing that a dead process left. The caller holds the landing lock.
     pub(in crate::workspace) fn recover(&self, repository: &Repository) -> Result<()> {
-        let Some(journal) = Journal::read(repository)? else { return Ok(()) };
+        let Some(journal) = UndoLog::read(repository)? else { return Ok(()) };
         // Its gate may still be running, and writing.
-        Yard::clear_abandoned(&journal.facts.yard);
+        TempRoot::clear_abandoned(&journal.facts.temp_root);
         if has_receipt(&journal)? {
             return journal.keep();
         }
         let node = journal.facts.node.clone();
-        self.undo(journal, &States::new())?;
+        self.undo(journal, &FileStates::new())?;
         (self.tell)(&format!("a landing of \"{node}\" was left unfinished, and has been undone"));
         Ok(())
     }
@@ -71,7 +71,7 @@ impl Workspace {
     pub(in crate::workspace) fn report_abandoned_landing(&self, snapshot: &Snapshot) {
         let repository = snapshot.repository().filter(super::is_open);
         let abandoned = repository.filter(|repository| !Lock::is_held(&repository.dir));
-        match abandoned.map(|repository| Journal::read(&repository)) {
+        match abandoned.map(|repository| UndoLog::read(&repository)) {
             Some(Ok(Some(journal))) if !has_receipt(&journal).unwrap_or(false) => {
                 (self.tell)(&format!(
                     "a landing of \"{}\" was left unfinished, so these may hold work that no gate has passed: \
@@ -88,16 +88,16 @@ impl Workspace {
     /// Gives up undoing a landing: its files stay as they stand. Returns its node, if there was one.
     pub fn keep_unfinished_landing(&self) -> Result<Option<Id>> {
         refuse_within_attempt()?;
-        let (snapshot, _alone) = self.load_locked(Share::WithNobody)?;
+        let (snapshot, _alone) = self.load_locked(LockMode::Exclusive)?;
         let journal =
-            snapshot.repository().map(|repository| Journal::read(&repository)).transpose()?;
+            snapshot.repository().map(|repository| UndoLog::read(&repository)).transpose()?;
         let Some(journal) = journal.flatten() else { return Ok(None) };
         let node = journal.facts.node.clone();
-        Yard::clear_abandoned(&journal.facts.yard);
+        TempRoot::clear_abandoned(&journal.facts.temp_root);
         if has_receipt(&journal)? { journal.keep() } else { journal.close() }.map(|()| Some(node))
     }
 
-    fn undo(&self, mut journal: Journal, made: &States) -> Result<()> {
+    fn undo(&self, mut journal: UndoLog, made: &FileStates) -> Result<()> {
         if journal.has_head_moved() {
             (self.tell)(&format!(
                 "HEAD moved during a landing of \"{}\" that did not pass, so a commit may hold its work: {}",
@@ -126,7 +126,7 @@ impl Workspace {
 }
 
 /// The journal may be of another graph in the same repository.
-fn has_receipt(journal: &Journal) -> Result<bool> {
+fn has_receipt(journal: &UndoLog) -> Result<bool> {
     let workspace = Workspace::at(tidy(&journal.top().join(&journal.facts.graph)), None);
     let Some(key) = journal.facts.key.as_ref().filter(|_| workspace.file.exists()) else {
         return Ok(false);

@@ -3,25 +3,27 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Landing, Offer, find};
+use super::{LandingResult, Submission, find};
 use crate::model::{Id, Outcome, Pattern, Record, text};
 use crate::proof::pins;
-use crate::workspace::ledger::{self, Entry};
-use crate::workspace::prover::{Goal, Keep, Prover};
+use crate::workspace::ledger::{self, PendingResult};
+use crate::workspace::prover::{GateRunner, GateSelection, Persist};
 use crate::workspace::reviews::add_follow_ups;
 use crate::workspace::transaction::Draft;
-use crate::workspace::{Result, Ruling, Running, Setback, Snapshot, Verdict, Workspace};
+use crate::workspace::{
+    AttemptFailure, GateResult, GateSettings, GateStatus, Result, Snapshot, Workspace,
+};
 
-pub struct Trial {
+pub struct Checked {
     id: Id,
     files: Vec<Pattern>,
     /// Of those that were done before.
     done: HashSet<Id>,
-    verdicts: Vec<Verdict>,
-    entries: Vec<Entry>,
+    verdicts: Vec<GateResult>,
+    entries: Vec<PendingResult>,
 }
 
-impl Trial {
+impl Checked {
     /// Gates the node at `at`, whose files are now `files`, and rechecks what it has made stale of
     /// the nodes that were `done`.
     pub fn run(
@@ -30,7 +32,7 @@ impl Trial {
         at: usize,
         files: Vec<Pattern>,
         done: &HashSet<Id>,
-        running: &mut Running,
+        running: &mut GateSettings,
     ) -> Result<Self> {
         let id = snapshot.node(at).id.clone();
         let mut draft = Draft::of(snapshot);
@@ -40,13 +42,13 @@ impl Trial {
         pins::follow(&mut draft.topology.nodes, &[snapshot.node(at)], &mut snapshot.tree())?;
         let supposed = with_approvals(workspace, draft, done)?;
 
-        let goal = Goal::Named(HashSet::from([id.clone()]));
-        let own = Prover::new(workspace, goal, running).keep(Keep::Logs).run(supposed)?;
+        let goal = GateSelection::Named(HashSet::from([id.clone()]));
+        let own = GateRunner::new(workspace, goal, running).keep(Persist::Logs).run(supposed)?;
         let (mut verdicts, mut entries) = (own.verdicts, own.withheld);
-        if verdicts.iter().all(Verdict::is_good) {
-            let goal = Goal::Among(done.iter().chain([&id]).cloned().collect());
+        if verdicts.iter().all(GateResult::is_good) {
+            let goal = GateSelection::Among(done.iter().chain([&id]).cloned().collect());
             let others =
-                Prover::new(workspace, goal, running).keep(Keep::Logs).run(own.snapshot)?;
+                GateRunner::new(workspace, goal, running).keep(Persist::Logs).run(own.snapshot)?;
             verdicts.extend(others.verdicts);
             entries.extend(others.withheld);
         }
@@ -63,7 +65,7 @@ impl Trial {
     /// The nodes that were done, and have failed.
     pub fn broken(&self) -> HashSet<Id> {
         let failed =
-            self.verdicts.iter().filter(|verdict| matches!(verdict.ruling, Ruling::Failed(_)));
+            self.verdicts.iter().filter(|verdict| matches!(verdict.status, GateStatus::Failed(_)));
         failed
             .map(|verdict| &verdict.id)
             .filter(|id| **id != self.id && self.done.contains(*id))
@@ -71,16 +73,16 @@ impl Trial {
             .collect()
     }
 
-    pub fn failure(&self) -> Option<Landing> {
-        let failed = |outcome, verdict: &Verdict, cause| {
+    pub fn failure(&self) -> Option<LandingResult> {
+        let failed = |outcome, verdict: &GateResult, cause| {
             let tail = verdict.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
-            Some(Landing::Failed(Setback { outcome, cause, tail }))
+            Some(LandingResult::Failed(AttemptFailure { outcome, cause, tail }))
         };
         let broken = self.broken();
         let broken: Vec<_> =
             self.verdicts.iter().filter(|verdict| broken.contains(&verdict.id)).collect();
         if let Some(first) = broken.iter().find(|verdict| !verdict.is_good())
-            && let Ruling::Failed(cause) = &first.ruling
+            && let GateStatus::Failed(cause) = &first.status
         {
             let ids = text::some(broken.iter().map(|verdict| &verdict.id));
             return failed(
@@ -90,19 +92,19 @@ impl Trial {
             );
         }
         let own = self.verdicts.iter().rfind(|verdict| verdict.id == self.id)?;
-        match &own.ruling {
-            Ruling::Passed => None,
-            Ruling::Failed(cause) => {
+        match &own.status {
+            GateStatus::Passed => None,
+            GateStatus::Failed(cause) => {
                 failed(Outcome::FalseClaim, own, format!("its gate failed: {cause}"))
             }
-            Ruling::Unsettled => {
+            GateStatus::Unsettled => {
                 failed(Outcome::FalseClaim, own, "the gates keep changing its files".into())
             }
-            Ruling::Blocked(needs) => {
-                Some(Landing::Declined(format!("it needs {}", text::some(needs))))
+            GateStatus::Blocked(needs) => {
+                Some(LandingResult::Declined(format!("it needs {}", text::some(needs))))
             }
-            Ruling::Kept => Some(Landing::Declined("it is already done".into())),
-            Ruling::Withdrawn => Some(Landing::Redefined),
+            GateStatus::Kept => Some(LandingResult::Declined("it is already done".into())),
+            GateStatus::Withdrawn => Some(LandingResult::Redefined),
         }
     }
 
@@ -115,7 +117,11 @@ impl Trial {
     }
 
     /// Writes the receipts and the attempt, or says why the work is no longer wanted.
-    pub fn record(&self, workspace: &Workspace, offer: &Offer) -> Result<Option<Landing>> {
+    pub fn record(
+        &self,
+        workspace: &Workspace,
+        offer: &Submission,
+    ) -> Result<Option<LandingResult>> {
         let recorded = workspace.record(|before, draft| {
             let at = match find(before, offer.node) {
                 Ok(at) => at,

@@ -12,20 +12,20 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::gates::unless_interrupted;
-use super::ledger::{self, Entry};
+use super::ledger::{self, PendingResult};
 use super::transaction::Draft;
-use super::{Cause, Result, Ruling, Running, Snapshot, Verdict, Workspace};
+use super::{FailureReason, GateResult, GateSettings, GateStatus, Result, Snapshot, Workspace};
 use crate::graph::Overlap;
 use crate::model::{Id, State};
 use crate::policy::trust;
 use crate::proof::{Assessment, Change, Keys, pins};
-use plan::Plan;
+use plan::RoundPlan;
 
 /// How often one node is proven in one go, when other gates keep making it stale again.
 const MOST_PASSES: u8 = 3;
 
 /// Which gates to run.
-pub enum Goal {
+pub enum GateSelection {
     /// These nodes', after the rechecks that they wait for.
     Named(HashSet<Id>),
     /// Every recheck that is or becomes due.
@@ -42,50 +42,54 @@ pub enum Goal {
 
 /// What reaches the disk. Results that do not are entered in a copy of the graph, in memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keep {
+pub enum Persist {
     Everything,
     Logs,
     Nothing,
 }
 
-pub struct Proved {
+pub struct GateResults {
     /// Each node's last verdict.
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<GateResult>,
     /// The graph as they leave it.
     pub snapshot: Snapshot,
     /// What was not written to the file, in order, for a caller that may yet want it to be.
-    pub withheld: Vec<Entry>,
+    pub withheld: Vec<PendingResult>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct History {
+struct NodeHistory {
     passes: u8,
     failed: bool,
     /// Its key moved during its last run.
     disturbed: bool,
 }
 
-pub struct Prover<'a, 'o> {
+pub struct GateRunner<'a, 'o> {
     workspace: &'a Workspace,
-    goal: Goal,
-    running: &'a mut Running<'o>,
+    goal: GateSelection,
+    running: &'a mut GateSettings<'o>,
     agent: Option<&'a str>,
-    keep: Keep,
-    withheld: Vec<Entry>,
-    histories: HashMap<Id, History>,
-    verdicts: Vec<Verdict>,
+    keep: Persist,
+    withheld: Vec<PendingResult>,
+    histories: HashMap<Id, NodeHistory>,
+    verdicts: Vec<GateResult>,
     /// The graph with everything entered so far, once there is anything.
     latest: Option<Snapshot>,
 }
 
-impl<'a, 'o> Prover<'a, 'o> {
-    pub fn new(workspace: &'a Workspace, goal: Goal, running: &'a mut Running<'o>) -> Self {
+impl<'a, 'o> GateRunner<'a, 'o> {
+    pub fn new(
+        workspace: &'a Workspace,
+        goal: GateSelection,
+        running: &'a mut GateSettings<'o>,
+    ) -> Self {
         Self {
             workspace,
             goal,
             running,
             agent: None,
-            keep: Keep::Everything,
+            keep: Persist::Everything,
             withheld: Vec::new(),
             histories: HashMap::new(),
             verdicts: Vec::new(),
@@ -98,16 +102,16 @@ impl<'a, 'o> Prover<'a, 'o> {
         Self { agent, ..self }
     }
 
-    pub fn keep(self, keep: Keep) -> Self {
+    pub fn keep(self, keep: Persist) -> Self {
         Self { keep, ..self }
     }
 
     /// Returns each node's last verdict, and the graph as they leave it.
-    pub fn prove(self, snapshot: Snapshot) -> Result<(Vec<Verdict>, Snapshot)> {
+    pub fn prove(self, snapshot: Snapshot) -> Result<(Vec<GateResult>, Snapshot)> {
         self.run(snapshot).map(|proved| (proved.verdicts, proved.snapshot))
     }
 
-    pub fn run(mut self, mut snapshot: Snapshot) -> Result<Proved> {
+    pub fn run(mut self, mut snapshot: Snapshot) -> Result<GateResults> {
         while unless_interrupted(self.advance(&snapshot)?)? {
             snapshot = self.latest.take().unwrap_or(snapshot);
         }
@@ -119,7 +123,7 @@ impl<'a, 'o> Prover<'a, 'o> {
             .filter(|verdict| seen.insert(verdict.id.clone()))
             .collect();
         verdicts.reverse();
-        Ok(Proved { verdicts, snapshot, withheld: self.withheld })
+        Ok(GateResults { verdicts, snapshot, withheld: self.withheld })
     }
 
     /// Does one round, or closes the account and returns false.
@@ -135,7 +139,7 @@ impl<'a, 'o> Prover<'a, 'o> {
         for (at, node) in snapshot.topology.nodes.iter().enumerate() {
             broken.push(if may_run(at) { pins::broken(node, &mut keys.tree)? } else { Vec::new() });
         }
-        let plan = Plan::new(&snapshot.dag, &assessment, &wanted, |at| {
+        let plan = RoundPlan::new(&snapshot.dag, &assessment, &wanted, |at| {
             may_run(at) && broken[at].is_empty()
         });
         if let Some(&again) =
@@ -154,7 +158,7 @@ impl<'a, 'o> Prover<'a, 'o> {
             self.round(
                 snapshot,
                 &mut keys,
-                Plan::new(&snapshot.dag, &assessment, &wanted, |at| twins.contains(&at)),
+                RoundPlan::new(&snapshot.dag, &assessment, &wanted, |at| twins.contains(&at)),
                 true,
             )?;
         } else if !plan.first().is_empty() {
@@ -170,7 +174,7 @@ impl<'a, 'o> Prover<'a, 'o> {
     fn wanted(&self, snapshot: &Snapshot, assessment: &Assessment) -> Vec<bool> {
         let nodes = &snapshot.topology.nodes;
         let in_reach = match &self.goal {
-            Goal::Named(ids) => {
+            GateSelection::Named(ids) => {
                 let upstream = snapshot
                     .dag
                     .upstream(ids.iter().filter_map(|id| snapshot.dag.find(id.as_str())));
@@ -180,25 +184,25 @@ impl<'a, 'o> Prover<'a, 'o> {
                     })
                     .collect()
             }
-            Goal::Unleased => free_of_leases(snapshot, None),
-            Goal::Among(ids) | Goal::Again(ids) => {
+            GateSelection::Unleased => free_of_leases(snapshot, None),
+            GateSelection::Among(ids) | GateSelection::Again(ids) => {
                 nodes.iter().map(|node| ids.contains(&node.id)).collect()
             }
-            Goal::Stale | Goal::Everything => vec![true; nodes.len()],
+            GateSelection::Stale | GateSelection::Everything => vec![true; nodes.len()],
         };
         let is_wanted = |at: usize| {
-            let (node, standing, history) =
+            let (node, assessed, history) =
                 (&nodes[at], &assessment[at], self.history(&nodes[at].id));
             let afresh = match self.goal {
-                Goal::Everything => !node.once,
-                Goal::Again(_) => in_reach[at],
-                _ => self.is_named(&node.id) && !(node.once && standing.vouched),
+                GateSelection::Everything => !node.once,
+                GateSelection::Again(_) => in_reach[at],
+                _ => self.is_named(&node.id) && !(node.once && assessed.receipt_matches),
             };
             let is_barred = trust::bar(node, &snapshot.topology.settings).is_some();
-            let is_live = !node.is_set_aside() && node.command().is_some() && !is_barred;
-            let is_recheck = standing.needs_recheck
+            let is_live = !node.is_killed_or_blocked() && node.command().is_some() && !is_barred;
+            let is_recheck = assessed.needs_recheck
                 && in_reach[at]
-                && !(node.once && matches!(self.goal, Goal::Everything));
+                && !(node.once && matches!(self.goal, GateSelection::Everything));
             is_live && !history.failed && (is_recheck || (afresh && history.passes == 0))
         };
         (0..nodes.len()).map(is_wanted).collect()
@@ -218,9 +222,11 @@ impl<'a, 'o> Prover<'a, 'o> {
             .enumerate()
             .filter(|(at, changes)| !changes.is_empty() && assessment[*at].unblocked)
         {
-            entries.push(Entry {
-                verdict: self
-                    .verdict(&snapshot.node(at).id, Ruling::Failed(Cause::Protected(changes))),
+            entries.push(PendingResult {
+                verdict: self.verdict(
+                    &snapshot.node(at).id,
+                    GateStatus::Failed(FailureReason::Protected(changes)),
+                ),
                 seen: keys.receipt(at)?,
             });
         }
@@ -237,34 +243,34 @@ impl<'a, 'o> Prover<'a, 'o> {
     ) {
         let unsettled = (0..wanted.len()).filter(|&at| wanted[at] && assessment[at].unblocked);
         let mut rest: BTreeMap<_, _> =
-            unsettled.map(|at| (snapshot.node(at).id.clone(), Ruling::Unsettled)).collect();
+            unsettled.map(|at| (snapshot.node(at).id.clone(), GateStatus::Unsettled)).collect();
         let named = match &self.goal {
-            Goal::Named(ids) => Some(ids),
+            GateSelection::Named(ids) => Some(ids),
             _ => None,
         };
         for id in named.into_iter().flatten().filter(|id| !self.history(id).failed) {
-            let ruling = match snapshot.dag.find(id.as_str()) {
+            let status = match snapshot.dag.find(id.as_str()) {
                 Some(at) if !assessment[at].unblocked => {
-                    Ruling::Blocked(snapshot.ids(assessment.needs(&snapshot.dag, at)))
+                    GateStatus::Blocked(snapshot.ids(assessment.needs(&snapshot.dag, at)))
                 }
-                Some(at) if assessment[at].state != State::Done => Ruling::Withdrawn,
-                Some(_) if self.history(id).passes == 0 => Ruling::Kept,
+                Some(at) if assessment[at].state != State::Done => GateStatus::Withdrawn,
+                Some(_) if self.history(id).passes == 0 => GateStatus::Kept,
                 Some(_) => continue,
-                None => Ruling::Withdrawn,
+                None => GateStatus::Withdrawn,
             };
-            rest.entry(id.clone()).or_insert(ruling);
+            rest.entry(id.clone()).or_insert(status);
         }
-        rest.into_iter().for_each(|(id, ruling)| self.announce(self.verdict(&id, ruling)));
+        rest.into_iter().for_each(|(id, status)| self.announce(self.verdict(&id, status)));
     }
 
-    fn enter(&mut self, snapshot: &Snapshot, entries: Vec<Entry>) -> Result<()> {
+    fn enter(&mut self, snapshot: &Snapshot, entries: Vec<PendingResult>) -> Result<()> {
         if entries.is_empty() {
             return Ok(());
         }
         let enter = |before: &Snapshot, draft: &mut Draft| {
             ledger::enter(&entries, self.agent, before, draft)
         };
-        let (entered, latest) = if self.keep != Keep::Everything {
+        let (entered, latest) = if self.keep != Persist::Everything {
             let before = self.latest.as_ref().unwrap_or(snapshot);
             let mut draft = Draft::of(before);
             let entered = enter(before, &mut draft)?;
@@ -275,7 +281,7 @@ impl<'a, 'o> Prover<'a, 'o> {
         };
         self.latest = Some(latest);
 
-        for (Entry { verdict, .. }, _) in
+        for (PendingResult { verdict, .. }, _) in
             entries.into_iter().zip(entered).filter(|(_, entered)| *entered)
         {
             let history = self.histories.entry(verdict.id.clone()).or_default();
@@ -286,25 +292,25 @@ impl<'a, 'o> Prover<'a, 'o> {
         Ok(())
     }
 
-    fn announce(&mut self, verdict: Verdict) {
+    fn announce(&mut self, verdict: GateResult) {
         self.running.observer.decided(&verdict);
         self.verdicts.push(verdict);
     }
 
-    fn verdict(&self, id: &Id, ruling: Ruling) -> Verdict {
-        Verdict {
+    fn verdict(&self, id: &Id, status: GateStatus) -> GateResult {
+        GateResult {
             id: id.clone(),
-            ruling,
+            status,
             recheck: !self.is_named(id) || self.history(id).passes > 0,
             run: None,
         }
     }
 
     fn is_named(&self, id: &Id) -> bool {
-        matches!(&self.goal, Goal::Named(ids) if ids.contains(id))
+        matches!(&self.goal, GateSelection::Named(ids) if ids.contains(id))
     }
 
-    fn history(&self, id: &Id) -> History {
+    fn history(&self, id: &Id) -> NodeHistory {
         self.histories.get(id).copied().unwrap_or_default()
     }
 }

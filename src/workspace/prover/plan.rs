@@ -3,11 +3,11 @@
 use crate::graph::{Dag, Vertex};
 use crate::model::State;
 use crate::proof::Assessment;
-use crate::workspace::pool::After;
+use crate::workspace::pool::RunsBefore;
 
 /// What it takes for a vertex to be satisfied in this round.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Needs {
+enum Requirement {
     Nothing,
     Dependencies,
     /// Its dependencies, and then a pass.
@@ -16,17 +16,17 @@ enum Needs {
     TooMuch,
 }
 
-pub struct Plan<'a> {
+pub struct RoundPlan<'a> {
     dag: &'a Dag,
-    needs: Vec<Needs>,
+    needs: Vec<Requirement>,
     /// How many of each vertex's dependencies have yet to be satisfied.
     waiting: Vec<usize>,
     /// The runs above each vertex.
-    after: Vec<After>,
+    after: Vec<RunsBefore>,
     first: Vec<usize>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> RoundPlan<'a> {
     /// A `wanted` node satisfies nothing until it passes, even if it is done. Of those, only the
     /// ones that `runs` accepts, and whose dependencies can be satisfied, get their gates run.
     pub fn new(
@@ -35,30 +35,30 @@ impl<'a> Plan<'a> {
         wanted: &[bool],
         runs: impl Fn(usize) -> bool,
     ) -> Self {
-        let mut needs = vec![Needs::TooMuch; dag.vertices()];
+        let mut needs = vec![Requirement::TooMuch; dag.vertices()];
         for &vertex in dag.order() {
-            let reachable = dag.before(vertex).all(|dep| needs[dep] != Needs::TooMuch);
+            let reachable = dag.before(vertex).all(|dep| needs[dep] != Requirement::TooMuch);
             needs[vertex] = match assessment.get(vertex) {
-                Some(_) if wanted[vertex] && reachable && runs(vertex) => Needs::Gate,
-                Some(_) if wanted[vertex] && reachable => Needs::TooMuch,
-                Some(standing) if standing.satisfied && standing.state == State::Unproven => {
-                    Needs::Nothing
+                Some(_) if wanted[vertex] && reachable && runs(vertex) => Requirement::Gate,
+                Some(_) if wanted[vertex] && reachable => Requirement::TooMuch,
+                Some(assessed) if assessed.satisfied && assessed.state == State::Unproven => {
+                    Requirement::Nothing
                 }
-                Some(standing) if !standing.vouched => Needs::TooMuch,
-                _ if reachable => Needs::Dependencies,
-                _ => Needs::TooMuch,
+                Some(assessed) if !assessed.receipt_matches => Requirement::TooMuch,
+                _ if reachable => Requirement::Dependencies,
+                _ => Requirement::TooMuch,
             };
         }
         let waiting = (0..dag.vertices()).map(|vertex| dag.before(vertex).count()).collect();
-        let after = vec![After::default(); dag.vertices()];
+        let after = vec![RunsBefore::default(); dag.vertices()];
         let mut plan = Self { dag, needs, waiting, after, first: Vec::new() };
         let is_free = |&vertex: &Vertex| {
-            plan.needs[vertex] == Needs::Nothing
-                || (plan.waiting[vertex] == 0 && plan.needs[vertex] != Needs::TooMuch)
+            plan.needs[vertex] == Requirement::Nothing
+                || (plan.waiting[vertex] == 0 && plan.needs[vertex] != Requirement::TooMuch)
         };
         let (gates, satisfied): (Vec<_>, Vec<_>) = (0..dag.vertices())
             .filter(is_free)
-            .partition(|&vertex| plan.needs[vertex] == Needs::Gate);
+            .partition(|&vertex| plan.needs[vertex] == Requirement::Gate);
         plan.first = [gates, plan.satisfy(satisfied)].concat();
         plan.first.sort_unstable();
         plan
@@ -66,7 +66,7 @@ impl<'a> Plan<'a> {
 
     /// The nodes whose gates may run, in document order.
     pub fn gates(&self) -> impl Iterator<Item = usize> + '_ {
-        (0..self.needs.len()).filter(|&vertex| self.needs[vertex] == Needs::Gate)
+        (0..self.needs.len()).filter(|&vertex| self.needs[vertex] == Requirement::Gate)
     }
 
     /// Those that wait for no other gate.
@@ -74,12 +74,12 @@ impl<'a> Plan<'a> {
         &self.first
     }
 
-    pub fn after(&self, node: usize) -> After {
+    pub fn after(&self, node: usize) -> RunsBefore {
         self.after[node]
     }
 
     /// Notes that `node` passed in `run`, and returns the gates that were waiting only for that.
-    pub fn passed(&mut self, node: usize, run: After) -> Vec<usize> {
+    pub fn passed(&mut self, node: usize, run: RunsBefore) -> Vec<usize> {
         self.after[node] = self.after[node].and(run);
         self.satisfy(vec![node])
     }
@@ -91,8 +91,8 @@ impl<'a> Plan<'a> {
                 self.waiting[next] -= 1;
                 self.after[next] = self.after[next].and(self.after[vertex]);
                 match self.needs[next] {
-                    Needs::Gate if self.waiting[next] == 0 => gates.push(next),
-                    Needs::Dependencies if self.waiting[next] == 0 => vertices.push(next),
+                    Requirement::Gate if self.waiting[next] == 0 => gates.push(next),
+                    Requirement::Dependencies if self.waiting[next] == 0 => vertices.push(next),
                     _ => {}
                 }
             }

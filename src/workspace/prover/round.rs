@@ -3,47 +3,47 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::plan::Plan;
-use super::{Keep, Prover};
+use super::plan::RoundPlan;
+use super::{GateRunner, Persist};
 use crate::model::Receipt;
 use crate::proof::{self, Keys};
-use crate::workspace::gates::Run;
-use crate::workspace::ledger::Entry;
-use crate::workspace::pool::{Pool, Progress};
-use crate::workspace::{Cause, Result, Ruling, Snapshot, Verdict};
+use crate::workspace::gates::GateRun;
+use crate::workspace::ledger::PendingResult;
+use crate::workspace::pool::{GatePool, PoolStatus};
+use crate::workspace::{FailureReason, GateResult, GateStatus, Result, Snapshot};
 
 /// Results are saved as they come, so that a kill loses few, but no more often than this.
 const LEAST_BETWEEN_SAVES: Duration = Duration::from_millis(250);
 
 /// A gate that has finished, and whose key has not yet been taken again.
-struct Pending {
+struct FinishedGate {
     at: usize,
-    run: Run,
-    cause: Option<Cause>,
+    run: GateRun,
+    cause: Option<FailureReason>,
 }
 
 struct Round<'a> {
     snapshot: &'a Snapshot,
     /// What each gate was going to see.
     before: HashMap<usize, Receipt>,
-    pending: Vec<Pending>,
+    pending: Vec<FinishedGate>,
     /// The nodes whose key moved. Results below them stand on nothing, and are dropped.
     moved: Vec<usize>,
     is_second_run: bool,
 }
 
-impl Prover<'_, '_> {
+impl GateRunner<'_, '_> {
     pub(super) fn round(
         &mut self,
         snapshot: &Snapshot,
         keys: &mut Keys,
-        mut plan: Plan,
+        mut plan: RoundPlan,
         is_second_run: bool,
     ) -> Result<()> {
-        let mut pool = Pool::new(
+        let mut pool = GatePool::new(
             snapshot,
             self.running.jobs,
-            (self.keep != Keep::Nothing).then_some(self.workspace),
+            (self.keep != Persist::Nothing).then_some(self.workspace),
         )?;
         let before = plan
             .gates()
@@ -60,14 +60,15 @@ impl Prover<'_, '_> {
                 pool.submit(at, name, command, plan.after(at));
             }
             match pool.next(LEAST_BETWEEN_SAVES, self.running.observer)? {
-                Progress::Idle => return self.save(&mut round),
-                Progress::Busy => {}
-                Progress::Finished(at, run, after) => {
-                    let cause = Cause::of_gate(snapshot.node(at), &run, &mut snapshot.tree())?;
+                PoolStatus::Idle => return self.save(&mut round),
+                PoolStatus::Busy => {}
+                PoolStatus::Finished(at, run, after) => {
+                    let cause =
+                        FailureReason::of_gate(snapshot.node(at), &run, &mut snapshot.tree())?;
                     if cause.is_none() {
                         due = plan.passed(at, after);
                     }
-                    round.pending.push(Pending { at, run, cause });
+                    round.pending.push(FinishedGate { at, run, cause });
                 }
             }
             let now = Instant::now();
@@ -83,7 +84,7 @@ impl Prover<'_, '_> {
         let snapshot = round.snapshot;
         let mut keys = snapshot.keys();
         let mut moved = HashMap::new();
-        for Pending { at, .. } in &round.pending {
+        for FinishedGate { at, .. } in &round.pending {
             if keys.key(*at)? != round.before[at].key {
                 moved.insert(
                     *at,
@@ -96,21 +97,23 @@ impl Prover<'_, '_> {
             snapshot.dag.downstream(round.moved.iter().flat_map(|&at| snapshot.dag.after(at)));
 
         let mut entries = Vec::new();
-        for Pending { at, run, cause } in
+        for FinishedGate { at, run, cause } in
             round.pending.drain(..).filter(|pending| !groundless[pending.at])
         {
             let id = &snapshot.node(at).id;
             let cause = match moved.remove(&at) {
-                Some(_) if matches!(cause, Some(Cause::Timeout(_))) => cause,
-                Some(changes) if round.is_second_run => cause.or(Some(Cause::Unstable(changes))),
+                Some(_) if matches!(cause, Some(FailureReason::Timeout(_))) => cause,
+                Some(changes) if round.is_second_run => {
+                    cause.or(Some(FailureReason::Unstable(changes)))
+                }
                 Some(_) => {
                     self.histories.entry(id.clone()).or_default().disturbed = true;
                     continue;
                 }
                 None => cause,
             };
-            let verdict = Verdict { run: Some(run), ..self.verdict(id, Ruling::of(cause)) };
-            entries.push(Entry { verdict, seen: round.before[&at].clone() });
+            let verdict = GateResult { run: Some(run), ..self.verdict(id, GateStatus::of(cause)) };
+            entries.push(PendingResult { verdict, seen: round.before[&at].clone() });
         }
         self.enter(snapshot, entries)
     }

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, Global, output};
-use crate::interop::workflow::claude::{Job, Script, Turn};
-use crate::interop::workflow::shards::{Shards, Task};
+use crate::cli::{Exit, GlobalArgs, output};
+use crate::interop::workflow::claude::{ClaudeScript, ScriptNode, ScriptTurn};
+use crate::interop::workflow::shards::{ShardNode, Shards};
 use crate::model::{FrontierMode, Node, Setting, Span, reviewers, text};
 use crate::run::executor::GIVE_UP;
-use crate::run::judgement::{Shape, TRIES};
-use crate::run::{Briefing, Scrutiny, Stage};
+use crate::run::judgement::{AnswerSchema, TRIES};
+use crate::run::{NodePrompts, Stage, StageFlags};
 use crate::system::{atomic, paths};
-use crate::workspace::{Checkout, Error, Result, registry};
+use crate::workspace::{CheckoutPaths, Error, Result, registry};
 
 const PREFIX: &str = "topo-shard-";
 const DETAILS: &str = "A script leases, maps, does, reviews and lands the nodes that are ready now. For those that \
@@ -21,7 +21,7 @@ they unblock, write scripts again.";
 /// Write a Claude Code Workflow script for each shard of the frontier
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Claude {
+pub struct ClaudeArgs {
     /// Put N nodes in a shard, or more where they share paths [default: one shard]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     shard: Option<u32>,
@@ -45,17 +45,18 @@ pub struct Claude {
     review: Option<u32>,
 }
 
-impl Claude {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ClaudeArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let (snapshot, registry) = (workspace.load()?, registry(Some(&workspace))?);
-        let (site, settings) = (snapshot.site_to("make worktrees")?, &snapshot.topology.settings);
-        site.refuse_submodules("work in place with `topo run --isolation none`")?;
+        let (git, settings) =
+            (snapshot.require_git("make worktrees")?, &snapshot.topology.settings);
+        git.refuse_submodules("work in place with `topo run --isolation none`")?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let map = (self.map || self.no_map).then_some(self.map);
-        let scrutiny = Scrutiny { map, reviewers: self.review, ..Scrutiny::default() };
+        let stage_flags = StageFlags { map, reviewers: self.review, ..StageFlags::default() };
         let briefing =
-            |node: &Node| Briefing::new(&workspace, &snapshot, &registry, node, scrutiny);
+            |node: &Node| NodePrompts::new(&workspace, &snapshot, &registry, node, stage_flags);
         let size = self.shard.map(|size| size as usize);
         let Shards { file, workdir, shards, .. } =
             Shards::new(&workspace, &snapshot, &assessment, size, |node| briefing(node)?.work())?;
@@ -66,7 +67,7 @@ impl Claude {
             let mut nodes = Vec::new();
             for task in shard.nodes {
                 let node = snapshot.node(snapshot.find(&task.id)?);
-                match job(task, &briefing(node)?, &workspace.checkout(&site, &node.id))? {
+                match job(task, &briefing(node)?, &workspace.checkout(&git, &node.id))? {
                     Ok(job) => nodes.push(job),
                     Err(why) => output::warn(format!("{} is left out: {why}", node.id)),
                 }
@@ -74,7 +75,7 @@ impl Claude {
             if nodes.is_empty() {
                 continue;
             }
-            let script = Script {
+            let script = ClaudeScript {
                 name: format!("{PREFIX}{}", scripts.len() + 1),
                 topo: format!("topo --file {file} --workdir {workdir} --json"),
                 ttl: text::shell_word(&self.ttl.to_string()),
@@ -82,8 +83,8 @@ impl Claude {
                 width: settings.count(Setting::MaxParallel).map(|cap| cap.max(1)),
                 give_up: GIVE_UP,
                 tries: TRIES,
-                map_schema: Shape::Map.schema(),
-                review_schema: Shape::Review.schema(),
+                map_schema: AnswerSchema::Map.schema(),
+                review_schema: AnswerSchema::Review.schema(),
                 nodes,
             };
             scripts.push((script.render()?, script.name));
@@ -117,26 +118,33 @@ impl Claude {
 }
 
 /// The inner error is why a script should not do the node.
-fn job(task: Task, briefing: &Briefing, checkout: &Checkout) -> Result<Result<Job, &'static str>> {
-    let (hand, rigour) = match briefing.claude() {
+fn job(
+    task: ShardNode,
+    briefing: &NodePrompts,
+    checkout: &CheckoutPaths,
+) -> Result<Result<ScriptNode, &'static str>> {
+    let (config, stages) = match briefing.claude() {
         _ if task.verify.is_none() => return Ok(Err("it has no gate to land it by")),
         _ if task.once => return Ok(Err("it may be tried only once, which takes `topo run`")),
         None => return Ok(Err("it is not for Claude to do; `topo run` has its executor")),
         Some(claude) => claude,
     };
     let quoted = |path: &Path| text::shell_word(&path.to_string_lossy());
-    let turn =
-        |name, prompt, model: Option<&str>| Turn { name, prompt, model: model.map(Into::into) };
-    let map = rigour.map.then(|| briefing.map()).transpose()?;
+    let turn = |name, prompt, model: Option<&str>| ScriptTurn {
+        name,
+        prompt,
+        model: model.map(Into::into),
+    };
+    let map = stages.map.then(|| briefing.map()).transpose()?;
     let change = format!("Read it in {}", quoted(&checkout.change));
-    let reviews = briefing.reviews(*rigour, &change)?.into_iter();
-    Ok(Ok(Job {
+    let reviews = briefing.reviews(*stages, &change)?.into_iter();
+    Ok(Ok(ScriptNode {
         id: task.id,
         lane: task.lane,
         folder: quoted(&checkout.work),
         copy: quoted(&checkout.copy),
         map: map.map(|prompt| turn("map", prompt, briefing.judge_model(Stage::Map))),
-        work: turn("do", task.brief, hand.model(Stage::Do)),
+        work: turn("do", task.brief, config.model(Stage::Do)),
         reviews: reviews
             .map(|(lens, prompt)| turn(lens, prompt, briefing.judge_model(Stage::Review)))
             .collect(),

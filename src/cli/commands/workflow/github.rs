@@ -1,11 +1,11 @@
 use clap::{Args, Parser, value_parser};
 
 use crate::cli::commands::command;
-use crate::cli::hiring::HiringOptions;
-use crate::cli::{Exit, Global, output};
-use crate::interop::workflow::github::{self, MOST_SHARDS, MOST_WAVES, Workflow};
+use crate::cli::executor_options::ExecutorArgs;
+use crate::cli::{Exit, GlobalArgs, output};
+use crate::interop::workflow::github::{self, GithubWorkflow, MOST_SHARDS, MOST_WAVES};
 use crate::model::{Client, text};
-use crate::run::Hiring;
+use crate::run::ExecutorOptions;
 use crate::system::paths;
 use crate::workspace::{Error, Result};
 
@@ -15,7 +15,7 @@ The result is left on a branch for you to merge. Running the workflow again goes
 /// Print a GitHub Actions workflow that takes the graph to its seal
 #[derive(Args)]
 #[command(after_help = DETAILS)]
-pub struct Github {
+pub struct GithubArgs {
     /// A bash script, run in every job, that puts topo and what the gates need on the PATH
     #[arg(long, value_name = "SCRIPT", value_parser = command)]
     install: String,
@@ -59,11 +59,11 @@ pub struct Github {
 #[command(no_binary_name = true, disable_help_flag = true)]
 struct RunFlags {
     #[command(flatten)]
-    hiring: HiringOptions,
+    executor_options: ExecutorArgs,
 }
 
-impl Github {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl GithubArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if global.json {
             return Err(Error::usage("a workflow is YAML", "leave out --json"));
         }
@@ -76,11 +76,11 @@ impl Github {
         let executors = self.executor.iter().map(|client| format!("--executor={client}"));
         let commands = self.exec.iter().map(|script| format!("--exec={script}"));
         let run_flags: Vec<_> = executors.chain(commands).chain(self.flags).collect();
-        let clients = hiring(&run_flags)?.clients;
+        let clients = executor_options(&run_flags)?.clients;
 
         let workspace = global.workspace()?;
         let snapshot = workspace.load()?;
-        let top = snapshot.site_to("write a workflow")?.repository.top;
+        let top = snapshot.require_git("write a workflow")?.repository.top;
         let file = workspace.file().strip_prefix(top).ok().and_then(|file| file.to_str());
         let file = file.ok_or_else(|| {
             Error::refused(
@@ -104,7 +104,7 @@ impl Github {
         }
         secrets.sort();
         secrets.dedup();
-        let workflow = Workflow {
+        let workflow = GithubWorkflow {
             file: format!("./{file}"),
             waves,
             shard: self.shard,
@@ -122,7 +122,7 @@ impl Github {
 }
 
 /// A flag that `topo run` would not take is better refused here than in every shard.
-fn hiring(flags: &[String]) -> Result<Hiring> {
+fn executor_options(flags: &[String]) -> Result<ExecutorOptions> {
     let parsed = RunFlags::try_parse_from(flags).map_err(|error| {
         let error = error.to_string();
         let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
@@ -131,5 +131,5 @@ fn hiring(flags: &[String]) -> Result<Hiring> {
             "`topo run --help` lists the flags, under Workers and Limits",
         )
     })?;
-    parsed.hiring.into_hiring()
+    parsed.executor_options.into_options()
 }

@@ -1,14 +1,14 @@
 use clap::Args;
 
-use crate::cli::{Exit, Global, output};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::interop::workflow::shards::Shards;
-use crate::run::{Briefing, Scrutiny};
+use crate::run::{NodePrompts, StageFlags};
 use crate::workspace::{Result, registry};
 
 /// Print the frontier in shards, with each node's brief, paths and gate
 #[derive(Args)]
 #[command(after_help = "Exits 3 if the graph is stuck.")]
-pub struct Json {
+pub struct JsonArgs {
     /// Put N nodes in a shard, or more where they share paths [default: one shard]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     shard: Option<u32>,
@@ -17,8 +17,8 @@ pub struct Json {
     schema: bool,
 }
 
-impl Json {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl JsonArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         if self.schema {
             output::raw(format!("{:#}\n", Shards::schema()).as_bytes());
             return Ok(Exit::Fine);
@@ -28,7 +28,7 @@ impl Json {
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let size = self.shard.map(|size| size as usize);
         output::json(&Shards::new(&workspace, &snapshot, &assessment, size, |node| {
-            Briefing::new(&workspace, &snapshot, &registry, node, Scrutiny::default())?.work()
+            NodePrompts::new(&workspace, &snapshot, &registry, node, StageFlags::default())?.work()
         })?);
         if assessment.is_stuck() {
             output::hint("the graph is stuck; `topo status` says what needs a person");

@@ -5,37 +5,37 @@ mod steps;
 
 use clap::{Args, Subcommand};
 
-use crate::cli::{Exit, Global};
+use crate::cli::{Exit, GlobalArgs};
 use crate::workspace::Result;
 
 /// Print a workflow that fans the graph out, for another orchestrator to run
 #[derive(Args)]
-pub struct Workflow {
+pub struct WorkflowArgs {
     #[command(subcommand)]
-    target: Target,
+    target: WorkflowCommand,
 }
 
 #[derive(Subcommand)]
-enum Target {
-    Claude(claude::Claude),
-    Github(github::Github),
-    Json(json::Json),
-    Open(steps::Open),
-    Submit(steps::Submit),
-    Review(steps::Review),
-    Close(steps::Close),
+enum WorkflowCommand {
+    Claude(claude::ClaudeArgs),
+    Github(github::GithubArgs),
+    Json(json::JsonArgs),
+    Open(steps::OpenCheckoutArgs),
+    Submit(steps::SubmitArgs),
+    Review(steps::ReviewArgs),
+    Close(steps::CloseArgs),
 }
 
-impl Workflow {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl WorkflowArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         match self.target {
-            Target::Claude(command) => command.run(global),
-            Target::Github(command) => command.run(global),
-            Target::Json(command) => command.run(global),
-            Target::Open(command) => command.run(global),
-            Target::Submit(command) => command.run(global),
-            Target::Review(command) => command.run(global),
-            Target::Close(command) => command.run(global),
+            WorkflowCommand::Claude(command) => command.run(global),
+            WorkflowCommand::Github(command) => command.run(global),
+            WorkflowCommand::Json(command) => command.run(global),
+            WorkflowCommand::Open(command) => command.run(global),
+            WorkflowCommand::Submit(command) => command.run(global),
+            WorkflowCommand::Review(command) => command.run(global),
+            WorkflowCommand::Close(command) => command.run(global),
         }
     }
 }

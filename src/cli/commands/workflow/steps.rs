@@ -5,30 +5,32 @@ use std::path::Path;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use crate::cli::gates::{GateOptions, Verdicts};
-use crate::cli::{Exit, Global, output};
+use crate::cli::gates::{GateArgs, ResultStream};
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::{Hold, Outcome, text};
-use crate::run::Briefing;
-use crate::workspace::{self, Error, Result, Setback, Signed, Start, read_json};
+use crate::run::NodePrompts;
+use crate::workspace::{
+    self, AttemptFailure, CheckedReview, Error, Result, StartResult, read_json,
+};
 
 /// Check the working tree out for a ready node's worker, if its gate shows that it needs one
 #[derive(Args)]
-pub struct Open {
+pub struct OpenCheckoutArgs {
     /// The node
     id: String,
     /// Also make a copy, for a mapper
     #[arg(long)]
     copy: bool,
     /// Let nothing land without a review through this lens. May be repeated
-    #[arg(long, value_name = "LENS", value_parser = Signed::LENSES)]
+    #[arg(long, value_name = "LENS", value_parser = CheckedReview::LENSES)]
     lens: Vec<String>,
     #[command(flatten)]
-    gates: GateOptions,
+    gates: GateArgs,
 }
 
 /// Fix the work in a checkout as what is to be landed, and say whether there is any
 #[derive(Args)]
-pub struct Submit {
+pub struct SubmitArgs {
     /// The node
     id: String,
     /// Also make a copy of the work and a diff of it, for reviewers
@@ -38,11 +40,11 @@ pub struct Submit {
 
 /// Check a verdict on the submitted work, given as JSON on stdin, and record it
 #[derive(Args)]
-pub struct Review {
+pub struct ReviewArgs {
     /// The node
     id: String,
     /// Which of the reviews that are due this is
-    #[arg(long, value_name = "LENS", value_parser = Signed::LENSES)]
+    #[arg(long, value_name = "LENS", value_parser = CheckedReview::LENSES)]
     lens: String,
     /// Who gave the verdict
     #[arg(long, value_name = "NAME", default_value = "reviewer", value_parser = crate::cli::commands::name)]
@@ -51,7 +53,7 @@ pub struct Review {
 
 /// Remove a checkout and release its lease, keeping any diff that did not land
 #[derive(Args)]
-pub struct Close {
+pub struct CloseArgs {
     /// The node
     id: String,
     /// Who holds the lease
@@ -59,31 +61,31 @@ pub struct Close {
     agent: String,
     /// Record that the attempt ended so, before any landing
     #[arg(long = "as", value_name = "ENDING", requires = "why")]
-    ending: Option<Ending>,
+    ending: Option<CloseAs>,
     /// The reason to record
     #[arg(long, value_name = "TEXT", requires = "ending")]
     why: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Ending {
+enum CloseAs {
     GaveUp,
     FalseClaim,
     FalsePremise,
 }
 
-impl Open {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl OpenCheckoutArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let open = |running: &mut workspace::Running| {
+        let open = |running: &mut workspace::GateSettings| {
             workspace.open_checkout(&self.id, self.copy, &self.lens, running)
         };
-        let why = match self.gates.run(Verdicts::AreCommentary, open)? {
-            Start::Work { .. } => None,
-            Start::Green => Some("its gate is green, and it is now done".into()),
-            Start::Hollow => Some("its gate is green before any work, so it is held".into()),
-            Start::Hopeless(cause) => Some(cause.to_string()),
-            Start::Passed => {
+        let why = match self.gates.run(ResultStream::AreCommentary, open)? {
+            StartResult::Work { .. } => None,
+            StartResult::Green => Some("its gate is green, and it is now done".into()),
+            StartResult::Hollow => Some("its gate is green before any work, so it is held".into()),
+            StartResult::CannotPass(cause) => Some(cause.to_string()),
+            StartResult::Passed => {
                 let snapshot = workspace.load_quietly()?;
                 let assessment = snapshot.assess(&mut snapshot.keys())?;
                 Some(snapshot.why(&assessment, snapshot.find(&self.id)?, &[]))
@@ -95,7 +97,7 @@ impl Open {
         }
         let snapshot = workspace.load_quietly()?;
         let id = &snapshot.node(snapshot.find(&self.id)?).id;
-        let checkout = workspace.checkout(&snapshot.site_to("make worktrees")?, id);
+        let checkout = workspace.checkout(&snapshot.require_git("make worktrees")?, id);
         let (folder, copy) = (checkout.work.to_string_lossy(), checkout.copy.to_string_lossy());
         if global.json {
             output::json(
@@ -108,8 +110,8 @@ impl Open {
     }
 }
 
-impl Submit {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl SubmitArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         match global.workspace()?.submit_checkout(&self.id, self.copy)? {
             changed if global.json => output::json(&json!({ "changed": changed })),
             true => output::say("there is work to land"),
@@ -119,44 +121,50 @@ impl Submit {
     }
 }
 
-impl Review {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl ReviewArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let said = crate::cli::commands::read_input(Path::new("-"))?;
         let review = read_json(&said).and_then(serde_json::from_value).map_err(|error| {
             Error::usage(format!("that is not a verdict: {error}"), "give one review, as JSON")
         })?;
-        let lens = Signed::LENSES.into_iter().find(|lens| *lens == self.lens).unwrap_or_default();
+        let lens =
+            CheckedReview::LENSES.into_iter().find(|lens| *lens == self.lens).unwrap_or_default();
         let snapshot = workspace.load_quietly()?;
         let node = snapshot.node(snapshot.find(&self.id)?);
-        Briefing::admit(&workspace, &snapshot, node, Signed { review, lens, agent: self.agent })?;
+        NodePrompts::admit(
+            &workspace,
+            &snapshot,
+            node,
+            CheckedReview { review, lens, agent: self.agent },
+        )?;
 
-        let docket = workspace.docket(&node.id)?;
-        match Signed::refutation(&docket.reviews).map(Signed::objection) {
+        let review_status = workspace.review_status(&node.id)?;
+        match CheckedReview::refutation(&review_status.reviews).map(CheckedReview::objection) {
             refuted if global.json => output::json(&json!({
-                "refuted": refuted, "due": docket.due, "digest": Briefing::digest(docket.reviews),
+                "refuted": refuted, "due": review_status.due, "digest": NodePrompts::digest(review_status.reviews),
             })),
             Some(why) => output::say(why),
-            None if docket.due.is_empty() => output::say("the work may be landed"),
-            None => output::say(format!("still due: {}", text::some(docket.due.iter()))),
+            None if review_status.due.is_empty() => output::say("the work may be landed"),
+            None => output::say(format!("still due: {}", text::some(review_status.due.iter()))),
         }
         Ok(Exit::Fine)
     }
 }
 
-impl Close {
-    pub(super) fn run(self, global: &Global) -> Result<Exit> {
+impl CloseArgs {
+    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (outcome, hold) = match self.ending {
             None => (None, None),
-            Some(Ending::GaveUp) => (Some(Outcome::GaveUp), None),
-            Some(Ending::FalseClaim) => (Some(Outcome::FalseClaim), None),
-            Some(Ending::FalsePremise) => (None, Some(Hold::FalsePremise)),
+            Some(CloseAs::GaveUp) => (Some(Outcome::GaveUp), None),
+            Some(CloseAs::FalseClaim) => (Some(Outcome::FalseClaim), None),
+            Some(CloseAs::FalsePremise) => (None, Some(Hold::FalsePremise)),
         };
         let why = self.why.as_deref().unwrap_or_default();
-        let setback = outcome.map(|outcome| Setback::new(outcome, why));
-        let held = hold.map(|hold| workspace::Close::Held(hold, why));
+        let failure = outcome.map(|outcome| AttemptFailure::new(outcome, why));
+        let held = hold.map(|hold| workspace::AttemptEnd::Held(hold, why));
         let endings: Vec<_> =
-            held.into_iter().chain(setback.as_ref().map(workspace::Close::Failed)).collect();
+            held.into_iter().chain(failure.as_ref().map(workspace::AttemptEnd::Failed)).collect();
 
         let workspace = global.workspace()?;
         workspace.close_checkout(&self.id, &self.agent, &endings)?;

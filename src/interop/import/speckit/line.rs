@@ -11,7 +11,7 @@ const EXTENSIONS: &str = "c cpp cs css go h html java js json jsx kt lock md mjs
 const DOCUMENTS: [&str; 6] =
     ["spec.md", "plan.md", "tasks.md", "research.md", "data-model.md", "quickstart.md"];
 
-pub struct Line<'a> {
+pub struct TaskLine<'a> {
     pub id: &'a str,
     pub numbers: RangeInclusive<u32>,
     pub is_parallel: bool,
@@ -20,7 +20,7 @@ pub struct Line<'a> {
     pub text: &'a str,
 }
 
-impl<'a> Line<'a> {
+impl<'a> TaskLine<'a> {
     pub fn read(text: &'a str) -> Option<Self> {
         let is_parallel = text.starts_with("[P]");
         let text = text.trim_start_matches("[P]").trim_start_matches([' ', '*', '`', '[', '~']);
@@ -133,10 +133,10 @@ mod tests {
             ("T029–T034 — x", "T029–T034", 29..=34),
             ("T003.1. x", "T003.1", 3..=3),
         ] {
-            let line = Line::read(text).unwrap();
+            let line = TaskLine::read(text).unwrap();
             assert_eq!((line.id, line.numbers), (id, numbers), "{text}");
         }
-        assert!(Line::read("Test it").is_none());
+        assert!(TaskLine::read("Test it").is_none());
     }
 
     #[test]

@@ -8,18 +8,18 @@ mod prose;
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Format;
+use super::ImportFormat;
 use super::markdown::{self, Outline};
-use super::plan::{Basis, Fault, Plan, Task};
-use super::summary::Action;
+use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
+use super::summary::RemarkAction;
 use crate::model::{Attribute, text};
-use line::Line;
+use line::TaskLine;
 use prose::Mention;
 
 const TRACK_CHARS: usize = 40;
 
 #[derive(Default)]
-struct Phase<'a> {
+struct SpeckitPhase<'a> {
     heading: &'a str,
     story: Option<u32>,
     /// Tasks that may go together.
@@ -27,7 +27,7 @@ struct Phase<'a> {
 }
 
 #[derive(Default)]
-struct Index {
+struct TaskIndex {
     /// By the number in their ids. A range of ids is under the first.
     numbered: BTreeMap<u32, Vec<usize>>,
     /// The last number of each range, by its first.
@@ -36,7 +36,7 @@ struct Index {
 
 /// A checklist may have an item that starts with "T1000"; it does not have mostly those.
 pub fn is_one(outline: &Outline) -> bool {
-    let named = outline.plain_boxes().filter(|item| Line::read(&item.text).is_some()).count();
+    let named = outline.plain_boxes().filter(|item| TaskLine::read(&item.text).is_some()).count();
     let has_phases = outline.headings.iter().any(|heading| is_phase(&heading.text));
     named * 2 > outline.plain_boxes().count() || (named > 1 && has_phases)
 }
@@ -45,9 +45,9 @@ fn is_phase(heading: &str) -> bool {
     heading.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase().starts_with("phase")
 }
 
-pub fn read(text: &str) -> Result<Plan, Fault> {
+pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let outline = markdown::outline(text)?;
-    let mut plan = Plan::new(Format::SpecKit, outline.name());
+    let mut plan = ImportedPlan::new(ImportFormat::SpecKit, outline.name());
     let (phases, index, texts) = gather(&mut plan, &outline)?;
 
     for (task, text) in texts.into_iter().enumerate() {
@@ -72,42 +72,43 @@ pub fn read(text: &str) -> Result<Plan, Fault> {
 
     if plan.edges.iter().any(|edge| edge.basis == Basis::Inferred) {
         let why = "phases and tasks go in order, but for user stories and runs of [P]";
-        plan.remark(Action::Inferred, "the edges that the file does not state", why);
+        plan.remark(RemarkAction::Inferred, "the edges that the file does not state", why);
     }
     let with_files = plan.tasks.iter().filter(|task| !task.files.is_empty()).count();
     if with_files > 0 {
         let what = format!("the files of {}", text::plural(with_files, "task"));
-        plan.remark(Action::Inferred, what, "the paths that their text names");
+        plan.remark(RemarkAction::Inferred, what, "the paths that their text names");
     }
     Ok(plan)
 }
 
 /// Adds the tasks, and returns the text of each.
 fn gather<'a>(
-    plan: &mut Plan,
+    plan: &mut ImportedPlan,
     outline: &'a Outline,
-) -> Result<(Vec<Phase<'a>>, Index, Vec<&'a str>), Fault> {
+) -> Result<(Vec<SpeckitPhase<'a>>, TaskIndex, Vec<&'a str>), ImportError> {
     let starts = outline.headings.iter().enumerate().scan(None, |start, (at, heading)| {
         *start = (heading.level <= 2 || is_phase(&heading.text)).then_some(at).or(*start);
         Some(*start)
     });
     let starts: Vec<_> = starts.collect();
-    let (mut phases, mut index, mut texts) = (Vec::<Phase>::new(), Index::default(), Vec::new());
+    let (mut phases, mut index, mut texts) =
+        (Vec::<SpeckitPhase>::new(), TaskIndex::default(), Vec::new());
     let (mut task_of, mut last) = (HashMap::new(), None);
 
     for (nth, item) in outline.boxes.iter().enumerate() {
-        let Some(mut line) = Line::read(&item.text) else {
+        let Some(mut line) = TaskLine::read(&item.text) else {
             match item.parent.and_then(|parent| task_of.get(&parent).copied()) {
                 Some(task) => {
                     task_of.insert(nth, task);
-                    Task::accept(&mut plan.tasks[task], &item.text);
+                    PlanTask::accept(&mut plan.tasks[task], &item.text);
                 }
                 // The legend: "- [P] tasks = different files".
                 None if item.odd_mark.is_some() => {}
                 None => {
                     let what = format!("\"{}\" (line {})", text::clip(&item.text, 30), item.line);
                     plan.remark(
-                        Action::Skipped,
+                        RemarkAction::Skipped,
                         what,
                         "a box with no id; --format checklist takes every box",
                     );
@@ -119,11 +120,11 @@ fn gather<'a>(
         if last.is_none_or(|(last, _)| last != start) {
             let heading = start.map_or("", |start| &outline.headings[start].text);
             let story = prose::story_in(heading).or(line.story.filter(|_| is_story(heading)));
-            phases.push(Phase { heading, story, steps: Vec::new() });
+            phases.push(SpeckitPhase { heading, story, steps: Vec::new() });
         }
         let Some(phase) = phases.last_mut() else { continue };
 
-        let mut task = Task::new(line.id, item.line, &markdown::title(line.text));
+        let mut task = PlanTask::new(line.id, item.line, &markdown::title(line.text));
         item.fill(&mut task, line.text);
         task.files = line::paths(line.text);
         task.note("Phase", phase.heading);
@@ -162,7 +163,7 @@ fn is_story(heading: &str) -> bool {
     !["setup", "foundation", "polish"].iter().any(|shared| heading.contains(shared))
 }
 
-impl Phase<'_> {
+impl SpeckitPhase<'_> {
     /// "Setup", of "Phase 1: Setup (Shared Infrastructure)".
     fn name(&self) -> &str {
         let name = self.heading.split_once(':').map_or(self.heading, |(_, name)| name);
@@ -171,7 +172,11 @@ impl Phase<'_> {
 }
 
 /// `after_story` holds pairs of a story and one that it waits for.
-fn order(plan: &mut Plan, phases: &[Phase], after_story: &[(u32, u32)]) -> Result<(), Fault> {
+fn order(
+    plan: &mut ImportedPlan,
+    phases: &[SpeckitPhase],
+    after_story: &[(u32, u32)],
+) -> Result<(), ImportError> {
     // What a story waits for, and what the next phase that is no story does.
     let (mut trunk, mut branches) = (Vec::new(), Vec::new());
     let mut stories: HashMap<u32, Vec<usize>> = HashMap::new();
@@ -203,13 +208,13 @@ fn order(plan: &mut Plan, phases: &[Phase], after_story: &[(u32, u32)]) -> Resul
             }
         }
         let what = format!("US{later} → US{earlier}");
-        plan.remark(Action::Inferred, what, "from the section on dependencies");
+        plan.remark(RemarkAction::Inferred, what, "from the section on dependencies");
     }
     Ok(())
 }
 
-impl Index {
-    fn find(&self, plan: &Plan, mention: &Mention) -> Vec<usize> {
+impl TaskIndex {
+    fn find(&self, plan: &ImportedPlan, mention: &Mention) -> Vec<usize> {
         let Mention::Tasks(id, numbers) = mention else { return Vec::new() };
         if let Some(task) = plan.find(id) {
             return vec![task];
@@ -220,7 +225,12 @@ impl Index {
         found.flat_map(|(_, tasks)| tasks).copied().collect()
     }
 
-    fn link(&self, plan: &mut Plan, task: usize, mention: &Mention) -> Result<(), Fault> {
+    fn link(
+        &self,
+        plan: &mut ImportedPlan,
+        task: usize,
+        mention: &Mention,
+    ) -> Result<(), ImportError> {
         let mut deps = self.find(plan, mention);
         if let (Mention::Tasks(id, _), []) = (mention, &deps[..]) {
             plan.dangle(task, id);

@@ -3,24 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{Error, Result, Site, Snapshot, Workspace};
+use super::{Error, GitWorkdir, Result, Snapshot, Workspace};
 use crate::document::Viewer;
 use crate::model::{Node, Pattern, Setting, Topology};
 use crate::proof::{Scope, Tree, describe_file};
-use crate::system::git::{Author, Diff, Entry, Index};
+use crate::system::git::{Author, Diff, Index, TreeEntry};
 use crate::system::{atomic, paths};
 
 /// Takes the user's tree as it stands, again and again, hashing only what has changed.
-pub struct Survey {
-    pub site: Site,
+pub struct BaseBuilder {
+    pub git: GitWorkdir,
     pub(super) index: Index,
 }
 
-impl Survey {
-    pub fn new(site: &Site, scratch: &Path) -> Result<Self> {
+impl BaseBuilder {
+    pub fn new(git: &GitWorkdir, scratch: &Path) -> Result<Self> {
         std::fs::create_dir_all(scratch).map_err(|error| Error::unwritable(scratch, &error))?;
-        let index = Index::like_the_users(&site.repository, &scratch.join("survey.index"))?;
-        Ok(Self { site: site.clone(), index })
+        let index = Index::like_the_users(&git.repository, &scratch.join("survey.index"))?;
+        Ok(Self { git: git.clone(), index })
     }
 
     /// Uncommitted and untracked files are in it, and the ignored ones that a node of the graph names.
@@ -40,7 +40,7 @@ impl Survey {
 
     /// The tree as a commit on top of `HEAD`, so that a worker has the history to look at.
     pub fn commit(&self, graph: Option<&Snapshot>) -> Result<String> {
-        let repository = &self.site.repository;
+        let repository = &self.git.repository;
         let (tree, head) = (self.tree(graph)?, repository.resolve("HEAD")?);
         let message = "The working tree, as topo found it\n";
         Ok(repository.commit(&tree, head.as_deref(), message, Author::Topo)?)
@@ -49,22 +49,22 @@ impl Survey {
 
 impl Workspace {
     /// The user's tree, between landings.
-    pub fn survey(&self, survey: &Survey) -> Result<String> {
-        let (snapshot, _calm) = self.load_calm()?;
-        survey.commit(Some(&snapshot))
+    pub fn base_builder(&self, base_builder: &BaseBuilder) -> Result<String> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        base_builder.commit(Some(&snapshot))
     }
 
     /// Whether the work differs from `commit` by nothing but what was `landed`.
     pub fn has_only_landings(
         &self,
-        survey: &Survey,
+        base_builder: &BaseBuilder,
         commit: &str,
-        landed: &BTreeMap<PathBuf, Option<Entry>>,
+        landed: &BTreeMap<PathBuf, Option<TreeEntry>>,
     ) -> Result<bool> {
-        let (snapshot, _calm) = self.load_calm()?;
-        survey.tree(Some(&snapshot))?;
-        Ok(survey.index.since(commit)?.iter().all(|edit| {
-            snapshot.scope.is_bookkeeping(&survey.site.repository.top.join(&edit.path))
+        let (snapshot, _calm) = self.lock_shared()?;
+        base_builder.tree(Some(&snapshot))?;
+        Ok(base_builder.index.since(commit)?.iter().all(|edit| {
+            snapshot.scope.is_bookkeeping(&base_builder.git.repository.top.join(&edit.path))
                 || landed.get(&edit.path) == Some(&edit.after)
         }))
     }
@@ -74,11 +74,11 @@ impl Workspace {
     pub fn copy_graph(
         &self,
         workdir: &Path,
-        worktree: Option<(&Site, &Path)>,
+        worktree: Option<(&GitWorkdir, &Path)>,
         spare: &Path,
     ) -> Result<PathBuf> {
-        let in_tree = worktree.and_then(|(site, top)| {
-            Some(top.join(self.file.strip_prefix(&site.repository.top).ok()?))
+        let in_tree = worktree.and_then(|(git, top)| {
+            Some(top.join(self.file.strip_prefix(&git.repository.top).ok()?))
         });
         let copy = Self::at(in_tree.unwrap_or_else(|| spare.join(super::FILE_NAME)), None);
         let (document, workdir) = (self.read()?, paths::tidy(workdir));
@@ -98,7 +98,7 @@ impl Workspace {
     }
 }
 
-impl Site {
+impl GitWorkdir {
     /// What has been done in `index`'s folder since `base`, by whatever means: commits, staging and
     /// stashes there make no difference. Ignored files count only if `node` says that it writes them.
     pub fn work_since(&self, index: &Index, base: &str, node: &Node) -> Result<Diff> {

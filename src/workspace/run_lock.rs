@@ -9,44 +9,44 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, Snapshot, Workspace, now};
 use crate::document;
-use crate::system::{Lock, Share, Yard, atomic, ordinary, paths};
+use crate::system::{Lock, LockMode, TempRoot, atomic, ordinary, paths};
 
 /// A runner that was just killed may take a moment to let go.
 const TRIES: u32 = 20;
 const BETWEEN_TRIES: Duration = Duration::from_millis(25);
 
 #[derive(Serialize, Deserialize)]
-struct Runner {
+struct RunRecord {
     pid: u32,
     since: String,
-    #[serde(with = "paths::any_bytes")]
-    yard: PathBuf,
+    #[serde(rename = "yard", with = "paths::any_bytes")]
+    temp_root: PathBuf,
 }
 
 /// The right to run a graph. Dropping it ends every process of the run, and removes its worktrees.
-pub struct Tenure {
-    pub yard: Yard,
+pub struct RunLock {
+    pub temp_root: TempRoot,
     agreement: PathBuf,
     _lock: Lock,
 }
 
-pub fn new_yard() -> Result<Yard> {
-    Yard::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))
+pub fn new_temp_root() -> Result<TempRoot> {
+    TempRoot::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))
 }
 
 impl Workspace {
-    pub fn take_tenure(&self, snapshot: &Snapshot) -> Result<Tenure> {
+    pub fn take_run_lock(&self, snapshot: &Snapshot) -> Result<RunLock> {
         super::refuse_within_attempt()?;
         self.make_scratch()?;
-        let vault = self.vault(snapshot);
-        let (lock, record) = (vault.join("run.lock"), vault.join("run.json"));
-        let unwritable = |error| Error::unwritable(&vault, &error);
-        fs::create_dir_all(&vault).map_err(unwritable)?;
+        let state_dir = self.state_dir(snapshot);
+        let (lock, record) = (state_dir.join("run.lock"), state_dir.join("run.json"));
+        let unwritable = |error| Error::unwritable(&state_dir, &error);
+        fs::create_dir_all(&state_dir).map_err(unwritable)?;
         ordinary::append(&lock).map_err(unwritable)?;
 
         let mut taken = None;
         for _ in 0..TRIES {
-            taken = Lock::try_acquire(&lock, Share::WithNobody).map_err(unwritable)?;
+            taken = Lock::try_acquire(&lock, LockMode::Exclusive).map_err(unwritable)?;
             match taken {
                 Some(_) => break,
                 None => thread::sleep(BETWEEN_TRIES),
@@ -54,7 +54,7 @@ impl Workspace {
         }
         let last = document::read_file(&record)
             .ok()
-            .and_then(|bytes| serde_json::from_slice::<Runner>(&bytes).ok());
+            .and_then(|bytes| serde_json::from_slice::<RunRecord>(&bytes).ok());
         let Some(lock) = taken else {
             let which = last.map(|last| format!(": process {}, since {}", last.pid, last.since));
             return Err(Error::refused(
@@ -62,16 +62,20 @@ impl Workspace {
                 "watch it with `topo status` or `topo serve`, or stop it first",
             ));
         };
-        last.inspect(|last| Yard::clear_abandoned(&last.yard));
+        last.inspect(|last| TempRoot::clear_abandoned(&last.temp_root));
 
-        let yard = new_yard()?;
-        let runner = Runner { pid: std::process::id(), since: now(), yard: yard.path().to_owned() };
+        let temp_root = new_temp_root()?;
+        let runner = RunRecord {
+            pid: std::process::id(),
+            since: now(),
+            temp_root: temp_root.path().to_owned(),
+        };
         atomic::write_json(&record, &runner).map_err(unwritable)?;
-        Ok(Tenure { yard, agreement: vault.join("agreed"), _lock: lock })
+        Ok(RunLock { temp_root, agreement: state_dir.join("agreed"), _lock: lock })
     }
 }
 
-impl Tenure {
+impl RunLock {
     /// Whether a person has ever let a run of this graph begin.
     pub fn was_agreed(&self) -> bool {
         self.agreement.exists()

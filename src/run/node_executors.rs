@@ -18,7 +18,7 @@ const LONGEST_NAME: usize = 40;
 
 /// What the user has said about executors, for any command that uses them.
 #[derive(Default)]
-pub struct Hiring {
+pub struct ExecutorOptions {
     pub clients: Vec<Client>,
     pub commands: Vec<String>,
     pub model: Option<String>,
@@ -33,7 +33,7 @@ pub struct Hiring {
 
 /// The stages of judgement that flags have asked for, or against.
 #[derive(Clone, Copy, Default)]
-pub struct Scrutiny {
+pub struct StageFlags {
     pub map: Option<bool>,
     /// `Some(0)` also turns the last review off.
     pub reviewers: Option<u32>,
@@ -44,7 +44,7 @@ pub struct Scrutiny {
 }
 
 /// What an executor is wanted for: a node, or the graph as a whole.
-pub struct Post<'a> {
+pub struct ExecutorQuery<'a> {
     pub node: Option<&'a Node>,
     pub settings: &'a Settings,
     pub effort: Option<Effort>,
@@ -54,7 +54,7 @@ pub struct Post<'a> {
 
 /// An executor, as it is to be called.
 #[derive(Clone, Debug)]
-pub struct Hand {
+pub struct ExecutorConfig {
     pub executor: Executor,
     /// One that was asked for by name.
     model: Option<String>,
@@ -68,7 +68,7 @@ pub struct Hand {
     pub flags: Vec<String>,
 }
 
-impl<'a> Post<'a> {
+impl<'a> ExecutorQuery<'a> {
     pub fn plain(settings: &'a Settings) -> Self {
         Self { node: None, settings, effort: None, capabilities: Vec::new() }
     }
@@ -83,7 +83,7 @@ impl<'a> Post<'a> {
     }
 }
 
-impl Hand {
+impl ExecutorConfig {
     pub fn model(&self, stage: Stage) -> Option<&str> {
         let defaults = self
             .effort
@@ -104,7 +104,7 @@ impl Hand {
 
 /// The stages that one executor's work goes through.
 #[derive(Clone, Copy, Debug)]
-pub struct Rigour {
+pub struct Stages {
     pub map: bool,
     pub reviewers: u32,
     pub persona: Persona,
@@ -113,21 +113,21 @@ pub struct Rigour {
     pub panels: bool,
 }
 
-impl Hiring {
+impl ExecutorOptions {
     pub fn patience(&self) -> Duration {
         self.patience.or(self.max_time).unwrap_or(USUAL_PATIENCE).duration()
     }
 
     /// Those who may do the work. `data-run` is the work itself, and no flag replaces it.
-    pub fn doers(&self, post: &Post) -> Result<Vec<Hand>> {
+    pub fn workers(&self, post: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
         match post.node.and_then(|node| node.get(Attribute::Run)) {
-            Some(script) => Ok(vec![self.hand(Executor::command(&script), post)]),
-            None => self.roster(post),
+            Some(script) => Ok(vec![self.config(Executor::command(&script), post)]),
+            None => self.candidates(post),
         }
     }
 
     /// Flags beat the node's attribute, which beats its capabilities, which beat the setting.
-    pub fn roster(&self, post: &Post) -> Result<Vec<Hand>> {
+    pub fn candidates(&self, post: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
         let mut executors: Vec<_> = self.clients.iter().copied().map(Executor::Client).collect();
         let is_alone = self.clients.len() + self.commands.len() == 1;
         executors.extend(self.commands.iter().map(|script| match is_alone {
@@ -145,11 +145,11 @@ impl Hiring {
                     .map(Executor::Client),
             );
         }
-        Ok(executors.into_iter().map(|executor| self.hand(executor, post)).collect())
+        Ok(executors.into_iter().map(|executor| self.config(executor, post)).collect())
     }
 
-    pub fn hand(&self, executor: Executor, post: &Post) -> Hand {
-        let Post { node, settings, effort, .. } = *post;
+    pub fn config(&self, executor: Executor, post: &ExecutorQuery) -> ExecutorConfig {
+        let ExecutorQuery { node, settings, effort, .. } = *post;
         let get = |attribute| node?.get(attribute);
         // `data-model` names a model of Claude's, unless the node itself asks for Codex alone.
         let is_for_codex =
@@ -186,7 +186,7 @@ impl Hiring {
         let stated = node
             .and_then(|node| node.timeout)
             .or(settings.get(Setting::Timeout).map(|_| settings.timeout()));
-        Hand {
+        ExecutorConfig {
             model: self.model.clone().or(model),
             effort,
             reasoning,
@@ -206,18 +206,24 @@ impl Hiring {
     }
 
     /// Under `--max-cost`, every executor has to say what it costs.
-    pub fn check_cost(&self, hands: &[Hand]) -> Result<()> {
-        match hands.iter().find(|hand| self.max_cost.is_some() && !hand.executor.reports_cost()) {
-            Some(hand) => Err(no_cost(&format!("the executor {}", hand.executor.name()))),
+    pub fn check_cost(&self, executors: &[ExecutorConfig]) -> Result<()> {
+        match executors
+            .iter()
+            .find(|config| self.max_cost.is_some() && !config.executor.reports_cost())
+        {
+            Some(config) => Err(no_cost(&format!("the executor {}", config.executor.name()))),
             None => Ok(()),
         }
     }
 
     /// The executors for something that is no node's work, provided that they can all be used.
-    pub fn ready_roster(&self, post: &Post) -> Result<Vec<Hand>> {
-        let hands = self.roster(post)?;
-        self.check_cost(&hands)?;
-        hands.iter().try_for_each(|hand| hand.executor.check_installed()).map(|()| hands)
+    pub fn installed_candidates(&self, post: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
+        let executors = self.candidates(post)?;
+        self.check_cost(&executors)?;
+        executors
+            .iter()
+            .try_for_each(|config| config.executor.check_installed())
+            .map(|()| executors)
     }
 }
 
@@ -249,12 +255,12 @@ fn name_of(script: &str) -> String {
     }
 }
 
-impl Rigour {
+impl Stages {
     /// An agent gets what its capabilities, the settings and the effort ask for, in that order. A command
     /// may know nothing of stages, and so gets only what a flag does.
-    pub fn of(doer: &Executor, post: &Post, flags: Scrutiny) -> Self {
+    pub fn of(worker: &Executor, post: &ExecutorQuery, flags: StageFlags) -> Self {
         let (is_agent, settings, defaults) =
-            (doer.is_agent(), post.settings, post.effort.map(Effort::defaults));
+            (worker.is_agent(), post.settings, post.effort.map(Effort::defaults));
         let persona = post
             .first(|capability| capability.persona)
             .or(settings.get(Setting::ReviewPersona).and_then(Persona::from_word));

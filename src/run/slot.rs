@@ -4,66 +4,66 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use super::shop::Lab;
+use super::env::CheckoutSource;
 use crate::system::git::{self, Worktree};
 
 /// A place for one attempt at a time. Its worktree is kept between them, and so are its build caches.
-pub struct Bench {
+pub struct CheckoutSlot {
     /// A folder in the run's yard.
-    pub corner: PathBuf,
+    pub scratch_dir: PathBuf,
     pub worktree: Option<Worktree>,
 }
 
 /// A bench, or one whose first checkout is still going on.
-pub enum Spare<'run> {
-    Ready(Bench),
+pub enum PendingSlot<'run> {
+    Ready(CheckoutSlot),
     Warming(PathBuf, ScopedJoinHandle<'run, Option<Worktree>>),
 }
 
 #[derive(Default)]
-pub struct Benches<'run> {
+pub struct CheckoutPool<'run> {
     /// The most recently used first, as its caches are the warmest.
-    idle: VecDeque<Spare<'run>>,
+    idle: VecDeque<PendingSlot<'run>>,
     made: usize,
 }
 
-impl Bench {
-    pub fn new(corner: PathBuf) -> Self {
-        Self { corner, worktree: None }
+impl CheckoutSlot {
+    pub fn new(scratch_dir: PathBuf) -> Self {
+        Self { scratch_dir, worktree: None }
     }
 
     pub fn check_out(
         &mut self,
-        Lab { site, template }: &Lab,
+        CheckoutSource { git, template }: &CheckoutSource,
         commit: &str,
     ) -> git::Result<&Worktree> {
         let worktree = match self.worktree.take() {
             Some(worktree) => worktree,
-            None => Worktree::new(&site.repository, &self.corner)?,
+            None => Worktree::new(&git.repository, &self.scratch_dir)?,
         };
         worktree.check_out(commit, template)?;
         Ok(self.worktree.insert(worktree))
     }
 }
 
-impl Spare<'_> {
-    pub fn wait(self) -> Bench {
+impl PendingSlot<'_> {
+    pub fn wait(self) -> CheckoutSlot {
         match self {
-            Self::Ready(bench) => bench,
-            Self::Warming(corner, checkout) => {
-                Bench { corner, worktree: checkout.join().ok().flatten() }
+            Self::Ready(slot) => slot,
+            Self::Warming(scratch_dir, checkout) => {
+                CheckoutSlot { scratch_dir, worktree: checkout.join().ok().flatten() }
             }
         }
     }
 }
 
-impl<'run> Benches<'run> {
-    pub fn take(&mut self, yard: &Path) -> Spare<'run> {
-        self.idle.pop_front().unwrap_or_else(|| Spare::Ready(self.make(yard)))
+impl<'run> CheckoutPool<'run> {
+    pub fn take(&mut self, temp_root: &Path) -> PendingSlot<'run> {
+        self.idle.pop_front().unwrap_or_else(|| PendingSlot::Ready(self.make(temp_root)))
     }
 
-    pub fn put_back(&mut self, bench: Bench) {
-        self.idle.push_front(Spare::Ready(bench));
+    pub fn put_back(&mut self, slot: CheckoutSlot) {
+        self.idle.push_front(PendingSlot::Ready(slot));
     }
 
     /// Makes up `count` benches in the background. A first checkout is by far the slowest, and a graph
@@ -71,24 +71,24 @@ impl<'run> Benches<'run> {
     pub fn warm<'env>(
         &mut self,
         count: usize,
-        yard: &Path,
-        lab: &'env Lab,
+        temp_root: &Path,
+        source: &'env CheckoutSource,
         commit: &str,
         threads: &'run Scope<'run, 'env>,
     ) {
         while self.made < count {
-            let (mut bench, commit) = (self.make(yard), commit.to_owned());
-            let corner = bench.corner.clone();
+            let (mut slot, commit) = (self.make(temp_root), commit.to_owned());
+            let scratch_dir = slot.scratch_dir.clone();
             // A failure is met again, and reported, by the attempt that gets the bench.
             let check_out =
-                move || bench.check_out(lab, &commit).is_ok().then_some(bench.worktree)?;
+                move || slot.check_out(source, &commit).is_ok().then_some(slot.worktree)?;
             let checkout = thread::Builder::new().spawn_scoped(threads, check_out);
-            self.idle.extend(checkout.map(|checkout| Spare::Warming(corner, checkout)));
+            self.idle.extend(checkout.map(|checkout| PendingSlot::Warming(scratch_dir, checkout)));
         }
     }
 
-    fn make(&mut self, yard: &Path) -> Bench {
+    fn make(&mut self, temp_root: &Path) -> CheckoutSlot {
         self.made += 1;
-        Bench::new(yard.join(format!("w{}", self.made)))
+        CheckoutSlot::new(temp_root.join(format!("w{}", self.made)))
     }
 }

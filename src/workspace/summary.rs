@@ -11,7 +11,7 @@ use crate::proof::Digest;
 use crate::system::paths;
 
 #[derive(Serialize)]
-pub struct Outlook {
+pub struct GraphSummary {
     pub done: usize,
     /// The nodes that are not killed.
     pub total: usize,
@@ -24,7 +24,7 @@ pub struct Outlook {
     /// Those whose gates should be run again.
     pub due: Vec<Id>,
     pub leased: Vec<Id>,
-    pub needs_a_person: Vec<Obstacle>,
+    pub needs_a_person: Vec<StuckReason>,
     pub next: Option<&'static str>,
     /// Stands for the nodes that are done, and their receipts.
     #[serde(skip)]
@@ -32,7 +32,7 @@ pub struct Outlook {
 }
 
 #[derive(Serialize)]
-pub struct Obstacle {
+pub struct StuckReason {
     pub id: Id,
     pub why: String,
 }
@@ -45,18 +45,18 @@ struct Reminders {
 }
 
 impl Workspace {
-    pub fn outlook(&self) -> Result<Outlook> {
-        let (snapshot, (assessment, sealed)) = self.glance(Snapshot::assess_whole)?;
+    pub fn summary(&self) -> Result<GraphSummary> {
+        let (snapshot, (assessment, sealed)) = self.load_cached(Snapshot::assess_whole)?;
         let done = assessment.in_state(State::Done);
         let proof_of = |&at: &usize| {
             let node = snapshot.node(at);
             format!("{} {}\n", node.id, node.receipt().map_or("", |receipt| &receipt.key))
         };
-        let obstacle = |at| Obstacle {
+        let obstacle = |at| StuckReason {
             id: snapshot.node(at).id.clone(),
             why: snapshot.why(&assessment, at, &[]),
         };
-        Ok(Outlook {
+        Ok(GraphSummary {
             done: done.len(),
             total: assessment.len() - assessment.in_state(State::Killed).len(),
             sealed,
@@ -73,14 +73,14 @@ impl Workspace {
 
     /// Counts one more reminder to `session`, and returns how many it has had since it last proved
     /// something. A state that it has been in before is no progress, so going in circles ends too.
-    pub fn count_reminder(&self, session: &str, outlook: &Outlook) -> Result<u32> {
+    pub fn count_reminder(&self, session: &str, summary: &GraphSummary) -> Result<u32> {
         self.make_scratch()?;
         let folder = self.own_scratch("sessions");
         let file = folder.join(Digest::of(session).short());
         let saved = document::read_file(&file).unwrap_or_default();
         let mut reminders: Reminders = serde_json::from_slice(&saved).unwrap_or_default();
-        if !reminders.seen.contains(&outlook.proven) {
-            reminders.seen.push(outlook.proven.clone());
+        if !reminders.seen.contains(&summary.proven) {
+            reminders.seen.push(summary.proven.clone());
             reminders.since_progress = 0;
         }
         reminders.since_progress = reminders.since_progress.saturating_add(1);

@@ -12,12 +12,12 @@ const PREFIX: &str = "topo-yard-";
 const LOCK: &str = "lock";
 
 /// A process has one at a time.
-pub struct Yard {
+pub struct TempRoot {
     path: PathBuf,
     _lock: Lock,
 }
 
-impl Yard {
+impl TempRoot {
     pub fn new() -> io::Result<Self> {
         let private = fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir()?;
@@ -38,9 +38,9 @@ impl Yard {
         self.path.join(LOCK)
     }
 
-    /// Ends the processes that were started with `corner`, a path in a yard, as their mark.
-    pub fn sweep(corner: &Path) {
-        orphans::end(corner);
+    /// Ends the processes that were started with `scratch_dir`, a path in a yard, as their mark.
+    pub fn sweep(scratch_dir: &Path) {
+        orphans::end(scratch_dir);
     }
 
     /// Clears the yard at `path`, provided that it is one and that its owner is dead.
@@ -53,7 +53,7 @@ impl Yard {
     }
 }
 
-impl Drop for Yard {
+impl Drop for TempRoot {
     fn drop(&mut self) {
         orphans::set_mark(None);
         clear(&self.path);

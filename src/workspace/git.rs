@@ -10,7 +10,7 @@ use super::{Error, Result, Snapshot, Workspace, landing};
 use crate::model::text;
 use crate::proof::{self, Digest};
 use crate::system::git::Repository;
-use crate::system::{Lock, Share, paths};
+use crate::system::{Lock, LockMode, paths};
 
 const BETWEEN_TRIES: Duration = Duration::from_millis(10);
 /// A wait that is shorter than this is not worth a word.
@@ -18,13 +18,13 @@ const SILENT_WAIT: Duration = Duration::from_secs(2);
 
 /// A workdir in a git work tree.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct GitWorkdir {
     pub repository: Repository,
     /// The way from the top of the work tree to the workdir.
     pub prefix: PathBuf,
 }
 
-impl Site {
+impl GitWorkdir {
     /// `None` outside git, and in a folder that git is told to ignore.
     pub fn of(workdir: &Path) -> Option<Self> {
         let top = proof::work_tree(workdir)?;
@@ -50,7 +50,7 @@ impl Site {
     }
 
     /// For a workdir outside git: a repository in `scratch`, through which it can be copied and compared.
-    pub fn stand_in(workdir: &Path, scratch: &Path) -> Result<Self> {
+    pub fn outside_git(workdir: &Path, scratch: &Path) -> Result<Self> {
         Ok(Self {
             repository: Repository::init(workdir, &scratch.join("stand-in.git"))?,
             prefix: PathBuf::new(),
@@ -59,14 +59,14 @@ impl Site {
 }
 
 impl Snapshot {
-    pub fn site(&self) -> Option<Site> {
-        Site::of(self.workdir().ok()?)
+    pub fn git(&self) -> Option<GitWorkdir> {
+        GitWorkdir::of(self.workdir().ok()?)
     }
 
     /// `to` says what needs one.
-    pub fn site_to(&self, to: &str) -> Result<Site> {
+    pub fn require_git(&self, to: &str) -> Result<GitWorkdir> {
         let workdir = self.workdir()?;
-        self.site().ok_or_else(|| {
+        self.git().ok_or_else(|| {
             Error::refused(
                 format!("cannot {to}: {} is not part of a git work tree", workdir.display()),
                 "run `git init` there",
@@ -81,7 +81,7 @@ impl Snapshot {
 
 impl Workspace {
     /// Where this graph keeps what must outlive `.topo/`: diffs, and the record of a run.
-    pub(super) fn vault(&self, snapshot: &Snapshot) -> PathBuf {
+    pub(super) fn state_dir(&self, snapshot: &Snapshot) -> PathBuf {
         let in_git = snapshot.repository().map(|repository| {
             let name = paths::relative(&repository.top, &self.file);
             repository.dir.join("topo").join(Digest::of(name.as_os_str().as_bytes()).short())
@@ -91,33 +91,33 @@ impl Workspace {
 
     /// The graph, with a lock that keeps landings away from the tree. One that was abandoned is
     /// dealt with first, so the caller never sees a diff that has not been gated.
-    pub(super) fn load_calm(&self) -> Result<(Snapshot, Option<Lock>)> {
+    pub(super) fn lock_shared(&self) -> Result<(Snapshot, Option<Lock>)> {
         super::refuse_within_attempt()?;
         loop {
-            let (snapshot, lock) = self.load_locked(Share::WithReaders)?;
+            let (snapshot, lock) = self.load_locked(LockMode::Shared)?;
             if !snapshot.repository().is_some_and(|repository| landing::is_open(&repository)) {
                 return Ok((snapshot, lock));
             }
             drop(lock);
-            self.load_alone()?;
+            self.lock_exclusive()?;
         }
     }
 
     /// The same for a caller that writes nothing, and so only reports an abandoned landing.
-    pub(super) fn load_between_landings(&self) -> Result<(Snapshot, Option<Lock>)> {
-        let loaded = self.load_locked(Share::WithReaders);
+    pub(super) fn lock_shared_read_only(&self) -> Result<(Snapshot, Option<Lock>)> {
+        let loaded = self.load_locked(LockMode::Shared);
         loaded.inspect(|(snapshot, _)| self.report_abandoned_landing(snapshot))
     }
 
     /// The graph, with the lock that a landing needs.
-    pub(super) fn load_alone(&self) -> Result<(Snapshot, Option<Lock>)> {
+    pub(super) fn lock_exclusive(&self) -> Result<(Snapshot, Option<Lock>)> {
         super::refuse_within_attempt()?;
-        let (snapshot, lock) = self.load_locked(Share::WithNobody)?;
+        let (snapshot, lock) = self.load_locked(LockMode::Exclusive)?;
         snapshot.repository().map(|repository| self.recover(&repository)).transpose()?;
         Ok((snapshot, lock))
     }
 
-    pub(super) fn load_locked(&self, share: Share) -> Result<(Snapshot, Option<Lock>)> {
+    pub(super) fn load_locked(&self, share: LockMode) -> Result<(Snapshot, Option<Lock>)> {
         let snapshot = self.load_quietly()?;
         let Some(repository) = snapshot.repository() else { return Ok((snapshot, None)) };
         if let Some(lock) = try_lock(&repository.dir, share)? {
@@ -141,7 +141,7 @@ impl Workspace {
         let Some(repository) = snapshot.repository().filter(landing::is_open) else {
             return Ok(());
         };
-        match try_lock(&repository.dir, Share::WithNobody)? {
+        match try_lock(&repository.dir, LockMode::Exclusive)? {
             Some(_lock) => self.recover(&repository),
             None => Ok(()),
         }
@@ -149,7 +149,7 @@ impl Workspace {
 }
 
 /// The lock is on the git directory itself, so taking it writes nothing.
-fn try_lock(dir: &Path, share: Share) -> Result<Option<Lock>> {
+fn try_lock(dir: &Path, share: LockMode) -> Result<Option<Lock>> {
     Lock::try_acquire(dir, share).map_err(|error| {
         Error::refused(
             format!("cannot lock {}: {error}", paths::friendly(dir)),

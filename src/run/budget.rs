@@ -6,7 +6,7 @@
 use crate::model::{Dollars, Usage};
 
 #[derive(Default)]
-pub struct Purse {
+pub struct CostBudget {
     pub spent: Usage,
     /// What is neither spent nor promised, if there is a limit.
     free: Option<Dollars>,
@@ -17,7 +17,7 @@ pub struct Purse {
     shares_out: usize,
 }
 
-impl Purse {
+impl CostBudget {
     pub fn new(limit: Option<Dollars>) -> Self {
         Self { free: limit, ..Self::default() }
     }
@@ -58,14 +58,14 @@ mod tests {
     #[test]
     fn shares_never_add_up_to_more_than_is_left() {
         let dollars = |amount| Dollars::new(amount).unwrap();
-        let mut purse = Purse::new(Some(dollars(9.0)));
-        let shares = [3, 2, 1].map(|ways| purse.share(ways));
-        assert_eq!((shares, purse.room()), ([Some(dollars(3.0)); 3], 0));
+        let mut budget = CostBudget::new(Some(dollars(9.0)));
+        let shares = [3, 2, 1].map(|ways| budget.share(ways));
+        assert_eq!((shares, budget.room()), ([Some(dollars(3.0)); 3], 0));
 
-        purse.settle(&Usage::default(), shares[0], dollars(4.0), true);
-        purse.settle(&Usage::default(), shares[1], dollars(0.5), false);
-        assert_eq!(purse.room(), 0, "a share was too small, and one is still out");
-        purse.settle(&Usage::default(), shares[2], dollars(1.0), false);
-        assert_eq!((purse.room(), purse.share(1)), (1, Some(dollars(3.5))));
+        budget.settle(&Usage::default(), shares[0], dollars(4.0), true);
+        budget.settle(&Usage::default(), shares[1], dollars(0.5), false);
+        assert_eq!(budget.room(), 0, "a share was too small, and one is still out");
+        budget.settle(&Usage::default(), shares[2], dollars(1.0), false);
+        assert_eq!((budget.room(), budget.share(1)), (1, Some(dollars(3.5))));
     }
 }

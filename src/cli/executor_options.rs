@@ -4,12 +4,12 @@ use clap::Args;
 
 use super::commands::{command, name};
 use crate::model::{Client, Dollars, Effort, Span};
-use crate::run::Hiring;
+use crate::run::ExecutorOptions;
 use crate::workspace::{Error, Result};
 
 #[derive(Args)]
 #[group(id = "hiring", multiple = true)]
-pub struct HiringOptions {
+pub struct ExecutorArgs {
     /// claude or codex, or both [default: data-executor, else th:executor, else claude]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Workers")]
     executor: Vec<Client>,
@@ -43,8 +43,8 @@ pub struct HiringOptions {
     patience: Option<Span>,
 }
 
-impl HiringOptions {
-    pub fn into_hiring(self) -> Result<Hiring> {
+impl ExecutorArgs {
+    pub fn into_options(self) -> Result<ExecutorOptions> {
         let has_only_commands = self.executor.is_empty() && !self.exec.is_empty();
         let is_left_out = |client| {
             has_only_commands || (!self.executor.is_empty() && !self.executor.contains(&client))
@@ -59,7 +59,7 @@ impl HiringOptions {
                 ));
             }
         }
-        Ok(Hiring {
+        Ok(ExecutorOptions {
             clients: self.executor,
             commands: self.exec,
             model: self.model,

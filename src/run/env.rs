@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::executor::{Answer, Reply, Turn};
-use super::place::Place;
-use super::{Event, Hand, Hiring, Stage, Watcher};
+use super::executor::{Reply, Turn, TurnEnd};
+use super::place::TurnDir;
+use super::{Event, ExecutorConfig, ExecutorOptions, Stage, Watcher};
 use crate::model::{Dollars, Id, Sandbox, Usage};
-use crate::system::git::Template;
+use crate::system::git::GitDirTemplate;
 use crate::system::paths;
-use crate::workspace::{Error, Result, Site, Workspace};
+use crate::workspace::{Error, GitWorkdir, Result, Workspace};
 
 /// What all of one command's turns share.
-pub struct Shop<'a> {
+pub struct AgentEnv<'a> {
     pub watcher: &'a dyn Watcher,
     /// `None` while there is no graph yet.
     pub workspace: Option<&'a Workspace>,
@@ -26,18 +26,18 @@ pub struct Shop<'a> {
     /// The PATH, with this very `topo` first on it.
     path: OsString,
     /// Work in place needs no git, so the want of it is an error only when a copy is needed.
-    lab: Result<Lab, String>,
+    source: Result<CheckoutSource, String>,
 }
 
 /// Where copies of the workdir come from.
-pub struct Lab {
-    pub site: Site,
-    pub template: Template,
+pub struct CheckoutSource {
+    pub git: GitWorkdir,
+    pub template: GitDirTemplate,
 }
 
 /// The turns that are taken for one purpose, on one allowance.
-pub struct Shift<'a> {
-    pub shop: &'a Shop<'a>,
+pub struct AgentSession<'a> {
+    pub env: &'a AgentEnv<'a>,
     /// `None` for the graph as a whole.
     pub node: Option<&'a Id>,
     pub attempt: u32,
@@ -47,9 +47,9 @@ pub struct Shift<'a> {
 }
 
 /// One turn.
-pub struct Task<'a> {
+pub struct TurnRequest<'a> {
     pub stage: Stage,
-    pub place: &'a Place,
+    pub place: &'a TurnDir,
     pub prompt: &'a str,
     /// What an agent that may write may also run.
     pub commands: &'a [String],
@@ -59,83 +59,84 @@ pub struct Task<'a> {
     pub ways: usize,
 }
 
-impl<'a> Shop<'a> {
+impl<'a> AgentEnv<'a> {
     pub fn new(
         workspace: Option<&'a Workspace>,
         workdir: &Path,
-        yard: &Path,
-        hiring: &Hiring,
+        temp_root: &Path,
+        executor_options: &ExecutorOptions,
         watcher: &'a dyn Watcher,
     ) -> Self {
-        let lab = || {
-            let home = || workspace.map_or(Ok(yard.to_owned()), Workspace::stand_in_home);
-            let site = Site::of(workdir).map_or_else(|| Site::stand_in(workdir, &home()?), Ok)?;
-            Ok(Lab { template: Template::of(&site.repository)?, site })
+        let source = || {
+            let home = || workspace.map_or(Ok(temp_root.to_owned()), Workspace::outside_git_home);
+            let git = GitWorkdir::of(workdir)
+                .map_or_else(|| GitWorkdir::outside_git(workdir, &home()?), Ok)?;
+            Ok(CheckoutSource { template: GitDirTemplate::of(&git.repository)?, git })
         };
         Self {
             watcher,
             workspace,
             workdir: workdir.to_owned(),
-            patience: hiring.patience(),
-            path: paths::with_this_program(&yard.join("bin")),
-            lab: lab().map_err(|error: Error| error.message),
+            patience: executor_options.patience(),
+            path: paths::with_this_program(&temp_root.join("bin")),
+            source: source().map_err(|error: Error| error.message),
         }
     }
 
-    pub fn lab(&self) -> Result<&Lab> {
-        self.lab.as_ref().map_err(|why| {
+    pub fn source(&self) -> Result<&CheckoutSource> {
+        self.source.as_ref().map_err(|why| {
             Error::refused(format!("cannot copy the workdir: {why}"), "check that git is installed")
         })
     }
 }
 
-impl<'a> Shift<'a> {
+impl<'a> AgentSession<'a> {
     pub fn new(
-        shop: &'a Shop,
+        env: &'a AgentEnv,
         node: Option<&'a Id>,
         attempt: u32,
         allowance: Option<Dollars>,
         log: Option<File>,
     ) -> Self {
-        Self { shop, node, attempt, log, allowance, spent: Mutex::default() }
+        Self { env, node, attempt, log, allowance, spent: Mutex::default() }
     }
 
     pub fn spent(&self) -> Usage {
         self.spent.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub fn announce(&self, stage: Stage, hand: &Hand) {
-        let (attempt, executor) = (self.node.map(|_| self.attempt), Some(hand.executor.name()));
-        self.shop.watcher.see(&Event::Stage { stage, node: self.node, attempt, executor });
+    pub fn announce(&self, stage: Stage, config: &ExecutorConfig) {
+        let (attempt, executor) = (self.node.map(|_| self.attempt), Some(config.executor.name()));
+        self.env.watcher.see(&Event::Stage { stage, node: self.node, attempt, executor });
     }
 
-    pub fn turn(&self, hand: &Hand, task: &Task) -> Reply {
+    pub fn turn(&self, config: &ExecutorConfig, task: &TurnRequest) -> Reply {
         let left =
             self.allowance.map(|allowance| allowance.less(self.spent().cost.unwrap_or_default()));
-        if left == Some(Dollars::NONE) && hand.executor.reports_cost() {
-            return Reply::new(Answer::OverBudget);
+        if left == Some(Dollars::NONE) && config.executor.reports_cost() {
+            return Reply::new(TurnEnd::OverBudget);
         }
-        let Place { folder, graph, corner, .. } = task.place;
+        let TurnDir { folder, graph, scratch_dir, .. } = task.place;
         let env = [
             // No id starts with an underscore.
             ("TOPO_NODE", self.node.map_or("_whole", Id::as_str).into()),
             ("TOPO_STAGE", <&str>::from(task.stage).into()),
             ("TOPO_ATTEMPT", self.attempt.to_string().into()),
-            ("TOPO_ORIGIN", self.shop.workdir.clone().into()),
-            ("TOPO_EFFORT", hand.effort.map_or("", |effort| effort.as_str()).into()),
+            ("TOPO_ORIGIN", self.env.workdir.clone().into()),
+            ("TOPO_EFFORT", config.effort.map_or("", |effort| effort.as_str()).into()),
             ("TOPO_FILE", graph.clone().unwrap_or_default().into()),
-            ("PATH", self.shop.path.clone()),
+            ("PATH", self.env.path.clone()),
         ];
         let turn = Turn {
             prompt: task.prompt,
             folder,
             env: &env,
-            corner,
-            limit: hand.limit.duration(),
-            model: hand.model(task.stage),
-            reasoning: hand.reasoning,
-            tools: &hand.tools,
-            web: hand.web,
+            scratch_dir,
+            limit: config.limit.duration(),
+            model: config.model(task.stage),
+            reasoning: config.reasoning,
+            tools: &config.tools,
+            web: config.web,
             sandbox: if task.schema.is_some() {
                 Sandbox::ReadOnly
             } else {
@@ -144,12 +145,12 @@ impl<'a> Shift<'a> {
             commands: task.commands,
             resume: None,
             budget: left.map(|left| left.share(task.ways)),
-            flags: &hand.flags,
+            flags: &config.flags,
             schema: task.schema,
             wants_stdout: task.schema.is_some() || task.stage == Stage::Research,
         };
         let reply =
-            hand.executor.take(&turn, self.log.as_ref().and_then(|log| log.try_clone().ok()));
+            config.executor.take(&turn, self.log.as_ref().and_then(|log| log.try_clone().ok()));
         self.spent.lock().unwrap_or_else(PoisonError::into_inner).include(&reply.usage);
         reply
     }
