@@ -100,7 +100,7 @@ fn proving_by_hand() {
         topo verify a --agent w1
         topo verify sign-off
         topo approve sign-off
-        topo seal
+        topo seal --jobs 1
         echo done | tee b.txt c.txt; topo verify b c --jobs 1
         topo approve sign-off --by owner
         topo config verify 'echo broken; false'; topo seal --jobs 1
