@@ -2,11 +2,20 @@
 
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{from_value, json};
+
+use crate::agent::{Claude, ClientProtocol, Codex, JsonLines, Turn, TurnEnd};
 use crate::document::{Document, Source, Viewer};
+use crate::edit::Batch;
 use crate::graph::{self, Dag};
 use crate::interop::import::{Import, ImportOptions};
-use crate::model::{Attribute, Node, Pattern, Setting, Span, Topology, list};
+use crate::judge::{GatesAnswer, MapAnswer, PlanAnswer, ScoreAnswer, json_in};
+use crate::model::{Attribute, Node, Pattern, Review, Sandbox, Setting, Span, Topology, list};
 use crate::policy;
+use crate::workspace::last_lines;
 
 /// Reading never panics. An edit to a valid file is refused, or reads back as it was meant, and the
 /// file that was read needs no edit to say what it says.
@@ -87,7 +96,52 @@ pub fn import(bytes: &[u8]) {
 
 /// Whatever a client or a judge prints, reading it never panics.
 pub fn executor(bytes: &[u8]) {
-    crate::run::fuzz::replay(bytes);
+    converse::<Claude>(bytes);
+    converse::<Codex>(bytes);
+    let text = String::from_utf8_lossy(bytes);
+    assert!(!last_lines(&text, Path::new("/work")).contains('\x1b'));
+    let Ok(value) = json_in(&text) else { return };
+    let _ = (from_value::<MapAnswer>(value.clone()), from_value::<ScoreAnswer>(value.clone()));
+    let _ = (from_value::<Review>(value.clone()), from_value::<GatesAnswer>(value.clone()));
+    if let Ok(PlanAnswer { criteria, nodes, hyperedges, .. }) = from_value(value) {
+        let batch = json!({ "criteria": criteria, "nodes": nodes, "hyperedges": hyperedges });
+        let _ = Batch::from_value(batch).and_then(|it| it.append_to(&mut Topology::default()));
+    }
+}
+
+fn converse<D: ClientProtocol>(bytes: &[u8]) {
+    let nowhere = Path::new("");
+    // With a model named, Codex's session files are not searched for one.
+    let turn = Turn {
+        prompt: "",
+        folder: nowhere,
+        env: &[],
+        scratch_dir: nowhere,
+        limit: Duration::ZERO,
+        model: Some("any"),
+        reasoning: None,
+        sandbox: Sandbox::ReadOnly,
+        commands: &[],
+        tools: &[],
+        web: false,
+        resume: None,
+        budget: None,
+        flags: &[],
+        schema: None,
+        wants_stdout: false,
+    };
+    for exited_well in [true, false] {
+        let (mut dialect, mut events) = (D::default(), JsonLines::default());
+        for chunk in bytes.chunks(bytes.len() % 61 + 1).chain([&b"\n"[..]]) {
+            events.push(chunk, |event| drop(dialect.hear(event)));
+        }
+        if let Some(reply) = dialect.reply(&turn, exited_well) {
+            assert!(exited_well || reply.answer != TurnEnd::Claim);
+            let mut twice = reply.usage.clone();
+            twice.include(&reply.usage);
+            let _ = twice.to_string();
+        }
+    }
 }
 
 #[cfg(test)]

@@ -46,18 +46,29 @@
 #[macro_use]
 mod model;
 
+mod agent;
+mod assist;
+mod attempt;
+mod checkout;
 mod cli;
 mod document;
+mod edit;
+mod event;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod gate;
 mod graph;
 mod interop;
+mod judge;
+mod landing;
 mod mcp;
 mod policy;
 mod proof;
-mod run;
+mod query;
+mod scheduler;
 mod serve;
 mod system;
+mod workflow;
 mod workspace;
 
 pub use cli::run;

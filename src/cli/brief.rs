@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::output::{BOLD, DIM, Line, PLAIN, say, style_of};
 use crate::model::State;
 use crate::model::text::{self, SHORT_LIST};
-use crate::workspace::{Neighbour, NodeDetails};
+use crate::query::{Neighbour, NodeDetails};
 
 pub fn print(brief: &NodeDetails) {
     say(Line::new(BOLD, &brief.id).and(

@@ -3,8 +3,8 @@
 use clap::Args;
 
 use super::commands::{command, name};
+use crate::agent::ExecutorOptions;
 use crate::model::{Client, Dollars, Effort, Span};
-use crate::run::ExecutorOptions;
 use crate::workspace::{Error, Result};
 
 #[derive(Args)]

@@ -2,8 +2,9 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
+use crate::edit::NodeChanges;
 use crate::model::{Attribute, list};
-use crate::workspace::NodeChanges;
+use crate::workspace::Result;
 
 pub struct NodeArgs(pub NodeChanges);
 

@@ -7,11 +7,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
 use super::output::{self, BAD, DIM, DOUBT, GOOD, Line, PLAIN};
+use crate::gate::{FailureReason, GateResult, GateRun, GateSettings, GateStatus, Observer};
 use crate::model::Span;
 use crate::system::paths::friendly;
-use crate::workspace::{
-    FailureReason, GateResult, GateRun, GateSettings, GateStatus, Observer, Result,
-};
+use crate::workspace::Result;
 
 #[derive(Args)]
 pub struct GateArgs {

@@ -21,8 +21,8 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser};
 
+use crate::event::RunEnding;
 use crate::model::text;
-use crate::run::RunEnding;
 use crate::system::interrupt;
 use crate::workspace::{Result, Workspace};
 use commands::Command;

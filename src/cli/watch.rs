@@ -11,11 +11,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output::{self, ACTIVE, BAD, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say};
+use crate::event::{Event, OutcomeReport, RunEnding, RunSummary, Stage, Watcher};
 use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Id, Isolation};
-use crate::run::{Event, RunEnding, RunSummary, Stage, Watcher};
 use crate::system::interrupt;
-use crate::workspace::{self, OutcomeReport};
+use crate::workspace::now;
 
 const TICK: Duration = Duration::from_millis(100);
 const TOTALS: &str = "{bar:24.green/dim} {pos}/{len} done  {elapsed:.dim}  {wide_msg}";
@@ -167,7 +167,7 @@ fn agrees(question: &str) -> bool {
 
 fn stream(event: &impl Serialize) {
     let mut event = json!(event);
-    event["at"] = workspace::now().into();
+    event["at"] = now().into();
     output::json(&event);
 }
 

@@ -9,11 +9,12 @@ use serde::Serialize;
 use super::hook::settings::ClientSettings;
 use super::scope;
 use super::skill::{self, Condition};
+use crate::gate::PreflightStatus;
 use crate::model::{Client, SettingsScope, text};
 use crate::system::paths::{self, friendly};
 use crate::system::process::{self, ProcessEnd, Supervision};
 use crate::system::{git, interrupt};
-use crate::workspace::{PreflightStatus, Result, last_lines, new_temp_root, unless_interrupted};
+use crate::workspace::{Result, last_lines, new_temp_root, unless_interrupted};
 
 const LIMIT: Duration = Duration::from_secs(60);
 /// Skills that an agent might follow in place of ours.

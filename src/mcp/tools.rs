@@ -8,11 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::attempt::LeaseRequest;
+use crate::edit::{Batch, Replacement};
+use crate::gate::{GateResult, GateSettings, PreflightResult, PreflightStatus, Unobserved};
 use crate::model::text;
-use crate::workspace::{
-    Batch, Error, GateResult, GateSettings, LeaseRequest, PreflightResult, PreflightStatus,
-    Replacement, Result, Snapshot, Unobserved, Workspace,
-};
+use crate::workspace::{Error, Result, Snapshot, Workspace};
 
 pub struct Tool {
     pub name: &'static str,

@@ -8,7 +8,8 @@ use crate::document::Excerpt;
 use crate::model::{Id, State, text};
 use crate::policy::ideal::Phase;
 use crate::proof::ChangeStamp;
-use crate::workspace::{Error, ErrorKind, GraphAssessment, PageState, Result, Snapshot, Workspace};
+use crate::query::PageState;
+use crate::workspace::{Error, ErrorKind, GraphAssessment, Result, Snapshot, Workspace};
 
 const MOST_ERRORS: usize = 100;
 

@@ -3,13 +3,15 @@
 //! A landed diff has a pack of its contents beside it. No ref points to them, so git is free to
 //! collect the originals.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, GitWorkdir, Result, Snapshot, Workspace};
+use super::Workspace;
+use super::error::{Error, Result};
+use super::git::GitWorkdir;
+use super::snapshot::Snapshot;
 use crate::document;
 use crate::model::Id;
 use crate::system::git::{Diff, Edit, Repository};
@@ -57,7 +59,7 @@ fn numbered(state_dir: &Path) -> Vec<(u64, PathBuf)> {
 
 impl Workspace {
     /// Everything that has landed, in order, with its contents back in the repository.
-    pub(super) fn landed(&self, snapshot: &Snapshot, git: &GitWorkdir) -> Result<Vec<LandedDiff>> {
+    pub fn landed(&self, snapshot: &Snapshot, git: &GitWorkdir) -> Result<Vec<LandedDiff>> {
         let read = |(_, folder): (u64, PathBuf)| {
             let unreadable = |error| Error::unreadable(&folder, &error);
             git.repository.unpack(fs::read(folder.join(PACK)).map_err(unreadable)?)?;

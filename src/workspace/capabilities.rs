@@ -1,6 +1,7 @@
 //! The registry of capabilities, with what a workspace adds to it.
 
-use super::{Error, Result, Workspace};
+use super::Workspace;
+use super::error::{Error, Result};
 use crate::document::{self, Source};
 use crate::policy::capability::{self, Registry};
 

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Error, Result, Workspace};
+use super::error::{Error, Result};
+use super::{FILE_NAME, Workspace, resolve_within};
 use crate::document::{self, Source};
 use crate::model::Settings;
 
@@ -21,7 +22,7 @@ pub fn measure_goal(
 ) -> Result<GoalLength> {
     let (file, workspace) = match file {
         Some(file) => {
-            let beside = Workspace::locate(Some(&file.with_file_name(super::FILE_NAME)), None);
+            let beside = Workspace::locate(Some(&file.with_file_name(FILE_NAME)), None);
             (file.to_owned(), beside.or(workspace).ok())
         }
         None => workspace.map(|workspace| (workspace.folder().join("GOAL.md"), Some(workspace)))?,
@@ -41,4 +42,11 @@ pub fn measure_goal(
         max: max as usize,
         file,
     })
+}
+
+impl Workspace {
+    pub fn read_goal(&self) -> Option<String> {
+        let goal = resolve_within(&self.folder().join("GOAL.md"), self.folder())?;
+        Some(Source::decode(document::read_file(&goal).ok()?).text().to_owned())
+    }
 }

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::{Error, Result, Workspace};
+use super::Workspace;
+use super::error::{Error, Result};
 use crate::document;
 use crate::proof::Leases;
 use crate::system::Lock;
@@ -10,7 +11,7 @@ use crate::system::Lock;
 const FILE: &str = "leases.json";
 
 impl Workspace {
-    pub(super) fn read_leases(&self) -> Leases {
+    pub fn read_leases(&self) -> Leases {
         let bytes = document::read_file(&self.own_scratch(FILE)).unwrap_or_default();
         let mut leases: Leases = serde_json::from_slice(&bytes).unwrap_or_default();
         let now = Timestamp::now();
@@ -20,7 +21,7 @@ impl Workspace {
         leases
     }
 
-    pub(super) fn write_leases(&self, leases: &Leases) -> Result<()> {
+    pub fn write_leases(&self, leases: &Leases) -> Result<()> {
         let path = self.own_scratch(FILE);
         let bytes = serde_json::to_vec_pretty(leases)
             .map_err(|error| Error::unwritable(&path, &error.into()))?;

@@ -1,99 +1,43 @@
 //! The operations on a topology. Every surface calls these, and none of them prints.
 
-mod adopt;
-mod advice;
 mod archive;
-mod attempts;
-mod base_builder;
-mod batch;
-mod branch;
-mod brief;
-mod cache;
 mod capabilities;
-mod checkouts;
-mod criteria;
-mod edit;
-mod elsewhere;
 mod error;
+mod files;
 mod findings;
-mod gates;
-mod gating;
 mod git;
 mod goal;
-mod init;
-mod landing;
 mod leases;
-mod ledger;
-mod live;
-mod next;
+mod load;
+mod logs;
 mod notify;
-mod planning;
-mod pool;
-mod preflight;
-mod prover;
-mod repair;
-mod report;
-mod reviews;
-mod rework;
-mod run_lock;
-mod scores;
-mod seal;
+mod phase;
+mod read;
 mod snapshot;
-pub mod spec;
-mod summary;
 mod transaction;
-mod verdict;
-mod verify;
+pub mod undo;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use adopt::AdoptResult;
-pub use attempts::{
-    AttemptEnd, AttemptFailure, StartOptions, StartRequest, StartResult, StartedNodes, Worker,
-};
-pub use base_builder::BaseBuilder;
-pub use batch::{Batch, NewNode, read_json};
-pub use brief::{Neighbour, NodeDetails};
+pub use archive::LandedDiff;
 pub use capabilities::registry;
-pub use checkouts::CheckoutPaths;
-pub use criteria::CriterionChanges;
-pub use edit::{EditResult, NodeChanges};
-pub use elsewhere::Delivery;
 pub use error::{Error, ErrorKind, Result};
-pub use findings::OutcomeReport;
-pub use gates::{
-    GateCommand, GateRun, GateSettings, Observer, Unobserved, last_lines, new_log,
-    unless_interrupted,
-};
-pub use gating::{GateProposal, NodesWithoutGate};
 pub use git::GitWorkdir;
 pub use goal::measure_goal;
-pub use init::{InitOptions, WorkspaceLocation};
-pub use landing::{LandingResult, Submission, SubmittedWork};
-pub use live::PageState;
-pub use next::LeaseRequest;
+pub use logs::{last_lines, new_log};
 pub use notify::NotifyEvent;
-pub use planning::{PlanWriter, ProposedPlan};
-pub use preflight::{PreflightResult, PreflightStatus};
-pub use repair::{MOST_NEW_NODES, RepairResult, Replacement};
-pub use reviews::CheckedReview;
-pub use rework::ReceiptCheck;
-pub use run_lock::{RunLock, new_temp_root};
-pub use seal::SealResult;
+pub use read::errors_in;
 pub use snapshot::Snapshot;
-pub use spec::SpecNotes;
-pub use summary::GraphSummary;
-pub use transaction::GraphAssessment;
-pub use verdict::{FailureReason, GateResult, GateStatus};
-pub use verify::check_live;
+pub use transaction::{Draft, GraphAssessment, UpdateKind, UpdateResult};
+pub use undo::{FileStates, UndoLog, names};
 
 use crate::document;
-use crate::model::{Effort, Id, Setting, Topology};
-use crate::system::{atomic, paths};
+use crate::model::{Effort, Id, Setting, Topology, text};
+use crate::system::{TempRoot, atomic, interrupt, paths};
 
-const FILE_NAME: &str = "topology.html";
-const DEFAULT_FOLDER: &str = "topology";
+pub const FILE_NAME: &str = "topology.html";
+pub const DEFAULT_FOLDER: &str = "topology";
 const IGNORE_ALL: &[u8] = b"*\n";
 
 /// A topology file and the folder that it is in. Nothing is read until an operation asks.
@@ -134,7 +78,7 @@ impl Workspace {
         folder.ancestors().find_map(in_folder)
     }
 
-    fn at(file: PathBuf, workdir: Option<PathBuf>) -> Self {
+    pub fn at(file: PathBuf, workdir: Option<PathBuf>) -> Self {
         Self { file, workdir, effort: None, tell: |_| {} }
     }
 
@@ -146,6 +90,15 @@ impl Workspace {
         Self { tell, ..self }
     }
 
+    pub fn warn(&self, message: &str) {
+        (self.tell)(message);
+    }
+
+    /// Whether `--workdir` was given.
+    pub fn has_workdir_flag(&self) -> bool {
+        self.workdir.is_some()
+    }
+
     pub fn file(&self) -> &Path {
         &self.file
     }
@@ -155,7 +108,7 @@ impl Workspace {
     }
 
     /// Never the current directory: a gate such as `test ! -e old.py` passes in the wrong folder.
-    fn workdir(&self, topology: &Topology) -> Option<PathBuf> {
+    pub fn workdir(&self, topology: &Topology) -> Option<PathBuf> {
         let setting = || {
             topology
                 .settings
@@ -169,11 +122,11 @@ impl Workspace {
     }
 
     /// Where things that may be lost are kept.
-    fn scratch(&self) -> PathBuf {
+    pub fn scratch(&self) -> PathBuf {
         self.folder().join(".topo")
     }
 
-    fn make_scratch(&self) -> Result<PathBuf> {
+    pub fn make_scratch(&self) -> Result<PathBuf> {
         let scratch = self.scratch();
         let rules = scratch.join(".gitignore");
         if document::read_file(&rules).is_ok_and(|found| found == IGNORE_ALL) {
@@ -187,7 +140,7 @@ impl Workspace {
     }
 
     /// A path in the scratch folder that belongs to this file alone, as a folder may hold several.
-    fn own_scratch(&self, name: &str) -> PathBuf {
+    pub fn own_scratch(&self, name: &str) -> PathBuf {
         match self.file.file_name().filter(|&file| file != FILE_NAME) {
             Some(file) => self.scratch().join(format!("{}.{name}", file.display())),
             None => self.scratch().join(name),
@@ -195,7 +148,7 @@ impl Workspace {
     }
 
     /// Holds a beacon for each gate that is running, under its node's id.
-    fn running_markers(&self) -> PathBuf {
+    pub fn running_markers(&self) -> PathBuf {
         self.own_scratch("running")
     }
 
@@ -206,6 +159,10 @@ impl Workspace {
 
     pub fn log_of(&self, name: &str) -> PathBuf {
         self.own_scratch("logs").join(format!("{name}.log"))
+    }
+
+    pub fn map_of(&self, id: &Id) -> PathBuf {
+        self.folder().join("maps").join(format!("{id}.md"))
     }
 }
 
@@ -243,7 +200,7 @@ pub fn now() -> String {
 
 /// `th:workdir` for a workspace. It is relative if the two folders belong to one project, and so
 /// will be moved or cloned together.
-fn workdir_setting(workspace: &Path, workdir: &Path) -> String {
+pub fn workdir_setting(workspace: &Path, workdir: &Path) -> String {
     let here = current_dir().ok().filter(|here| here.parent().is_some());
     let projects = [Some(workdir), Some(workspace), paths::git_work_tree(workdir), here.as_deref()];
     let together = projects
@@ -253,4 +210,24 @@ fn workdir_setting(workspace: &Path, workdir: &Path) -> String {
     if together { paths::relative(workspace, workdir) } else { workdir.to_owned() }
         .display()
         .to_string()
+}
+
+/// `path` with its links resolved, if that is an ordinary file inside `folder`.
+pub fn resolve_within(path: &Path, folder: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().filter(|resolved| resolved.starts_with(folder) && resolved.is_file())
+}
+
+const MOST_REASON_CHARS: usize = 500;
+
+/// A reason, as a record can hold it.
+pub fn brief_reason(reason: &str) -> String {
+    text::clip(text::one_line(reason).trim(), MOST_REASON_CHARS)
+}
+
+pub fn unless_interrupted<T>(value: T) -> Result<T> {
+    interrupt::received().map_or(Ok(value), |_| Err(Error::interrupted()))
+}
+
+pub fn new_temp_root() -> Result<TempRoot> {
+    TempRoot::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))
 }

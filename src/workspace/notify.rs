@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{GraphAssessment, Snapshot, Workspace, last_lines};
+use super::Workspace;
+use super::logs::last_lines;
+use super::snapshot::Snapshot;
+use super::transaction::GraphAssessment;
 use crate::document;
 use crate::model::{Setting, text};
 use crate::system::process::{self, ProcessEnd, Supervision};
@@ -43,11 +46,7 @@ impl Workspace {
     }
 
     /// After a write, and while it still has the lock: the news, if the phase is not the last one told of.
-    pub(super) fn new_phase(
-        &self,
-        snapshot: &Snapshot,
-        assessed: &GraphAssessment,
-    ) -> Option<String> {
+    pub fn new_phase(&self, snapshot: &Snapshot, assessed: &GraphAssessment) -> Option<String> {
         snapshot.topology.settings.get(Setting::Notify)?;
         let course = self.course(snapshot, &assessed.assessment, assessed.is_sealed)?;
         let (file, phase) = (self.own_scratch("phase"), <&str>::from(course.phase));

@@ -1,16 +1,18 @@
 //! The one way that a topology is changed: lock, reread, change, check, splice, replace.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::snapshot::errors_in;
-use super::{Error, NotifyEvent, Result, Snapshot, Workspace};
-use crate::document::{self, Document, Viewer};
+use super::Workspace;
+use super::error::{Error, Result};
+use super::notify::NotifyEvent;
+use super::read::errors_in;
+use super::snapshot::Snapshot;
+use crate::document::{Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
 use crate::proof::{Assessment, Leases, gate_digest};
-use crate::system::{Lock, atomic, ordinary, paths::friendly};
+use crate::system::paths::friendly;
 
 /// How often a change is made again because an editor saved the file in the middle of it.
 const TRIES: usize = 5;
@@ -56,7 +58,7 @@ impl Workspace {
     }
 
     /// [`Self::update`] for a file that has to be valid.
-    pub(super) fn record<T>(
+    pub fn record<T>(
         &self,
         change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
     ) -> Result<(T, Snapshot)> {
@@ -65,7 +67,7 @@ impl Workspace {
     }
 
     /// `change` may be called more than once, and must do nothing but change the draft.
-    pub(super) fn update<T>(
+    pub fn update<T>(
         &self,
         purpose: UpdateKind,
         mut change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
@@ -142,7 +144,7 @@ impl Workspace {
     }
 
     /// Checks a draft, and brings what it says for the browser up to date.
-    pub(super) fn settle(&self, draft: Draft) -> Result<(Snapshot, GraphAssessment)> {
+    pub fn settle(&self, draft: Draft) -> Result<(Snapshot, GraphAssessment)> {
         let mut after = self.snapshot(Arc::new(draft.topology), draft.leases);
         let errors = graph::check(&after.topology, &after.dag);
         if let Some(first) = errors.first() {
@@ -165,31 +167,5 @@ impl Workspace {
         }
         topology.seals.iter_mut().for_each(|seal| seal.stale = !is_sealed);
         Ok((after, GraphAssessment { assessment, is_sealed }))
-    }
-
-    pub(super) fn lock(&self) -> Result<Lock> {
-        super::refuse_within_attempt()?;
-        // A link to a device would put the scratch folder among the devices.
-        ordinary::check(&self.file).map_err(|error| Error::unreadable(&self.file, &error))?;
-        let path = self.make_scratch()?.join("lock");
-        Lock::acquire(&path).map_err(|error| Error::unwritable(&path, &error))
-    }
-
-    /// Replaces a file in the workspace, under the lock. Editors take no lock, so at the last
-    /// moment the file is compared with what was `expected`, and left alone if it differs.
-    pub(super) fn replace(
-        &self,
-        path: &Path,
-        expected: Option<&[u8]>,
-        bytes: &[u8],
-    ) -> Result<bool> {
-        let unwritable = |error| Error::unwritable(path, &error);
-        let staged = atomic::stage(path, bytes, &self.scratch()).map_err(unwritable)?;
-        if expected
-            .is_some_and(|expected| document::read_file(path).ok().as_deref() != Some(expected))
-        {
-            return Ok(false);
-        }
-        staged.commit().map(|()| true).map_err(unwritable)
     }
 }

@@ -5,8 +5,9 @@ use clap::Args;
 
 use crate::cli::fields::NodeArgs;
 use crate::cli::{Exit, GlobalArgs};
+use crate::edit::{Batch, NewNode, SpecNotes};
 use crate::model::text;
-use crate::workspace::{Batch, Error, NewNode, Result, SpecNotes};
+use crate::workspace::{Error, Result};
 
 const DETAILS: &str = r#"The JSON has the flags' names as keys; lists may be arrays:
   {"nodes": [{"id": "users", "files": ["app/users.py"], "verify": "pytest"}],

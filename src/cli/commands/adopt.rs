@@ -2,8 +2,10 @@ use clap::Args;
 
 use crate::cli::gates::{GateArgs, ResultStream};
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::gate::GateSettings;
+use crate::interop::adopt::AdoptResult;
 use crate::model::text;
-use crate::workspace::{AdoptResult, GateSettings, Result};
+use crate::workspace::Result;
 
 /// Require proof in a file that has none, and run the gates of what it calls done
 #[derive(Args)]

@@ -3,9 +3,10 @@ use serde_json::json;
 
 use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
+use crate::edit::CriterionChanges;
 use crate::model::{CriterionSource, CriterionStatus, Id, text};
 use crate::policy::ideal::{self, CriterionRow};
-use crate::workspace::{CriterionChanges, Error, Result, Workspace};
+use crate::workspace::{Error, Result, Workspace};
 
 const WIDEST_TEXT: usize = 60;
 const DETAILS: &str = "A criterion's status is computed from the nodes that name it in --satisfies. One that no live node \

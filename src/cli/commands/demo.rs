@@ -7,10 +7,11 @@ use clap::Args;
 
 use crate::cli::output::{self, ACTIVE, BOLD, Line, say};
 use crate::cli::{Exit, GlobalArgs, dispatch};
+use crate::edit::{Batch, InitOptions, WorkspaceLocation};
 use crate::model::{Setting, Settings};
 use crate::system::process::{self, ProcessEnd, Supervision};
 use crate::system::{atomic, git, paths};
-use crate::workspace::{Batch, Error, InitOptions, Result, Workspace, WorkspaceLocation};
+use crate::workspace::{Error, Result, Workspace};
 
 macro_rules! asset {
     ($name:literal) => {

@@ -3,8 +3,9 @@ use serde_json::json;
 
 use crate::cli::output::{self, BAD, DOUBT, GOOD, Line, PLAIN};
 use crate::cli::{Exit, GlobalArgs};
+use crate::gate::PreflightStatus;
 use crate::interop::doctor::{self, DoctorCheck};
-use crate::workspace::{PreflightStatus, Result};
+use crate::workspace::Result;
 
 /// Try this install: a self-test, git, the shell, the executors, the hooks and the skills
 #[derive(Args)]

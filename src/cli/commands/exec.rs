@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
+use crate::agent::{Executor, Turn, TurnEnd};
 use crate::cli::output::{self, say};
 use crate::cli::{Exit, GlobalArgs};
 use crate::model::{Client, Reasoning, Sandbox, Span, text};
-use crate::run::executor::{Executor, Turn, TurnEnd};
 use crate::system::interrupt;
 use crate::workspace::{Error, Result, new_temp_root};
 

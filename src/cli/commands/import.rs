@@ -6,10 +6,11 @@ use serde_json::json;
 
 use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN};
 use crate::cli::{Exit, GlobalArgs};
+use crate::edit::WorkspaceLocation;
 use crate::interop::import::{self, ImportError, ImportFormat, ImportOptions, ImportSummary};
 use crate::model::text;
 use crate::system::paths::friendly;
-use crate::workspace::{Error, Result, Workspace, WorkspaceLocation, current_dir};
+use crate::workspace::{Error, Result, Workspace, current_dir};
 
 const DETAILS: &str = "\
 Reads Task Master's tasks.json, beads' issues.jsonl, spec-kit's tasks.md, Ralph's prd.json, a \

@@ -4,8 +4,9 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::edit::{InitOptions, WorkspaceLocation};
 use crate::model::{Setting, Settings};
-use crate::workspace::{self, Error, Result, WorkspaceLocation};
+use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "\
 The workdir is the current directory, unless --workdir names another.
@@ -70,8 +71,7 @@ impl InitArgs {
         ] {
             settings.set(setting, &value.unwrap_or_default());
         }
-        let init =
-            workspace::InitOptions { settings, workdir: global.workdir.clone(), force: self.force };
+        let init = InitOptions { settings, workdir: global.workdir.clone(), force: self.force };
         let home = match (self.mode, self.root) {
             (InitMode::Inline, None) if !self.force => return inline(&init, global),
             (InitMode::Inline, _) => {
@@ -106,7 +106,7 @@ impl InitArgs {
     }
 }
 
-fn inline(init: &workspace::InitOptions, global: &GlobalArgs) -> Result<Exit> {
+fn inline(init: &InitOptions, global: &GlobalArgs) -> Result<Exit> {
     let page = init.inline()?;
     output::note("inline: no workspace was created; save this topology wherever you like");
     match global.json {

@@ -3,9 +3,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
+use crate::attempt::Delivery;
 use crate::cli::{Exit, GlobalArgs, output, watch};
+use crate::event::OutcomeReport;
+use crate::gate::{GateSettings, Unobserved};
 use crate::model::Span;
-use crate::workspace::{Delivery, Error, GateSettings, OutcomeReport, Result, Unobserved};
+use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "The diff is checked against the node's paths, merged into your tree and gated there, as in a run. \
 If it fails, the tree is put back.";

@@ -49,13 +49,13 @@ use std::path::Path;
 
 use clap::Subcommand;
 
-use super::output;
-use super::{Exit, GlobalArgs};
-use crate::document::{self, MAX_BYTES, Source};
-use crate::model::list;
-use crate::model::text;
 pub(super) use crate::model::text::name;
-use crate::workspace::{EditResult, Error, Result};
+
+use super::{Exit, GlobalArgs, output};
+use crate::document::{self, MAX_BYTES, Source};
+use crate::edit::EditResult;
+use crate::model::{list, text};
+use crate::workspace::{Error, Result};
 
 macro_rules! commands {
     ($($heading:literal: $($name:ident($args:ty)),+;)+) => {

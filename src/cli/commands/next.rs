@@ -1,10 +1,11 @@
 use clap::Args;
 use serde_json::json;
 
+use crate::attempt::LeaseRequest;
 use crate::cli::gates::{GateArgs, ResultStream};
 use crate::cli::{Exit, GlobalArgs, brief, output};
 use crate::model::{Span, State};
-use crate::workspace::{LeaseRequest, Result};
+use crate::workspace::Result;
 
 const DETAILS: &str = "Due rechecks are done first. The pick is by priority, then by the longest remaining chain, and is \
 never a node whose files overlap a live lease. With nothing to lease it exits 0, or 3 if the graph is stuck.";

@@ -1,18 +1,19 @@
+use crate::event::Watcher;
 use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
 
+use crate::assist;
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN};
 use crate::cli::watch::StageDisplay;
 use crate::cli::{Exit, GlobalArgs};
+use crate::edit::{PlanWriter, WorkspaceLocation};
 use crate::model::{Attribute, Id, Setting, text};
-use crate::run::{Watcher, judgement};
+use crate::query::NodesWithoutGate;
 use crate::system::paths::friendly;
-use crate::workspace::{
-    Error, NodesWithoutGate, PlanWriter, Result, Snapshot, Workspace, WorkspaceLocation,
-};
+use crate::workspace::{Error, Result, Snapshot, Workspace};
 
 const DETAILS: &str = "The executor reads a copy of the project. The gates that it proposes are shell commands that \
 will run with your rights, so none is run until you agree.";
@@ -73,7 +74,7 @@ impl PlanArgs {
             show_gates(&workspace.load()?, None, global.json);
             Ok(self.yes || StageDisplay.may_go_on("Preflight will run these gates"))
         };
-        let planning = judgement::plan(
+        let planning = assist::plan(
             &objective,
             writer,
             &self.executor_options.into_options()?,
@@ -120,7 +121,7 @@ impl PlanArgs {
         };
         let (guidance, executor_options) =
             (self.objective.as_deref(), self.executor_options.into_options()?);
-        let gating = judgement::propose_gates(
+        let gating = assist::propose_gates(
             &workspace,
             guidance,
             &executor_options,

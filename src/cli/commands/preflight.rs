@@ -4,8 +4,9 @@ use serde_json::json;
 use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::output::{self, BAD, DOUBT, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
+use crate::gate::{FailureReason, PreflightResult, PreflightStatus};
 use crate::model::{Colour, text};
-use crate::workspace::{FailureReason, PreflightResult, PreflightStatus, Result};
+use crate::workspace::Result;
 
 /// Run the gate of each unstarted node, to see that it can tell done from not begun
 #[derive(Args)]

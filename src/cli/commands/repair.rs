@@ -2,12 +2,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use crate::assist;
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::watch::StageDisplay;
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::edit::{Replacement, read_json};
 use crate::model::{Usage, text};
-use crate::run::judgement;
-use crate::workspace::{Error, Replacement, Result, read_json};
+use crate::workspace::{Error, Result};
 
 const DETAILS: &str = r#"The JSON is that of `topo add`, with an optional "reason". A new node with no deps waits for what the old one did.
 The old node comes last, and keeps its id, gate and protected files; give it only to add to it."#;
@@ -32,7 +33,7 @@ impl RepairArgs {
             Some(file) => (workspace.repair(&self.id, &read(file)?, None)?, Usage::default()),
             None => {
                 let executor_options = self.executor_options.into_options()?;
-                judgement::repair_by_executor(
+                assist::repair_by_executor(
                     &workspace.with_effort(executor_options.effort),
                     &self.id,
                     &executor_options,

@@ -2,13 +2,13 @@ use std::path::Path;
 
 use clap::Args;
 
+use crate::assist::{self, LoopOptions, LoopRound};
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN, say};
 use crate::cli::watch::{self, StageDisplay};
 use crate::cli::{Exit, GlobalArgs};
+use crate::event::RunEnding;
 use crate::model::{Effort, Span, text};
-use crate::run::RunEnding;
-use crate::run::repeat::{self, LoopOptions, LoopRound};
 use crate::workspace::{Error, Result};
 
 const USUAL_ROUNDS: u32 = 10;
@@ -67,7 +67,7 @@ impl LoopArgs {
                 .and(DIM, format!(" ({executor}, {usage})"));
             if global.json { output::note(line) } else { say(line) }
         };
-        let looped = repeat::repeat(&job, &executor_options, &StageDisplay, &reported)?;
+        let looped = assist::repeat(&job, &executor_options, &StageDisplay, &reported)?;
 
         if global.json {
             output::json(&looped);

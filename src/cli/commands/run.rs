@@ -3,15 +3,14 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
+use crate::agent::{Executor, ExecutorConfig, NodeExecutors, StageFlags, Stages};
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN, say};
 use crate::cli::watch::{self, RunDisplay};
 use crate::cli::{Exit, GlobalArgs};
+use crate::event::Stage;
 use crate::model::{Id, Isolation, Persona, reviewers, text};
-use crate::run::executor::Executor;
-use crate::run::{
-    self, ExecutorConfig, NodeExecutors, RunOptions, RunPlan, Stage, StageFlags, Stages,
-};
+use crate::scheduler::{self, RunOptions, RunPlan};
 use crate::workspace::{Result, Workspace};
 
 const DETAILS: &str = "It exits 0 when the graph is sealed, 3 when it is stuck, and 4 at a limit or a checkpoint. \
@@ -101,7 +100,7 @@ impl RunArgs {
         if self.dry_run {
             return dry_run(&workspace, &options, global);
         }
-        let summary = run::run(&workspace, &options, &RunDisplay::new(global.json))?;
+        let summary = scheduler::run(&workspace, &options, &RunDisplay::new(global.json))?;
         watch::summarise(&summary, global.json);
         Ok(summary.ending.into())
     }

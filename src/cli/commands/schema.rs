@@ -2,7 +2,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::run::judgement::AnswerSchema;
+use crate::judge::AnswerSchema;
 use crate::workspace::Result;
 
 /// Print the JSON Schema of what an executor returns at a stage

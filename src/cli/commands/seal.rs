@@ -4,8 +4,9 @@ use serde_json::json;
 use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::output::{self, BAD, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
+use crate::gate::{FailureReason, SealResult};
 use crate::model::text;
-use crate::workspace::{FailureReason, Result, SealResult};
+use crate::workspace::Result;
 
 /// Run every gate afresh, then the gate of the whole, and record that the job is complete
 #[derive(Args)]

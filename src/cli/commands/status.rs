@@ -9,7 +9,8 @@ use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Effort, Setting, State};
 use crate::policy::ideal::{self, Phase, PhaseStatus};
 use crate::proof::Assessment;
-use crate::workspace::{NodesWithoutGate, Result, Snapshot};
+use crate::query::NodesWithoutGate;
+use crate::workspace::{Result, Snapshot};
 
 const BAR_WIDTH: usize = 24;
 

@@ -3,8 +3,9 @@ use serde_json::json;
 
 use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::gate::GateResult;
 use crate::model::{State, text};
-use crate::workspace::{GateResult, Result, Snapshot, attempted_node};
+use crate::workspace::{Result, Snapshot, attempted_node};
 
 /// Run gates, and record a receipt for each that passes
 #[derive(Args)]

@@ -1,8 +1,9 @@
 //! The goal and the frontier, short enough to repeat at every turn.
 
 use crate::model::{Id, text};
+use crate::query::GraphSummary;
 use crate::system::paths::friendly;
-use crate::workspace::{GraphSummary, Workspace};
+use crate::workspace::Workspace;
 
 /// In bytes, which follow tokens more closely than characters do.
 const GOAL: usize = 600;

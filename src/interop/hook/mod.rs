@@ -1,6 +1,7 @@
 //! The hooks that keep an agent on a graph: whether it may stop, and what it is told.
 
 mod briefing;
+mod reminders;
 pub mod settings;
 
 use std::path::PathBuf;

@@ -1,17 +1,18 @@
 //! Our entries in a client's settings. Everything else in the file is someone else's.
 
+use serde::Serialize;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::document;
+use crate::edit::read_json;
 use crate::interop::scope;
 use crate::model::{Client, SettingsScope, text};
 use crate::system::{atomic, paths};
-use crate::workspace::{Error, Result, read_json};
+use crate::workspace::{Error, Result};
 
 /// A client's event, and the `topo hook` command that answers it.
 const EVENTS: [(&str, &str); 2] = [("Stop", "stop"), ("SessionStart", "start")];

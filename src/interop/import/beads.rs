@@ -15,6 +15,7 @@ use super::json::{Json, Prose, Word, WordList};
 use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
 use super::summary::RemarkAction;
 use crate::model::{Attribute, Status, text};
+use crate::workspace::Result;
 
 /// The types that `bd ready` never lists.
 const NOT_WORK: [&str; 7] =

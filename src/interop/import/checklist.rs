@@ -7,6 +7,7 @@ use super::markdown::{self, Checkbox};
 use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
 use super::summary::RemarkAction;
 use crate::model::{Attribute, Status};
+use crate::workspace::Result;
 
 const ID_WORDS: usize = 5;
 

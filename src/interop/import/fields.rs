@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use crate::model::{Attribute, ImportRecord, InvalidValue, Node, Record, Status};
 use crate::proof::Digest;
+use crate::workspace::Result;
 
 /// The name under which the record holds the digest of a spec's notes.
 pub const NOTES: &str = "notes";

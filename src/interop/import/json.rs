@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{ImportError, ImportFormat};
 use crate::model::text;
+use crate::workspace::Result;
 
 /// A file, whose parts are parsed one at a time.
 pub struct Json<'a> {

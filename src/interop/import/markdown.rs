@@ -5,6 +5,7 @@
 
 use super::plan::{ImportError, PlanTask};
 use crate::model::{Status, text};
+use crate::workspace::Result;
 
 const TITLE_CHARS: usize = 100;
 /// Enough for `[in progress]`.

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use super::plan::{Edge, ImportedPlan, PlanTask};
 use super::summary::{ImportSummary, RemarkAction};
 use super::{ImportFormat, fields, names};
+use crate::edit::spec;
 use crate::graph::{self, Dag};
 use crate::model::{Id, ImportRecord, Node, Setting, Status, Topology, text};
-use crate::workspace::{Error, Result, Workspace, spec};
+use crate::workspace::{Error, Result, Workspace};
 
 const EDITED: &str = "changed here, and the file says otherwise";
 const REMOVED: &str = "removed from the graph";

@@ -20,8 +20,9 @@ mod taskmaster;
 pub use plan::ImportError;
 pub use summary::ImportSummary;
 
+use crate::edit::{InitOptions, WorkspaceLocation};
 use crate::model::{self, Setting, Topology, text};
-use crate::workspace::{Error, InitOptions, Result, Workspace, WorkspaceLocation, current_dir};
+use crate::workspace::{Error, Result, Workspace, current_dir};
 use merge::MergeResult;
 use plan::ImportedPlan;
 

@@ -6,6 +6,7 @@ use super::plan::{ImportedPlan, PlanTask};
 use super::summary::{ImportRemark, RemarkAction};
 use super::{ImportFormat, fields};
 use crate::model::{Id, InvalidValue, Topology};
+use crate::workspace::Result;
 
 const MOST_CHARS: usize = 60;
 

@@ -9,11 +9,12 @@ use super::json::Json;
 use super::merge::MergeResult;
 use super::plan::{ImportError, ImportedPlan, PlanTask};
 use super::summary::RemarkAction;
+use crate::edit::{Batch, ReceiptCheck};
 use crate::model::{
     AttemptRecord, Attribute, Criterion, FORMAT_VERSION, Failure, Hyperedge, ImportRecord, Kind,
     Node, Receipt, Record, Setting, State, Status, Topology, text,
 };
-use crate::workspace::{Batch, Error, ReceiptCheck, Result};
+use crate::workspace::{Error, Result};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with \"nodes\"")]

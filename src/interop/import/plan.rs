@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use super::ImportFormat;
 use super::summary::{ImportRemark, RemarkAction};
+use crate::edit::SpecNotes;
 use crate::graph;
 use crate::model::{
     Attribute, Criterion, Hyperedge, MAX_NODES, Node, Pattern, Record, Settings, Status, text,
 };
-use crate::workspace::SpecNotes;
+use crate::workspace::Result;
 
 /// Phases and parents multiply edges, so a small file can ask for more than any graph could hold.
 const MOST_EDGES: usize = 1_000_000;

@@ -9,6 +9,7 @@ use super::json::{Json, Prose, Word, WordList};
 use super::plan::{ImportError, ImportedPlan, PlanTask};
 use super::summary::RemarkAction;
 use crate::model::{Attribute, Setting, Status, text};
+use crate::workspace::Result;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object with \"userStories\"")]

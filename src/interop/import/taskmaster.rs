@@ -11,6 +11,7 @@ use super::json::{Json, JsonEntries, Prose, Word, WordList};
 use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
 use super::summary::RemarkAction;
 use crate::model::{Attribute, Status, text};
+use crate::workspace::Result;
 
 const DEFAULT_TAG: &str = "master";
 

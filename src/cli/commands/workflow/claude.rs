@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
+use crate::agent::{GIVE_UP, StageFlags};
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::interop::workflow::claude::{ClaudeScript, ScriptNode, ScriptTurn};
-use crate::interop::workflow::shards::{ShardNode, Shards};
+use crate::event::Stage;
+use crate::judge::{AnswerSchema, TRIES};
 use crate::model::{FrontierMode, Node, Setting, Span, reviewers, text};
-use crate::run::executor::GIVE_UP;
-use crate::run::judgement::{AnswerSchema, TRIES};
-use crate::run::{NodePrompts, Stage, StageFlags};
 use crate::system::{atomic, paths};
-use crate::workspace::{CheckoutPaths, Error, Result, registry};
+use crate::workflow::{
+    CheckoutPaths, ClaudeScript, NodePrompts, ScriptNode, ScriptTurn, ShardNode, Shards,
+};
+use crate::workspace::{Error, Result, registry};
 
 const PREFIX: &str = "topo-shard-";
 const DETAILS: &str = "A script leases, maps, does, reviews and lands the nodes that are ready now. For those that \

@@ -1,12 +1,12 @@
 use clap::{Args, Parser, value_parser};
 
+use crate::agent::ExecutorOptions;
 use crate::cli::commands::command;
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::interop::workflow::github::{self, GithubWorkflow, MOST_SHARDS, MOST_WAVES};
 use crate::model::{Client, text};
-use crate::run::ExecutorOptions;
 use crate::system::paths;
+use crate::workflow::{GithubWorkflow, MOST_SHARDS, MOST_WAVES, github};
 use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "Each wave is a matrix of shards, and one job that lands and gates their work. \

@@ -1,8 +1,8 @@
 use clap::Args;
 
+use crate::agent::StageFlags;
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::interop::workflow::shards::Shards;
-use crate::run::{NodePrompts, StageFlags};
+use crate::workflow::{NodePrompts, Shards};
 use crate::workspace::{Result, registry};
 
 /// Print the frontier in shards, with each node's brief, paths and gate

@@ -5,13 +5,15 @@ use std::path::Path;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
+use crate::attempt::{AttemptEnd, StartResult};
 use crate::cli::gates::{GateArgs, ResultStream};
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::edit::{CheckedReview, read_json};
+use crate::gate::GateSettings;
+use crate::landing::AttemptFailure;
 use crate::model::{Hold, Outcome, text};
-use crate::run::NodePrompts;
-use crate::workspace::{
-    self, AttemptFailure, CheckedReview, Error, Result, StartResult, read_json,
-};
+use crate::workflow::NodePrompts;
+use crate::workspace::{Error, Result};
 
 /// Check the working tree out for a ready node's worker, if its gate shows that it needs one
 #[derive(Args)]
@@ -77,7 +79,7 @@ enum CloseAs {
 impl OpenCheckoutArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let open = |running: &mut workspace::GateSettings| {
+        let open = |running: &mut GateSettings| {
             workspace.open_checkout(&self.id, self.copy, &self.lens, running)
         };
         let why = match self.gates.run(ResultStream::AreCommentary, open)? {
@@ -162,9 +164,9 @@ impl CloseArgs {
         };
         let why = self.why.as_deref().unwrap_or_default();
         let failure = outcome.map(|outcome| AttemptFailure::new(outcome, why));
-        let held = hold.map(|hold| workspace::AttemptEnd::Held(hold, why));
+        let held = hold.map(|hold| AttemptEnd::Held(hold, why));
         let endings: Vec<_> =
-            held.into_iter().chain(failure.as_ref().map(workspace::AttemptEnd::Failed)).collect();
+            held.into_iter().chain(failure.as_ref().map(AttemptEnd::Failed)).collect();
 
         let workspace = global.workspace()?;
         workspace.close_checkout(&self.id, &self.agent, &endings)?;

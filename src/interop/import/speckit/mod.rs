@@ -13,6 +13,7 @@ use super::markdown::{self, Outline};
 use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
 use super::summary::RemarkAction;
 use crate::model::{Attribute, text};
+use crate::workspace::Result;
 use line::TaskLine;
 use prose::Mention;
 

@@ -1,0 +1,105 @@
+//! Waiting out an executor's faults, and knowing when to stop waiting.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::executor::Executor;
+use super::turn::Fault;
+use crate::system::interrupt;
+use crate::workspace::Result;
+
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// How often a fault that waiting will not mend, such as a bad key, is tried.
+const MOST_VAIN_TRIES: u32 = 3;
+
+pub struct Backoff {
+    patience: Duration,
+    troubles: HashMap<Executor, FaultHistory>,
+}
+
+struct FaultHistory {
+    fault: Fault,
+    since: Instant,
+    tries: u32,
+    /// `None` once it has been given up on.
+    again: Option<Instant>,
+}
+
+impl Backoff {
+    pub fn new(patience: Duration) -> Self {
+        Self { patience, troubles: HashMap::new() }
+    }
+
+    /// Notes a fault in a turn that `began` then. Returns how long it is until the next try, if any.
+    pub fn fault(
+        &mut self,
+        executor: &Executor,
+        fault: &Fault,
+        began: Instant,
+        now: Instant,
+    ) -> Option<Duration> {
+        let new =
+            || FaultHistory { fault: fault.clone(), since: now, tries: 0, again: Some(began) };
+        let trouble = self.troubles.entry(executor.clone()).or_insert_with(new);
+        // Eight workers that hit one limit together are one try, not eight.
+        if trouble.again? <= began {
+            let wait =
+                FIRST_WAIT.saturating_mul(2_u32.saturating_pow(trouble.tries)).min(LONGEST_WAIT);
+            let left = self.patience.saturating_sub(now - trouble.since);
+            trouble.tries += 1;
+            trouble.fault = fault.clone();
+            let is_worth_it =
+                !left.is_zero() && (fault.kind.passes() || trouble.tries < MOST_VAIN_TRIES);
+            trouble.again = is_worth_it.then(|| now + wait.min(left));
+        }
+        trouble.again.map(|again| again.saturating_duration_since(now))
+    }
+
+    /// The executor has answered.
+    pub fn clear(&mut self, executor: &Executor) {
+        self.troubles.remove(executor);
+    }
+
+    /// When it may next be tried, or the fault that it was given up for.
+    pub fn next_try(&self, executor: &Executor) -> Result<Option<Instant>, &Fault> {
+        self.troubles.get(executor).map(|trouble| trouble.again.ok_or(&trouble.fault)).transpose()
+    }
+}
+
+/// Or until an interrupt.
+pub fn sleep_until(moment: Instant) {
+    while Instant::now() < moment && interrupt::received().is_none() {
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::FaultKind;
+
+    fn waits(kind: FaultKind, patience: u64) -> Vec<u64> {
+        let (executor, fault) = (Executor::command("x"), Fault { kind, detail: String::new() });
+        let (mut backoff, mut now) = (Backoff::new(Duration::from_secs(patience)), Instant::now());
+        let mut waits = Vec::new();
+        while let Some(wait) = backoff.fault(&executor, &fault, now, now) {
+            assert_eq!(backoff.fault(&executor, &fault, now, now), Some(wait), "a second worker");
+            waits.push(wait.as_secs());
+            now += wait;
+        }
+        assert_eq!(backoff.next_try(&executor), Err(&fault));
+        waits
+    }
+
+    #[test]
+    fn waits_double_until_patience_runs_out() {
+        assert_eq!(waits(FaultKind::RateLimit, 60), [1, 2, 4, 8, 16, 29]);
+        assert_eq!(waits(FaultKind::Outage, 1200)[8..], [256, 300, 300, 89]);
+    }
+
+    #[test]
+    fn a_bad_key_is_not_waited_for() {
+        assert_eq!(waits(FaultKind::Auth, 8 * 3600), [1, 2]);
+    }
+}

@@ -1,0 +1,158 @@
+//! Claude Code: every flag that it is given, and what its events mean.
+
+use std::ffi::OsString;
+use std::io;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::{ClientProtocol, text_at};
+use crate::agent::turn::{Fault, Reply, Turn, TurnEnd};
+use crate::model::{Dollars, FaultKind, Reasoning, Sandbox, Tokens, Usage, text};
+
+const READING: &str = "Read,Glob,Grep";
+const WRITING: &str = "Read,Glob,Grep,Write,Edit,Bash";
+const WEB: [&str; 2] = ["WebSearch", "WebFetch"];
+/// Edits that `acceptEdits` does not cover.
+const EDITS: [&str; 2] = ["Bash(git mv *)", "Bash(chmod +x *)"];
+/// The client retries a bad key for minutes. One retry allows for a token that it can refresh.
+const MOST_AUTH_RETRIES: u32 = 2;
+
+#[derive(Default)]
+pub struct Claude {
+    model: Option<String>,
+    auth_retries: u32,
+    result: Option<Value>,
+}
+
+impl ClientProtocol for Claude {
+    const STOP: Signal = Signal::INT;
+
+    /// Without this, an `@path` in a spec or in a gate's output would attach that file.
+    fn env(_: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
+        Ok(vec![("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1".into())])
+    }
+
+    fn args(turn: &Turn) -> Vec<String> {
+        // In a rule a `*` matches anything, so a command that has one would allow far more than itself.
+        let exact = turn.commands.iter().filter(|command| !command.contains(['*', '\n']));
+        let mut allowed: Vec<_> =
+            exact.map(|command| format!("Bash({})", escaped(command))).collect();
+        let (mode, tools) = match turn.sandbox {
+            Sandbox::ReadOnly => ("dontAsk", READING),
+            Sandbox::WorkspaceWrite => {
+                allowed.extend(EDITS.map(String::from));
+                ("acceptEdits", WRITING)
+            }
+            Sandbox::DangerFullAccess => ("bypassPermissions", "default"),
+        };
+        allowed.extend(
+            turn.tools
+                .iter()
+                .cloned()
+                .chain(WEB.map(String::from).into_iter().filter(|_| turn.web)),
+        );
+        // A rule is for a tool, which has to be offered as well as allowed.
+        let mut offered: Vec<_> = tools.split(',').collect();
+        for tool in
+            allowed.iter().filter_map(|rule| rule.split('(').next()).filter(|_| tools != "default")
+        {
+            offered.extend((!offered.contains(&tool)).then_some(tool));
+        }
+        // A project's Stop hook would keep a worker going after its one node.
+        let settings = json!({ "disableAllHooks": true, "permissions": { "allow": allowed } });
+        let effort = turn.reasoning.map(|level| level.max(Reasoning::Low).to_string());
+
+        let mut args = Vec::from(["-p", "--verbose", "--strict-mcp-config"].map(String::from));
+        for (flag, value) in [
+            ("--output-format", Some("stream-json".into())),
+            ("--permission-mode", Some(mode.into())),
+            ("--tools", Some(offered.join(","))),
+            ("--settings", Some(settings.to_string())),
+            ("--model", turn.model.map(String::from)),
+            ("--effort", effort),
+            ("--json-schema", turn.schema.map(|(schema, _)| schema.to_string())),
+            ("--resume", turn.resume.map(String::from)),
+            ("--max-budget-usd", turn.budget.map(|budget| budget.to_string())),
+        ] {
+            args.extend(value.map(|value| format!("{flag}={value}")));
+        }
+        [&args, turn.flags].concat()
+    }
+
+    fn hear(&mut self, event: &Value) -> Option<Fault> {
+        match (text_at(event, "/type"), text_at(event, "/subtype")) {
+            ("system", "init") => self.model = event["model"].as_str().map(String::from),
+            ("system", "api_retry") => {
+                let status = event["error_status"].as_u64();
+                let is_auth = status.map(FaultKind::of_status) == Some(FaultKind::Auth);
+                self.auth_retries = if is_auth { self.auth_retries + 1 } else { 0 };
+                if self.auth_retries >= MOST_AUTH_RETRIES {
+                    return Some(Fault::new(
+                        FaultKind::Auth,
+                        format!("the server answers {}", status?),
+                    ));
+                }
+            }
+            ("result", _) => self.result = Some(event.clone()),
+            _ => {}
+        }
+        None
+    }
+
+    fn reply(self, turn: &Turn, exited_well: bool) -> Option<Reply> {
+        let result = self.result?;
+        let message = text_at(&result, "/result").to_owned();
+        let errors = result["errors"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let detail = text::join(
+            [message.as_str()].into_iter().chain(errors).filter(|said| !said.is_empty()),
+            "; ",
+        );
+        // The subtype of an API error is "success", and an interrupt exits 0.
+        let answer = match (text_at(&result, "/subtype"), result["api_error_status"].as_u64()) {
+            _ if exited_well && result["is_error"] == false => TurnEnd::of_message(&message),
+            ("error_max_turns", _) => TurnEnd::RanOut("it reached its limit of turns"),
+            ("error_max_structured_output_retries", _) => {
+                TurnEnd::fault(FaultKind::Malformed, detail)
+            }
+            ("error_max_budget_usd", _) if turn.budget.is_some() => TurnEnd::OverBudget,
+            ("error_max_budget_usd", _) => TurnEnd::RanOut("it reached its limit of spending"),
+            (_, Some(status)) => TurnEnd::fault(FaultKind::of_status(status), detail),
+            _ if result["api_error"] == "connection_failed" => {
+                TurnEnd::fault(FaultKind::Unreachable, detail)
+            }
+            _ if detail.contains("/login") => TurnEnd::fault(FaultKind::Auth, detail),
+            _ => TurnEnd::fault(FaultKind::Crash, detail),
+        };
+        let count = |name: &str| result["usage"][name].as_u64().unwrap_or(0);
+        let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+        let tokens = Tokens {
+            input: input.map(count).into_iter().fold(0, u64::saturating_add),
+            output: count("output_tokens"),
+        };
+        let cost = result["total_cost_usd"].as_f64().and_then(Dollars::new);
+        Some(Reply {
+            answer,
+            data: result.get("structured_output").map_or_else(|| message.clone(), Value::to_string),
+            message,
+            usage: Usage { seconds: None, model: self.model, tokens: Some(tokens), cost },
+            thread: result["session_id"].as_str().map(String::from),
+            denials: result["permission_denials"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(denial)
+                .collect(),
+        })
+    }
+}
+
+fn escaped(command: &str) -> String {
+    command.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)")
+}
+
+fn denial(denial: &Value) -> String {
+    let subject =
+        ["/tool_input/command", "/tool_input/file_path"].map(|at| text_at(denial, at)).concat();
+    format!("{}({})", text_at(denial, "/tool_name"), text::clip(&text::one_line(&subject), 80))
+}

@@ -1,0 +1,169 @@
+//! Codex: every flag that it is given, and what its events mean.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use super::{ClientProtocol, text_at};
+use crate::agent::turn::{Fault, Reply, Turn, TurnEnd};
+use crate::model::{FaultKind, Reasoning, Tokens, Usage};
+use crate::workspace::Result;
+
+const SETTINGS: [&str; 3] = [
+    r#"approval_policy="never""#,
+    "sandbox_workspace_write.exclude_slash_tmp=true",
+    // A login shell would reset the PATH, and lose the user's tools along with `topo`.
+    "allow_login_shell=false",
+];
+/// The client waits for the network for ever. If it has done nothing yet, it is not waited for; if it
+/// has, its work is worth this long.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
+const OFFLINE: &str = "waiting for network";
+/// How much of a session's file is searched for its model.
+const SESSION_BYTES: u64 = 4 << 20;
+
+#[derive(Default)]
+pub struct Codex {
+    thread: Option<String>,
+    message: String,
+    has_worked: bool,
+    offline_since: Option<Instant>,
+    /// `turn.completed` or `turn.failed`.
+    end: Option<Value>,
+}
+
+impl ClientProtocol for Codex {
+    const STOP: Signal = Signal::TERM;
+
+    /// The sandbox may write to the temporary directory, which is where the other worktrees are. So it
+    /// is given one of its own.
+    fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
+        let own = turn.scratch_dir.with_extension("tmp");
+        fs::create_dir_all(&own).map(|()| vec![("TMPDIR", own.into())])
+    }
+
+    /// The sandbox lets an agent run anything that stays inside it, so no command needs allowing.
+    fn args(turn: &Turn) -> Vec<String> {
+        let mut args = Vec::from(
+            ["exec", "--json", "--skip-git-repo-check", "--disable=hooks"].map(String::from),
+        );
+        args.extend(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]).map(String::from));
+        args.extend([
+            "-c".into(),
+            format!(r#"web_search="{}""#, if turn.web { "live" } else { "disabled" }),
+        ]);
+        args.push(format!("--sandbox={}", turn.sandbox));
+        args.extend(turn.model.map(|model| format!("--model={model}")));
+        if let Some(level) = turn.reasoning.map(|level| level.min(Reasoning::ExtraHigh)) {
+            args.extend(["-c".into(), format!(r#"model_reasoning_effort="{level}""#)]);
+        }
+        // The server is given it, and the client does not check the answer against it.
+        args.extend(turn.schema.map(|(_, file)| format!("--output-schema={}", file.display())));
+        args.extend_from_slice(turn.flags);
+        // Flags after `resume` would be that subcommand's, which lacks most of them.
+        args.extend(
+            turn.resume.into_iter().flat_map(|thread| ["resume", "--", thread]).map(String::from),
+        );
+        args.push("-".into());
+        args
+    }
+
+    /// An `error` is no verdict: a turn that succeeds has them for each reconnection.
+    fn hear(&mut self, event: &Value) -> Option<Fault> {
+        match (text_at(event, "/type"), text_at(event, "/item/type")) {
+            ("thread.started", _) => self.thread = event["thread_id"].as_str().map(String::from),
+            ("error", _) if text_at(event, "/message").contains(OFFLINE) => {
+                let is_first = self.offline_since.is_none();
+                let since = self.offline_since.get_or_insert_with(Instant::now);
+                if !is_first && (!self.has_worked || since.elapsed() > LONGEST_OUTAGE) {
+                    return Some(Fault::new(FaultKind::Unreachable, text_at(event, "/message")));
+                }
+            }
+            ("item.completed", kind) if kind != "error" => {
+                (self.has_worked, self.offline_since) = (true, None);
+                if kind == "agent_message" {
+                    self.message = text_at(event, "/item/text").to_owned();
+                }
+            }
+            ("turn.completed" | "turn.failed", _) => self.end = Some(event.clone()),
+            _ => {}
+        }
+        None
+    }
+
+    fn reply(self, turn: &Turn, exited_well: bool) -> Option<Reply> {
+        let end = self.end?;
+        let answer = match text_at(&end, "/error/message") {
+            _ if end["type"] == "turn.completed" => {
+                exited_well.then(|| TurnEnd::of_message(&self.message))?
+            }
+            error => TurnEnd::fault(kind_of(error), error),
+        };
+        let count = |name: &str| end["usage"][name].as_u64();
+        let tokens = count("input_tokens")
+            .zip(count("output_tokens"))
+            .map(|(input, output)| Tokens { input, output });
+        let model = turn.model.map(String::from).or_else(|| model_of(self.thread.as_deref()?));
+        let usage = Usage { model, tokens, ..Usage::default() };
+        Some(Reply {
+            answer,
+            data: self.message.clone(),
+            message: self.message,
+            usage,
+            thread: self.thread,
+            denials: Vec::new(),
+        })
+    }
+}
+
+/// A failure has no field for its status, only words.
+fn kind_of(error: &str) -> FaultKind {
+    let error = error.to_lowercase();
+    let after_status =
+        error.split("status").skip(1).map(|rest| rest.trim_start_matches([':', ' ', '"']));
+    let status = after_status.filter_map(|rest| rest.get(..3)?.parse().ok()).next();
+    let says = |words: &[&str]| words.iter().any(|word| error.contains(word));
+    match status {
+        Some(status) => FaultKind::of_status(status),
+        None if says(&["usage limit", "rate limit"]) => FaultKind::RateLimit,
+        None if says(&["high demand", "overloaded", "at capacity"]) => FaultKind::Outage,
+        None if says(&["disconnected", "error sending request", "connection"]) => {
+            FaultKind::Unreachable
+        }
+        None if says(&["api key", "api_key", "log in", "sign in", "environment variable"]) => {
+            FaultKind::Auth
+        }
+        None => FaultKind::Rejected,
+    }
+}
+
+/// The events do not name the model. The session's file does: `sessions/Y/M/D/rollout-…-THREAD.jsonl`.
+fn model_of(thread: &str) -> Option<String> {
+    let home = std::env::var_os("CODEX_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".codex")))?;
+    let newest_first = |folder: PathBuf| {
+        let mut paths: Vec<_> = fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
+        paths.sort_unstable();
+        paths.into_iter().rev()
+    };
+    let days = newest_first(home.join("sessions")).flat_map(newest_first).flat_map(newest_first);
+    let ending = format!("{thread}.jsonl");
+    let file =
+        days.flat_map(newest_first).find(|file| file.to_string_lossy().ends_with(&ending))?;
+    let lines =
+        BufReader::new(File::open(file).ok()?.take(SESSION_BYTES)).lines().map_while(Result::ok);
+    let events = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
+    let contexts = events.filter(|event| event["type"] == "turn_context");
+    contexts.filter_map(|event| event["payload"]["model"].as_str().map(String::from)).last()
+}

@@ -1,0 +1,33 @@
+//! Chooses an executor, and runs one turn of it.
+
+pub mod backoff;
+mod client;
+mod command;
+mod executor;
+mod node_executors;
+mod options;
+mod prompt_input;
+mod session;
+mod stages;
+mod trust;
+mod turn;
+mod turn_dir;
+
+pub use backoff::Backoff;
+#[cfg(any(test, fuzzing))]
+pub use client::Claude;
+#[cfg(any(test, fuzzing))]
+pub use client::ClientProtocol;
+#[cfg(any(test, fuzzing))]
+pub use client::Codex;
+#[cfg(any(test, fuzzing))]
+pub use client::JsonLines;
+pub use executor::Executor;
+pub use node_executors::NodeExecutors;
+pub use options::{ExecutorConfig, ExecutorOptions, ExecutorQuery, no_cost};
+pub use prompt_input::{PromptInput, criteria_text, manner, path_list, prose};
+pub use session::{AgentEnv, AgentSession, TurnRequest};
+pub use stages::{StageFlags, Stages};
+pub use trust::by_trust;
+pub use turn::{GIVE_UP, Reply, Turn, TurnEnd};
+pub use turn_dir::TurnDir;

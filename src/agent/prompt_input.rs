@@ -1,0 +1,117 @@
+//! What executors are told of a node. In every prompt, text that anyone else wrote is fenced, and so
+//! cannot pass for ours.
+
+use std::fs::File;
+use std::io::Read;
+
+use crate::model::markdown::code;
+use crate::model::{Criterion, Effort, Node, Pattern, ReviewVerdict, text};
+use crate::policy::budget::Budget;
+use crate::policy::capability::Capability;
+use crate::workspace::{Snapshot, Workspace};
+
+const MOST_PROSE_CHARS: usize = 50_000;
+const MOST_DIFF_CHARS: usize = 8_000;
+
+pub struct PromptInput {
+    pub node: Node,
+    pub budget: Budget,
+    pub goal: Option<String>,
+    pub spec: Option<String>,
+    /// Those that it serves, a line each.
+    pub criteria: String,
+    /// For a step of a repair: the spec of the node that was repaired, and what its reviewers held against it.
+    pub whole: Option<String>,
+    pub allowed: Vec<Pattern>,
+    /// The start of the last diff that did not land.
+    pub diff: Option<String>,
+}
+
+impl PromptInput {
+    pub fn new(workspace: &Workspace, snapshot: &Snapshot, node: &Node) -> Self {
+        let diff = File::open(workspace.kept_diff(snapshot, &node.id)).and_then(|file| {
+            let mut start = Vec::new();
+            file.take(4 * MOST_DIFF_CHARS as u64 + 1).read_to_end(&mut start)?;
+            Ok(text::clip(&String::from_utf8_lossy(&start), MOST_DIFF_CHARS))
+        });
+        let served = node.satisfies();
+        let repaired =
+            node.origin().and_then(|origin| snapshot.dag.find(origin.scope.as_ref()?.as_str()));
+        let whole = repaired.map(|at| snapshot.node(at)).map(|whole| {
+            let refutations =
+                whole.reviews().filter(|review| review.verdict == ReviewVerdict::Refuted);
+            let refutations = refutations
+                .map(|review| format!("A reviewer refuted an attempt at it: {}", review.reason));
+            prose(lines(
+                &workspace.read_spec(snapshot, whole.id.as_str()).unwrap_or_default(),
+                &text::join(refutations, "\n"),
+            ))
+        });
+        Self {
+            node: node.clone(),
+            budget: Budget::of_attempts(&snapshot.topology, node),
+            goal: workspace.read_goal().map(prose),
+            whole,
+            criteria: criteria_text(
+                snapshot
+                    .topology
+                    .criteria
+                    .iter()
+                    .filter(|criterion| served.iter().any(|id| id == criterion.id.as_str())),
+            ),
+            spec: workspace.read_spec(snapshot, node.id.as_str()).map(prose),
+            allowed: snapshot.topology.settings.allow_writes(),
+            diff: diff.ok(),
+        }
+    }
+
+    /// The goal and the spec, by the names that a quote of them would give.
+    pub fn texts(&self) -> Vec<(&str, &str)> {
+        let spec = self.node.spec.as_deref().and_then(|spec| spec.rsplit('/').next());
+        [Some("GOAL.md").zip(self.goal.as_deref()), spec.zip(self.spec.as_deref())]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub fn heading(&self) -> String {
+        lines(&self.node.title, &self.node.objective)
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.node.failure().map(|failure| lines(&failure.cause, &failure.tail))
+    }
+}
+
+pub fn prose(text: String) -> String {
+    text::clip(&text, MOST_PROSE_CHARS)
+}
+
+pub fn criteria_text<'a>(all: impl Iterator<Item = &'a Criterion>) -> String {
+    let line = |criterion: &Criterion| {
+        let adjusted = criterion
+            .adjusted
+            .as_ref()
+            .map(|reason| format!(" (the owner has adjusted this: {reason})"));
+        format!("{}: {}{}", criterion.id, criterion.text, adjusted.unwrap_or_default())
+    };
+    prose(text::join(all.map(line), "\n"))
+}
+
+/// The traits that the effort asks for, and what capabilities add. These are ours or the owner's.
+pub fn manner(effort: Option<Effort>, capabilities: &[(String, Capability)]) -> String {
+    let traits = effort.map(|effort| effort.defaults().traits).filter(|traits| !traits.is_empty());
+    let briefs = capabilities.iter().filter_map(|(_, capability)| capability.brief.clone());
+    text::join(
+        traits.map(|traits| format!("Be {}.", traits.join(", "))).into_iter().chain(briefs),
+        "\n\n",
+    )
+}
+
+pub fn path_list(patterns: &[Pattern]) -> String {
+    text::join(patterns.iter().map(code), ", ")
+}
+
+fn lines(first: &str, rest: &str) -> String {
+    format!("{first}\n{rest}").trim().to_owned()
+}

@@ -1,0 +1,153 @@
+//! One call of an executor: what it is given, and how it ends.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::model::{Dollars, FaultKind, Reasoning, Sandbox, Usage, text};
+use crate::system::{git, process};
+use crate::workspace::Error;
+
+/// An agent gives up by starting a line of its last message with this.
+pub const GIVE_UP: &str = "GIVE UP:";
+
+pub struct Turn<'a> {
+    pub prompt: &'a str,
+    pub folder: &'a Path,
+    pub env: &'a [(&'a str, OsString)],
+    /// A path in a [`TempRoot`]. Whatever the turn leaves running is found by it, and ended.
+    pub scratch_dir: &'a Path,
+    pub limit: Duration,
+    pub model: Option<&'a str>,
+    pub reasoning: Option<Reasoning>,
+    pub sandbox: Sandbox,
+    /// Shell commands that an agent may run though its client would otherwise ask first.
+    pub commands: &'a [String],
+    /// More of Claude Code's permission rules.
+    pub tools: &'a [String],
+    pub web: bool,
+    pub resume: Option<&'a str>,
+    pub budget: Option<Dollars>,
+    /// The user's own flags for the client.
+    pub flags: &'a [String],
+    /// If the turn is for data: what shape it should have, and a file that holds the same.
+    pub schema: Option<(&'a Value, &'a Path)>,
+    /// A command's stdout is kept apart, as its data.
+    pub wants_stdout: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnEnd {
+    /// It says that it is done. That is all that this means.
+    Claim,
+    GaveUp(String),
+    /// It reached a limit that the user gave its client.
+    RanOut(&'static str),
+    TimedOut,
+    OverBudget,
+    Fault(Fault),
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub answer: TurnEnd,
+    pub message: String,
+    pub usage: Usage,
+    pub thread: Option<String>,
+    /// What the agent tried to do, and its client would not let it.
+    pub denials: Vec<String>,
+    /// What it gave for data. It may be anything.
+    pub data: String,
+}
+
+impl TurnEnd {
+    pub fn fault(kind: FaultKind, detail: impl AsRef<str>) -> Self {
+        Self::Fault(Fault::new(kind, detail))
+    }
+
+    pub fn of_message(message: &str) -> Self {
+        let reason = message
+            .lines()
+            .find_map(|line| line.trim_start_matches(['*', ' ', '`']).strip_prefix(GIVE_UP));
+        reason.map_or(Self::Claim, |reason| {
+            Self::GaveUp(text::clip(reason.trim_matches(['*', ' ', '`']), 300))
+        })
+    }
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, detail: impl AsRef<str>) -> Self {
+        Self { kind, detail: text::clip(&text::one_line(detail.as_ref()), 300) }
+    }
+
+    pub fn fix(&self) -> &'static str {
+        match self.kind {
+            FaultKind::CannotStart => "install what is missing, or put it on the PATH",
+            FaultKind::Setup => "mend th:setup with `topo config setup 'COMMAND'`",
+            FaultKind::Auth => "log the client in, or give it a key that works",
+            FaultKind::Rejected => "check the model's name, and the account",
+            FaultKind::RateLimit | FaultKind::Outage => "wait for the service",
+            FaultKind::Unreachable => "check the network, and the client's server address",
+            FaultKind::Malformed => {
+                "see what it printed in its log; `topo schema` has what it should"
+            }
+            FaultKind::Crash => "try the client by hand, with any flags that you gave it",
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.detail)
+    }
+}
+
+impl Reply {
+    pub fn new(answer: TurnEnd) -> Self {
+        Self {
+            answer,
+            message: String::new(),
+            usage: Usage::default(),
+            thread: None,
+            denials: Vec::new(),
+            data: String::new(),
+        }
+    }
+}
+
+pub fn prepare(mut command: Command, turn: &Turn) -> Command {
+    git::forget_repository(&mut command);
+    process::mark(&mut command, turn.scratch_dir);
+    command.envs(turn.env.iter().cloned());
+    command
+}
+
+impl From<Error> for TurnEnd {
+    fn from(error: Error) -> Self {
+        Self::fault(FaultKind::CannotStart, error.message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_line_that_starts_with_the_marker_gives_up() {
+        let gave_up = TurnEnd::GaveUp("no such API".into());
+        assert_eq!(TurnEnd::of_message("I looked.\nGIVE UP: no such API"), gave_up);
+        assert_eq!(TurnEnd::of_message("**GIVE UP:** no such API"), gave_up);
+        assert_eq!(TurnEnd::of_message("Done, so I did not write GIVE UP: here."), TurnEnd::Claim);
+    }
+}

@@ -1,0 +1,145 @@
+//! Gates for a graph that has none: an executor proposes them, a few nodes at a time.
+
+use askama::Template;
+use serde_json::{Value, json};
+
+use super::plan::{self, PLAN_TRIES};
+use crate::agent::{AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, prose};
+use crate::checkout::BaseBuilder;
+use crate::edit::{Batch, GateProposal, spec};
+use crate::event::{Stage, Watcher};
+use crate::judge::{AnswerSchema, GatesAnswer, Judge};
+use crate::model::markdown::fenced;
+use crate::model::{Id, Node, Setting, Usage, text};
+use crate::query::NodesWithoutGate;
+use crate::workspace::{Result, Snapshot, Workspace, new_temp_root, refuse_within_attempt};
+
+/// As many as a model can study and answer for in one turn.
+const AT_ONCE: usize = 25;
+const NOTES_CHARS: usize = 4_000;
+
+/// Is shown the nodes that have just been given gates, and says whether those may be run.
+pub type ConfirmGates<'a> = &'a dyn Fn(&Snapshot, &[Id]) -> bool;
+
+#[derive(Default)]
+pub struct ProposedGates {
+    pub gated: Vec<Id>,
+    /// Their last gates failed preflight, and were taken off again.
+    pub withdrawn: Vec<Id>,
+    /// Whether some of the gates have not been run.
+    pub is_untried: bool,
+    pub usage: Usage,
+}
+
+#[derive(Template)]
+#[template(path = "prompts/gates.md")]
+struct GatesPrompt<'a> {
+    guidance: Option<&'a str>,
+    goal: Option<String>,
+    tasks: String,
+    needs_whole: bool,
+}
+
+/// Each batch is saved as it is settled, so a run that stops has lost only the last.
+pub fn propose_gates(
+    workspace: &Workspace,
+    guidance: Option<&str>,
+    executor_options: &ExecutorOptions,
+    watcher: &dyn Watcher,
+    approval: ConfirmGates,
+) -> Result<ProposedGates> {
+    refuse_within_attempt()?;
+    let (first, mut gating) = (workspace.load()?, ProposedGates::default());
+    let open = first.ids(NodesWithoutGate::of(&first.topology).open);
+    if open.is_empty() {
+        return Ok(gating);
+    }
+    let post = ExecutorQuery {
+        effort: first.topology.effort(None),
+        ..ExecutorQuery::plain(&first.topology.settings)
+    };
+    let planner = &executor_options.installed_candidates(&ExecutorQuery {
+        effort: executor_options.effort.or(post.effort),
+        ..post
+    })?[0];
+    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
+    let env = AgentEnv::new(None, first.workdir()?, temp_root.path(), executor_options, watcher);
+    let commit = BaseBuilder::new(&env.source()?.git, temp_root.path())?.commit(None)?;
+    let session = AgentSession::new(&env, None, 1, executor_options.max_cost, None);
+
+    for batch in open.chunks(AT_ONCE) {
+        let mut judge = Judge {
+            tries: PLAN_TRIES,
+            ..Judge::new(&session, planner, &commit, temp_root.path().join("court"))
+        };
+        loop {
+            let snapshot = workspace.load()?;
+            let Some(question) = question(workspace, &snapshot, batch, guidance) else { break };
+            let proposal = judge.ask((Stage::Plan, AnswerSchema::Gates), &question, |gates| {
+                vetted(gates, &snapshot).map_err(|problems| plan::hand_back(watcher, &problems))
+            });
+            let proposal = proposal.map_err(|none| none.into_error("gates", planner))?;
+            let mut before = workspace.take_gates(&proposal)?;
+            let ids: Vec<_> = before.iter().map(|node| node.id.clone()).collect();
+            gating.gated.extend_from_slice(&ids);
+            gating.withdrawn.retain(|id| !ids.contains(id));
+            if ids.is_empty() {
+                break;
+            }
+            if !approval(&workspace.load()?, &ids) {
+                gating.is_untried = true;
+                break;
+            }
+
+            let names: Vec<_> = ids.iter().map(Id::to_string).collect();
+            let Some(failed) = plan::preflight(workspace, &names, watcher)? else { break };
+            before.retain(|node| failed.findings.iter().any(|finding| finding.id == node.id));
+            workspace.withdraw_gates(&before)?;
+            gating.gated.retain(|id| before.iter().all(|node| node.id != *id));
+            gating.withdrawn.extend(before.into_iter().map(|node| node.id));
+            judge.refuse(failed.hand_back(watcher));
+            if judge.tries == 0 {
+                break;
+            }
+        }
+    }
+    Ok(ProposedGates { usage: session.spent(), ..gating })
+}
+
+/// `None` once every node of `batch` has a gate.
+fn question<'a>(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    batch: &[Id],
+    guidance: Option<&'a str>,
+) -> Option<GatesPrompt<'a>> {
+    let nodes = batch.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
+    let describe = |(at, node): (usize, &Node)| {
+        let spec = workspace.own_spec(node).unwrap_or_default();
+        let deps = snapshot.dag.deps(at).into_iter().take(text::SHORT_LIST);
+        json!({
+            "id": node.id, "title": node.title, "objective": node.objective, "files": node.files,
+            "waits_for": Vec::from_iter(deps.map(|dep| &snapshot.node(dep).title)),
+            "notes": text::clip(spec::notes_in(&spec).trim(), NOTES_CHARS),
+        })
+    };
+    let nodes = nodes.map(|at| (at, snapshot.node(at))).filter(|(_, node)| !node.has_gate());
+    let tasks: Vec<_> = nodes.map(describe).collect();
+    (!tasks.is_empty()).then(|| GatesPrompt {
+        guidance,
+        goal: workspace.written_goal(&snapshot.topology.settings).map(prose),
+        tasks: format!("{:#}", Value::Array(tasks)),
+        needs_whole: snapshot.topology.settings.get(Setting::Verify).is_none(),
+    })
+}
+
+fn vetted(
+    GatesAnswer { nodes, verify }: GatesAnswer,
+    snapshot: &Snapshot,
+) -> Result<GateProposal, Vec<String>> {
+    let batch = Batch::from_value(Value::Array(nodes));
+    let nodes = batch.map_err(|error| [error.to_string()])?.nodes;
+    let mut proposal = GateProposal { nodes, whole: verify };
+    let problems = proposal.vet(snapshot);
+    if problems.is_empty() { Ok(proposal) } else { Err(problems) }
+}

@@ -1,0 +1,56 @@
+//! `topo repair` with an executor.
+
+use crate::agent::{self, AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, PromptInput};
+use crate::checkout::BaseBuilder;
+use crate::edit::RepairResult;
+use crate::event::Watcher;
+use crate::judge::{Judge, propose};
+use crate::model::Usage;
+use crate::policy::trust::Trust;
+use crate::workspace::{Error, Result, Workspace, new_log, new_temp_root, refuse_within_attempt};
+
+/// `topo repair` with no file.
+pub fn repair_by_executor(
+    workspace: &Workspace,
+    id: &str,
+    executor_options: &ExecutorOptions,
+    watcher: &dyn Watcher,
+) -> Result<(RepairResult, Usage)> {
+    refuse_within_attempt()?;
+    let snapshot = workspace.load()?;
+    let node = snapshot.node(snapshot.repairable(id)?);
+    let judges = executor_options
+        .installed_candidates(&ExecutorQuery::of(&snapshot.topology, Some(node)))?;
+    let judge_config = agent::by_trust(
+        judges.iter(),
+        |config| &config.executor,
+        &Trust::of(&snapshot.topology),
+        None,
+    )
+    .unwrap_or(&judges[0]);
+
+    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
+    let env = AgentEnv::new(
+        Some(workspace),
+        snapshot.workdir()?,
+        temp_root.path(),
+        executor_options,
+        watcher,
+    );
+    let commit =
+        workspace.base_builder(&BaseBuilder::new(&env.source()?.git, temp_root.path())?)?;
+    let session = AgentSession::new(
+        &env,
+        Some(&node.id),
+        1,
+        executor_options.max_cost,
+        new_log(&workspace.worker_log(&node.id)).ok(),
+    );
+    let judge = Judge::new(&session, judge_config, &commit, temp_root.path().join("court"));
+    let replacement = propose(judge, workspace, &PromptInput::new(workspace, &snapshot, node))
+        .map_err(|no_answer| no_answer.into_error("repair", judge_config))?
+        .map_err(|why| {
+            Error::refused(why, format!("write one yourself, for `topo repair {id} --from FILE`"))
+        })?;
+    Ok((workspace.repair(id, &replacement, Some(judge_config.executor.name()))?, session.spent()))
+}

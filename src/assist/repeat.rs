@@ -1,0 +1,293 @@
+//! One task with no graph: the same request, round after round, until its gate passes.
+
+use std::path::Path;
+use std::time::Instant;
+
+use askama::Template;
+use serde::Serialize;
+
+use crate::agent::{
+    AgentEnv, AgentSession, Backoff, ExecutorConfig, ExecutorOptions, ExecutorQuery, Reply,
+    TurnDir, TurnEnd, TurnRequest, backoff, manner,
+};
+use crate::event::{Event, RunEnding, Stage, Watcher};
+use crate::gate::{FailureReason, GateCommand};
+use crate::model::markdown::fenced;
+use crate::model::{Dollars, Pattern, Settings, Span, Topology, Usage, text};
+use crate::proof::{Digest, Scope, Tree};
+use crate::system::interrupt;
+use crate::workspace::{Error, ErrorKind, Result, new_temp_root, unless_interrupted};
+
+const MOST_IDLE_ROUNDS: u32 = 3;
+
+pub struct LoopOptions<'a> {
+    pub prompt: &'a str,
+    pub folder: &'a Path,
+    pub gate: Option<&'a str>,
+    pub timeout: Span,
+    /// Ends the loop only if there is no gate.
+    pub promise: Option<&'a str>,
+    pub most_rounds: Option<u32>,
+}
+
+#[derive(Serialize)]
+pub struct LoopRound {
+    pub round: u32,
+    pub executor: String,
+    pub changed: bool,
+    /// What came of it, in a few words.
+    pub result: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+#[derive(Serialize)]
+pub struct LoopResult {
+    pub ending: RunEnding,
+    /// Whether a gate has passed.
+    pub proven: bool,
+    pub why: String,
+    pub next: Option<String>,
+    pub rounds: Vec<LoopRound>,
+    /// The end of the gate's last output.
+    pub tail: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+#[derive(Template)]
+#[template(path = "prompts/loop.md")]
+struct LoopPrompt<'a> {
+    job: &'a LoopOptions<'a>,
+    round: u32,
+    gate_says: &'a str,
+    manner: String,
+}
+
+struct LoopRunner<'a> {
+    job: &'a LoopOptions<'a>,
+    executor_options: &'a ExecutorOptions,
+    env: &'a AgentEnv<'a>,
+    place: TurnDir,
+    backoff: Backoff,
+    rounds: Vec<LoopRound>,
+    tail: String,
+    spent: Usage,
+}
+
+/// `reported` is told of each round as it ends.
+pub fn repeat(
+    job: &LoopOptions,
+    executor_options: &ExecutorOptions,
+    watcher: &dyn Watcher,
+    reported: &dyn Fn(&LoopRound),
+) -> Result<LoopResult> {
+    let (began, settings) = (Instant::now(), Settings::default());
+    let executors = executor_options.installed_candidates(&ExecutorQuery {
+        effort: executor_options.effort,
+        ..ExecutorQuery::plain(&settings)
+    })?;
+    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
+    let env = AgentEnv::new(None, job.folder, temp_root.path(), executor_options, watcher);
+    let place = TurnDir::in_the_workdir(&env, &temp_root.path().join("loop"))?;
+    let (rounds, tail, spent) = Default::default();
+    let mut going = LoopRunner {
+        job,
+        executor_options,
+        env: &env,
+        place,
+        backoff: Backoff::new(env.patience),
+        rounds,
+        tail,
+        spent,
+    };
+
+    const AGAIN: &str = "the work so far is kept, so running it again goes on from there";
+    let (ending, why, next) = match going.go(&executors, reported) {
+        Ok(why) => (RunEnding::Done, why.into(), None),
+        Err(Error { kind, message, fix }) => match kind {
+            ErrorKind::Stuck => (RunEnding::Stuck, message, Some(fix)),
+            ErrorKind::Stopped => (RunEnding::Stopped, message, Some(fix)),
+            ErrorKind::Interrupted if interrupt::signal().is_none() => {
+                (RunEnding::Stopped, "--max-time is up".into(), Some(AGAIN.into()))
+            }
+            ErrorKind::Interrupted => (
+                RunEnding::Interrupted,
+                "a round may have been cut short".into(),
+                Some(AGAIN.into()),
+            ),
+            kind => return Err(Error { kind, message, fix }),
+        },
+    };
+    let usage = Usage { seconds: Some(began.elapsed().as_secs()), ..going.spent };
+    Ok(LoopResult {
+        ending,
+        proven: ending == RunEnding::Done && job.gate.is_some(),
+        why,
+        next,
+        rounds: going.rounds,
+        tail: going.tail,
+        usage,
+    })
+}
+
+impl LoopRunner<'_> {
+    fn go(
+        &mut self,
+        executors: &[ExecutorConfig],
+        reported: &dyn Fn(&LoopRound),
+    ) -> Result<&'static str> {
+        if self.job.gate.is_some() && self.try_gate()?.is_none() {
+            return Ok(
+                "the gate passed before any work, so none was done. If there is work, it cannot tell",
+            );
+        }
+        let (mut idle, mut turn_of) = (0, 0);
+        for round in 1..=self.job.most_rounds.unwrap_or(u32::MAX) {
+            let before = self.fingerprint()?;
+            let (reply, config) = self.turn(executors, &mut turn_of, round)?;
+            let changed = self.fingerprint()? != before;
+            let promise =
+                self.job.promise.map(|promise| squeezed(&format!("<promise>{promise}</promise>")));
+            let has_promised = reply.answer == TurnEnd::Claim
+                && promise.is_some_and(|promise| squeezed(&reply.message).contains(&promise));
+            let (mut result, end) = match (self.job.gate, self.try_gate()?) {
+                (Some(_), None) => ("the gate passes".into(), Some("the gate passes")),
+                (_, Some(cause)) => (
+                    format!(
+                        "the gate fails: {cause}{}",
+                        if has_promised { ", whatever it has promised" } else { "" }
+                    ),
+                    None,
+                ),
+                _ if has_promised => (
+                    "it has promised".into(),
+                    Some("it says that it is done, and no gate has checked that"),
+                ),
+                _ => ("it has not promised".into(), None),
+            };
+            match &reply.answer {
+                TurnEnd::GaveUp(why) => result += &format!("; it gave up: {why}"),
+                TurnEnd::RanOut(why) => result += &format!("; {why}"),
+                TurnEnd::TimedOut => result += &format!("; it timed out after {}", config.limit),
+                _ => {}
+            }
+            self.rounds.push(LoopRound {
+                round,
+                executor: config.executor.name().into(),
+                changed,
+                result,
+                usage: reply.usage,
+            });
+            self.rounds.last().inspect(|round| reported(round));
+            if let Some(why) = end {
+                return Ok(why);
+            }
+            // Where there are several executors, one that has got nowhere gives way to the next.
+            (idle, turn_of) = if changed { (0, turn_of) } else { (idle + 1, turn_of + 1) };
+            if idle == MOST_IDLE_ROUNDS {
+                return Err(Error::stuck(
+                    format!("{idle} rounds in a row changed nothing"),
+                    "say more in the prompt, or split the work with `topo plan`",
+                ));
+            }
+        }
+        Err(Error::stopped(
+            format!("{} are used up", text::plural(self.rounds.len(), "round")),
+            "run it again to go on, or raise --max-iterations",
+        ))
+    }
+
+    /// A fault is no round. It is waited out, or passed to the next executor.
+    fn turn<'h>(
+        &mut self,
+        executors: &'h [ExecutorConfig],
+        turn_of: &mut usize,
+        round: u32,
+    ) -> Result<(Reply, &'h ExecutorConfig)> {
+        loop {
+            let next_try = |nth: usize| {
+                self.backoff
+                    .next_try(&executors[nth % executors.len()].executor)
+                    .map(|moment| (moment, nth))
+            };
+            let soonest = (*turn_of..*turn_of + executors.len())
+                .map(next_try)
+                .min_by_key(|next| next.ok().map_or((true, None), |(moment, _)| (false, moment)));
+            let (moment, nth) = soonest.unwrap_or(Ok((None, 0))).map_err(|fault| {
+                Error::stopped(format!("the executor is out of order ({fault})"), fault.fix())
+            })?;
+            moment.into_iter().for_each(backoff::sleep_until);
+            let (config, began) =
+                (&executors[unless_interrupted(nth)? % executors.len()], Instant::now());
+            *turn_of = nth;
+
+            let left = self
+                .executor_options
+                .max_cost
+                .map(|most| most.less(self.spent.cost.unwrap_or(Dollars::NONE)));
+            let session = AgentSession::new(self.env, None, round, left, None);
+            let prompt = LoopPrompt {
+                job: self.job,
+                round,
+                gate_says: &self.tail,
+                manner: manner(config.effort, &[]),
+            }
+            .render()?
+                + "\n";
+            let commands = Vec::from_iter(self.job.gate.map(String::from));
+            let mut reply = session.turn(
+                config,
+                &TurnRequest {
+                    stage: Stage::Do,
+                    place: &self.place,
+                    prompt: &prompt,
+                    commands: &commands,
+                    schema: None,
+                    ways: 1,
+                },
+            );
+            self.spent.include(&reply.usage);
+            reply.usage.seconds = Some(began.elapsed().as_secs());
+            match &reply.answer {
+                TurnEnd::Interrupted => return Err(Error::interrupted()),
+                TurnEnd::OverBudget => {
+                    return Err(Error::stopped(
+                        "--max-cost is spent",
+                        "run it again to go on, with a new allowance",
+                    ));
+                }
+                TurnEnd::Fault(fault) => {
+                    self.backoff.fault(&config.executor, fault, began, Instant::now());
+                    self.env.watcher.see(&Event::Notice {
+                        message: &format!("{}: {fault}", config.executor.name()),
+                    });
+                }
+                _ => {
+                    self.backoff.clear(&config.executor);
+                    return Ok((reply, config));
+                }
+            }
+        }
+    }
+
+    /// Why the gate fails, if there is one and it does.
+    fn try_gate(&mut self) -> Result<Option<FailureReason>> {
+        let Some(script) = self.job.gate else { return Ok(None) };
+        let run = GateCommand { script: script.into(), limit: self.job.timeout }
+            .run(self.job.folder, None);
+        let run =
+            unless_interrupted(run.map_err(|error| Error::unreadable(self.job.folder, &error))?)?;
+        self.tail.clone_from(&run.tail);
+        Ok(FailureReason::of_run(&run))
+    }
+
+    fn fingerprint(&self) -> Result<Digest> {
+        let scope = Scope::new(Some(self.job.folder.into()), Path::new("/"), &Topology::default());
+        Ok(Tree::new(&scope).listing(&Pattern::everything())?.digest)
+    }
+}
+
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect()
+}

@@ -1,0 +1,127 @@
+//! Handing out work: picking and leasing are one locked step, so no node goes to two workers.
+
+use jiff::Timestamp;
+
+use crate::gate::{GateRunner, GateSelection, GateSettings};
+use crate::graph::Overlap;
+use crate::model::{Id, Lease, Span, State, text};
+use crate::proof::{Assessment, pins};
+use crate::workspace::{Error, Result, Snapshot, Workspace};
+
+pub struct LeaseRequest<'a> {
+    pub agent: &'a str,
+    /// A shard to lease whole. If empty, the best ready node is picked.
+    pub nodes: &'a [String],
+    pub ttl: Span,
+}
+
+impl LeaseRequest<'_> {
+    /// How long a lease lasts, unless its holder says.
+    pub const TTL: &'static str = "1h";
+}
+
+impl Workspace {
+    /// Returns the nodes leased, which may be none, and the graph with their leases.
+    pub fn next(
+        &self,
+        wanted: &LeaseRequest,
+        running: &mut GateSettings,
+    ) -> Result<(Vec<usize>, Snapshot)> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        snapshot.find_all(wanted.nodes)?;
+        GateRunner::new(self, GateSelection::Unleased, running).prove(snapshot)?;
+
+        self.record(|before, draft| {
+            let mut keys = before.keys();
+            let assessment = before.assess(&mut keys)?;
+            let picked = if wanted.nodes.is_empty() {
+                pick(before, &assessment).into_iter().collect()
+            } else {
+                shard(before, &assessment, wanted)?
+            };
+            let expires =
+                Timestamp::now().checked_add(wanted.ttl.duration()).unwrap_or(Timestamp::MAX);
+            for &at in &picked {
+                pins::pin(&mut draft.topology.nodes[at], &mut keys.tree)?;
+                draft.leases.insert(
+                    before.node(at).id.clone(),
+                    Lease { agent: wanted.agent.to_owned(), expires, runner: None, apart: false },
+                );
+            }
+            Ok(picked)
+        })
+    }
+
+    /// Ends the leases on `ids`, or all of `agent`'s if `ids` is empty. Costs no attempt.
+    pub fn release(&self, ids: &[String], agent: Option<&str>) -> Result<Vec<Id>> {
+        let released = self.record(|before, draft| {
+            before.find_all(ids)?;
+            let is_theirs = |lease: &Lease| agent.is_none_or(|agent| agent == lease.agent);
+            if let Some((id, lease)) = ids
+                .iter()
+                .filter_map(|id| before.leases.get_key_value(id.as_str()))
+                .find(|(_, lease)| !is_theirs(lease))
+            {
+                return Err(Error::refused(
+                    format!("node \"{id}\" is leased to {}", lease.agent),
+                    "leave out --agent to release it anyway",
+                ));
+            }
+            let is_meant = |id: &Id, lease: &mut Lease| {
+                is_theirs(lease) && (ids.is_empty() || ids.iter().any(|named| named == id.as_str()))
+            };
+            Ok(draft.leases.extract_if(.., is_meant).map(|(id, _)| id).collect())
+        });
+        Ok(released?.0)
+    }
+}
+
+/// For each node, one of `leased` whose files overlap its own.
+fn rivals(snapshot: &Snapshot, leased: impl Iterator<Item = usize>) -> Vec<Option<usize>> {
+    Overlap::new(snapshot.topology.nodes.iter().map(|node| &node.files)).rivals(leased)
+}
+
+fn pick(snapshot: &Snapshot, assessment: &Assessment) -> Option<usize> {
+    let rivals = rivals(snapshot, assessment.in_state(State::Doing).into_iter());
+    snapshot.ready_in_order(assessment).into_iter().find(|&at| rivals[at].is_none())
+}
+
+/// The named nodes may share files with one another, since one worker takes them all. Those that
+/// are done are passed over, and the worker's own leases are renewed.
+fn shard(
+    snapshot: &Snapshot,
+    assessment: &Assessment,
+    wanted: &LeaseRequest,
+) -> Result<Vec<usize>> {
+    let holder =
+        |at: usize| snapshot.leases.get(&snapshot.node(at).id).map(|lease| lease.agent.as_str());
+    let rivals = rivals(
+        snapshot,
+        assessment
+            .in_state(State::Doing)
+            .into_iter()
+            .filter(|&at| holder(at) != Some(wanted.agent)),
+    );
+    let mut nodes = snapshot.find_all(wanted.nodes)?;
+    nodes.retain(|&at| !assessment[at].satisfied);
+
+    let obstacle = |&at: &usize| {
+        let id = &snapshot.node(at).id;
+        match (assessment[at].state, holder(at), rivals[at]) {
+            (State::Doing, Some(agent), _) => {
+                (agent != wanted.agent).then(|| format!("{id} is leased to {agent}"))
+            }
+            (State::Ready, _, rival) => rival.map(|rival| {
+                format!("{id} shares a file with {}, which is leased", snapshot.node(rival).id)
+            }),
+            (state, ..) => Some(format!("{id} is {state}")),
+        }
+    };
+    match nodes.iter().filter_map(obstacle).collect::<Vec<_>>() {
+        obstacles if obstacles.is_empty() => Ok(nodes),
+        obstacles => Err(Error::refused(
+            format!("nothing was leased: {}", text::some(obstacles)),
+            "`topo frontier --shard N --pack` gives shards that can be",
+        )),
+    }
+}

@@ -1,0 +1,364 @@
+//! One errand for one node, on a thread of its own: map, do and review; or score; or repair.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use askama::Template;
+
+use crate::agent::{
+    AgentEnv, AgentSession, Executor, ExecutorConfig, GIVE_UP, PromptInput, Reply, Stages, TurnDir,
+    TurnEnd, TurnRequest, manner, path_list,
+};
+use crate::checkout::{BaseBuilder, CheckoutSlot};
+use crate::edit::Replacement;
+use crate::event::Stage;
+use crate::judge::{
+    Advice, Judge, MapResult, ReviewInput, ReviewResults, ReviewSubject, advice, map, repair,
+    review,
+};
+use crate::model::markdown::fenced;
+use crate::model::{Dollars, FaultKind, Node, Score, Setting, Topology};
+use crate::policy::capability::Capability;
+use crate::proof;
+use crate::system::git::Diff;
+use crate::workspace::{Error, Result, Workspace, new_log};
+
+/// Who does an errand, and who judges it.
+#[derive(Clone)]
+pub struct Assignment {
+    pub worker: ExecutorConfig,
+    pub judge_config: ExecutorConfig,
+    pub stages: Stages,
+    pub capabilities: Vec<(String, Capability)>,
+}
+
+pub struct Attempt {
+    pub kind: AttemptKind,
+    pub task: PromptInput,
+    /// The whole graph, as it was then.
+    pub graph: Arc<Topology>,
+    pub assignment: Assignment,
+    pub share: Option<Dollars>,
+    /// The commit to start from. Work in place has none.
+    pub base: Option<String>,
+}
+
+pub enum AttemptKind {
+    Work(WorkInput),
+    Score,
+    Repair,
+}
+
+pub struct WorkInput {
+    /// What the gate has just shown.
+    pub gate_is_green: bool,
+    pub gate_says: String,
+    /// Why the last attempt would not merge, if that is what became of it.
+    pub conflict: Option<String>,
+    /// The plan that was scored, which is therefore the one to follow.
+    pub plan: Option<String>,
+    /// What was gathered for an earlier attempt, and is not paid for again.
+    pub advice: Option<Advice>,
+    /// See [`WorkInput::InPlace`](crate::workspace::Work::InPlace).
+    pub fingerprint: Option<String>,
+}
+
+/// What an errand has come to, beside its last reply.
+pub struct AttemptOutput {
+    /// Empty for work in place. An error means that the worker left its folder unreadable.
+    pub diff: Result<Diff>,
+    /// The worker has had its turn.
+    pub has_worked: bool,
+    /// It changed its copy of the graph, which comes to nothing.
+    pub edited_the_graph: bool,
+    pub plan: Option<String>,
+    pub advice: Option<Advice>,
+    pub review_results: ReviewResults,
+    pub decision: Option<JudgeAnswer>,
+    /// Who was last asked, and so whose fault any fault is.
+    pub last_asked: Executor,
+}
+
+/// The end of an errand that comes to no work.
+pub enum JudgeAnswer {
+    FalsePremise(String),
+    Score(Score),
+    Repair(Result<Replacement, String>),
+}
+
+pub struct FinishedAttempt {
+    pub attempt: Attempt,
+    pub slot: CheckoutSlot,
+    pub began: Instant,
+    /// The worker's, with the usage of every stage. A judge that stops the errand replaces its answer.
+    pub reply: Reply,
+    pub output: AttemptOutput,
+}
+
+#[derive(Template)]
+#[template(path = "prompts/do.md")]
+pub struct WorkPrompt<'a> {
+    pub task: &'a PromptInput,
+    pub work: &'a WorkInput,
+    pub plan: Option<&'a str>,
+    pub advice: &'a Advice,
+    pub manner: String,
+    pub is_agent: bool,
+}
+
+/// An errand that is under way.
+struct AttemptRunner<'a> {
+    attempt: &'a Attempt,
+    workspace: &'a Workspace,
+    session: &'a AgentSession<'a>,
+    slot: &'a mut CheckoutSlot,
+    reply: Reply,
+    output: AttemptOutput,
+}
+
+impl Attempt {
+    pub fn node(&self) -> &Node {
+        &self.task.node
+    }
+
+    pub fn number(&self) -> u32 {
+        self.task.budget.spent.saturating_add(1)
+    }
+
+    /// Whoever has the main part in it.
+    pub fn config(&self) -> &ExecutorConfig {
+        match self.kind {
+            AttemptKind::Work(_) => &self.assignment.worker,
+            AttemptKind::Score | AttemptKind::Repair => &self.assignment.judge_config,
+        }
+    }
+
+    pub fn run(
+        self,
+        workspace: &Workspace,
+        env: &AgentEnv,
+        mut slot: CheckoutSlot,
+    ) -> FinishedAttempt {
+        let (began, id) = (Instant::now(), &self.node().id);
+        let session = AgentSession::new(
+            env,
+            Some(id),
+            self.number(),
+            self.share,
+            new_log(&workspace.worker_log(id)).ok(),
+        );
+        let output = AttemptOutput {
+            diff: Ok(Diff::new()),
+            has_worked: false,
+            edited_the_graph: false,
+            plan: None,
+            advice: None,
+            review_results: ReviewResults::default(),
+            decision: None,
+            last_asked: self.config().executor.clone(),
+        };
+        let mut going = AttemptRunner {
+            attempt: &self,
+            workspace,
+            session: &session,
+            slot: &mut slot,
+            reply: Reply::new(TurnEnd::Claim),
+            output,
+        };
+        if let Err(answer) = going.go() {
+            going.reply.answer = answer;
+        }
+        let AttemptRunner { mut reply, output, .. } = going;
+        let (spent, seconds) = (session.spent(), began.elapsed().as_secs_f64().round() as u64);
+        (reply.usage.tokens, reply.usage.cost, reply.usage.seconds) =
+            (spent.tokens, spent.cost, Some(seconds));
+        session.announce(Stage::Queued, self.config());
+        drop(session);
+        FinishedAttempt { attempt: self, slot, began, reply, output }
+    }
+}
+
+impl AttemptRunner<'_> {
+    fn go(&mut self) -> Result<(), TurnEnd> {
+        let Attempt { kind, task, assignment, .. } = self.attempt;
+        let Assignment { judge_config, stages, capabilities, .. } = assignment;
+        // Judges work in a copy even where the worker does not, so they need the tree as a commit.
+        let needs_copy = self.attempt.base.is_none()
+            && (stages.is_judged()
+                || capabilities.iter().any(|(_, capability)| capability.command.is_some())
+                || !matches!(kind, AttemptKind::Work(_)));
+        let scratch = self.slot.scratch_dir.with_extension("survey");
+        let base_builder = needs_copy
+            .then(|| BaseBuilder::new(&self.session.env.source()?.git, &scratch))
+            .transpose()?;
+        let copied =
+            base_builder.as_ref().map(|base_builder| base_builder.commit(None)).transpose()?;
+        let base = self.attempt.base.as_deref().or(copied.as_deref()).unwrap_or_default();
+        let judge = Judge::new(
+            self.session,
+            judge_config,
+            base,
+            self.slot.scratch_dir.with_extension("judge").join("one"),
+        );
+
+        let mut plan = match kind {
+            AttemptKind::Work(work) => work.plan.clone(),
+            _ => None,
+        };
+        self.output.last_asked = judge_config.executor.clone();
+        if stages.map && plan.is_none() && !matches!(kind, AttemptKind::Repair) {
+            match map::map(judge.clone(), task)? {
+                MapResult::Plan(mapped) => {
+                    (plan, self.output.plan) = (Some(mapped.clone()), Some(mapped))
+                }
+                MapResult::FalsePremise(reason) => {
+                    self.output.decision = Some(JudgeAnswer::FalsePremise(reason));
+                    return Ok(());
+                }
+            }
+        }
+        self.output.decision = Some(match kind {
+            AttemptKind::Score => JudgeAnswer::Score(map::score(
+                judge,
+                task,
+                plan.as_deref().map(|plan| (plan, judge_config.executor.name())),
+            )?),
+            AttemptKind::Repair => {
+                JudgeAnswer::Repair(repair::propose(judge, self.workspace, task)?)
+            }
+            AttemptKind::Work(work) => {
+                let advice = work.advice.clone().map_or_else(
+                    || advice::gather(&judge, task, capabilities, stages.panels),
+                    Ok,
+                )?;
+                self.output.advice = Some(advice.clone());
+                let first = base_builder.as_ref().map(|base_builder| {
+                    self.workspace.baseline(task.node.id.as_str(), base, &base_builder.git)
+                });
+                let before = self.work(work, plan.as_deref(), &advice)?.or(first.transpose()?);
+                return self.review(before.as_deref().unwrap_or(base), base_builder.as_ref());
+            }
+        });
+        Ok(())
+    }
+
+    /// The worker's turn. In a worktree, returns the tree that it began with.
+    fn work(
+        &mut self,
+        work: &WorkInput,
+        plan: Option<&str>,
+        advice: &Advice,
+    ) -> Result<Option<String>, TurnEnd> {
+        let (
+            Attempt {
+                task, graph, base, assignment: Assignment { worker, capabilities, .. }, ..
+            },
+            session,
+        ) = (self.attempt, self.session);
+        self.output.last_asked = worker.executor.clone();
+        let (place, before) = match base {
+            Some(base) => {
+                session.announce(Stage::Setup, worker);
+                let (place, tree) = TurnDir::for_work(
+                    session,
+                    worker,
+                    self.slot,
+                    &task.node,
+                    base,
+                    graph.settings.get(Setting::Setup),
+                )?;
+                (place, Some(tree))
+            }
+            None => (TurnDir::in_the_workdir(session.env, &self.slot.scratch_dir)?, None),
+        };
+        let prompt = WorkPrompt {
+            task,
+            work,
+            plan,
+            advice,
+            manner: manner(worker.effort, capabilities),
+            is_agent: worker.executor.is_agent(),
+        }
+        .render()
+        .map_err(Error::from)?
+            + "\n";
+        let commands = [
+            format!("topo verify {}", task.node.id),
+            task.node.command().unwrap_or_default().to_owned(),
+        ];
+        let graph_file = || place.graph.as_ref().and_then(|graph| proof::describe_file(graph).ok());
+        let as_given = graph_file();
+
+        session.announce(Stage::Do, worker);
+        self.reply = session.turn(
+            worker,
+            &TurnRequest {
+                stage: Stage::Do,
+                place: &place,
+                prompt: &prompt,
+                commands: &commands,
+                schema: None,
+                ways: 1,
+            },
+        );
+        self.output.edited_the_graph = graph_file() != as_given;
+        self.output.has_worked = match &self.reply.answer {
+            TurnEnd::Fault(fault) if !worker.executor.is_agent() => {
+                fault.kind != FaultKind::CannotStart
+            }
+            TurnEnd::Fault(_) => self.reply.usage.tokens.is_none_or(|tokens| tokens.output > 0),
+            _ => true,
+        };
+        if let Some((before, worktree)) = before.as_ref().zip(self.slot.worktree.as_ref()) {
+            let git = &session.env.source()?.git;
+            self.output.diff = git.work_since(&worktree.index, before, &task.node);
+            if !self.output.has_worked {
+                let work = self
+                    .output
+                    .diff
+                    .as_ref()
+                    .ok()
+                    .and_then(|diff| self.workspace.work_in(git, diff.clone()).ok());
+                self.output.has_worked = work.is_none_or(|work| !work.is_empty());
+            }
+            if self.output.diff.is_err() && !git.repository.has(before) {
+                return Err(TurnEnd::fault(
+                    FaultKind::Crash,
+                    "git has pruned the snapshot that it began from",
+                ));
+            }
+        }
+        Ok(before)
+    }
+
+    /// `base_builder` is of the workdir, if the work was done there.
+    fn review(&mut self, before: &str, base_builder: Option<&BaseBuilder>) -> Result<(), TurnEnd> {
+        let Attempt { task, graph, assignment: Assignment { judge_config, stages, .. }, .. } =
+            self.attempt;
+        let (true, TurnEnd::Claim, Ok(diff)) =
+            (stages.reviewers > 0, &self.reply.answer, &self.output.diff)
+        else {
+            return Ok(());
+        };
+        let diff = base_builder
+            .map_or_else(|| Ok(diff.clone()), |base_builder| base_builder.since(before))?;
+        let diff = self.workspace.work_in(&self.session.env.source()?.git, diff)?;
+        // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
+        if diff.is_empty() && base_builder.is_none() {
+            return Ok(());
+        }
+        let gate = task.node.command().map(|gate| (gate, graph.timeout_of(&task.node).duration()));
+        let case = ReviewInput {
+            subject: ReviewSubject::Task(task),
+            before,
+            diff: &diff,
+            setup: graph.settings.get(Setting::Setup),
+            gate,
+        };
+        self.output.last_asked = judge_config.executor.clone();
+        self.output.review_results =
+            review::hear(self.session, judge_config, *stages, &case, &self.slot.scratch_dir);
+        let is_refuted = self.output.review_results.refutation().is_some();
+        self.output.review_results.failure.take().filter(|_| !is_refuted).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,69 @@
+//! The user's tree as a commit that nothing points to, and a worker's folder as a diff from one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::ignored::take_named;
+use crate::model::Node;
+use crate::system::git::{Author, Diff, Index, TreeEntry};
+use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
+
+/// Takes the user's tree as it stands, again and again, hashing only what has changed.
+pub struct BaseBuilder {
+    pub git: GitWorkdir,
+    pub index: Index,
+}
+
+impl BaseBuilder {
+    pub fn new(git: &GitWorkdir, scratch: &Path) -> Result<Self> {
+        std::fs::create_dir_all(scratch).map_err(|error| Error::unwritable(scratch, &error))?;
+        let index = Index::like_the_users(&git.repository, &scratch.join("survey.index"))?;
+        Ok(Self { git: git.clone(), index })
+    }
+
+    /// Uncommitted and untracked files are in it, and the ignored ones that a node of the graph names.
+    pub fn tree(&self, graph: Option<&Snapshot>) -> Result<String> {
+        self.index.take_all_readable()?;
+        if let Some(Snapshot { scope, topology, .. }) = graph {
+            take_named(&self.index, scope, topology.nodes.iter().flat_map(Node::paths))?;
+        }
+        Ok(self.index.tree()?)
+    }
+
+    /// What has changed since `commit`.
+    pub fn since(&self, commit: &str) -> Result<Diff> {
+        self.tree(None)?;
+        Ok(self.index.since(commit)?)
+    }
+
+    /// The tree as a commit on top of `HEAD`, so that a worker has the history to look at.
+    pub fn commit(&self, graph: Option<&Snapshot>) -> Result<String> {
+        let repository = &self.git.repository;
+        let (tree, head) = (self.tree(graph)?, repository.resolve("HEAD")?);
+        let message = "The working tree, as topo found it\n";
+        Ok(repository.commit(&tree, head.as_deref(), message, Author::Topo)?)
+    }
+}
+
+impl Workspace {
+    /// The user's tree, between landings.
+    pub fn base_builder(&self, base_builder: &BaseBuilder) -> Result<String> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        base_builder.commit(Some(&snapshot))
+    }
+
+    /// Whether the work differs from `commit` by nothing but what was `landed`.
+    pub fn has_only_landings(
+        &self,
+        base_builder: &BaseBuilder,
+        commit: &str,
+        landed: &BTreeMap<PathBuf, Option<TreeEntry>>,
+    ) -> Result<bool> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        base_builder.tree(Some(&snapshot))?;
+        Ok(base_builder.index.since(commit)?.iter().all(|edit| {
+            snapshot.scope.is_bookkeeping(&base_builder.git.repository.top.join(&edit.path))
+                || landed.get(&edit.path) == Some(&edit.after)
+        }))
+    }
+}

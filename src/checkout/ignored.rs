@@ -1,0 +1,45 @@
+//! Adds the ignored files that nodes name to an index.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::model::Pattern;
+use crate::proof::{Scope, Tree};
+use crate::system::git::Index;
+use crate::system::paths;
+use crate::workspace::Result;
+
+/// Takes the files of those `patterns` that name something ignored.
+pub fn take_named<'a>(
+    index: &Index,
+    scope: &Scope,
+    patterns: impl Iterator<Item = &'a Pattern>,
+) -> Result<()> {
+    let (top, workdir) = (index.folder(), scope.workdir()?);
+    let from_top = |path: &Path| path.strip_prefix(top).ok().map(Path::to_owned);
+    // Git will not look behind a link, or into another repository.
+    let is_ours = |path: &PathBuf| {
+        let folder = top.join(path.parent().unwrap_or(path));
+        top.join(path).symlink_metadata().is_ok()
+            && folder.canonicalize().is_ok_and(|real| real == folder)
+            && paths::git_work_tree(&folder)
+                .is_none_or(|found| found == top || !found.starts_with(top))
+    };
+    let mut named: BTreeMap<PathBuf, BTreeSet<&Pattern>> = BTreeMap::new();
+    for pattern in patterns.filter(|pattern| !pattern.base().is_empty()) {
+        named
+            .entry(from_top(&workdir.join(pattern.base())).unwrap_or_default())
+            .or_default()
+            .insert(pattern);
+    }
+    let (mut tree, mut files) = (Tree::new(scope), BTreeSet::new());
+    for base in
+        index.ignored(&named.keys().filter(|base| is_ours(base)).cloned().collect::<Vec<_>>())?
+    {
+        for pattern in named.remove(&base).unwrap_or_default() {
+            files.extend(tree.paths(pattern)?.iter().filter_map(|file| from_top(file)));
+        }
+    }
+    files.retain(|file| paths::is_plain_file(top, file) && is_ours(file));
+    Ok(index.take(&Vec::from_iter(files))?)
+}

@@ -1,0 +1,69 @@
+//! The checkouts of a run, which its attempts reuse.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::thread::{self, Scope, ScopedJoinHandle};
+
+use super::slot::CheckoutSlot;
+use super::source::CheckoutSource;
+use crate::system::git::Worktree;
+
+/// A bench, or one whose first checkout is still going on.
+pub enum PendingSlot<'run> {
+    Ready(CheckoutSlot),
+    Warming(PathBuf, ScopedJoinHandle<'run, Option<Worktree>>),
+}
+
+#[derive(Default)]
+pub struct CheckoutPool<'run> {
+    /// The most recently used first, as its caches are the warmest.
+    idle: VecDeque<PendingSlot<'run>>,
+    made: usize,
+}
+
+impl PendingSlot<'_> {
+    pub fn wait(self) -> CheckoutSlot {
+        match self {
+            Self::Ready(slot) => slot,
+            Self::Warming(scratch_dir, checkout) => {
+                CheckoutSlot { scratch_dir, worktree: checkout.join().ok().flatten() }
+            }
+        }
+    }
+}
+
+impl<'run> CheckoutPool<'run> {
+    pub fn take(&mut self, temp_root: &Path) -> PendingSlot<'run> {
+        self.idle.pop_front().unwrap_or_else(|| PendingSlot::Ready(self.make(temp_root)))
+    }
+
+    pub fn put_back(&mut self, slot: CheckoutSlot) {
+        self.idle.push_front(PendingSlot::Ready(slot));
+    }
+
+    /// Makes up `count` benches in the background. A first checkout is by far the slowest, and a graph
+    /// that starts narrow has time for them before it widens.
+    pub fn warm<'env>(
+        &mut self,
+        count: usize,
+        temp_root: &Path,
+        source: &'env CheckoutSource,
+        commit: &str,
+        threads: &'run Scope<'run, 'env>,
+    ) {
+        while self.made < count {
+            let (mut slot, commit) = (self.make(temp_root), commit.to_owned());
+            let scratch_dir = slot.scratch_dir.clone();
+            // A failure is met again, and reported, by the attempt that gets the bench.
+            let check_out =
+                move || slot.check_out(source, &commit).is_ok().then_some(slot.worktree)?;
+            let checkout = thread::Builder::new().spawn_scoped(threads, check_out);
+            self.idle.extend(checkout.map(|checkout| PendingSlot::Warming(scratch_dir, checkout)));
+        }
+    }
+
+    fn make(&mut self, temp_root: &Path) -> CheckoutSlot {
+        self.made += 1;
+        CheckoutSlot::new(temp_root.join(format!("w{}", self.made)))
+    }
+}

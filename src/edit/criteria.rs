@@ -1,0 +1,120 @@
+//! Editing the criteria, and reading the job's course from them.
+
+use super::result::EditResult;
+use crate::model::{Attribute, Criterion, CriterionSource, Id, Topology, list, text};
+use crate::workspace::{Error, Result, UpdateKind, Workspace, registry};
+
+/// New values for some of a criterion's fields. Blank text unsets.
+#[derive(Debug, Default)]
+pub struct CriterionChanges {
+    pub text: Option<String>,
+    pub source: Option<CriterionSource>,
+    pub capability: Option<String>,
+    pub adjusted: Option<String>,
+}
+
+impl CriterionChanges {
+    fn apply(&self, criterion: &mut Criterion) -> Result<()> {
+        let line = |text: &String| {
+            Some(text::one_line(text).trim().to_owned()).filter(|line| !line.is_empty())
+        };
+        if let Some(text) = &self.text {
+            criterion.text = line(text).unwrap_or_default();
+        }
+        criterion.source = self.source.unwrap_or(criterion.source);
+        criterion.capability = self.capability.as_ref().map_or(criterion.capability.take(), line);
+        criterion.adjusted = self.adjusted.as_ref().map_or(criterion.adjusted.take(), line);
+        match criterion.text.is_empty() {
+            true => Err(Error::usage(
+                format!("the criterion {} says nothing", criterion.id),
+                "say what is true when it is met",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Without an id, it is the next of `c1`, `c2`…
+    pub fn append_to(&self, topology: &mut Topology, id: Option<&Id>) -> Result<Id> {
+        let ids = || {
+            topology
+                .criteria
+                .iter()
+                .map(|criterion| &criterion.id)
+                .chain(topology.nodes.iter().map(|node| &node.id))
+        };
+        let last = ids()
+            .filter_map(|id| id.as_str().strip_prefix('c')?.parse::<u32>().ok())
+            .max()
+            .unwrap_or(0);
+        let id = id.cloned().map_or_else(|| format!("c{}", u64::from(last) + 1).parse(), Ok)?;
+        if ids().any(|taken| *taken == id) {
+            return Err(Error::refused(
+                format!("the id {id} is taken"),
+                "criteria and nodes share their ids; choose another",
+            ));
+        }
+        let mut criterion = Criterion {
+            id: id.clone(),
+            text: String::new(),
+            source: CriterionSource::default(),
+            capability: None,
+            adjusted: None,
+        };
+        self.apply(&mut criterion)?;
+        topology.criteria.push(criterion);
+        Ok(id)
+    }
+}
+
+/// `2` is `c2`, unless there is a criterion called that.
+fn find(topology: &Topology, id: &str) -> Result<usize> {
+    let place =
+        |id: &str| topology.criteria.iter().position(|criterion| criterion.id.as_str() == id);
+    let found = place(id).or_else(|| place(&format!("c{id}")));
+    found.ok_or_else(|| {
+        Error::refused(
+            format!("there is no criterion \"{id}\""),
+            "`topo criterion list` has their ids",
+        )
+    })
+}
+
+impl Workspace {
+    pub fn add_criterion(
+        &self,
+        id: Option<&Id>,
+        changes: &CriterionChanges,
+    ) -> Result<(Id, EditResult)> {
+        self.check_capability(changes)?;
+        let saved =
+            self.update(UpdateKind::Edit, |_, draft| changes.append_to(&mut draft.topology, id))?;
+        Ok((saved.value.clone(), EditResult::new(&saved, [])))
+    }
+
+    pub fn set_criterion(&self, id: &str, changes: &CriterionChanges) -> Result<EditResult> {
+        self.check_capability(changes)?;
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
+            changes.apply(&mut draft.topology.criteria[find(&before.topology, id)?])
+        })?;
+        Ok(EditResult::new(&saved, []))
+    }
+
+    pub fn remove_criterion(&self, id: &str) -> Result<EditResult> {
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
+            let id = draft.topology.criteria.remove(find(&before.topology, id)?).id;
+            for node in &mut draft.topology.nodes {
+                let mut served = node.satisfies();
+                if served.extract_if(.., |served| served == id.as_str()).count() > 0 {
+                    node.set(Attribute::Satisfies, &served.join(" "))?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(EditResult::new(&saved, []))
+    }
+
+    fn check_capability(&self, changes: &CriterionChanges) -> Result<()> {
+        let names = list::read(changes.capability.as_deref().unwrap_or_default())?;
+        names.iter().try_for_each(|name| Ok(registry(Some(self))?.find(name).map(drop)?))
+    }
+}

@@ -1,0 +1,95 @@
+//! Adds the nodes that reviewers ask for.
+
+use std::collections::HashSet;
+
+use super::spec::{self, SpecNotes};
+use crate::model::{
+    Attribute, FollowUp, Id, Node, Origin, OriginKind, Record, Status, Topology, text,
+};
+use crate::workspace::{Result, Workspace};
+
+/// From the reviews of one attempt, or from the last review.
+const MOST_FOLLOW_UPS: usize = 3;
+
+/// That are waiting for a gate, in the whole graph. `REVIEW.md` has the rest.
+const MOST_OPEN_FOLLOW_UPS: usize = 12;
+
+const LONGEST_SLUG: usize = 48;
+
+/// The letters and digits of a title, by which two are the same.
+fn slug(title: &str) -> String {
+    text::join(
+        title.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()),
+        "-",
+    )
+}
+
+/// Adds those of `follow_ups` that are new, as far as the caps allow, and returns them with their nodes.
+/// One that was ever killed or removed is not new.
+pub fn add_follow_ups<'a>(
+    topology: &mut Topology,
+    of: Option<&Id>,
+    follow_ups: &'a [FollowUp],
+) -> Result<Vec<(Node, &'a FollowUp)>> {
+    let mut titles: HashSet<_> = topology.nodes.iter().map(|node| slug(&node.title)).collect();
+    let open = topology
+        .nodes
+        .iter()
+        .filter(|node| node.is_follow_up() && node.status == Status::Blocked)
+        .count();
+    let mut added = Vec::new();
+    for follow_up in follow_ups {
+        let title = text::clip(text::one_line(&follow_up.title).trim(), 120);
+        let name: String = slug(&title).chars().filter(char::is_ascii).take(LONGEST_SLUG).collect();
+        let name = format!("followup-{}", name.trim_matches('-'));
+        let is_taken = |id: &String| topology.nodes.iter().any(|node| node.id.as_str() == id);
+        let ids = [name.clone()].into_iter().chain((2..).map(|nth| format!("{name}-{nth}")));
+        let id: Id = ids.into_iter().find(|id| !is_taken(id)).unwrap_or_default().parse()?;
+        let has_room = added.len() < MOST_FOLLOW_UPS && open + added.len() < MOST_OPEN_FOLLOW_UPS;
+        if !has_room
+            || slug(&title).is_empty()
+            || topology.tombstones.contains_key(&id)
+            || !titles.insert(slug(&title))
+        {
+            continue;
+        }
+        let mut node = Node::new(id);
+        (node.title, node.status, node.spec) =
+            (title, Status::Blocked, Some(spec::default_path(&node.id)));
+        node.deps.extend(of.map(Id::to_string));
+        node.set(Attribute::Reason, "a reviewer asked for it, and it has no gate yet")?;
+        node.records.push(Record::Origin(Origin {
+            how: OriginKind::FollowUp,
+            of: of.cloned(),
+            scope: None,
+        }));
+        topology.nodes.push(node.clone());
+        added.push((node, follow_up));
+    }
+    Ok(added)
+}
+
+impl Workspace {
+    /// For the last review. An attempt's follow-ups are added by its landing.
+    pub fn follow_up(&self, follow_ups: &[FollowUp]) -> Result<Vec<Id>> {
+        let (added, _) =
+            self.record(|_, draft| add_follow_ups(&mut draft.topology, None, follow_ups))?;
+        Ok(self.write_follow_ups(&added))
+    }
+
+    /// Their specs. The nodes are in the graph by now, so a spec that cannot be written stops nothing.
+    pub fn write_follow_ups(&self, added: &[(Node, &FollowUp)]) -> Vec<Id> {
+        for (node, FollowUp { steps, missing_check, works_today, .. }) in added {
+            let acceptance =
+                [("This is checked", missing_check), ("This still works", works_today)];
+            let acceptance = acceptance
+                .iter()
+                .filter(|(_, text)| !text.is_empty())
+                .map(|(what, text)| format!("{what}: {text}"));
+            let notes =
+                SpecNotes { prompt: text::printable(steps), acceptance: acceptance.collect() };
+            let _ = self.create_spec(node, &notes).inspect_err(|error| self.warn(&error.message));
+        }
+        added.iter().map(|(node, _)| node.id.clone()).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! The nodes that have no gate, and giving them the gates that someone has proposed.
+
+use super::batch::NewNode;
+use super::changes::NodeChanges;
+use crate::model::{Attribute, Code, Node, Setting, Topology, text};
+use crate::policy;
+use crate::proof::pins;
+use crate::query::needs_gate;
+use crate::workspace::{Result, Snapshot, Workspace};
+
+/// All that a proposal may change.
+const PROPOSED: [Attribute; 6] = [
+    Attribute::Files,
+    Attribute::Inputs,
+    Attribute::Artifacts,
+    Attribute::Protect,
+    Attribute::Verify,
+    Attribute::Preflight,
+];
+
+/// Gates for open nodes, and perhaps one for the whole.
+pub struct GateProposal {
+    pub nodes: Vec<NewNode>,
+    pub whole: String,
+}
+
+impl GateProposal {
+    /// Drops whatever is not a gate for an open node that has none, and says what is wrong with the rest.
+    pub fn vet(&mut self, snapshot: &Snapshot) -> Vec<String> {
+        let mut problems = Vec::new();
+        self.nodes.retain_mut(|new| {
+            let tried = snapshot.find(new.id.as_str()).and_then(|at| {
+                let attributes = std::mem::take(&mut new.changes.attributes);
+                let attributes = attributes.into_iter().filter(|it| PROPOSED.contains(&it.0));
+                new.changes =
+                    NodeChanges { attributes: attributes.collect(), ..NodeChanges::default() };
+                let mut node = snapshot.node(at).clone();
+                new.changes.apply(&mut node, &snapshot.topology)?;
+                Ok((needs_gate(snapshot.node(at)) && node.has_gate()).then_some(node))
+            });
+            match tried {
+                Ok(node) => node
+                    .inspect(|node| problems.extend(faults(policy::lint_node(0, node))))
+                    .is_some(),
+                Err(error) => {
+                    problems.push(error.to_string());
+                    false
+                }
+            }
+        });
+        if snapshot.topology.settings.get(Setting::Verify).is_some() {
+            self.whole.clear();
+        }
+        problems.extend(faults(policy::lint_setting(Setting::Verify, &self.whole)));
+        problems
+            .extend(self.whole.contains('\0').then(|| "the gate of the whole holds a NUL".into()));
+        problems
+    }
+}
+
+fn faults(warnings: impl IntoIterator<Item = crate::model::Diagnostic>) -> Vec<String> {
+    let warnings = warnings.into_iter();
+    let faults = warnings.filter(|it| matches!(it.code, Code::CannotFail | Code::IgnoredFailure));
+    faults.map(|fault| text::one_line(&fault.to_string())).collect()
+}
+
+impl Workspace {
+    /// Returns the nodes that took their gates, as they were before.
+    pub fn take_gates(&self, proposal: &GateProposal) -> Result<Vec<Node>> {
+        self.rework(|topology, _| {
+            let (mut before, settings) = (Vec::new(), Topology::default());
+            for node in topology.nodes.iter_mut().filter(|node| needs_gate(node)) {
+                let Some(new) = proposal.nodes.iter().find(|new| new.id == node.id) else {
+                    continue;
+                };
+                before.push(node.clone());
+                if node.awaits_gate() {
+                    node.release();
+                }
+                new.changes.apply(node, &settings)?;
+            }
+            if topology.settings.get(Setting::Verify).is_none() {
+                topology.settings.set(Setting::Verify, &proposal.whole);
+            }
+            Ok(before)
+        })
+    }
+
+    /// Undoes [`Self::take_gates`] for the nodes in `before`.
+    pub fn withdraw_gates(&self, before: &[Node]) -> Result<()> {
+        self.rework(|topology, _| {
+            let proof_is_required = topology.settings.proof_is_required();
+            for node in &mut topology.nodes {
+                let Some(old) = before.iter().find(|old| old.id == node.id) else { continue };
+                for attribute in PROPOSED {
+                    node.set(attribute, &old.get(attribute).unwrap_or_default())?;
+                }
+                pins::unpin(node);
+                node.await_gate_if(proof_is_required || old.awaits_gate());
+            }
+            Ok(())
+        })
+    }
+}

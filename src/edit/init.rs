@@ -1,0 +1,231 @@
+//! Making a workspace.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+
+use crate::document::{Document, Viewer};
+use crate::model::{FORMAT_VERSION, Setting, Settings, text};
+use crate::proof::Leases;
+use crate::system::{atomic, paths};
+use crate::workspace::{
+    DEFAULT_FOLDER, Error, FILE_NAME, Result, Workspace, current_dir, now, refuse_within_attempt,
+    workdir_setting,
+};
+
+/// Where a new workspace goes.
+pub enum WorkspaceLocation {
+    /// `topology/`, in the current directory.
+    Here,
+    /// `<project>_hypergraph`, in the temporary directory.
+    Temporary,
+    At(PathBuf),
+    /// In the folder of this file, which is its topology.
+    File(PathBuf),
+}
+
+#[derive(Default)]
+pub struct InitOptions {
+    /// The settings asked for. The project's name defaults to the workdir's.
+    pub settings: Settings,
+    pub workdir: Option<PathBuf>,
+    pub force: bool,
+}
+
+#[derive(Template)]
+#[template(path = "topology.html")]
+struct PageTemplate<'a> {
+    project: &'a str,
+    settings: &'a Settings,
+}
+
+#[derive(Template)]
+#[template(path = "GOAL.md")]
+struct GoalTemplate<'a> {
+    project: &'a str,
+    arc: Option<&'a str>,
+    budget: u32,
+}
+
+#[derive(Template)]
+#[template(path = "FINDINGS.md")]
+struct FindingsTemplate<'a> {
+    project: &'a str,
+}
+
+#[derive(Template)]
+#[template(path = "REVIEW.md")]
+struct ReviewLogTemplate<'a> {
+    project: &'a str,
+}
+
+impl InitOptions {
+    /// An empty topology, with no viewer, for someone to keep wherever they like.
+    pub fn inline(&self) -> Result<String> {
+        let workdir = self.workdir_for(None)?;
+        page(&self.settings_for(&workdir, workdir.display().to_string())?)
+    }
+
+    /// Makes the workspace, and lists the Markdown files that were left as they were.
+    pub fn create(&self, home: &WorkspaceLocation) -> Result<(Workspace, Vec<&'static str>)> {
+        refuse_within_attempt()?;
+        let here = current_dir()?;
+        let (folder, workdir) = match home {
+            WorkspaceLocation::Here => (here.join(DEFAULT_FOLDER), self.workdir_for(None)?),
+            WorkspaceLocation::At(root) => {
+                (here.join(root), self.workdir_for(Some(&paths::tidy(&here.join(root))))?)
+            }
+            WorkspaceLocation::File(file) => {
+                let folder = paths::tidy(&here.join(file).join(".."));
+                (folder.clone(), self.workdir_for(Some(&folder))?)
+            }
+            WorkspaceLocation::Temporary => {
+                let workdir = self.workdir_for(None)?;
+                let project =
+                    self.project(&workdir).replace(|c: char| c == '/' || c.is_control(), "_");
+                (std::env::temp_dir().join(format!("{project}_hypergraph")), workdir)
+            }
+        };
+        let unwritable = |error| Error::unwritable(&folder, &error);
+        let folder =
+            fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(unwritable)?;
+        let name = match home {
+            WorkspaceLocation::File(file) => file.file_name().unwrap_or_default(),
+            _ => FILE_NAME.as_ref(),
+        };
+        // A link is kept, and the workspace is where it leads.
+        let workspace = match folder.join(name) {
+            link if link.is_symlink() => Workspace::locate(Some(&link), None)?,
+            file => Workspace::at(file, None),
+        };
+        let folder = workspace.folder().to_owned();
+        let settings = self.settings_for(&workdir, workdir_setting(&folder, &workdir))?;
+
+        let _lock = workspace.lock()?;
+        let old = workspace.file().exists().then(|| workspace.read()).transpose()?;
+        if let Some(old) = &old {
+            self.clear_the_way(&workspace, old)?;
+        }
+        let bare = Document::read(page(&settings)?.into_bytes());
+        let new = bare.rewrite(&bare.topology, Viewer::Refresh)?;
+        workspace.replace(workspace.file(), None, new.as_ref().unwrap_or(&bare).bytes())?;
+
+        let generated = old.map(|old| markdown(&old.topology.settings)).transpose()?;
+        let mut kept = Vec::new();
+        for (nth, (name, contents)) in markdown(&settings)?.into_iter().enumerate() {
+            let path = folder.join(name);
+            let unedited = generated.as_ref().map_or(&contents, |generated| &generated[nth].1);
+            let created = atomic::create(&path, contents.as_bytes())
+                .map_err(|error| Error::unwritable(&path, &error))?;
+            if !created
+                && !workspace
+                    .replace(&path, Some(unedited.as_bytes()), contents.as_bytes())
+                    .unwrap_or(false)
+            {
+                kept.push(name);
+            }
+        }
+        ["nodes", "maps"]
+            .iter()
+            .try_for_each(|name| fs::create_dir_all(folder.join(name)))
+            .map_err(|error| Error::unwritable(&folder, &error))?;
+        Ok((workspace, kept))
+    }
+
+    fn clear_the_way(&self, workspace: &Workspace, old: &Document) -> Result<()> {
+        let is_blank = old.bytes().trim_ascii().is_empty();
+        if is_blank || (old.topology.nodes.is_empty() && old.errors.is_empty()) {
+            return Ok(());
+        }
+        if !self.force {
+            let holds = if old.errors.is_empty() {
+                text::plural(old.topology.nodes.len(), "node")
+            } else {
+                "something that topo cannot read whole".into()
+            };
+            let message =
+                format!("{} already exists, and holds {holds}", paths::friendly(workspace.file()));
+            return Err(Error::refused(
+                message,
+                "go on with `topo status`, or pass --force to start again",
+            ));
+        }
+        workspace.replace(&workspace.own_scratch("replaced.html"), None, old.bytes())?;
+        workspace.write_leases(&Leases::new())
+    }
+
+    /// The folder that `init` is run in, unless the workspace goes in some other repository.
+    pub fn workdir_for(&self, root: Option<&Path>) -> Result<PathBuf> {
+        let here = current_dir()?;
+        let elsewhere = root
+            .filter(|root| !root.starts_with(&here))
+            .and_then(paths::git_work_tree)
+            .filter(|top| !here.starts_with(top));
+        let workdir = self.workdir.as_deref().or(elsewhere).unwrap_or(&here);
+        let resolved = workdir.canonicalize().ok().filter(|workdir| workdir.is_dir());
+        resolved.ok_or_else(|| {
+            Error::usage(
+                format!("the workdir {} is not a folder", workdir.display()),
+                "make it first",
+            )
+        })
+    }
+
+    fn project(&self, workdir: &Path) -> String {
+        let folder_name =
+            || workdir.file_name().map_or("project".into(), |name| name.display().to_string());
+        self.settings.get(Setting::Project).map_or_else(folder_name, str::to_owned)
+    }
+
+    fn settings_for(&self, workdir: &Path, written_as: String) -> Result<Settings> {
+        let mut settings = self.settings.clone();
+        let unless_set = |setting, usual| self.settings.get(setting).map_or(usual, str::to_owned);
+        for (setting, text) in [
+            (Setting::Version, FORMAT_VERSION.to_string()),
+            (Setting::Project, self.project(workdir)),
+            (Setting::Created, unless_set(Setting::Created, now())),
+            (Setting::Format, "html".into()),
+            (Setting::Workdir, written_as),
+            (Setting::Proof, unless_set(Setting::Proof, "required".into())),
+        ] {
+            settings.set(setting, &text);
+        }
+        for (setting, text) in settings.iter() {
+            setting
+                .check(text)
+                .map_err(|invalid| Error::bad_value(format!("th:{setting}"), invalid))?;
+        }
+        Ok(settings)
+    }
+}
+
+fn page(settings: &Settings) -> Result<String> {
+    Ok(PageTemplate { project: settings.get(Setting::Project).unwrap_or_default(), settings }
+        .render()?)
+}
+
+impl Workspace {
+    /// `GOAL.md`, unless it is still as `init` wrote it.
+    pub fn written_goal(&self, settings: &Settings) -> Option<String> {
+        let [(_, blank), ..] = markdown(settings).ok()?;
+        self.read_goal().filter(|goal| *goal != blank)
+    }
+}
+
+fn markdown(settings: &Settings) -> Result<[(&'static str, String); 3]> {
+    let project = &text::one_line(settings.get(Setting::Project).unwrap_or_default());
+    Ok([
+        (
+            "GOAL.md",
+            GoalTemplate {
+                project,
+                arc: settings.get(Setting::Arc),
+                budget: settings.goal_budget(),
+            }
+            .render()?,
+        ),
+        ("FINDINGS.md", FindingsTemplate { project }.render()?),
+        ("REVIEW.md", ReviewLogTemplate { project }.render()?),
+    ])
+}

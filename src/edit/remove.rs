@@ -1,0 +1,93 @@
+//! Removes nodes and hyperedges.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::result::EditResult;
+use crate::model::{Id, Status, text};
+use crate::policy::budget;
+use crate::workspace::{Draft, Error, Result, Snapshot, UpdateKind, Workspace};
+
+impl Workspace {
+    /// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
+    pub fn remove(&self, ids: &[String], force: bool) -> Result<EditResult> {
+        let saved = self.update(UpdateKind::Edit, |before, draft| {
+            let named: HashSet<_> =
+                before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
+            let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
+            let (hyperedges, nodes): (Vec<_>, Vec<_>) = ids.iter().cloned().partition(is_hyperedge);
+            let doomed = before.find_all(&nodes)?;
+            let stranded = live_below(before, &doomed);
+            if !stranded.is_empty() && !force {
+                let (nodes, stranded) = (text::some(&nodes), text::some(&stranded));
+                let fix = "remove those too, change their deps, \
+                    or pass --force to let them go on without it";
+                return Err(Error::refused(
+                    format!("removing {nodes} would strand {stranded}"),
+                    fix,
+                ));
+            }
+            take_out(before, &doomed, draft);
+            draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
+            Ok(stranded)
+        })?;
+        let edited = EditResult::new(&saved, []);
+        Ok(EditResult { stranded: saved.value, ..edited })
+    }
+}
+
+/// The live nodes that depend on `nodes`, however indirectly.
+pub fn live_below(snapshot: &Snapshot, nodes: &[usize]) -> Vec<Id> {
+    let mut below = snapshot.dag.downstream(nodes.iter().copied());
+    nodes.iter().for_each(|&at| below[at] = false);
+    let live = snapshot
+        .topology
+        .nodes
+        .iter()
+        .zip(below)
+        .filter(|(node, below)| *below && node.status != Status::Killed);
+    live.map(|(node, _)| node.id.clone()).collect()
+}
+
+/// Removes nodes, and leaves their tombstones.
+pub fn take_out(before: &Snapshot, doomed: &[usize], draft: &mut Draft) {
+    bridge(before, doomed, draft);
+    let nodes = || doomed.iter().map(|&at| before.node(at));
+    let tombstones =
+        nodes().map(|node| (node.id.clone(), budget::tombstone(&before.topology, node)));
+    draft.topology.tombstones.extend(tombstones);
+    cut_out(draft, &nodes().map(|node| node.id.as_str()).collect());
+}
+
+/// Makes whatever waited for the `doomed` nodes wait for what those waited for.
+fn bridge(before: &Snapshot, doomed: &[usize], draft: &mut Draft) {
+    let doomed: HashSet<_> = doomed.iter().copied().collect();
+    let dependents: BTreeSet<_> = doomed.iter().flat_map(|&at| before.dag.dependents(at)).collect();
+    for dependent in dependents.into_iter().filter(|at| !doomed.contains(at)) {
+        let direct = before.dag.deps(dependent);
+        let mut through: Vec<_> =
+            direct.iter().copied().filter(|dep| doomed.contains(dep)).collect();
+        let mut seen: HashSet<_> = direct.into_iter().collect();
+        while let Some(gone) = through.pop() {
+            for dep in before.dag.deps(gone).into_iter().filter(|&dep| seen.insert(dep)) {
+                match doomed.contains(&dep) {
+                    true => through.push(dep),
+                    false => {
+                        draft.topology.nodes[dependent].deps.push(before.node(dep).id.to_string())
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Takes out the nodes, and every mention of them.
+fn cut_out(draft: &mut Draft, ids: &HashSet<&str>) {
+    let topology = &mut draft.topology;
+    topology.nodes.retain(|node| !ids.contains(node.id.as_str()));
+    let of_nodes = topology.nodes.iter_mut().flat_map(|node| [&mut node.deps, &mut node.blocks]);
+    let of_hyperedges = topology
+        .hyperedges
+        .iter_mut()
+        .flat_map(|hyperedge| hyperedge.lists_mut().map(|(_, list)| list));
+    of_nodes.chain(of_hyperedges).for_each(|list| list.retain(|id| !ids.contains(id.as_str())));
+}

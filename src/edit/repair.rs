@@ -1,0 +1,226 @@
+//! Replacing a node with a subgraph that owes the rest of the graph exactly what the node did.
+
+use std::fs::File;
+use std::io::Write;
+
+use serde::Serialize;
+
+use super::batch::Batch;
+use super::repair_rules::RepairRules;
+use super::spec::{self, SpecNotes};
+use crate::model::{
+    Attribute, Id, Node, Observation, Origin, OriginKind, Outcome, Record, RepairRecord, Risk,
+    State, Status, list, text,
+};
+use crate::policy::budget::{self, Budget};
+use crate::proof::gate_digest;
+use crate::query::{check_live, gated};
+use crate::workspace::{Draft, Error, Result, Snapshot, Workspace, brief_reason, now};
+
+/// What a new node takes from the old one, unless it has its own.
+const INHERITED: [Attribute; 8] = {
+    use Attribute::*;
+    [Track, Priority, Timeout, Executor, Model, CodexModel, Effort, Satisfies]
+};
+
+pub struct Replacement {
+    /// The new nodes, and any changes to the one that keeps the id.
+    pub batch: Batch,
+    pub reason: String,
+}
+
+#[derive(Serialize)]
+pub struct RepairResult {
+    pub id: Id,
+    pub added: Vec<Id>,
+    pub repairs: Budget,
+}
+
+impl Replacement {
+    /// What `topo add` takes, with an optional `reason` beside the `nodes`.
+    pub fn from_value(mut value: serde_json::Value) -> Result<Self> {
+        let whole = value.as_object_mut().filter(|whole| !whole.contains_key("id"));
+        let reason = whole.and_then(|whole| whole.remove("reason"));
+        let reason =
+            reason.as_ref().and_then(|reason| reason.as_str()).unwrap_or_default().to_owned();
+        Ok(Self { batch: Batch::from_value(value)?, reason })
+    }
+}
+
+impl Snapshot {
+    /// The node, provided that it can be repaired.
+    pub fn repairable(&self, id: &str) -> Result<usize> {
+        gated(self, &[id.to_owned()])?;
+        let at = self.find(id)?;
+        check_live(self.node(at))?;
+        let repairs = Budget::of_repairs(&self.topology, self.node(at));
+        match self.assess(&mut self.keys())?[at].state {
+            state @ (State::Done | State::Doing | State::Stale) => Err(Error::refused(
+                format!("node \"{id}\" is {state}, and needs no repair"),
+                format!("topo show {id}"),
+            )),
+            _ if repairs.is_spent() => Err(Error::refused(
+                format!(
+                    "node \"{id}\" has no repairs left: {repairs} are spent in the scope of {}",
+                    budget::scope_of(&self.topology, self.node(at))
+                ),
+                "it needs a person: change the work, kill the node, or raise th:max-repairs",
+            )),
+            _ => Ok(at),
+        }
+    }
+}
+
+impl Workspace {
+    /// Whether [`Self::repair`] would take it. Nothing is written.
+    pub fn try_repair(&self, id: &str, replacement: &Replacement) -> Result<()> {
+        let before = self.load_quietly()?;
+        let mut draft = Draft::of(&before);
+        replace(&before, &mut draft, id, replacement, None)?;
+        self.settle(draft).map(drop)
+    }
+
+    pub fn repair(
+        &self,
+        id: &str,
+        replacement: &Replacement,
+        agent: Option<&str>,
+    ) -> Result<RepairResult> {
+        let ((old, added), after) = self.record(|before, draft| {
+            Ok((
+                before.node(before.find(id)?).clone(),
+                replace(before, draft, id, replacement, agent)?,
+            ))
+        })?;
+        let last = after.node(after.find(id)?);
+        let specs = replacement.batch.nodes.iter().try_for_each(|new| match new.id == last.id {
+            true => self.refresh_spec(&old, last).and_then(|()| self.add_to_spec(last, &new.notes)),
+            false => {
+                self.create_spec(after.node(after.find(new.id.as_str())?), &new.notes).map(drop)
+            }
+        });
+        let _ = specs.inspect_err(|error| self.warn(&error.message));
+        Ok(RepairResult {
+            id: last.id.clone(),
+            added,
+            repairs: Budget::of_repairs(&after.topology, last),
+        })
+    }
+
+    /// The old spec is what was asked for, so a repair only adds to it.
+    fn add_to_spec(&self, node: &Node, SpecNotes { prompt, acceptance }: &SpecNotes) -> Result<()> {
+        let path = self.folder().join(spec::default_path(&node.id));
+        let is_ours = node.spec == Some(spec::default_path(&node.id))
+            && path.symlink_metadata().is_ok_and(|found| found.is_file());
+        if !is_ours || (prompt.is_empty() && acceptance.is_empty()) {
+            return Ok(());
+        }
+        let items: String =
+            acceptance.iter().map(|item| format!("- [ ] {}\n", text::one_line(item))).collect();
+        let section =
+            format!("\n## After its repair\n\n{}\n", format!("{prompt}\n\n{items}").trim());
+        let appended = File::options()
+            .append(true)
+            .open(&path)
+            .and_then(|mut file| file.write_all(section.as_bytes()));
+        appended.map_err(|error| Error::unwritable(&path, &error))
+    }
+}
+
+fn replace(
+    before: &Snapshot,
+    draft: &mut Draft,
+    id: &str,
+    replacement: &Replacement,
+    agent: Option<&str>,
+) -> Result<Vec<Id>> {
+    let at = before.repairable(id)?;
+    let (old, batch) = (before.node(at), &replacement.batch);
+    let (mut last, mut steps) = (old.clone(), Vec::new());
+    for new in &batch.nodes {
+        match new.id == old.id {
+            true => new.changes.apply(&mut last, &before.topology)?,
+            false => steps.push(new.make(&before.topology)?),
+        }
+    }
+    let mut problems = RepairRules { before, at }.check(&last, &steps);
+    problems.extend(
+        (!batch.criteria.is_empty())
+            .then(|| "it has criteria, which are the owner's to write".into()),
+    );
+    problems.extend((!batch.hyperedges.is_empty()).then(|| "it has hyperedges; use deps".into()));
+    if steps.is_empty() && last == *old && batch.nodes.iter().all(|new| new.notes.prompt.is_empty())
+    {
+        problems.push("it changes nothing".into());
+    }
+    if !problems.is_empty() {
+        return Err(Error::refused(
+            format!("the repair of \"{id}\" is refused: {}", text::some_joined(problems, "; ")),
+            "a repair keeps the node's dependencies, gate, outputs and protected files, and adds steps before it",
+        ));
+    }
+
+    // What replaces a vetoed plan is rated in its turn, or any change at all would get round a veto.
+    last.risk = old.veto().map_or(old.risk, |_| Some(Risk::High));
+    let added: Vec<_> = steps.iter().map(|step| step.id.clone()).collect();
+    let is_new = |dep: &String| added.iter().any(|id| id.as_str() == dep);
+    let upstream = before.ids(before.dag.deps(at));
+    let allowed = Budget::of_attempts(&before.topology, old).allowed;
+    for step in &mut steps {
+        if !step.deps.iter().any(is_new) {
+            step.deps = upstream.iter().map(Id::to_string).collect();
+        }
+        for attribute in INHERITED
+            .into_iter()
+            .filter(|&attribute| step.get(attribute).is_none())
+            .collect::<Vec<_>>()
+        {
+            step.set(attribute, &old.get(attribute).unwrap_or_default())?;
+        }
+        step.protect.extend(
+            old.protect
+                .iter()
+                .filter(|path| !step.protect.contains(path))
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
+        step.risk = step.risk.max(last.risk);
+        step.max_attempts =
+            step.max_attempts.or(old.max_attempts).map(|own| own.min(allowed.unwrap_or(own)));
+        let scope = Some(budget::scope_of(&before.topology, old).clone());
+        step.records.push(Record::Origin(Origin {
+            how: OriginKind::Repair,
+            of: Some(old.id.clone()),
+            scope,
+        }));
+    }
+
+    let is_awaited =
+        |id: &Id| steps.iter().flat_map(|step| &step.deps).any(|dep| dep == id.as_str());
+    let sinks = added.iter().filter(|id| !is_awaited(id)).map(Id::to_string);
+    last.deps = list::ids(&list::write(
+        &old.deps.iter().cloned().chain(last.deps).chain(sinks).collect::<Vec<_>>(),
+    ))?;
+    last.blocks.clone_from(&old.blocks);
+    // If the steps turn out to do it all, its gate will be green before its turn. It is no hollow gate.
+    if old.attempts().any(|attempt| {
+        matches!(Outcome::from_word(&attempt.outcome), Some(Outcome::Failed | Outcome::FalseClaim))
+    }) && old.failure().is_some()
+    {
+        last.record_observation(Observation::Red, &gate_digest(old));
+    }
+    last.forget_failure();
+    last.lift_hold();
+    last.status = Status::Todo;
+    let (reason, agent) = (brief_reason(&replacement.reason), agent.map(String::from));
+    last.records.push(Record::Repair(RepairRecord {
+        added: added.clone(),
+        reason,
+        agent,
+        at: Some(now()),
+    }));
+
+    draft.topology.nodes[at] = last;
+    draft.topology.nodes.extend(steps);
+    Ok(added)
+}

@@ -1,0 +1,143 @@
+//! What a repair has to keep, so that the rest of the graph is unaffected.
+
+use crate::model::{Attribute, Code, Kind, Node, Pattern, Status};
+use crate::policy;
+use crate::workspace::Snapshot;
+
+/// With the budget of repairs, this bounds how far one node can grow.
+pub const MOST_NEW_NODES: usize = 8;
+
+/// What the last node may not change, since it is what the node's proof means or what bounds it.
+const FIXED: [Attribute; 10] = {
+    use Attribute::*;
+    [Verify, Gate, Preflight, Kind, Once, MaxAttempts, Effort, Risk, Satisfies, Spec]
+};
+
+/// What the rest of the graph counts on the node at `at` for.
+pub struct RepairRules<'a> {
+    pub before: &'a Snapshot,
+    pub at: usize,
+}
+
+impl RepairRules<'_> {
+    /// Every way in which the subgraph would not do.
+    pub fn check(&self, last: &Node, steps: &[Node]) -> Vec<String> {
+        let (old, mut problems) = (self.before.node(self.at), Vec::new());
+        for attribute in
+            FIXED.into_iter().filter(|&attribute| last.get(attribute) != old.get(attribute))
+        {
+            problems.push(match attribute {
+                Attribute::Verify | Attribute::Gate | Attribute::Preflight => {
+                    format!("it changes the gate ({attribute})")
+                }
+                _ => format!("it changes the node's {attribute}"),
+            });
+        }
+        let written: Vec<_> =
+            steps.iter().chain([last]).flat_map(|node| node.files.clone()).collect();
+        for (noun, was, is) in [
+            ("protected path", &old.protect, &last.protect),
+            ("artifact", &old.artifacts, &last.artifacts),
+            ("input", &old.inputs, &last.inputs),
+            ("file", &old.files, &written),
+        ] {
+            problems.extend(
+                was.iter()
+                    .filter(|path| !is_within(path, is))
+                    .map(|path| format!("it drops the {noun} {path}")),
+            );
+        }
+        if steps.len() > MOST_NEW_NODES {
+            problems.push(format!("it adds {} nodes, and may add {MOST_NEW_NODES}", steps.len()));
+        }
+        for (nth, step) in steps.iter().enumerate() {
+            let id = &step.id;
+            let is_taken = self.before.dag.find(id.as_str()).is_some()
+                || self.before.topology.tombstones.contains_key(id);
+            if is_taken || steps[..nth].iter().any(|earlier| earlier.id == *id) {
+                problems.push(format!("the id {id} is taken"));
+            }
+            let lints = policy::lint_node(0, step)
+                .into_iter()
+                .filter(|warning| warning.code == Code::CannotFail);
+            problems.extend(lints.map(|warning| warning.message));
+            problems.extend(
+                step.get(Attribute::Effort).map(|_| format!("{id} has an effort of its own")),
+            );
+            problems.extend(
+                (step.command().is_none() && step.kind != Kind::Milestone)
+                    .then(|| format!("{id} has no gate")),
+            );
+        }
+        steps.iter().chain([last]).for_each(|node| problems.extend(self.check_node(node, steps)));
+        problems
+    }
+
+    fn check_node(&self, node: &Node, steps: &[Node]) -> Vec<String> {
+        let (Self { before, at }, id) = (self, &node.id);
+        let (old, mut problems) = (before.node(*at), Vec::new());
+        let is_among = |name: &String, nodes: Vec<usize>| {
+            before.dag.find(name).is_some_and(|at| nodes.contains(&at))
+        };
+        for dep in node.deps.iter().filter(|dep| steps.iter().all(|step| step.id.as_str() != *dep))
+        {
+            if dep == old.id.as_str() {
+                problems.push(format!("{id} depends on {dep}, which has to come last"));
+            } else if !is_among(dep, before.dag.deps(*at)) {
+                problems.push(format!(
+                    "it changes the interface: {id} depends on {dep}, and {} does not",
+                    old.id
+                ));
+            }
+        }
+        let outside = node
+            .blocks
+            .iter()
+            .filter(|name| *id != old.id || !is_among(name, before.dag.dependents(*at)));
+        problems
+            .extend(outside.map(|name| format!("it changes the interface: {id} blocks {name}")));
+        problems.extend(
+            (node.is_killed_or_blocked() || node.status == Status::Done)
+                .then(|| format!("it makes {id} {}", node.status)),
+        );
+
+        // To name a protected path in `files` is to be allowed to change it.
+        let guarded: Vec<_> = before
+            .topology
+            .nodes
+            .iter()
+            .filter(|other| other.id != old.id)
+            .flat_map(|other| &other.protect)
+            .collect();
+        for path in &node.files {
+            // A file that the gate names, and that the node could not write, is as good as protected.
+            let in_gate = !path.is_glob()
+                && old.command().is_some_and(|gate| {
+                    gate.split([' ', '\'', '"'])
+                        .any(|word| word.trim_start_matches("./") == path.path())
+                });
+            if in_gate
+                && !is_within(path, &old.files)
+                && !old.files.is_empty()
+                && !is_within(path, &old.artifacts)
+                && before.workdir().is_ok_and(|workdir| workdir.join(path.path()).is_file())
+            {
+                problems.push(format!("{id} would write {path}, which the gate relies on"));
+            }
+            let is_anothers =
+                !is_within(path, &old.files) && guarded.iter().any(|guard| guard.overlaps(path));
+            if is_anothers || (is_within(path, &old.protect) && !old.files.contains(path)) {
+                problems.push(format!("{id} would write {path}, which is protected"));
+            }
+        }
+        problems
+    }
+}
+
+/// Whether one of `outer` holds everything that `path` can.
+fn is_within(path: &Pattern, outer: &[Pattern]) -> bool {
+    outer.iter().any(|outer| {
+        outer.path() == path.path()
+            || ((!path.is_glob() || !outer.is_glob()) && outer.covers(path.base()))
+    })
+}

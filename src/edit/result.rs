@@ -1,0 +1,36 @@
+//! What an edit did.
+
+use serde::Serialize;
+
+use crate::model::{Id, Node};
+use crate::policy;
+use crate::workspace::UpdateResult;
+
+#[derive(Debug, Default, Serialize)]
+pub struct EditResult {
+    pub changed: bool,
+    /// Whether the file is free of errors. An edit may mend some and leave others.
+    pub valid: bool,
+    /// Live nodes that depend on one that was killed or removed.
+    pub stranded: Vec<Id>,
+    pub warnings: Vec<String>,
+}
+
+impl EditResult {
+    pub fn new<'a, T>(
+        saved: &UpdateResult<T>,
+        touched: impl IntoIterator<Item = &'a Node>,
+    ) -> Self {
+        let touched: Vec<_> = touched.into_iter().collect();
+        let unknown = saved.after.iter().flat_map(|after| {
+            policy::lint_satisfies(&after.topology, touched.iter().copied().enumerate())
+        });
+        let warnings = touched.iter().flat_map(|node| policy::lint_node(0, node)).chain(unknown);
+        Self {
+            changed: saved.changed,
+            valid: saved.after.is_some(),
+            stranded: Vec::new(),
+            warnings: warnings.map(|warning| warning.to_string()).collect(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Writing reviews down, and turning what they found missing into nodes.
+
+use askama::Template;
+
+use crate::model::markdown::{code, fenced, inline};
+use crate::model::{
+    FollowUp, Id, Persona, Record, Review, ReviewRecord, ReviewVerdict, Severity, text,
+};
+use crate::workspace::{Result, Workspace, brief_reason, now};
+
+/// A review whose quotes have been found in their files.
+#[derive(Clone, Debug)]
+pub struct CheckedReview {
+    pub review: Review,
+    /// The lens that it was asked to use, whatever it says that it used.
+    pub lens: &'static str,
+    pub agent: String,
+}
+
+impl CheckedReview {
+    pub const LENSES: [&str; 7] =
+        ["correctness", "gaming", "regressions", "balanced", "brutalist", "security", "grader"];
+
+    pub fn is_critical(&self) -> bool {
+        self.lens == Persona::Security.as_str() && self.review.severity == Severity::Critical
+    }
+
+    pub fn blocks(&self) -> bool {
+        self.is_critical() || self.review.verdict == ReviewVerdict::Refuted
+    }
+
+    /// The review that sends the work back, if one does.
+    pub fn refutation(all: &[Self]) -> Option<&Self> {
+        all.iter().find(|one| one.is_critical()).or_else(|| all.iter().find(|one| one.blocks()))
+    }
+
+    pub fn follow_ups(all: &[Self]) -> Vec<FollowUp> {
+        let doubters = all.iter().filter(|checked| checked.review.verdict != ReviewVerdict::Holds);
+        doubters.flat_map(|checked| checked.review.new_followup_nodes.clone()).collect()
+    }
+
+    pub fn objection(&self) -> String {
+        let reasoning = text::clip(&text::one_line(&self.review.reasoning), 300);
+        format!("the {} review refuted it: {reasoning}", self.lens)
+    }
+}
+
+#[derive(Template)]
+#[template(path = "verdict.md")]
+struct ReviewTemplate<'a> {
+    subject: &'a str,
+    checked: &'a CheckedReview,
+    at: String,
+}
+
+impl Workspace {
+    /// `of` is `None` for the last review, which is in no node's history.
+    pub fn record_reviews(&self, of: Option<&Id>, reviews: &[CheckedReview]) -> Result<()> {
+        if let Some(id) = of.filter(|_| !reviews.is_empty()) {
+            self.record(|before, draft| {
+                let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
+                draft.topology.nodes[at].records.extend(reviews.iter().map(
+                    |CheckedReview { review, lens, agent }| {
+                        Record::Reviewed(ReviewRecord {
+                            verdict: review.verdict,
+                            lens: (*lens).into(),
+                            severity: review.severity,
+                            reason: brief_reason(&review.reasoning),
+                            agent: Some(agent.clone()),
+                            at: Some(now()),
+                        })
+                    },
+                ));
+                Ok(())
+            })?;
+        }
+        for checked in reviews {
+            self.append_to(
+                "REVIEW.md",
+                &ReviewTemplate { subject: of.map_or("The whole", Id::as_str), checked, at: now() },
+            );
+        }
+        Ok(())
+    }
+}

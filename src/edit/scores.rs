@@ -1,0 +1,55 @@
+//! Rating a plan before it is carried out, and keeping the plans that maps make.
+
+use crate::model::{Id, Node, Record, Score, ScoreVerdict, text};
+use crate::query::check_live;
+use crate::system::atomic;
+use crate::workspace::{Error, Result, Workspace, brief_reason, now};
+
+/// A veto stands against any later score, or asking again would be a way round it.
+fn check_scorable(node: &Node, signal: ScoreVerdict) -> Result<()> {
+    let id = &node.id;
+    let (why, fix) = match (signal, node.veto()) {
+        (ScoreVerdict::Lifted, Some(_)) => return Ok(()),
+        (ScoreVerdict::Lifted, None) => {
+            ("has no veto to lift".into(), "`topo trust` lists them".into())
+        }
+        (_, Some(veto)) => (
+            format!("is vetoed ({})", veto.grounds()),
+            format!(
+                "replace the plan with `topo repair {id}`, \
+                 or overrule that with `topo score {id} --lift`"
+            ),
+        ),
+        (_, None) if node.receipt().is_some() => (
+            "is proven, and a score is of a plan".into(),
+            format!("to have it done again, `topo set {id} --status todo`"),
+        ),
+        (_, None) => return Ok(()),
+    };
+    Err(Error::refused(format!("node \"{id}\" {why}"), fix))
+}
+
+impl Workspace {
+    pub fn score(&self, id: &str, score: &Score) -> Result<()> {
+        let scored = self.record(|before, draft| {
+            let node = &mut draft.topology.nodes[before.find(id)?];
+            check_live(node)?;
+            check_scorable(node, score.signal)?;
+            let reason = brief_reason(&score.reason);
+            node.records.push(Record::Score(Score { reason, at: Some(now()), ..score.clone() }));
+            Ok(())
+        });
+        scored.map(drop)
+    }
+
+    /// It is only for reading, so one that cannot be saved stops nothing.
+    pub fn save_map(&self, id: &Id, plan: &str) {
+        let path = self.map_of(id);
+        if let Err(error) = atomic::write(
+            &path,
+            format!("# Map of {id}\n\n{}\n", text::printable(plan).trim()).as_bytes(),
+        ) {
+            self.warn(&Error::unwritable(&path, &error).message);
+        }
+    }
+}

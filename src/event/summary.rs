@@ -1,0 +1,64 @@
+//! How a run ended: what was done, what was not and why, and what to do now.
+
+use serde::Serialize;
+
+use crate::model::{Id, State, Usage};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "&str")]
+pub enum RunEnding {
+    Sealed,
+    /// Every node of the shard is done.
+    Done,
+    Stuck,
+    /// At a limit or a checkpoint, or for an executor that stayed out of order.
+    Stopped,
+    Interrupted,
+    /// `topo` itself could not go on.
+    Failed,
+}
+
+#[derive(Serialize)]
+pub struct RunSummary {
+    pub ending: RunEnding,
+    pub why: String,
+    pub next: String,
+    pub done: usize,
+    pub total: usize,
+    /// The nodes that are done now, and were not when the run began.
+    pub proven: Vec<Id>,
+    pub attempts: usize,
+    /// The nodes that need a person. Those that only wait for them are not listed.
+    pub stuck: Vec<StuckNode>,
+    pub killed: Vec<Id>,
+    /// How many patches `--emit` wrote.
+    pub emitted: Option<usize>,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+#[derive(Serialize)]
+pub struct StuckNode {
+    pub id: Id,
+    pub state: State,
+    pub why: String,
+    pub next: String,
+}
+
+impl From<RunEnding> for &str {
+    fn from(ending: RunEnding) -> Self {
+        ["sealed", "done", "stuck", "stopped", "interrupted", "failed"][ending as usize]
+    }
+}
+
+impl RunSummary {
+    /// A sentence that is fit to be spoken.
+    pub fn headline(&self) -> String {
+        let count =
+            format!("{}, with {} of {} done", <&str>::from(self.ending), self.done, self.total);
+        match self.ending {
+            RunEnding::Sealed | RunEnding::Done => count,
+            _ => format!("{count}: {}", self.why),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The checks on a node's work, apart from running its gate.
+
+use super::result::FailureReason;
+use crate::graph::Overlap;
+use crate::model::{Kind, Node, Observation, Status};
+use crate::proof::{gate_digest, pins, seal};
+use crate::workspace::{Result, Snapshot};
+
+/// Whether a green gate shows that the node is done, though nobody has changed anything.
+pub fn green_is_proof(node: &Node) -> bool {
+    let gate = gate_digest(node);
+    node.kind == Kind::Check
+        || node.has_observed(Observation::Proven, &gate)
+        || node.has_observed(Observation::Red, &gate)
+}
+
+pub fn fingerprint(snapshot: &Snapshot) -> Result<String> {
+    Ok(seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?.digest.to_string())
+}
+
+/// For work in place: how anything protected differs from its pin. Another node's file may, if it is
+/// for this node or one at work to write.
+pub fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<FailureReason>> {
+    let (nodes, mut tree, mut changes) = (&snapshot.topology.nodes, snapshot.tree(), Vec::new());
+    let at_work = nodes.iter().filter(|other| snapshot.leases.contains_key(&other.id));
+    let written: Vec<_> = at_work.chain([node]).flat_map(|writer| &writer.files).collect();
+    for guard in nodes.iter().filter(|guard| guard.status != Status::Killed) {
+        let may_differ = |name: &str| {
+            guard.id != node.id
+                && written.iter().any(|path| path.covers(name.trim_end_matches('/')))
+        };
+        for change in pins::broken(guard, &mut tree)? {
+            if !change.file().is_some_and(may_differ) && !changes.contains(&change) {
+                changes.push(change);
+            }
+        }
+    }
+    Ok((!changes.is_empty()).then_some(FailureReason::Protected(changes)))
+}
+
+/// Marks the nodes that are not leased, and none of whose paths a leased node writes. Work that is
+/// done in a worktree writes nothing here.
+pub fn free_of_leases(snapshot: &Snapshot, except: Option<usize>) -> Vec<bool> {
+    let nodes = &snapshot.topology.nodes;
+    let is_leased = |at: &usize| {
+        Some(*at) != except && snapshot.leases.get(&nodes[*at].id).is_some_and(|lease| !lease.apart)
+    };
+    let paths = (0..nodes.len()).map(|at| {
+        if is_leased(&at) {
+            nodes[at].files.iter().collect()
+        } else {
+            nodes[at].paths().collect::<Vec<_>>()
+        }
+    });
+    let rivals = Overlap::new(paths).rivals((0..nodes.len()).filter(is_leased));
+    (0..nodes.len()).map(|at| !is_leased(&at) && rivals[at].is_none()).collect()
+}

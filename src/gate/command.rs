@@ -1,0 +1,89 @@
+//! One run of a gate, and what a caller chooses about running many.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::result::GateResult;
+use crate::model::Span;
+use crate::system::process::{self, ProcessEnd, ProcessOutput};
+use crate::workspace::{Snapshot, last_lines, new_log};
+
+/// Told how a run of gates is going.
+pub trait Observer {
+    /// So many more gates are going to run.
+    fn planned(&mut self, _gates: usize) {}
+    fn started(&mut self, _name: &str) {}
+    fn finished(&mut self) {}
+    /// A node's verdict is final, and recorded if it is going to be.
+    fn decided(&mut self, verdict: &GateResult);
+}
+
+/// For a caller that reports what came of the gates, and not each of them.
+pub struct Unobserved;
+
+impl Observer for Unobserved {
+    fn decided(&mut self, _: &GateResult) {}
+}
+
+/// How gates are to be run.
+pub struct GateSettings<'a> {
+    pub jobs: Option<usize>,
+    /// Overrides the nodes' own timeouts and the setting.
+    pub timeout: Option<Span>,
+    pub observer: &'a mut dyn Observer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GateCommand {
+    pub script: String,
+    pub limit: Span,
+}
+
+/// One run of a command.
+#[derive(Clone, Debug)]
+pub struct GateRun {
+    pub ending: ProcessEnd,
+    pub limit: Span,
+    pub took: Duration,
+    /// The last lines of output, fit for a terminal and for the file.
+    pub tail: String,
+    pub leaked: bool,
+    pub log: Option<PathBuf>,
+}
+
+impl GateSettings<'_> {
+    /// The gate of the node at `at`, if it has one.
+    pub fn command(&self, snapshot: &Snapshot, at: usize) -> Option<GateCommand> {
+        let node = snapshot.node(at);
+        let limit = self.timeout.unwrap_or_else(|| snapshot.topology.timeout_of(node));
+        Some(GateCommand { script: node.command()?.to_owned(), limit })
+    }
+
+    /// The gates of those `nodes` that have one, each with its node's index and id.
+    pub fn commands<'s>(
+        &self,
+        snapshot: &'s Snapshot,
+        nodes: impl IntoIterator<Item = usize>,
+    ) -> Vec<(usize, &'s str, GateCommand)> {
+        let gate = |at| Some((at, snapshot.node(at).id.as_str(), self.command(snapshot, at)?));
+        nodes.into_iter().filter_map(gate).collect()
+    }
+}
+
+impl GateCommand {
+    pub fn run(&self, workdir: &Path, log: Option<PathBuf>) -> io::Result<GateRun> {
+        let file = log.as_deref().and_then(|log| new_log(log).ok());
+        let log = log.filter(|_| file.is_some());
+        let ProcessOutput { ending, tail, took, leaked } =
+            process::shell(&self.script, workdir, self.limit.duration(), file)?;
+        Ok(GateRun {
+            ending,
+            limit: self.limit,
+            took,
+            tail: last_lines(&tail, workdir),
+            leaked,
+            log,
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! Runs gates, and records their results.
+
+mod checks;
+mod command;
+mod pool;
+mod preflight;
+pub mod receipts;
+mod result;
+mod runner;
+mod seal;
+mod verify;
+
+pub use checks::{broken_pins, fingerprint, free_of_leases, green_is_proof};
+pub use command::{GateCommand, GateRun, GateSettings, Observer, Unobserved};
+pub use preflight::{PreflightResult, PreflightStatus};
+pub use receipts::{PendingResult, Worker};
+pub use result::{FailureReason, GateResult, GateStatus};
+pub use runner::{GateRunner, GateSelection, Persist};
+pub use seal::SealResult;

@@ -1,0 +1,235 @@
+//! Running many gates at once, with one run for all the nodes that share a command.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use super::command::{GateCommand, GateRun, Observer};
+use crate::model::{Setting, text};
+use crate::system::process::ProcessEnd;
+use crate::system::{RunningMarker, interrupt};
+use crate::workspace::{Error, Result, Snapshot, Workspace, unless_interrupted};
+
+/// Gates are mostly test suites, which have threads of their own.
+const MOST_JOBS_BY_DEFAULT: usize = 4;
+
+/// The runs that a gate has to follow. It can share one of those, or a run that began after them,
+/// but no other: the gates above it may have changed the tree since.
+///
+/// A run is known by its place in the order of finishing, from 1. The last two decide it.
+#[derive(Clone, Copy, Default)]
+pub struct RunsBefore([usize; 2]);
+
+impl RunsBefore {
+    pub fn and(self, other: Self) -> Self {
+        let all = || self.0.into_iter().chain(other.0);
+        let last = all().max().unwrap_or(0);
+        Self([last, all().filter(|&place| place < last).max().unwrap_or(0)])
+    }
+}
+
+pub enum PoolStatus {
+    /// A ticket's number, the run that answers it, and what it is to come after that run.
+    Finished(usize, GateRun, RunsBefore),
+    /// Nothing finished in the time given.
+    Busy,
+    Idle,
+}
+
+struct GateRequest {
+    number: usize,
+    name: String,
+}
+
+struct GateJob {
+    command: GateCommand,
+    /// Those that are waiting for it.
+    tickets: Vec<GateRequest>,
+    /// How many runs had finished when it started.
+    started: Option<usize>,
+    finished: Option<(usize, GateRun)>,
+}
+
+impl GateJob {
+    fn can_come(&self, after: RunsBefore) -> bool {
+        let is_this = |place| self.finished.as_ref().is_some_and(|(own, _)| *own == place);
+        after
+            .0
+            .into_iter()
+            .all(|place| self.started.is_none_or(|started| place <= started) || is_this(place))
+    }
+}
+
+/// Dropping a pool waits for the gates that it has started.
+pub struct GatePool<'a> {
+    /// Where logs go, if they are kept.
+    logs: Option<&'a Workspace>,
+    workdir: Arc<Path>,
+    width: usize,
+    /// In the order that they start.
+    jobs: Vec<GateJob>,
+    latest: HashMap<GateCommand, usize>,
+    started: usize,
+    finished: usize,
+    answered: VecDeque<PoolStatus>,
+    sender: Sender<(usize, io::Result<GateRun>)>,
+    receiver: Receiver<(usize, io::Result<GateRun>)>,
+}
+
+impl<'a> GatePool<'a> {
+    pub fn new(
+        snapshot: &Snapshot,
+        jobs: Option<usize>,
+        logs: Option<&'a Workspace>,
+    ) -> Result<Self> {
+        let workdir = snapshot.scope.workdir()?.into();
+        logs.map(Workspace::make_scratch).transpose()?;
+        interrupt::listen();
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let cap = snapshot.topology.settings.count(Setting::MaxParallel);
+        let usual = cores.min(MOST_JOBS_BY_DEFAULT).min(cap.map_or(cores, |cap| cap as usize));
+        let (sender, receiver) = mpsc::channel();
+        Ok(Self {
+            logs,
+            workdir,
+            width: jobs.unwrap_or(usual).max(1),
+            jobs: Vec::new(),
+            latest: HashMap::new(),
+            started: 0,
+            finished: 0,
+            answered: VecDeque::new(),
+            sender,
+            receiver,
+        })
+    }
+
+    /// `name` names the log.
+    pub fn submit(&mut self, number: usize, name: &str, command: GateCommand, after: RunsBefore) {
+        let shared =
+            self.latest.get(&command).copied().filter(|&job| self.jobs[job].can_come(after));
+        let job = shared.unwrap_or_else(|| {
+            self.latest.insert(command.clone(), self.jobs.len());
+            self.jobs.push(GateJob { command, tickets: Vec::new(), started: None, finished: None });
+            self.jobs.len() - 1
+        });
+        self.jobs[job].tickets.push(GateRequest { number, name: name.to_owned() });
+        self.answer(job);
+    }
+
+    /// After an interrupt nothing new is started, and runs that were cut short answer no ticket.
+    pub fn next(&mut self, patience: Duration, observer: &mut dyn Observer) -> Result<PoolStatus> {
+        loop {
+            // Answers go first, since they may bring tickets that can share a job not yet started.
+            if let Some(answer) = self.answered.pop_front() {
+                observer.finished();
+                return Ok(answer);
+            }
+            self.start_what_fits(observer)?;
+            if self.started == self.finished {
+                return Ok(PoolStatus::Idle);
+            }
+            let Ok((job, run)) = self.receiver.recv_timeout(patience) else {
+                return Ok(PoolStatus::Busy);
+            };
+            self.finished += 1;
+            let run = run.map_err(|error| could_not_start(&self.jobs[job].command, &error))?;
+            if run.ending != ProcessEnd::Interrupted {
+                self.jobs[job].finished = Some((self.finished, run));
+                self.answer(job);
+            }
+        }
+    }
+
+    /// Runs commands that wait for nothing, and returns the runs in the order of their numbers.
+    pub fn run_all(
+        mut self,
+        commands: Vec<(usize, &str, GateCommand)>,
+        observer: &mut dyn Observer,
+    ) -> Result<Vec<(usize, GateRun)>> {
+        observer.planned(commands.len());
+        for (number, name, command) in commands {
+            self.submit(number, name, command, RunsBefore::default());
+        }
+        let mut runs = Vec::new();
+        loop {
+            match self.next(Duration::from_secs(60), observer)? {
+                PoolStatus::Finished(number, run, _) => runs.push((number, run)),
+                PoolStatus::Busy => {}
+                PoolStatus::Idle => break,
+            }
+        }
+        runs.sort_by_key(|(number, _)| *number);
+        unless_interrupted(runs)
+    }
+
+    fn start_what_fits(&mut self, observer: &mut dyn Observer) -> Result<()> {
+        while self.started - self.finished < self.width && interrupt::received().is_none() {
+            let number = self.started;
+            let Some(job) = self.jobs.get_mut(number) else { break };
+            let name = job.tickets.first().map_or("", |ticket| &ticket.name);
+            observer.started(name);
+
+            let log = self.logs.map(|logs| logs.log_of(name));
+            let (command, workdir) = (job.command.clone(), Arc::clone(&self.workdir));
+            let sender = self.sender.clone();
+            let marker = self
+                .logs
+                .and_then(|logs| RunningMarker::create(logs.running_markers().join(name)).ok());
+            let work = move || {
+                let run = command.run(&workdir, log);
+                drop(marker);
+                let _ = sender.send((number, run));
+            };
+            thread::Builder::new()
+                .spawn(work)
+                .map_err(|error| could_not_start(&job.command, &error))?;
+            job.started = Some(self.finished);
+            self.started += 1;
+        }
+        Ok(())
+    }
+
+    /// If the job has finished, gives each of its tickets the run, and a log under its own name.
+    fn answer(&mut self, job: usize) {
+        let GateJob { tickets, finished: Some((place, run)), .. } = &mut self.jobs[job] else {
+            return;
+        };
+        for GateRequest { number, name } in tickets.drain(..) {
+            let own = self.logs.map(|logs| logs.log_of(&name));
+            if let Some((shared, own)) = run.log.as_ref().zip(own).filter(|(a, b)| *a != b) {
+                let _ = fs::remove_file(&own);
+                let _ = fs::hard_link(shared, own);
+            }
+            self.answered.push_back(PoolStatus::Finished(
+                number,
+                run.clone(),
+                RunsBefore([*place, 0]),
+            ));
+        }
+    }
+}
+
+impl Drop for GatePool<'_> {
+    fn drop(&mut self) {
+        self.receiver.iter().take(self.started - self.finished).for_each(drop);
+    }
+}
+
+fn could_not_start(command: &GateCommand, error: &io::Error) -> Error {
+    let fix = match error.kind() {
+        io::ErrorKind::ArgumentListTooLong => {
+            "put a gate this long in a script, and protect the script"
+        }
+        _ => {
+            "this is not the gate's failure, and was not recorded as one; \
+             check that a shell can start, or lower --jobs"
+        }
+    };
+    Error::refused(
+        format!("cannot start the gate `{}`: {error}", text::clip(&command.script, 60)),
+        fix,
+    )
+}

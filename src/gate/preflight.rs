@@ -1,0 +1,139 @@
+//! Trying each gate before the work: one that is already green cannot tell done from not begun.
+
+use serde::Serialize;
+
+use super::command::{GateRun, GateSettings};
+use super::pool::GatePool;
+use super::result::FailureReason;
+use crate::model::{Colour, Hold, Id, Kind, Node, Observation, State};
+use crate::proof::{Assessment, NodeAssessment, gate_digest, pins};
+use crate::workspace::{Result, Snapshot, Workspace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PreflightStatus {
+    Ok,
+    /// The wrong colour, but the work above may change it, or the right one is on record.
+    Warn,
+    Fail,
+}
+
+pub struct PreflightResult {
+    pub id: Id,
+    pub judgement: PreflightStatus,
+    /// `None` for a check, which may be either colour.
+    pub expected: Option<Colour>,
+    /// Why it is red, if it is.
+    pub red: Option<FailureReason>,
+    pub unblocked: bool,
+    pub run: GateRun,
+    gate: String,
+}
+
+impl PreflightResult {
+    pub fn colour(&self) -> Colour {
+        if self.red.is_some() { Colour::Red } else { Colour::Green }
+    }
+
+    /// What is wrong with its colour, given that something is.
+    pub fn problem(&self) -> String {
+        match &self.red {
+            Some(cause) => format!("red before the work ({cause}), and should be green"),
+            None => "green before the work, so it cannot tell done from not begun".into(),
+        }
+    }
+
+    pub fn fix(&self) -> String {
+        let id = &self.id;
+        match self.red {
+            None => format!(
+                "give {id} a gate that fails until the work is done; \
+                 if green is right, `topo set {id} --preflight green`"
+            ),
+            _ => format!("mend the gate of {id}; if red is right, `topo set {id} --preflight red`"),
+        }
+    }
+}
+
+impl Workspace {
+    /// Tries the unstarted nodes among `ids`, or among all nodes if `ids` is empty.
+    pub fn preflight(
+        &self,
+        ids: &[String],
+        running: &mut GateSettings,
+    ) -> Result<Vec<PreflightResult>> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        let assessment = snapshot.assess(&mut snapshot.keys())?;
+        let mut nodes = if ids.is_empty() {
+            (0..assessment.len()).collect()
+        } else {
+            snapshot.find_all(ids)?
+        };
+        nodes.sort_unstable();
+        nodes.dedup();
+        nodes.retain(|&at| is_unstarted(snapshot.node(at), &assessment[at]));
+
+        let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
+        let commands = running.commands(&snapshot, nodes.iter().copied().filter(is_tried));
+        let runs = GatePool::new(&snapshot, running.jobs, Some(self))?
+            .run_all(commands, running.observer)?;
+        let findings = runs
+            .into_iter()
+            .map(|(at, run)| judge(&snapshot, &assessment, at, run))
+            .collect::<Result<Vec<_>>>()?;
+
+        self.record(|before, draft| {
+            let mut tree = before.tree();
+            let unblocked = nodes.iter().filter(|&&at| assessment[at].unblocked);
+            for at in unblocked.filter_map(|&at| before.dag.find(snapshot.node(at).id.as_str())) {
+                pins::pin(&mut draft.topology.nodes[at], &mut tree)?;
+            }
+            for finding in findings
+                .iter()
+                .filter(|finding| finding.judgement == PreflightStatus::Ok && finding.unblocked)
+            {
+                let node =
+                    before.dag.find(finding.id.as_str()).map(|at| &mut draft.topology.nodes[at]);
+                if let Some(node) = node.filter(|node| gate_digest(node) == finding.gate) {
+                    node.record_observation(observation(finding.colour()), &finding.gate);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(findings)
+    }
+}
+
+fn is_unstarted(node: &Node, assessed: &NodeAssessment) -> bool {
+    (matches!(assessed.state, State::Ready | State::Waiting) || assessed.hold == Some(Hold::Score))
+        && node.attempts().next().is_none()
+        && !node.has_observed(Observation::Proven, &gate_digest(node))
+}
+
+fn judge(
+    snapshot: &Snapshot,
+    assessment: &Assessment,
+    at: usize,
+    run: GateRun,
+) -> Result<PreflightResult> {
+    let node = snapshot.node(at);
+    let mut finding = PreflightResult {
+        id: node.id.clone(),
+        judgement: PreflightStatus::Ok,
+        expected: (node.kind != Kind::Check).then(|| node.colour_before_work()),
+        red: FailureReason::of_gate(node, &run, &mut snapshot.tree())?,
+        unblocked: assessment[at].unblocked,
+        gate: gate_digest(node),
+        run,
+    };
+    if let Some(expected) = finding.expected.filter(|&expected| expected != finding.colour()) {
+        let is_excused =
+            !finding.unblocked || node.has_observed(observation(expected), &finding.gate);
+        finding.judgement = if is_excused { PreflightStatus::Warn } else { PreflightStatus::Fail };
+    }
+    Ok(finding)
+}
+
+fn observation(colour: Colour) -> Observation {
+    if colour == Colour::Green { Observation::Green } else { Observation::Red }
+}

@@ -1,0 +1,120 @@
+//! What came of putting a node to its gate.
+
+use std::fmt;
+
+use super::command::GateRun;
+use crate::model::{Id, Node, Pattern, Span, text};
+use crate::proof::{Change, Tree, TreeError};
+use crate::system::process::ProcessEnd;
+use crate::workspace::Result;
+
+#[derive(Clone, Debug)]
+pub struct GateResult {
+    pub id: Id,
+    pub status: GateStatus,
+    /// The node was not asked for by name, so a failure costs it no attempt.
+    pub recheck: bool,
+    pub run: Option<GateRun>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum GateStatus {
+    Passed,
+    Failed(FailureReason),
+    /// A `once` node that is already proven.
+    Kept,
+    /// Not run, because these dependencies are not satisfied.
+    Blocked(Vec<Id>),
+    /// It passed, and each time something else then changed its files.
+    Unsettled,
+    /// Someone removed it, set it aside or redefined it while its gate ran.
+    Withdrawn,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FailureReason {
+    Exit(i32),
+    Signal(i32),
+    Timeout(Span),
+    MissingArtifacts(Vec<Pattern>),
+    /// What changed during the second of two runs.
+    Unstable(Vec<Change>),
+    Protected(Vec<Change>),
+}
+
+impl GateResult {
+    pub fn is_good(&self) -> bool {
+        matches!(self.status, GateStatus::Passed | GateStatus::Kept)
+    }
+}
+
+impl GateStatus {
+    /// Why it is no plain pass.
+    pub fn explain(&self) -> Option<String> {
+        match self {
+            Self::Passed => None,
+            Self::Failed(cause) => Some(cause.to_string()),
+            Self::Kept => Some("proven once, and not run again".into()),
+            Self::Withdrawn => {
+                Some("it was removed, set aside or redefined while its gate ran".into())
+            }
+            Self::Blocked(needs) => Some(format!("it needs {}", text::some(needs))),
+            Self::Unsettled => {
+                Some("it passes, but something keeps changing its files afterwards".into())
+            }
+        }
+    }
+
+    pub fn of(cause: Option<FailureReason>) -> Self {
+        cause.map_or(Self::Passed, Self::Failed)
+    }
+}
+
+impl FailureReason {
+    /// Whether the shell could not find or could not run what the gate names.
+    pub fn is_failure_to_start(&self) -> bool {
+        matches!(self, Self::Exit(126 | 127))
+    }
+
+    /// Why the command failed, if it did.
+    pub fn of_run(run: &GateRun) -> Option<Self> {
+        match run.ending {
+            ProcessEnd::Exited(0) => None,
+            ProcessEnd::Exited(code) => Some(Self::Exit(code)),
+            ProcessEnd::Signalled(signal) => Some(Self::Signal(signal)),
+            ProcessEnd::TimedOut | ProcessEnd::Interrupted => Some(Self::Timeout(run.limit)),
+        }
+    }
+
+    /// Why the node's gate is red, if it is: its command failed, or left an artifact missing.
+    pub fn of_gate(node: &Node, run: &GateRun, tree: &mut Tree) -> Result<Option<Self>, TreeError> {
+        Self::of_run(run).map_or_else(|| Self::of_artifacts(node, tree), |cause| Ok(Some(cause)))
+    }
+
+    pub fn of_artifacts(node: &Node, tree: &mut Tree) -> Result<Option<Self>, TreeError> {
+        let mut missing = Vec::new();
+        for artifact in &node.artifacts {
+            missing.extend((!tree.exists(artifact)?).then(|| artifact.clone()));
+        }
+        Ok((!missing.is_empty()).then_some(Self::MissingArtifacts(missing)))
+    }
+}
+
+impl fmt::Display for FailureReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exit(126) => write!(f, "exit 126 (not executable)"),
+            Self::Exit(127) => write!(f, "exit 127 (command not found)"),
+            Self::Exit(code) => write!(f, "exit {code}"),
+            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
+            Self::Timeout(limit) => write!(f, "timed out after {limit}"),
+            Self::MissingArtifacts(paths) => write!(f, "missing artifact: {}", text::some(paths)),
+            Self::Unstable(changes) => {
+                write!(f, "its files changed while its gate ran, twice: {}", text::some(changes))
+            }
+            Self::Protected(changes) => {
+                write!(f, "protected files differ from their pins: {}", text::some(changes))
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! One round: keys, gates, keys again.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::plan::RoundPlan;
+use super::{GateRunner, Persist};
+use crate::gate::command::GateRun;
+use crate::gate::pool::{GatePool, PoolStatus};
+use crate::gate::receipts::PendingResult;
+use crate::gate::result::{FailureReason, GateResult, GateStatus};
+use crate::model::Receipt;
+use crate::proof::{self, Keys};
+use crate::workspace::{Result, Snapshot};
+
+/// Results are saved as they come, so that a kill loses few, but no more often than this.
+const LEAST_BETWEEN_SAVES: Duration = Duration::from_millis(250);
+
+/// A gate that has finished, and whose key has not yet been taken again.
+struct FinishedGate {
+    at: usize,
+    run: GateRun,
+    cause: Option<FailureReason>,
+}
+
+struct Round<'a> {
+    snapshot: &'a Snapshot,
+    /// What each gate was going to see.
+    before: HashMap<usize, Receipt>,
+    pending: Vec<FinishedGate>,
+    /// The nodes whose key moved. Results below them stand on nothing, and are dropped.
+    moved: Vec<usize>,
+    is_second_run: bool,
+}
+
+impl GateRunner<'_, '_> {
+    pub(super) fn round(
+        &mut self,
+        snapshot: &Snapshot,
+        keys: &mut Keys,
+        mut plan: RoundPlan,
+        is_second_run: bool,
+    ) -> Result<()> {
+        let mut pool = GatePool::new(
+            snapshot,
+            self.running.jobs,
+            (self.keep != Persist::Nothing).then_some(self.workspace),
+        )?;
+        let before = plan
+            .gates()
+            .map(|at| Ok((at, keys.receipt(at)?)))
+            .collect::<Result<HashMap<_, _>>>()?;
+        self.running.observer.planned(before.len());
+        let mut round =
+            Round { snapshot, before, pending: Vec::new(), moved: Vec::new(), is_second_run };
+
+        let mut due = plan.first().to_vec();
+        let mut next_save = Instant::now() + LEAST_BETWEEN_SAVES;
+        loop {
+            for (at, name, command) in self.running.commands(snapshot, due.drain(..)) {
+                pool.submit(at, name, command, plan.after(at));
+            }
+            match pool.next(LEAST_BETWEEN_SAVES, self.running.observer)? {
+                PoolStatus::Idle => return self.save(&mut round),
+                PoolStatus::Busy => {}
+                PoolStatus::Finished(at, run, after) => {
+                    let cause =
+                        FailureReason::of_gate(snapshot.node(at), &run, &mut snapshot.tree())?;
+                    if cause.is_none() {
+                        due = plan.passed(at, after);
+                    }
+                    round.pending.push(FinishedGate { at, run, cause });
+                }
+            }
+            let now = Instant::now();
+            if now >= next_save && !round.pending.is_empty() {
+                self.save(&mut round)?;
+                // A large file is slow to save. Keep that to a tenth of the time.
+                next_save = Instant::now() + LEAST_BETWEEN_SAVES.max(now.elapsed() * 9);
+            }
+        }
+    }
+
+    fn save(&mut self, round: &mut Round) -> Result<()> {
+        let snapshot = round.snapshot;
+        let mut keys = snapshot.keys();
+        let mut moved = HashMap::new();
+        for FinishedGate { at, .. } in &round.pending {
+            if keys.key(*at)? != round.before[at].key {
+                moved.insert(
+                    *at,
+                    proof::changes(snapshot.node(*at), &round.before[at], &keys.receipt(*at)?),
+                );
+                round.moved.push(*at);
+            }
+        }
+        let groundless =
+            snapshot.dag.downstream(round.moved.iter().flat_map(|&at| snapshot.dag.after(at)));
+
+        let mut entries = Vec::new();
+        for FinishedGate { at, run, cause } in
+            round.pending.drain(..).filter(|pending| !groundless[pending.at])
+        {
+            let id = &snapshot.node(at).id;
+            let cause = match moved.remove(&at) {
+                Some(_) if matches!(cause, Some(FailureReason::Timeout(_))) => cause,
+                Some(changes) if round.is_second_run => {
+                    cause.or(Some(FailureReason::Unstable(changes)))
+                }
+                Some(_) => {
+                    self.histories.entry(id.clone()).or_default().disturbed = true;
+                    continue;
+                }
+                None => cause,
+            };
+            let verdict = GateResult { run: Some(run), ..self.verdict(id, GateStatus::of(cause)) };
+            entries.push(PendingResult { verdict, seen: round.before[&at].clone() });
+        }
+        self.enter(snapshot, entries)
+    }
+}

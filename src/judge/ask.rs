@@ -1,0 +1,237 @@
+//! Asking an executor for data, and handing back what is wrong with its answer.
+
+use std::path::PathBuf;
+use std::thread;
+use std::time::Instant;
+
+use askama::Template;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::schemas::AnswerSchema;
+use crate::agent::{
+    AgentSession, Backoff, ExecutorConfig, Reply, TurnDir, TurnEnd, TurnRequest, backoff,
+};
+use crate::checkout::CheckoutSlot;
+use crate::edit::read_json;
+use crate::event::{Event, Stage};
+use crate::model::markdown::{fenced, unfenced};
+use crate::model::{FaultKind, text};
+use crate::system::{interrupt, paths};
+use crate::workspace::{Error, Result};
+
+/// How many answers an executor may give to one question.
+pub const TRIES: u32 = 3;
+const MOST_ECHOED_CHARS: usize = 30_000;
+
+/// Who is asked, and about which tree.
+#[derive(Clone)]
+pub struct Judge<'a> {
+    pub session: &'a AgentSession<'a>,
+    pub judge_config: &'a ExecutorConfig,
+    pub commit: &'a str,
+    /// A path in the yard, for the judge's own copy of `commit`.
+    pub scratch_dir: PathBuf,
+    /// How many judges are sitting at once.
+    pub ways: usize,
+    pub tries: u32,
+    /// An earlier answer, and what was wrong with it.
+    pub refused: Option<(String, String)>,
+}
+
+pub enum NoAnswer {
+    /// What was wrong with the last of its answers.
+    Refused(String),
+    /// It gave none.
+    Stopped(TurnEnd),
+}
+
+#[derive(Template)]
+#[template(path = "prompts/answer.md")]
+struct AnswerPrompt<'a> {
+    question: &'a str,
+    schema: String,
+    refused: Option<&'a (String, String)>,
+}
+
+impl From<Error> for NoAnswer {
+    fn from(error: Error) -> Self {
+        Self::Stopped(error.into())
+    }
+}
+
+impl From<NoAnswer> for TurnEnd {
+    fn from(no_answer: NoAnswer) -> Self {
+        match no_answer {
+            NoAnswer::Refused(problem) => Self::fault(FaultKind::Malformed, problem),
+            NoAnswer::Stopped(answer) => answer,
+        }
+    }
+}
+
+impl NoAnswer {
+    /// For a command whose whole purpose was the answer.
+    pub fn into_error(self, wanted: &str, judge_config: &ExecutorConfig) -> Error {
+        let failed = |why: &str, fix: &str| {
+            Error::refused(format!("{} gave no {wanted}: {why}", judge_config.executor.name()), fix)
+        };
+        match self {
+            Self::Refused(problem) => {
+                failed(&problem, "try again, with more to go on or another model")
+            }
+            Self::Stopped(TurnEnd::Fault(fault)) => failed(&fault.to_string(), fault.fix()),
+            Self::Stopped(TurnEnd::OverBudget) => {
+                Error::stopped("--max-cost is spent", "allow more")
+            }
+            Self::Stopped(_) if interrupt::signal().is_none() => {
+                Error::stopped("--max-time is up", "allow more")
+            }
+            Self::Stopped(_) => {
+                Error { fix: "run the command again".into(), ..Error::interrupted() }
+            }
+        }
+    }
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(
+        session: &'a AgentSession,
+        judge_config: &'a ExecutorConfig,
+        commit: &'a str,
+        scratch_dir: PathBuf,
+    ) -> Self {
+        Self { session, judge_config, commit, scratch_dir, ways: 1, tries: TRIES, refused: None }
+    }
+
+    /// `check` says what is wrong with an answer that has the right shape. Each answer uses up a try.
+    pub fn ask<T: DeserializeOwned, U>(
+        &mut self,
+        (stage, shape): (Stage, AnswerSchema),
+        question: &dyn askama::DynTemplate,
+        mut check: impl FnMut(T) -> Result<U, String>,
+    ) -> Result<U, NoAnswer> {
+        self.session.announce(stage, self.judge_config);
+        let place = TurnDir::on(
+            self.session.env,
+            &mut CheckoutSlot::new(self.scratch_dir.clone()),
+            self.commit,
+        )?;
+        let (schema, file) = (shape.schema(), self.scratch_dir.with_extension("schema.json"));
+        std::fs::write(&file, schema.to_string())
+            .map_err(|error| Error::unwritable(&file, &error))?;
+        let question = question.dyn_render().map_err(Error::from)?;
+
+        let mut answer = || {
+            while let Some(left) = self.tries.checked_sub(1) {
+                let prompt = AnswerPrompt {
+                    question: &question,
+                    schema: schema.to_string(),
+                    refused: self.refused.as_ref(),
+                };
+                let prompt = prompt.render().map_err(Error::from)? + "\n";
+                let task = TurnRequest {
+                    stage,
+                    place: &place,
+                    prompt: &prompt,
+                    commands: &[],
+                    schema: Some((&schema, &file)),
+                    ways: self.ways,
+                };
+                let data = self.patiently(&task)?.data;
+                self.tries = left;
+                let read = json_in(&data).and_then(|value| {
+                    serde_json::from_value(value)
+                        .map_err(|error| format!("it does not fit the schema: {error}"))
+                });
+                let echo = text::clip(&data, MOST_ECHOED_CHARS);
+                match read.and_then(&mut check) {
+                    Ok(answer) => {
+                        self.refused = Some((echo, String::new()));
+                        return Ok(answer);
+                    }
+                    Err(problem) => self.refused = Some((echo, problem)),
+                }
+            }
+            Err(NoAnswer::Refused(self.refused.take().unwrap_or_default().1))
+        };
+        let answer = answer();
+        let _ = paths::remove_all(&self.scratch_dir);
+        answer
+    }
+
+    /// Has the answer that was last accepted handed back, the next time that this court is asked.
+    pub fn refuse(&mut self, problem: String) {
+        self.refused.get_or_insert_default().1 = problem;
+    }
+
+    /// A rate limit is waited out here. To give the attempt up would throw away work that is finished.
+    fn patiently(&self, task: &TurnRequest) -> Result<Reply, NoAnswer> {
+        let (env, executor) = (self.session.env, &self.judge_config.executor);
+        let mut backoff = Backoff::new(env.patience);
+        loop {
+            let began = Instant::now();
+            let reply = self.session.turn(self.judge_config, task);
+            let died = |why: &str| {
+                NoAnswer::Stopped(TurnEnd::fault(
+                    FaultKind::Crash,
+                    format!("its {} stage ended with no answer: {why}", <&str>::from(task.stage)),
+                ))
+            };
+            let fault = match reply.answer {
+                TurnEnd::Claim => return Ok(reply),
+                TurnEnd::GaveUp(_) if executor.is_agent() => return Ok(reply),
+                TurnEnd::GaveUp(why) => return Err(died(&why)),
+                TurnEnd::RanOut(why) => return Err(died(why)),
+                TurnEnd::TimedOut => {
+                    return Err(died(&format!("it timed out after {}", self.judge_config.limit)));
+                }
+                TurnEnd::Fault(fault) if fault.kind.passes() => fault,
+                answer => return Err(NoAnswer::Stopped(answer)),
+            };
+            let Some(wait) = backoff.fault(executor, &fault, began, Instant::now()) else {
+                return Err(NoAnswer::Stopped(TurnEnd::Fault(fault)));
+            };
+            let message = format!(
+                "{}: {fault}; trying again in {}s",
+                executor.name(),
+                wait.as_secs_f64().ceil()
+            );
+            env.watcher.see(&Event::Notice { message: &message });
+            backoff::sleep_until(Instant::now() + wait);
+            if interrupt::received().is_some() {
+                return Err(NoAnswer::Stopped(TurnEnd::Interrupted));
+            }
+        }
+    }
+}
+
+/// Calls `ask` for each of `all`, on a thread of its own.
+pub fn each_at_once<T: Sync, U: Send>(
+    all: &[T],
+    ask: impl Fn(usize, &T) -> Result<U, NoAnswer> + Sync,
+) -> Vec<Result<U, NoAnswer>> {
+    thread::scope(|threads| {
+        let ask = &ask;
+        let start =
+            |(nth, one)| thread::Builder::new().spawn_scoped(threads, move || ask(nth, one));
+        let asked: Vec<_> = all.iter().enumerate().map(start).collect();
+        let no_thread = || {
+            Err(NoAnswer::Stopped(TurnEnd::fault(
+                FaultKind::CannotStart,
+                "no thread could be started",
+            )))
+        };
+        asked
+            .into_iter()
+            .map(|thread| {
+                thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(no_thread)
+            })
+            .collect()
+    })
+}
+
+/// The whole of `text`, or the one fenced block that is all of it. JSON in the midst of prose is not
+/// taken: it may be an example, or something quoted.
+pub fn json_in(text: &str) -> Result<Value, String> {
+    read_json(unfenced(text).unwrap_or(text)).map_err(|error| format!("it is not JSON: {error}"))
+}

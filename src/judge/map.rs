@@ -1,0 +1,65 @@
+//! Before any work: a plan for it, and for a high-risk node a rating of the plan.
+
+use askama::Template;
+
+use super::ask::{Judge, NoAnswer};
+use super::evidence::EvidenceSources;
+use super::schemas::{AnswerSchema, MapAnswer, ScoreAnswer};
+use crate::agent::{PromptInput, path_list, prose};
+use crate::event::Stage;
+use crate::model::Score;
+use crate::model::markdown::fenced;
+use crate::workspace::Result;
+
+pub enum MapResult {
+    Plan(String),
+    FalsePremise(String),
+}
+
+#[derive(Template)]
+#[template(path = "prompts/map.md")]
+pub struct MapPrompt<'a> {
+    pub task: &'a PromptInput,
+}
+
+#[derive(Template)]
+#[template(path = "prompts/score.md")]
+struct ScorePrompt<'a> {
+    task: &'a PromptInput,
+    plan: Option<&'a str>,
+}
+
+pub fn map(mut judge: Judge, task: &PromptInput) -> Result<MapResult, NoAnswer> {
+    let sources = EvidenceSources {
+        git: &judge.session.env.source()?.git,
+        commits: vec![judge.commit.into()],
+        texts: task.texts(),
+    };
+    judge.ask((Stage::Map, AnswerSchema::Map), &MapPrompt { task }, |mut map: MapAnswer| match map
+        .premise_holds
+    {
+        true if map.plan.trim().is_empty() => Err("the premise holds, and there is no plan".into()),
+        true => Ok(MapResult::Plan(prose(map.plan))),
+        false if map.reason.trim().is_empty() => Err("a false premise needs its reason".into()),
+        // That something is missing cannot be quoted, so no evidence is demanded. What is given must be real.
+        false => {
+            sources.sift(&mut map.evidence).map_or(Ok(MapResult::FalsePremise(map.reason)), Err)
+        }
+    })
+}
+
+/// `plan` comes with the name of its author, whose trust the score moves.
+pub fn score(
+    mut judge: Judge,
+    task: &PromptInput,
+    plan: Option<(&str, &str)>,
+) -> Result<Score, NoAnswer> {
+    let (plan, author) = plan.unzip();
+    judge.ask(
+        (Stage::Score, AnswerSchema::Score),
+        &ScorePrompt { task, plan },
+        |rated: ScoreAnswer| {
+            Ok(Score::new(rated.cooperation, rated.defection, &rated.reason, author))
+        },
+    )
+}

@@ -1,0 +1,24 @@
+//! The questions that code cannot settle. An executor answers each, in a copy of the workdir, and code
+//! checks the answer.
+
+pub mod advice;
+mod ask;
+mod evidence;
+pub mod map;
+pub mod repair;
+pub mod review;
+mod schemas;
+
+pub use advice::Advice;
+#[cfg(any(test, fuzzing))]
+pub use ask::json_in;
+pub use ask::{Judge, TRIES};
+pub use evidence::EvidenceSources;
+pub use map::{MapPrompt, MapResult};
+pub use repair::propose;
+pub use review::{ReviewInput, ReviewPrompt, ReviewResults, ReviewSubject, check, lenses};
+#[cfg(any(test, fuzzing))]
+pub use schemas::MapAnswer;
+#[cfg(any(test, fuzzing))]
+pub use schemas::ScoreAnswer;
+pub use schemas::{AnswerSchema, GatesAnswer, PlanAnswer};

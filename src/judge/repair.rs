@@ -1,0 +1,72 @@
+//! Asking for a node to be split.
+
+use askama::Template;
+use serde_json::Value;
+
+use super::ask::{Judge, NoAnswer};
+use super::schemas::AnswerSchema;
+use crate::agent::{PromptInput, path_list};
+use crate::edit::{MOST_NEW_NODES, Replacement};
+use crate::event::Stage;
+use crate::model::markdown::fenced;
+use crate::model::{Attribute, text};
+use crate::workspace::{Result, Workspace};
+
+/// These choose what runs, and so how closely it is watched.
+const THE_OWNERS: [Attribute; 5] = [
+    Attribute::Run,
+    Attribute::Executor,
+    Attribute::Model,
+    Attribute::CodexModel,
+    Attribute::Capability,
+];
+
+#[derive(Template)]
+#[template(path = "prompts/repair.md")]
+struct RepairPrompt<'a> {
+    task: &'a PromptInput,
+    history: String,
+    most: usize,
+}
+
+/// A replacement that `workspace` would take, or else why there is none.
+pub fn propose(
+    mut judge: Judge,
+    workspace: &Workspace,
+    task: &PromptInput,
+) -> Result<Result<Replacement, String>, NoAnswer> {
+    let node = &task.node;
+    let attempts = node.attempts().map(|attempt| attempt.outcome.as_str());
+    let mut history = vec![format!(
+        "Attempts: {}",
+        node.attempts().next().map_or("none".into(), |_| text::join(attempts, ", "))
+    )];
+    history.extend(node.repairs().map(|repair| {
+        format!("An earlier repair added {}: {}", text::some(&repair.added), repair.reason)
+    }));
+    history.extend(node.veto().map(|veto| format!("Its plan was vetoed ({}).", veto.grounds())));
+    history.extend(task.failure().map(|failure| format!("The last failure: {failure}")));
+
+    let question = RepairPrompt { task, history: history.join("\n"), most: MOST_NEW_NODES };
+    let proposed = judge.ask((Stage::Repair, AnswerSchema::Repair), &question, |value: Value| {
+        let replacement = Replacement::from_value(value).map_err(|error| error.to_string())?;
+        let mut given = replacement.batch.nodes.iter().flat_map(|new| &new.changes.attributes);
+        if let Some((attribute, _)) = given.find(|(attribute, _)| THE_OWNERS.contains(attribute)) {
+            return Err(format!("only the owner may set a node's {attribute}"));
+        }
+        match (replacement.batch.nodes.is_empty(), replacement.reason.trim()) {
+            (true, "") => Err("it has neither nodes nor a reason".into()),
+            (true, reason) => Ok(Err(format!("no repair would help: {}", text::clip(reason, 500)))),
+            _ => workspace
+                .try_repair(node.id.as_str(), &replacement)
+                .map(|()| Ok(replacement))
+                .map_err(|error| error.to_string()),
+        }
+    });
+    match proposed {
+        Err(NoAnswer::Refused(problem)) => {
+            Ok(Err(format!("no repair that was offered would do: {}", text::clip(&problem, 500))))
+        }
+        proposed => proposed,
+    }
+}

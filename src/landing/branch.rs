@@ -1,0 +1,187 @@
+//! The landed work as commits on a new branch. The user's own uncommitted work stays out of it.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::history::{TreeEntries, UncommittedLandings, entries_of};
+use crate::model::{Id, Node, text};
+use crate::system::git::{Author, Diff, Edit, Index, Repository};
+use crate::workspace::{Error, LandedDiff, Result, Workspace, new_temp_root};
+
+const GROUNDWORK: &str = "Uncommitted work that the next commit builds on\n\n\
+    These changes were in the working tree when the next node's work began,\n\
+    and its diff does not apply without them.\n";
+
+#[derive(Serialize)]
+pub struct Branch {
+    pub branch: String,
+    pub commits: Vec<BranchCommit>,
+    /// The nodes' files that are not the same on the branch as in the working tree.
+    pub differs: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct BranchCommit {
+    pub commit: String,
+    /// `None` for uncommitted work that a node's diff cannot do without.
+    pub node: Option<Id>,
+    pub subject: String,
+}
+
+pub fn commit_message(node: &Node, agent: Option<&str>, key: &str) -> String {
+    let title = text::one_line(&node.title);
+    let subject =
+        if title.is_empty() { node.id.to_string() } else { format!("{}: {title}", node.id) };
+    let trailers = [
+        ("Node", Some(node.id.as_str())),
+        ("Gate", node.command()),
+        ("Agent", agent),
+        ("Receipt", Some(key)),
+    ];
+    let trailers = trailers
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("Topo-{name}: {}", text::one_line(value?))));
+    let parts = [subject, text::printable(node.objective.trim()), text::join(trailers, "\n")];
+    text::join(parts.iter().filter(|part| !part.is_empty()), "\n\n") + "\n"
+}
+
+impl Workspace {
+    pub fn branch(&self, name: &str) -> Result<Branch> {
+        let (snapshot, _calm) = self.lock_shared()?;
+        let git = snapshot.require_git("make a branch")?;
+        let (repository, temp_root) = (&git.repository, new_temp_root()?);
+        check_name(repository, name)?;
+
+        let UncommittedLandings { landed, head, committed, present } =
+            self.outstanding(&snapshot, &git, temp_root.path())?;
+        let index = Index::empty(repository, &temp_root.path().join("branch.index"))?;
+        head.as_deref().map(|head| index.read(head)).transpose()?;
+        let paths: Vec<_> =
+            landed.iter().flat_map(|landed| &landed.diff).map(|edit| edit.path.clone()).collect();
+        let mut ignored = index.ignored(&paths).unwrap_or_default();
+        ignored.retain(|path| !committed.contains_key(path));
+
+        let mut line = BranchBuilder {
+            repository,
+            index,
+            tip: head,
+            entries: committed,
+            touched: HashSet::new(),
+            commits: Vec::new(),
+        };
+        for landed in &landed {
+            let edits = landed.diff.iter().filter(|edit| !ignored.contains(&edit.path));
+            line.add(landed, edits, temp_root.path())?;
+        }
+        let (Some(tip), false) = (&line.tip, line.commits.is_empty()) else {
+            return Err(Error::refused(
+                "there is no landed work that is not already committed",
+                "`topo run` and `topo land` land work; what was done in place is for you to commit",
+            ));
+        };
+        repository.create_branch(name, tip)?;
+
+        let is_a_nodes = |path: &Path| {
+            let name = path.strip_prefix(&git.prefix).ok().map(Path::to_string_lossy);
+            let mut files = snapshot.topology.nodes.iter().flat_map(Node::paths);
+            name.is_some_and(|name| files.any(|pattern| pattern.covers(&name)))
+                && !snapshot.scope.is_bookkeeping(&repository.top.join(path))
+        };
+        let mut differs: Vec<_> = present.keys().chain(line.entries.keys()).cloned().collect();
+        differs.retain(|path| present.get(path) != line.entries.get(path) && is_a_nodes(path));
+        differs.sort();
+        differs.dedup();
+        let ignored = line.index.ignored(&differs).unwrap_or_default();
+        differs.retain(|path| !ignored.contains(path));
+        let differs = differs.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        Ok(Branch { branch: name.to_owned(), commits: line.commits, differs })
+    }
+}
+
+fn check_name(repository: &Repository, name: &str) -> Result<()> {
+    if !repository.is_branch_name(name)? {
+        return Err(Error::usage(
+            format!("\"{name}\" cannot name a branch"),
+            "choose one such as topo/auth",
+        ));
+    }
+    let exists = repository.resolve(&format!("refs/heads/{name}"))?.is_some();
+    match exists || repository.current_branch()?.as_deref() == Some(name) {
+        true => Err(Error::refused(
+            format!("the branch {name} exists, and topo moves no branch"),
+            "choose a new name",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// A line of commits that is being built.
+struct BranchBuilder<'a> {
+    repository: &'a Repository,
+    index: Index,
+    tip: Option<String>,
+    entries: TreeEntries,
+    /// The paths that these commits have changed.
+    touched: HashSet<PathBuf>,
+    commits: Vec<BranchCommit>,
+}
+
+impl BranchBuilder<'_> {
+    fn add<'e>(
+        &mut self,
+        landed: &LandedDiff,
+        edits: impl Iterator<Item = &'e Edit>,
+        scratch: &Path,
+    ) -> Result<()> {
+        let (mut groundwork, mut work, mut then) = (Diff::new(), Diff::new(), None);
+        for edit in edits {
+            let ours = self.entries.get(&edit.path);
+            if let Some(edit) = self.repository.rebase(edit, ours, scratch)? {
+                work.push(edit);
+                continue;
+            }
+            // Either the node's work began from uncommitted changes, or the user has committed it
+            // and gone on changing the file. In the second case the commits have the last word.
+            let then = then.get_or_insert_with(|| {
+                entries_of(self.repository, landed.head.as_deref(), scratch).unwrap_or_default()
+            });
+            if self.touched.contains(&edit.path) || then.get(&edit.path) == ours {
+                groundwork.push(Edit {
+                    path: edit.path.clone(),
+                    before: ours.cloned(),
+                    after: edit.before.clone(),
+                });
+                work.push(edit.clone());
+            }
+        }
+        self.commit(groundwork, None, GROUNDWORK)?;
+        self.commit(work, Some(&landed.node), &landed.message)
+    }
+
+    fn commit(&mut self, mut diff: Diff, node: Option<&Id>, message: &str) -> Result<()> {
+        diff.retain(|edit| edit.before != edit.after);
+        if diff.is_empty() {
+            return Ok(());
+        }
+        self.index.set(diff.iter().map(|edit| (&*edit.path, edit.after.as_ref())))?;
+        for Edit { path, after, .. } in diff {
+            self.touched.insert(path.clone());
+            match after {
+                Some(entry) => self.entries.insert(path, entry),
+                None => self.entries.remove(&path),
+            };
+        }
+        let commit = self.repository.commit(
+            &self.index.tree()?,
+            self.tip.as_deref(),
+            message,
+            Author::User,
+        )?;
+        let subject = message.lines().next().unwrap_or_default().to_owned();
+        self.commits.push(BranchCommit { commit: commit.clone(), node: node.cloned(), subject });
+        self.tip = Some(commit);
+        Ok(())
+    }
+}

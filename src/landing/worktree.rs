@@ -1,0 +1,32 @@
+//! Reads the work in another tool's worktree or clone.
+
+use std::path::Path;
+
+use crate::model::Node;
+use crate::system::git::{Diff, Index, Repository};
+use crate::system::paths;
+use crate::workspace::{Error, GitWorkdir, Result};
+
+/// Everything in the work tree at `folder`, committed or not, since it parted from the user's `HEAD`.
+pub fn worktree_diff(git: &GitWorkdir, folder: &Path, node: &Node, scratch: &Path) -> Result<Diff> {
+    let refused = |why: &str| {
+        Error::refused(
+            format!("{} {why}", paths::friendly(folder)),
+            "name a worktree or a clone of this repository; work that is already here needs only `topo verify`",
+        )
+    };
+    let other = paths::git_work_tree(folder).and_then(Repository::at);
+    let other = other.ok_or_else(|| refused("is not a git work tree"))?;
+    if other.top == git.repository.top {
+        return Err(refused("is part of the tree that it would be landed in"));
+    }
+    let head = git.repository.resolve("HEAD")?;
+    let base = head.map(|head| git.repository.fork_point(&other, &head)).transpose()?.flatten();
+    let base = base.ok_or_else(|| refused("shares no commit with this repository"))?;
+    let index = Index::empty(&git.repository, &scratch.join("elsewhere.index"))?.over(&other.top);
+    index.read(&base)?;
+    let (mut diff, unseen) =
+        (git.work_since(&index, &base, node)?, other.outside_sparse_checkout()?);
+    diff.retain(|edit| edit.after.is_some() || !unseen.contains(&edit.path));
+    Ok(diff)
+}

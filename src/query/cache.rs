@@ -1,0 +1,118 @@
+//! Reporting on a large graph quickly, by way of what earlier reports left in `.topo/`.
+//!
+//! Only [`Workspace::load_cached`] uses a cache, so no gate is run, and nothing is recorded, on its word.
+//! An entry is checked against a digest of its contents, of what it was made from, and of the very
+//! binary that wrote it. One that fails is a miss, as is one that came with a clone.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::document::{self, Document};
+use crate::model::Topology;
+use crate::proof::{CachedDigests, Digest, DigestCache, FileIdentity, Keys, Tree};
+use crate::workspace::{Error, Result, Snapshot, Workspace};
+
+/// Below these, the work takes a millisecond or two, and is not worth a file.
+const LEAST_GRAPH_BYTES: usize = 128 << 10;
+const LEAST_SPARED_BYTES: u64 = 1 << 20;
+
+impl Workspace {
+    /// The graph, and what `look` makes of its keys, for a caller that only reports.
+    pub fn load_cached<T>(
+        &self,
+        look: impl FnOnce(&Snapshot, &mut Keys) -> Result<T>,
+    ) -> Result<(Snapshot, T)> {
+        let snapshot = self.recall_graph()?;
+        self.report_abandoned_landing(&snapshot);
+        let (began, entry) = (Instant::now(), self.entry("files", Digest::of("")));
+        let mut memo = DigestCache::new(entry.read().unwrap_or_default());
+        let tree = Tree::remembering(&snapshot.scope, &mut memo);
+        let seen = look(&snapshot, &mut Keys::new(&snapshot.topology, &snapshot.dag, tree))?;
+        if memo.worth() >= LEAST_SPARED_BYTES {
+            let _ = entry.write(|file| what_lasts(memo, file, began));
+        }
+        Ok((snapshot, seen))
+    }
+
+    fn recall_graph(&self) -> Result<Snapshot> {
+        let bytes = document::read_file(self.file())
+            .map_err(|error| Error::unreadable(self.file(), &error))?;
+        let entry =
+            (bytes.len() >= LEAST_GRAPH_BYTES).then(|| self.entry("graph", Digest::of(&bytes)));
+        if let Some(topology) = entry.as_ref().and_then(CacheFile::read::<Topology>) {
+            drop(bytes);
+            return Ok(self.snapshot(Arc::new(topology), self.read_leases()));
+        }
+        let (_, snapshot) = self.check(Document::read(bytes))?;
+        let _ = entry.map(|entry| entry.write(|_| Ok(bitcode::encode(&*snapshot.topology))));
+        Ok(snapshot)
+    }
+
+    fn entry(&self, name: &str, made_from: Digest) -> CacheFile<'_> {
+        CacheFile { workspace: self, path: self.own_scratch(&format!("{name}.cache")), made_from }
+    }
+}
+
+/// `file` has just been made, so its change time is the present by the file system's own clock.
+fn what_lasts(mut memo: DigestCache, file: &File, began: Instant) -> io::Result<Vec<u8>> {
+    // Where the change time is only a copy of the modification time, this takes it back to 1980,
+    // and then nothing is old enough to be remembered.
+    file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(10 * 366 * 86_400))?;
+    let now = file.metadata()?;
+    let began = FileIdentity::of(Path::new(""), &now)
+        .changed_at()
+        .and_then(|now| now.checked_sub(began.elapsed()).ok());
+    memo.keep_what_was_still(now.dev(), began.unwrap_or(jiff::Timestamp::MIN));
+    match memo.worth() {
+        0 => Err(io::Error::other("every file is too new")),
+        _ => Ok(bitcode::encode::<CachedDigests>(&memo.into_entries())),
+    }
+}
+
+struct CacheFile<'a> {
+    workspace: &'a Workspace,
+    path: PathBuf,
+    made_from: Digest,
+}
+
+impl CacheFile<'_> {
+    fn check(&self, contents: &[u8]) -> Option<Digest> {
+        static BINARY: LazyLock<Option<Vec<u8>>> = LazyLock::new(|| {
+            let binary = std::env::current_exe().ok()?.canonicalize().ok()?;
+            Some(bitcode::encode(&FileIdentity::of(&binary, &binary.metadata().ok()?)))
+        });
+        Some(Digest::of(
+            [BINARY.as_ref()?, self.made_from.as_ref(), Digest::of(contents).as_ref()].concat(),
+        ))
+    }
+
+    fn read<T: bitcode::DecodeOwned>(&self) -> Option<T> {
+        let bytes = document::read_file(&self.path).ok()?;
+        let (check, contents) = bytes.split_first_chunk::<32>()?;
+        (self.check(contents)?.as_ref() == check).then(|| bitcode::decode(contents).ok())?
+    }
+
+    /// It takes no lock and syncs nothing: whatever a race or a crash leaves fails its check.
+    fn write(&self, contents: impl FnOnce(&File) -> io::Result<Vec<u8>>) -> io::Result<()> {
+        // A report must not leave root's files in a user's project, or write where a link leads.
+        let scratch = self.workspace.scratch().symlink_metadata();
+        let folder = scratch.or_else(|_| self.workspace.folder().metadata())?;
+        let is_ours = folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw();
+        if !is_ours || self.workspace.make_scratch().is_err() {
+            return Ok(());
+        }
+        let staged = self.path.with_extension("new");
+        let _ = fs::remove_file(&staged);
+        let mut file = File::create_new(&staged)?;
+        let written = contents(&file).and_then(|contents| {
+            file.write_all(self.check(&contents).ok_or(io::ErrorKind::NotFound)?.as_ref())?;
+            file.write_all(&contents)?;
+            fs::rename(&staged, &self.path)
+        });
+        written.inspect_err(|_| drop(fs::remove_file(&staged)))
+    }
+}

@@ -1,0 +1,128 @@
+//! Everything that is known about one node: what to do, why it stands as it does, and its past.
+
+use serde::Serialize;
+
+use crate::model::{
+    AttemptRecord, Failure, GateKind, Id, Kind, Lease, Origin, Pattern, Receipt, RepairRecord,
+    ReviewRecord, Score, State,
+};
+use crate::policy::budget::Budget;
+use crate::proof::{Assessment, Change, Keys, pins};
+use crate::system::paths::friendly;
+use crate::workspace::{Result, Snapshot, Workspace};
+
+#[derive(Serialize)]
+pub struct NodeDetails {
+    pub id: Id,
+    pub title: String,
+    pub objective: String,
+    pub state: State,
+    /// Why it is in that state, in a sentence.
+    pub why: String,
+    /// The command that moves it on, if there is one.
+    pub next: Option<String>,
+    pub kind: Kind,
+    pub priority: u8,
+    pub verify: Option<String>,
+    pub gate: Option<GateKind>,
+    pub once: bool,
+    pub workdir: Option<String>,
+    pub goal: Option<String>,
+    pub spec: Option<String>,
+    pub files: Vec<Pattern>,
+    pub inputs: Vec<Pattern>,
+    pub artifacts: Vec<Pattern>,
+    pub protect: Vec<Pattern>,
+    pub deps: Vec<Neighbour>,
+    /// The dependencies that are not satisfied.
+    pub needs: Vec<Id>,
+    pub dependents: Vec<Neighbour>,
+    /// What has changed since its receipt.
+    pub changes: Vec<Change>,
+    /// How its protected files differ from their pins.
+    pub broken_pins: Vec<Change>,
+    pub lease: Option<Lease>,
+    pub receipt: Option<Receipt>,
+    pub budget: Budget,
+    pub attempts: Vec<AttemptRecord>,
+    pub reviews: Vec<ReviewRecord>,
+    pub scores: Vec<Score>,
+    pub repairs: Vec<RepairRecord>,
+    pub repair_budget: Budget,
+    pub origin: Option<Origin>,
+    pub map: Option<String>,
+    pub failure: Option<Failure>,
+    pub log: Option<String>,
+    /// The output of the last worker that `topo run` gave it to.
+    pub worker_log: Option<String>,
+    /// The last diff that was not landed.
+    pub diff: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Neighbour {
+    pub id: Id,
+    pub state: State,
+}
+
+impl Workspace {
+    pub fn brief(
+        &self,
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        keys: &mut Keys,
+        at: usize,
+    ) -> Result<NodeDetails> {
+        let node = snapshot.node(at);
+        let neighbours = |nodes: Vec<usize>| {
+            nodes
+                .into_iter()
+                .map(|at| Neighbour {
+                    id: snapshot.node(at).id.clone(),
+                    state: assessment[at].state,
+                })
+                .collect()
+        };
+        let changes = snapshot.changes(assessment, keys, at)?;
+        let if_present = |path: std::path::PathBuf| path.is_file().then(|| friendly(&path));
+        Ok(NodeDetails {
+            id: node.id.clone(),
+            title: node.title.clone(),
+            objective: node.objective.clone(),
+            state: assessment[at].state,
+            why: snapshot.why(assessment, at, &changes),
+            next: snapshot.next_command(assessment, at),
+            kind: node.kind,
+            priority: node.rank(),
+            verify: node.command().map(str::to_owned),
+            gate: node.gate,
+            once: node.once,
+            workdir: snapshot.scope.workdir().ok().map(|workdir| workdir.display().to_string()),
+            goal: if_present(self.folder().join("GOAL.md")),
+            spec: node.spec.as_ref().map(|spec| friendly(&self.folder().join(spec))),
+            files: node.files.clone(),
+            inputs: node.inputs.clone(),
+            artifacts: node.artifacts.clone(),
+            protect: node.protect.clone(),
+            deps: neighbours(snapshot.dag.deps(at)),
+            needs: snapshot.ids(assessment.needs(&snapshot.dag, at)),
+            dependents: neighbours(snapshot.dag.dependents(at)),
+            changes,
+            broken_pins: pins::broken(node, &mut keys.tree)?,
+            lease: snapshot.leases.get(&node.id).cloned(),
+            receipt: node.receipt().cloned(),
+            budget: Budget::of_attempts(&snapshot.topology, node),
+            attempts: node.attempts().cloned().collect(),
+            reviews: node.reviews().cloned().collect(),
+            scores: node.scores().cloned().collect(),
+            repairs: node.repairs().cloned().collect(),
+            repair_budget: Budget::of_repairs(&snapshot.topology, node),
+            origin: node.origin().cloned(),
+            map: if_present(self.map_of(&node.id)),
+            failure: node.failure().cloned(),
+            log: if_present(self.log_of(node.id.as_str())),
+            worker_log: if_present(self.worker_log(&node.id)),
+            diff: if_present(self.kept_diff(snapshot, &node.id)),
+        })
+    }
+}

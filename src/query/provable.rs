@@ -1,0 +1,61 @@
+//! Checks that the nodes named in a request can be proven.
+
+use super::advice::{way_out, why_held};
+use crate::model::{Kind, Node};
+use crate::policy::trust;
+use crate::workspace::{Error, Result, Snapshot};
+
+/// The nodes named, each once, provided that all have a command to run.
+pub fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
+    let mut nodes = snapshot.find_all(ids)?;
+    nodes.sort_unstable();
+    nodes.dedup();
+    let Some(node) =
+        nodes.iter().map(|&at| snapshot.node(at)).find(|node| node.command().is_none())
+    else {
+        return Ok(nodes);
+    };
+    let id = &node.id;
+    Err(if node.is_human() {
+        Error::refused(
+            format!("node \"{id}\" has a human gate"),
+            format!("a person passes it with `topo approve {id}`"),
+        )
+    } else if node.kind == Kind::Milestone {
+        Error::refused(
+            format!("node \"{id}\" is a milestone, and has no gate"),
+            "it is done when its dependencies are",
+        )
+    } else {
+        Error::refused(
+            format!("node \"{id}\" has no gate"),
+            format!("give it one with `topo set {id} --verify 'COMMAND'`"),
+        )
+    })
+}
+
+/// A gate cannot pass a plan that is vetoed, or that has yet to be rated.
+pub fn check_provable(snapshot: &Snapshot, node: &Node) -> Result<()> {
+    check_live(node)?;
+    trust::bar(node, &snapshot.topology.settings).map_or(Ok(()), |hold| {
+        let fix = way_out(node, hold);
+        Err(Error::refused(format!("node \"{}\" is held: {}", node.id, why_held(node, hold)), fix))
+    })
+}
+
+pub fn check_live(node: &Node) -> Result<()> {
+    let Node { id, status, .. } = node;
+    match node.is_killed_or_blocked() {
+        true => Err(Error::refused(
+            format!("node \"{id}\" is {status}"),
+            format!("bring it back with `topo set {id} --status todo`"),
+        )),
+        false => Ok(()),
+    }
+}
+
+pub fn landable<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Node> {
+    gated(snapshot, &[id.to_owned()])?;
+    let node = snapshot.node(snapshot.find(id)?);
+    check_provable(snapshot, node).map(|()| node)
+}

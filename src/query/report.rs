@@ -1,0 +1,233 @@
+//! The account of a job, for someone who was not there.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use serde::Serialize;
+
+use crate::model::markdown::{code, plain};
+use crate::model::{
+    AttemptRecord, Attribute, Criterion, CriterionStatus, Id, Kind, Node, Outcome, ScoreVerdict,
+    Setting, State, Usage, text,
+};
+use crate::policy::ideal::{self, PhaseStatus};
+use crate::workspace::{Result, Snapshot, Workspace};
+
+#[derive(Template, Serialize)]
+#[template(path = "report.md")]
+pub struct JobReport {
+    project: String,
+    arc: Option<String>,
+    sealed: bool,
+    seal: Option<String>,
+    /// The gate of the whole.
+    verify: Option<String>,
+    course: Option<PhaseStatus>,
+    done: usize,
+    total: usize,
+    criteria: Vec<CriterionReport>,
+    nodes: Vec<NodeReport>,
+    killed: Vec<NodeRemark>,
+    unfinished: Vec<NodeRemark>,
+    repairs: Vec<NodeRemark>,
+    attempts: usize,
+    outcomes: BTreeMap<String, usize>,
+    false_claims: Vec<NodeRemark>,
+    #[serde(flatten)]
+    usage: Usage,
+    /// Attempts by a run whose executor reported no cost.
+    unpriced: usize,
+    not_shown: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct CriterionReport {
+    #[serde(flatten)]
+    criterion: Criterion,
+    status: CriterionStatus,
+    evidence: Vec<NodeReport>,
+}
+
+#[derive(Clone, Serialize)]
+struct NodeReport {
+    id: Id,
+    title: String,
+    state: State,
+    verify: Option<String>,
+    /// Its receipt's key, while that holds.
+    receipt: Option<String>,
+    attempts: usize,
+}
+
+#[derive(Serialize)]
+struct NodeRemark {
+    id: Id,
+    why: String,
+}
+
+fn remark(node: &Node, why: impl Into<String>) -> NodeRemark {
+    NodeRemark { id: node.id.clone(), why: why.into() }
+}
+
+/// In a table a `|` ends the cell, even inside code.
+fn cell(command: &str) -> String {
+    code(text::clip(command, 200)).replace('|', "\\|")
+}
+
+impl Workspace {
+    pub fn account(&self) -> Result<JobReport> {
+        let snapshot = self.load()?;
+        let (topology, mut keys) = (&snapshot.topology, snapshot.keys());
+        let assessment = snapshot.assess(&mut keys)?;
+        let sealed = snapshot.is_sealed(&assessment, &mut keys)?;
+        let nodes = || {
+            topology
+                .nodes
+                .iter()
+                .zip(assessment.iter())
+                .map(|(node, assessed)| (node, assessed.state))
+        };
+        let proof = |(node, state): (&Node, State)| NodeReport {
+            id: node.id.clone(),
+            title: node.title.clone(),
+            state,
+            verify: node.command().map(String::from),
+            receipt: node
+                .receipt()
+                .filter(|_| state == State::Done)
+                .map(|receipt| receipt.key.clone()),
+            attempts: node.attempts().count(),
+        };
+        let proofs: Vec<_> = nodes().map(proof).collect();
+        let met = |row: ideal::CriterionRow| CriterionReport {
+            evidence: row
+                .nodes
+                .iter()
+                .filter_map(|id| snapshot.dag.find(id.as_str()))
+                .map(|at| proofs[at].clone())
+                .collect(),
+            criterion: row.criterion.clone(),
+            status: row.status,
+        };
+
+        let attempts: Vec<_> = topology
+            .nodes
+            .iter()
+            .flat_map(|node| node.attempts().map(move |attempt| (node, attempt)))
+            .collect();
+        let (mut usage, mut outcomes) = (Usage::default(), BTreeMap::new());
+        for (_, attempt) in &attempts {
+            usage.include(&attempt.usage);
+            usage.seconds =
+                usage.seconds.into_iter().chain(attempt.usage.seconds).reduce(u64::saturating_add);
+            *outcomes.entry(attempt.outcome.clone()).or_default() += 1;
+        }
+        let false_claim = |&(node, attempt): &(&Node, &AttemptRecord)| {
+            let is_false = matches!(
+                Outcome::from_word(&attempt.outcome)?,
+                Outcome::FalseClaim | Outcome::Refused | Outcome::BrokeSibling
+            );
+            is_false.then(|| {
+                remark(
+                    node,
+                    format!(
+                        "{} by {}",
+                        attempt.outcome,
+                        attempt.agent.as_deref().unwrap_or("nobody named")
+                    ),
+                )
+            })
+        };
+        let repairs = topology.nodes.iter().flat_map(|node| {
+            node.repairs().map(move |repair| {
+                remark(
+                    node,
+                    format!("added {}. {}", text::join(&repair.added, ", "), repair.reason).trim(),
+                )
+            })
+        });
+        let unfinished = (0..assessment.len())
+            .filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed));
+        let killed = nodes().filter(|(_, state)| *state == State::Killed);
+
+        Ok(JobReport {
+            project: topology.settings.get(Setting::Project).unwrap_or("topology").into(),
+            arc: topology.settings.get(Setting::Arc).map(String::from),
+            sealed,
+            seal: topology.seal().filter(|_| sealed).map(|seal| seal.key.clone()),
+            verify: topology.settings.get(Setting::Verify).map(String::from),
+            course: self.course(&snapshot, &assessment, sealed),
+            done: assessment.in_state(State::Done).len(),
+            total: nodes().filter(|(_, state)| *state != State::Killed).count(),
+            criteria: ideal::table(topology, |at| assessment[at].state)
+                .into_iter()
+                .map(met)
+                .collect(),
+            killed: killed
+                .map(|(node, _)| {
+                    remark(
+                        node,
+                        node.get(Attribute::Reason).unwrap_or("no reason was given".into()),
+                    )
+                })
+                .collect(),
+            unfinished: unfinished
+                .map(|at| remark(snapshot.node(at), snapshot.why(&assessment, at, &[])))
+                .collect(),
+            repairs: repairs.collect(),
+            attempts: attempts.len(),
+            outcomes,
+            false_claims: attempts.iter().filter_map(false_claim).collect(),
+            unpriced: attempts
+                .iter()
+                .filter(|(_, attempt)| attempt.was_run() && attempt.usage.cost.is_none())
+                .count(),
+            usage,
+            not_shown: not_shown(&snapshot),
+            nodes: proofs.iter().filter(|proof| proof.state != State::Killed).cloned().collect(),
+        })
+    }
+}
+
+/// What a reader has to take on trust in this job, and then in any.
+fn not_shown(snapshot: &Snapshot) -> Vec<String> {
+    let (topology, settings) = (&snapshot.topology, &snapshot.topology.settings);
+    let those = |words: &str, is: &dyn Fn(&Node) -> bool| {
+        let ids = text::join(
+            topology
+                .nodes
+                .iter()
+                .filter(|node| !node.is_killed_or_blocked() && is(node))
+                .map(|node| &node.id),
+            ", ",
+        );
+        (!ids.is_empty()).then(|| format!("{words}: {ids}."))
+    };
+    let is_work = |node: &Node| node.kind == Kind::Task && node.command().is_some();
+    let particular = [
+        those("These rest on a person's word, and no gate ran", &Node::is_human),
+        those("These passed once, and were not run again", &|node| node.once),
+        those("These protect no file, so their workers could have changed their tests", &|node| {
+            is_work(node) && node.protect.is_empty()
+        }),
+        those("No reviewer read these", &|node| is_work(node) && node.reviews().next().is_none()),
+        those("The owner lifted a veto on these", &|node| {
+            node.scores().any(|score| score.signal == ScoreVerdict::Lifted)
+        }),
+        settings
+            .get(Setting::Verify)
+            .is_none()
+            .then(|| "There is no th:verify, so only the nodes' own gates test the whole.".into()),
+        settings
+            .get(Setting::AllowWrites)
+            .map(|paths| format!("These paths are outside the seal: {paths}.")),
+        topology.criteria.is_empty().then(|| {
+            "There are no criteria, so nothing ties the nodes to what was asked for.".into()
+        }),
+    ];
+    let general = [
+        "A seal shows that these commands passed on these files. It does not show that they are good tests, and it covers no ignored file, tool or service.",
+        "Whoever can write the graph can forge a receipt. To believe none, run topo seal --check.",
+    ];
+    particular.into_iter().flatten().chain(general.map(String::from)).collect()
+}

@@ -1,0 +1,62 @@
+//! The graph in a few lines, for an agent that has to decide what to do next.
+
+use serde::Serialize;
+
+use crate::model::{Id, State};
+use crate::proof::Digest;
+use crate::workspace::{Result, Snapshot, Workspace};
+
+#[derive(Serialize)]
+pub struct GraphSummary {
+    pub done: usize,
+    /// The nodes that are not killed.
+    pub total: usize,
+    pub sealed: bool,
+    pub stuck: bool,
+    /// Whether `topo run` has some of the nodes in hand.
+    pub running: bool,
+    /// In the order that `next` would hand them out.
+    pub ready: Vec<Id>,
+    /// Those whose gates should be run again.
+    pub due: Vec<Id>,
+    pub leased: Vec<Id>,
+    pub needs_a_person: Vec<StuckReason>,
+    pub next: Option<&'static str>,
+    /// Stands for the nodes that are done, and their receipts.
+    #[serde(skip)]
+    pub proven: String,
+}
+
+#[derive(Serialize)]
+pub struct StuckReason {
+    pub id: Id,
+    pub why: String,
+}
+
+impl Workspace {
+    pub fn summary(&self) -> Result<GraphSummary> {
+        let (snapshot, (assessment, sealed)) = self.load_cached(Snapshot::assess_whole)?;
+        let done = assessment.in_state(State::Done);
+        let proof_of = |&at: &usize| {
+            let node = snapshot.node(at);
+            format!("{} {}\n", node.id, node.receipt().map_or("", |receipt| &receipt.key))
+        };
+        let obstacle = |at| StuckReason {
+            id: snapshot.node(at).id.clone(),
+            why: snapshot.why(&assessment, at, &[]),
+        };
+        Ok(GraphSummary {
+            done: done.len(),
+            total: assessment.len() - assessment.in_state(State::Killed).len(),
+            sealed,
+            stuck: assessment.is_stuck(),
+            running: snapshot.leases.values().any(|lease| lease.runner.is_some()),
+            ready: snapshot.ids(snapshot.ready_in_order(&assessment)),
+            due: snapshot.ids((0..assessment.len()).filter(|&at| assessment[at].is_due())),
+            leased: snapshot.ids(assessment.in_state(State::Doing)),
+            needs_a_person: snapshot.for_a_person(&assessment).into_iter().map(obstacle).collect(),
+            next: snapshot.next_step(&assessment).filter(|_| !sealed),
+            proven: Digest::of(done.iter().map(proof_of).collect::<String>()).short(),
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! Warnings about a valid graph.
+
+use crate::document::Excerpt;
+use crate::model::{Attribute, Code, Diagnostic, Location, Node, Status};
+use crate::policy;
+use crate::workspace::{Result, Snapshot, Workspace};
+
+impl Workspace {
+    /// The topology, and what is doubtful in it.
+    pub fn validate(&self) -> Result<(Snapshot, Vec<Excerpt>)> {
+        let (document, snapshot) = self.load_document()?;
+        self.report_abandoned_landing(&snapshot);
+        let mut warnings = policy::lint(&snapshot.topology, &snapshot.dag);
+        warnings.extend(
+            snapshot
+                .topology
+                .nodes
+                .iter()
+                .enumerate()
+                .filter_map(|(at, node)| self.missing_spec(at, node)),
+        );
+        warnings
+            .extend((0..snapshot.topology.nodes.len()).flat_map(|at| unseen_paths(&snapshot, at)));
+        Ok((snapshot, document.excerpts(&warnings)))
+    }
+
+    /// Whether the page has a viewer, and shows each node as it now is.
+    pub fn page_is_current(&self) -> Result<bool> {
+        let (document, snapshot) = self.load_document()?;
+        let assessment = snapshot.assess(&mut snapshot.keys())?;
+        let is_current = |at| assessment.status(&snapshot.topology, at) == snapshot.node(at).status;
+        Ok(document.has_viewer() && (0..assessment.len()).all(is_current))
+    }
+
+    fn missing_spec(&self, at: usize, node: &Node) -> Option<Diagnostic> {
+        let spec = node
+            .spec
+            .as_ref()
+            .filter(|spec| node.status != Status::Killed && !self.folder().join(spec).is_file())?;
+        let message = format!("the spec of \"{}\" is missing: {spec}", node.id);
+        let fix = "write it (its path starts at the topology's folder), or remove data-spec";
+        Some(Diagnostic::new(
+            Code::MissingSpec,
+            Location::Attribute(at, Attribute::Spec, None),
+            message,
+            fix,
+        ))
+    }
+}
+
+fn unseen_paths(snapshot: &Snapshot, at: usize) -> impl Iterator<Item = Diagnostic> {
+    let node = snapshot.node(at);
+    let paths = node
+        .path_lists()
+        .into_iter()
+        .flat_map(|(list, paths)| paths.iter().map(move |path| (list, path)));
+    paths.filter(|(_, path)| snapshot.scope.leaves_out(path)).map(move |(list, path)| {
+        Diagnostic::new(
+            Code::UnseenPath,
+            Location::Attribute(at, list, Some(path.to_string())),
+            format!("node \"{}\" names {path}, which no proof looks at", node.id),
+            "specs and the workspace's own files are outside every key; keep the work elsewhere",
+        )
+    })
+}

@@ -1,0 +1,65 @@
+//! Waves and checkpoints.
+
+use std::collections::HashMap;
+
+use super::{RunStop, Scheduler};
+use crate::event::RunEnding;
+use crate::model::{Autostart, FrontierMode, Id, Node, Setting, text};
+use crate::workspace::Snapshot;
+
+impl Scheduler<'_, '_> {
+    /// Asks, if this is a point at which to. Returns how the run ends if the answer is no.
+    pub(super) fn checkpoint(
+        &mut self,
+        snapshot: &Snapshot,
+        wave: Option<usize>,
+        ready: &[&Node],
+    ) -> Option<RunStop> {
+        let ids = || text::some(ready.iter().map(|node| &node.id));
+        let autostart = snapshot.topology.settings.word::<Autostart>(Setting::Autostart);
+        let (question, next) = match autostart {
+            Autostart::GateOnce if !self.run_lock.was_agreed() => (
+                format!("the first work is ready to start: {}", ids()),
+                "look the graph over, then `topo run --yes`",
+            ),
+            Autostart::PerWave if self.wave.is_some() && wave > self.wave => (
+                format!("a wave has ended, and the next is ready: {}", ids()),
+                "`topo run` does the next wave, and `topo run --yes` all of them",
+            ),
+            _ => return None,
+        };
+        if !self.options.yes && !self.watcher.may_go_on(&question) {
+            return Some(RunStop::new(
+                RunEnding::Stopped,
+                format!("th:autostart is {autostart}, and {question}"),
+                next,
+            ));
+        }
+        self.run_lock.note_agreement();
+        self.wave = self.wave.max(wave);
+        None
+    }
+}
+
+/// Where there are barriers between waves, drops the nodes that are behind one, and returns the wave
+/// that is open. A node that is stuck holds up only its own dependents.
+pub fn keep_to_one_wave<'a>(
+    snapshot: &Snapshot,
+    ready: &mut Vec<&Node>,
+    running: impl Iterator<Item = &'a Id>,
+) -> Option<usize> {
+    let settings = &snapshot.topology.settings;
+    if settings.word::<FrontierMode>(Setting::FrontierMode) == FrontierMode::Stream
+        && settings.word::<Autostart>(Setting::Autostart) != Autostart::PerWave
+    {
+        return None;
+    }
+    let waves = snapshot.dag.waves(&snapshot.topology).into_iter().enumerate();
+    let wave_of: HashMap<_, _> = waves
+        .flat_map(|(wave, nodes)| nodes.into_iter().map(move |at| (&snapshot.node(at).id, wave)))
+        .collect();
+    let running = running.filter_map(|id| wave_of.get(id));
+    let open = running.chain(ready.iter().filter_map(|node| wave_of.get(&node.id))).min().copied();
+    ready.retain(|node| wave_of.get(&node.id).copied() == open);
+    open
+}

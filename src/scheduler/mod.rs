@@ -1,0 +1,334 @@
+//! The run's loop: land what has finished, recheck what is stale, start what fits, and wait.
+
+mod barriers;
+mod budget;
+mod conclude;
+mod dispatch;
+mod last_review;
+mod need;
+mod pick;
+mod plan;
+mod rechecks;
+mod run_lock;
+mod seal;
+mod start;
+mod summary;
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+pub use plan::RunPlan;
+
+use crate::agent::{AgentEnv, Backoff, ExecutorOptions, StageFlags, TurnEnd};
+use crate::attempt::FinishedAttempt;
+use crate::checkout::{BaseBuilder, CheckoutPool};
+use crate::event::{Event, OutcomeReport, RunEnding, RunSummary, Watcher};
+use crate::gate::{GateResult, GateSettings, GateStatus, Observer};
+use crate::judge::Advice;
+use crate::model::{Dollars, Id, Isolation, Node};
+use crate::policy::budget::RepeatedFailures;
+use crate::system::git::TreeEntry;
+use crate::system::interrupt::Deadline;
+use crate::system::memory;
+use crate::workspace::{Error, ErrorKind, NotifyEvent, Result, Workspace, unless_interrupted};
+use budget::CostBudget;
+use run_lock::RunLock;
+
+/// The longest that an interrupt goes unnoticed while waiting.
+const TICK: Duration = Duration::from_millis(50);
+/// How often the graph is read again while the run waits for someone else.
+const POLL: Duration = Duration::from_millis(500);
+
+/// Why the loop ended, and what the user should do about it.
+struct RunStop {
+    ending: RunEnding,
+    why: String,
+    next: String,
+}
+
+/// What this run knows of a node that the graph does not.
+#[derive(Default)]
+struct NodeRunState {
+    /// How many landings there had been when it was found done.
+    done_at: Option<usize>,
+    /// Why it gets no more workers in this run.
+    left: Option<String>,
+    /// Why its last attempt would not merge.
+    conflict: Option<String>,
+    /// The plan that was scored, until an attempt has followed it.
+    plan: Option<String>,
+    advice: Option<Advice>,
+    /// Kept only where attempts have no limit.
+    repeats: RepeatedFailures,
+    /// Turns that cost it no attempt. Counting them is what makes a run end.
+    free_turns: u32,
+}
+
+/// Notes the rechecks that fail, wherever they are run from.
+#[derive(Default)]
+struct Rechecks(Vec<GateResult>);
+
+struct Scheduler<'run, 'env> {
+    workspace: &'env Workspace,
+    options: &'env RunOptions,
+    plan: &'env RunPlan,
+    run_lock: &'env RunLock,
+    watcher: &'env dyn Watcher,
+    env: &'env AgentEnv<'env>,
+    threads: &'run Scope<'run, 'env>,
+    channel: (Sender<FinishedAttempt>, Receiver<FinishedAttempt>),
+
+    base_builder: Option<BaseBuilder>,
+    /// The user's tree when the run began, and what has landed in it since.
+    origin: Option<String>,
+    landed: BTreeMap<PathBuf, Option<TreeEntry>>,
+    landings: usize,
+    /// Where the job began, in this run or an earlier one.
+    start: Option<String>,
+
+    checkouts: CheckoutPool<'run>,
+    /// The nodes whose attempts are running or waiting to land.
+    busy: BTreeMap<Id, Node>,
+    /// Each with whether its reviews are on record yet.
+    queue: VecDeque<(FinishedAttempt, bool)>,
+    node_states: HashMap<Id, NodeRunState>,
+    backoff: Backoff,
+    budget: CostBudget,
+
+    /// The nodes that were done when the run began, once that is known.
+    done_before: Option<HashSet<Id>>,
+    attempts: usize,
+    /// The last wave that an attempt was started in.
+    wave: Option<usize>,
+    /// How many landings there had been when the hopeless nodes' gates were last tried.
+    last_look: Option<usize>,
+    seals: u32,
+    /// How many landings there had been when the whole last passed its review.
+    reviewed: Option<usize>,
+    progress: (usize, usize, usize),
+    notice: String,
+}
+
+pub fn drive(
+    workspace: &Workspace,
+    options: &RunOptions,
+    plan: &RunPlan,
+    run_lock: &RunLock,
+    watcher: &dyn Watcher,
+    deadline: Deadline,
+) -> Result<RunSummary> {
+    memory::forgo_huge_pages();
+    let (began, temp_root) = (Instant::now(), run_lock.temp_root.path());
+    let env = AgentEnv::new(
+        Some(workspace),
+        workspace.load_quietly()?.workdir()?,
+        temp_root,
+        &options.executor_options,
+        watcher,
+    );
+    let patience = env.patience;
+    // Work in place needs no picture of the tree, unless it is to be reviewed as a whole.
+    let needs_base = plan.git.is_some() || plan.last_review.is_some();
+    let base_builder =
+        needs_base.then(|| BaseBuilder::new(&env.source()?.git, temp_root)).transpose()?;
+
+    thread::scope(|threads| {
+        let mut scheduler = Scheduler {
+            workspace,
+            options,
+            plan,
+            run_lock,
+            watcher,
+            env: &env,
+            threads,
+            channel: mpsc::channel(),
+            base_builder,
+            origin: None,
+            start: None,
+            landed: BTreeMap::new(),
+            landings: 0,
+            checkouts: CheckoutPool::default(),
+            busy: BTreeMap::new(),
+            queue: VecDeque::new(),
+            node_states: HashMap::new(),
+            backoff: Backoff::new(patience),
+            budget: CostBudget::new(options.executor_options.max_cost),
+            done_before: None,
+            attempts: 0,
+            wave: None,
+            last_look: None,
+            seals: 0,
+            reviewed: None,
+            progress: (0, 0, 0),
+            notice: String::new(),
+        };
+        watcher.see(&Event::Start { jobs: plan.jobs, isolation: plan.isolation() });
+        let result = match scheduler.begin() {
+            Err(error) if !matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Stuck) => {
+                return Err(error);
+            }
+            begun => begun.and_then(|()| scheduler.work(patience)),
+        };
+        let stop = result.unwrap_or_else(|error| scheduler.stop_for(error));
+        deadline.bring_forward_to_now();
+        scheduler.stop_attempts();
+        drop(deadline);
+        Ok(scheduler.summarise(stop, began.elapsed()))
+    })
+}
+
+impl Scheduler<'_, '_> {
+    fn work(&mut self, patience: Duration) -> Result<RunStop> {
+        let mut invalid_since = None;
+        loop {
+            match unless_interrupted(()).and_then(|()| self.step()) {
+                Ok(Some(stop)) => return Ok(stop),
+                Ok(None) => invalid_since = None,
+                // Someone is in the middle of an edit. Nothing has been lost, so the step can be made again.
+                Err(error)
+                    if matches!(error.kind, ErrorKind::Invalid { .. })
+                        && invalid_since.get_or_insert_with(Instant::now).elapsed() < patience =>
+                {
+                    self.notice(format!("{}; waiting for it to be mended", error.message));
+                    self.wait(Some(Instant::now() + POLL));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn step(&mut self) -> Result<Option<RunStop>> {
+        while let Ok(finished) = self.channel.1.try_recv() {
+            self.receive(finished);
+        }
+        self.conclude_one()?;
+        let (snapshot, assessment) = self.recheck_and_assess()?;
+        let idle = match self.dispatch(&snapshot, &assessment)? {
+            Some(idle) if self.queue.is_empty() => idle,
+            _ => return Ok(None),
+        };
+        if self.busy.is_empty() && idle.until.is_none() {
+            return idle
+                .stop
+                .map_or_else(|| self.finish(&snapshot, &assessment), |stop| Ok(Some(stop)));
+        }
+        self.wait(idle.until);
+        Ok(None)
+    }
+
+    /// Until an attempt finishes, the time comes, or the run is told to stop.
+    fn wait(&mut self, until: Option<Instant>) {
+        while unless_interrupted(()).is_ok() && until.is_none_or(|until| Instant::now() < until) {
+            if let Ok(finished) = self.channel.1.recv_timeout(TICK) {
+                return self.receive(finished);
+            }
+        }
+    }
+
+    fn node_state(&mut self, id: &Id) -> &mut NodeRunState {
+        self.node_states.entry(id.clone()).or_default()
+    }
+
+    pub(super) fn count_free_turn(&mut self, id: &Id) {
+        let node_state = self.node_state(id);
+        node_state.free_turns += 1;
+        if node_state.free_turns > MOST_FREE_TURNS && node_state.left.is_none() {
+            self.leave(id, "it keeps coming back without an attempt that counts".into());
+        }
+    }
+
+    pub(super) fn leave(&mut self, id: &Id, why: String) {
+        self.report(&OutcomeReport::new(id, "left", why.as_str()));
+        self.node_state(id).left = Some(why);
+    }
+
+    /// Money is counted at once, since a landing may be a long way off.
+    pub(super) fn receive(&mut self, finished: FinishedAttempt) {
+        let FinishedAttempt { attempt, reply, .. } = &finished;
+        let unknown = attempt.share.filter(|_| reply.answer == TurnEnd::TimedOut);
+        let cost = reply.usage.cost.or(unknown).unwrap_or(Dollars::NONE);
+        self.budget.settle(&reply.usage, attempt.share, cost, reply.answer == TurnEnd::OverBudget);
+        self.queue.push_back((finished, false));
+    }
+
+    fn report(&self, report: &OutcomeReport) {
+        self.workspace.add_finding(report);
+        self.watcher.see(&Event::Outcome(report));
+    }
+
+    fn notice(&mut self, message: String) {
+        if self.notice != message {
+            self.watcher.see(&Event::Notice { message: &message });
+            self.notice = message;
+        }
+    }
+}
+
+impl RunStop {
+    fn new(ending: RunEnding, why: impl Into<String>, next: impl Into<String>) -> Self {
+        Self { ending, why: why.into(), next: next.into() }
+    }
+}
+
+impl Observer for Rechecks {
+    fn decided(&mut self, verdict: &GateResult) {
+        if verdict.recheck && matches!(verdict.status, GateStatus::Failed(_)) {
+            self.0.push(verdict.clone());
+        }
+    }
+}
+
+/// Gates have their own limit on how many run at once: they use the cores, where agents mostly wait.
+fn gates(observer: &mut dyn Observer) -> GateSettings<'_> {
+    GateSettings { jobs: None, timeout: None, observer }
+}
+
+/// The error for a gate that was proven, and can no longer start.
+fn tool_is_missing(id: &Id, cause: impl std::fmt::Display) -> Error {
+    Error::stuck(
+        format!("the gate of {id} once passed, and now cannot start: {cause}"),
+        format!(
+            "put back what it needs, and `topo run` again; `topo verify {id} --no-record` tries it"
+        ),
+    )
+}
+
+/// What the user asked for. Anything left out comes from the graph.
+pub struct RunOptions {
+    pub executor_options: ExecutorOptions,
+    pub stage_flags: StageFlags,
+    pub jobs: Option<usize>,
+    /// A shard to work, in place of the whole graph.
+    pub nodes: Vec<String>,
+    pub emit: Option<PathBuf>,
+    pub isolation: Option<Isolation>,
+    /// Every checkpoint is passed.
+    pub yes: bool,
+}
+
+/// An error means that the run did not begin. Once it has, it ends with a summary.
+pub fn run(
+    workspace: &Workspace,
+    options: &RunOptions,
+    watcher: &dyn Watcher,
+) -> Result<RunSummary> {
+    let deadline = options.executor_options.start_the_clock();
+    let snapshot = workspace.load_quietly()?;
+    let run_lock = workspace.take_run_lock(&snapshot)?;
+    let plan = RunPlan::new(workspace, &snapshot, options)?;
+    plan.check_installed()?;
+    let summary = drive(workspace, options, &plan, &run_lock, watcher, deadline)?;
+    let occasion = if matches!(summary.ending, RunEnding::Sealed | RunEnding::Done) {
+        NotifyEvent::Finish
+    } else {
+        NotifyEvent::Stop
+    };
+    workspace.notify(&workspace.load_quietly().unwrap_or(snapshot), occasion, &summary.headline());
+    Ok(summary)
+}
+
+/// How many turns a node may have in one run that cost it no attempt.
+const MOST_FREE_TURNS: u32 = 3;

@@ -1,0 +1,145 @@
+//! Taking stock: the preflight, the rechecks, and what to make of a node that has stopped being done.
+
+use super::{Rechecks, Scheduler, gates, tool_is_missing};
+use crate::checkout::BaseBuilder;
+use crate::event::{Event, OutcomeReport, Stage};
+use crate::gate::{GateStatus, PreflightStatus, Unobserved};
+use crate::model::{Id, State, text};
+use crate::policy::ideal;
+use crate::proof::Assessment;
+use crate::workspace::{Error, Result, Snapshot};
+
+impl Scheduler<'_, '_> {
+    /// What has to hold before anything is paid for.
+    pub(super) fn begin(&mut self) -> Result<()> {
+        self.watcher.see(&Stage::Preflight.event(None));
+        let unserved = ideal::unserved(&self.recheck_and_assess()?.0.topology);
+        if !unserved.is_empty() && self.plan.shard.is_none() {
+            self.notice(format!(
+                "this cannot end in a seal while no node serves {}",
+                text::some(unserved)
+            ));
+        }
+        let findings =
+            self.workspace.preflight(&self.options.nodes, &mut gates(&mut Unobserved))?;
+        let judged =
+            |judgement| findings.iter().filter(move |finding| finding.judgement == judgement);
+        if let Some(first) = judged(PreflightStatus::Fail).next() {
+            let problems = judged(PreflightStatus::Fail)
+                .map(|finding| format!("{} is {}", finding.id, finding.problem()));
+            return Err(Error::refused(
+                format!("preflight failed: {}", text::some_joined(problems, "; ")),
+                first.fix(),
+            ));
+        }
+        let doubtful = text::some(
+            judged(PreflightStatus::Warn)
+                .filter(|finding| !finding.unblocked)
+                .map(|finding| &finding.id),
+        );
+        if !doubtful.is_empty() {
+            self.notice(format!(
+                "these gates are the wrong colour, \
+                 though their dependencies may yet change that: {doubtful}"
+            ));
+        }
+        self.origin = self
+            .base_builder
+            .as_ref()
+            .map(|base_builder| self.workspace.base_builder(base_builder))
+            .transpose()?;
+        if let Some((BaseBuilder { git, .. }, origin)) =
+            self.base_builder.as_ref().zip(self.origin.as_ref())
+        {
+            let head = git.repository.resolve("HEAD")?;
+            self.start =
+                Some(self.workspace.baseline("_whole", head.as_ref().unwrap_or(origin), git)?);
+        }
+        Ok(())
+    }
+
+    /// Does the rechecks that are due, and returns the graph as they leave it.
+    pub(super) fn recheck_and_assess(&mut self) -> Result<(Snapshot, Assessment)> {
+        let mut rechecks = Rechecks::default();
+        let (_, snapshot) = self.workspace.verify_unleased(&mut gates(&mut rechecks))?;
+        let assessment = snapshot.assess(&mut snapshot.keys())?;
+        let done = snapshot.ids(assessment.in_state(State::Done));
+        self.done_before.get_or_insert_with(|| done.iter().cloned().collect());
+
+        let mut broken = Vec::new();
+        for (node, assessed) in snapshot.topology.nodes.iter().zip(assessment.iter()) {
+            let (landings, node_state) = (self.landings, self.node_state(&node.id));
+            if assessed.state == State::Done {
+                node_state.done_at.get_or_insert(landings);
+                node_state.left = None;
+            } else if let Some(failure) = node.failure().filter(|_| node.receipt().is_none())
+                && let Some(done_at) = node_state.done_at.take()
+            {
+                broken.push((node.id.clone(), failure.clone(), done_at));
+            } else if node.receipt().is_none()
+                && node.command().is_some()
+                && node_state.done_at.take().is_some()
+            {
+                self.report(&OutcomeReport::new(
+                    &node.id,
+                    "broken",
+                    "it was done, and something has taken its receipt out of the graph",
+                ));
+            }
+        }
+        for (id, failure, done_at) in broken {
+            let why = match self.may_redo(&id, done_at)? {
+                true => format!("it was done, and its gate now fails: {}", failure.cause),
+                false => {
+                    let why = format!(
+                        "it was done, and broke through a change that topo did not land ({}), so it is left alone",
+                        failure.cause
+                    );
+                    self.node_state(&id).left.insert(why).clone()
+                }
+            };
+            self.report(&OutcomeReport {
+                tail: failure.tail,
+                ..OutcomeReport::new(&id, "broken", why)
+            });
+        }
+
+        let live = |&at: &usize| {
+            assessment[at].state != State::Killed && self.plan.wants(&snapshot.node(at).id)
+        };
+        let total = (0..assessment.len()).filter(live).count();
+        let done = done.iter().filter(|id| self.plan.wants(id)).count();
+        if std::mem::replace(&mut self.progress, (done, total, self.attempts)) != self.progress {
+            self.watcher.see(&Event::Progress { done, total, usage: &self.budget.spent });
+        }
+        rechecks.check_tools().map(|()| (snapshot, assessment))
+    }
+
+    /// Whether the run's own landings could be what broke the node, and nothing else in the tree is.
+    /// Work in place cannot be told from anyone else's, and is assumed to be the cause.
+    fn may_redo(&self, id: &Id, done_at: usize) -> Result<bool> {
+        let Some((base_builder, origin)) = self
+            .base_builder
+            .as_ref()
+            .zip(self.origin.as_ref())
+            .filter(|_| self.plan.git.is_some())
+        else {
+            return Ok(true);
+        };
+        let was_done_before = self.done_before.as_ref().is_some_and(|done| done.contains(id));
+        Ok((was_done_before || done_at < self.landings)
+            && self.workspace.has_only_landings(base_builder, origin, &self.landed)?)
+    }
+}
+
+impl Rechecks {
+    /// Agents are not to rewrite good work because a tool is missing.
+    pub(super) fn check_tools(&self) -> Result<()> {
+        self.0.iter().try_for_each(|verdict| match &verdict.status {
+            GateStatus::Failed(cause) if cause.is_failure_to_start() => {
+                Err(tool_is_missing(&verdict.id, cause))
+            }
+            _ => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! One run at a time for each graph, and clearing up after the last one.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, thread};
+
+use serde::{Deserialize, Serialize};
+
+use crate::document;
+use crate::system::{Lock, LockMode, TempRoot, atomic, ordinary, paths};
+use crate::workspace::{
+    Error, Result, Snapshot, Workspace, new_temp_root, now, refuse_within_attempt,
+};
+
+/// A runner that was just killed may take a moment to let go.
+const TRIES: u32 = 20;
+const BETWEEN_TRIES: Duration = Duration::from_millis(25);
+
+#[derive(Serialize, Deserialize)]
+struct RunRecord {
+    pid: u32,
+    since: String,
+    #[serde(rename = "yard", with = "paths::any_bytes")]
+    temp_root: PathBuf,
+}
+
+/// The right to run a graph. Dropping it ends every process of the run, and removes its worktrees.
+pub struct RunLock {
+    pub temp_root: TempRoot,
+    agreement: PathBuf,
+    _lock: Lock,
+}
+
+impl Workspace {
+    pub fn take_run_lock(&self, snapshot: &Snapshot) -> Result<RunLock> {
+        refuse_within_attempt()?;
+        self.make_scratch()?;
+        let state_dir = self.state_dir(snapshot);
+        let (lock, record) = (state_dir.join("run.lock"), state_dir.join("run.json"));
+        let unwritable = |error| Error::unwritable(&state_dir, &error);
+        fs::create_dir_all(&state_dir).map_err(unwritable)?;
+        ordinary::append(&lock).map_err(unwritable)?;
+
+        let mut taken = None;
+        for _ in 0..TRIES {
+            taken = Lock::try_acquire(&lock, LockMode::Exclusive).map_err(unwritable)?;
+            match taken {
+                Some(_) => break,
+                None => thread::sleep(BETWEEN_TRIES),
+            }
+        }
+        let last = document::read_file(&record)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<RunRecord>(&bytes).ok());
+        let Some(lock) = taken else {
+            let which = last.map(|last| format!(": process {}, since {}", last.pid, last.since));
+            return Err(Error::refused(
+                format!("another `topo run` is working on this graph{}", which.unwrap_or_default()),
+                "watch it with `topo status` or `topo serve`, or stop it first",
+            ));
+        };
+        last.inspect(|last| TempRoot::clear_abandoned(&last.temp_root));
+
+        let temp_root = new_temp_root()?;
+        let runner = RunRecord {
+            pid: std::process::id(),
+            since: now(),
+            temp_root: temp_root.path().to_owned(),
+        };
+        atomic::write_json(&record, &runner).map_err(unwritable)?;
+        Ok(RunLock { temp_root, agreement: state_dir.join("agreed"), _lock: lock })
+    }
+}
+
+impl RunLock {
+    /// Whether a person has ever let a run of this graph begin.
+    pub fn was_agreed(&self) -> bool {
+        self.agreement.exists()
+    }
+
+    /// If this cannot be written, they are only asked again.
+    pub fn note_agreement(&self) {
+        let _ = atomic::create(&self.agreement, b"");
+    }
+}

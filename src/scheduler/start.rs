@@ -1,0 +1,141 @@
+//! Starting the errands that have been chosen. Work is begun only after its gate has been tried.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::need::NodeNeed;
+use super::{Scheduler, gates, tool_is_missing};
+use crate::agent::PromptInput;
+use crate::attempt::{
+    Assignment, Attempt, AttemptKind, StartOptions, StartRequest, StartResult, StartedNodes,
+    WorkInput,
+};
+use crate::event::{Event, OutcomeReport, Stage};
+use crate::gate::{FailureReason, Unobserved};
+use crate::model::Id;
+use crate::workspace::{Error, Result};
+
+impl Scheduler<'_, '_> {
+    pub(super) fn start(
+        &mut self,
+        picked: Vec<(Id, (NodeNeed, Assignment))>,
+        wave: Option<usize>,
+    ) -> Result<()> {
+        let mut opening = self.opening();
+        for (id, (_, Assignment { worker, stages, .. })) in
+            picked.iter().filter(|(_, (need, _))| *need == NodeNeed::Work)
+        {
+            self.watcher.see(&Stage::Gate.event(Some(id)));
+            opening.nodes.insert(
+                id.clone(),
+                StartOptions {
+                    agent: worker.executor.name().into(),
+                    is_reviewed: stages.reviewers > 0,
+                },
+            );
+        }
+        let base_builder = self.base_builder.as_ref().filter(|_| self.plan.git.is_some());
+        let StartedNodes { mut starts, base, snapshot } =
+            self.workspace.open_attempts(&opening, base_builder, &mut gates(&mut Unobserved))?;
+
+        let mut attempts = Vec::new();
+        for (id, (need, assignment)) in picked {
+            let kind = match (need, starts.remove(&id).unwrap_or(StartResult::Passed)) {
+                (NodeNeed::Score, _) => AttemptKind::Score,
+                (NodeNeed::Repair, _) => AttemptKind::Repair,
+                (_, StartResult::Work { verdict, fingerprint }) => AttemptKind::Work(WorkInput {
+                    gate_is_green: verdict.is_good(),
+                    gate_says: verdict.run.map(|run| run.tail).unwrap_or_default(),
+                    conflict: self.node_state(&id).conflict.clone(),
+                    plan: self.node_state(&id).plan.take(),
+                    advice: self.node_state(&id).advice.clone(),
+                    fingerprint,
+                }),
+                (_, start) => {
+                    self.went_without_worker(&id, &start)?;
+                    continue;
+                }
+            };
+            let Some(node) = snapshot.dag.find(id.as_str()).map(|at| snapshot.node(at)) else {
+                continue;
+            };
+            let (task, graph) =
+                (PromptInput::new(self.workspace, &snapshot, node), Arc::clone(&snapshot.topology));
+            attempts.push((
+                need.is_paid(&assignment),
+                Attempt { kind, task, graph, assignment, share: None, base: base.clone() },
+            ));
+        }
+
+        let mut ways = attempts.iter().filter(|(is_paid, _)| *is_paid).count();
+        for (is_paid, attempt) in attempts {
+            let share = is_paid.then(|| self.budget.share(ways)).flatten();
+            ways -= usize::from(is_paid);
+            self.wave = self.wave.max(wave);
+            self.spawn(Attempt { share, ..attempt })?;
+        }
+        if let Some(base) = base.filter(|_| !self.busy.is_empty()) {
+            let width = self.plan.waves.iter().map(Vec::len).max().unwrap_or(0).min(self.plan.jobs);
+            self.checkouts.warm(
+                width,
+                self.run_lock.temp_root.path(),
+                self.env.source()?,
+                &base,
+                self.threads,
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn opening(&self) -> StartRequest {
+        let in_place = self.plan.git.is_none();
+        StartRequest {
+            nodes: HashMap::new(),
+            runner: self.run_lock.temp_root.lock(),
+            in_place,
+            gate_only: false,
+        }
+    }
+
+    fn spawn(&mut self, attempt: Attempt) -> Result<()> {
+        let slot = self.checkouts.take(self.run_lock.temp_root.path());
+        let (workspace, env, sender, node) =
+            (self.workspace, self.env, self.channel.0.clone(), attempt.node().clone());
+        let work = move || drop(sender.send(attempt.run(workspace, env, slot.wait())));
+        std::thread::Builder::new().spawn_scoped(self.threads, work).map_err(|error| {
+            Error::refused(format!("cannot start an attempt: {error}"), "lower --jobs")
+        })?;
+        self.busy.insert(node.id.clone(), node);
+        Ok(())
+    }
+
+    fn went_without_worker(&mut self, id: &Id, start: &StartResult) -> Result<()> {
+        match start {
+            StartResult::Green => self.report(&OutcomeReport::new(
+                id,
+                "green",
+                "its gate passes, so it needs no worker",
+            )),
+            StartResult::Hollow => {
+                self.report(&OutcomeReport::new(
+                    id,
+                    "held",
+                    "its gate is green before any work, and was never seen red",
+                ));
+            }
+            StartResult::CannotPass(cause @ FailureReason::Protected(_)) => {
+                self.leave(id, cause.to_string())
+            }
+            StartResult::CannotPass(cause) => return Err(tool_is_missing(id, cause)),
+            StartResult::Passed | StartResult::Work { .. } => {
+                self.watcher.see(&Event::Outcome(&OutcomeReport::new(
+                    id,
+                    "skipped",
+                    "it is no longer ready",
+                )));
+            }
+        }
+        self.count_free_turn(id);
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! A shard as a Claude Code Workflow script: data that is written as JSON, then a program that never varies.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::model::{FrontierMode, text};
+use crate::workspace::{Error, Result};
+
+const PROGRAM: &str = include_str!("../../templates/workflows/claude.js");
+/// Claude Code's limits on one script.
+const MOST_BYTES: usize = 524_288;
+const MOST_AGENTS: usize = 1_000;
+/// The worker, and the four that run `topo`.
+const AGENTS_OF_EVERY_NODE: usize = 5;
+
+/// What the program knows as `plan`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClaudeScript {
+    /// Of the workflow, and of the agent that holds its leases.
+    pub name: String,
+    /// The start of every command line, quoted for a shell.
+    pub topo: String,
+    pub ttl: String,
+    pub mode: FrontierMode,
+    /// How many nodes may be under way at once.
+    pub width: Option<u32>,
+    pub give_up: &'static str,
+    /// How many answers a reviewer may give.
+    pub tries: u32,
+    pub map_schema: Value,
+    pub review_schema: Value,
+    pub nodes: Vec<ScriptNode>,
+}
+
+#[derive(Serialize)]
+pub struct ScriptNode {
+    pub id: String,
+    pub lane: usize,
+    /// The worker's folder and the judges', each quoted for a shell.
+    pub folder: String,
+    pub copy: String,
+    pub map: Option<ScriptTurn>,
+    pub work: ScriptTurn,
+    pub reviews: Vec<ScriptTurn>,
+}
+
+#[derive(Serialize)]
+pub struct ScriptTurn {
+    /// The stage, or a reviewer's lens.
+    pub name: &'static str,
+    pub prompt: String,
+    pub model: Option<String>,
+}
+
+impl ClaudeScript {
+    pub fn render(&self) -> Result<String> {
+        let ids = text::some(self.nodes.iter().map(|job| &job.id));
+        let phases = ["Lease", "Map", "Do", "Review", "Land"].map(|title| json!({"title": title}));
+        let meta = json!({"name": self.name, "description": format!("Do and land {ids}"), "phases": phases});
+        let script = format!(
+            "export const meta = {};\n\nconst plan = {};\n\n{PROGRAM}\nreturn await main();\n",
+            literal(&meta),
+            literal(&json!(self))
+        );
+        // Each of a reviewer's answers takes a second agent, to hand it to `topo`.
+        let agents = |job: &ScriptNode| {
+            AGENTS_OF_EVERY_NODE
+                + job.map.iter().count()
+                + job.reviews.len() * 2 * self.tries as usize
+        };
+        let excess = match (script.len(), self.nodes.iter().map(agents).sum()) {
+            (bytes, _) if bytes > MOST_BYTES => format!("{bytes} bytes, and may be {MOST_BYTES}"),
+            (_, agents) if MOST_AGENTS < agents => {
+                format!("{agents} agents, and may be {MOST_AGENTS}")
+            }
+            _ => return Ok(script),
+        };
+        Err(Error::refused(
+            format!("the script for {ids} is too large for Claude Code: it is {excess}"),
+            "make smaller shards with --shard N, or use `topo run`",
+        ))
+    }
+}
+
+/// JSON that can also be put in a page, and that holds nothing invisible.
+fn literal(value: &Value) -> String {
+    let mut text = String::new();
+    for c in format!("{value:#}").chars() {
+        if c == '<' || c == '\x7f' || !(c.is_ascii() || c.is_alphanumeric()) {
+            text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            text.push(c);
+        }
+    }
+    text
+}

@@ -1,0 +1,100 @@
+//! A GitHub Actions workflow that takes a graph to its seal.
+//!
+//! Of the graph, only its path and its depth are written into the workflow. Plans and patches go
+//! from job to job as commits under `refs/topo/`, and the runner sees only the numbers of shards.
+
+use askama::Template;
+
+use crate::model::{Client, text};
+use crate::workspace::Result;
+
+/// GitHub's limit on a matrix.
+pub const MOST_SHARDS: u16 = 256;
+/// Each wave is written out, and GitHub limits the size of the file.
+pub const MOST_WAVES: u16 = 50;
+
+/// What starts an expression, wherever in a workflow it stands.
+const OPEN: &str = "${{";
+
+#[derive(Template)]
+#[template(path = "workflows/github.yml", escape = "none")]
+pub struct GithubWorkflow {
+    /// The topology, from the top of the repository.
+    pub file: String,
+    pub waves: usize,
+    /// The nodes in a shard.
+    pub shard: u32,
+    pub max_shards: u16,
+    pub install: String,
+    pub install_client: Option<String>,
+    /// The flags of `topo run` that choose and limit the worker.
+    pub run_flags: Vec<String>,
+    /// This and the next two are written as they are, so they must have passed the checks below.
+    pub branch: String,
+    pub runner: String,
+    pub secrets: Vec<String>,
+}
+
+pub fn secret_of(client: Client) -> &'static str {
+    match client {
+        Client::Claude => "ANTHROPIC_API_KEY",
+        Client::Codex => "CODEX_API_KEY",
+    }
+}
+
+pub fn branch(name: &str) -> Result<String, &'static str> {
+    let is_part = |part: &str| {
+        is_plain(part, "._-")
+            && !part.contains("..")
+            && !part.ends_with('.')
+            && !part.ends_with(".lock")
+    };
+    (name.split('/').all(is_part) && name != "HEAD")
+        .then(|| name.to_owned())
+        .ok_or("use a name that git allows, of ASCII letters, digits, `.`, `_`, `-` and `/`")
+}
+
+pub fn runner(label: &str) -> Result<String, &'static str> {
+    is_plain(label, "._-")
+        .then(|| label.to_owned())
+        .ok_or("use one label, of ASCII letters, digits, `.`, `_` and `-`")
+}
+
+pub fn secret(name: &str) -> Result<String, &'static str> {
+    let upper = name.to_ascii_uppercase();
+    if !is_plain(name, "_") || name.starts_with(|c: char| c.is_ascii_digit()) {
+        Err("use ASCII letters, digits and `_`, starting with a letter")
+    } else if upper.starts_with("GITHUB_") || upper.starts_with("RUNNER_") {
+        Err("that name is GitHub's, and a worker is never handed the job's token")
+    } else {
+        Ok(upper)
+    }
+}
+
+fn is_plain(text: &str, marks: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
+/// The job that plans `wave`.
+fn planner(wave: usize) -> String {
+    if wave == 1 { "start".into() } else { format!("land-{}", wave - 1) }
+}
+
+/// `text` as one word for bash, on one line, with nothing in it that YAML or the runner acts on.
+fn word(text: &str) -> String {
+    let mut word = String::new();
+    // Whatever is replaced here is not plain, and so stands between single quotes.
+    for c in text::shell_word(text).replace(OPEN, "$''{{").chars() {
+        match c {
+            '\n' => word.push_str(r"'$'\n''"),
+            c if c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric() => word.push(c),
+            c => {
+                let bytes = c.to_string().into_bytes();
+                let escapes = bytes.iter().map(|byte| format!(r"\x{byte:02x}"));
+                word.push_str(&format!("'$'{}''", text::join(escapes, "")));
+            }
+        }
+    }
+    word
+}

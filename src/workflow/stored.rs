@@ -1,0 +1,89 @@
+//! A checkout that outlives the command that made it: where its files are, and what it holds.
+
+use std::path::{Path, PathBuf};
+
+use crate::document;
+use crate::model::{Id, Node};
+use crate::system::git::{Diff, Index, Worktree};
+use crate::system::paths;
+use crate::workspace::{Error, GitWorkdir, Result, Workspace};
+
+pub const WORK: &str = "work";
+
+pub const COPY: &str = "copy";
+
+pub const CHANGE: &str = "change.diff";
+
+pub const BASE: &str = "base";
+
+pub const SUBMITTED: &str = "submitted";
+
+pub const DUE: &str = "due";
+
+/// Where one node's attempt is made.
+pub struct CheckoutPaths {
+    /// Stands for the workdir.
+    pub work: PathBuf,
+    /// The same, for judges, whose changes come to nothing.
+    pub copy: PathBuf,
+    /// The work as a diff, once it has been submitted.
+    pub change: PathBuf,
+}
+
+/// The trees that a checkout began with and now holds, and the work between them.
+pub struct CheckoutDiff {
+    pub base: String,
+    pub tree: String,
+    pub diff: Diff,
+}
+
+impl Workspace {
+    pub fn checkout_home(&self, id: &Id) -> PathBuf {
+        self.own_scratch("checkouts").join(id.as_str())
+    }
+
+    /// The paths are known before there is anything at them.
+    pub fn checkout(&self, git: &GitWorkdir, id: &Id) -> CheckoutPaths {
+        let home = self.checkout_home(id);
+        let folder = |name| {
+            paths::tidy(&Worktree::top_in(&git.repository, &home.join(name)).join(&git.prefix))
+        };
+        CheckoutPaths { work: folder(WORK), copy: folder(COPY), change: home.join(CHANGE) }
+    }
+
+    /// Refuses a checkout that has changed since it was submitted, if it has been.
+    pub fn as_submitted(
+        &self,
+        git: &GitWorkdir,
+        node: &Node,
+        scratch: &Path,
+    ) -> Result<CheckoutDiff> {
+        let change = self.change(git, node, scratch)?;
+        match self.submitted(&node.id).is_some_and(|submitted| submitted != change.tree) {
+            true => Err(Error::refused(
+                format!("the checkout of \"{}\" has changed since it was submitted", node.id),
+                format!("topo workflow submit {}", node.id),
+            )),
+            false => Ok(change),
+        }
+    }
+
+    pub fn submitted(&self, id: &Id) -> Option<String> {
+        document::read_text(&self.checkout_home(id).join(SUBMITTED)).ok()
+    }
+
+    pub fn change(&self, git: &GitWorkdir, node: &Node, scratch: &Path) -> Result<CheckoutDiff> {
+        let home = self.checkout_home(&node.id);
+        let base = document::read_text(&home.join(BASE)).map_err(|_| {
+            Error::refused(
+                format!("node \"{}\" has no checkout", node.id),
+                format!("topo workflow open {}", node.id),
+            )
+        })?;
+        let top = Worktree::top_in(&git.repository, &home.join(WORK));
+        let index = Index::empty(&git.repository, &scratch.join("checkout.index"))?.over(&top);
+        index.read(&base)?;
+        let diff = self.work_in(git, git.work_since(&index, &base, node)?)?;
+        Ok(CheckoutDiff { base, tree: index.tree()?, diff })
+    }
+}

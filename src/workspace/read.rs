@@ -1,0 +1,74 @@
+//! Reads the topology file, and checks it for errors.
+
+use std::sync::Arc;
+
+use super::Workspace;
+use super::error::{Error, ErrorKind, Result};
+use super::snapshot::Snapshot;
+use crate::document::{self, Document};
+use crate::graph::{self, Dag};
+use crate::model::{Diagnostic, EffortFlag, Topology, text};
+use crate::proof::{Leases, Scope};
+use crate::system::paths::friendly;
+
+impl Workspace {
+    /// For a caller that is about to deal with an abandoned landing, and need not be told of it.
+    pub fn load_quietly(&self) -> Result<Snapshot> {
+        Ok(self.load_document()?.1)
+    }
+
+    /// For its paths alone, since it may have errors.
+    pub fn as_read(&self) -> Result<Snapshot> {
+        Ok(self.snapshot(self.read()?.topology, Leases::new()))
+    }
+
+    pub fn load_document(&self) -> Result<(Document, Snapshot)> {
+        self.check(self.read()?)
+    }
+
+    pub fn check(&self, document: Document) -> Result<(Document, Snapshot)> {
+        let snapshot = self.snapshot(Arc::clone(&document.topology), self.read_leases());
+        match errors_in(&document, &snapshot.dag) {
+            errors if errors.is_empty() => Ok((document, snapshot)),
+            errors => Err(self.invalid(&document, &errors)),
+        }
+    }
+
+    pub fn read(&self) -> Result<Document> {
+        document::read_file(&self.file)
+            .map(Document::read)
+            .map_err(|error| Error::unreadable(&self.file, &error))
+    }
+
+    /// Only `find` may be used on the snapshot of a topology that has errors.
+    pub fn snapshot(&self, mut topology: Arc<Topology>, mut leases: Leases) -> Snapshot {
+        if topology.effort_flag.0 != self.effort {
+            Arc::make_mut(&mut topology).effort_flag = EffortFlag(self.effort);
+        }
+        let dag = Dag::new(&topology);
+        leases.retain(|id, _| dag.find(id.as_str()).is_some());
+        Snapshot {
+            scope: Scope::new(self.workdir(&topology), &self.file, &topology),
+            dag,
+            leases,
+            topology,
+        }
+    }
+
+    pub fn invalid(&self, document: &Document, errors: &[Diagnostic]) -> Error {
+        Error {
+            message: format!(
+                "{} has {}",
+                friendly(&self.file),
+                text::plural(errors.len(), "error")
+            ),
+            fix: "mend the file where shown; until then, no gate runs and nothing is written"
+                .into(),
+            kind: ErrorKind::Invalid { file: self.file.clone(), errors: document.excerpts(errors) },
+        }
+    }
+}
+
+pub fn errors_in(document: &Document, dag: &Dag) -> Vec<Diagnostic> {
+    document.errors.iter().cloned().chain(graph::check(&document.topology, dag)).collect()
+}

@@ -1,0 +1,108 @@
+//! Single files in the user's tree: each is replaced whole or not at all, and never through a link.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use crate::model::text;
+use crate::proof;
+use crate::system::paths;
+use crate::workspace::error::Result;
+
+/// Text that stands for the file or link at `path`, if there is one.
+pub fn state(top: &Path, path: &Path) -> Result<Option<String>> {
+    match paths::is_plain_file(top, path) {
+        true => Ok(proof::describe_file(&top.join(path))?),
+        false => Ok(None),
+    }
+}
+
+/// The folders that lead to `path`, the deepest first.
+pub fn folders_of(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty())
+}
+
+/// Whether something would be in the way of a new file at `path`, once the `removed` are gone.
+pub fn is_obstructed(top: &Path, path: &Path, removed: &HashSet<&Path>) -> bool {
+    let is_dir = |path: &Path| top.join(path).symlink_metadata().map(|found| found.is_dir());
+    let way: Vec<_> = folders_of(path).collect();
+    if let Some(step) = way.into_iter().rev().find(|step| !is_dir(step).unwrap_or(false)) {
+        return is_dir(step).is_ok() && !removed.contains(step);
+    }
+    let mut there: Vec<PathBuf> = vec![path.to_owned()];
+    while let Some(path) = there.pop() {
+        match is_dir(&path) {
+            Ok(true) => {
+                let entries = fs::read_dir(top.join(&path)).into_iter().flatten().flatten();
+                there.extend(entries.map(|entry| path.join(entry.file_name())));
+            }
+            Ok(false) if !removed.contains(&*path) => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Copies a file with its permissions, or a link as a link, as far as the disk.
+pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    to.parent().map(fs::create_dir_all).transpose()?;
+    paths::remove_all(to)?;
+    if from.is_symlink() {
+        return symlink(fs::read_link(from)?, to);
+    }
+    // `fs::copy` may carry the old time over, and a build would then take the file for unchanged.
+    let (mut from, mut to) = (File::open(from)?, File::create_new(to)?);
+    to.set_permissions(from.metadata()?.permissions())?;
+    io::copy(&mut from, &mut to)?;
+    to.sync_all()
+}
+
+/// Gives `new` the permissions of the file that it replaces, but for whether it is executable.
+pub fn inherit_permissions(new: &Path, old: &Path) -> io::Result<()> {
+    let mode = |path: &Path| {
+        let file = path.symlink_metadata().ok().filter(fs::Metadata::is_file);
+        file.map(|file| file.permissions().mode())
+    };
+    let (Some(new_mode), Some(old_mode)) = (mode(new), mode(old)) else { return Ok(()) };
+    let mode = match (new_mode & 0o100 != 0, old_mode & 0o100 != 0) {
+        (true, false) => old_mode | (old_mode & 0o444) >> 2,
+        (false, true) => old_mode & !0o111,
+        _ => old_mode,
+    };
+    fs::set_permissions(new, fs::Permissions::from_mode(mode))
+}
+
+/// Moves `from` to `to`, in place of a file, or of folders that hold no file.
+pub fn put(from: &Path, to: &Path) -> io::Result<()> {
+    to.parent().map(fs::create_dir_all).transpose()?;
+    if to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        remove_empty_folders(to)?;
+    }
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            let beside = to.with_file_name(".topo-landing");
+            copy(from, &beside).and_then(|()| fs::rename(beside, to))
+        }
+        moved => moved,
+    }
+}
+
+fn remove_empty_folders(top: &Path) -> io::Result<()> {
+    let mut folders = vec![top.to_owned()];
+    let mut listed = 0;
+    while let Some(folder) = folders.get(listed) {
+        let entries = fs::read_dir(folder)?.flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.extend(inner.map(|entry| entry.path()).collect::<Vec<_>>());
+        listed += 1;
+    }
+    folders.iter().rev().try_for_each(fs::remove_dir)
+}
+
+pub fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    text::some(
+        paths.into_iter().map(|path| text::clip(&text::one_line(&path.to_string_lossy()), 200)),
+    )
+}

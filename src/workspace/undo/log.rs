@@ -1,0 +1,298 @@
+//! What a landing is doing to the user's tree, written down before it does so.
+//!
+//! `topo/landing` in the git directory holds `journal.json`, the user's files in `earlier/`, the new
+//! ones in `later/` until they are moved into place, and in `record/` what `branch` will need. The
+//! landing is open for exactly as long as `journal.json` is there.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use crate::landing::{DiffMerger, write_out};
+use crate::model::Id;
+use crate::system::git::{Edit, Repository};
+use crate::system::{atomic, crash, paths};
+use crate::workspace::archive::{self, LandedDiff};
+use crate::workspace::error::{Error, Result};
+use crate::workspace::git::GitWorkdir;
+
+const FILE: &str = "journal.json";
+
+/// Files, each with its [`files::state`].
+pub type FileStates = BTreeMap<PathBuf, Option<String>>;
+
+fn folder(repository: &Repository) -> PathBuf {
+    repository.dir.join("topo/landing")
+}
+
+pub fn is_open(repository: &Repository) -> bool {
+    folder(repository).join(FILE).exists()
+}
+
+/// Paths are relative, so that a repository can be moved with a landing open.
+#[derive(Serialize, Deserialize)]
+pub struct UndoRecord {
+    pub node: Id,
+    #[serde(with = "paths::any_bytes")]
+    pub graph: PathBuf,
+    #[serde(rename = "vault", with = "paths::any_bytes")]
+    state_dir: PathBuf,
+    #[serde(with = "paths::any_bytes")]
+    workdir: PathBuf,
+    #[serde(rename = "yard", with = "paths::any_bytes")]
+    pub temp_root: PathBuf,
+    pub head: Option<String>,
+    /// The key of the receipt that is about to be written. It is set once every gate has passed.
+    pub key: Option<String>,
+    steps: Vec<UndoStep>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct UndoStep {
+    #[serde(with = "paths::any_bytes")]
+    path: PathBuf,
+    earlier: Option<String>,
+    later: Option<String>,
+    /// The mode of each folder that leads to it, the deepest first, or none if it was not there.
+    folders: Vec<Option<u32>>,
+}
+
+pub struct UndoLog {
+    repository: Repository,
+    folder: PathBuf,
+    pub facts: UndoRecord,
+}
+
+impl UndoLog {
+    /// Sets the old and the new files aside. The user's tree is not yet touched.
+    pub fn open(
+        git: &GitWorkdir,
+        graph: &Path,
+        state_dir: &Path,
+        node: &Id,
+        temp_root: &Path,
+        diff: &[Edit],
+        merger: &DiffMerger,
+    ) -> Result<Self> {
+        let (repository, top) = (git.repository.clone(), &git.repository.top);
+        let folder = folder(&repository);
+        let unwritable = |error| Error::unwritable(&folder, &error);
+        let (earlier, later) = (folder.join("earlier"), folder.join("later"));
+        paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later)).map_err(unwritable)?;
+        write_out(git, diff, &later, temp_root)?;
+
+        let mut steps = Vec::new();
+        for Edit { path, .. } in diff {
+            if paths::is_plain_file(top, path) {
+                files::copy(&top.join(path), &earlier.join(path))
+                    .and_then(|()| files::inherit_permissions(&later.join(path), &top.join(path)))
+                    .map_err(unwritable)?;
+            }
+            let mode = |folder: &Path| {
+                let found = top.join(folder).symlink_metadata().ok().filter(fs::Metadata::is_dir);
+                found.map(|found| found.permissions().mode())
+            };
+            steps.push(UndoStep {
+                path: path.clone(),
+                earlier: merger.seen(path),
+                later: files::state(&later, path)?,
+                folders: files::folders_of(path).map(mode).collect(),
+            });
+        }
+        // Removals go first, since a file may give way to a folder, or a folder to a file.
+        steps.sort_by_key(|step| step.later.is_some());
+        crash::point();
+
+        let facts = UndoRecord {
+            node: node.clone(),
+            graph: paths::relative(top, graph),
+            state_dir: paths::relative(&repository.dir, state_dir),
+            workdir: git.prefix.clone(),
+            temp_root: temp_root.to_owned(),
+            head: repository.resolve("HEAD")?,
+            key: None,
+            steps,
+        };
+        let journal = Self { repository, folder, facts };
+        journal.save().map(|()| journal)
+    }
+
+    /// The landing that is open, if one is.
+    pub fn read(repository: &Repository) -> Result<Option<Self>> {
+        let folder = folder(repository);
+        match fs::read(folder.join(FILE)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
+            Ok(facts) => Ok(Some(Self { repository: repository.clone(), folder, facts })),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::stuck(
+                format!("the journal of a landing cannot be read: {error}"),
+                format!(
+                    "check the tree against the files in {}, then delete that",
+                    paths::friendly(&folder)
+                ),
+            )),
+        }
+    }
+
+    fn save(&self) -> Result<()> {
+        let saved = atomic::write_json(&self.folder.join(FILE), &self.facts);
+        crash::point();
+        saved.map_err(|error| Error::unwritable(&self.folder, &error))
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.repository.top
+    }
+
+    /// Where the user's files are, as they were.
+    pub fn earlier(&self) -> PathBuf {
+        self.folder.join("earlier")
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.facts.steps.iter().map(|step| &step.path)
+    }
+
+    /// Makes the edits. It stops at a file that has changed since the merge, and returns its path.
+    pub fn place(&mut self) -> Result<Vec<PathBuf>> {
+        for nth in 0..self.facts.steps.len() {
+            let UndoStep { path, earlier, later, .. } = &self.facts.steps[nth];
+            if files::state(self.top(), path)? != *earlier {
+                // What was never touched is not for an undo to look at.
+                let path = path.clone();
+                self.facts.steps.truncate(nth);
+                return self.save().map(|()| vec![path]);
+            }
+            let file = self.top().join(path);
+            let placed = match later {
+                Some(_) => files::put(&self.folder.join("later").join(path), &file),
+                None => fs::remove_file(&file).map(|()| {
+                    let inner = |folder: &&Path| !self.facts.workdir.starts_with(folder);
+                    self.prune(files::folders_of(path).take_while(inner));
+                }),
+            };
+            placed.map_err(|error| Error::unwritable(&file, &error))?;
+            crash::point();
+        }
+        Ok(Vec::new())
+    }
+
+    fn prune<'a>(&self, folders: impl Iterator<Item = &'a Path>) {
+        folders.for_each(|folder| drop(fs::remove_dir(self.top().join(folder))));
+    }
+
+    pub fn is_as_placed(&self) -> Result<bool> {
+        self.every_file(|step, now| *now == step.later)
+    }
+
+    /// Whether no file is back as it was, which is what a `git stash` would do.
+    pub fn is_still_there(&self) -> Result<bool> {
+        self.every_file(|step, now| *now != step.earlier)
+    }
+
+    fn every_file(&self, is: impl Fn(&UndoStep, &Option<String>) -> bool) -> Result<bool> {
+        let mut steps = self.facts.steps.iter();
+        steps
+            .try_fold(true, |all, step| Ok(all && is(step, &files::state(self.top(), &step.path)?)))
+    }
+
+    /// Whether a commit may have been made of the landing's files.
+    pub fn has_head_moved(&self) -> bool {
+        !self.facts.steps.is_empty()
+            && self.repository.resolve("HEAD").is_ok_and(|head| head != self.facts.head)
+    }
+
+    /// The files that are neither as they were nor as they were placed, and what they are.
+    pub fn changed_since(&self) -> Result<FileStates> {
+        let mut changed = FileStates::new();
+        for UndoStep { path, earlier, later, .. } in &self.facts.steps {
+            let now = files::state(self.top(), path)?;
+            changed.extend((now != *earlier && now != *later).then(|| (path.clone(), now)));
+        }
+        Ok(changed)
+    }
+
+    /// From here on, a receipt with `key` in the graph means that the landing is to be kept.
+    pub fn passed(&mut self, key: &str, landed: &LandedDiff) -> Result<()> {
+        if !landed.diff.is_empty() {
+            landed.write(&self.repository, &self.folder.join("record"))?;
+        }
+        self.facts.key = Some(key.to_owned());
+        self.save()
+    }
+
+    /// Closes a landing whose node has its receipt.
+    pub fn keep(self) -> Result<()> {
+        crash::point();
+        let record = self.folder.join("record");
+        if record.exists() {
+            // Git may not hold all that these did: a filter can strip a notebook's output, say.
+            let _ = fs::rename(self.earlier(), record.join("earlier"));
+            archive::file(&record, &self.repository.dir.join(&self.facts.state_dir))
+                .map_err(|error| Error::unwritable(&record, &error))?;
+        }
+        crash::point();
+        self.close()
+    }
+
+    /// Puts back every file that is as it was placed, or as a gate is known to have `made` it. Returns
+    /// the rest, which someone else has changed.
+    pub fn undo(&self, made: &FileStates) -> Result<BTreeSet<PathBuf>> {
+        let mut left = BTreeSet::new();
+        for step in self.facts.steps.iter().rev() {
+            let (file, now) = (self.top().join(&step.path), files::state(self.top(), &step.path)?);
+            let is_ours = (now == step.later || made.get(&step.path) == Some(&now))
+                && (now.is_some()
+                    || !files::is_obstructed(self.top(), &step.path, &HashSet::new()));
+            let undone = match &step.earlier {
+                earlier if now == *earlier => Ok(()),
+                _ if !is_ours => {
+                    left.insert(step.path.clone());
+                    continue;
+                }
+                None => fs::remove_file(&file),
+                Some(_) => self.restore(step),
+            };
+            undone.map_err(|error| Error::unwritable(&file, &error))?;
+            let new = files::folders_of(&step.path)
+                .zip(&step.folders)
+                .take_while(|(_, mode)| mode.is_none());
+            self.prune(new.map(|(folder, _)| folder));
+            crash::point();
+        }
+        Ok(left)
+    }
+
+    fn restore(&self, UndoStep { path, folders, .. }: &UndoStep) -> io::Result<()> {
+        let way: Vec<_> = files::folders_of(path).zip(folders).collect();
+        for (folder, mode) in
+            way.into_iter().rev().map(|(folder, mode)| (self.top().join(folder), mode))
+        {
+            if let (Ok(()), Some(mode)) = (fs::create_dir(&folder), mode) {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(*mode))?;
+            }
+        }
+        let copy = self.folder.join("returning");
+        files::copy(&self.earlier().join(path), &copy)?;
+        files::put(&copy, &self.top().join(path))
+    }
+
+    /// Narrows the journal to the files that an undo has left, so that the rest are the user's again.
+    pub fn leave_open_for(&mut self, left: &BTreeSet<PathBuf>) -> Result<()> {
+        self.facts.steps.retain(|step| left.contains(&step.path));
+        self.facts.key = None;
+        self.save()
+    }
+
+    pub fn close(self) -> Result<()> {
+        fs::remove_file(self.folder.join(FILE))
+            .map_err(|error| Error::unwritable(&self.folder, &error))?;
+        crash::point();
+        // The next landing clears away whatever is left.
+        let _ = paths::remove_all(&self.folder);
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Taking a landing back: one that failed, or one whose process died.
+
+use super::files::names;
+use super::log::{FileStates, UndoLog, is_open};
+use crate::system::git::Repository;
+use crate::system::paths::{friendly, tidy};
+use crate::system::{Lock, TempRoot};
+use crate::workspace::Workspace;
+use crate::workspace::error::{Error, Result};
+use crate::workspace::read::errors_in;
+use crate::workspace::snapshot::Snapshot;
+
+impl Workspace {
+    /// Finishes or undoes the landing that a dead process left. The caller holds the landing lock.
+    pub fn recover(&self, repository: &Repository) -> Result<()> {
+        let Some(journal) = UndoLog::read(repository)? else { return Ok(()) };
+        // Its gate may still be running, and writing.
+        TempRoot::clear_abandoned(&journal.facts.temp_root);
+        if has_receipt(&journal)? {
+            return journal.keep();
+        }
+        let node = journal.facts.node.clone();
+        self.undo(journal, &FileStates::new())?;
+        (self.tell)(&format!("a landing of \"{node}\" was left unfinished, and has been undone"));
+        Ok(())
+    }
+
+    pub fn report_abandoned_landing(&self, snapshot: &Snapshot) {
+        let repository = snapshot.repository().filter(is_open);
+        let abandoned = repository.filter(|repository| !Lock::is_held(&repository.dir));
+        match abandoned.map(|repository| UndoLog::read(&repository)) {
+            Some(Ok(Some(journal))) if !has_receipt(&journal).unwrap_or(false) => {
+                (self.tell)(&format!(
+                    "a landing of \"{}\" was left unfinished, so these may hold work that no gate has passed: \
+                 {}. The next command that writes will undo it, or say why it cannot",
+                    journal.facts.node,
+                    names(journal.paths()),
+                ))
+            }
+            Some(Err(error)) => (self.tell)(&error.message),
+            _ => {}
+        }
+    }
+
+    pub fn undo(&self, mut journal: UndoLog, made: &FileStates) -> Result<()> {
+        if journal.has_head_moved() {
+            (self.tell)(&format!(
+                "HEAD moved during a landing of \"{}\" that did not pass, so a commit may hold its work: {}",
+                journal.facts.node,
+                names(journal.paths())
+            ));
+        }
+        let left = journal.undo(made)?;
+        if left.is_empty() {
+            return journal.close();
+        }
+        journal.leave_open_for(&left)?;
+        Err(Error::stuck(
+            format!(
+                "the landing of \"{}\" cannot be undone, since something else has changed {}",
+                journal.facts.node,
+                names(&left)
+            ),
+            format!(
+                "put them back as they are in {} (one that is not there was new), \
+             or leave them as they stand with `topo land --keep`",
+                friendly(&journal.earlier())
+            ),
+        ))
+    }
+}
+
+/// The journal may be of another graph in the same repository.
+pub fn has_receipt(journal: &UndoLog) -> Result<bool> {
+    let workspace = Workspace::at(tidy(&journal.top().join(&journal.facts.graph)), None);
+    let Some(key) = journal.facts.key.as_ref().filter(|_| workspace.file.exists()) else {
+        return Ok(false);
+    };
+    let document = workspace.read()?;
+    if !document.is_legible() {
+        let errors = errors_in(&document, &crate::graph::Dag::new(&document.topology));
+        return Err(workspace.invalid(&document, &errors));
+    }
+    let node = document.topology.nodes.iter().find(|node| node.id == journal.facts.node);
+    Ok(node.and_then(|node| node.receipt()).is_some_and(|receipt| receipt.key == *key))
+}
