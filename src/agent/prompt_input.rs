@@ -8,6 +8,7 @@ use crate::model::markdown::code;
 use crate::model::{Criterion, Effort, Node, Pattern, ReviewVerdict, text};
 use crate::policy::budget::Budget;
 use crate::policy::capability::Capability;
+use crate::query;
 use crate::workspace::{Snapshot, Workspace};
 
 const MOST_PROSE_CHARS: usize = 50_000;
@@ -43,7 +44,7 @@ impl PromptInput {
             let refutations = refutations
                 .map(|review| format!("A reviewer refuted an attempt at it: {}", review.reason));
             prose(lines(
-                &workspace.read_spec(snapshot, whole.id.as_str()).unwrap_or_default(),
+                &query::read_spec(workspace, snapshot, whole.id.as_str()).unwrap_or_default(),
                 &text::join(refutations, "\n"),
             ))
         });
@@ -59,7 +60,7 @@ impl PromptInput {
                     .iter()
                     .filter(|criterion| served.iter().any(|id| id == criterion.id.as_str())),
             ),
-            spec: workspace.read_spec(snapshot, node.id.as_str()).map(prose),
+            spec: query::read_spec(workspace, snapshot, node.id.as_str()).map(prose),
             allowed: snapshot.topology.settings.allow_writes(),
             diff: diff.ok(),
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::options::ExecutorConfig;
 use super::session::{AgentEnv, AgentSession, TurnRequest};
 use super::turn::TurnEnd;
-use crate::checkout::CheckoutSlot;
+use crate::checkout::{self, CheckoutSlot};
 use crate::event::Stage;
 use crate::model::{FaultKind, Node};
 use crate::workspace::{Error, Result};
@@ -22,8 +22,9 @@ pub struct TurnDir {
 
 impl TurnDir {
     pub fn in_the_workdir(env: &AgentEnv, scratch_dir: &Path) -> Result<Self> {
-        let graph =
-            env.workspace.map(|workspace| workspace.copy_graph(&env.workdir, None, scratch_dir));
+        let graph = env
+            .workspace
+            .map(|workspace| checkout::copy_graph(workspace, &env.workdir, None, scratch_dir));
         Ok(Self {
             folder: env.workdir.clone(),
             graph: graph.transpose()?,
@@ -37,7 +38,7 @@ impl TurnDir {
         let folder = top.join(&source.git.prefix);
         fs::create_dir_all(&folder).map_err(|error| Error::unwritable(&folder, &error))?;
         let graph = env.workspace.map(|workspace| {
-            workspace.copy_graph(&folder, Some((&source.git, &top)), &slot.scratch_dir)
+            checkout::copy_graph(workspace, &folder, Some((&source.git, &top)), &slot.scratch_dir)
         });
         Ok(Self { folder, graph: graph.transpose()?, scratch_dir: slot.scratch_dir.clone() })
     }
@@ -57,7 +58,7 @@ impl TurnDir {
             let mut ready = || {
                 slot.worktree
                     .as_ref()
-                    .map(|used| git.take_outputs(&used.index, node))
+                    .map(|used| checkout::stage_outputs(git, &used.index, node))
                     .transpose()?;
                 let place = Self::on(session.env, slot, commit)?;
                 let Some((setup, worktree)) = setup.zip(slot.worktree.as_ref()) else {
@@ -65,7 +66,7 @@ impl TurnDir {
                 };
                 place.set_up(session, config, setup)?;
                 // What the setup changed, such as a lock file, is not the worker's doing.
-                Ok((place, git.tree_of(&worktree.index, node)?))
+                Ok((place, checkout::work_tree_id(git, &worktree.index, node)?))
             };
             match ready() {
                 // The last attempt may have left anything there, so a new folder gets one more try.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::plan::{self, PLAN_TRIES};
 use crate::agent::{AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, prose};
 use crate::checkout::BaseBuilder;
-use crate::edit::{Batch, GateProposal, spec};
+use crate::edit::{self, Batch, GateProposal, spec};
 use crate::event::{Stage, Watcher};
 use crate::judge::{AnswerSchema, GatesAnswer, Judge};
 use crate::model::markdown::fenced;
@@ -79,7 +79,7 @@ pub fn propose_gates(
                 vetted(gates, &snapshot).map_err(|problems| plan::hand_back(watcher, &problems))
             });
             let proposal = proposal.map_err(|none| none.into_error("gates", planner))?;
-            let mut before = workspace.take_gates(&proposal)?;
+            let mut before = edit::accept_gates(workspace, &proposal)?;
             let ids: Vec<_> = before.iter().map(|node| node.id.clone()).collect();
             gating.gated.extend_from_slice(&ids);
             gating.withdrawn.retain(|id| !ids.contains(id));
@@ -94,7 +94,7 @@ pub fn propose_gates(
             let names: Vec<_> = ids.iter().map(Id::to_string).collect();
             let Some(failed) = plan::preflight(workspace, &names, watcher)? else { break };
             before.retain(|node| failed.findings.iter().any(|finding| finding.id == node.id));
-            workspace.withdraw_gates(&before)?;
+            edit::withdraw_gates(workspace, &before)?;
             gating.gated.retain(|id| before.iter().all(|node| node.id != *id));
             gating.withdrawn.extend(before.into_iter().map(|node| node.id));
             judge.refuse(failed.hand_back(watcher));
@@ -115,7 +115,7 @@ fn question<'a>(
 ) -> Option<GatesPrompt<'a>> {
     let nodes = batch.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
     let describe = |(at, node): (usize, &Node)| {
-        let spec = workspace.own_spec(node).unwrap_or_default();
+        let spec = edit::own_spec(workspace, node).unwrap_or_default();
         let deps = snapshot.dag.deps(at).into_iter().take(text::SHORT_LIST);
         json!({
             "id": node.id, "title": node.title, "objective": node.objective, "files": node.files,
@@ -127,7 +127,7 @@ fn question<'a>(
     let tasks: Vec<_> = nodes.map(describe).collect();
     (!tasks.is_empty()).then(|| GatesPrompt {
         guidance,
-        goal: workspace.written_goal(&snapshot.topology.settings).map(prose),
+        goal: edit::written_goal(workspace, &snapshot.topology.settings).map(prose),
         tasks: format!("{:#}", Value::Array(tasks)),
         needs_whole: snapshot.topology.settings.get(Setting::Verify).is_none(),
     })

@@ -7,7 +7,7 @@ use crate::agent::{AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, crite
 use crate::checkout::BaseBuilder;
 use crate::edit::{Batch, PlanWriter, ProposedPlan};
 use crate::event::{Event, Stage, Watcher};
-use crate::gate::{GateSettings, PreflightResult, PreflightStatus, Unobserved};
+use crate::gate::{self, GateSettings, PreflightResult, PreflightStatus, Unobserved};
 use crate::judge::{AnswerSchema, Judge, PlanAnswer};
 use crate::model::markdown::fenced;
 use crate::model::{Usage, text};
@@ -123,7 +123,7 @@ pub fn preflight(
 ) -> Result<Option<PreflightFailures>> {
     watcher.see(&Stage::Preflight.event(None));
     let running = &mut GateSettings { jobs: None, timeout: None, observer: &mut Unobserved };
-    let mut findings = workspace.preflight(ids, running)?;
+    let mut findings = gate::preflight(workspace, ids, running)?;
     for doubt in findings.iter().filter(|finding| finding.judgement == PreflightStatus::Warn) {
         let message = format!(
             "for now, the gate of {} is {}; if that lasts, {}",

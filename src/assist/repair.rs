@@ -1,8 +1,8 @@
 //! `topo repair` with an executor.
 
 use crate::agent::{self, AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, PromptInput};
-use crate::checkout::BaseBuilder;
-use crate::edit::RepairResult;
+use crate::checkout::{self, BaseBuilder};
+use crate::edit::{self, RepairResult};
 use crate::event::Watcher;
 use crate::judge::{Judge, propose};
 use crate::model::Usage;
@@ -18,7 +18,7 @@ pub fn repair_by_executor(
 ) -> Result<(RepairResult, Usage)> {
     refuse_within_attempt()?;
     let snapshot = workspace.load()?;
-    let node = snapshot.node(snapshot.repairable(id)?);
+    let node = snapshot.node(edit::repairable(&snapshot, id)?);
     let judges = executor_options
         .installed_candidates(&ExecutorQuery::of(&snapshot.topology, Some(node)))?;
     let judge_config = agent::by_trust(
@@ -38,7 +38,7 @@ pub fn repair_by_executor(
         watcher,
     );
     let commit =
-        workspace.base_builder(&BaseBuilder::new(&env.source()?.git, temp_root.path())?)?;
+        checkout::commit_base(workspace, &BaseBuilder::new(&env.source()?.git, temp_root.path())?)?;
     let session = AgentSession::new(
         &env,
         Some(&node.id),
@@ -52,5 +52,8 @@ pub fn repair_by_executor(
         .map_err(|why| {
             Error::refused(why, format!("write one yourself, for `topo repair {id} --from FILE`"))
         })?;
-    Ok((workspace.repair(id, &replacement, Some(judge_config.executor.name()))?, session.spent()))
+    Ok((
+        edit::repair(workspace, id, &replacement, Some(judge_config.executor.name()))?,
+        session.spent(),
+    ))
 }

@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
-use super::finish::AttemptEnd;
+use super::finish::{AttemptEnd, close_attempt};
 use crate::event::OutcomeReport;
-use crate::gate::{GateSettings, Worker};
-use crate::landing::{LandingResult, Patch, Submission, SubmittedWork, patches_in, worktree_diff};
+use crate::gate::{self, GateSettings, Worker};
+use crate::landing::{
+    self, LandingResult, Patch, Submission, SubmittedWork, patches_in, worktree_diff,
+};
 use crate::model::{FollowUp, Hold, Id, Node, Outcome, State, Usage, text};
 use crate::query::landable;
 use crate::system::git::Diff;
 use crate::system::{TempRoot, interrupt};
+use crate::workflow;
 use crate::workspace::{Error, Result, Workspace, new_temp_root};
 
 /// Whose work is being landed, and who is told of each piece.
@@ -19,104 +22,107 @@ pub struct Delivery<'a, 'o> {
     pub reported: &'a mut dyn FnMut(OutcomeReport),
 }
 
-impl Workspace {
-    /// `source` is a git work tree, or one patch.
-    pub fn land_from(&self, id: &str, source: &Path, delivery: &mut Delivery) -> Result<()> {
-        let snapshot = self.lock_shared()?.0;
-        let git = snapshot.require_git("land work")?;
-        let node = landable(&snapshot, id)?;
-        let source = source.canonicalize().map_err(|error| Error::unreadable(source, &error))?;
-        interrupt::listen();
-        let temp_root = new_temp_root()?;
-        let (diff, follow_ups) = match source.is_dir() {
-            true => match self.work_in_checkout(&git, &source, node, temp_root.path())? {
-                Some((diff, follow_ups)) => (Ok(diff), follow_ups),
-                None => (Ok(worktree_diff(&git, &source, node, temp_root.path())?), Vec::new()),
-            },
-            false => (self.apply(&git, &source, temp_root.path())?, Vec::new()),
-        };
-        self.deliver(node, diff, &follow_ups, &temp_root, delivery)
-    }
+/// `source` is a git work tree, or one patch.
+pub fn land_from(
+    workspace: &Workspace,
+    id: &str,
+    source: &Path,
+    delivery: &mut Delivery,
+) -> Result<()> {
+    let snapshot = workspace.lock_shared()?.0;
+    let git = snapshot.require_git("land work")?;
+    let node = landable(&snapshot, id)?;
+    let source = source.canonicalize().map_err(|error| Error::unreadable(source, &error))?;
+    interrupt::listen();
+    let temp_root = new_temp_root()?;
+    let (diff, follow_ups) = match source.is_dir() {
+        true => match workflow::work_in_checkout(workspace, &git, &source, node, temp_root.path())?
+        {
+            Some((diff, follow_ups)) => (Ok(diff), follow_ups),
+            None => (Ok(worktree_diff(&git, &source, node, temp_root.path())?), Vec::new()),
+        },
+        false => (landing::read_patch(workspace, &git, &source, temp_root.path())?, Vec::new()),
+    };
+    deliver(workspace, node, diff, &follow_ups, &temp_root, delivery)
+}
 
-    /// Lands the patches in `folder`, each when its node's dependencies are done.
-    pub fn land_folder(&self, folder: &Path, delivery: &mut Delivery) -> Result<()> {
-        let snapshot = self.lock_shared()?.0;
-        let git = snapshot.require_git("land work")?;
-        let mut patches = patches_in(folder, &snapshot)?;
-        interrupt::listen();
-        let temp_root = new_temp_root()?;
-        while !patches.is_empty() {
-            let snapshot = self.verify_unleased(delivery.running)?.1;
-            let assessment = snapshot.assess(&mut snapshot.keys())?;
-            let assessed =
-                |patch: &Patch| snapshot.dag.find(patch.node.as_str()).map(|at| assessment[at]);
-            let is_due = |patch: &Patch| assessed(patch).is_none_or(|assessed| assessed.unblocked);
-            let patch = patches.remove(patches.iter().position(is_due).unwrap_or(0));
-            match (assessed(&patch), landable(&snapshot, patch.node.as_str())) {
-                (Some(assessed), _) if assessed.state == State::Done => {
-                    (delivery.reported)(OutcomeReport::new(
-                        &patch.node,
-                        "skipped",
-                        "it is already done",
-                    ));
-                }
-                (_, Err(error)) => {
-                    (delivery.reported)(OutcomeReport::new(&patch.node, "declined", error.message))
-                }
-                (assessed, Ok(node)) => {
-                    // What it stands on is missing, so there is no use in asking whether it applies.
-                    let is_early = assessed.is_some_and(|assessed| !assessed.unblocked);
-                    let needs = assessment.needs(&snapshot.dag, snapshot.find(node.id.as_str())?);
-                    let diff = match is_early {
-                        true => Err(LandingResult::Declined(format!(
-                            "it needs {}",
-                            text::some(snapshot.ids(needs))
-                        ))),
-                        false => self.apply(&git, &patch.file, temp_root.path())?,
-                    };
-                    self.deliver(node, diff, &[], &temp_root, delivery)?;
-                }
+/// Lands the patches in `folder`, each when its node's dependencies are done.
+pub fn land_folder(workspace: &Workspace, folder: &Path, delivery: &mut Delivery) -> Result<()> {
+    let snapshot = workspace.lock_shared()?.0;
+    let git = snapshot.require_git("land work")?;
+    let mut patches = patches_in(folder, &snapshot)?;
+    interrupt::listen();
+    let temp_root = new_temp_root()?;
+    while !patches.is_empty() {
+        let snapshot = gate::verify_unleased(workspace, delivery.running)?.1;
+        let assessment = snapshot.assess(&mut snapshot.keys())?;
+        let assessed =
+            |patch: &Patch| snapshot.dag.find(patch.node.as_str()).map(|at| assessment[at]);
+        let is_due = |patch: &Patch| assessed(patch).is_none_or(|assessed| assessed.unblocked);
+        let patch = patches.remove(patches.iter().position(is_due).unwrap_or(0));
+        match (assessed(&patch), landable(&snapshot, patch.node.as_str())) {
+            (Some(assessed), _) if assessed.state == State::Done => {
+                (delivery.reported)(OutcomeReport::new(
+                    &patch.node,
+                    "skipped",
+                    "it is already done",
+                ));
+            }
+            (_, Err(error)) => {
+                (delivery.reported)(OutcomeReport::new(&patch.node, "declined", error.message))
+            }
+            (assessed, Ok(node)) => {
+                // What it stands on is missing, so there is no use in asking whether it applies.
+                let is_early = assessed.is_some_and(|assessed| !assessed.unblocked);
+                let needs = assessment.needs(&snapshot.dag, snapshot.find(node.id.as_str())?);
+                let diff = match is_early {
+                    true => Err(LandingResult::Declined(format!(
+                        "it needs {}",
+                        text::some(snapshot.ids(needs))
+                    ))),
+                    false => landing::read_patch(workspace, &git, &patch.file, temp_root.path())?,
+                };
+                deliver(workspace, node, diff, &[], &temp_root, delivery)?;
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn deliver(
-        &self,
-        node: &Node,
-        diff: Result<Diff, LandingResult>,
-        follow_ups: &[FollowUp],
-        temp_root: &TempRoot,
-        delivery: &mut Delivery,
-    ) -> Result<()> {
-        let worker = Worker { agent: delivery.agent, usage: &Usage::default() };
-        let landing = match diff {
-            Ok(diff) => {
-                let work = SubmittedWork::Apart { diff: &diff, worktree: None };
-                self.land(
-                    &Submission { node, work, worker, follow_ups, temp_root: temp_root.path() },
-                    delivery.running,
-                )?
-            }
-            Err(landing) => landing,
-        };
-        match &landing {
-            LandingResult::Failed(failure) => {
-                self.close_attempt(&node.id, worker, &AttemptEnd::Failed(failure))?
-            }
-            LandingResult::Redefined => {
-                self.close_attempt(&node.id, worker, &AttemptEnd::Held(Hold::Changed, ""))?
-            }
-            _ => {}
+fn deliver(
+    workspace: &Workspace,
+    node: &Node,
+    diff: Result<Diff, LandingResult>,
+    follow_ups: &[FollowUp],
+    temp_root: &TempRoot,
+    delivery: &mut Delivery,
+) -> Result<()> {
+    let worker = Worker { agent: delivery.agent, usage: &Usage::default() };
+    let landing = match diff {
+        Ok(diff) => {
+            let work = SubmittedWork::Apart { diff: &diff, worktree: None };
+            landing::land(
+                workspace,
+                &Submission { node, work, worker, follow_ups, temp_root: temp_root.path() },
+                delivery.running,
+            )?
         }
-        let report = OutcomeReport {
-            executor: delivery.agent.map(str::to_owned),
-            ..landing.report(&node.id)
-        };
-        self.add_finding(&report);
-        (delivery.reported)(report);
-        Ok(())
+        Err(landing) => landing,
+    };
+    match &landing {
+        LandingResult::Failed(failure) => {
+            close_attempt(workspace, &node.id, worker, &AttemptEnd::Failed(failure))?
+        }
+        LandingResult::Redefined => {
+            close_attempt(workspace, &node.id, worker, &AttemptEnd::Held(Hold::Changed, ""))?
+        }
+        _ => {}
     }
+    let report =
+        OutcomeReport { executor: delivery.agent.map(str::to_owned), ..landing.report(&node.id) };
+    workspace.add_finding(&report);
+    (delivery.reported)(report);
+    Ok(())
 }
 
 impl LandingResult {

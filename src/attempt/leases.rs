@@ -6,6 +6,7 @@ use crate::gate::{GateRunner, GateSelection, GateSettings};
 use crate::graph::Overlap;
 use crate::model::{Id, Lease, Span, State, text};
 use crate::proof::{Assessment, pins};
+use crate::query;
 use crate::workspace::{Error, Result, Snapshot, Workspace};
 
 pub struct LeaseRequest<'a> {
@@ -20,60 +21,57 @@ impl LeaseRequest<'_> {
     pub const TTL: &'static str = "1h";
 }
 
-impl Workspace {
-    /// Returns the nodes leased, which may be none, and the graph with their leases.
-    pub fn next(
-        &self,
-        wanted: &LeaseRequest,
-        running: &mut GateSettings,
-    ) -> Result<(Vec<usize>, Snapshot)> {
-        let (snapshot, _calm) = self.lock_shared()?;
-        snapshot.find_all(wanted.nodes)?;
-        GateRunner::new(self, GateSelection::Unleased, running).prove(snapshot)?;
+/// Returns the nodes leased, which may be none, and the graph with their leases.
+pub fn lease(
+    workspace: &Workspace,
+    wanted: &LeaseRequest,
+    running: &mut GateSettings,
+) -> Result<(Vec<usize>, Snapshot)> {
+    let (snapshot, _calm) = workspace.lock_shared()?;
+    snapshot.find_all(wanted.nodes)?;
+    GateRunner::new(workspace, GateSelection::Unleased, running).prove(snapshot)?;
 
-        self.record(|before, draft| {
-            let mut keys = before.keys();
-            let assessment = before.assess(&mut keys)?;
-            let picked = if wanted.nodes.is_empty() {
-                pick(before, &assessment).into_iter().collect()
-            } else {
-                shard(before, &assessment, wanted)?
-            };
-            let expires =
-                Timestamp::now().checked_add(wanted.ttl.duration()).unwrap_or(Timestamp::MAX);
-            for &at in &picked {
-                pins::pin(&mut draft.topology.nodes[at], &mut keys.tree)?;
-                draft.leases.insert(
-                    before.node(at).id.clone(),
-                    Lease { agent: wanted.agent.to_owned(), expires, runner: None, apart: false },
-                );
-            }
-            Ok(picked)
-        })
-    }
+    workspace.record(|before, draft| {
+        let mut keys = before.keys();
+        let assessment = before.assess(&mut keys)?;
+        let picked = if wanted.nodes.is_empty() {
+            pick(before, &assessment).into_iter().collect()
+        } else {
+            shard(before, &assessment, wanted)?
+        };
+        let expires = Timestamp::now().checked_add(wanted.ttl.duration()).unwrap_or(Timestamp::MAX);
+        for &at in &picked {
+            pins::pin(&mut draft.topology.nodes[at], &mut keys.tree)?;
+            draft.leases.insert(
+                before.node(at).id.clone(),
+                Lease { agent: wanted.agent.to_owned(), expires, runner: None, apart: false },
+            );
+        }
+        Ok(picked)
+    })
+}
 
-    /// Ends the leases on `ids`, or all of `agent`'s if `ids` is empty. Costs no attempt.
-    pub fn release(&self, ids: &[String], agent: Option<&str>) -> Result<Vec<Id>> {
-        let released = self.record(|before, draft| {
-            before.find_all(ids)?;
-            let is_theirs = |lease: &Lease| agent.is_none_or(|agent| agent == lease.agent);
-            if let Some((id, lease)) = ids
-                .iter()
-                .filter_map(|id| before.leases.get_key_value(id.as_str()))
-                .find(|(_, lease)| !is_theirs(lease))
-            {
-                return Err(Error::refused(
-                    format!("node \"{id}\" is leased to {}", lease.agent),
-                    "leave out --agent to release it anyway",
-                ));
-            }
-            let is_meant = |id: &Id, lease: &mut Lease| {
-                is_theirs(lease) && (ids.is_empty() || ids.iter().any(|named| named == id.as_str()))
-            };
-            Ok(draft.leases.extract_if(.., is_meant).map(|(id, _)| id).collect())
-        });
-        Ok(released?.0)
-    }
+/// Ends the leases on `ids`, or all of `agent`'s if `ids` is empty. Costs no attempt.
+pub fn release(workspace: &Workspace, ids: &[String], agent: Option<&str>) -> Result<Vec<Id>> {
+    let released = workspace.record(|before, draft| {
+        before.find_all(ids)?;
+        let is_theirs = |lease: &Lease| agent.is_none_or(|agent| agent == lease.agent);
+        if let Some((id, lease)) = ids
+            .iter()
+            .filter_map(|id| before.leases.get_key_value(id.as_str()))
+            .find(|(_, lease)| !is_theirs(lease))
+        {
+            return Err(Error::refused(
+                format!("node \"{id}\" is leased to {}", lease.agent),
+                "leave out --agent to release it anyway",
+            ));
+        }
+        let is_meant = |id: &Id, lease: &mut Lease| {
+            is_theirs(lease) && (ids.is_empty() || ids.iter().any(|named| named == id.as_str()))
+        };
+        Ok(draft.leases.extract_if(.., is_meant).map(|(id, _)| id).collect())
+    });
+    Ok(released?.0)
 }
 
 /// For each node, one of `leased` whose files overlap its own.
@@ -83,7 +81,7 @@ fn rivals(snapshot: &Snapshot, leased: impl Iterator<Item = usize>) -> Vec<Optio
 
 fn pick(snapshot: &Snapshot, assessment: &Assessment) -> Option<usize> {
     let rivals = rivals(snapshot, assessment.in_state(State::Doing).into_iter());
-    snapshot.ready_in_order(assessment).into_iter().find(|&at| rivals[at].is_none())
+    query::ready_in_order(snapshot, assessment).into_iter().find(|&at| rivals[at].is_none())
 }
 
 /// The named nodes may share files with one another, since one worker takes them all. Those that

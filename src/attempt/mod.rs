@@ -6,10 +6,10 @@ mod leases;
 mod runner;
 mod start;
 
-pub use finish::AttemptEnd;
-pub use land::Delivery;
-pub use leases::LeaseRequest;
+pub use finish::{AttemptEnd, close_attempt};
+pub use land::{Delivery, land_folder, land_from};
+pub use leases::{LeaseRequest, lease, release};
 pub use runner::{
     Assignment, Attempt, AttemptKind, FinishedAttempt, JudgeAnswer, WorkInput, WorkPrompt,
 };
-pub use start::{StartOptions, StartRequest, StartResult, StartedNodes};
+pub use start::{StartOptions, StartRequest, StartResult, StartedNodes, open_attempts};

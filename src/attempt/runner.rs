@@ -9,7 +9,7 @@ use crate::agent::{
     AgentEnv, AgentSession, Executor, ExecutorConfig, GIVE_UP, PromptInput, Reply, Stages, TurnDir,
     TurnEnd, TurnRequest, manner, path_list,
 };
-use crate::checkout::{BaseBuilder, CheckoutSlot};
+use crate::checkout::{self, BaseBuilder, CheckoutSlot};
 use crate::edit::Replacement;
 use crate::event::Stage;
 use crate::judge::{
@@ -311,14 +311,11 @@ impl AttemptRunner<'_> {
         };
         if let Some((before, worktree)) = before.as_ref().zip(self.slot.worktree.as_ref()) {
             let git = &session.env.source()?.git;
-            self.output.diff = git.work_since(&worktree.index, before, &task.node);
+            self.output.diff = checkout::work_since(git, &worktree.index, before, &task.node);
             if !self.output.has_worked {
-                let work = self
-                    .output
-                    .diff
-                    .as_ref()
-                    .ok()
-                    .and_then(|diff| self.workspace.work_in(git, diff.clone()).ok());
+                let work = self.output.diff.as_ref().ok().and_then(|diff| {
+                    checkout::without_bookkeeping(self.workspace, git, diff.clone()).ok()
+                });
                 self.output.has_worked = work.is_none_or(|work| !work.is_empty());
             }
             if self.output.diff.is_err() && !git.repository.has(before) {
@@ -342,7 +339,8 @@ impl AttemptRunner<'_> {
         };
         let diff = base_builder
             .map_or_else(|| Ok(diff.clone()), |base_builder| base_builder.since(before))?;
-        let diff = self.workspace.work_in(&self.session.env.source()?.git, diff)?;
+        let diff =
+            checkout::without_bookkeeping(self.workspace, &self.session.env.source()?.git, diff)?;
         // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
         if diff.is_empty() && base_builder.is_none() {
             return Ok(());

@@ -53,49 +53,44 @@ pub enum StartResult {
     Passed,
 }
 
-impl Workspace {
-    /// Runs the nodes' gates, and leases those that need a worker. With a `base_builder`, it also returns the
-    /// commit for them to start from.
-    pub fn open_attempts(
-        &self,
-        opening: &StartRequest,
-        base_builder: Option<&BaseBuilder>,
-        running: &mut GateSettings,
-    ) -> Result<StartedNodes> {
-        let (snapshot, _calm) = self.lock_shared()?;
-        let goal = GateSelection::Named(opening.nodes.keys().cloned().collect());
-        let proved = GateRunner::new(self, goal, running).keep(Persist::Nothing).run(snapshot)?;
-        let base = base_builder
-            .map(|base_builder| base_builder.commit(Some(&proved.snapshot)))
-            .transpose()?;
-        let mut entries = proved.withheld;
-        // A gate may have run twice. The last run is the one that stands.
-        entries.reverse();
-        entries.sort_by(|a, b| a.verdict.id.cmp(&b.verdict.id));
-        entries.dedup_by(|a, b| a.verdict.id == b.verdict.id);
+/// Runs the nodes' gates, and leases those that need a worker. With a `base_builder`, it also returns the
+/// commit for them to start from.
+pub fn open_attempts(
+    workspace: &Workspace,
+    opening: &StartRequest,
+    base_builder: Option<&BaseBuilder>,
+    running: &mut GateSettings,
+) -> Result<StartedNodes> {
+    let (snapshot, _calm) = workspace.lock_shared()?;
+    let goal = GateSelection::Named(opening.nodes.keys().cloned().collect());
+    let proved = GateRunner::new(workspace, goal, running).keep(Persist::Nothing).run(snapshot)?;
+    let base =
+        base_builder.map(|base_builder| base_builder.commit(Some(&proved.snapshot))).transpose()?;
+    let mut entries = proved.withheld;
+    // A gate may have run twice. The last run is the one that stands.
+    entries.reverse();
+    entries.sort_by(|a, b| a.verdict.id.cmp(&b.verdict.id));
+    entries.dedup_by(|a, b| a.verdict.id == b.verdict.id);
 
-        let (starts, snapshot) = self.record(|before, draft| {
-            let assessment = before.assess(&mut before.keys())?;
-            let mut starts = HashMap::new();
-            for entry in
-                entries.iter().filter(|entry| opening.nodes.contains_key(&entry.verdict.id))
-            {
-                let id = &entry.verdict.id;
-                let at = before.dag.find(id.as_str());
-                let at = at.filter(|&at| gate_digest(before.node(at)) == entry.seen.gate);
-                let start = match at.map(|at| (at, assessment[at].state)) {
-                    Some((at, State::Ready)) => open(opening, entry, at, before, draft)?,
-                    Some((at, State::Exhausted)) if opening.gate_only => {
-                        open(opening, entry, at, before, draft)?
-                    }
-                    _ => StartResult::Passed,
-                };
-                starts.insert(id.clone(), start);
-            }
-            Ok(starts)
-        })?;
-        Ok(StartedNodes { starts, base, snapshot })
-    }
+    let (starts, snapshot) = workspace.record(|before, draft| {
+        let assessment = before.assess(&mut before.keys())?;
+        let mut starts = HashMap::new();
+        for entry in entries.iter().filter(|entry| opening.nodes.contains_key(&entry.verdict.id)) {
+            let id = &entry.verdict.id;
+            let at = before.dag.find(id.as_str());
+            let at = at.filter(|&at| gate_digest(before.node(at)) == entry.seen.gate);
+            let start = match at.map(|at| (at, assessment[at].state)) {
+                Some((at, State::Ready)) => open(opening, entry, at, before, draft)?,
+                Some((at, State::Exhausted)) if opening.gate_only => {
+                    open(opening, entry, at, before, draft)?
+                }
+                _ => StartResult::Passed,
+            };
+            starts.insert(id.clone(), start);
+        }
+        Ok(starts)
+    })?;
+    Ok(StartedNodes { starts, base, snapshot })
 }
 
 fn open(

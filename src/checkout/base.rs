@@ -45,25 +45,23 @@ impl BaseBuilder {
     }
 }
 
-impl Workspace {
-    /// The user's tree, between landings.
-    pub fn base_builder(&self, base_builder: &BaseBuilder) -> Result<String> {
-        let (snapshot, _calm) = self.lock_shared()?;
-        base_builder.commit(Some(&snapshot))
-    }
+/// The user's tree, between landings.
+pub fn commit_base(workspace: &Workspace, base_builder: &BaseBuilder) -> Result<String> {
+    let (snapshot, _calm) = workspace.lock_shared()?;
+    base_builder.commit(Some(&snapshot))
+}
 
-    /// Whether the work differs from `commit` by nothing but what was `landed`.
-    pub fn has_only_landings(
-        &self,
-        base_builder: &BaseBuilder,
-        commit: &str,
-        landed: &BTreeMap<PathBuf, Option<TreeEntry>>,
-    ) -> Result<bool> {
-        let (snapshot, _calm) = self.lock_shared()?;
-        base_builder.tree(Some(&snapshot))?;
-        Ok(base_builder.index.since(commit)?.iter().all(|edit| {
-            snapshot.scope.is_bookkeeping(&base_builder.git.repository.top.join(&edit.path))
-                || landed.get(&edit.path) == Some(&edit.after)
-        }))
-    }
+/// Whether the work differs from `commit` by nothing but what was `landed`.
+pub fn has_only_landings(
+    workspace: &Workspace,
+    base_builder: &BaseBuilder,
+    commit: &str,
+    landed: &BTreeMap<PathBuf, Option<TreeEntry>>,
+) -> Result<bool> {
+    let (snapshot, _calm) = workspace.lock_shared()?;
+    base_builder.tree(Some(&snapshot))?;
+    Ok(base_builder.index.since(commit)?.iter().all(|edit| {
+        snapshot.scope.is_bookkeeping(&base_builder.git.repository.top.join(&edit.path))
+            || landed.get(&edit.path) == Some(&edit.after)
+    }))
 }

@@ -9,77 +9,77 @@ use crate::proof::{Scope, describe_file};
 use crate::system::git::{Diff, Index};
 use crate::workspace::{GitWorkdir, Result, Workspace};
 
-impl GitWorkdir {
-    /// What has been done in `index`'s folder since `base`, by whatever means: commits, staging and
-    /// stashes there make no difference. Ignored files count only if `node` says that it writes them.
-    pub fn work_since(&self, index: &Index, base: &str, node: &Node) -> Result<Diff> {
-        self.take(index, node)?;
-        let diff = index.since(base)?;
-        match self.moved_out_of_sight(index, &diff)? {
-            moved if moved.is_empty() => Ok(diff),
-            moved => Ok(index.take(&moved).and_then(|()| index.since(base))?),
-        }
-    }
-
-    /// The ignored files that hold what `diff` removes and no commit has. To land half of such a move
-    /// would be to delete the only copy.
-    fn moved_out_of_sight(&self, index: &Index, diff: &Diff) -> Result<Vec<PathBuf>> {
-        let size = |file: PathBuf| {
-            file.symlink_metadata().ok().map(|found| found.len()).filter(|&size| size > 0)
-        };
-        let removed = diff.iter().filter(|edit| edit.after.is_none());
-        let mut removed: Vec<_> =
-            removed.filter(|edit| size(self.repository.top.join(&edit.path)).is_some()).collect();
-        if !removed.is_empty() {
-            let committed = self.repository.contents_of_head()?;
-            removed.retain(|edit| {
-                edit.before.as_ref().is_some_and(|entry| !committed.contains(&entry.id))
-            });
-        }
-        if removed.is_empty() {
-            return Ok(Vec::new());
-        }
-        let lost = || removed.iter().map(|edit| self.repository.top.join(&edit.path));
-        let sizes: BTreeSet<_> = lost().filter_map(size).collect();
-        let contents: BTreeSet<_> = lost().filter_map(|file| describe_file(&file).ok()?).collect();
-        let mut ignored = index.ignored_files()?;
-        ignored.retain(|path| {
-            let file = index.folder().join(path);
-            size(file.clone()).is_some_and(|size| sizes.contains(&size))
-                && describe_file(&file)
-                    .is_ok_and(|found| found.is_some_and(|found| contents.contains(&found)))
-        });
-        Ok(ignored)
-    }
-
-    /// The same folder as a tree, for later work to be compared with.
-    pub fn tree_of(&self, index: &Index, node: &Node) -> Result<String> {
-        self.take(index, node)?;
-        Ok(index.tree()?)
-    }
-
-    fn take(&self, index: &Index, node: &Node) -> Result<()> {
-        index.take_all()?;
-        self.take_outputs(index, node)
-    }
-
-    /// Takes the ignored files that `node` says it writes. Before a checkout, that has them removed, so
-    /// that what another attempt left is not taken for this one's.
-    pub fn take_outputs(&self, index: &Index, node: &Node) -> Result<()> {
-        let workdir = index.folder().join(&self.prefix);
-        if workdir.is_dir() {
-            let scope = Scope::new(Some(workdir), Path::new("/"), &Topology::default());
-            take_named(index, &scope, node.files.iter().chain(&node.artifacts))?;
-        }
-        Ok(())
+/// What has been done in `index`'s folder since `base`, by whatever means: commits, staging and
+/// stashes there make no difference. Ignored files count only if `node` says that it writes them.
+pub fn work_since(git: &GitWorkdir, index: &Index, base: &str, node: &Node) -> Result<Diff> {
+    stage_work(git, index, node)?;
+    let diff = index.since(base)?;
+    match moved_out_of_sight(git, index, &diff)? {
+        moved if moved.is_empty() => Ok(diff),
+        moved => Ok(index.take(&moved).and_then(|()| index.since(base))?),
     }
 }
 
-impl Workspace {
-    /// `diff` without its edits to the workspace's own files.
-    pub fn work_in(&self, git: &GitWorkdir, mut diff: Diff) -> Result<Diff> {
-        let scope = self.as_read()?.scope;
-        diff.retain(|edit| !scope.is_bookkeeping(&git.repository.top.join(&edit.path)));
-        Ok(diff)
+/// The ignored files that hold what `diff` removes and no commit has. To land half of such a move
+/// would be to delete the only copy.
+fn moved_out_of_sight(git: &GitWorkdir, index: &Index, diff: &Diff) -> Result<Vec<PathBuf>> {
+    let size = |file: PathBuf| {
+        file.symlink_metadata().ok().map(|found| found.len()).filter(|&size| size > 0)
+    };
+    let removed = diff.iter().filter(|edit| edit.after.is_none());
+    let mut removed: Vec<_> =
+        removed.filter(|edit| size(git.repository.top.join(&edit.path)).is_some()).collect();
+    if !removed.is_empty() {
+        let committed = git.repository.contents_of_head()?;
+        removed.retain(|edit| {
+            edit.before.as_ref().is_some_and(|entry| !committed.contains(&entry.id))
+        });
     }
+    if removed.is_empty() {
+        return Ok(Vec::new());
+    }
+    let lost = || removed.iter().map(|edit| git.repository.top.join(&edit.path));
+    let sizes: BTreeSet<_> = lost().filter_map(size).collect();
+    let contents: BTreeSet<_> = lost().filter_map(|file| describe_file(&file).ok()?).collect();
+    let mut ignored = index.ignored_files()?;
+    ignored.retain(|path| {
+        let file = index.folder().join(path);
+        size(file.clone()).is_some_and(|size| sizes.contains(&size))
+            && describe_file(&file)
+                .is_ok_and(|found| found.is_some_and(|found| contents.contains(&found)))
+    });
+    Ok(ignored)
+}
+
+/// The same folder as a tree, for later work to be compared with.
+pub fn work_tree_id(git: &GitWorkdir, index: &Index, node: &Node) -> Result<String> {
+    stage_work(git, index, node)?;
+    Ok(index.tree()?)
+}
+
+fn stage_work(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()> {
+    index.take_all()?;
+    stage_outputs(git, index, node)
+}
+
+/// Takes the ignored files that `node` says it writes. Before a checkout, that has them removed, so
+/// that what another attempt left is not taken for this one's.
+pub fn stage_outputs(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()> {
+    let workdir = index.folder().join(&git.prefix);
+    if workdir.is_dir() {
+        let scope = Scope::new(Some(workdir), Path::new("/"), &Topology::default());
+        take_named(index, &scope, node.files.iter().chain(&node.artifacts))?;
+    }
+    Ok(())
+}
+
+/// `diff` without its edits to the workspace's own files.
+pub fn without_bookkeeping(
+    workspace: &Workspace,
+    git: &GitWorkdir,
+    mut diff: Diff,
+) -> Result<Diff> {
+    let scope = workspace.as_read()?.scope;
+    diff.retain(|edit| !scope.is_bookkeeping(&git.repository.top.join(&edit.path)));
+    Ok(diff)
 }

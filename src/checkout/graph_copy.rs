@@ -7,32 +7,28 @@ use crate::model::{Setting, Topology};
 use crate::system::{atomic, paths};
 use crate::workspace::{Error, FILE_NAME, GitWorkdir, Result, Workspace};
 
-impl Workspace {
-    /// Gives an attempt its own copy of the graph, whose workdir is `workdir`, and returns its path. In a
-    /// worktree, given with its site, it goes where the real one is. Failing that it goes in `spare`.
-    pub fn copy_graph(
-        &self,
-        workdir: &Path,
-        worktree: Option<(&GitWorkdir, &Path)>,
-        spare: &Path,
-    ) -> Result<PathBuf> {
-        let in_tree = worktree.and_then(|(git, top)| {
-            Some(top.join(self.file().strip_prefix(&git.repository.top).ok()?))
-        });
-        let copy = Self::at(in_tree.unwrap_or_else(|| spare.join(FILE_NAME)), None);
-        let (document, workdir) = (self.read()?, paths::tidy(workdir));
-        let mut moved = None;
-        if copy.workdir(&document.topology).map(|found| paths::tidy(&found))
-            != Some(workdir.clone())
-        {
-            let mut topology = Topology::clone(&document.topology);
-            let way = paths::relative(copy.folder(), &workdir);
-            topology.settings.set(Setting::Workdir, &way.to_string_lossy());
-            moved = document.rewrite(&topology, Viewer::Keep)?;
-        }
-        paths::remove_all(copy.file())
-            .and_then(|()| atomic::create(copy.file(), moved.as_ref().unwrap_or(&document).bytes()))
-            .map_err(|error| Error::unwritable(copy.file(), &error))?;
-        Ok(copy.file().to_owned())
+/// Gives an attempt its own copy of the graph, whose workdir is `workdir`, and returns its path. In a
+/// worktree, given with its site, it goes where the real one is. Failing that it goes in `spare`.
+pub fn copy_graph(
+    workspace: &Workspace,
+    workdir: &Path,
+    worktree: Option<(&GitWorkdir, &Path)>,
+    spare: &Path,
+) -> Result<PathBuf> {
+    let in_tree = worktree.and_then(|(git, top)| {
+        Some(top.join(workspace.file().strip_prefix(&git.repository.top).ok()?))
+    });
+    let copy = Workspace::at(in_tree.unwrap_or_else(|| spare.join(FILE_NAME)), None);
+    let (document, workdir) = (workspace.read()?, paths::tidy(workdir));
+    let mut moved = None;
+    if copy.workdir(&document.topology).map(|found| paths::tidy(&found)) != Some(workdir.clone()) {
+        let mut topology = Topology::clone(&document.topology);
+        let way = paths::relative(copy.folder(), &workdir);
+        topology.settings.set(Setting::Workdir, &way.to_string_lossy());
+        moved = document.rewrite(&topology, Viewer::Keep)?;
     }
+    paths::remove_all(copy.file())
+        .and_then(|()| atomic::create(copy.file(), moved.as_ref().unwrap_or(&document).bytes()))
+        .map_err(|error| Error::unwritable(copy.file(), &error))?;
+    Ok(copy.file().to_owned())
 }

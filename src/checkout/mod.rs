@@ -8,7 +8,9 @@ mod pool;
 mod slot;
 mod source;
 
-pub use base::BaseBuilder;
+pub use base::{BaseBuilder, commit_base, has_only_landings};
+pub use diff::{stage_outputs, without_bookkeeping, work_since, work_tree_id};
+pub use graph_copy::copy_graph;
 pub use pool::CheckoutPool;
 pub use slot::CheckoutSlot;
 pub use source::CheckoutSource;

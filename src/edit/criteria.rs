@@ -79,42 +79,44 @@ fn find(topology: &Topology, id: &str) -> Result<usize> {
     })
 }
 
-impl Workspace {
-    pub fn add_criterion(
-        &self,
-        id: Option<&Id>,
-        changes: &CriterionChanges,
-    ) -> Result<(Id, EditResult)> {
-        self.check_capability(changes)?;
-        let saved =
-            self.update(UpdateKind::Edit, |_, draft| changes.append_to(&mut draft.topology, id))?;
-        Ok((saved.value.clone(), EditResult::new(&saved, [])))
-    }
+pub fn add_criterion(
+    workspace: &Workspace,
+    id: Option<&Id>,
+    changes: &CriterionChanges,
+) -> Result<(Id, EditResult)> {
+    check_capability(workspace, changes)?;
+    let saved = workspace
+        .update(UpdateKind::Edit, |_, draft| changes.append_to(&mut draft.topology, id))?;
+    Ok((saved.value.clone(), EditResult::new(&saved, [])))
+}
 
-    pub fn set_criterion(&self, id: &str, changes: &CriterionChanges) -> Result<EditResult> {
-        self.check_capability(changes)?;
-        let saved = self.update(UpdateKind::Edit, |before, draft| {
-            changes.apply(&mut draft.topology.criteria[find(&before.topology, id)?])
-        })?;
-        Ok(EditResult::new(&saved, []))
-    }
+pub fn set_criterion(
+    workspace: &Workspace,
+    id: &str,
+    changes: &CriterionChanges,
+) -> Result<EditResult> {
+    check_capability(workspace, changes)?;
+    let saved = workspace.update(UpdateKind::Edit, |before, draft| {
+        changes.apply(&mut draft.topology.criteria[find(&before.topology, id)?])
+    })?;
+    Ok(EditResult::new(&saved, []))
+}
 
-    pub fn remove_criterion(&self, id: &str) -> Result<EditResult> {
-        let saved = self.update(UpdateKind::Edit, |before, draft| {
-            let id = draft.topology.criteria.remove(find(&before.topology, id)?).id;
-            for node in &mut draft.topology.nodes {
-                let mut served = node.satisfies();
-                if served.extract_if(.., |served| served == id.as_str()).count() > 0 {
-                    node.set(Attribute::Satisfies, &served.join(" "))?;
-                }
+pub fn remove_criterion(workspace: &Workspace, id: &str) -> Result<EditResult> {
+    let saved = workspace.update(UpdateKind::Edit, |before, draft| {
+        let id = draft.topology.criteria.remove(find(&before.topology, id)?).id;
+        for node in &mut draft.topology.nodes {
+            let mut served = node.satisfies();
+            if served.extract_if(.., |served| served == id.as_str()).count() > 0 {
+                node.set(Attribute::Satisfies, &served.join(" "))?;
             }
-            Ok(())
-        })?;
-        Ok(EditResult::new(&saved, []))
-    }
+        }
+        Ok(())
+    })?;
+    Ok(EditResult::new(&saved, []))
+}
 
-    fn check_capability(&self, changes: &CriterionChanges) -> Result<()> {
-        let names = list::read(changes.capability.as_deref().unwrap_or_default())?;
-        names.iter().try_for_each(|name| Ok(registry(Some(self))?.find(name).map(drop)?))
-    }
+fn check_capability(workspace: &Workspace, changes: &CriterionChanges) -> Result<()> {
+    let names = list::read(changes.capability.as_deref().unwrap_or_default())?;
+    names.iter().try_for_each(|name| Ok(registry(Some(workspace))?.find(name).map(drop)?))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::spec::{self, SpecNotes};
+use super::spec::{self, SpecNotes, create_spec};
 use crate::model::{
     Attribute, FollowUp, Id, Node, Origin, OriginKind, Record, Status, Topology, text,
 };
@@ -69,27 +69,24 @@ pub fn add_follow_ups<'a>(
     Ok(added)
 }
 
-impl Workspace {
-    /// For the last review. An attempt's follow-ups are added by its landing.
-    pub fn follow_up(&self, follow_ups: &[FollowUp]) -> Result<Vec<Id>> {
-        let (added, _) =
-            self.record(|_, draft| add_follow_ups(&mut draft.topology, None, follow_ups))?;
-        Ok(self.write_follow_ups(&added))
-    }
+/// For the last review. An attempt's follow-ups are added by its landing.
+pub fn add_whole_follow_ups(workspace: &Workspace, follow_ups: &[FollowUp]) -> Result<Vec<Id>> {
+    let (added, _) =
+        workspace.record(|_, draft| add_follow_ups(&mut draft.topology, None, follow_ups))?;
+    Ok(write_follow_up_specs(workspace, &added))
+}
 
-    /// Their specs. The nodes are in the graph by now, so a spec that cannot be written stops nothing.
-    pub fn write_follow_ups(&self, added: &[(Node, &FollowUp)]) -> Vec<Id> {
-        for (node, FollowUp { steps, missing_check, works_today, .. }) in added {
-            let acceptance =
-                [("This is checked", missing_check), ("This still works", works_today)];
-            let acceptance = acceptance
-                .iter()
-                .filter(|(_, text)| !text.is_empty())
-                .map(|(what, text)| format!("{what}: {text}"));
-            let notes =
-                SpecNotes { prompt: text::printable(steps), acceptance: acceptance.collect() };
-            let _ = self.create_spec(node, &notes).inspect_err(|error| self.warn(&error.message));
-        }
-        added.iter().map(|(node, _)| node.id.clone()).collect()
+/// Their specs. The nodes are in the graph by now, so a spec that cannot be written stops nothing.
+pub fn write_follow_up_specs(workspace: &Workspace, added: &[(Node, &FollowUp)]) -> Vec<Id> {
+    for (node, FollowUp { steps, missing_check, works_today, .. }) in added {
+        let acceptance = [("This is checked", missing_check), ("This still works", works_today)];
+        let acceptance = acceptance
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(what, text)| format!("{what}: {text}"));
+        let notes = SpecNotes { prompt: text::printable(steps), acceptance: acceptance.collect() };
+        let _ = create_spec(workspace, node, &notes)
+            .inspect_err(|error| workspace.warn(&error.message));
     }
+    added.iter().map(|(node, _)| node.id.clone()).collect()
 }

@@ -2,6 +2,7 @@
 
 use super::batch::NewNode;
 use super::changes::NodeChanges;
+use super::rework::rework;
 use crate::model::{Attribute, Code, Node, Setting, Topology, text};
 use crate::policy;
 use crate::proof::pins;
@@ -64,41 +65,39 @@ fn faults(warnings: impl IntoIterator<Item = crate::model::Diagnostic>) -> Vec<S
     faults.map(|fault| text::one_line(&fault.to_string())).collect()
 }
 
-impl Workspace {
-    /// Returns the nodes that took their gates, as they were before.
-    pub fn take_gates(&self, proposal: &GateProposal) -> Result<Vec<Node>> {
-        self.rework(|topology, _| {
-            let (mut before, settings) = (Vec::new(), Topology::default());
-            for node in topology.nodes.iter_mut().filter(|node| needs_gate(node)) {
-                let Some(new) = proposal.nodes.iter().find(|new| new.id == node.id) else {
-                    continue;
-                };
-                before.push(node.clone());
-                if node.awaits_gate() {
-                    node.release();
-                }
-                new.changes.apply(node, &settings)?;
+/// Returns the nodes that took their gates, as they were before.
+pub fn accept_gates(workspace: &Workspace, proposal: &GateProposal) -> Result<Vec<Node>> {
+    rework(workspace, |topology, _| {
+        let (mut before, settings) = (Vec::new(), Topology::default());
+        for node in topology.nodes.iter_mut().filter(|node| needs_gate(node)) {
+            let Some(new) = proposal.nodes.iter().find(|new| new.id == node.id) else {
+                continue;
+            };
+            before.push(node.clone());
+            if node.awaits_gate() {
+                node.release();
             }
-            if topology.settings.get(Setting::Verify).is_none() {
-                topology.settings.set(Setting::Verify, &proposal.whole);
-            }
-            Ok(before)
-        })
-    }
+            new.changes.apply(node, &settings)?;
+        }
+        if topology.settings.get(Setting::Verify).is_none() {
+            topology.settings.set(Setting::Verify, &proposal.whole);
+        }
+        Ok(before)
+    })
+}
 
-    /// Undoes [`Self::take_gates`] for the nodes in `before`.
-    pub fn withdraw_gates(&self, before: &[Node]) -> Result<()> {
-        self.rework(|topology, _| {
-            let proof_is_required = topology.settings.proof_is_required();
-            for node in &mut topology.nodes {
-                let Some(old) = before.iter().find(|old| old.id == node.id) else { continue };
-                for attribute in PROPOSED {
-                    node.set(attribute, &old.get(attribute).unwrap_or_default())?;
-                }
-                pins::unpin(node);
-                node.await_gate_if(proof_is_required || old.awaits_gate());
+/// Undoes [`accept_gates`] for the nodes in `before`.
+pub fn withdraw_gates(workspace: &Workspace, before: &[Node]) -> Result<()> {
+    rework(workspace, |topology, _| {
+        let proof_is_required = topology.settings.proof_is_required();
+        for node in &mut topology.nodes {
+            let Some(old) = before.iter().find(|old| old.id == node.id) else { continue };
+            for attribute in PROPOSED {
+                node.set(attribute, &old.get(attribute).unwrap_or_default())?;
             }
-            Ok(())
-        })
-    }
+            pins::unpin(node);
+            node.await_gate_if(proof_is_required || old.awaits_gate());
+        }
+        Ok(())
+    })
 }

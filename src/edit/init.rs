@@ -205,12 +205,10 @@ fn page(settings: &Settings) -> Result<String> {
         .render()?)
 }
 
-impl Workspace {
-    /// `GOAL.md`, unless it is still as `init` wrote it.
-    pub fn written_goal(&self, settings: &Settings) -> Option<String> {
-        let [(_, blank), ..] = markdown(settings).ok()?;
-        self.read_goal().filter(|goal| *goal != blank)
-    }
+/// `GOAL.md`, unless it is still as `init` wrote it.
+pub fn written_goal(workspace: &Workspace, settings: &Settings) -> Option<String> {
+    let [(_, blank), ..] = markdown(settings).ok()?;
+    workspace.read_goal().filter(|goal| *goal != blank)
 }
 
 fn markdown(settings: &Settings) -> Result<[(&'static str, String); 3]> {

@@ -4,75 +4,78 @@ use super::batch::Batch;
 use super::changes::{NodeChanges, outdate_score};
 use super::remove::live_below;
 use super::result::EditResult;
-use super::spec::{self, graph_was_saved};
+use super::spec::{self, create_spec, graph_was_saved, refresh_spec};
 use crate::model::{State, Status};
 use crate::proof::pins;
 use crate::workspace::{Result, Snapshot, UpdateKind, Workspace};
 
-impl Workspace {
-    pub fn add(&self, batch: &Batch) -> Result<EditResult> {
-        let saved = self.update(UpdateKind::Edit, |before, draft| {
-            batch.append_to(&mut draft.topology)?;
-            Ok(draft.topology.nodes[before.topology.nodes.len()..].to_vec())
-        })?;
+pub fn add(workspace: &Workspace, batch: &Batch) -> Result<EditResult> {
+    let saved = workspace.update(UpdateKind::Edit, |before, draft| {
+        batch.append_to(&mut draft.topology)?;
+        Ok(draft.topology.nodes[before.topology.nodes.len()..].to_vec())
+    })?;
 
-        let mut edited = EditResult::new(&saved, &saved.value);
-        for (node, new) in saved.value.iter().zip(&batch.nodes) {
-            // A spec named by the author is theirs to write, wherever it is.
-            let is_ours = node.spec == Some(spec::default_path(&node.id));
-            let has_notes = !new.notes.is_empty();
-            if is_ours && !self.create_spec(node, &new.notes).map_err(graph_was_saved)? {
-                edited.warnings.push(format!(
-                    "{} was already there, and was left as it is",
-                    spec::default_path(&node.id)
-                ));
-            } else if has_notes && !is_ours {
-                edited.warnings.push(format!(
-                    "\"{}\" names its own spec, so no prompt or acceptance was written",
-                    node.id
-                ));
+    let mut edited = EditResult::new(&saved, &saved.value);
+    for (node, new) in saved.value.iter().zip(&batch.nodes) {
+        // A spec named by the author is theirs to write, wherever it is.
+        let is_ours = node.spec == Some(spec::default_path(&node.id));
+        let has_notes = !new.notes.is_empty();
+        if is_ours && !create_spec(workspace, node, &new.notes).map_err(graph_was_saved)? {
+            edited.warnings.push(format!(
+                "{} was already there, and was left as it is",
+                spec::default_path(&node.id)
+            ));
+        } else if has_notes && !is_ours {
+            edited.warnings.push(format!(
+                "\"{}\" names its own spec, so no prompt or acceptance was written",
+                node.id
+            ));
+        }
+    }
+    Ok(edited)
+}
+
+/// With `repin`, the node's protected files are accepted as they now are.
+pub fn set(
+    workspace: &Workspace,
+    id: &str,
+    changes: &NodeChanges,
+    repin: bool,
+) -> Result<EditResult> {
+    let saved = workspace.update(UpdateKind::Edit, |before, draft| {
+        let at = before.find(id)?;
+        let (old, node) = (before.node(at), &mut draft.topology.nodes[at]);
+        changes.apply(node, &before.topology)?;
+        outdate_score(old, node);
+        if old.awaits_gate() && node.has_gate() && !changes.sets_status() {
+            node.release();
+        }
+        if changes.sets_status() {
+            draft.leases.remove(id);
+            let reopens = node.status == Status::Todo && !old.is_killed_or_blocked();
+            if reopens || (node.status == Status::Done && !is_done(before, at)?) {
+                node.void_receipt();
+            }
+            if node.status == Status::Todo {
+                node.lift_hold();
             }
         }
-        Ok(edited)
-    }
-
-    /// With `repin`, the node's protected files are accepted as they now are.
-    pub fn set(&self, id: &str, changes: &NodeChanges, repin: bool) -> Result<EditResult> {
-        let saved = self.update(UpdateKind::Edit, |before, draft| {
-            let at = before.find(id)?;
-            let (old, node) = (before.node(at), &mut draft.topology.nodes[at]);
-            changes.apply(node, &before.topology)?;
-            outdate_score(old, node);
-            if old.awaits_gate() && node.has_gate() && !changes.sets_status() {
-                node.release();
-            }
-            if changes.sets_status() {
-                draft.leases.remove(id);
-                let reopens = node.status == Status::Todo && !old.is_killed_or_blocked();
-                if reopens || (node.status == Status::Done && !is_done(before, at)?) {
-                    node.void_receipt();
-                }
-                if node.status == Status::Todo {
-                    node.lift_hold();
-                }
-            }
-            if repin {
-                pins::unpin(node);
-                pins::pin(node, &mut before.tree())?;
-            }
-            Ok((at, old.clone(), node.clone()))
-        })?;
-
-        let (at, old, new) = &saved.value;
-        let mut edited = EditResult::new(&saved, [new]);
-        if let Some(after) =
-            saved.after.as_ref().filter(|_| changes.sets_status() && new.status == Status::Killed)
-        {
-            edited.stranded = live_below(after, &[*at]);
+        if repin {
+            pins::unpin(node);
+            pins::pin(node, &mut before.tree())?;
         }
-        self.refresh_spec(old, new).map_err(graph_was_saved)?;
-        Ok(edited)
+        Ok((at, old.clone(), node.clone()))
+    })?;
+
+    let (at, old, new) = &saved.value;
+    let mut edited = EditResult::new(&saved, [new]);
+    if let Some(after) =
+        saved.after.as_ref().filter(|_| changes.sets_status() && new.status == Status::Killed)
+    {
+        edited.stranded = live_below(after, &[*at]);
     }
+    refresh_spec(workspace, old, new).map_err(graph_was_saved)?;
+    Ok(edited)
 }
 
 fn is_done(snapshot: &Snapshot, at: usize) -> Result<bool> {

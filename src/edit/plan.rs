@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::batch::Batch;
-use super::init::{InitOptions, WorkspaceLocation};
+use super::init::{InitOptions, WorkspaceLocation, written_goal};
+use super::nodes::add;
 use super::spec;
 use crate::graph::{self, Dag};
 use crate::model::{
@@ -60,7 +61,7 @@ impl PlanWriter {
             (init.settings, init.workdir) =
                 (snapshot.topology.settings.clone(), Some(snapshot.workdir()?.to_owned()));
             own_criteria.clone_from(&snapshot.topology.criteria);
-            own_goal = workspace.written_goal(&init.settings);
+            own_goal = written_goal(workspace, &init.settings);
             home = WorkspaceLocation::At(workspace.folder().to_owned());
         }
         if init.settings.get(Setting::Arc).is_none() {
@@ -203,6 +204,6 @@ impl PlanWriter {
             draft.topology.criteria.clone_from(&self.own_criteria);
             Ok(())
         })?;
-        workspace.add(&planned.batch).map(|_| workspace)
+        add(&workspace, &planned.batch).map(|_| workspace)
     }
 }

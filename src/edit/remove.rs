@@ -7,32 +7,26 @@ use crate::model::{Id, Status, text};
 use crate::policy::budget;
 use crate::workspace::{Draft, Error, Result, Snapshot, UpdateKind, Workspace};
 
-impl Workspace {
-    /// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
-    pub fn remove(&self, ids: &[String], force: bool) -> Result<EditResult> {
-        let saved = self.update(UpdateKind::Edit, |before, draft| {
-            let named: HashSet<_> =
-                before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
-            let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
-            let (hyperedges, nodes): (Vec<_>, Vec<_>) = ids.iter().cloned().partition(is_hyperedge);
-            let doomed = before.find_all(&nodes)?;
-            let stranded = live_below(before, &doomed);
-            if !stranded.is_empty() && !force {
-                let (nodes, stranded) = (text::some(&nodes), text::some(&stranded));
-                let fix = "remove those too, change their deps, \
-                    or pass --force to let them go on without it";
-                return Err(Error::refused(
-                    format!("removing {nodes} would strand {stranded}"),
-                    fix,
-                ));
-            }
-            take_out(before, &doomed, draft);
-            draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
-            Ok(stranded)
-        })?;
-        let edited = EditResult::new(&saved, []);
-        Ok(EditResult { stranded: saved.value, ..edited })
-    }
+/// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
+pub fn remove(workspace: &Workspace, ids: &[String], force: bool) -> Result<EditResult> {
+    let saved = workspace.update(UpdateKind::Edit, |before, draft| {
+        let named: HashSet<_> = before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
+        let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
+        let (hyperedges, nodes): (Vec<_>, Vec<_>) = ids.iter().cloned().partition(is_hyperedge);
+        let doomed = before.find_all(&nodes)?;
+        let stranded = live_below(before, &doomed);
+        if !stranded.is_empty() && !force {
+            let (nodes, stranded) = (text::some(&nodes), text::some(&stranded));
+            let fix = "remove those too, change their deps, \
+                or pass --force to let them go on without it";
+            return Err(Error::refused(format!("removing {nodes} would strand {stranded}"), fix));
+        }
+        take_out(before, &doomed, draft);
+        draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
+        Ok(stranded)
+    })?;
+    let edited = EditResult::new(&saved, []);
+    Ok(EditResult { stranded: saved.value, ..edited })
 }
 
 /// The live nodes that depend on `nodes`, however indirectly.

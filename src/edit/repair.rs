@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::batch::Batch;
 use super::repair_rules::RepairRules;
-use super::spec::{self, SpecNotes};
+use super::spec::{self, SpecNotes, create_spec, refresh_spec};
 use crate::model::{
     Attribute, Id, Node, Observation, Origin, OriginKind, Outcome, Record, RepairRecord, Risk,
     State, Status, list, text,
@@ -47,84 +47,81 @@ impl Replacement {
     }
 }
 
-impl Snapshot {
-    /// The node, provided that it can be repaired.
-    pub fn repairable(&self, id: &str) -> Result<usize> {
-        gated(self, &[id.to_owned()])?;
-        let at = self.find(id)?;
-        check_live(self.node(at))?;
-        let repairs = Budget::of_repairs(&self.topology, self.node(at));
-        match self.assess(&mut self.keys())?[at].state {
-            state @ (State::Done | State::Doing | State::Stale) => Err(Error::refused(
-                format!("node \"{id}\" is {state}, and needs no repair"),
-                format!("topo show {id}"),
-            )),
-            _ if repairs.is_spent() => Err(Error::refused(
-                format!(
-                    "node \"{id}\" has no repairs left: {repairs} are spent in the scope of {}",
-                    budget::scope_of(&self.topology, self.node(at))
-                ),
-                "it needs a person: change the work, kill the node, or raise th:max-repairs",
-            )),
-            _ => Ok(at),
-        }
+/// The node, provided that it can be repaired.
+pub fn repairable(snapshot: &Snapshot, id: &str) -> Result<usize> {
+    gated(snapshot, &[id.to_owned()])?;
+    let at = snapshot.find(id)?;
+    check_live(snapshot.node(at))?;
+    let repairs = Budget::of_repairs(&snapshot.topology, snapshot.node(at));
+    match snapshot.assess(&mut snapshot.keys())?[at].state {
+        state @ (State::Done | State::Doing | State::Stale) => Err(Error::refused(
+            format!("node \"{id}\" is {state}, and needs no repair"),
+            format!("topo show {id}"),
+        )),
+        _ if repairs.is_spent() => Err(Error::refused(
+            format!(
+                "node \"{id}\" has no repairs left: {repairs} are spent in the scope of {}",
+                budget::scope_of(&snapshot.topology, snapshot.node(at))
+            ),
+            "it needs a person: change the work, kill the node, or raise th:max-repairs",
+        )),
+        _ => Ok(at),
     }
 }
 
-impl Workspace {
-    /// Whether [`Self::repair`] would take it. Nothing is written.
-    pub fn try_repair(&self, id: &str, replacement: &Replacement) -> Result<()> {
-        let before = self.load_quietly()?;
-        let mut draft = Draft::of(&before);
-        replace(&before, &mut draft, id, replacement, None)?;
-        self.settle(draft).map(drop)
-    }
+/// Whether [`repair`] would take it. Nothing is written.
+pub fn try_repair(workspace: &Workspace, id: &str, replacement: &Replacement) -> Result<()> {
+    let before = workspace.load_quietly()?;
+    let mut draft = Draft::of(&before);
+    replace(&before, &mut draft, id, replacement, None)?;
+    workspace.settle(draft).map(drop)
+}
 
-    pub fn repair(
-        &self,
-        id: &str,
-        replacement: &Replacement,
-        agent: Option<&str>,
-    ) -> Result<RepairResult> {
-        let ((old, added), after) = self.record(|before, draft| {
-            Ok((
-                before.node(before.find(id)?).clone(),
-                replace(before, draft, id, replacement, agent)?,
-            ))
-        })?;
-        let last = after.node(after.find(id)?);
-        let specs = replacement.batch.nodes.iter().try_for_each(|new| match new.id == last.id {
-            true => self.refresh_spec(&old, last).and_then(|()| self.add_to_spec(last, &new.notes)),
-            false => {
-                self.create_spec(after.node(after.find(new.id.as_str())?), &new.notes).map(drop)
-            }
-        });
-        let _ = specs.inspect_err(|error| self.warn(&error.message));
-        Ok(RepairResult {
-            id: last.id.clone(),
-            added,
-            repairs: Budget::of_repairs(&after.topology, last),
-        })
-    }
-
-    /// The old spec is what was asked for, so a repair only adds to it.
-    fn add_to_spec(&self, node: &Node, SpecNotes { prompt, acceptance }: &SpecNotes) -> Result<()> {
-        let path = self.folder().join(spec::default_path(&node.id));
-        let is_ours = node.spec == Some(spec::default_path(&node.id))
-            && path.symlink_metadata().is_ok_and(|found| found.is_file());
-        if !is_ours || (prompt.is_empty() && acceptance.is_empty()) {
-            return Ok(());
+pub fn repair(
+    workspace: &Workspace,
+    id: &str,
+    replacement: &Replacement,
+    agent: Option<&str>,
+) -> Result<RepairResult> {
+    let ((old, added), after) = workspace.record(|before, draft| {
+        Ok((before.node(before.find(id)?).clone(), replace(before, draft, id, replacement, agent)?))
+    })?;
+    let last = after.node(after.find(id)?);
+    let specs = replacement.batch.nodes.iter().try_for_each(|new| match new.id == last.id {
+        true => refresh_spec(workspace, &old, last)
+            .and_then(|()| add_to_spec(workspace, last, &new.notes)),
+        false => {
+            create_spec(workspace, after.node(after.find(new.id.as_str())?), &new.notes).map(drop)
         }
-        let items: String =
-            acceptance.iter().map(|item| format!("- [ ] {}\n", text::one_line(item))).collect();
-        let section =
-            format!("\n## After its repair\n\n{}\n", format!("{prompt}\n\n{items}").trim());
-        let appended = File::options()
-            .append(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(section.as_bytes()));
-        appended.map_err(|error| Error::unwritable(&path, &error))
+    });
+    let _ = specs.inspect_err(|error| workspace.warn(&error.message));
+    Ok(RepairResult {
+        id: last.id.clone(),
+        added,
+        repairs: Budget::of_repairs(&after.topology, last),
+    })
+}
+
+/// The old spec is what was asked for, so a repair only adds to it.
+fn add_to_spec(
+    workspace: &Workspace,
+    node: &Node,
+    SpecNotes { prompt, acceptance }: &SpecNotes,
+) -> Result<()> {
+    let path = workspace.folder().join(spec::default_path(&node.id));
+    let is_ours = node.spec == Some(spec::default_path(&node.id))
+        && path.symlink_metadata().is_ok_and(|found| found.is_file());
+    if !is_ours || (prompt.is_empty() && acceptance.is_empty()) {
+        return Ok(());
     }
+    let items: String =
+        acceptance.iter().map(|item| format!("- [ ] {}\n", text::one_line(item))).collect();
+    let section = format!("\n## After its repair\n\n{}\n", format!("{prompt}\n\n{items}").trim());
+    let appended = File::options()
+        .append(true)
+        .open(&path)
+        .and_then(|mut file| file.write_all(section.as_bytes()));
+    appended.map_err(|error| Error::unwritable(&path, &error))
 }
 
 fn replace(
@@ -134,7 +131,7 @@ fn replace(
     replacement: &Replacement,
     agent: Option<&str>,
 ) -> Result<Vec<Id>> {
-    let at = before.repairable(id)?;
+    let at = repairable(before, id)?;
     let (old, batch) = (before.node(at), &replacement.batch);
     let (mut last, mut steps) = (old.clone(), Vec::new());
     for new in &batch.nodes {

@@ -53,33 +53,35 @@ struct ReviewTemplate<'a> {
     at: String,
 }
 
-impl Workspace {
-    /// `of` is `None` for the last review, which is in no node's history.
-    pub fn record_reviews(&self, of: Option<&Id>, reviews: &[CheckedReview]) -> Result<()> {
-        if let Some(id) = of.filter(|_| !reviews.is_empty()) {
-            self.record(|before, draft| {
-                let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
-                draft.topology.nodes[at].records.extend(reviews.iter().map(
-                    |CheckedReview { review, lens, agent }| {
-                        Record::Reviewed(ReviewRecord {
-                            verdict: review.verdict,
-                            lens: (*lens).into(),
-                            severity: review.severity,
-                            reason: brief_reason(&review.reasoning),
-                            agent: Some(agent.clone()),
-                            at: Some(now()),
-                        })
-                    },
-                ));
-                Ok(())
-            })?;
-        }
-        for checked in reviews {
-            self.append_to(
-                "REVIEW.md",
-                &ReviewTemplate { subject: of.map_or("The whole", Id::as_str), checked, at: now() },
-            );
-        }
-        Ok(())
+/// `of` is `None` for the last review, which is in no node's history.
+pub fn record_reviews(
+    workspace: &Workspace,
+    of: Option<&Id>,
+    reviews: &[CheckedReview],
+) -> Result<()> {
+    if let Some(id) = of.filter(|_| !reviews.is_empty()) {
+        workspace.record(|before, draft| {
+            let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
+            draft.topology.nodes[at].records.extend(reviews.iter().map(
+                |CheckedReview { review, lens, agent }| {
+                    Record::Reviewed(ReviewRecord {
+                        verdict: review.verdict,
+                        lens: (*lens).into(),
+                        severity: review.severity,
+                        reason: brief_reason(&review.reasoning),
+                        agent: Some(agent.clone()),
+                        at: Some(now()),
+                    })
+                },
+            ));
+            Ok(())
+        })?;
     }
+    for checked in reviews {
+        workspace.append_to(
+            "REVIEW.md",
+            &ReviewTemplate { subject: of.map_or("The whole", Id::as_str), checked, at: now() },
+        );
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::changes::outdate_score;
-use super::spec::graph_was_saved;
+use super::spec::{graph_was_saved, refresh_spec};
 use crate::model::Topology;
 use crate::proof::Leases;
 use crate::workspace::{Result, Workspace};
@@ -11,29 +11,27 @@ use crate::workspace::{Result, Workspace};
 /// Says, for each node of a valid topology, whether it has a receipt that matches the workdir.
 pub type ReceiptCheck<'a> = &'a dyn Fn(&Topology) -> Result<Vec<bool>>;
 
-impl Workspace {
-    /// `change` may be called more than once, and must do nothing but change the topology.
-    pub fn rework<T>(
-        &self,
-        mut change: impl FnMut(&mut Topology, ReceiptCheck) -> Result<T>,
-    ) -> Result<T> {
-        let holds = |topology: &Topology| {
-            let snapshot = self.snapshot(Arc::new(topology.clone()), Leases::new());
-            Ok(snapshot.assess(&mut snapshot.keys())?.iter().map(|it| it.receipt_matches).collect())
-        };
-        let ((value, before), after) = self.record(|before, draft| {
-            let value = change(&mut draft.topology, &holds)?;
-            for (node, old) in draft.topology.nodes.iter_mut().zip(&before.topology.nodes) {
-                outdate_score(old, node);
-            }
-            Ok((value, Arc::clone(&before.topology)))
-        })?;
-        for old in &before.nodes {
-            let new = after.dag.find(old.id.as_str()).map(|at| after.node(at));
-            if let Some(new) = new.filter(|new| *new != old) {
-                self.refresh_spec(old, new).map_err(graph_was_saved)?;
-            }
+/// `change` may be called more than once, and must do nothing but change the topology.
+pub fn rework<T>(
+    workspace: &Workspace,
+    mut change: impl FnMut(&mut Topology, ReceiptCheck) -> Result<T>,
+) -> Result<T> {
+    let holds = |topology: &Topology| {
+        let snapshot = workspace.snapshot(Arc::new(topology.clone()), Leases::new());
+        Ok(snapshot.assess(&mut snapshot.keys())?.iter().map(|it| it.receipt_matches).collect())
+    };
+    let ((value, before), after) = workspace.record(|before, draft| {
+        let value = change(&mut draft.topology, &holds)?;
+        for (node, old) in draft.topology.nodes.iter_mut().zip(&before.topology.nodes) {
+            outdate_score(old, node);
         }
-        Ok(value)
+        Ok((value, Arc::clone(&before.topology)))
+    })?;
+    for old in &before.nodes {
+        let new = after.dag.find(old.id.as_str()).map(|at| after.node(at));
+        if let Some(new) = new.filter(|new| *new != old) {
+            refresh_spec(workspace, old, new).map_err(graph_was_saved)?;
+        }
     }
+    Ok(value)
 }

@@ -29,27 +29,25 @@ fn check_scorable(node: &Node, signal: ScoreVerdict) -> Result<()> {
     Err(Error::refused(format!("node \"{id}\" {why}"), fix))
 }
 
-impl Workspace {
-    pub fn score(&self, id: &str, score: &Score) -> Result<()> {
-        let scored = self.record(|before, draft| {
-            let node = &mut draft.topology.nodes[before.find(id)?];
-            check_live(node)?;
-            check_scorable(node, score.signal)?;
-            let reason = brief_reason(&score.reason);
-            node.records.push(Record::Score(Score { reason, at: Some(now()), ..score.clone() }));
-            Ok(())
-        });
-        scored.map(drop)
-    }
+pub fn score(workspace: &Workspace, id: &str, score: &Score) -> Result<()> {
+    let scored = workspace.record(|before, draft| {
+        let node = &mut draft.topology.nodes[before.find(id)?];
+        check_live(node)?;
+        check_scorable(node, score.signal)?;
+        let reason = brief_reason(&score.reason);
+        node.records.push(Record::Score(Score { reason, at: Some(now()), ..score.clone() }));
+        Ok(())
+    });
+    scored.map(drop)
+}
 
-    /// It is only for reading, so one that cannot be saved stops nothing.
-    pub fn save_map(&self, id: &Id, plan: &str) {
-        let path = self.map_of(id);
-        if let Err(error) = atomic::write(
-            &path,
-            format!("# Map of {id}\n\n{}\n", text::printable(plan).trim()).as_bytes(),
-        ) {
-            self.warn(&Error::unwritable(&path, &error).message);
-        }
+/// It is only for reading, so one that cannot be saved stops nothing.
+pub fn save_map(workspace: &Workspace, id: &Id, plan: &str) {
+    let path = workspace.map_of(id);
+    if let Err(error) = atomic::write(
+        &path,
+        format!("# Map of {id}\n\n{}\n", text::printable(plan).trim()).as_bytes(),
+    ) {
+        workspace.warn(&Error::unwritable(&path, &error).message);
     }
 }

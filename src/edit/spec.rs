@@ -44,82 +44,76 @@ pub fn notes_in(spec: &str) -> &str {
     start.zip(end).and_then(|(start, end)| spec.get(start..end)).unwrap_or(spec)
 }
 
-impl Workspace {
-    /// Writes the node's spec, unless there is one. Says whether it did.
-    pub fn create_spec(&self, node: &Node, notes: &SpecNotes) -> Result<bool> {
-        let Some(spec) = &node.spec else { return Ok(false) };
-        let path = self.folder().join(spec);
-        atomic::create(&path, render(node, notes)?.as_bytes())
-            .map_err(|error| Error::unwritable(&path, &error))
-    }
+/// Writes the node's spec, unless there is one. Says whether it did.
+pub fn create_spec(workspace: &Workspace, node: &Node, notes: &SpecNotes) -> Result<bool> {
+    let Some(spec) = &node.spec else { return Ok(false) };
+    let path = workspace.folder().join(spec);
+    atomic::create(&path, render(node, notes)?.as_bytes())
+        .map_err(|error| Error::unwritable(&path, &error))
+}
 
-    /// The text of the node's spec, if it is where `topo` would have put it.
-    pub fn own_spec(&self, node: &Node) -> Option<String> {
-        let spec = node.spec.as_ref().filter(|&spec| *spec == default_path(&node.id))?;
-        document::read_text(&self.folder().join(spec)).ok()
-    }
+/// The text of the node's spec, if it is where `topo` would have put it.
+pub fn own_spec(workspace: &Workspace, node: &Node) -> Option<String> {
+    let spec = node.spec.as_ref().filter(|&spec| *spec == default_path(&node.id))?;
+    document::read_text(&workspace.folder().join(spec)).ok()
+}
 
-    /// Writes `spec` for the node. If it has one already, only the notes are replaced, and only if
-    /// they are `replaceable`. Says whether the notes are now those of `spec`.
-    pub fn put_notes(
-        &self,
-        id: &Id,
-        spec: &str,
-        replaceable: impl Fn(&str) -> bool,
-    ) -> Result<bool> {
-        let path = self.folder().join(default_path(id));
-        let unwritable = |error| graph_was_saved(Error::unwritable(&path, &error));
-        if atomic::create(&path, spec.as_bytes()).map_err(unwritable)? {
-            return Ok(true);
-        }
-        let Ok(present) = document::read_text(&path) else { return Ok(false) };
-        let old = notes_in(&present);
-        let ticked: HashSet<_> =
-            old.lines().filter_map(|line| line.strip_prefix("- [x] ")).collect();
-        let keep_tick = |line: &str| match line.strip_prefix("- [ ] ") {
-            Some(item) if ticked.contains(item.trim_end()) => format!("- [x] {item}"),
-            _ => line.to_owned(),
-        };
-        let new = &*notes_in(spec).split_inclusive('\n').map(keep_tick).collect::<String>();
-        if old == new || !replaceable(old) {
-            return Ok(old == new);
-        }
-        let _lock = self.lock()?;
-        self.replace(&path, Some(present.as_bytes()), present.replacen(old, new, 1).as_bytes())
+/// Writes `spec` for the node. If it has one already, only the notes are replaced, and only if
+/// they are `replaceable`. Says whether the notes are now those of `spec`.
+pub fn put_notes(
+    workspace: &Workspace,
+    id: &Id,
+    spec: &str,
+    replaceable: impl Fn(&str) -> bool,
+) -> Result<bool> {
+    let path = workspace.folder().join(default_path(id));
+    let unwritable = |error| graph_was_saved(Error::unwritable(&path, &error));
+    if atomic::create(&path, spec.as_bytes()).map_err(unwritable)? {
+        return Ok(true);
     }
+    let Ok(present) = document::read_text(&path) else { return Ok(false) };
+    let old = notes_in(&present);
+    let ticked: HashSet<_> = old.lines().filter_map(|line| line.strip_prefix("- [x] ")).collect();
+    let keep_tick = |line: &str| match line.strip_prefix("- [ ] ") {
+        Some(item) if ticked.contains(item.trim_end()) => format!("- [x] {item}"),
+        _ => line.to_owned(),
+    };
+    let new = &*notes_in(spec).split_inclusive('\n').map(keep_tick).collect::<String>();
+    if old == new || !replaceable(old) {
+        return Ok(old == new);
+    }
+    let _lock = workspace.lock()?;
+    workspace.replace(&path, Some(present.as_bytes()), present.replacen(old, new, 1).as_bytes())
+}
 
-    /// Rewrites the sections of a spec that still read as they were generated, so that it does not
-    /// go on quoting an old gate. A section that anyone has touched is theirs.
-    pub fn refresh_spec(&self, old: &Node, new: &Node) -> Result<()> {
-        let Some(path) = new
-            .spec
-            .as_ref()
-            .filter(|&spec| *spec == default_path(&new.id))
-            .map(|spec| self.folder().join(spec))
-        else {
-            return Ok(());
-        };
-        let Ok(present) = document::read_text(&path) else { return Ok(()) };
-        let (before, after) =
-            (render(old, &SpecNotes::default())?, render(new, &SpecNotes::default())?);
-        let (before, after): (Vec<_>, Vec<_>) =
-            (before.split(HEADING).collect(), after.split(HEADING).collect());
-        if before.len() != after.len() {
-            return Ok(());
-        }
-        let refresh = |section| {
-            before
-                .iter()
-                .position(|&generated| generated == section)
-                .map_or(section, |nth| after[nth])
-        };
-        let refreshed = present.split(HEADING).map(refresh).collect::<Vec<_>>().join(HEADING);
-        if refreshed != present {
-            let _lock = self.lock()?;
-            self.replace(&path, Some(present.as_bytes()), refreshed.as_bytes())?;
-        }
-        Ok(())
+/// Rewrites the sections of a spec that still read as they were generated, so that it does not
+/// go on quoting an old gate. A section that anyone has touched is theirs.
+pub fn refresh_spec(workspace: &Workspace, old: &Node, new: &Node) -> Result<()> {
+    let Some(path) = new
+        .spec
+        .as_ref()
+        .filter(|&spec| *spec == default_path(&new.id))
+        .map(|spec| workspace.folder().join(spec))
+    else {
+        return Ok(());
+    };
+    let Ok(present) = document::read_text(&path) else { return Ok(()) };
+    let (before, after) =
+        (render(old, &SpecNotes::default())?, render(new, &SpecNotes::default())?);
+    let (before, after): (Vec<_>, Vec<_>) =
+        (before.split(HEADING).collect(), after.split(HEADING).collect());
+    if before.len() != after.len() {
+        return Ok(());
     }
+    let refresh = |section| {
+        before.iter().position(|&generated| generated == section).map_or(section, |nth| after[nth])
+    };
+    let refreshed = present.split(HEADING).map(refresh).collect::<Vec<_>>().join(HEADING);
+    if refreshed != present {
+        let _lock = workspace.lock()?;
+        workspace.replace(&path, Some(present.as_bytes()), refreshed.as_bytes())?;
+    }
+    Ok(())
 }
 
 const HEADING: &str = "\n## ";

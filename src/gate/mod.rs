@@ -12,8 +12,9 @@ mod verify;
 
 pub use checks::{broken_pins, fingerprint, free_of_leases, green_is_proof};
 pub use command::{GateCommand, GateRun, GateSettings, Observer, Unobserved};
-pub use preflight::{PreflightResult, PreflightStatus};
+pub use preflight::{PreflightResult, PreflightStatus, preflight};
 pub use receipts::{PendingResult, Worker};
 pub use result::{FailureReason, GateResult, GateStatus};
 pub use runner::{GateRunner, GateSelection, Persist};
-pub use seal::SealResult;
+pub use seal::{SealResult, seal};
+pub use verify::{approve, try_gates, verify, verify_stale, verify_unleased};

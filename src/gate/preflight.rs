@@ -55,53 +55,47 @@ impl PreflightResult {
     }
 }
 
-impl Workspace {
-    /// Tries the unstarted nodes among `ids`, or among all nodes if `ids` is empty.
-    pub fn preflight(
-        &self,
-        ids: &[String],
-        running: &mut GateSettings,
-    ) -> Result<Vec<PreflightResult>> {
-        let (snapshot, _calm) = self.lock_shared()?;
-        let assessment = snapshot.assess(&mut snapshot.keys())?;
-        let mut nodes = if ids.is_empty() {
-            (0..assessment.len()).collect()
-        } else {
-            snapshot.find_all(ids)?
-        };
-        nodes.sort_unstable();
-        nodes.dedup();
-        nodes.retain(|&at| is_unstarted(snapshot.node(at), &assessment[at]));
+/// Tries the unstarted nodes among `ids`, or among all nodes if `ids` is empty.
+pub fn preflight(
+    workspace: &Workspace,
+    ids: &[String],
+    running: &mut GateSettings,
+) -> Result<Vec<PreflightResult>> {
+    let (snapshot, _calm) = workspace.lock_shared()?;
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    let mut nodes =
+        if ids.is_empty() { (0..assessment.len()).collect() } else { snapshot.find_all(ids)? };
+    nodes.sort_unstable();
+    nodes.dedup();
+    nodes.retain(|&at| is_unstarted(snapshot.node(at), &assessment[at]));
 
-        let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
-        let commands = running.commands(&snapshot, nodes.iter().copied().filter(is_tried));
-        let runs = GatePool::new(&snapshot, running.jobs, Some(self))?
-            .run_all(commands, running.observer)?;
-        let findings = runs
-            .into_iter()
-            .map(|(at, run)| judge(&snapshot, &assessment, at, run))
-            .collect::<Result<Vec<_>>>()?;
+    let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
+    let commands = running.commands(&snapshot, nodes.iter().copied().filter(is_tried));
+    let runs = GatePool::new(&snapshot, running.jobs, Some(workspace))?
+        .run_all(commands, running.observer)?;
+    let findings = runs
+        .into_iter()
+        .map(|(at, run)| judge(&snapshot, &assessment, at, run))
+        .collect::<Result<Vec<_>>>()?;
 
-        self.record(|before, draft| {
-            let mut tree = before.tree();
-            let unblocked = nodes.iter().filter(|&&at| assessment[at].unblocked);
-            for at in unblocked.filter_map(|&at| before.dag.find(snapshot.node(at).id.as_str())) {
-                pins::pin(&mut draft.topology.nodes[at], &mut tree)?;
+    workspace.record(|before, draft| {
+        let mut tree = before.tree();
+        let unblocked = nodes.iter().filter(|&&at| assessment[at].unblocked);
+        for at in unblocked.filter_map(|&at| before.dag.find(snapshot.node(at).id.as_str())) {
+            pins::pin(&mut draft.topology.nodes[at], &mut tree)?;
+        }
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.judgement == PreflightStatus::Ok && finding.unblocked)
+        {
+            let node = before.dag.find(finding.id.as_str()).map(|at| &mut draft.topology.nodes[at]);
+            if let Some(node) = node.filter(|node| gate_digest(node) == finding.gate) {
+                node.record_observation(observation(finding.colour()), &finding.gate);
             }
-            for finding in findings
-                .iter()
-                .filter(|finding| finding.judgement == PreflightStatus::Ok && finding.unblocked)
-            {
-                let node =
-                    before.dag.find(finding.id.as_str()).map(|at| &mut draft.topology.nodes[at]);
-                if let Some(node) = node.filter(|node| gate_digest(node) == finding.gate) {
-                    node.record_observation(observation(finding.colour()), &finding.gate);
-                }
-            }
-            Ok(())
-        })?;
-        Ok(findings)
-    }
+        }
+        Ok(())
+    })?;
+    Ok(findings)
 }
 
 fn is_unstarted(node: &Node, assessed: &NodeAssessment) -> bool {

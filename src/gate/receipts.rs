@@ -90,7 +90,7 @@ fn issue(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
     node.records.push(Record::Receipt(Receipt { agent, at: Some(now()), ..seen.clone() }));
 }
 
-fn attempt(node: &mut Node, outcome: Outcome, agent: Option<&str>) {
+pub fn attempt(node: &mut Node, outcome: Outcome, agent: Option<&str>) {
     node.records.push(Worker { agent, usage: &Usage::default() }.attempt(outcome));
 }
 

@@ -60,96 +60,96 @@ impl SealResult {
     }
 }
 
-impl Workspace {
-    /// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
-    pub fn seal(&self, check: bool, running: &mut GateSettings) -> Result<SealResult> {
-        let (snapshot, _calm) =
-            if check { self.lock_shared_read_only()? } else { self.lock_shared()? };
-        let snapshot = if check { self.without_claims(&snapshot) } else { snapshot };
-        let keep = if check { Persist::Nothing } else { Persist::Everything };
-        let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
-        let (verdicts, snapshot) =
-            GateRunner::new(self, GateSelection::Everything, running).keep(keep).prove(snapshot)?;
+/// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
+pub fn seal(workspace: &Workspace, check: bool, running: &mut GateSettings) -> Result<SealResult> {
+    let (snapshot, _calm) =
+        if check { workspace.lock_shared_read_only()? } else { workspace.lock_shared()? };
+    let snapshot = if check { without_claims(workspace, &snapshot) } else { snapshot };
+    let keep = if check { Persist::Nothing } else { Persist::Everything };
+    let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
+    let (verdicts, snapshot) = GateRunner::new(workspace, GateSelection::Everything, running)
+        .keep(keep)
+        .prove(snapshot)?;
 
-        let mut keys = snapshot.keys();
-        let all_passed =
-            snapshot.assess(&mut keys)?.all_done() && verdicts.iter().all(GateResult::is_good);
-        let key = all_passed.then(|| seal::key(&snapshot.topology, &mut keys)).transpose()?;
-        let whole = if all_passed { self.run_whole(&snapshot, check, running)? } else { None };
-        let key = key.filter(|_| whole.as_ref().and_then(FailureReason::of_run).is_none());
+    let mut keys = snapshot.keys();
+    let all_passed =
+        snapshot.assess(&mut keys)?.all_done() && verdicts.iter().all(GateResult::is_good);
+    let key = all_passed.then(|| seal::key(&snapshot.topology, &mut keys)).transpose()?;
+    let whole = if all_passed { run_whole(workspace, &snapshot, check, running)? } else { None };
+    let key = key.filter(|_| whole.as_ref().and_then(FailureReason::of_run).is_none());
 
-        let conclude = |now: &Snapshot| -> Result<SealResult> {
-            let mut keys = now.keys();
-            let assessment = now.assess(&mut keys)?;
-            let files = seal::fingerprint(&now.topology, &mut keys.tree)?;
-            let is_still = files.digest == files_before.digest;
-            let unserved = ideal::unserved(&now.topology);
-            let holds = is_still
-                && unserved.is_empty()
-                && assessment.all_done()
-                && key == Some(seal::key(&now.topology, &mut keys)?);
-            let changed = if is_still {
-                Vec::new()
-            } else {
-                proof::differences(&files_before.every_part(), &files.every_part())
-            };
-            let mut seal_result = SealResult {
-                key: key.clone().filter(|_| holds),
-                changed,
-                unserved,
-                ..SealResult::default()
-            };
-            for (node, assessed) in now.topology.nodes.iter().zip(assessment.iter()) {
-                match assessed.state {
-                    State::Done => seal_result.done += 1,
-                    State::Killed => seal_result.killed.push(node.id.clone()),
-                    state => seal_result.unfinished.push((node.id.clone(), state)),
-                }
-                seal_result.believed.extend(
-                    (assessed.state == State::Done && (node.once || node.is_human()))
-                        .then(|| node.id.clone()),
-                );
-            }
-            Ok(seal_result)
+    let conclude = |now: &Snapshot| -> Result<SealResult> {
+        let mut keys = now.keys();
+        let assessment = now.assess(&mut keys)?;
+        let files = seal::fingerprint(&now.topology, &mut keys.tree)?;
+        let is_still = files.digest == files_before.digest;
+        let unserved = ideal::unserved(&now.topology);
+        let holds = is_still
+            && unserved.is_empty()
+            && assessment.all_done()
+            && key == Some(seal::key(&now.topology, &mut keys)?);
+        let changed = if is_still {
+            Vec::new()
+        } else {
+            proof::differences(&files_before.every_part(), &files.every_part())
         };
-        let seal_result = match check {
-            true => conclude(&snapshot)?,
-            false => {
-                self.record(|before, draft| {
+        let mut seal_result = SealResult {
+            key: key.clone().filter(|_| holds),
+            changed,
+            unserved,
+            ..SealResult::default()
+        };
+        for (node, assessed) in now.topology.nodes.iter().zip(assessment.iter()) {
+            match assessed.state {
+                State::Done => seal_result.done += 1,
+                State::Killed => seal_result.killed.push(node.id.clone()),
+                state => seal_result.unfinished.push((node.id.clone(), state)),
+            }
+            seal_result.believed.extend(
+                (assessed.state == State::Done && (node.once || node.is_human()))
+                    .then(|| node.id.clone()),
+            );
+        }
+        Ok(seal_result)
+    };
+    let seal_result = match check {
+        true => conclude(&snapshot)?,
+        false => {
+            workspace
+                .record(|before, draft| {
                     conclude(before)
                         .inspect(|seal_result| set_seal(draft, seal_result.key.as_deref()))
                 })?
                 .0
-            }
-        };
-        Ok(SealResult { verdicts, whole, ..seal_result })
-    }
-
-    fn run_whole(
-        &self,
-        snapshot: &Snapshot,
-        check: bool,
-        running: &mut GateSettings,
-    ) -> Result<Option<GateRun>> {
-        let settings = &snapshot.topology.settings;
-        let Some(script) = settings.get(Setting::Verify) else { return Ok(None) };
-        let limit = running.timeout.unwrap_or(settings.timeout());
-        // No id starts with an underscore, so this log is no node's.
-        let whole = (0, "_whole", GateCommand { script: script.to_owned(), limit });
-        let pool = GatePool::new(snapshot, None, (!check).then_some(self))?;
-        Ok(pool.run_all(vec![whole], running.observer)?.pop().map(|(_, run)| run))
-    }
-
-    fn without_claims(&self, snapshot: &Snapshot) -> Snapshot {
-        let mut topology = Draft::of(snapshot).topology;
-        for node in topology.nodes.iter_mut().filter(|node| !node.is_killed_or_blocked()) {
-            node.status = Status::Todo;
-            if !node.once && !node.is_human() {
-                node.void_receipt();
-            }
         }
-        self.snapshot(Arc::new(topology), Leases::new())
+    };
+    Ok(SealResult { verdicts, whole, ..seal_result })
+}
+
+fn run_whole(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    check: bool,
+    running: &mut GateSettings,
+) -> Result<Option<GateRun>> {
+    let settings = &snapshot.topology.settings;
+    let Some(script) = settings.get(Setting::Verify) else { return Ok(None) };
+    let limit = running.timeout.unwrap_or(settings.timeout());
+    // No id starts with an underscore, so this log is no node's.
+    let whole = (0, "_whole", GateCommand { script: script.to_owned(), limit });
+    let pool = GatePool::new(snapshot, None, (!check).then_some(workspace))?;
+    Ok(pool.run_all(vec![whole], running.observer)?.pop().map(|(_, run)| run))
+}
+
+fn without_claims(workspace: &Workspace, snapshot: &Snapshot) -> Snapshot {
+    let mut topology = Draft::of(snapshot).topology;
+    for node in topology.nodes.iter_mut().filter(|node| !node.is_killed_or_blocked()) {
+        node.status = Status::Todo;
+        if !node.once && !node.is_human() {
+            node.void_receipt();
+        }
     }
+    workspace.snapshot(Arc::new(topology), Leases::new())
 }
 
 /// A seal that still holds keeps its date. One that this run could not confirm is removed.

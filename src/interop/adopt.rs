@@ -1,7 +1,7 @@
 //! Converting a file whose "done" is typed into one where it is proven.
 
 use crate::edit::take_out;
-use crate::gate::{GateResult, GateSettings};
+use crate::gate::{self, GateResult, GateSettings};
 use crate::model::{FORMAT_VERSION, Id, Setting, Tombstone, text};
 use crate::query::NodesWithoutGate;
 use crate::workspace::{Error, Result, Snapshot, UpdateKind, Workspace, workdir_setting};
@@ -12,35 +12,36 @@ pub struct AdoptResult {
     pub snapshot: Snapshot,
 }
 
-impl Workspace {
-    /// Requires proof from now on, puts in the viewer, and runs the gates of what is called done.
-    /// With `drop_finished`, what is called done and has no gate is removed.
-    pub fn adopt(&self, drop_finished: bool, running: &mut GateSettings) -> Result<AdoptResult> {
-        let saved = self.update(UpdateKind::Render, |before, draft| {
-            let workdir = before.scope.workdir()?;
-            let settings = &mut draft.topology.settings;
-            if self.has_workdir_flag() || settings.get(Setting::Workdir).is_none() {
-                settings.set(Setting::Workdir, &workdir_setting(self.folder(), workdir));
-            }
-            settings.set(Setting::Version, &FORMAT_VERSION.to_string());
-            settings.set(Setting::Proof, "required");
+/// Requires proof from now on, puts in the viewer, and runs the gates of what is called done.
+/// With `drop_finished`, what is called done and has no gate is removed.
+pub fn adopt(
+    workspace: &Workspace,
+    drop_finished: bool,
+    running: &mut GateSettings,
+) -> Result<AdoptResult> {
+    let saved = workspace.update(UpdateKind::Render, |before, draft| {
+        let workdir = before.scope.workdir()?;
+        let settings = &mut draft.topology.settings;
+        if workspace.has_workdir_flag() || settings.get(Setting::Workdir).is_none() {
+            settings.set(Setting::Workdir, &workdir_setting(workspace.folder(), workdir));
+        }
+        settings.set(Setting::Version, &FORMAT_VERSION.to_string());
+        settings.set(Setting::Proof, "required");
 
-            let NodesWithoutGate { mut open, finished, .. } =
-                NodesWithoutGate::of(&before.topology);
-            open.retain(|&at| !before.node(at).is_killed_or_blocked());
-            refuse_gateless(before, &open, if drop_finished { &[] } else { &finished })?;
-            take_out(before, &finished, draft);
-            // With nothing spent there is nothing to remember, and its plan may yet reopen it.
-            for id in before.ids(finished.iter().copied()) {
-                if draft.topology.tombstones.get(&id) == Some(&Tombstone::default()) {
-                    draft.topology.tombstones.remove(&id);
-                }
+        let NodesWithoutGate { mut open, finished, .. } = NodesWithoutGate::of(&before.topology);
+        open.retain(|&at| !before.node(at).is_killed_or_blocked());
+        refuse_gateless(before, &open, if drop_finished { &[] } else { &finished })?;
+        take_out(before, &finished, draft);
+        // With nothing spent there is nothing to remember, and its plan may yet reopen it.
+        for id in before.ids(finished.iter().copied()) {
+            if draft.topology.tombstones.get(&id) == Some(&Tombstone::default()) {
+                draft.topology.tombstones.remove(&id);
             }
-            Ok(before.ids(finished))
-        })?;
-        let (verdicts, snapshot) = self.verify_stale(running)?;
-        Ok(AdoptResult { dropped: saved.value, verdicts, snapshot })
-    }
+        }
+        Ok(before.ids(finished))
+    })?;
+    let (verdicts, snapshot) = gate::verify_stale(workspace, running)?;
+    Ok(AdoptResult { dropped: saved.value, verdicts, snapshot })
 }
 
 fn refuse_gateless(snapshot: &Snapshot, open: &[usize], finished: &[usize]) -> Result<()> {

@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use serde_json::{Map, Value, json};
 
 use super::import::ImportFormat;
+use crate::edit;
 use crate::model::{Attribute, FORMAT_VERSION, Node, State, Status, text};
 use crate::proof::Assessment;
 use crate::workspace::{Snapshot, Workspace};
@@ -98,7 +99,7 @@ impl Export<'_> {
         let Snapshot { topology, dag, .. } = self.snapshot;
         let id = |at: usize| &self.snapshot.node(at).id;
         let node = |(at, node): (usize, _)| {
-            node_json(node, workspace.own_spec(node), self.assessment[at].state)
+            node_json(node, edit::own_spec(workspace, node), self.assessment[at].state)
         };
         json!({
             "format": "topo",

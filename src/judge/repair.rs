@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::ask::{Judge, NoAnswer};
 use super::schemas::AnswerSchema;
 use crate::agent::{PromptInput, path_list};
-use crate::edit::{MOST_NEW_NODES, Replacement};
+use crate::edit::{self, MOST_NEW_NODES, Replacement};
 use crate::event::Stage;
 use crate::model::markdown::fenced;
 use crate::model::{Attribute, text};
@@ -57,8 +57,7 @@ pub fn propose(
         match (replacement.batch.nodes.is_empty(), replacement.reason.trim()) {
             (true, "") => Err("it has neither nodes nor a reason".into()),
             (true, reason) => Ok(Err(format!("no repair would help: {}", text::clip(reason, 500)))),
-            _ => workspace
-                .try_repair(node.id.as_str(), &replacement)
+            _ => edit::try_repair(workspace, node.id.as_str(), &replacement)
                 .map(|()| Ok(replacement))
                 .map_err(|error| error.to_string()),
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::history::{TreeEntries, UncommittedLandings, entries_of};
+use super::history::{TreeEntries, UncommittedLandings, entries_of, uncommitted_landings};
 use crate::model::{Id, Node, text};
 use crate::system::git::{Author, Diff, Edit, Index, Repository};
 use crate::workspace::{Error, LandedDiff, Result, Workspace, new_temp_root};
@@ -47,57 +47,55 @@ pub fn commit_message(node: &Node, agent: Option<&str>, key: &str) -> String {
     text::join(parts.iter().filter(|part| !part.is_empty()), "\n\n") + "\n"
 }
 
-impl Workspace {
-    pub fn branch(&self, name: &str) -> Result<Branch> {
-        let (snapshot, _calm) = self.lock_shared()?;
-        let git = snapshot.require_git("make a branch")?;
-        let (repository, temp_root) = (&git.repository, new_temp_root()?);
-        check_name(repository, name)?;
+pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
+    let (snapshot, _calm) = workspace.lock_shared()?;
+    let git = snapshot.require_git("make a branch")?;
+    let (repository, temp_root) = (&git.repository, new_temp_root()?);
+    check_name(repository, name)?;
 
-        let UncommittedLandings { landed, head, committed, present } =
-            self.outstanding(&snapshot, &git, temp_root.path())?;
-        let index = Index::empty(repository, &temp_root.path().join("branch.index"))?;
-        head.as_deref().map(|head| index.read(head)).transpose()?;
-        let paths: Vec<_> =
-            landed.iter().flat_map(|landed| &landed.diff).map(|edit| edit.path.clone()).collect();
-        let mut ignored = index.ignored(&paths).unwrap_or_default();
-        ignored.retain(|path| !committed.contains_key(path));
+    let UncommittedLandings { landed, head, committed, present } =
+        uncommitted_landings(workspace, &snapshot, &git, temp_root.path())?;
+    let index = Index::empty(repository, &temp_root.path().join("branch.index"))?;
+    head.as_deref().map(|head| index.read(head)).transpose()?;
+    let paths: Vec<_> =
+        landed.iter().flat_map(|landed| &landed.diff).map(|edit| edit.path.clone()).collect();
+    let mut ignored = index.ignored(&paths).unwrap_or_default();
+    ignored.retain(|path| !committed.contains_key(path));
 
-        let mut line = BranchBuilder {
-            repository,
-            index,
-            tip: head,
-            entries: committed,
-            touched: HashSet::new(),
-            commits: Vec::new(),
-        };
-        for landed in &landed {
-            let edits = landed.diff.iter().filter(|edit| !ignored.contains(&edit.path));
-            line.add(landed, edits, temp_root.path())?;
-        }
-        let (Some(tip), false) = (&line.tip, line.commits.is_empty()) else {
-            return Err(Error::refused(
-                "there is no landed work that is not already committed",
-                "`topo run` and `topo land` land work; what was done in place is for you to commit",
-            ));
-        };
-        repository.create_branch(name, tip)?;
-
-        let is_a_nodes = |path: &Path| {
-            let name = path.strip_prefix(&git.prefix).ok().map(Path::to_string_lossy);
-            let mut files = snapshot.topology.nodes.iter().flat_map(Node::paths);
-            name.is_some_and(|name| files.any(|pattern| pattern.covers(&name)))
-                && !snapshot.scope.is_bookkeeping(&repository.top.join(path))
-        };
-        let mut differs: Vec<_> = present.keys().chain(line.entries.keys()).cloned().collect();
-        differs.retain(|path| present.get(path) != line.entries.get(path) && is_a_nodes(path));
-        differs.sort();
-        differs.dedup();
-        let ignored = line.index.ignored(&differs).unwrap_or_default();
-        differs.retain(|path| !ignored.contains(path));
-        let differs = differs.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        Ok(Branch { branch: name.to_owned(), commits: line.commits, differs })
+    let mut line = BranchBuilder {
+        repository,
+        index,
+        tip: head,
+        entries: committed,
+        touched: HashSet::new(),
+        commits: Vec::new(),
+    };
+    for landed in &landed {
+        let edits = landed.diff.iter().filter(|edit| !ignored.contains(&edit.path));
+        line.add(landed, edits, temp_root.path())?;
     }
+    let (Some(tip), false) = (&line.tip, line.commits.is_empty()) else {
+        return Err(Error::refused(
+            "there is no landed work that is not already committed",
+            "`topo run` and `topo land` land work; what was done in place is for you to commit",
+        ));
+    };
+    repository.create_branch(name, tip)?;
+
+    let is_a_nodes = |path: &Path| {
+        let name = path.strip_prefix(&git.prefix).ok().map(Path::to_string_lossy);
+        let mut files = snapshot.topology.nodes.iter().flat_map(Node::paths);
+        name.is_some_and(|name| files.any(|pattern| pattern.covers(&name)))
+            && !snapshot.scope.is_bookkeeping(&repository.top.join(path))
+    };
+    let mut differs: Vec<_> = present.keys().chain(line.entries.keys()).cloned().collect();
+    differs.retain(|path| present.get(path) != line.entries.get(path) && is_a_nodes(path));
+    differs.sort();
+    differs.dedup();
+    let ignored = line.index.ignored(&differs).unwrap_or_default();
+    differs.retain(|path| !ignored.contains(path));
+    let differs = differs.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+    Ok(Branch { branch: name.to_owned(), commits: line.commits, differs })
 }
 
 fn check_name(repository: &Repository, name: &str) -> Result<()> {

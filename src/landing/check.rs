@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{AttemptFailure, LandingResult, Submission, find_wanted};
-use crate::edit::add_follow_ups;
+use crate::edit::{self, add_follow_ups};
 use crate::gate::{
     GateResult, GateRunner, GateSelection, GateSettings, GateStatus, PendingResult, Persist,
     receipts,
@@ -138,7 +138,7 @@ impl Checked {
             }));
             add_follow_ups(&mut draft.topology, Some(&self.id), offer.follow_ups).map(Ok)
         });
-        Ok(recorded?.0.map(|added| workspace.write_follow_ups(&added)).err())
+        Ok(recorded?.0.map(|added| edit::write_follow_up_specs(workspace, &added)).err())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::checkout::BaseBuilder;
+use crate::checkout::{self, BaseBuilder};
 use crate::model::Id;
 use crate::system::git::{Diff, Edit, Index, Repository, TreeEntry};
 use crate::workspace::{GitWorkdir, LandedDiff, Result, Snapshot, Workspace};
@@ -18,82 +18,86 @@ pub struct UncommittedLandings {
     pub present: TreeEntries,
 }
 
-impl Workspace {
-    pub fn outstanding(
-        &self,
-        snapshot: &Snapshot,
-        git: &GitWorkdir,
-        scratch: &Path,
-    ) -> Result<UncommittedLandings> {
-        let head = git.repository.resolve("HEAD")?;
-        let committed = entries_of(&git.repository, head.as_deref(), scratch)?;
-        let base_builder = BaseBuilder::new(git, scratch)?;
-        base_builder.tree(Some(snapshot))?;
-        let present = base_builder.index.entries()?;
+pub fn uncommitted_landings(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    git: &GitWorkdir,
+    scratch: &Path,
+) -> Result<UncommittedLandings> {
+    let head = git.repository.resolve("HEAD")?;
+    let committed = entries_of(&git.repository, head.as_deref(), scratch)?;
+    let base_builder = BaseBuilder::new(git, scratch)?;
+    base_builder.tree(Some(snapshot))?;
+    let present = base_builder.index.entries()?;
 
-        // From the last to the first, keeping what each path held after each landing.
-        let (mut landed, mut held) = (Vec::new(), HashMap::new());
-        let mut redone: Vec<(Id, Edit)> = Vec::new();
-        for mut one in self.landed(snapshot, git)?.into_iter().rev() {
-            let after = |edit: &Edit| {
-                held.get(&edit.path).cloned().unwrap_or_else(|| present.get(&edit.path).cloned())
-            };
-            let was_redone = |edit: &Edit| {
-                redone.iter().any(|(id, later)| {
-                    *id == one.node && later.path == edit.path && later.before == edit.before
-                })
-            };
-            one.diff.retain(|edit| !was_redone(edit));
-            if one.diff.iter().all(|edit| after(edit) == edit.before) {
-                continue;
-            }
-            for edit in &one.diff {
-                held.insert(edit.path.clone(), edit.before.clone());
-                redone.push((one.node.clone(), edit.clone()));
-            }
-
-            landed.push(one);
-        }
-
-        // An edit is committed if `HEAD` holds its result, or that of a later edit to the same file.
-        let mut reached = HashSet::new();
-        for one in &mut landed {
-            one.diff.retain(|edit| {
-                reached.extend(
-                    (committed.get(&edit.path) == edit.after.as_ref()).then(|| edit.path.clone()),
-                );
-                !reached.contains(&edit.path) || one.head == head
-            });
-        }
-        landed.retain(|one| !one.diff.is_empty());
-        landed.reverse();
-        Ok(UncommittedLandings { landed, head, committed, present })
-    }
-
-    /// The tree before the job, and all that has changed since. That is what has landed or, if nothing
-    /// has, what has changed since `start`.
-    pub fn whole_change(
-        &self,
-        base_builder: &BaseBuilder,
-        start: &str,
-        scratch: &Path,
-    ) -> Result<(String, Diff)> {
-        let (snapshot, _calm) = self.lock_shared()?;
-        let (repository, present) =
-            (&base_builder.git.repository, base_builder.tree(Some(&snapshot))?);
-        let landed = if snapshot.git().is_some() {
-            self.landed(&snapshot, &base_builder.git)?
-        } else {
-            Vec::new()
+    // From the last to the first, keeping what each path held after each landing.
+    let (mut landed, mut held) = (Vec::new(), HashMap::new());
+    let mut redone: Vec<(Id, Edit)> = Vec::new();
+    for mut one in workspace.landed(snapshot, git)?.into_iter().rev() {
+        let after = |edit: &Edit| {
+            held.get(&edit.path).cloned().unwrap_or_else(|| present.get(&edit.path).cloned())
         };
-        let index = Index::empty(repository, &scratch.join("whole.index"))?;
-        index.read(if landed.is_empty() { start } else { &present })?;
-        for landed in landed.iter().rev() {
-            index.set(landed.diff.iter().map(|edit| (&*edit.path, edit.before.as_ref())))?;
+        let was_redone = |edit: &Edit| {
+            redone.iter().any(|(id, later)| {
+                *id == one.node && later.path == edit.path && later.before == edit.before
+            })
+        };
+        one.diff.retain(|edit| !was_redone(edit));
+        if one.diff.iter().all(|edit| after(edit) == edit.before) {
+            continue;
         }
-        let before = index.tree()?;
-        Ok((before.clone(), self.work_in(&base_builder.git, base_builder.index.since(&before)?)?))
+        for edit in &one.diff {
+            held.insert(edit.path.clone(), edit.before.clone());
+            redone.push((one.node.clone(), edit.clone()));
+        }
+
+        landed.push(one);
     }
+
+    // An edit is committed if `HEAD` holds its result, or that of a later edit to the same file.
+    let mut reached = HashSet::new();
+    for one in &mut landed {
+        one.diff.retain(|edit| {
+            reached.extend(
+                (committed.get(&edit.path) == edit.after.as_ref()).then(|| edit.path.clone()),
+            );
+            !reached.contains(&edit.path) || one.head == head
+        });
+    }
+    landed.retain(|one| !one.diff.is_empty());
+    landed.reverse();
+    Ok(UncommittedLandings { landed, head, committed, present })
+}
+
+/// The tree before the job, and all that has changed since. That is what has landed or, if nothing
+/// has, what has changed since `start`.
+pub fn whole_change(
+    workspace: &Workspace,
+    base_builder: &BaseBuilder,
+    start: &str,
+    scratch: &Path,
+) -> Result<(String, Diff)> {
+    let (snapshot, _calm) = workspace.lock_shared()?;
+    let (repository, present) = (&base_builder.git.repository, base_builder.tree(Some(&snapshot))?);
+    let landed = if snapshot.git().is_some() {
+        workspace.landed(&snapshot, &base_builder.git)?
+    } else {
+        Vec::new()
+    };
+    let index = Index::empty(repository, &scratch.join("whole.index"))?;
+    index.read(if landed.is_empty() { start } else { &present })?;
+    for landed in landed.iter().rev() {
+        index.set(landed.diff.iter().map(|edit| (&*edit.path, edit.before.as_ref())))?;
+    }
+    let before = index.tree()?;
+    Ok((
+        before.clone(),
+        checkout::without_bookkeeping(
+            workspace,
+            &base_builder.git,
+            base_builder.index.since(&before)?,
+        )?,
+    ))
 }
 
 pub fn entries_of(

@@ -16,8 +16,10 @@ mod worktree;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub use branch::make_branch;
+pub use history::whole_change;
 pub use merge::{DiffMerger, write_out};
-pub use patches::{Patch, patches_in};
+pub use patches::{Patch, emit_patches, patches_in, read_patch};
 pub use worktree::worktree_diff;
 
 use crate::gate::{
@@ -31,6 +33,7 @@ use crate::system::git::{Diff, Edit};
 use crate::workspace::{GitWorkdir, LandedDiff, Result, Snapshot, UndoLog, Workspace, names};
 use branch::commit_message;
 use check::Checked;
+use roll_back::roll_back;
 
 pub struct Submission<'a> {
     /// As it was defined when the work began.
@@ -80,155 +83,159 @@ impl LandingResult {
     }
 }
 
-impl Workspace {
-    pub fn land(&self, offer: &Submission, running: &mut GateSettings) -> Result<LandingResult> {
-        let (snapshot, _alone) = self.lock_exclusive()?;
-        let (_, mut snapshot) =
-            GateRunner::new(self, GateSelection::Unleased, running).prove(snapshot)?;
-        let SubmittedWork::Apart { diff, .. } = offer.work else {
-            return self.land_in_place(&snapshot, offer, running);
-        };
-        let git = snapshot.require_git("land work")?;
-        let landing = loop {
-            let (landing, broken) = self.land_apart(&snapshot, &git, offer, diff, running)?;
-            if broken.is_empty() {
-                break landing;
-            }
-            // A gate that is red without the diff too was not broken by it. Each time round, one
-            // more of those has lost its receipt.
-            let control = GateRunner::new(self, GateSelection::Again(broken), running)
-                .prove(self.load_quietly()?)?;
-            snapshot = control.1;
-            if control.0.iter().all(|verdict| !matches!(verdict.status, GateStatus::Failed(_))) {
-                break landing;
-            }
-        };
-        let kept = if matches!(landing, LandingResult::Landed(_)) { &[] } else { diff };
-        self.keep_diff(&snapshot, &offer.node.id, kept, offer.temp_root)?;
-        Ok(landing)
+pub fn land(
+    workspace: &Workspace,
+    offer: &Submission,
+    running: &mut GateSettings,
+) -> Result<LandingResult> {
+    let (snapshot, _alone) = workspace.lock_exclusive()?;
+    let (_, mut snapshot) =
+        GateRunner::new(workspace, GateSelection::Unleased, running).prove(snapshot)?;
+    let SubmittedWork::Apart { diff, .. } = offer.work else {
+        return land_in_place(workspace, &snapshot, offer, running);
+    };
+    let git = snapshot.require_git("land work")?;
+    let landing = loop {
+        let (landing, broken) = land_apart(workspace, &snapshot, &git, offer, diff, running)?;
+        if broken.is_empty() {
+            break landing;
+        }
+        // A gate that is red without the diff too was not broken by it. Each time round, one
+        // more of those has lost its receipt.
+        let control = GateRunner::new(workspace, GateSelection::Again(broken), running)
+            .prove(workspace.load_quietly()?)?;
+        snapshot = control.1;
+        if control.0.iter().all(|verdict| !matches!(verdict.status, GateStatus::Failed(_))) {
+            break landing;
+        }
+    };
+    let kept = if matches!(landing, LandingResult::Landed(_)) { &[] } else { diff };
+    workspace.keep_diff(&snapshot, &offer.node.id, kept, offer.temp_root)?;
+    Ok(landing)
+}
+
+/// Also returns the nodes that were done, and failed with the diff in place.
+fn land_apart(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    git: &GitWorkdir,
+    offer: &Submission,
+    diff: &[Edit],
+    running: &mut GateSettings,
+) -> Result<(LandingResult, HashSet<Id>)> {
+    let alone = |landing| Ok((landing, HashSet::new()));
+    let at = match find_wanted(snapshot, offer.node) {
+        Ok(at) => at,
+        Err(landing) => return alone(landing),
+    };
+    let (node, assessment) = (snapshot.node(at), snapshot.assess(&mut snapshot.keys())?);
+    let needs = assessment.needs(&snapshot.dag, at);
+    let broken_pins = pins::broken(node, &mut snapshot.tree())?;
+    if assessment[at].state == State::Done {
+        return alone(LandingResult::Declined("it is already done".into()));
+    } else if needs.iter().any(|&dep| assessment[dep].state != State::Stale) {
+        return alone(LandingResult::Declined(format!(
+            "it needs {}",
+            text::some(snapshot.ids(needs))
+        )));
+    } else if !broken_pins.is_empty() {
+        return alone(LandingResult::Declined(FailureReason::Protected(broken_pins).to_string()));
     }
 
-    /// Also returns the nodes that were done, and failed with the diff in place.
-    fn land_apart(
-        &self,
-        snapshot: &Snapshot,
-        git: &GitWorkdir,
-        offer: &Submission,
-        diff: &[Edit],
-        running: &mut GateSettings,
-    ) -> Result<(LandingResult, HashSet<Id>)> {
-        let alone = |landing| Ok((landing, HashSet::new()));
-        let at = match find_wanted(snapshot, offer.node) {
-            Ok(at) => at,
-            Err(landing) => return alone(landing),
-        };
-        let (node, assessment) = (snapshot.node(at), snapshot.assess(&mut snapshot.keys())?);
-        let needs = assessment.needs(&snapshot.dag, at);
-        let broken_pins = pins::broken(node, &mut snapshot.tree())?;
-        if assessment[at].state == State::Done {
-            return alone(LandingResult::Declined("it is already done".into()));
-        } else if needs.iter().any(|&dep| assessment[dep].state != State::Stale) {
-            return alone(LandingResult::Declined(format!(
-                "it needs {}",
-                text::some(snapshot.ids(needs))
-            )));
-        } else if !broken_pins.is_empty() {
-            return alone(LandingResult::Declined(
-                FailureReason::Protected(broken_pins).to_string(),
-            ));
-        }
+    let merger = DiffMerger::new(git, diff, offer.temp_root)?;
+    let fenced = match scope::inspect(snapshot, git, node, merger.news(), offer.temp_root)? {
+        Ok(fenced) => fenced,
+        Err(failure) => return alone(LandingResult::Failed(failure)),
+    };
+    let diff = match merger.merge(&fenced)? {
+        Ok(diff) => diff,
+        Err(paths) => return alone(LandingResult::Conflict(paths)),
+    };
+    if fenced.work_in(&diff).next().is_none() && !green_is_proof(node) {
+        return alone(LandingResult::Failed(changed_nothing()));
+    }
 
-        let merger = DiffMerger::new(git, diff, offer.temp_root)?;
-        let fenced = match scope::inspect(snapshot, git, node, merger.news(), offer.temp_root)? {
-            Ok(fenced) => fenced,
-            Err(failure) => return alone(LandingResult::Failed(failure)),
-        };
-        let diff = match merger.merge(&fenced)? {
-            Ok(diff) => diff,
-            Err(paths) => return alone(LandingResult::Conflict(paths)),
-        };
-        if fenced.work_in(&diff).next().is_none() && !green_is_proof(node) {
-            return alone(LandingResult::Failed(changed_nothing()));
-        }
-
-        let done = snapshot.ids(assessment.in_state(State::Done)).into_iter().collect();
-        let files = fenced.files_of(node, git, &diff);
-        let state_dir = self.state_dir(snapshot);
-        let mut journal =
-            UndoLog::open(git, self.file(), &state_dir, &node.id, offer.temp_root, &diff, &merger)?;
-        let mut tried = Vec::new();
-        let mut gate = || match journal.place()? {
-            paths if !paths.is_empty() => alone(LandingResult::Conflict(paths)),
-            _ => {
-                tried.push(node.id.clone());
-                let trial = Checked::run(self, snapshot, at, files.clone(), &done, running)?;
-                tried = trial.gated();
-                crash::point();
-                if let Some(landing) = trial.failure() {
-                    return match journal.is_still_there()? {
-                        true => Ok((landing, trial.broken())),
-                        false => alone(LandingResult::Declined(
-                            "something took its diff out while the gates ran".into(),
-                        )),
-                    };
-                }
-                let landed = LandedDiff {
-                    node: node.id.clone(),
-                    message: commit_message(node, offer.worker.agent, trial.key()),
-                    head: journal.facts.head.clone(),
-                    diff: if journal.is_as_placed()? {
-                        diff.clone()
-                    } else {
-                        merger.as_it_stands(&diff)?
-                    },
+    let done = snapshot.ids(assessment.in_state(State::Done)).into_iter().collect();
+    let files = fenced.files_of(node, git, &diff);
+    let state_dir = workspace.state_dir(snapshot);
+    let mut journal = UndoLog::open(
+        git,
+        workspace.file(),
+        &state_dir,
+        &node.id,
+        offer.temp_root,
+        &diff,
+        &merger,
+    )?;
+    let mut tried = Vec::new();
+    let mut gate = || match journal.place()? {
+        paths if !paths.is_empty() => alone(LandingResult::Conflict(paths)),
+        _ => {
+            tried.push(node.id.clone());
+            let trial = Checked::run(workspace, snapshot, at, files.clone(), &done, running)?;
+            tried = trial.gated();
+            crash::point();
+            if let Some(landing) = trial.failure() {
+                return match journal.is_still_there()? {
+                    true => Ok((landing, trial.broken())),
+                    false => alone(LandingResult::Declined(
+                        "something took its diff out while the gates ran".into(),
+                    )),
                 };
-                journal.passed(trial.key(), &landed)?;
-                alone(trial.record(self, offer)?.unwrap_or(LandingResult::Landed(landed.diff)))
             }
-        };
-        match gate() {
-            Ok(landed @ (LandingResult::Landed(_), _)) => journal.keep().map(|()| landed),
-            result => {
-                self.roll_back(journal, snapshot, offer, &diff, &tried)?;
-                let (mut landing, broken) = result?;
-                if let (LandingResult::Failed(failure), true) = (&mut landing, diff.is_empty()) {
-                    failure.cause += ", and it had changed nothing";
-                }
-                Ok((landing, broken))
+            let landed = LandedDiff {
+                node: node.id.clone(),
+                message: commit_message(node, offer.worker.agent, trial.key()),
+                head: journal.facts.head.clone(),
+                diff: if journal.is_as_placed()? {
+                    diff.clone()
+                } else {
+                    merger.as_it_stands(&diff)?
+                },
+            };
+            journal.passed(trial.key(), &landed)?;
+            alone(trial.record(workspace, offer)?.unwrap_or(LandingResult::Landed(landed.diff)))
+        }
+    };
+    match gate() {
+        Ok(landed @ (LandingResult::Landed(_), _)) => journal.keep().map(|()| landed),
+        result => {
+            roll_back(workspace, journal, snapshot, offer, &diff, &tried)?;
+            let (mut landing, broken) = result?;
+            if let (LandingResult::Failed(failure), true) = (&mut landing, diff.is_empty()) {
+                failure.cause += ", and it had changed nothing";
             }
+            Ok((landing, broken))
         }
     }
+}
 
-    /// There is no diff to inspect and nothing can be undone, so the pins and the gates decide.
-    fn land_in_place(
-        &self,
-        snapshot: &Snapshot,
-        offer: &Submission,
-        running: &mut GateSettings,
-    ) -> Result<LandingResult> {
-        let at = match find_wanted(snapshot, offer.node) {
-            Ok(at) => at,
-            Err(landing) => return Ok(landing),
-        };
-        if let Some(cause) = gate::broken_pins(snapshot, snapshot.node(at))? {
-            return Ok(LandingResult::Failed(AttemptFailure::new(
-                Outcome::Refused,
-                cause.to_string(),
-            )));
-        }
-        if let SubmittedWork::InPlace { fingerprint: Some(before) } = offer.work
-            && gate::fingerprint(snapshot)? == before
-        {
-            return Ok(LandingResult::Failed(changed_nothing()));
-        }
-        let nodes = snapshot.topology.nodes.iter().zip(free_of_leases(snapshot, Some(at)));
-        let proven = nodes.filter(|(node, is_free)| *is_free && node.receipt().is_some());
-        let proven = proven.map(|(node, _)| node.id.clone()).collect();
-        let trial = Checked::run(self, snapshot, at, offer.node.files.clone(), &proven, running)?;
-        match trial.failure() {
-            Some(landing) => Ok(landing),
-            None => Ok(trial.record(self, offer)?.unwrap_or(LandingResult::Landed(Diff::new()))),
-        }
+/// There is no diff to inspect and nothing can be undone, so the pins and the gates decide.
+fn land_in_place(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    offer: &Submission,
+    running: &mut GateSettings,
+) -> Result<LandingResult> {
+    let at = match find_wanted(snapshot, offer.node) {
+        Ok(at) => at,
+        Err(landing) => return Ok(landing),
+    };
+    if let Some(cause) = gate::broken_pins(snapshot, snapshot.node(at))? {
+        return Ok(LandingResult::Failed(AttemptFailure::new(Outcome::Refused, cause.to_string())));
+    }
+    if let SubmittedWork::InPlace { fingerprint: Some(before) } = offer.work
+        && gate::fingerprint(snapshot)? == before
+    {
+        return Ok(LandingResult::Failed(changed_nothing()));
+    }
+    let nodes = snapshot.topology.nodes.iter().zip(free_of_leases(snapshot, Some(at)));
+    let proven = nodes.filter(|(node, is_free)| *is_free && node.receipt().is_some());
+    let proven = proven.map(|(node, _)| node.id.clone()).collect();
+    let trial = Checked::run(workspace, snapshot, at, offer.node.files.clone(), &proven, running)?;
+    match trial.failure() {
+        Some(landing) => Ok(landing),
+        None => Ok(trial.record(workspace, offer)?.unwrap_or(LandingResult::Landed(Diff::new()))),
     }
 }
 

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::LandingResult;
-use crate::checkout::BaseBuilder;
+use super::history::uncommitted_landings;
+use crate::checkout::{self, BaseBuilder};
 use crate::model::{Id, State};
 use crate::system::git::Diff;
 use crate::system::{atomic, paths};
@@ -18,59 +19,61 @@ pub struct Patch {
     pub file: PathBuf,
 }
 
-impl Workspace {
-    /// Adds to `folder` a patch for each of `nodes` that is done, and returns how many it wrote.
-    pub fn emit(&self, nodes: Option<&[Id]>, folder: &Path, scratch: &Path) -> Result<usize> {
-        let snapshot = self.load_quietly()?;
-        let git = snapshot.require_git("write diffs")?;
-        let assessment = snapshot.assess(&mut snapshot.keys())?;
-        let landed = self.outstanding(&snapshot, &git, scratch)?.landed;
-        let is_wanted = |id: &Id| nodes.is_none_or(|nodes| nodes.contains(id));
-        let mut diffs: Vec<_> =
-            landed.into_iter().map(|landed| (landed.node, landed.diff)).collect();
-        // An empty patch asks only for the gate to be run.
-        for node in assessment.in_state(State::Done).into_iter().map(|at| snapshot.node(at)) {
-            if node.command().is_some() && diffs.iter().all(|(id, _)| *id != node.id) {
-                diffs.push((node.id.clone(), Diff::new()));
-            }
+/// Adds to `folder` a patch for each of `nodes` that is done, and returns how many it wrote.
+pub fn emit_patches(
+    workspace: &Workspace,
+    nodes: Option<&[Id]>,
+    folder: &Path,
+    scratch: &Path,
+) -> Result<usize> {
+    let snapshot = workspace.load_quietly()?;
+    let git = snapshot.require_git("write diffs")?;
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    let landed = uncommitted_landings(workspace, &snapshot, &git, scratch)?.landed;
+    let is_wanted = |id: &Id| nodes.is_none_or(|nodes| nodes.contains(id));
+    let mut diffs: Vec<_> = landed.into_iter().map(|landed| (landed.node, landed.diff)).collect();
+    // An empty patch asks only for the gate to be run.
+    for node in assessment.in_state(State::Done).into_iter().map(|at| snapshot.node(at)) {
+        if node.command().is_some() && diffs.iter().all(|(id, _)| *id != node.id) {
+            diffs.push((node.id.clone(), Diff::new()));
         }
-        // A new folder in the workdir would otherwise be a change to the work, and unseal it.
-        if !folder.exists() {
-            atomic::create(&folder.join(".gitignore"), b"*\n")
-                .map_err(|error| Error::unwritable(folder, &error))?;
-        }
-        let mut written = 0;
-        for (number, (id, diff)) in (1..).zip(&diffs).filter(|(_, (id, _))| is_wanted(id)) {
-            git.repository.write_patch(
-                diff,
-                &folder.join(format!("{number:04}-{id}.{EXTENSION}")),
-                scratch,
-            )?;
-            written += 1;
-        }
-        Ok(written)
     }
+    // A new folder in the workdir would otherwise be a change to the work, and unseal it.
+    if !folder.exists() {
+        atomic::create(&folder.join(".gitignore"), b"*\n")
+            .map_err(|error| Error::unwritable(folder, &error))?;
+    }
+    let mut written = 0;
+    for (number, (id, diff)) in (1..).zip(&diffs).filter(|(_, (id, _))| is_wanted(id)) {
+        git.repository.write_patch(
+            diff,
+            &folder.join(format!("{number:04}-{id}.{EXTENSION}")),
+            scratch,
+        )?;
+        written += 1;
+    }
+    Ok(written)
+}
 
-    /// What `patch` would change in the tree as it stands.
-    pub fn apply(
-        &self,
-        git: &GitWorkdir,
-        patch: &Path,
-        scratch: &Path,
-    ) -> Result<Result<Diff, LandingResult>> {
-        if fs::metadata(patch).map_err(|error| Error::unreadable(patch, &error))?.len() == 0 {
-            return Ok(Ok(Diff::new()));
-        }
-        let base_builder = BaseBuilder::new(git, scratch)?;
-        let base = self.base_builder(&base_builder)?;
-        Ok(match base_builder.index.apply(patch) {
-            Ok(()) => Ok(base_builder.index.since(&base)?),
-            Err(error) => Err(LandingResult::Declined(format!(
-                "{} does not apply: {error}",
-                paths::friendly(patch)
-            ))),
-        })
+/// What `patch` would change in the tree as it stands.
+pub fn read_patch(
+    workspace: &Workspace,
+    git: &GitWorkdir,
+    patch: &Path,
+    scratch: &Path,
+) -> Result<Result<Diff, LandingResult>> {
+    if fs::metadata(patch).map_err(|error| Error::unreadable(patch, &error))?.len() == 0 {
+        return Ok(Ok(Diff::new()));
     }
+    let base_builder = BaseBuilder::new(git, scratch)?;
+    let base = checkout::commit_base(workspace, &base_builder)?;
+    Ok(match base_builder.index.apply(patch) {
+        Ok(()) => Ok(base_builder.index.since(&base)?),
+        Err(error) => Err(LandingResult::Declined(format!(
+            "{} does not apply: {error}",
+            paths::friendly(patch)
+        ))),
+    })
 }
 
 /// The files called `NUMBER-ID.patch` or `ID.patch`, at any depth, in the order of their numbers.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::checkout;
 use crate::model::Node;
 use crate::system::git::{Diff, Index, Repository};
 use crate::system::paths;
@@ -26,7 +27,7 @@ pub fn worktree_diff(git: &GitWorkdir, folder: &Path, node: &Node, scratch: &Pat
     let index = Index::empty(&git.repository, &scratch.join("elsewhere.index"))?.over(&other.top);
     index.read(&base)?;
     let (mut diff, unseen) =
-        (git.work_since(&index, &base, node)?, other.outside_sparse_checkout()?);
+        (checkout::work_since(git, &index, &base, node)?, other.outside_sparse_checkout()?);
     diff.retain(|edit| edit.after.is_some() || !unseen.contains(&edit.path));
     Ok(diff)
 }

@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::attempt::LeaseRequest;
-use crate::edit::{Batch, Replacement};
-use crate::gate::{GateResult, GateSettings, PreflightResult, PreflightStatus, Unobserved};
+use crate::attempt::{self, LeaseRequest};
+use crate::edit::{self, Batch, Replacement};
+use crate::gate::{self, GateResult, GateSettings, PreflightResult, PreflightStatus, Unobserved};
 use crate::model::text;
+use crate::query;
 use crate::workspace::{Error, Result, Snapshot, Workspace};
 
 pub struct Tool {
@@ -149,7 +150,8 @@ fn with_gates<T>(operation: impl FnOnce(&mut GateSettings) -> Result<T>) -> Resu
 /// With the receipt's key in place of its digest for every file.
 fn brief(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value> {
     let mut keys = snapshot.keys();
-    let mut brief = workspace.brief(snapshot, &snapshot.assess(&mut keys)?, &mut keys, at)?;
+    let mut brief =
+        query::node_details(workspace, snapshot, &snapshot.assess(&mut keys)?, &mut keys, at)?;
     let key = brief.receipt.take().map(|receipt| receipt.key);
     brief.attempts.reverse();
     let mut answer = json!(brief);
@@ -166,7 +168,7 @@ fn failures(verdicts: &[GateResult]) -> Vec<Value> {
 }
 
 fn status(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    Ok(json!(workspace.summary()?))
+    Ok(json!(query::graph_summary(workspace)?))
 }
 
 fn show(workspace: &Workspace, ShowInput { id }: ShowInput) -> Result<Value> {
@@ -175,16 +177,16 @@ fn show(workspace: &Workspace, ShowInput { id }: ShowInput) -> Result<Value> {
 }
 
 fn validate(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    let (snapshot, warnings) = workspace.validate()?;
+    let (snapshot, warnings) = query::validate(workspace)?;
     Ok(json!({ "ok": true, "nodes": snapshot.topology.nodes.len(), "warnings": warnings }))
 }
 
 fn add(workspace: &Workspace, addition: AddInput) -> Result<Value> {
-    Ok(json!(workspace.add(&Batch::from_value(json!(addition))?)?))
+    Ok(json!(edit::add(workspace, &Batch::from_value(json!(addition))?)?))
 }
 
 fn preflight(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    let findings = with_gates(|running| workspace.preflight(&[], running))?;
+    let findings = with_gates(|running| gate::preflight(workspace, &[], running))?;
     let judged = |judgement| {
         let describe =
             |it: &PreflightResult| json!({ "id": it.id, "problem": it.problem(), "fix": it.fix() });
@@ -202,31 +204,33 @@ fn next(workspace: &Workspace, NextInput { agent, id }: NextInput) -> Result<Val
     let nodes = Vec::from_iter((!id.is_empty()).then_some(id));
     let wanted =
         LeaseRequest { agent: &signed(&agent)?, nodes: &nodes, ttl: LeaseRequest::TTL.parse()? };
-    let (leased, snapshot) = with_gates(|running| workspace.next(&wanted, running))?;
+    let (leased, snapshot) = with_gates(|running| attempt::lease(workspace, &wanted, running))?;
     Ok(match leased.first() {
         Some(&at) => json!({ "leased": true, "node": brief(workspace, &snapshot, at)? }),
-        None => json!({ "leased": false, "status": workspace.summary()? }),
+        None => json!({ "leased": false, "status": query::graph_summary(workspace)? }),
     })
 }
 
 fn release(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
-    Ok(json!({ "released": !workspace.release(&[id], Some(&signed(&agent)?))?.is_empty() }))
+    Ok(
+        json!({ "released": !attempt::release(workspace, &[id], Some(&signed(&agent)?))?.is_empty() }),
+    )
 }
 
 fn verify(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
     let agent = signed(&agent)?;
-    let verdicts = with_gates(|running| workspace.verify(&[id], Some(&agent), running))?;
+    let verdicts = with_gates(|running| gate::verify(workspace, &[id], Some(&agent), running))?;
     let failures = failures(&verdicts);
     Ok(json!({ "ok": failures.is_empty(), "failures": failures }))
 }
 
 fn repair(workspace: &Workspace, RepairInput { id, reason, nodes }: RepairInput) -> Result<Value> {
     let replacement = Replacement::from_value(json!({ "reason": reason, "nodes": nodes }))?;
-    Ok(json!(workspace.repair(&id, &replacement, None)?))
+    Ok(json!(edit::repair(workspace, &id, &replacement, None)?))
 }
 
 fn seal(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    let seal_result = with_gates(|running| workspace.seal(false, running))?;
+    let seal_result = with_gates(|running| gate::seal(workspace, false, running))?;
     let (why, fix) = seal_result.obstacle().unzip();
     Ok(json!({
         "ok": seal_result.key.is_some(),

@@ -5,152 +5,144 @@ use crate::policy::budget::Budget;
 use crate::proof::{self, Assessment, Change, Keys, NodeAssessment, gate_digest};
 use crate::workspace::{Result, Snapshot};
 
-impl Snapshot {
-    /// What has changed since the node's receipt.
-    pub fn changes(
-        &self,
-        assessment: &Assessment,
-        keys: &mut Keys,
-        at: usize,
-    ) -> Result<Vec<Change>> {
-        let node = self.node(at);
-        match node
-            .receipt()
-            .filter(|_| !assessment[at].receipt_matches && !node.is_killed_or_blocked())
-        {
-            Some(receipt) => Ok(proof::changes(node, receipt, &keys.receipt(at)?)),
-            None => Ok(Vec::new()),
-        }
+/// What has changed since the node's receipt.
+pub fn changes(
+    snapshot: &Snapshot,
+    assessment: &Assessment,
+    keys: &mut Keys,
+    at: usize,
+) -> Result<Vec<Change>> {
+    let node = snapshot.node(at);
+    match node.receipt().filter(|_| !assessment[at].receipt_matches && !node.is_killed_or_blocked())
+    {
+        Some(receipt) => Ok(proof::changes(node, receipt, &keys.receipt(at)?)),
+        None => Ok(Vec::new()),
     }
+}
 
-    /// `changes` are those since the node's receipt, if the caller has worked them out.
-    pub fn why(&self, assessment: &Assessment, at: usize, changes: &[Change]) -> String {
-        let (node, assessed) = (self.node(at), &assessment[at]);
-        let reason = |word: &str| {
-            node.get(Attribute::Reason)
-                .map_or(format!("its author {word} it"), |reason| format!("{word}: {reason}"))
-        };
-        let needs = || {
-            text::some(
-                assessment
-                    .needs(&self.dag, at)
-                    .into_iter()
-                    .map(|dep| format!("{} ({})", self.node(dep).id, assessment[dep].state)),
-            )
-        };
-        let since =
-            if changes.is_empty() { String::new() } else { format!(": {}", text::some(changes)) };
-        let attempts = Budget::of_attempts(&self.topology, node);
-
-        let why = match (assessed.state, assessed.hold) {
-            (State::Killed, _) => return reason("killed"),
-            (_, Some(Hold::Blocked)) => reason("blocked"),
-            (_, Some(Hold::Approval)) if node.receipt().is_some() => {
-                format!("it needs approving again{since}")
-            }
-            (_, Some(Hold::Approval)) => "it needs a person's approval".into(),
-            (_, Some(Hold::Redefined)) => {
-                format!(
-                    "it is a once step that was proven, then redefined{since}. \
-                     Verify it again, undo the edit, or have it redone with --status todo"
-                )
-            }
-            (_, Some(hold)) => why_held(node, hold),
-            (State::Done, _) if node.kind == Kind::Milestone => {
-                "its dependencies are satisfied".into()
-            }
-            (State::Done, _) if node.once => "it was proven once, and is not rechecked".into(),
-            (State::Done, _) => "its receipt matches the present files".into(),
-            (State::Doing, _) => self
-                .leases
-                .get(&node.id)
-                .map(|lease| match lease.runner {
-                    Some(_) => format!("`topo run` has given it to {}", lease.agent),
-                    None => format!("leased to {} until {:.0}", lease.agent, lease.expires),
-                })
-                .unwrap_or_default(),
-            (State::Stale, _) if assessed.receipt_matches => "its receipt still matches".into(),
-            (State::Stale, _) => format!(
-                "it was proven, and since then{}",
-                if since.is_empty() { " something changed" } else { &since }
-            ),
-            (State::Unproven, _) => "the file calls it done, and it has no receipt".into(),
-            (State::Waiting, _) => return format!("it needs {}", needs()),
-            (State::Exhausted, _) => format!("it has spent {attempts} attempts"),
-            (State::Ready | State::Held, _) => match node.failure() {
-                Some(failure) if node.attempts().last().is_some_and(is_more_than_a_gate) => {
-                    format!("its last attempt failed: {}", failure.cause)
-                }
-                Some(failure) => format!("its gate last failed: {}", failure.cause),
-                None => "nothing stands in its way".into(),
-            },
-        };
-        if assessed.unblocked { why } else { format!("{why}; it needs {}", needs()) }
-    }
-
-    pub fn next_command(&self, assessment: &Assessment, at: usize) -> Option<String> {
-        let (node, assessed) = (self.node(at), &assessment[at]);
-        let (id, is_imported) = (&node.id, node.imports().next().is_some());
-        Some(match (assessed.state, assessed.hold) {
-            (State::Done | State::Killed, _) => return None,
-            (_, Some(hold)) => way_out(node, hold),
-            (State::Waiting, _) => {
-                format!("topo show {}", self.node(*assessment.needs(&self.dag, at).first()?).id)
-            }
-            _ if node.is_human() => "topo verify --stale".into(),
-            (State::Unproven, _) if node.command().is_none() && is_imported => "topo adopt".into(),
-            _ if node.command().is_none() && is_imported => "topo plan --gates".into(),
-            _ if node.command().is_none() => format!("topo set {id} --verify 'COMMAND'"),
-            _ => match self.leases.get(id) {
-                Some(lease) if lease.runner.is_some() => "topo status".into(),
-                Some(lease) => {
-                    format!("topo verify {id} --agent {}", text::shell_word(&lease.agent))
-                }
-                None => format!("topo verify {id}"),
-            },
-        })
-    }
-
-    /// Where a person starts on a node that is stuck. An exhausted one has several ways on, and its
-    /// last failure says which to take.
-    pub fn first_command(&self, assessment: &Assessment, at: usize) -> String {
-        let next = self.next_command(assessment, at);
-        next.filter(|_| assessment[at].state != State::Exhausted)
-            .unwrap_or_else(|| format!("topo show {}", self.node(at).id))
-    }
-
-    /// The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
-    pub fn for_a_person(&self, assessment: &Assessment) -> Vec<usize> {
-        let mut stranded = vec![false; self.dag.vertices()];
-        for &vertex in self.dag.order() {
-            let is_dead = |dep: usize| {
-                assessment
-                    .get(dep)
-                    .map_or(stranded[dep], |assessed| assessed.state == State::Killed)
-            };
-            stranded[vertex] = self.dag.before(vertex).any(is_dead);
-        }
-        let is_theirs = |&at: &usize| {
-            matches!(assessment[at].state, State::Held | State::Exhausted)
-                || (stranded[at] && assessment[at].remains())
-        };
-        (0..assessment.len()).filter(is_theirs).collect()
-    }
-
-    /// The command that moves an unsealed graph on, if one does.
-    pub fn next_step(&self, assessment: &Assessment) -> Option<&'static str> {
-        if assessment.is_empty() {
-            Some("topo add ID --files PATHS --verify 'COMMAND'")
-        } else if assessment.all_done() {
-            Some("topo seal")
-        } else if assessment.iter().any(NodeAssessment::is_due) {
-            Some("topo verify --stale")
-        } else {
+/// `changes` are those since the node's receipt, if the caller has worked them out.
+pub fn why(snapshot: &Snapshot, assessment: &Assessment, at: usize, changes: &[Change]) -> String {
+    let (node, assessed) = (snapshot.node(at), &assessment[at]);
+    let reason = |word: &str| {
+        node.get(Attribute::Reason)
+            .map_or(format!("its author {word} it"), |reason| format!("{word}: {reason}"))
+    };
+    let needs = || {
+        text::some(
             assessment
-                .iter()
-                .any(|assessed| assessed.state == State::Ready)
-                .then_some("topo next --agent NAME")
+                .needs(&snapshot.dag, at)
+                .into_iter()
+                .map(|dep| format!("{} ({})", snapshot.node(dep).id, assessment[dep].state)),
+        )
+    };
+    let since =
+        if changes.is_empty() { String::new() } else { format!(": {}", text::some(changes)) };
+    let attempts = Budget::of_attempts(&snapshot.topology, node);
+
+    let why = match (assessed.state, assessed.hold) {
+        (State::Killed, _) => return reason("killed"),
+        (_, Some(Hold::Blocked)) => reason("blocked"),
+        (_, Some(Hold::Approval)) if node.receipt().is_some() => {
+            format!("it needs approving again{since}")
         }
+        (_, Some(Hold::Approval)) => "it needs a person's approval".into(),
+        (_, Some(Hold::Redefined)) => {
+            format!(
+                "it is a once step that was proven, then redefined{since}. \
+                 Verify it again, undo the edit, or have it redone with --status todo"
+            )
+        }
+        (_, Some(hold)) => why_held(node, hold),
+        (State::Done, _) if node.kind == Kind::Milestone => "its dependencies are satisfied".into(),
+        (State::Done, _) if node.once => "it was proven once, and is not rechecked".into(),
+        (State::Done, _) => "its receipt matches the present files".into(),
+        (State::Doing, _) => snapshot
+            .leases
+            .get(&node.id)
+            .map(|lease| match lease.runner {
+                Some(_) => format!("`topo run` has given it to {}", lease.agent),
+                None => format!("leased to {} until {:.0}", lease.agent, lease.expires),
+            })
+            .unwrap_or_default(),
+        (State::Stale, _) if assessed.receipt_matches => "its receipt still matches".into(),
+        (State::Stale, _) => format!(
+            "it was proven, and since then{}",
+            if since.is_empty() { " something changed" } else { &since }
+        ),
+        (State::Unproven, _) => "the file calls it done, and it has no receipt".into(),
+        (State::Waiting, _) => return format!("it needs {}", needs()),
+        (State::Exhausted, _) => format!("it has spent {attempts} attempts"),
+        (State::Ready | State::Held, _) => match node.failure() {
+            Some(failure) if node.attempts().last().is_some_and(is_more_than_a_gate) => {
+                format!("its last attempt failed: {}", failure.cause)
+            }
+            Some(failure) => format!("its gate last failed: {}", failure.cause),
+            None => "nothing stands in its way".into(),
+        },
+    };
+    if assessed.unblocked { why } else { format!("{why}; it needs {}", needs()) }
+}
+
+pub fn next_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) -> Option<String> {
+    let (node, assessed) = (snapshot.node(at), &assessment[at]);
+    let (id, is_imported) = (&node.id, node.imports().next().is_some());
+    Some(match (assessed.state, assessed.hold) {
+        (State::Done | State::Killed, _) => return None,
+        (_, Some(hold)) => way_out(node, hold),
+        (State::Waiting, _) => {
+            format!("topo show {}", snapshot.node(*assessment.needs(&snapshot.dag, at).first()?).id)
+        }
+        _ if node.is_human() => "topo verify --stale".into(),
+        (State::Unproven, _) if node.command().is_none() && is_imported => "topo adopt".into(),
+        _ if node.command().is_none() && is_imported => "topo plan --gates".into(),
+        _ if node.command().is_none() => format!("topo set {id} --verify 'COMMAND'"),
+        _ => match snapshot.leases.get(id) {
+            Some(lease) if lease.runner.is_some() => "topo status".into(),
+            Some(lease) => {
+                format!("topo verify {id} --agent {}", text::shell_word(&lease.agent))
+            }
+            None => format!("topo verify {id}"),
+        },
+    })
+}
+
+/// Where a person starts on a node that is stuck. An exhausted one has several ways on, and its
+/// last failure says which to take.
+pub fn first_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) -> String {
+    let next = next_command(snapshot, assessment, at);
+    next.filter(|_| assessment[at].state != State::Exhausted)
+        .unwrap_or_else(|| format!("topo show {}", snapshot.node(at).id))
+}
+
+/// The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
+pub fn for_a_person(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usize> {
+    let mut stranded = vec![false; snapshot.dag.vertices()];
+    for &vertex in snapshot.dag.order() {
+        let is_dead = |dep: usize| {
+            assessment.get(dep).map_or(stranded[dep], |assessed| assessed.state == State::Killed)
+        };
+        stranded[vertex] = snapshot.dag.before(vertex).any(is_dead);
+    }
+    let is_theirs = |&at: &usize| {
+        matches!(assessment[at].state, State::Held | State::Exhausted)
+            || (stranded[at] && assessment[at].remains())
+    };
+    (0..assessment.len()).filter(is_theirs).collect()
+}
+
+/// The command that moves an unsealed graph on, if one does.
+pub fn next_step(assessment: &Assessment) -> Option<&'static str> {
+    if assessment.is_empty() {
+        Some("topo add ID --files PATHS --verify 'COMMAND'")
+    } else if assessment.all_done() {
+        Some("topo seal")
+    } else if assessment.iter().any(NodeAssessment::is_due) {
+        Some("topo verify --stale")
+    } else {
+        assessment
+            .iter()
+            .any(|assessed| assessed.state == State::Ready)
+            .then_some("topo next --agent NAME")
     }
 }
 

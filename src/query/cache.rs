@@ -20,40 +20,42 @@ use crate::workspace::{Error, Result, Snapshot, Workspace};
 const LEAST_GRAPH_BYTES: usize = 128 << 10;
 const LEAST_SPARED_BYTES: u64 = 1 << 20;
 
-impl Workspace {
-    /// The graph, and what `look` makes of its keys, for a caller that only reports.
-    pub fn load_cached<T>(
-        &self,
-        look: impl FnOnce(&Snapshot, &mut Keys) -> Result<T>,
-    ) -> Result<(Snapshot, T)> {
-        let snapshot = self.recall_graph()?;
-        self.report_abandoned_landing(&snapshot);
-        let (began, entry) = (Instant::now(), self.entry("files", Digest::of("")));
-        let mut memo = DigestCache::new(entry.read().unwrap_or_default());
-        let tree = Tree::remembering(&snapshot.scope, &mut memo);
-        let seen = look(&snapshot, &mut Keys::new(&snapshot.topology, &snapshot.dag, tree))?;
-        if memo.worth() >= LEAST_SPARED_BYTES {
-            let _ = entry.write(|file| what_lasts(memo, file, began));
-        }
-        Ok((snapshot, seen))
+/// The graph, and what `look` makes of its keys, for a caller that only reports.
+pub fn load_cached<T>(
+    workspace: &Workspace,
+    look: impl FnOnce(&Snapshot, &mut Keys) -> Result<T>,
+) -> Result<(Snapshot, T)> {
+    let snapshot = cached_graph(workspace)?;
+    workspace.report_abandoned_landing(&snapshot);
+    let (began, entry) = (Instant::now(), cache_file(workspace, "files", Digest::of("")));
+    let mut memo = DigestCache::new(entry.read().unwrap_or_default());
+    let tree = Tree::remembering(&snapshot.scope, &mut memo);
+    let seen = look(&snapshot, &mut Keys::new(&snapshot.topology, &snapshot.dag, tree))?;
+    if memo.worth() >= LEAST_SPARED_BYTES {
+        let _ = entry.write(|file| what_lasts(memo, file, began));
     }
+    Ok((snapshot, seen))
+}
 
-    fn recall_graph(&self) -> Result<Snapshot> {
-        let bytes = document::read_file(self.file())
-            .map_err(|error| Error::unreadable(self.file(), &error))?;
-        let entry =
-            (bytes.len() >= LEAST_GRAPH_BYTES).then(|| self.entry("graph", Digest::of(&bytes)));
-        if let Some(topology) = entry.as_ref().and_then(CacheFile::read::<Topology>) {
-            drop(bytes);
-            return Ok(self.snapshot(Arc::new(topology), self.read_leases()));
-        }
-        let (_, snapshot) = self.check(Document::read(bytes))?;
-        let _ = entry.map(|entry| entry.write(|_| Ok(bitcode::encode(&*snapshot.topology))));
-        Ok(snapshot)
+fn cached_graph(workspace: &Workspace) -> Result<Snapshot> {
+    let bytes = document::read_file(workspace.file())
+        .map_err(|error| Error::unreadable(workspace.file(), &error))?;
+    let entry = (bytes.len() >= LEAST_GRAPH_BYTES)
+        .then(|| cache_file(workspace, "graph", Digest::of(&bytes)));
+    if let Some(topology) = entry.as_ref().and_then(CacheFile::read::<Topology>) {
+        drop(bytes);
+        return Ok(workspace.snapshot(Arc::new(topology), workspace.read_leases()));
     }
+    let (_, snapshot) = workspace.check(Document::read(bytes))?;
+    let _ = entry.map(|entry| entry.write(|_| Ok(bitcode::encode(&*snapshot.topology))));
+    Ok(snapshot)
+}
 
-    fn entry(&self, name: &str, made_from: Digest) -> CacheFile<'_> {
-        CacheFile { workspace: self, path: self.own_scratch(&format!("{name}.cache")), made_from }
+fn cache_file<'a>(workspace: &'a Workspace, name: &str, made_from: Digest) -> CacheFile<'a> {
+    CacheFile {
+        workspace: workspace,
+        path: workspace.own_scratch(&format!("{name}.cache")),
+        made_from,
     }
 }
 

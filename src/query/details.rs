@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::advice::{changes, next_command, why};
 use crate::model::{
     AttemptRecord, Failure, GateKind, Id, Kind, Lease, Origin, Pattern, Receipt, RepairRecord,
     ReviewRecord, Score, State,
@@ -65,64 +66,59 @@ pub struct Neighbour {
     pub state: State,
 }
 
-impl Workspace {
-    pub fn brief(
-        &self,
-        snapshot: &Snapshot,
-        assessment: &Assessment,
-        keys: &mut Keys,
-        at: usize,
-    ) -> Result<NodeDetails> {
-        let node = snapshot.node(at);
-        let neighbours = |nodes: Vec<usize>| {
-            nodes
-                .into_iter()
-                .map(|at| Neighbour {
-                    id: snapshot.node(at).id.clone(),
-                    state: assessment[at].state,
-                })
-                .collect()
-        };
-        let changes = snapshot.changes(assessment, keys, at)?;
-        let if_present = |path: std::path::PathBuf| path.is_file().then(|| friendly(&path));
-        Ok(NodeDetails {
-            id: node.id.clone(),
-            title: node.title.clone(),
-            objective: node.objective.clone(),
-            state: assessment[at].state,
-            why: snapshot.why(assessment, at, &changes),
-            next: snapshot.next_command(assessment, at),
-            kind: node.kind,
-            priority: node.rank(),
-            verify: node.command().map(str::to_owned),
-            gate: node.gate,
-            once: node.once,
-            workdir: snapshot.scope.workdir().ok().map(|workdir| workdir.display().to_string()),
-            goal: if_present(self.folder().join("GOAL.md")),
-            spec: node.spec.as_ref().map(|spec| friendly(&self.folder().join(spec))),
-            files: node.files.clone(),
-            inputs: node.inputs.clone(),
-            artifacts: node.artifacts.clone(),
-            protect: node.protect.clone(),
-            deps: neighbours(snapshot.dag.deps(at)),
-            needs: snapshot.ids(assessment.needs(&snapshot.dag, at)),
-            dependents: neighbours(snapshot.dag.dependents(at)),
-            changes,
-            broken_pins: pins::broken(node, &mut keys.tree)?,
-            lease: snapshot.leases.get(&node.id).cloned(),
-            receipt: node.receipt().cloned(),
-            budget: Budget::of_attempts(&snapshot.topology, node),
-            attempts: node.attempts().cloned().collect(),
-            reviews: node.reviews().cloned().collect(),
-            scores: node.scores().cloned().collect(),
-            repairs: node.repairs().cloned().collect(),
-            repair_budget: Budget::of_repairs(&snapshot.topology, node),
-            origin: node.origin().cloned(),
-            map: if_present(self.map_of(&node.id)),
-            failure: node.failure().cloned(),
-            log: if_present(self.log_of(node.id.as_str())),
-            worker_log: if_present(self.worker_log(&node.id)),
-            diff: if_present(self.kept_diff(snapshot, &node.id)),
-        })
-    }
+pub fn node_details(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    assessment: &Assessment,
+    keys: &mut Keys,
+    at: usize,
+) -> Result<NodeDetails> {
+    let node = snapshot.node(at);
+    let neighbours = |nodes: Vec<usize>| {
+        nodes
+            .into_iter()
+            .map(|at| Neighbour { id: snapshot.node(at).id.clone(), state: assessment[at].state })
+            .collect()
+    };
+    let changes = changes(snapshot, assessment, keys, at)?;
+    let if_present = |path: std::path::PathBuf| path.is_file().then(|| friendly(&path));
+    Ok(NodeDetails {
+        id: node.id.clone(),
+        title: node.title.clone(),
+        objective: node.objective.clone(),
+        state: assessment[at].state,
+        why: why(snapshot, assessment, at, &changes),
+        next: next_command(snapshot, assessment, at),
+        kind: node.kind,
+        priority: node.rank(),
+        verify: node.command().map(str::to_owned),
+        gate: node.gate,
+        once: node.once,
+        workdir: snapshot.scope.workdir().ok().map(|workdir| workdir.display().to_string()),
+        goal: if_present(workspace.folder().join("GOAL.md")),
+        spec: node.spec.as_ref().map(|spec| friendly(&workspace.folder().join(spec))),
+        files: node.files.clone(),
+        inputs: node.inputs.clone(),
+        artifacts: node.artifacts.clone(),
+        protect: node.protect.clone(),
+        deps: neighbours(snapshot.dag.deps(at)),
+        needs: snapshot.ids(assessment.needs(&snapshot.dag, at)),
+        dependents: neighbours(snapshot.dag.dependents(at)),
+        changes,
+        broken_pins: pins::broken(node, &mut keys.tree)?,
+        lease: snapshot.leases.get(&node.id).cloned(),
+        receipt: node.receipt().cloned(),
+        budget: Budget::of_attempts(&snapshot.topology, node),
+        attempts: node.attempts().cloned().collect(),
+        reviews: node.reviews().cloned().collect(),
+        scores: node.scores().cloned().collect(),
+        repairs: node.repairs().cloned().collect(),
+        repair_budget: Budget::of_repairs(&snapshot.topology, node),
+        origin: node.origin().cloned(),
+        map: if_present(workspace.map_of(&node.id)),
+        failure: node.failure().cloned(),
+        log: if_present(workspace.log_of(node.id.as_str())),
+        worker_log: if_present(workspace.worker_log(&node.id)),
+        diff: if_present(workspace.kept_diff(snapshot, &node.id)),
+    })
 }

@@ -25,73 +25,71 @@ pub struct PageState {
     pub assessed: Result<GraphAssessment>,
 }
 
-impl Workspace {
-    pub fn look(&self) -> PageState {
-        let blank = || Document::read(BLANK_PAGE.into());
-        let (document, readable) = match self.read() {
-            Ok(document) => (document, Ok(())),
-            Err(error) => (blank(), Err(error)),
-        };
-        let as_read = self.snapshot(Arc::clone(&document.topology), self.read_leases());
-        let errors = errors_in(&document, &as_read.dag);
-        let settled = match errors.is_empty() {
-            true => readable.and_then(|()| self.settle(Draft::of(&as_read))),
-            false => Err(self.invalid(&document, &errors)),
-        };
-        let (snapshot, assessed) = match settled {
-            Ok((snapshot, assessed)) => (snapshot, Ok(assessed)),
-            Err(error) => (as_read, Err(error)),
-        };
-        match document.text_with_viewer(&snapshot.topology) {
-            Ok(page) => PageState { page, snapshot, assessed },
-            Err(error) => {
-                let blank = blank();
-                let page = blank.text_with_viewer(&blank.topology).unwrap_or_default();
-                PageState { page, snapshot, assessed: assessed.and(Err(error.into())) }
-            }
+pub fn page_state(workspace: &Workspace) -> PageState {
+    let blank = || Document::read(BLANK_PAGE.into());
+    let (document, readable) = match workspace.read() {
+        Ok(document) => (document, Ok(())),
+        Err(error) => (blank(), Err(error)),
+    };
+    let as_read = workspace.snapshot(Arc::clone(&document.topology), workspace.read_leases());
+    let errors = errors_in(&document, &as_read.dag);
+    let settled = match errors.is_empty() {
+        true => readable.and_then(|()| workspace.settle(Draft::of(&as_read))),
+        false => Err(workspace.invalid(&document, &errors)),
+    };
+    let (snapshot, assessed) = match settled {
+        Ok((snapshot, assessed)) => (snapshot, Ok(assessed)),
+        Err(error) => (as_read, Err(error)),
+    };
+    match document.text_with_viewer(&snapshot.topology) {
+        Ok(page) => PageState { page, snapshot, assessed },
+        Err(error) => {
+            let blank = blank();
+            let page = blank.text_with_viewer(&blank.topology).unwrap_or_default();
+            PageState { page, snapshot, assessed: assessed.and(Err(error.into())) }
         }
     }
+}
 
-    /// Differs from the last one if anything behind `snapshot` may have changed since. It reads
-    /// only the files' metadata, so it is cheap, and is never a ground for calling a node done.
-    pub fn stamp(&self, snapshot: &Snapshot) -> String {
-        let mut stamp =
-            ChangeStamp::new(format!("{:?}", (self.read_leases(), self.running_gates())))
-                .file(self.file());
-        let mut tree = snapshot.tree();
-        let everything = [Pattern::everything()];
-        let sealed = everything.iter().filter(|_| !snapshot.topology.seals.is_empty());
-        for pattern in snapshot
-            .topology
-            .nodes
+/// Differs from the last one if anything behind `snapshot` may have changed since. It reads
+/// only the files' metadata, so it is cheap, and is never a ground for calling a node done.
+pub fn change_stamp(workspace: &Workspace, snapshot: &Snapshot) -> String {
+    let mut stamp =
+        ChangeStamp::new(format!("{:?}", (workspace.read_leases(), running_gates(workspace))))
+            .file(workspace.file());
+    let mut tree = snapshot.tree();
+    let everything = [Pattern::everything()];
+    let sealed = everything.iter().filter(|_| !snapshot.topology.seals.is_empty());
+    for pattern in snapshot
+        .topology
+        .nodes
+        .iter()
+        .flat_map(|node| node.paths())
+        .chain(sealed)
+        .collect::<BTreeSet<_>>()
+    {
+        stamp = tree
+            .paths(pattern)
+            .unwrap_or_default()
             .iter()
-            .flat_map(|node| node.paths())
-            .chain(sealed)
-            .collect::<BTreeSet<_>>()
-        {
-            stamp = tree
-                .paths(pattern)
-                .unwrap_or_default()
-                .iter()
-                .fold(stamp, |stamp, path| stamp.file(path));
-        }
-        stamp.finish()
+            .fold(stamp, |stamp, path| stamp.file(path));
     }
+    stamp.finish()
+}
 
-    /// The ids of the nodes whose gates some process is running.
-    pub fn running_gates(&self) -> BTreeSet<String> {
-        let entries = fs::read_dir(self.running_markers()).into_iter().flatten().flatten();
-        let lit = entries.filter(|entry| RunningMarker::is_live(&entry.path()));
-        lit.filter_map(|entry| entry.file_name().into_string().ok()).collect()
-    }
+/// The ids of the nodes whose gates some process is running.
+pub fn running_gates(workspace: &Workspace) -> BTreeSet<String> {
+    let entries = fs::read_dir(workspace.running_markers()).into_iter().flatten().flatten();
+    let lit = entries.filter(|entry| RunningMarker::is_live(&entry.path()));
+    lit.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
 
-    /// The last `most` bytes of a node's log.
-    pub fn read_log(&self, id: &Id, most: u64) -> Option<String> {
-        let log = resolve_within(&self.log_of(id.as_str()), &self.own_scratch("logs"))?;
-        let mut file = File::open(log).ok()?;
-        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(most))).ok()?;
-        let mut bytes = Vec::new();
-        file.take(most).read_to_end(&mut bytes).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
-    }
+/// The last `most` bytes of a node's log.
+pub fn read_log(workspace: &Workspace, id: &Id, most: u64) -> Option<String> {
+    let log = resolve_within(&workspace.log_of(id.as_str()), &workspace.own_scratch("logs"))?;
+    let mut file = File::open(log).ok()?;
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(most))).ok()?;
+    let mut bytes = Vec::new();
+    file.take(most).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -12,8 +12,14 @@ mod summary;
 mod validate;
 mod without_gate;
 
-pub use details::{Neighbour, NodeDetails};
-pub use live::PageState;
+pub use advice::{changes, first_command, for_a_person, next_step, why};
+pub use cache::load_cached;
+pub use details::{Neighbour, NodeDetails, node_details};
+pub use live::{PageState, change_stamp, page_state, read_log, running_gates};
 pub use provable::{check_live, check_provable, gated, landable};
-pub use summary::GraphSummary;
+pub use ready::ready_in_order;
+pub use report::job_report;
+pub use spec::read_spec;
+pub use summary::{GraphSummary, graph_summary};
+pub use validate::{page_is_current, validate};
 pub use without_gate::{NodesWithoutGate, needs_gate};

@@ -6,12 +6,10 @@ use crate::model::State;
 use crate::proof::Assessment;
 use crate::workspace::Snapshot;
 
-impl Snapshot {
-    /// The ready nodes: by priority, then by the longest remaining chain, then in document order.
-    pub fn ready_in_order(&self, assessment: &Assessment) -> Vec<usize> {
-        let chains = self.dag.chain_lengths(|at| assessment[at].remains());
-        let mut ready = assessment.in_state(State::Ready);
-        ready.sort_by_key(|&at| (self.node(at).rank(), Reverse(chains[at])));
-        ready
-    }
+/// The ready nodes: by priority, then by the longest remaining chain, then in document order.
+pub fn ready_in_order(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usize> {
+    let chains = snapshot.dag.chain_lengths(|at| assessment[at].remains());
+    let mut ready = assessment.in_state(State::Ready);
+    ready.sort_by_key(|&at| (snapshot.node(at).rank(), Reverse(chains[at])));
+    ready
 }

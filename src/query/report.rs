@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use askama::Template;
 use serde::Serialize;
 
+use super::advice::why;
 use crate::model::markdown::{code, plain};
 use crate::model::{
     AttemptRecord, Attribute, Criterion, CriterionStatus, Id, Kind, Node, Outcome, ScoreVerdict,
@@ -74,119 +75,104 @@ fn cell(command: &str) -> String {
     code(text::clip(command, 200)).replace('|', "\\|")
 }
 
-impl Workspace {
-    pub fn account(&self) -> Result<JobReport> {
-        let snapshot = self.load()?;
-        let (topology, mut keys) = (&snapshot.topology, snapshot.keys());
-        let assessment = snapshot.assess(&mut keys)?;
-        let sealed = snapshot.is_sealed(&assessment, &mut keys)?;
-        let nodes = || {
-            topology
-                .nodes
-                .iter()
-                .zip(assessment.iter())
-                .map(|(node, assessed)| (node, assessed.state))
-        };
-        let proof = |(node, state): (&Node, State)| NodeReport {
-            id: node.id.clone(),
-            title: node.title.clone(),
-            state,
-            verify: node.command().map(String::from),
-            receipt: node
-                .receipt()
-                .filter(|_| state == State::Done)
-                .map(|receipt| receipt.key.clone()),
-            attempts: node.attempts().count(),
-        };
-        let proofs: Vec<_> = nodes().map(proof).collect();
-        let met = |row: ideal::CriterionRow| CriterionReport {
-            evidence: row
-                .nodes
-                .iter()
-                .filter_map(|id| snapshot.dag.find(id.as_str()))
-                .map(|at| proofs[at].clone())
-                .collect(),
-            criterion: row.criterion.clone(),
-            status: row.status,
-        };
-
-        let attempts: Vec<_> = topology
+pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
+    let snapshot = workspace.load()?;
+    let (topology, mut keys) = (&snapshot.topology, snapshot.keys());
+    let assessment = snapshot.assess(&mut keys)?;
+    let sealed = snapshot.is_sealed(&assessment, &mut keys)?;
+    let nodes = || {
+        topology.nodes.iter().zip(assessment.iter()).map(|(node, assessed)| (node, assessed.state))
+    };
+    let proof = |(node, state): (&Node, State)| NodeReport {
+        id: node.id.clone(),
+        title: node.title.clone(),
+        state,
+        verify: node.command().map(String::from),
+        receipt: node.receipt().filter(|_| state == State::Done).map(|receipt| receipt.key.clone()),
+        attempts: node.attempts().count(),
+    };
+    let proofs: Vec<_> = nodes().map(proof).collect();
+    let met = |row: ideal::CriterionRow| CriterionReport {
+        evidence: row
             .nodes
             .iter()
-            .flat_map(|node| node.attempts().map(move |attempt| (node, attempt)))
-            .collect();
-        let (mut usage, mut outcomes) = (Usage::default(), BTreeMap::new());
-        for (_, attempt) in &attempts {
-            usage.include(&attempt.usage);
-            usage.seconds =
-                usage.seconds.into_iter().chain(attempt.usage.seconds).reduce(u64::saturating_add);
-            *outcomes.entry(attempt.outcome.clone()).or_default() += 1;
-        }
-        let false_claim = |&(node, attempt): &(&Node, &AttemptRecord)| {
-            let is_false = matches!(
-                Outcome::from_word(&attempt.outcome)?,
-                Outcome::FalseClaim | Outcome::Refused | Outcome::BrokeSibling
-            );
-            is_false.then(|| {
-                remark(
-                    node,
-                    format!(
-                        "{} by {}",
-                        attempt.outcome,
-                        attempt.agent.as_deref().unwrap_or("nobody named")
-                    ),
-                )
-            })
-        };
-        let repairs = topology.nodes.iter().flat_map(|node| {
-            node.repairs().map(move |repair| {
-                remark(
-                    node,
-                    format!("added {}. {}", text::join(&repair.added, ", "), repair.reason).trim(),
-                )
-            })
-        });
-        let unfinished = (0..assessment.len())
-            .filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed));
-        let killed = nodes().filter(|(_, state)| *state == State::Killed);
+            .filter_map(|id| snapshot.dag.find(id.as_str()))
+            .map(|at| proofs[at].clone())
+            .collect(),
+        criterion: row.criterion.clone(),
+        status: row.status,
+    };
 
-        Ok(JobReport {
-            project: topology.settings.get(Setting::Project).unwrap_or("topology").into(),
-            arc: topology.settings.get(Setting::Arc).map(String::from),
-            sealed,
-            seal: topology.seal().filter(|_| sealed).map(|seal| seal.key.clone()),
-            verify: topology.settings.get(Setting::Verify).map(String::from),
-            course: self.course(&snapshot, &assessment, sealed),
-            done: assessment.in_state(State::Done).len(),
-            total: nodes().filter(|(_, state)| *state != State::Killed).count(),
-            criteria: ideal::table(topology, |at| assessment[at].state)
-                .into_iter()
-                .map(met)
-                .collect(),
-            killed: killed
-                .map(|(node, _)| {
-                    remark(
-                        node,
-                        node.get(Attribute::Reason).unwrap_or("no reason was given".into()),
-                    )
-                })
-                .collect(),
-            unfinished: unfinished
-                .map(|at| remark(snapshot.node(at), snapshot.why(&assessment, at, &[])))
-                .collect(),
-            repairs: repairs.collect(),
-            attempts: attempts.len(),
-            outcomes,
-            false_claims: attempts.iter().filter_map(false_claim).collect(),
-            unpriced: attempts
-                .iter()
-                .filter(|(_, attempt)| attempt.was_run() && attempt.usage.cost.is_none())
-                .count(),
-            usage,
-            not_shown: not_shown(&snapshot),
-            nodes: proofs.iter().filter(|proof| proof.state != State::Killed).cloned().collect(),
-        })
+    let attempts: Vec<_> = topology
+        .nodes
+        .iter()
+        .flat_map(|node| node.attempts().map(move |attempt| (node, attempt)))
+        .collect();
+    let (mut usage, mut outcomes) = (Usage::default(), BTreeMap::new());
+    for (_, attempt) in &attempts {
+        usage.include(&attempt.usage);
+        usage.seconds =
+            usage.seconds.into_iter().chain(attempt.usage.seconds).reduce(u64::saturating_add);
+        *outcomes.entry(attempt.outcome.clone()).or_default() += 1;
     }
+    let false_claim = |&(node, attempt): &(&Node, &AttemptRecord)| {
+        let is_false = matches!(
+            Outcome::from_word(&attempt.outcome)?,
+            Outcome::FalseClaim | Outcome::Refused | Outcome::BrokeSibling
+        );
+        is_false.then(|| {
+            remark(
+                node,
+                format!(
+                    "{} by {}",
+                    attempt.outcome,
+                    attempt.agent.as_deref().unwrap_or("nobody named")
+                ),
+            )
+        })
+    };
+    let repairs = topology.nodes.iter().flat_map(|node| {
+        node.repairs().map(move |repair| {
+            remark(
+                node,
+                format!("added {}. {}", text::join(&repair.added, ", "), repair.reason).trim(),
+            )
+        })
+    });
+    let unfinished = (0..assessment.len())
+        .filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed));
+    let killed = nodes().filter(|(_, state)| *state == State::Killed);
+
+    Ok(JobReport {
+        project: topology.settings.get(Setting::Project).unwrap_or("topology").into(),
+        arc: topology.settings.get(Setting::Arc).map(String::from),
+        sealed,
+        seal: topology.seal().filter(|_| sealed).map(|seal| seal.key.clone()),
+        verify: topology.settings.get(Setting::Verify).map(String::from),
+        course: workspace.course(&snapshot, &assessment, sealed),
+        done: assessment.in_state(State::Done).len(),
+        total: nodes().filter(|(_, state)| *state != State::Killed).count(),
+        criteria: ideal::table(topology, |at| assessment[at].state).into_iter().map(met).collect(),
+        killed: killed
+            .map(|(node, _)| {
+                remark(node, node.get(Attribute::Reason).unwrap_or("no reason was given".into()))
+            })
+            .collect(),
+        unfinished: unfinished
+            .map(|at| remark(snapshot.node(at), why(&snapshot, &assessment, at, &[])))
+            .collect(),
+        repairs: repairs.collect(),
+        attempts: attempts.len(),
+        outcomes,
+        false_claims: attempts.iter().filter_map(false_claim).collect(),
+        unpriced: attempts
+            .iter()
+            .filter(|(_, attempt)| attempt.was_run() && attempt.usage.cost.is_none())
+            .count(),
+        usage,
+        not_shown: not_shown(&snapshot),
+        nodes: proofs.iter().filter(|proof| proof.state != State::Killed).cloned().collect(),
+    })
 }
 
 /// What a reader has to take on trust in this job, and then in any.

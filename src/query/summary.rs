@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+use super::advice::{for_a_person, next_step, why};
+use super::cache::load_cached;
+use super::ready::ready_in_order;
 use crate::model::{Id, State};
 use crate::proof::Digest;
 use crate::workspace::{Result, Snapshot, Workspace};
@@ -33,30 +36,28 @@ pub struct StuckReason {
     pub why: String,
 }
 
-impl Workspace {
-    pub fn summary(&self) -> Result<GraphSummary> {
-        let (snapshot, (assessment, sealed)) = self.load_cached(Snapshot::assess_whole)?;
-        let done = assessment.in_state(State::Done);
-        let proof_of = |&at: &usize| {
-            let node = snapshot.node(at);
-            format!("{} {}\n", node.id, node.receipt().map_or("", |receipt| &receipt.key))
-        };
-        let obstacle = |at| StuckReason {
-            id: snapshot.node(at).id.clone(),
-            why: snapshot.why(&assessment, at, &[]),
-        };
-        Ok(GraphSummary {
-            done: done.len(),
-            total: assessment.len() - assessment.in_state(State::Killed).len(),
-            sealed,
-            stuck: assessment.is_stuck(),
-            running: snapshot.leases.values().any(|lease| lease.runner.is_some()),
-            ready: snapshot.ids(snapshot.ready_in_order(&assessment)),
-            due: snapshot.ids((0..assessment.len()).filter(|&at| assessment[at].is_due())),
-            leased: snapshot.ids(assessment.in_state(State::Doing)),
-            needs_a_person: snapshot.for_a_person(&assessment).into_iter().map(obstacle).collect(),
-            next: snapshot.next_step(&assessment).filter(|_| !sealed),
-            proven: Digest::of(done.iter().map(proof_of).collect::<String>()).short(),
-        })
-    }
+pub fn graph_summary(workspace: &Workspace) -> Result<GraphSummary> {
+    let (snapshot, (assessment, sealed)) = load_cached(workspace, Snapshot::assess_whole)?;
+    let done = assessment.in_state(State::Done);
+    let proof_of = |&at: &usize| {
+        let node = snapshot.node(at);
+        format!("{} {}\n", node.id, node.receipt().map_or("", |receipt| &receipt.key))
+    };
+    let obstacle = |at| StuckReason {
+        id: snapshot.node(at).id.clone(),
+        why: why(&snapshot, &assessment, at, &[]),
+    };
+    Ok(GraphSummary {
+        done: done.len(),
+        total: assessment.len() - assessment.in_state(State::Killed).len(),
+        sealed,
+        stuck: assessment.is_stuck(),
+        running: snapshot.leases.values().any(|lease| lease.runner.is_some()),
+        ready: snapshot.ids(ready_in_order(&snapshot, &assessment)),
+        due: snapshot.ids((0..assessment.len()).filter(|&at| assessment[at].is_due())),
+        leased: snapshot.ids(assessment.in_state(State::Doing)),
+        needs_a_person: for_a_person(&snapshot, &assessment).into_iter().map(obstacle).collect(),
+        next: next_step(&assessment).filter(|_| !sealed),
+        proven: Digest::of(done.iter().map(proof_of).collect::<String>()).short(),
+    })
 }

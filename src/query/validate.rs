@@ -5,47 +5,44 @@ use crate::model::{Attribute, Code, Diagnostic, Location, Node, Status};
 use crate::policy;
 use crate::workspace::{Result, Snapshot, Workspace};
 
-impl Workspace {
-    /// The topology, and what is doubtful in it.
-    pub fn validate(&self) -> Result<(Snapshot, Vec<Excerpt>)> {
-        let (document, snapshot) = self.load_document()?;
-        self.report_abandoned_landing(&snapshot);
-        let mut warnings = policy::lint(&snapshot.topology, &snapshot.dag);
-        warnings.extend(
-            snapshot
-                .topology
-                .nodes
-                .iter()
-                .enumerate()
-                .filter_map(|(at, node)| self.missing_spec(at, node)),
-        );
-        warnings
-            .extend((0..snapshot.topology.nodes.len()).flat_map(|at| unseen_paths(&snapshot, at)));
-        Ok((snapshot, document.excerpts(&warnings)))
-    }
+/// The topology, and what is doubtful in it.
+pub fn validate(workspace: &Workspace) -> Result<(Snapshot, Vec<Excerpt>)> {
+    let (document, snapshot) = workspace.load_document()?;
+    workspace.report_abandoned_landing(&snapshot);
+    let mut warnings = policy::lint(&snapshot.topology, &snapshot.dag);
+    warnings.extend(
+        snapshot
+            .topology
+            .nodes
+            .iter()
+            .enumerate()
+            .filter_map(|(at, node)| missing_spec(workspace, at, node)),
+    );
+    warnings.extend((0..snapshot.topology.nodes.len()).flat_map(|at| unseen_paths(&snapshot, at)));
+    Ok((snapshot, document.excerpts(&warnings)))
+}
 
-    /// Whether the page has a viewer, and shows each node as it now is.
-    pub fn page_is_current(&self) -> Result<bool> {
-        let (document, snapshot) = self.load_document()?;
-        let assessment = snapshot.assess(&mut snapshot.keys())?;
-        let is_current = |at| assessment.status(&snapshot.topology, at) == snapshot.node(at).status;
-        Ok(document.has_viewer() && (0..assessment.len()).all(is_current))
-    }
+/// Whether the page has a viewer, and shows each node as it now is.
+pub fn page_is_current(workspace: &Workspace) -> Result<bool> {
+    let (document, snapshot) = workspace.load_document()?;
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    let is_current = |at| assessment.status(&snapshot.topology, at) == snapshot.node(at).status;
+    Ok(document.has_viewer() && (0..assessment.len()).all(is_current))
+}
 
-    fn missing_spec(&self, at: usize, node: &Node) -> Option<Diagnostic> {
-        let spec = node
-            .spec
-            .as_ref()
-            .filter(|spec| node.status != Status::Killed && !self.folder().join(spec).is_file())?;
-        let message = format!("the spec of \"{}\" is missing: {spec}", node.id);
-        let fix = "write it (its path starts at the topology's folder), or remove data-spec";
-        Some(Diagnostic::new(
-            Code::MissingSpec,
-            Location::Attribute(at, Attribute::Spec, None),
-            message,
-            fix,
-        ))
-    }
+fn missing_spec(workspace: &Workspace, at: usize, node: &Node) -> Option<Diagnostic> {
+    let spec = node
+        .spec
+        .as_ref()
+        .filter(|spec| node.status != Status::Killed && !workspace.folder().join(spec).is_file())?;
+    let message = format!("the spec of \"{}\" is missing: {spec}", node.id);
+    let fix = "write it (its path starts at the topology's folder), or remove data-spec";
+    Some(Diagnostic::new(
+        Code::MissingSpec,
+        Location::Attribute(at, Attribute::Spec, None),
+        message,
+        fix,
+    ))
 }
 
 fn unseen_paths(snapshot: &Snapshot, at: usize) -> impl Iterator<Item = Diagnostic> {

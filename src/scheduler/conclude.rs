@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use super::{Rechecks, Scheduler, gates};
 use crate::agent::TurnEnd;
-use crate::attempt::{AttemptEnd, AttemptKind, FinishedAttempt, JudgeAnswer};
-use crate::edit::CheckedReview;
+use crate::attempt::{self, AttemptEnd, AttemptKind, FinishedAttempt, JudgeAnswer};
+use crate::edit::{self, CheckedReview};
 use crate::event::{Event, OutcomeReport, Stage};
 use crate::gate::Worker;
-use crate::landing::{AttemptFailure, LandingResult, Submission, SubmittedWork};
+use crate::landing::{self, AttemptFailure, LandingResult, Submission, SubmittedWork};
 use crate::model::{Hold, Outcome, ReviewVerdict, ScoreVerdict, text};
 use crate::workspace::{ErrorKind, Result, last_lines};
 
@@ -40,9 +40,15 @@ impl Scheduler<'_, '_> {
         is_noted: &mut bool,
     ) -> Result<()> {
         if !*is_noted {
-            output.plan.as_ref().inspect(|plan| self.workspace.save_map(&attempt.node().id, plan));
-            self.workspace
-                .record_reviews(Some(&attempt.node().id), &output.review_results.reviews)?;
+            output
+                .plan
+                .as_ref()
+                .inspect(|plan| edit::save_map(self.workspace, &attempt.node().id, plan));
+            edit::record_reviews(
+                self.workspace,
+                Some(&attempt.node().id),
+                &output.review_results.reviews,
+            )?;
             *is_noted = true;
         }
         Ok(())
@@ -112,7 +118,8 @@ impl Scheduler<'_, '_> {
             (&finished.attempt.node().id, finished.attempt.assignment.judge_config.executor.name());
         let decided = match decision {
             JudgeAnswer::FalsePremise(reason) => {
-                let held = self.workspace.close_attempt(
+                let held = attempt::close_attempt(
+                    self.workspace,
                     id,
                     worker(finished),
                     &AttemptEnd::Held(Hold::FalsePremise, reason),
@@ -125,27 +132,33 @@ impl Scheduler<'_, '_> {
                     )
                 })
             }
-            JudgeAnswer::Score(score) => self.workspace.score(id.as_str(), score).map(|()| {
-                self.node_state(id).plan =
-                    finished.output.plan.clone().filter(|_| score.signal == ScoreVerdict::Proceed);
-                OutcomeReport::new(
-                    id,
-                    if score.signal == ScoreVerdict::Proceed { "scored" } else { "redirected" },
-                    text::clip(&score.grounds(), 500),
+            JudgeAnswer::Score(score) => {
+                edit::score(self.workspace, id.as_str(), score).map(|()| {
+                    self.node_state(id).plan = finished
+                        .output
+                        .plan
+                        .clone()
+                        .filter(|_| score.signal == ScoreVerdict::Proceed);
+                    OutcomeReport::new(
+                        id,
+                        if score.signal == ScoreVerdict::Proceed { "scored" } else { "redirected" },
+                        text::clip(&score.grounds(), 500),
+                    )
+                })
+            }
+            JudgeAnswer::Repair(Ok(replacement)) => {
+                edit::repair(self.workspace, id.as_str(), replacement, Some(judge_config)).map(
+                    |repaired| {
+                        *self.node_state(id) = Default::default();
+                        let added = if repaired.added.is_empty() {
+                            "it has fresh attempts".into()
+                        } else {
+                            format!("it now comes after {}", text::some(&repaired.added))
+                        };
+                        OutcomeReport::new(id, "repaired", added)
+                    },
                 )
-            }),
-            JudgeAnswer::Repair(Ok(replacement)) => self
-                .workspace
-                .repair(id.as_str(), replacement, Some(judge_config))
-                .map(|repaired| {
-                    *self.node_state(id) = Default::default();
-                    let added = if repaired.added.is_empty() {
-                        "it has fresh attempts".into()
-                    } else {
-                        format!("it now comes after {}", text::some(&repaired.added))
-                    };
-                    OutcomeReport::new(id, "repaired", added)
-                }),
+            }
             JudgeAnswer::Repair(Err(why)) => Ok(OutcomeReport::new(
                 id,
                 "left",
@@ -170,7 +183,12 @@ impl Scheduler<'_, '_> {
         let review_results = &finished.output.review_results;
         if review_results.critical().is_some() {
             let hold = AttemptEnd::Held(Hold::Security, &objector.review.reasoning);
-            self.workspace.close_attempt(&finished.attempt.node().id, worker(finished), &hold)?;
+            attempt::close_attempt(
+                self.workspace,
+                &finished.attempt.node().id,
+                worker(finished),
+                &hold,
+            )?;
         }
         let tail = review_results.digest(|checked| {
             checked.review.verdict == ReviewVerdict::Refuted || checked.lens == objector.lens
@@ -190,7 +208,8 @@ impl Scheduler<'_, '_> {
             if !was_repaired
                 && node.is_some_and(|node| !node.is_defined_as(then) && !node.has_hold())
             {
-                self.workspace.close_attempt(
+                attempt::close_attempt(
+                    self.workspace,
                     &then.id,
                     worker(finished),
                     &AttemptEnd::Held(Hold::Changed, ""),
@@ -237,7 +256,7 @@ impl Scheduler<'_, '_> {
             temp_root: self.run_lock.temp_root.path(),
         };
         let had_conflict = self.node_state(id).conflict.is_some();
-        let landing = match self.workspace.land(&offer, &mut gates(rechecks))? {
+        let landing = match landing::land(self.workspace, &offer, &mut gates(rechecks))? {
             conflict @ LandingResult::Conflict(_) if had_conflict => {
                 LandingResult::Failed(AttemptFailure::new(Outcome::Conflict, conflict.describe()))
             }
@@ -255,7 +274,9 @@ impl Scheduler<'_, '_> {
             LandingResult::Redefined => Some(AttemptEnd::Held(Hold::Changed, "")),
             LandingResult::Conflict(_) | LandingResult::Declined(_) => Some(AttemptEnd::CutShort),
         };
-        close.map(|close| self.workspace.close_attempt(id, offer.worker, &close)).transpose()?;
+        close
+            .map(|close| attempt::close_attempt(self.workspace, id, offer.worker, &close))
+            .transpose()?;
         self.node_state(id).conflict =
             matches!(landing, LandingResult::Conflict(_)).then(|| landing.describe());
         if matches!(landing, LandingResult::Conflict(_) | LandingResult::Declined(_)) {
@@ -279,7 +300,7 @@ impl Scheduler<'_, '_> {
                 self.run_lock.temp_root.path(),
             )?;
         }
-        self.workspace.close_attempt(id, worker(finished), close)
+        attempt::close_attempt(self.workspace, id, worker(finished), close)
     }
 
     fn cut_short(&self, finished: &FinishedAttempt, why: &str) -> Result<OutcomeReport> {

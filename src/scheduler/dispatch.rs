@@ -14,6 +14,7 @@ use crate::model::{Hold, Id, Node, State, text};
 use crate::policy::budget::Budget;
 use crate::policy::trust::Trust;
 use crate::proof::Assessment;
+use crate::query;
 use crate::workspace::{Result, Snapshot};
 
 /// Why nothing more was started.
@@ -122,8 +123,7 @@ impl Scheduler<'_, '_> {
             }
             _ => None,
         };
-        let work = snapshot
-            .ready_in_order(assessment)
+        let work = query::ready_in_order(snapshot, assessment)
             .into_iter()
             .filter(|&at| !is_stalled(at))
             .map(|at| (at, NodeNeed::Work));

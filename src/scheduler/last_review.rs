@@ -5,9 +5,10 @@ use std::time::Instant;
 use super::dispatch::IdleReason;
 use super::{RunStop, Scheduler};
 use crate::agent::{self, AgentSession, ExecutorConfig, Stages, TurnEnd, criteria_text, prose};
-use crate::edit::CheckedReview;
+use crate::edit::{self, CheckedReview};
 use crate::event::{OutcomeReport, RunEnding};
 use crate::judge::{ReviewInput, ReviewResults, ReviewSubject, review};
+use crate::landing;
 use crate::model::{FollowUp, Node, Setting, Status, text};
 use crate::policy::trust::Trust;
 use crate::workspace::{Error, Result, Snapshot, new_log};
@@ -49,7 +50,7 @@ impl Scheduler<'_, '_> {
 
         let began = Instant::now();
         let review_results = self.hear(snapshot, judge_config, *stages)?;
-        self.workspace.record_reviews(None, &review_results.reviews)?;
+        edit::record_reviews(self.workspace, None, &review_results.reviews)?;
         let refutation = review_results.refutation();
         match review_results.failure.as_ref().filter(|_| refutation.is_none()) {
             Some(TurnEnd::Fault(fault)) => {
@@ -68,7 +69,7 @@ impl Scheduler<'_, '_> {
                 .filter(|checked| checked.review.new_followup_nodes.is_empty())
                 .map(as_follow_up),
         );
-        let added = self.workspace.follow_up(&follow_ups)?;
+        let added = edit::add_whole_follow_ups(self.workspace, &follow_ups)?;
         added.iter().for_each(|id| {
             self.report(&OutcomeReport::new(id, "added", "the last review asked for it"))
         });
@@ -103,7 +104,7 @@ impl Scheduler<'_, '_> {
         else {
             return Err(Error::interrupted());
         };
-        let (before, diff) = self.workspace.whole_change(base_builder, start, temp_root)?;
+        let (before, diff) = landing::whole_change(self.workspace, base_builder, start, temp_root)?;
         let line = |node: &Node| {
             format!(
                 "{}{}: {}",

@@ -35,7 +35,7 @@ use crate::system::interrupt::Deadline;
 use crate::system::memory;
 use crate::workspace::{Error, ErrorKind, NotifyEvent, Result, Workspace, unless_interrupted};
 use budget::CostBudget;
-use run_lock::RunLock;
+use run_lock::{RunLock, take_run_lock};
 
 /// The longest that an interrupt goes unnoticed while waiting.
 const TICK: Duration = Duration::from_millis(50);
@@ -317,7 +317,7 @@ pub fn run(
 ) -> Result<RunSummary> {
     let deadline = options.executor_options.start_the_clock();
     let snapshot = workspace.load_quietly()?;
-    let run_lock = workspace.take_run_lock(&snapshot)?;
+    let run_lock = take_run_lock(workspace, &snapshot)?;
     let plan = RunPlan::new(workspace, &snapshot, options)?;
     plan.check_installed()?;
     let summary = drive(workspace, options, &plan, &run_lock, watcher, deadline)?;

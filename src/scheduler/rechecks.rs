@@ -1,9 +1,9 @@
 //! Taking stock: the preflight, the rechecks, and what to make of a node that has stopped being done.
 
 use super::{Rechecks, Scheduler, gates, tool_is_missing};
-use crate::checkout::BaseBuilder;
+use crate::checkout::{self, BaseBuilder};
 use crate::event::{Event, OutcomeReport, Stage};
-use crate::gate::{GateStatus, PreflightStatus, Unobserved};
+use crate::gate::{self, GateStatus, PreflightStatus, Unobserved};
 use crate::model::{Id, State, text};
 use crate::policy::ideal;
 use crate::proof::Assessment;
@@ -21,7 +21,7 @@ impl Scheduler<'_, '_> {
             ));
         }
         let findings =
-            self.workspace.preflight(&self.options.nodes, &mut gates(&mut Unobserved))?;
+            gate::preflight(self.workspace, &self.options.nodes, &mut gates(&mut Unobserved))?;
         let judged =
             |judgement| findings.iter().filter(move |finding| finding.judgement == judgement);
         if let Some(first) = judged(PreflightStatus::Fail).next() {
@@ -46,7 +46,7 @@ impl Scheduler<'_, '_> {
         self.origin = self
             .base_builder
             .as_ref()
-            .map(|base_builder| self.workspace.base_builder(base_builder))
+            .map(|base_builder| checkout::commit_base(self.workspace, base_builder))
             .transpose()?;
         if let Some((BaseBuilder { git, .. }, origin)) =
             self.base_builder.as_ref().zip(self.origin.as_ref())
@@ -61,7 +61,7 @@ impl Scheduler<'_, '_> {
     /// Does the rechecks that are due, and returns the graph as they leave it.
     pub(super) fn recheck_and_assess(&mut self) -> Result<(Snapshot, Assessment)> {
         let mut rechecks = Rechecks::default();
-        let (_, snapshot) = self.workspace.verify_unleased(&mut gates(&mut rechecks))?;
+        let (_, snapshot) = gate::verify_unleased(self.workspace, &mut gates(&mut rechecks))?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let done = snapshot.ids(assessment.in_state(State::Done));
         self.done_before.get_or_insert_with(|| done.iter().cloned().collect());
@@ -128,7 +128,7 @@ impl Scheduler<'_, '_> {
         };
         let was_done_before = self.done_before.as_ref().is_some_and(|done| done.contains(id));
         Ok((was_done_before || done_at < self.landings)
-            && self.workspace.has_only_landings(base_builder, origin, &self.landed)?)
+            && checkout::has_only_landings(self.workspace, base_builder, origin, &self.landed)?)
     }
 }
 

@@ -31,45 +31,40 @@ pub struct RunLock {
     _lock: Lock,
 }
 
-impl Workspace {
-    pub fn take_run_lock(&self, snapshot: &Snapshot) -> Result<RunLock> {
-        refuse_within_attempt()?;
-        self.make_scratch()?;
-        let state_dir = self.state_dir(snapshot);
-        let (lock, record) = (state_dir.join("run.lock"), state_dir.join("run.json"));
-        let unwritable = |error| Error::unwritable(&state_dir, &error);
-        fs::create_dir_all(&state_dir).map_err(unwritable)?;
-        ordinary::append(&lock).map_err(unwritable)?;
+pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLock> {
+    refuse_within_attempt()?;
+    workspace.make_scratch()?;
+    let state_dir = workspace.state_dir(snapshot);
+    let (lock, record) = (state_dir.join("run.lock"), state_dir.join("run.json"));
+    let unwritable = |error| Error::unwritable(&state_dir, &error);
+    fs::create_dir_all(&state_dir).map_err(unwritable)?;
+    ordinary::append(&lock).map_err(unwritable)?;
 
-        let mut taken = None;
-        for _ in 0..TRIES {
-            taken = Lock::try_acquire(&lock, LockMode::Exclusive).map_err(unwritable)?;
-            match taken {
-                Some(_) => break,
-                None => thread::sleep(BETWEEN_TRIES),
-            }
+    let mut taken = None;
+    for _ in 0..TRIES {
+        taken = Lock::try_acquire(&lock, LockMode::Exclusive).map_err(unwritable)?;
+        match taken {
+            Some(_) => break,
+            None => thread::sleep(BETWEEN_TRIES),
         }
-        let last = document::read_file(&record)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice::<RunRecord>(&bytes).ok());
-        let Some(lock) = taken else {
-            let which = last.map(|last| format!(": process {}, since {}", last.pid, last.since));
-            return Err(Error::refused(
-                format!("another `topo run` is working on this graph{}", which.unwrap_or_default()),
-                "watch it with `topo status` or `topo serve`, or stop it first",
-            ));
-        };
-        last.inspect(|last| TempRoot::clear_abandoned(&last.temp_root));
-
-        let temp_root = new_temp_root()?;
-        let runner = RunRecord {
-            pid: std::process::id(),
-            since: now(),
-            temp_root: temp_root.path().to_owned(),
-        };
-        atomic::write_json(&record, &runner).map_err(unwritable)?;
-        Ok(RunLock { temp_root, agreement: state_dir.join("agreed"), _lock: lock })
     }
+    let last = document::read_file(&record)
+        .ok()
+        .and_then(|bytes| serde_json::from_slice::<RunRecord>(&bytes).ok());
+    let Some(lock) = taken else {
+        let which = last.map(|last| format!(": process {}, since {}", last.pid, last.since));
+        return Err(Error::refused(
+            format!("another `topo run` is working on this graph{}", which.unwrap_or_default()),
+            "watch it with `topo status` or `topo serve`, or stop it first",
+        ));
+    };
+    last.inspect(|last| TempRoot::clear_abandoned(&last.temp_root));
+
+    let temp_root = new_temp_root()?;
+    let runner =
+        RunRecord { pid: std::process::id(), since: now(), temp_root: temp_root.path().to_owned() };
+    atomic::write_json(&record, &runner).map_err(unwritable)?;
+    Ok(RunLock { temp_root, agreement: state_dir.join("agreed"), _lock: lock })
 }
 
 impl RunLock {

@@ -2,9 +2,9 @@
 
 use super::last_review::LastReviewResult;
 use super::{Rechecks, RunStop, Scheduler, gates};
-use crate::attempt::{StartOptions, StartRequest, StartResult};
+use crate::attempt::{self, StartOptions, StartRequest, StartResult};
 use crate::event::{OutcomeReport, RunEnding, Stage};
-use crate::gate::{FailureReason, SealResult, Unobserved};
+use crate::gate::{self, FailureReason, SealResult, Unobserved};
 use crate::model::{State, text};
 use crate::policy::ideal;
 use crate::proof::Assessment;
@@ -61,7 +61,7 @@ impl Scheduler<'_, '_> {
     fn seal(&mut self) -> Result<Option<RunStop>> {
         self.watcher.see(&Stage::Seal.event(None));
         let mut rechecks = Rechecks::default();
-        let seal_result = self.workspace.seal(false, &mut gates(&mut rechecks))?;
+        let seal_result = gate::seal(self.workspace, false, &mut gates(&mut rechecks))?;
         rechecks.check_tools()?;
         let Some((mut why, fix)) = seal_result.obstacle() else {
             return Ok(Some(self.sealed(seal_result.key.as_deref().unwrap_or_default())));
@@ -106,7 +106,8 @@ impl Scheduler<'_, '_> {
         let nodes = hopeless.map(|node| (node.id.clone(), StartOptions::default())).collect();
         let opening = StartRequest { nodes, gate_only: true, ..self.opening() };
         let starts =
-            self.workspace.open_attempts(&opening, None, &mut gates(&mut Unobserved))?.starts;
+            attempt::open_attempts(self.workspace, &opening, None, &mut gates(&mut Unobserved))?
+                .starts;
         let mut green: Vec<_> =
             starts.iter().filter(|(_, start)| matches!(start, StartResult::Green)).collect();
         green.sort_by_key(|(id, _)| *id);

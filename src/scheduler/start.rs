@@ -7,7 +7,7 @@ use super::need::NodeNeed;
 use super::{Scheduler, gates, tool_is_missing};
 use crate::agent::PromptInput;
 use crate::attempt::{
-    Assignment, Attempt, AttemptKind, StartOptions, StartRequest, StartResult, StartedNodes,
+    self, Assignment, Attempt, AttemptKind, StartOptions, StartRequest, StartResult, StartedNodes,
     WorkInput,
 };
 use crate::event::{Event, OutcomeReport, Stage};
@@ -35,8 +35,12 @@ impl Scheduler<'_, '_> {
             );
         }
         let base_builder = self.base_builder.as_ref().filter(|_| self.plan.git.is_some());
-        let StartedNodes { mut starts, base, snapshot } =
-            self.workspace.open_attempts(&opening, base_builder, &mut gates(&mut Unobserved))?;
+        let StartedNodes { mut starts, base, snapshot } = attempt::open_attempts(
+            self.workspace,
+            &opening,
+            base_builder,
+            &mut gates(&mut Unobserved),
+        )?;
 
         let mut attempts = Vec::new();
         for (id, (need, assignment)) in picked {

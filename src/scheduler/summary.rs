@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use super::{RunStop, Scheduler};
 use crate::event::{RunEnding, RunSummary, StuckNode};
+use crate::landing;
 use crate::model::{State, Usage};
 use crate::proof::Assessment;
+use crate::query;
 use crate::system::interrupt;
 use crate::workspace::{Error, ErrorKind, Snapshot};
 
@@ -52,7 +54,8 @@ impl Scheduler<'_, '_> {
             usage,
         };
         if let Some(folder) = &self.options.emit {
-            match self.workspace.emit(
+            match landing::emit_patches(
+                self.workspace,
                 self.plan.shard.as_deref(),
                 folder,
                 self.run_lock.temp_root.path(),
@@ -89,7 +92,7 @@ impl Scheduler<'_, '_> {
             .proven
             .retain(|id| self.done_before.as_ref().is_some_and(|done| !done.contains(id)));
 
-        let for_a_person = snapshot.for_a_person(assessment);
+        let for_a_person = query::for_a_person(snapshot, assessment);
         for at in (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id)) {
             let assessed = assessment[at];
             let node_state = self.node_states.get(&snapshot.node(at).id);
@@ -127,7 +130,7 @@ impl StuckNode {
         let (node, state) = (snapshot.node(at), assessment[at].state);
         let why = match (left, state, node.failure()) {
             (Some(left), State::Exhausted | State::Held, _) => {
-                format!("{}; {left}", snapshot.why(assessment, at, &[]))
+                format!("{}; {left}", query::why(snapshot, assessment, at, &[]))
             }
             (Some(left), ..) => left.to_owned(),
             (_, State::Ready | State::Unproven, _) if node.command().is_none() => {
@@ -137,13 +140,17 @@ impl StuckNode {
                 "it passes, but its files keep changing".into()
             }
             (_, State::Exhausted, Some(failure)) => {
-                format!("{}; in the last, {}", snapshot.why(assessment, at, &[]), failure.cause)
+                format!(
+                    "{}; in the last, {}",
+                    query::why(snapshot, assessment, at, &[]),
+                    failure.cause
+                )
             }
-            _ => snapshot.why(assessment, at, &[]),
+            _ => query::why(snapshot, assessment, at, &[]),
         };
         let next = match left {
             Some(_) => format!("topo show {}", node.id),
-            None => snapshot.first_command(assessment, at),
+            None => query::first_command(snapshot, assessment, at),
         };
         Self { id: node.id.clone(), state, why, next }
     }

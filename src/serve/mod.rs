@@ -18,6 +18,7 @@ use axum::routing::get;
 use axum::{Router, middleware};
 
 use crate::model::text;
+use crate::query;
 use crate::workspace::{Error, Result, Workspace};
 use view::PageCache;
 
@@ -118,8 +119,7 @@ async fn spec(state: Shared, Path(id): Path<String>) -> Response {
         "This node has no spec that is a Markdown or text file inside the project.\n";
     answer(state, move |workspace, view| {
         view.refresh(workspace);
-        workspace
-            .read_spec(&view.look.snapshot, &id)
+        query::read_spec(workspace, &view.look.snapshot, &id)
             .ok_or((StatusCode::NOT_FOUND, NONE))
             .into_response()
     })
@@ -131,8 +131,7 @@ async fn log(state: Shared, Path(id): Path<String>, Query(parameters): Parameter
     let Ok(id) = id.parse() else { return StatusCode::NOT_FOUND.into_response() };
     let most = if parameters.contains_key("tail") { LOG_TAIL_BYTES } else { LOG_BYTES };
     answer(state, move |workspace, _| {
-        workspace
-            .read_log(&id, most)
+        query::read_log(workspace, &id, most)
             .map(|log| text::printable(&log))
             .ok_or(StatusCode::NO_CONTENT)
             .into_response()

@@ -8,7 +8,7 @@ use crate::document::Excerpt;
 use crate::model::{Id, State, text};
 use crate::policy::ideal::Phase;
 use crate::proof::ChangeStamp;
-use crate::query::PageState;
+use crate::query::{self, PageState};
 use crate::workspace::{Error, ErrorKind, GraphAssessment, Result, Snapshot, Workspace};
 
 const MOST_ERRORS: usize = 100;
@@ -55,7 +55,7 @@ struct LiveNode {
 
 impl PageCache {
     pub fn new(workspace: &Workspace) -> Self {
-        let look = workspace.look();
+        let look = query::page_state(workspace);
         let failed = |error: &Error| LiveState { errors: describe(error), ..LiveState::default() };
         let mut report = match &look.assessed {
             Ok(assessed) => report_on(workspace, &look.snapshot, assessed)
@@ -75,7 +75,7 @@ impl PageCache {
     }
 
     pub fn refresh(&mut self, workspace: &Workspace) {
-        let stamp = workspace.stamp(&self.look.snapshot);
+        let stamp = query::change_stamp(workspace, &self.look.snapshot);
         let is_settled = stamp == self.stamp;
         if !(is_settled && self.is_settled) {
             *self = Self { stamp, is_settled, ..Self::new(workspace) };
@@ -89,7 +89,7 @@ fn report_on(
     assessed: &GraphAssessment,
 ) -> Result<LiveState> {
     let GraphAssessment { assessment, is_sealed } = assessed;
-    let running = workspace.running_gates();
+    let running = query::running_gates(workspace);
     // Keys are lazy: only the files behind a stale node are read again, to say which changed.
     let mut keys = snapshot.keys();
     let mut report = LiveState {
@@ -98,7 +98,7 @@ fn report_on(
         ..LiveState::default()
     };
     for (at, node) in snapshot.topology.nodes.iter().enumerate() {
-        let changes = snapshot.changes(assessment, &mut keys, at)?;
+        let changes = query::changes(snapshot, assessment, &mut keys, at)?;
         let entry = LiveNode {
             state: assessment[at].state,
             agent: snapshot.leases.get(&node.id).map(|lease| lease.agent.clone()),

@@ -11,5 +11,7 @@ mod stored;
 pub use claude::{ClaudeScript, ScriptNode, ScriptTurn};
 pub use github::{GithubWorkflow, MOST_SHARDS, MOST_WAVES};
 pub use prompts::NodePrompts;
+pub use reviews::review_status;
 pub use shards::{ShardNode, Shards};
-pub use stored::CheckoutPaths;
+pub use steps::{close_checkout, open_checkout, submit_checkout, work_in_checkout};
+pub use stored::{CheckoutPaths, checkout_paths};

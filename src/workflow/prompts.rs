@@ -2,6 +2,7 @@
 
 use askama::Template;
 
+use super::reviews::review_checkout;
 use crate::agent::{
     Executor, ExecutorConfig, ExecutorOptions, NodeExecutors, PromptInput, StageFlags, Stages,
     manner,
@@ -102,7 +103,7 @@ impl NodePrompts {
     ) -> Result<()> {
         let (git, task) =
             (snapshot.require_git("read work")?, PromptInput::new(workspace, snapshot, node));
-        workspace.review_checkout(&git, node, |commits| {
+        review_checkout(workspace, &git, node, |commits| {
             check(checked, &EvidenceSources { git: &git, commits, texts: task.texts() })
                 .map_err(|problem| Error::refused(problem, "have the reviewer answer again"))
         })

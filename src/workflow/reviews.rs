@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{CheckoutDiff, DUE};
+use super::stored::{CheckoutDiff, DUE, as_submitted, checkout_home, submitted};
 use crate::document;
-use crate::edit::CheckedReview;
+use crate::edit::{self, CheckedReview};
 use crate::model::{Id, Node, Review};
 use crate::system::atomic;
 use crate::workspace::{Error, GitWorkdir, Result, Workspace, new_temp_root};
@@ -29,63 +29,60 @@ pub struct ReviewStatus {
     pub due: Vec<String>,
 }
 
-impl Workspace {
-    pub fn review_status(&self, id: &Id) -> Result<ReviewStatus> {
-        let (home, submitted) = (self.checkout_home(id), self.submitted(id));
-        let unreadable = |error: std::io::Error| Error::unreadable(&home, &error);
-        // As JSON, a list that has been cut short is an error, and not a shorter list.
-        let due = document::read_file(&home.join(DUE))
-            .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-            .map_err(unreadable)?;
-        let mut review_status = ReviewStatus { reviews: Vec::new(), due };
-        let files = (0..).map(|nth| heard_at(&home, nth));
-        for file in files.take_while(|file| file.exists()) {
-            let StoredReview { tree, lens, agent, review } =
-                serde_json::from_slice(&document::read_file(&file).map_err(unreadable)?)
-                    .map_err(|error| unreadable(error.into()))?;
-            let Some(lens) = CheckedReview::LENSES.into_iter().find(|known| *known == lens) else {
-                continue;
-            };
-            let (checked, is_current) =
-                (CheckedReview { review, lens, agent }, Some(tree) == submitted);
-            if let Some(at) = review_status.due.iter().position(|due| is_current && due == lens) {
-                review_status.due.remove(at);
-            }
-            review_status.reviews.extend((is_current || checked.blocks()).then_some(checked));
+pub fn review_status(workspace: &Workspace, id: &Id) -> Result<ReviewStatus> {
+    let (home, submitted) = (checkout_home(workspace, id), submitted(workspace, id));
+    let unreadable = |error: std::io::Error| Error::unreadable(&home, &error);
+    // As JSON, a list that has been cut short is an error, and not a shorter list.
+    let due = document::read_file(&home.join(DUE))
+        .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+        .map_err(unreadable)?;
+    let mut review_status = ReviewStatus { reviews: Vec::new(), due };
+    let files = (0..).map(|nth| heard_at(&home, nth));
+    for file in files.take_while(|file| file.exists()) {
+        let StoredReview { tree, lens, agent, review } =
+            serde_json::from_slice(&document::read_file(&file).map_err(unreadable)?)
+                .map_err(|error| unreadable(error.into()))?;
+        let Some(lens) = CheckedReview::LENSES.into_iter().find(|known| *known == lens) else {
+            continue;
+        };
+        let (checked, is_current) =
+            (CheckedReview { review, lens, agent }, Some(tree) == submitted);
+        if let Some(at) = review_status.due.iter().position(|due| is_current && due == lens) {
+            review_status.due.remove(at);
         }
-        Ok(review_status)
+        review_status.reviews.extend((is_current || checked.blocks()).then_some(checked));
     }
+    Ok(review_status)
+}
 
-    /// Records a review that is due. `check` is given the work as it was submitted, and what it began with.
-    pub fn review_checkout(
-        &self,
-        git: &GitWorkdir,
-        node: &Node,
-        check: impl FnOnce(Vec<String>) -> Result<CheckedReview>,
-    ) -> Result<()> {
-        let (id, temp_root, home) = (&node.id, new_temp_root()?, self.checkout_home(&node.id));
-        let CheckoutDiff { base, tree, diff } = self.as_submitted(git, node, temp_root.path())?;
-        if self.submitted(id).is_none() {
-            let why = format!("the work on \"{id}\" has not been submitted");
-            return Err(Error::refused(why, format!("topo workflow submit {id} --copy")));
-        }
-        let checked =
-            check(vec![git.repository.commit_diff(&base, &diff, temp_root.path())?, base])?;
-        if !self.review_status(id)?.due.iter().any(|due| due == checked.lens) {
-            let why = format!("no {} review of \"{id}\" is due", checked.lens);
-            return Err(Error::refused(why, "name each lens to `topo workflow open --lens`"));
-        }
-        let CheckedReview { review, lens, agent } = checked.clone();
-        let unwritable = |error: std::io::Error| Error::unwritable(&home, &error);
-        let heard = serde_json::to_vec(&StoredReview { tree, lens: lens.into(), agent, review })
-            .map_err(|error| unwritable(error.into()))?;
-        // Reviews may come in at the same time, so each takes the first free number.
-        let mut nth = 0;
-        while !atomic::create(&heard_at(&home, nth), &heard).map_err(unwritable)? {
-            nth += 1;
-        }
-        self.record_reviews(Some(id), &[checked])
+/// Records a review that is due. `check` is given the work as it was submitted, and what it began with.
+pub fn review_checkout(
+    workspace: &Workspace,
+    git: &GitWorkdir,
+    node: &Node,
+    check: impl FnOnce(Vec<String>) -> Result<CheckedReview>,
+) -> Result<()> {
+    let (id, temp_root, home) = (&node.id, new_temp_root()?, checkout_home(workspace, &node.id));
+    let CheckoutDiff { base, tree, diff } = as_submitted(workspace, git, node, temp_root.path())?;
+    if submitted(workspace, id).is_none() {
+        let why = format!("the work on \"{id}\" has not been submitted");
+        return Err(Error::refused(why, format!("topo workflow submit {id} --copy")));
     }
+    let checked = check(vec![git.repository.commit_diff(&base, &diff, temp_root.path())?, base])?;
+    if !review_status(workspace, id)?.due.iter().any(|due| due == checked.lens) {
+        let why = format!("no {} review of \"{id}\" is due", checked.lens);
+        return Err(Error::refused(why, "name each lens to `topo workflow open --lens`"));
+    }
+    let CheckedReview { review, lens, agent } = checked.clone();
+    let unwritable = |error: std::io::Error| Error::unwritable(&home, &error);
+    let heard = serde_json::to_vec(&StoredReview { tree, lens: lens.into(), agent, review })
+        .map_err(|error| unwritable(error.into()))?;
+    // Reviews may come in at the same time, so each takes the first free number.
+    let mut nth = 0;
+    while !atomic::create(&heard_at(&home, nth), &heard).map_err(unwritable)? {
+        nth += 1;
+    }
+    edit::record_reviews(workspace, Some(id), &[checked])
 }
 
 fn heard_at(home: &Path, nth: usize) -> PathBuf {

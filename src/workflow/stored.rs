@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::checkout;
 use crate::document;
 use crate::model::{Id, Node};
 use crate::system::git::{Diff, Index, Worktree};
@@ -37,53 +38,59 @@ pub struct CheckoutDiff {
     pub diff: Diff,
 }
 
-impl Workspace {
-    pub fn checkout_home(&self, id: &Id) -> PathBuf {
-        self.own_scratch("checkouts").join(id.as_str())
-    }
+pub fn checkout_home(workspace: &Workspace, id: &Id) -> PathBuf {
+    workspace.own_scratch("checkouts").join(id.as_str())
+}
 
-    /// The paths are known before there is anything at them.
-    pub fn checkout(&self, git: &GitWorkdir, id: &Id) -> CheckoutPaths {
-        let home = self.checkout_home(id);
-        let folder = |name| {
-            paths::tidy(&Worktree::top_in(&git.repository, &home.join(name)).join(&git.prefix))
-        };
-        CheckoutPaths { work: folder(WORK), copy: folder(COPY), change: home.join(CHANGE) }
-    }
+/// The paths are known before there is anything at them.
+pub fn checkout_paths(workspace: &Workspace, git: &GitWorkdir, id: &Id) -> CheckoutPaths {
+    let home = checkout_home(workspace, id);
+    let folder =
+        |name| paths::tidy(&Worktree::top_in(&git.repository, &home.join(name)).join(&git.prefix));
+    CheckoutPaths { work: folder(WORK), copy: folder(COPY), change: home.join(CHANGE) }
+}
 
-    /// Refuses a checkout that has changed since it was submitted, if it has been.
-    pub fn as_submitted(
-        &self,
-        git: &GitWorkdir,
-        node: &Node,
-        scratch: &Path,
-    ) -> Result<CheckoutDiff> {
-        let change = self.change(git, node, scratch)?;
-        match self.submitted(&node.id).is_some_and(|submitted| submitted != change.tree) {
-            true => Err(Error::refused(
-                format!("the checkout of \"{}\" has changed since it was submitted", node.id),
-                format!("topo workflow submit {}", node.id),
-            )),
-            false => Ok(change),
-        }
+/// Refuses a checkout that has changed since it was submitted, if it has been.
+pub fn as_submitted(
+    workspace: &Workspace,
+    git: &GitWorkdir,
+    node: &Node,
+    scratch: &Path,
+) -> Result<CheckoutDiff> {
+    let change = checkout_diff(workspace, git, node, scratch)?;
+    match submitted(workspace, &node.id).is_some_and(|submitted| submitted != change.tree) {
+        true => Err(Error::refused(
+            format!("the checkout of \"{}\" has changed since it was submitted", node.id),
+            format!("topo workflow submit {}", node.id),
+        )),
+        false => Ok(change),
     }
+}
 
-    pub fn submitted(&self, id: &Id) -> Option<String> {
-        document::read_text(&self.checkout_home(id).join(SUBMITTED)).ok()
-    }
+pub fn submitted(workspace: &Workspace, id: &Id) -> Option<String> {
+    document::read_text(&checkout_home(workspace, id).join(SUBMITTED)).ok()
+}
 
-    pub fn change(&self, git: &GitWorkdir, node: &Node, scratch: &Path) -> Result<CheckoutDiff> {
-        let home = self.checkout_home(&node.id);
-        let base = document::read_text(&home.join(BASE)).map_err(|_| {
-            Error::refused(
-                format!("node \"{}\" has no checkout", node.id),
-                format!("topo workflow open {}", node.id),
-            )
-        })?;
-        let top = Worktree::top_in(&git.repository, &home.join(WORK));
-        let index = Index::empty(&git.repository, &scratch.join("checkout.index"))?.over(&top);
-        index.read(&base)?;
-        let diff = self.work_in(git, git.work_since(&index, &base, node)?)?;
-        Ok(CheckoutDiff { base, tree: index.tree()?, diff })
-    }
+pub fn checkout_diff(
+    workspace: &Workspace,
+    git: &GitWorkdir,
+    node: &Node,
+    scratch: &Path,
+) -> Result<CheckoutDiff> {
+    let home = checkout_home(workspace, &node.id);
+    let base = document::read_text(&home.join(BASE)).map_err(|_| {
+        Error::refused(
+            format!("node \"{}\" has no checkout", node.id),
+            format!("topo workflow open {}", node.id),
+        )
+    })?;
+    let top = Worktree::top_in(&git.repository, &home.join(WORK));
+    let index = Index::empty(&git.repository, &scratch.join("checkout.index"))?.over(&top);
+    index.read(&base)?;
+    let diff = checkout::without_bookkeeping(
+        workspace,
+        git,
+        checkout::work_since(git, &index, &base, node)?,
+    )?;
+    Ok(CheckoutDiff { base, tree: index.tree()?, diff })
 }

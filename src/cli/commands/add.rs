@@ -5,7 +5,7 @@ use clap::Args;
 
 use crate::cli::fields::NodeArgs;
 use crate::cli::{Exit, GlobalArgs};
-use crate::edit::{Batch, NewNode, SpecNotes};
+use crate::edit::{self, Batch, NewNode, SpecNotes};
 use crate::model::text;
 use crate::workspace::{Error, Result};
 
@@ -53,7 +53,7 @@ impl AddArgs {
             }
             None => Batch::from_json(&super::read_input(Path::new("-"))?)?,
         };
-        let edited = workspace.add(&batch)?;
+        let edited = edit::add(&workspace, &batch)?;
         let added = batch
             .nodes
             .iter()

@@ -3,7 +3,7 @@ use clap::Args;
 use crate::cli::gates::{GateArgs, ResultStream};
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::gate::GateSettings;
-use crate::interop::adopt::AdoptResult;
+use crate::interop::adopt::{AdoptResult, adopt};
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -21,9 +21,9 @@ pub struct AdoptArgs {
 impl AdoptArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let adopt = |running: &mut GateSettings| workspace.adopt(self.drop_finished, running);
+        let operation = |running: &mut GateSettings| adopt(&workspace, self.drop_finished, running);
         let AdoptResult { dropped, verdicts, snapshot } =
-            self.gates.run(ResultStream::data_unless(global.json), adopt)?;
+            self.gates.run(ResultStream::data_unless(global.json), operation)?;
         if !dropped.is_empty() {
             output::note(format!(
                 "removed {}: {}",

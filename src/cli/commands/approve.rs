@@ -2,6 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::gate;
 use crate::workspace::Result;
 
 /// Pass a human gate; the approval lasts until the node's files or dependencies change
@@ -16,7 +17,7 @@ pub struct ApproveArgs {
 
 impl ApproveArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        global.workspace()?.approve(&self.id, self.by.as_deref())?;
+        gate::approve(&global.workspace()?, &self.id, self.by.as_deref())?;
         match global.json {
             true => output::json(&json!({ "ok": true, "id": self.id })),
             false => output::say(format!("approved {}", self.id)),

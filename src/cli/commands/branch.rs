@@ -2,6 +2,7 @@ use clap::Args;
 
 use crate::cli::output::{self, DIM, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
+use crate::landing;
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -17,7 +18,7 @@ pub struct BranchArgs {
 
 impl BranchArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let branch = global.workspace()?.branch(&self.name)?;
+        let branch = landing::make_branch(&global.workspace()?, &self.name)?;
         if global.json {
             output::json(&branch);
         } else {

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use clap::Args;
 
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::edit;
 use crate::model::{InvalidValue, Setting, text};
 use crate::workspace::{Error, Result};
 
@@ -28,7 +29,7 @@ impl ConfigArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         if let Some(setting) = self.setting.filter(|_| self.unset || self.value.is_some()) {
-            let edited = workspace.configure(setting, &self.value.unwrap_or_default())?;
+            let edited = edit::configure(&workspace, setting, &self.value.unwrap_or_default())?;
             return Ok(super::report_edit(global, &edited, &format!("updated th:{setting}")));
         }
         let snapshot = workspace.load()?;

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
-use crate::edit::CriterionChanges;
+use crate::edit::{self, CriterionChanges};
 use crate::model::{CriterionSource, CriterionStatus, Id, text};
 use crate::policy::ideal::{self, CriterionRow};
 use crate::workspace::{Error, Result, Workspace};
@@ -102,7 +102,7 @@ impl CriterionArgs {
             CriterionCommand::List => return list(&workspace, global),
             CriterionCommand::Add { text, id, fields } => {
                 let (id, edited) =
-                    workspace.add_criterion(id.as_ref(), &fields.with(Some(text))?)?;
+                    edit::add_criterion(&workspace, id.as_ref(), &fields.with(Some(text))?)?;
                 if global.json {
                     output::json(
                         &json!({ "id": id, "changed": edited.changed, "valid": edited.valid }),
@@ -111,9 +111,10 @@ impl CriterionArgs {
                 }
                 (edited, format!("added {id}"))
             }
-            CriterionCommand::Set { id, text, fields } => {
-                (workspace.set_criterion(&id, &fields.with(text)?)?, format!("updated {id}"))
-            }
+            CriterionCommand::Set { id, text, fields } => (
+                edit::set_criterion(&workspace, &id, &fields.with(text)?)?,
+                format!("updated {id}"),
+            ),
             CriterionCommand::Adjust { reason: Some(reason), .. } if reason.trim().is_empty() => {
                 return Err(Error::usage(
                     "the reason is empty",
@@ -126,12 +127,12 @@ impl CriterionArgs {
                     ..CriterionChanges::default()
                 };
                 (
-                    workspace.set_criterion(&id, &changes)?,
+                    edit::set_criterion(&workspace, &id, &changes)?,
                     format!("{} {id}", if undo { "restored" } else { "adjusted" }),
                 )
             }
             CriterionCommand::Remove { id } => {
-                (workspace.remove_criterion(&id)?, format!("removed {id}"))
+                (edit::remove_criterion(&workspace, &id)?, format!("removed {id}"))
             }
         };
         Ok(super::report_edit(global, &edited, &done))

@@ -7,7 +7,7 @@ use clap::Args;
 
 use crate::cli::output::{self, ACTIVE, BOLD, Line, say};
 use crate::cli::{Exit, GlobalArgs, dispatch};
-use crate::edit::{Batch, InitOptions, WorkspaceLocation};
+use crate::edit::{self, Batch, InitOptions, WorkspaceLocation};
 use crate::model::{Setting, Settings};
 use crate::system::process::{self, ProcessEnd, Supervision};
 use crate::system::{atomic, git, paths};
@@ -102,7 +102,7 @@ fn set_up(project: &Path) -> Result<Workspace> {
     settings.set(Setting::Arc, "Move every handler to one auth middleware");
     let init = InitOptions { settings, workdir: Some(project.to_owned()), force: false };
     let (workspace, _) = init.create(&WorkspaceLocation::At(project.join("topology")))?;
-    workspace.add(&Batch::from_json(GRAPH)?)?;
+    edit::add(&workspace, &Batch::from_json(GRAPH)?)?;
     Ok(workspace)
 }
 

@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::State;
 use crate::proof::{self, Sharding};
+use crate::query;
 use crate::workspace::{Result, Snapshot};
 
 /// Print what can run now, and what can run together
@@ -28,7 +29,7 @@ pub struct FrontierArgs {
 impl FrontierArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (snapshot, assessment) =
-            global.workspace_at(self.path.as_deref())?.load_cached(Snapshot::assess)?;
+            query::load_cached(&global.workspace_at(self.path.as_deref())?, Snapshot::assess)?;
         let sharding = match (self.shard, self.pack) {
             (None, false) => Sharding::None,
             (Some(size), false) => Sharding::Plain(size as usize),

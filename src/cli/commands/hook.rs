@@ -8,6 +8,7 @@ use crate::cli::{Exit, GlobalArgs, output};
 use crate::interop::hook::settings::{ClientSettings, Hooks};
 use crate::interop::hook::{self, Payload, StopDecision};
 use crate::model::{Client, SettingsScope};
+use crate::query;
 use crate::system::paths::friendly;
 use crate::workspace::{Result, Workspace, attempted_node};
 
@@ -131,7 +132,7 @@ fn stop(workspace: &Workspace, payload: &Payload) -> Result<()> {
 /// An attempt has its own brief, and the frontier would only lead it astray.
 fn start(workspace: &Workspace, as_json: bool) -> Result<()> {
     if attempted_node().is_none() {
-        let briefing = hook::briefing(workspace, &workspace.summary()?);
+        let briefing = hook::briefing(workspace, &query::graph_summary(workspace)?);
         let context = json!({ "hookEventName": "SessionStart", "additionalContext": briefing });
         match as_json {
             true => output::json(&json!({ "hookSpecificOutput": context })),

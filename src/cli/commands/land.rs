@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::attempt::Delivery;
+use crate::attempt::{self, Delivery};
 use crate::cli::{Exit, GlobalArgs, output, watch};
 use crate::event::OutcomeReport;
 use crate::gate::{GateSettings, Unobserved};
@@ -61,8 +61,10 @@ impl LandArgs {
         let delivery =
             &mut Delivery { agent: self.agent.as_deref(), running, reported: &mut reported };
         match &self.from {
-            Some(source) => workspace.land_from(what, source, delivery)?,
-            None if Path::new(what).is_dir() => workspace.land_folder(Path::new(what), delivery)?,
+            Some(source) => attempt::land_from(&workspace, what, source, delivery)?,
+            None if Path::new(what).is_dir() => {
+                attempt::land_folder(&workspace, Path::new(what), delivery)?
+            }
             None => {
                 return Err(Error::usage(
                     format!("{what} is not a folder"),

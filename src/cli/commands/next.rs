@@ -1,10 +1,11 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::attempt::LeaseRequest;
+use crate::attempt::{self, LeaseRequest};
 use crate::cli::gates::{GateArgs, ResultStream};
 use crate::cli::{Exit, GlobalArgs, brief, output};
 use crate::model::{Span, State};
+use crate::query;
 use crate::workspace::Result;
 
 const DETAILS: &str = "Due rechecks are done first. The pick is by priority, then by the longest remaining chain, and is \
@@ -32,14 +33,14 @@ impl NextArgs {
         let workspace = global.workspace()?;
         let wanted =
             LeaseRequest { agent: &self.agent, nodes: &super::ids(&self.nodes)?, ttl: self.ttl };
-        let (leased, snapshot) = self
-            .gates
-            .run(ResultStream::AreCommentary, |running| workspace.next(&wanted, running))?;
+        let (leased, snapshot) = self.gates.run(ResultStream::AreCommentary, |running| {
+            attempt::lease(&workspace, &wanted, running)
+        })?;
         let mut keys = snapshot.keys();
         let assessment = snapshot.assess(&mut keys)?;
         let briefs = leased
             .iter()
-            .map(|&at| workspace.brief(&snapshot, &assessment, &mut keys, at))
+            .map(|&at| query::node_details(&workspace, &snapshot, &assessment, &mut keys, at))
             .collect::<Result<Vec<_>>>()?;
 
         if global.json {

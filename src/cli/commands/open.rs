@@ -2,6 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, GlobalArgs, browser, output};
+use crate::query;
 use crate::workspace::Result;
 
 /// Open the page in a browser: $BROWSER, else the system's
@@ -11,7 +12,7 @@ pub struct OpenArgs;
 impl OpenArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        match workspace.page_is_current() {
+        match query::page_is_current(&workspace) {
             Ok(true) => {}
             Ok(false) => {
                 output::warn("the page is behind the project; `topo render` brings it up to date")

@@ -4,7 +4,7 @@ use serde_json::json;
 use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::output::{self, BAD, DOUBT, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
-use crate::gate::{FailureReason, PreflightResult, PreflightStatus};
+use crate::gate::{self, FailureReason, PreflightResult, PreflightStatus};
 use crate::model::{Colour, text};
 use crate::workspace::Result;
 
@@ -21,9 +21,9 @@ pub struct PreflightArgs {
 impl PreflightArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (workspace, ids) = (global.workspace()?, super::ids(&self.ids)?);
-        let findings = self
-            .gates
-            .run(ResultStream::AreCommentary, |running| workspace.preflight(&ids, running))?;
+        let findings = self.gates.run(ResultStream::AreCommentary, |running| {
+            gate::preflight(&workspace, &ids, running)
+        })?;
         let failure = findings.iter().find(|finding| finding.judgement == PreflightStatus::Fail);
 
         if global.json {

@@ -1,6 +1,7 @@
 use clap::Args;
 use serde_json::json;
 
+use crate::attempt;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::text;
 use crate::workspace::Result;
@@ -19,7 +20,7 @@ pub struct ReleaseArgs {
 impl ReleaseArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let released =
-            global.workspace()?.release(&super::ids(&self.ids)?, self.agent.as_deref())?;
+            attempt::release(&global.workspace()?, &super::ids(&self.ids)?, self.agent.as_deref())?;
         match released.is_empty() {
             _ if global.json => output::json(&json!({ "released": released })),
             true => output::say("no lease to release"),

@@ -1,6 +1,7 @@
 use clap::Args;
 
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::edit;
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -18,7 +19,7 @@ pub struct RemoveArgs {
 impl RemoveArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let ids = super::ids(&self.ids)?;
-        let edited = global.workspace()?.remove(&ids, self.force)?;
+        let edited = edit::remove(&global.workspace()?, &ids, self.force)?;
         let exit = super::report_edit(global, &edited, &format!("removed {}", text::some(&ids)));
         if !edited.stranded.is_empty() && !global.json {
             output::say(format!(

@@ -6,7 +6,7 @@ use crate::assist;
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::watch::StageDisplay;
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::edit::{Replacement, read_json};
+use crate::edit::{self, Replacement, read_json};
 use crate::model::{Usage, text};
 use crate::workspace::{Error, Result};
 
@@ -30,7 +30,9 @@ impl RepairArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let (repaired, usage) = match &self.from {
-            Some(file) => (workspace.repair(&self.id, &read(file)?, None)?, Usage::default()),
+            Some(file) => {
+                (edit::repair(&workspace, &self.id, &read(file)?, None)?, Usage::default())
+            }
             None => {
                 let executor_options = self.executor_options.into_options()?;
                 assist::repair_by_executor(

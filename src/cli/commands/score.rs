@@ -2,6 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::edit;
 use crate::model::{self, Rating, ScoreVerdict};
 use crate::workspace::Result;
 
@@ -46,7 +47,7 @@ impl ScoreArgs {
             }
             None => model::Score::unrated(ScoreVerdict::Lifted, &reason),
         };
-        global.workspace()?.score(&id, &score)?;
+        edit::score(&global.workspace()?, &id, &score)?;
         match global.json {
             true => output::json(&json!({ "ok": true, "id": id, "verdict": score.signal })),
             false => output::say(format!("{id}: {}", score.signal)),

@@ -4,7 +4,7 @@ use serde_json::json;
 use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::output::{self, BAD, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
-use crate::gate::{FailureReason, SealResult};
+use crate::gate::{self, FailureReason, SealResult};
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -22,7 +22,7 @@ impl SealArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let seal_result = self.gates.run(ResultStream::data_unless(global.json), |running| {
-            workspace.seal(self.check, running)
+            gate::seal(&workspace, self.check, running)
         })?;
         let obstacle = seal_result.obstacle();
         if global.json {

@@ -2,6 +2,7 @@ use clap::Args;
 
 use crate::cli::fields::NodeArgs;
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::edit;
 use crate::model::text;
 use crate::workspace::{Error, Result};
 
@@ -25,7 +26,7 @@ impl SetArgs {
         if self.fields.0.is_empty() && !self.repin {
             return Err(Error::usage("nothing to set", "`topo set --help` lists the flags"));
         }
-        let edited = global.workspace()?.set(&self.id, &self.fields.0, self.repin)?;
+        let edited = edit::set(&global.workspace()?, &self.id, &self.fields.0, self.repin)?;
         let exit = super::report_edit(global, &edited, &format!("updated {}", self.id));
         if !edited.stranded.is_empty() {
             if !global.json {

@@ -1,6 +1,7 @@
 use clap::Args;
 
 use crate::cli::{Exit, GlobalArgs, brief, output};
+use crate::query;
 use crate::workspace::Result;
 
 /// Show a node: its brief, why it is in its state, and its history
@@ -13,9 +14,9 @@ pub struct ShowArgs {
 impl ShowArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let (_, brief) = workspace.load_cached(|snapshot, keys| {
+        let (_, brief) = query::load_cached(&workspace, |snapshot, keys| {
             let at = snapshot.find(&self.id)?;
-            workspace.brief(snapshot, &snapshot.assess(keys)?, keys, at)
+            query::node_details(&workspace, snapshot, &snapshot.assess(keys)?, keys, at)
         })?;
         if global.json {
             output::json(&brief)

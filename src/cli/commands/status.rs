@@ -9,7 +9,7 @@ use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Effort, Setting, State};
 use crate::policy::ideal::{self, Phase, PhaseStatus};
 use crate::proof::Assessment;
-use crate::query::NodesWithoutGate;
+use crate::query::{self, NodesWithoutGate};
 use crate::workspace::{Result, Snapshot};
 
 const BAR_WIDTH: usize = 24;
@@ -21,12 +21,13 @@ pub struct StatusArgs;
 impl StatusArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let (snapshot, (assessment, complete)) = workspace.load_cached(Snapshot::assess_whole)?;
+        let (snapshot, (assessment, complete)) =
+            query::load_cached(&workspace, Snapshot::assess_whole)?;
         let report = StatusReport {
             complete,
             course: workspace.course(&snapshot, &assessment, complete),
             critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
-            for_a_person: snapshot.for_a_person(&assessment),
+            for_a_person: query::for_a_person(&snapshot, &assessment),
             without_gate: NodesWithoutGate::of(&snapshot.topology),
             snapshot: &snapshot,
             assessment: &assessment,
@@ -156,10 +157,14 @@ impl StatusReport<'_> {
         if !self.for_a_person.is_empty() {
             say(Line::new(DOUBT, "needs a person:"));
             for &at in self.for_a_person.iter().take(SHORT_LIST) {
-                let command = format!("  ({})", snapshot.first_command(assessment, at));
+                let command = format!("  ({})", query::first_command(snapshot, assessment, at));
                 say(Line::new(
                     PLAIN,
-                    format!("  {}: {}", snapshot.node(at).id, snapshot.why(assessment, at, &[])),
+                    format!(
+                        "  {}: {}",
+                        snapshot.node(at).id,
+                        query::why(snapshot, assessment, at, &[])
+                    ),
                 )
                 .and(DIM, command));
             }
@@ -173,9 +178,8 @@ impl StatusReport<'_> {
             Phase::Execute | Phase::Verify => None,
             Phase::Learn => Some("topo report"),
         });
-        let of_work = || {
-            self.without_gate.way_to_proof(&snapshot.topology).or(snapshot.next_step(assessment))
-        };
+        let of_work =
+            || self.without_gate.way_to_proof(&snapshot.topology).or(query::next_step(assessment));
         if let Some(command) = of_phase.or_else(|| of_work().filter(|_| !self.complete)) {
             output::hint(command);
         }

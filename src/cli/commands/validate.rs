@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::cli::{Exit, GlobalArgs, output, problems};
 use crate::model::text;
+use crate::query;
 use crate::workspace::{Error, ErrorKind, Result};
 
 /// Check the graph, and print its build order and waves
@@ -20,7 +21,7 @@ impl ValidateArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace_at(self.path.as_deref())?;
         let (snapshot, warnings) =
-            workspace.validate().inspect_err(|error| print_errors(error, global))?;
+            query::validate(&workspace).inspect_err(|error| print_errors(error, global))?;
         let ids = |wave: Vec<usize>| {
             wave.into_iter().map(|at| snapshot.node(at).id.as_str()).collect::<Vec<_>>()
         };

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::cli::gates::{self, GateArgs, ResultStream};
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::gate::GateResult;
+use crate::gate::{self, GateResult};
 use crate::model::{State, text};
 use crate::workspace::{Result, Snapshot, attempted_node};
 
@@ -34,13 +34,13 @@ impl VerifyArgs {
             (global.workspace()?, super::ids(&self.ids)?, ResultStream::data_unless(global.json));
         if self.stale {
             let (verdicts, snapshot) =
-                self.gates.run(shown, |running| workspace.verify_stale(running))?;
+                self.gates.run(shown, |running| gate::verify_stale(&workspace, running))?;
             return report_rechecks(global, &verdicts, &snapshot);
         }
         let verdicts = self.gates.run(shown, |running| {
             match self.no_record || attempted_node().is_some() {
-                true => workspace.try_gates(&ids, running),
-                false => workspace.verify(&ids, self.agent.as_deref(), running),
+                true => gate::try_gates(&workspace, &ids, running),
+                false => gate::verify(&workspace, &ids, self.agent.as_deref(), running),
             }
         })?;
         Ok(report(global, &verdicts))

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 pub use briefing::briefing;
 
+use crate::query;
 use crate::workspace::{Result, Workspace, attempted_node};
 
 /// Claude Code's own cap starts again at every tool call, and Codex has none.
@@ -52,7 +53,7 @@ pub fn decide(workspace: &Workspace, payload: &Payload) -> Result<StopDecision> 
     if payload.awaits_a_workflow() {
         return Ok(StopDecision::Allow("a workflow is running in the background"));
     }
-    let summary = workspace.summary()?;
+    let summary = query::graph_summary(workspace)?;
     let session = payload.0["session_id"].as_str().unwrap_or_default();
     Ok(if summary.sealed {
         StopDecision::Allow("the graph is sealed")
@@ -62,7 +63,7 @@ pub fn decide(workspace: &Workspace, payload: &Payload) -> Result<StopDecision> 
         StopDecision::Allow("`topo run` is working on the graph")
     } else if summary.next.is_none() && summary.leased.is_empty() || summary.total == 0 {
         StopDecision::Allow("there is nothing to do")
-    } else if workspace.count_reminder(session, &summary)? > MOST_BLOCKS {
+    } else if reminders::count_reminder(workspace, session, &summary)? > MOST_BLOCKS {
         StopDecision::Allow("three reminders have brought no progress")
     } else {
         StopDecision::Block(briefing(workspace, &summary))

@@ -17,24 +17,22 @@ struct Reminders {
     since_progress: u32,
 }
 
-impl Workspace {
-    /// Counts one more reminder to `session`, and returns how many it has had since it last proved
-    /// something. A state that it has been in before is no progress, so going in circles ends too.
-    pub fn count_reminder(&self, session: &str, summary: &GraphSummary) -> Result<u32> {
-        self.make_scratch()?;
-        let folder = self.own_scratch("sessions");
-        let file = folder.join(Digest::of(session).short());
-        let saved = document::read_file(&file).unwrap_or_default();
-        let mut reminders: Reminders = serde_json::from_slice(&saved).unwrap_or_default();
-        if !reminders.seen.contains(&summary.proven) {
-            reminders.seen.push(summary.proven.clone());
-            reminders.since_progress = 0;
-        }
-        reminders.since_progress = reminders.since_progress.saturating_add(1);
-        fs::create_dir_all(&folder)
-            .and_then(|()| paths::remove_all(&file))
-            .and_then(|()| fs::write(&file, serde_json::to_vec(&reminders)?))
-            .map_err(|error| Error::unwritable(&file, &error))?;
-        Ok(reminders.since_progress)
+/// Counts one more reminder to `session`, and returns how many it has had since it last proved
+/// something. A state that it has been in before is no progress, so going in circles ends too.
+pub fn count_reminder(workspace: &Workspace, session: &str, summary: &GraphSummary) -> Result<u32> {
+    workspace.make_scratch()?;
+    let folder = workspace.own_scratch("sessions");
+    let file = folder.join(Digest::of(session).short());
+    let saved = document::read_file(&file).unwrap_or_default();
+    let mut reminders: Reminders = serde_json::from_slice(&saved).unwrap_or_default();
+    if !reminders.seen.contains(&summary.proven) {
+        reminders.seen.push(summary.proven.clone());
+        reminders.since_progress = 0;
     }
+    reminders.since_progress = reminders.since_progress.saturating_add(1);
+    fs::create_dir_all(&folder)
+        .and_then(|()| paths::remove_all(&file))
+        .and_then(|()| fs::write(&file, serde_json::to_vec(&reminders)?))
+        .map_err(|error| Error::unwritable(&file, &error))?;
+    Ok(reminders.since_progress)
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::plan::{Edge, ImportedPlan, PlanTask};
 use super::summary::{ImportSummary, RemarkAction};
 use super::{ImportFormat, fields, names};
-use crate::edit::spec;
+use crate::edit::{self, spec};
 use crate::graph::{self, Dag};
 use crate::model::{Id, ImportRecord, Node, Setting, Status, Topology, text};
 use crate::workspace::{Error, Result, Workspace};
@@ -34,7 +34,7 @@ impl PendingSpec {
         let is_as_imported = |notes: &str| self.was == Some(fields::digest_notes(notes));
         let has_news = !is_as_imported(spec::notes_in(&self.text));
         let replaceable = |notes: &str| has_news && is_as_imported(notes);
-        if !workspace.put_notes(&self.id, &self.text, replaceable)? && has_news {
+        if !edit::put_notes(workspace, &self.id, &self.text, replaceable)? && has_news {
             summary.remark(RemarkAction::Kept, format!("the spec of {}", self.id), EDITED);
         }
         Ok(())

@@ -20,7 +20,7 @@ mod taskmaster;
 pub use plan::ImportError;
 pub use summary::ImportSummary;
 
-use crate::edit::{InitOptions, WorkspaceLocation};
+use crate::edit::{self, InitOptions, WorkspaceLocation};
 use crate::model::{self, Setting, Topology, text};
 use crate::workspace::{Error, Result, Workspace, current_dir};
 use merge::MergeResult;
@@ -95,7 +95,7 @@ impl Import {
     }
 
     pub fn add_to(&self, workspace: &Workspace) -> Result<ImportSummary> {
-        let mut merged = workspace.rework(|topology, holds| {
+        let mut merged = edit::rework(workspace, |topology, holds| {
             let mut merged = self.merge(topology)?;
             own::keep_receipts_that_hold(topology, &mut merged, holds)?;
             Ok(merged)

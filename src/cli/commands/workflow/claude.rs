@@ -11,7 +11,7 @@ use crate::judge::{AnswerSchema, TRIES};
 use crate::model::{FrontierMode, Node, Setting, Span, reviewers, text};
 use crate::system::{atomic, paths};
 use crate::workflow::{
-    CheckoutPaths, ClaudeScript, NodePrompts, ScriptNode, ScriptTurn, ShardNode, Shards,
+    self, CheckoutPaths, ClaudeScript, NodePrompts, ScriptNode, ScriptTurn, ShardNode, Shards,
 };
 use crate::workspace::{Error, Result, registry};
 
@@ -68,7 +68,11 @@ impl ClaudeArgs {
             let mut nodes = Vec::new();
             for task in shard.nodes {
                 let node = snapshot.node(snapshot.find(&task.id)?);
-                match job(task, &briefing(node)?, &workspace.checkout(&git, &node.id))? {
+                match job(
+                    task,
+                    &briefing(node)?,
+                    &workflow::checkout_paths(&workspace, &git, &node.id),
+                )? {
                     Ok(job) => nodes.push(job),
                     Err(why) => output::warn(format!("{} is left out: {why}", node.id)),
                 }

@@ -12,7 +12,8 @@ use crate::edit::{CheckedReview, read_json};
 use crate::gate::GateSettings;
 use crate::landing::AttemptFailure;
 use crate::model::{Hold, Outcome, text};
-use crate::workflow::NodePrompts;
+use crate::query;
+use crate::workflow::{self, NodePrompts};
 use crate::workspace::{Error, Result};
 
 /// Check the working tree out for a ready node's worker, if its gate shows that it needs one
@@ -80,7 +81,7 @@ impl OpenCheckoutArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
         let open = |running: &mut GateSettings| {
-            workspace.open_checkout(&self.id, self.copy, &self.lens, running)
+            workflow::open_checkout(&workspace, &self.id, self.copy, &self.lens, running)
         };
         let why = match self.gates.run(ResultStream::AreCommentary, open)? {
             StartResult::Work { .. } => None,
@@ -90,7 +91,7 @@ impl OpenCheckoutArgs {
             StartResult::Passed => {
                 let snapshot = workspace.load_quietly()?;
                 let assessment = snapshot.assess(&mut snapshot.keys())?;
-                Some(snapshot.why(&assessment, snapshot.find(&self.id)?, &[]))
+                Some(query::why(&snapshot, &assessment, snapshot.find(&self.id)?, &[]))
             }
         };
         if let Some(why) = why {
@@ -99,7 +100,8 @@ impl OpenCheckoutArgs {
         }
         let snapshot = workspace.load_quietly()?;
         let id = &snapshot.node(snapshot.find(&self.id)?).id;
-        let checkout = workspace.checkout(&snapshot.require_git("make worktrees")?, id);
+        let checkout =
+            workflow::checkout_paths(&workspace, &snapshot.require_git("make worktrees")?, id);
         let (folder, copy) = (checkout.work.to_string_lossy(), checkout.copy.to_string_lossy());
         if global.json {
             output::json(
@@ -114,7 +116,7 @@ impl OpenCheckoutArgs {
 
 impl SubmitArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        match global.workspace()?.submit_checkout(&self.id, self.copy)? {
+        match workflow::submit_checkout(&global.workspace()?, &self.id, self.copy)? {
             changed if global.json => output::json(&json!({ "changed": changed })),
             true => output::say("there is work to land"),
             false => output::say("nothing has changed"),
@@ -141,7 +143,7 @@ impl ReviewArgs {
             CheckedReview { review, lens, agent: self.agent },
         )?;
 
-        let review_status = workspace.review_status(&node.id)?;
+        let review_status = workflow::review_status(&workspace, &node.id)?;
         match CheckedReview::refutation(&review_status.reviews).map(CheckedReview::objection) {
             refuted if global.json => output::json(&json!({
                 "refuted": refuted, "due": review_status.due, "digest": NodePrompts::digest(review_status.reviews),
@@ -169,7 +171,7 @@ impl CloseArgs {
             held.into_iter().chain(failure.as_ref().map(AttemptEnd::Failed)).collect();
 
         let workspace = global.workspace()?;
-        workspace.close_checkout(&self.id, &self.agent, &endings)?;
+        workflow::close_checkout(&workspace, &self.id, &self.agent, &endings)?;
         let snapshot = workspace.load_quietly()?;
         let state = snapshot.assess(&mut snapshot.keys())?[snapshot.find(&self.id)?].state;
         match global.json {
