@@ -1,8 +1,9 @@
 //! The flags that every command with executors shares.
 
+use crate::cli::values;
+use crate::model::text;
 use clap::Args;
 
-use super::commands::{command, name};
 use crate::agent::ExecutorOptions;
 use crate::model::{Client, Dollars, Effort, Span};
 use crate::workspace::{Error, Result};
@@ -14,10 +15,10 @@ pub struct ExecutorArgs {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Workers")]
     executor: Vec<Client>,
     /// A shell command to use in place of an agent. It has the brief on stdin. May be repeated
-    #[arg(long, value_name = "COMMAND", value_parser = command, help_heading = "Workers")]
+    #[arg(long, value_name = "COMMAND", value_parser = values::command, help_heading = "Workers")]
     exec: Vec<String>,
     /// The model [default: data-model or data-codex-model, else the client's own]
-    #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Workers")]
+    #[arg(long, value_name = "NAME", value_parser = text::name, help_heading = "Workers")]
     model: Option<String>,
     /// trivial, quick, standard, thorough or determined [default: data-effort, else th:effort]
     #[arg(long, value_name = "LEVEL", help_heading = "Workers")]

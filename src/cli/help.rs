@@ -2,28 +2,30 @@
 
 use clap::Command;
 
-use super::commands::GROUPS;
 use super::examples;
 use crate::model::text;
 
+/// Each heading of `--help`, and how many of the commands, in order, come under it.
+pub type Groups = &'static [(&'static str, usize)];
+
 /// `topo`, with its commands listed in groups and examples under each.
-pub fn complete(topo: Command) -> Command {
+pub fn complete(topo: Command, headings: Groups) -> Command {
     let style = *topo.get_styles().get_header();
     let heading = |text: &str| format!("{style}{text}:{style:#}");
     let list =
         |(name, members): (_, Vec<_>)| format!("{}\n{}", heading(name), list(&topo, &members));
     let template = format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{}\n{}\n{{options}}{{after-help}}",
-        text::join(groups(&topo).into_iter().map(list), "\n"),
+        text::join(groups(&topo, headings).into_iter().map(list), "\n"),
         heading("Options"),
     );
     with_examples(topo.help_template(template), "")
 }
 
 /// Each heading, and the commands under it.
-pub fn groups(topo: &Command) -> Vec<(&'static str, Vec<&Command>)> {
+pub fn groups(topo: &Command, headings: Groups) -> Vec<(&'static str, Vec<&Command>)> {
     let mut commands = topo.get_subcommands();
-    GROUPS.iter().map(|&(name, size)| (name, commands.by_ref().take(size).collect())).collect()
+    headings.iter().map(|&(name, size)| (name, commands.by_ref().take(size).collect())).collect()
 }
 
 /// Clap lists only all the commands that are not hidden, so each group is the help of a copy.

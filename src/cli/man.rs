@@ -14,19 +14,19 @@ pub struct ManPage {
 }
 
 /// A page for `topo`, and one for each command at any depth.
-pub fn pages() -> io::Result<Vec<ManPage>> {
-    let mut topo = help::complete(Cli::command().disable_help_subcommand(true));
+pub fn pages(headings: help::Groups) -> io::Result<Vec<ManPage>> {
+    let mut topo = help::complete(Cli::command().disable_help_subcommand(true), headings);
     topo.build();
     let (mut pages, mut pending) = (Vec::new(), vec![&topo]);
     while let Some(command) = pending.pop() {
         pending.extend(command.get_subcommands());
-        pages.push(page(command)?);
+        pages.push(page(command, headings)?);
     }
     pages.sort_by(|one, other| one.name.cmp(&other.name));
     Ok(pages)
 }
 
-fn page(command: &Command) -> io::Result<ManPage> {
+fn page(command: &Command, headings: help::Groups) -> io::Result<ManPage> {
     // The synopsis that clap_mangen would write lists every flag, and none of their values.
     let usage = command.clone().render_usage().to_string().replacen("Usage:", "", 1);
     let man = Man::new(command.clone().override_usage(usage))
@@ -42,7 +42,7 @@ fn page(command: &Command) -> io::Result<ManPage> {
     man.render_name_section(&mut roff)?;
     man.render_synopsis_section(&mut roff)?;
     description(command, &details).to_writer(&mut roff)?;
-    commands(command).to_writer(&mut roff)?;
+    commands(command, headings).to_writer(&mut roff)?;
     man.render_options_section(&mut roff)?;
     ending(command, &examples).to_writer(&mut roff)?;
     Ok(ManPage { name: man.get_filename(), roff })
@@ -57,7 +57,7 @@ fn description(command: &Command, details: &[&str]) -> Roff {
     roff
 }
 
-fn commands(command: &Command) -> Roff {
+fn commands(command: &Command, headings: help::Groups) -> Roff {
     let mut roff = Roff::new();
     let list = |roff: &mut Roff, below: &Command| {
         let entry = [bold(title(below)), roman("(1)")];
@@ -69,7 +69,7 @@ fn commands(command: &Command) -> Roff {
     match parent(command) {
         Some(_) => command.get_subcommands().for_each(|below| list(&mut roff, below)),
         None => {
-            for (heading, members) in help::groups(command) {
+            for (heading, members) in help::groups(command, headings) {
                 roff.control("SS", [heading]);
                 members.into_iter().for_each(|below| list(&mut roff, below));
             }

@@ -13,6 +13,7 @@ mod output;
 mod problems;
 #[cfg(test)]
 mod reference;
+mod values;
 mod watch;
 
 use std::ffi::OsString;
@@ -25,7 +26,7 @@ use crate::event::RunEnding;
 use crate::model::text;
 use crate::system::interrupt;
 use crate::workspace::{Result, Workspace};
-use commands::Command;
+use commands::{Command, GROUPS};
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 fine; 1 invalid graph, failed gate or refused; 2 bad usage or unreadable file; 3 stuck; \
@@ -123,7 +124,7 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
         }
         Err(error) => {
             // The whole help takes time to lay out, so it is left until it may be printed.
-            let with_help = help::complete(Cli::command()).try_get_matches_from(&args);
+            let with_help = help::complete(Cli::command(), GROUPS).try_get_matches_from(&args);
             let error = with_help.err().unwrap_or(error);
             // An error quotes the argument that it is about.
             if args.iter().any(|arg| arg.to_string_lossy().contains(text::drives_terminals))

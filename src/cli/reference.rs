@@ -2,7 +2,7 @@
 
 use clap::{Command, CommandFactory};
 
-use super::{Cli, help};
+use super::{Cli, GROUPS, help};
 
 const PREFACE: &str = "# Commands
 
@@ -11,7 +11,8 @@ This page is `topo --help`, command by command. A test generates it; to refresh 
 ";
 
 fn generate() -> String {
-    let mut topo = help::complete(Cli::command().term_width(100).disable_help_subcommand(true));
+    let mut topo =
+        help::complete(Cli::command().term_width(100).disable_help_subcommand(true), GROUPS);
     // Taken before the global options are copied into each command.
     let commands: Vec<_> = topo.get_subcommands().cloned().collect();
     let mut page = format!("{PREFACE}\n```text\n{}```\n", topo.render_help());

@@ -1,33 +1,11 @@
 //! New markup, with the user's text escaped so that it stays text and stays on its line.
 
-use std::fmt::Write;
+use super::html::{escape, start_tag};
 
 use super::records;
 use crate::model::{Attribute, Criterion, Hyperedge, Node, Setting};
 
 pub const INDENT: &str = "  ";
-
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '&' => escaped.push_str("&amp;"),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '"' => escaped.push_str("&quot;"),
-            // The reader takes `data-x=` after a lone quote for a quoting slip.
-            '-' if escaped
-                .strip_suffix("data")
-                .is_some_and(|before| before.trim_end().ends_with(['\'', '”'])) =>
-            {
-                escaped.push_str("&#45;")
-            }
-            c if c.is_ascii_control() => drop(write!(escaped, "&#{};", u32::from(c))),
-            c => escaped.push(c),
-        }
-    }
-    escaped
-}
 
 /// An element's text. A space at either end is escaped, or it would be read as layout.
 pub fn prose(text: &str) -> String {
@@ -39,20 +17,6 @@ pub fn prose(text: &str) -> String {
         escaped.replace_range(..1, "&#32;");
     }
     escaped
-}
-
-/// Blank attributes are left out.
-pub fn start_tag<'a>(
-    name: &str,
-    attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> String {
-    let attributes = attributes.into_iter().filter(|(_, value)| !value.is_empty());
-    attributes.fold(format!("<{name}"), |tag, (name, value)| tag + " " + &attribute(name, value))
-        + ">"
-}
-
-pub fn attribute(name: &str, value: &str) -> String {
-    format!("{name}=\"{}\"", escape(value))
 }
 
 pub fn heading(node: &Node) -> String {

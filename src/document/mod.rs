@@ -1,6 +1,7 @@
 //! `topology.html`: bytes to a [`Topology`] and back, changing only the bytes that have to change.
 
 mod excerpt;
+mod html;
 mod layout;
 mod markup;
 mod old_viewer;

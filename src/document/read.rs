@@ -1,5 +1,6 @@
 //! From the DOM to a [`Topology`], noting where each part came from and everything that is wrong.
 
+use super::html::has_class;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -402,14 +403,6 @@ fn hyperedge_list_resembling(name: &str) -> Option<&'static str> {
         ("to" | "target" | "targets", _) | (_, Some(Attribute::Blocks)) => Some("blocks"),
         _ => None,
     }
-}
-
-/// Not `Element::has_class`, which interns every class of every element that it is asked about.
-pub fn has_class(element: &Element, class: &str) -> bool {
-    element.attrs().any(|(name, value)| {
-        name == "class"
-            && value.split_ascii_whitespace().any(|word| word.eq_ignore_ascii_case(class))
-    })
 }
 
 fn has_graph_attribute(element: &Element) -> bool {

@@ -4,8 +4,7 @@
 
 use scraper::node::Element;
 
-use super::markup::start_tag;
-use super::read::has_class;
+use super::html::{has_class, start_tag};
 use crate::model::{
     AttemptRecord, Failure, HoldRecord, Id, ImportRecord, ObservationRecord, Origin, Parts, Pin,
     Receipt, Record, RepairRecord, ReviewRecord, Score, Seal, Tokens, Tombstone, Usage, list, text,

@@ -1,5 +1,6 @@
 //! The smallest edits that turn the text of one topology into that of another.
 
+use super::html;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -281,14 +282,12 @@ impl<'a> Splicer<'a> {
         for (name, value) in changes {
             match (tag::find(self.text, &slots, &name), value) {
                 (Some(slot), Some(value)) => match &slot.value {
-                    Some(old) => {
-                        self.replace(old.clone(), format!("\"{}\"", markup::escape(&value)))
-                    }
-                    None => self.replace(slot.whole(), markup::attribute(&name, &value)),
+                    Some(old) => self.replace(old.clone(), format!("\"{}\"", html::escape(&value))),
+                    None => self.replace(slot.whole(), html::attribute(&name, &value)),
                 },
                 (Some(slot), None) => self.remove_attribute(slot),
                 (None, Some(value)) => {
-                    self.replace(end..end, format!(" {}", markup::attribute(&name, &value)))
+                    self.replace(end..end, format!(" {}", html::attribute(&name, &value)))
                 }
                 (None, None) => {}
             }

@@ -3,7 +3,7 @@
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Attribute, Id, Node, list};
+use super::Id;
 
 words! {
     #[derive(Default)]
@@ -39,11 +39,4 @@ pub struct Criterion {
     pub capability: Option<String>,
     /// A person's reason for settling for less.
     pub adjusted: Option<String>,
-}
-
-impl Node {
-    /// The ids of the criteria that it serves.
-    pub fn satisfies(&self) -> Vec<String> {
-        self.get(Attribute::Satisfies).and_then(|ids| list::ids(&ids).ok()).unwrap_or_default()
-    }
 }

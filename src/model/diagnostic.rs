@@ -5,27 +5,6 @@ use std::ops::Range;
 
 use super::{Attribute, Setting};
 
-/// A value that cannot be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InvalidValue {
-    pub problem: String,
-    pub fix: String,
-}
-
-impl InvalidValue {
-    pub fn new(problem: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { problem: problem.into(), fix: fix.into() }
-    }
-}
-
-impl fmt::Display for InvalidValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}; {}", self.problem, self.fix)
-    }
-}
-
-impl std::error::Error for InvalidValue {}
-
 words! {
     /// The stable name of a kind of problem.
     pub enum Code ("code") {

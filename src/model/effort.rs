@@ -2,7 +2,7 @@
 
 use bitcode::{Decode, Encode};
 
-use super::{Attribute, Node, Reasoning, Setting, Topology};
+use super::Reasoning;
 
 words! {
     pub enum Effort ("effort") {
@@ -89,16 +89,5 @@ impl Effort {
             reviewers,
             traits,
         }
-    }
-}
-
-impl Topology {
-    /// For `node`, or for the graph as a whole. A word that is no level counts as none.
-    pub fn effort(&self, node: Option<&Node>) -> Option<Effort> {
-        let own = || Effort::from_word(&node?.get(Attribute::Effort)?);
-        self.effort_flag
-            .0
-            .or_else(own)
-            .or_else(|| Effort::from_word(self.settings.get(Setting::Effort)?))
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Id, InvalidValue, Node, Record, ReviewVerdict, Severity};
+use super::{Id, InvalidValue, ReviewVerdict, Severity};
 
 /// A review, in brief. `REVIEW.md` has all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
@@ -134,60 +134,5 @@ impl Score {
         let ratings = self.ratings.map(|(c, d)| format!("cooperation {}, defection {}", c.0, d.0));
         let parts = [ratings.unwrap_or_default(), self.reason.clone()];
         super::text::join(parts.iter().filter(|part| !part.is_empty()), ": ")
-    }
-}
-
-impl Node {
-    /// Its records since it was last repaired, and whether it ever was.
-    pub fn since_repair(&self) -> (&[Record], bool) {
-        match self.records.iter().rposition(|record| matches!(record, Record::Repair(_))) {
-            Some(at) => (&self.records[at + 1..], true),
-            None => (&self.records, false),
-        }
-    }
-
-    /// The score that stands. A repair makes a new plan, which the old scores were not of.
-    pub fn score(&self) -> Option<&Score> {
-        let last = self.since_repair().0.iter().rev().find_map(|record| match record {
-            Record::Score(score) => Some(score),
-            _ => None,
-        });
-        last.filter(|score| score.signal != ScoreVerdict::Outdated)
-    }
-
-    pub fn veto(&self) -> Option<&Score> {
-        self.score().filter(|score| score.signal == ScoreVerdict::Redirect)
-    }
-
-    pub fn scores(&self) -> impl Iterator<Item = &Score> {
-        self.records.iter().filter_map(|record| match record {
-            Record::Score(score) => Some(score),
-            _ => None,
-        })
-    }
-
-    pub fn reviews(&self) -> impl Iterator<Item = &ReviewRecord> {
-        self.records.iter().filter_map(|record| match record {
-            Record::Reviewed(review) => Some(review),
-            _ => None,
-        })
-    }
-
-    pub fn repairs(&self) -> impl Iterator<Item = &RepairRecord> {
-        self.records.iter().filter_map(|record| match record {
-            Record::Repair(repair) => Some(repair),
-            _ => None,
-        })
-    }
-
-    pub fn origin(&self) -> Option<&Origin> {
-        self.records.iter().find_map(|record| match record {
-            Record::Origin(origin) => Some(origin),
-            _ => None,
-        })
-    }
-
-    pub fn is_follow_up(&self) -> bool {
-        self.origin().is_some_and(|origin| origin.how == OriginKind::FollowUp)
     }
 }

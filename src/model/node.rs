@@ -48,7 +48,7 @@ words! {
 }
 
 const DEFAULT_PRIORITY: u8 = 2;
-const AWAITS_GATE: &str = "it has no gate yet";
+pub(super) const AWAITS_GATE: &str = "it has no gate yet";
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Node {
@@ -237,14 +237,6 @@ impl Node {
         awaits
     }
 
-    /// Whether it is held for want of a gate, and for nothing else.
-    pub fn awaits_gate(&self) -> bool {
-        let reason = self.as_typed.get(&Attribute::Reason);
-        self.status == Status::Blocked
-            && !self.has_gate()
-            && (self.is_follow_up() || reason.is_some_and(|reason| reason == AWAITS_GATE))
-    }
-
     pub fn release(&mut self) {
         self.status = Status::Todo;
         self.as_typed.remove(&Attribute::Reason);
@@ -275,6 +267,11 @@ impl Node {
     /// Every path that the node's proof depends on.
     pub fn paths(&self) -> impl Iterator<Item = &Pattern> {
         self.path_lists().into_iter().flat_map(|(_, paths)| paths)
+    }
+
+    /// The ids of the criteria that it serves.
+    pub fn satisfies(&self) -> Vec<String> {
+        self.get(Attribute::Satisfies).and_then(|ids| list::ids(&ids).ok()).unwrap_or_default()
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Node, Origin, Pattern, RepairRecord, ReviewRecord, Score, Usage};
+use super::{Hold, Origin, Pattern, RepairRecord, ReviewRecord, Score, Usage};
 
 /// Names and their short digests. A key settles whether something changed; parts say what.
 pub type Parts = BTreeMap<String, String>;
@@ -143,93 +143,4 @@ pub struct Seal {
     pub at: Option<String>,
     /// For the browser, which cannot hash: the seal did not hold at the last write.
     pub stale: bool,
-}
-
-impl Node {
-    pub fn receipt(&self) -> Option<&Receipt> {
-        self.records.iter().rev().find_map(|record| match record {
-            Record::Receipt(receipt) => Some(receipt),
-            _ => None,
-        })
-    }
-
-    pub fn failure(&self) -> Option<&Failure> {
-        self.records.iter().rev().find_map(|record| match record {
-            Record::Failure(failure) => Some(failure),
-            _ => None,
-        })
-    }
-
-    /// One for each plan that it has come from: a tool's, and an export's.
-    pub fn imports(&self) -> impl Iterator<Item = &ImportRecord> {
-        self.records.iter().filter_map(|record| match record {
-            Record::Imported(imported) => Some(imported),
-            _ => None,
-        })
-    }
-
-    pub fn attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
-        self.records.iter().filter_map(|record| match record {
-            Record::Attempt(attempt) => Some(attempt),
-            _ => None,
-        })
-    }
-
-    pub fn pin(&self, path: &Pattern) -> Option<&Pin> {
-        self.records.iter().find_map(|record| match record {
-            Record::Pin(pin) if pin.path.path() == path.path() => Some(pin),
-            _ => None,
-        })
-    }
-
-    pub fn has_observed(&self, observation: Observation, gate: &str) -> bool {
-        self.records
-            .contains(&Record::Seen(ObservationRecord { observation, gate: gate.to_owned() }))
-    }
-
-    pub fn record_observation(&mut self, observation: Observation, gate: &str) {
-        self.records.retain(|record| !matches!(record, Record::Seen(seen) if seen.gate != gate));
-        if !self.has_observed(observation, gate) {
-            self.records
-                .push(Record::Seen(ObservationRecord { observation, gate: gate.to_owned() }));
-        }
-    }
-
-    pub fn has_hold(&self) -> bool {
-        self.records.iter().any(|record| matches!(record, Record::Held(_)))
-    }
-
-    pub fn recorded_hold(&self, gate: &str) -> Option<&HoldRecord> {
-        self.records.iter().rev().find_map(|record| match record {
-            Record::Held(held) if held.gate == gate => Some(held),
-            _ => None,
-        })
-    }
-
-    pub fn hold(&mut self, hold: Hold, gate: &str, reason: &str) {
-        self.lift_hold();
-        self.records.push(Record::Held(HoldRecord {
-            hold,
-            gate: gate.to_owned(),
-            reason: reason.to_owned(),
-        }));
-    }
-
-    pub fn forget_observation(&mut self, observation: Observation) {
-        self.records.retain(
-            |record| !matches!(record, Record::Seen(seen) if seen.observation == observation),
-        );
-    }
-
-    pub fn lift_hold(&mut self) {
-        self.records.retain(|record| !matches!(record, Record::Held(_)));
-    }
-
-    pub fn void_receipt(&mut self) {
-        self.records.retain(|record| !matches!(record, Record::Receipt(_)));
-    }
-
-    pub fn forget_failure(&mut self) {
-        self.records.retain(|record| !matches!(record, Record::Failure(_)));
-    }
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Criterion, EffortFlag, Id, Node, Parts, Seal, Settings, Span};
+use super::{
+    Attribute, Criterion, Effort, EffortFlag, Id, Node, Parts, Seal, Setting, Settings, Span,
+};
 
 pub const MAX_NODES: usize = 500_000;
 
@@ -30,6 +32,15 @@ impl Topology {
 
     pub fn seal(&self) -> Option<&Seal> {
         self.seals.first().filter(|_| self.seals.len() == 1)
+    }
+
+    /// For `node`, or for the graph as a whole. A word that is no level counts as none.
+    pub fn effort(&self, node: Option<&Node>) -> Option<Effort> {
+        let own = || Effort::from_word(&node?.get(Attribute::Effort)?);
+        self.effort_flag
+            .0
+            .or_else(own)
+            .or_else(|| Effort::from_word(self.settings.get(Setting::Effort)?))
     }
 }
 

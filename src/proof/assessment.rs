@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::TreeError;
 use super::key::{self, Keys};
-use super::tree::TreeError;
 use crate::graph::Dag;
 use crate::model::{Hold, Id, Kind, Lease, Node, State, Status, Topology};
 use crate::policy::budget::Budget;

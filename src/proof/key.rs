@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::digest::{Digest, DigestFields};
 use super::listing::MOST_PARTS;
-use super::tree::{Tree, TreeError};
+use super::{Tree, TreeError};
 use crate::graph::{Dag, Vertex};
 use crate::model::{Attribute, Kind, Node, Parts, Pattern, Receipt, Topology};
 

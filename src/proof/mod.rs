@@ -3,6 +3,7 @@
 mod assessment;
 mod beyond;
 mod digest;
+mod error;
 mod explain;
 mod frontier;
 mod key;
@@ -17,6 +18,7 @@ mod walk;
 
 pub use assessment::{Assessment, Leases, NodeAssessment};
 pub use digest::Digest;
+pub use error::TreeError;
 pub use explain::{Change, changes, differences};
 pub use frontier::{Frontier, Sharding};
 pub use key::{Keys, gate_digest};
@@ -24,5 +26,5 @@ pub use listing::{MOST_PARTS, describe_file};
 pub use memo::{CachedDigests, DigestCache, FileIdentity};
 pub use scope::Scope;
 pub use stamp::ChangeStamp;
-pub use tree::{Tree, TreeError};
+pub use tree::Tree;
 pub use walk::work_tree;

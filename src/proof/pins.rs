@@ -1,7 +1,7 @@
 //! Pins: what a node's protected paths held before its work began.
 
 use super::explain::{self, Change};
-use super::tree::{Tree, TreeError};
+use super::{Tree, TreeError};
 use crate::model::{Node, Pin, Record};
 
 /// Pins each protected path that has no pin, and drops the pins of paths no longer protected.

@@ -4,7 +4,7 @@ use super::assessment::Assessment;
 use super::digest::DigestFields;
 use super::key::{Keys, SCHEME};
 use super::listing::Listing;
-use super::tree::{Tree, TreeError};
+use super::{Tree, TreeError};
 use crate::model::{Pattern, Setting, Status, Topology, text};
 use crate::policy::ideal;
 

@@ -1,7 +1,7 @@
 //! What the workdir holds: the contents behind each declared path.
 
+use super::TreeError;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -13,13 +13,6 @@ use super::listing::{Content, Listing};
 use super::walk::{EntryKind, FoundEntry, Walker};
 use super::{DigestCache, Scope, beyond};
 use crate::model::Pattern;
-
-#[derive(Debug)]
-pub enum TreeError {
-    NoWorkdir,
-    MissingWorkdir(PathBuf),
-    Unreadable(PathBuf, io::Error),
-}
 
 /// One look at the workdir. Each file is read once at most. To see a change, take a new look.
 pub struct Tree<'a> {

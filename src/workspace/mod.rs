@@ -28,8 +28,8 @@ pub use goal::measure_goal;
 pub use logs::{last_lines, new_log};
 pub use notify::NotifyEvent;
 pub use read::errors_in;
-pub use snapshot::Snapshot;
-pub use transaction::{Draft, GraphAssessment, UpdateKind, UpdateResult};
+pub use snapshot::{GraphAssessment, Snapshot};
+pub use transaction::{Draft, UpdateKind, UpdateResult};
 pub use undo::{FileStates, UndoLog, names};
 
 use crate::document;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use super::Workspace;
 use super::logs::last_lines;
-use super::snapshot::Snapshot;
-use super::transaction::GraphAssessment;
+use super::snapshot::{GraphAssessment, Snapshot};
 use crate::document;
 use crate::model::{Setting, text};
 use crate::system::process::{self, ProcessEnd, Supervision};

@@ -67,3 +67,8 @@ impl Snapshot {
         Ok(seal::holds(&self.topology, assessment, keys)?)
     }
 }
+
+pub struct GraphAssessment {
+    pub assessment: Assessment,
+    pub is_sealed: bool,
+}

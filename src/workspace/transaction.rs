@@ -7,11 +7,11 @@ use super::Workspace;
 use super::error::{Error, Result};
 use super::notify::NotifyEvent;
 use super::read::errors_in;
-use super::snapshot::Snapshot;
+use super::snapshot::{GraphAssessment, Snapshot};
 use crate::document::{Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
-use crate::proof::{Assessment, Leases, gate_digest};
+use crate::proof::{Leases, gate_digest};
 use crate::system::paths::friendly;
 
 /// How often a change is made again because an editor saved the file in the middle of it.
@@ -37,11 +37,6 @@ pub enum UpdateKind {
     Edit,
     /// As `Record`, and the viewer is put in or refreshed.
     Render,
-}
-
-pub struct GraphAssessment {
-    pub assessment: Assessment,
-    pub is_sealed: bool,
 }
 
 pub struct UpdateResult<T> {

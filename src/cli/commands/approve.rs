@@ -1,3 +1,4 @@
+use crate::model::text;
 use clap::Args;
 use serde_json::json;
 
@@ -11,7 +12,7 @@ pub struct ApproveArgs {
     /// The node
     id: String,
     /// Who approves
-    #[arg(long, value_name = "NAME", value_parser = super::name, alias = "agent")]
+    #[arg(long, value_name = "NAME", value_parser = text::name, alias = "agent")]
     by: Option<String>,
 }
 

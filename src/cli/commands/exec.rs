@@ -22,7 +22,7 @@ pub struct ExecArgs {
     #[arg(long, value_name = "NAME", default_value = "claude")]
     executor: Client,
     /// The model [default: the client's own]
-    #[arg(short, long, value_name = "NAME", value_parser = super::name)]
+    #[arg(short, long, value_name = "NAME", value_parser = text::name)]
     model: Option<String>,
     /// read-only, workspace-write or danger-full-access
     #[arg(short, long, value_name = "MODE", default_value = "workspace-write")]
@@ -31,7 +31,7 @@ pub struct ExecArgs {
     #[arg(short = 'C', long, value_name = "DIR")]
     cd: Option<PathBuf>,
     /// Go on with the thread that an earlier turn printed
-    #[arg(long, value_name = "ID", value_parser = super::name)]
+    #[arg(long, value_name = "ID", value_parser = text::name)]
     resume: Option<String>,
     /// How hard the model thinks: minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL")]

@@ -1,3 +1,4 @@
+use crate::model::text;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -24,7 +25,7 @@ pub struct LandArgs {
     #[arg(long, value_name = "WORKTREE")]
     from: Option<PathBuf>,
     /// Who did the work
-    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: Option<String>,
     /// How long each gate may run [default: data-timeout, else th:timeout, else 10m]
     #[arg(long, value_name = "TIME")]

@@ -19,7 +19,7 @@ pub struct ManArgs {
 impl ManArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let pages = fs::create_dir_all(&self.dir)
-            .and_then(|()| man::pages())
+            .and_then(|()| man::pages(super::GROUPS))
             .map_err(|error| Error::unwritable(&self.dir, &error))?;
         for page in &pages {
             let path = self.dir.join(&page.name);

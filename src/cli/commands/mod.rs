@@ -49,8 +49,6 @@ use std::path::Path;
 
 use clap::Subcommand;
 
-pub(super) use crate::model::text::name;
-
 use super::{Exit, GlobalArgs, output};
 use crate::document::{self, MAX_BYTES, Source};
 use crate::edit::EditResult;
@@ -64,8 +62,7 @@ macro_rules! commands {
             $($($name($args),)+)+
         }
 
-        /// Each heading of `--help`, and how many of the commands, in order, come under it.
-        pub const GROUPS: &[(&str, usize)] = &[$(($heading, [$(stringify!($name)),+].len())),+];
+        pub const GROUPS: super::help::Groups = &[$(($heading, [$(stringify!($name)),+].len())),+];
 
         impl Command {
             pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
@@ -132,11 +129,6 @@ fn read_input(file: &Path) -> Result<String> {
         false => document::read_file(file),
     };
     Ok(Source::decode(bytes.map_err(|error| Error::unreadable(file, &error))?).text().to_owned())
-}
-
-/// A blank command would succeed at anything.
-pub(super) fn command(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.to_owned()) }
 }
 
 /// Ids given as separate arguments, or as one list.

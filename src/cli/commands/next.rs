@@ -1,3 +1,4 @@
+use crate::model::text;
 use clap::Args;
 use serde_json::json;
 
@@ -16,7 +17,7 @@ never a node whose files overlap a live lease. With nothing to lease it exits 0,
 #[command(after_help = DETAILS)]
 pub struct NextArgs {
     /// The worker's name
-    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: String,
     /// Lease these nodes, all or none, or renew the worker's leases on them
     #[arg(long, value_name = "IDS", num_args = 1..)]

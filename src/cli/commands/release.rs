@@ -13,7 +13,7 @@ pub struct ReleaseArgs {
     #[arg(value_name = "ID", required_unless_present = "agent")]
     ids: Vec<String>,
     /// Release only this worker's leases
-    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: Option<String>,
 }
 

@@ -1,3 +1,4 @@
+use crate::cli::values;
 use std::path::Path;
 
 use clap::Args;
@@ -22,13 +23,13 @@ pub struct LoopArgs {
     /// What to do
     prompt: String,
     /// The gate: a shell command that exits 0 when it is done
-    #[arg(long, value_name = "COMMAND", value_parser = super::command, required_unless_present = "completion_promise")]
+    #[arg(long, value_name = "COMMAND", value_parser = values::command, required_unless_present = "completion_promise")]
     verify: Option<String>,
     /// The most rounds [default: 10; no limit at --effort determined]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_iterations: Option<u32>,
     /// With no gate, end when the worker prints <promise>TEXT</promise>. That proves nothing
-    #[arg(long, value_name = "TEXT", value_parser = super::name)]
+    #[arg(long, value_name = "TEXT", value_parser = text::name)]
     completion_promise: Option<String>,
     /// How long the gate may run
     #[arg(long, value_name = "TIME", default_value = "10m")]

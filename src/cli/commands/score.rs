@@ -1,3 +1,4 @@
+use crate::model::text;
 use clap::Args;
 use serde_json::json;
 
@@ -22,7 +23,7 @@ pub struct ScoreArgs {
     #[arg(long, value_name = "N", required_unless_present = "lift", allow_negative_numbers = true)]
     defection: Option<Rating>,
     /// Whose plan it is. The score moves their trust
-    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: Option<String>,
     /// Why
     #[arg(

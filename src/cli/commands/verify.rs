@@ -16,7 +16,7 @@ pub struct VerifyArgs {
     #[arg(value_name = "ID", required_unless_present = "stale")]
     ids: Vec<String>,
     /// Who says that they are done
-    #[arg(long, value_name = "NAME", value_parser = super::name)]
+    #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: Option<String>,
     /// Recheck every stale or unproven node whose turn comes
     #[arg(long, conflicts_with_all = ["ids", "agent", "no_record"])]

@@ -8,7 +8,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{ImportError, ImportFormat};
+use super::ImportError;
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -62,7 +62,7 @@ impl<'a> Json<'a> {
     }
 }
 
-fn is_conflict_marker(line: &str) -> bool {
+pub fn is_conflict_marker(line: &str) -> bool {
     ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
 }
 
@@ -167,40 +167,5 @@ impl Word {
     pub fn is_yes(&self, line: usize, key: &str) -> Result<bool, ImportError> {
         crate::model::words::flag(&self.0)
             .map_err(|invalid| ImportError::at(line, format!("{key}: {}", invalid.problem)))
-    }
-}
-
-/// Which format a file that starts as JSON is in.
-pub fn detect(text: &str) -> Result<ImportFormat, ImportError> {
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let is_record = |line: &str| line.starts_with('{') && line.ends_with('}');
-    let starts_with_a_record = lines.next().is_some_and(|line| {
-        line.len() > 1 && line.contains("\"id\"") || is_record(line) || is_conflict_marker(line)
-    });
-    let whole = match Json::new(text).parse::<JsonEntries>(text) {
-        Ok(whole) => whole,
-        Err(_) if text.trim_start().starts_with('[') => return Ok(ImportFormat::Beads),
-        Err(_)
-            if starts_with_a_record
-                && lines.next().is_some_and(|it| it.starts_with(['{', '<'])) =>
-        {
-            return Ok(ImportFormat::Beads);
-        }
-        Err(fault) => return Err(fault),
-    };
-    let has = |key| whole.get(key).is_some();
-    if has("nodes") {
-        Ok(ImportFormat::Topo)
-    } else if has("userStories") {
-        Ok(ImportFormat::Ralph)
-    } else if has("id") && has("title") && !has("tasks") {
-        Ok(ImportFormat::Beads)
-    } else if !super::taskmaster::lists(&whole).is_empty() {
-        Ok(ImportFormat::TaskMaster)
-    } else {
-        Err(ImportError::new(
-            "it is JSON, with no \"tasks\", \"userStories\" or \"nodes\", and is not a beads issue",
-            "`topo import --help` lists the formats",
-        ))
     }
 }

@@ -3,13 +3,12 @@
 //! It goes by lines, and is looser than CommonMark on purpose. A box that is indented too far, or
 //! has no space after its bullet, is still a task to whoever typed it.
 
+use super::marks::{bullet, checkbox, status};
 use super::plan::{ImportError, PlanTask};
 use crate::model::{Status, text};
 use crate::workspace::Result;
 
 const TITLE_CHARS: usize = 100;
-/// Enough for `[in progress]`.
-const MARK_BYTES: usize = 12;
 
 #[derive(Default)]
 pub struct Outline {
@@ -185,41 +184,6 @@ impl MarkdownReader {
             }
         }
     }
-}
-
-/// Whether the line is numbered, and what follows its bullet or number.
-fn bullet(content: &str) -> (bool, &str) {
-    let digits = content.trim_start_matches(|c: char| c.is_ascii_digit());
-    let numbered = digits.strip_prefix(['.', ')']).filter(|_| digits.len() < content.len());
-    let rest = numbered.or(content.strip_prefix(['-', '*', '+', '•', '–']));
-    match rest.filter(|rest| rest.starts_with(|c: char| c.is_whitespace() || c == '[')) {
-        Some(rest) => (numbered.is_some(), rest.trim_start()),
-        None => (false, content),
-    }
-}
-
-/// What is in the brackets that `item` starts with, and what follows them.
-fn checkbox(item: &str) -> Option<(&str, &str)> {
-    let (mark, text) = item.strip_prefix('[')?.split_once(']')?;
-    // `[x](url)` is a link, and `[x]: url` defines one.
-    let is_link = !mark.trim().is_empty() && text.starts_with(['(', ':']);
-    (!is_link && mark.len() <= MARK_BYTES && !text.trim().is_empty())
-        .then(|| (mark.trim(), text.trim()))
-}
-
-fn status(mark: &str) -> Option<Status> {
-    match mark {
-        "" | "/" | ">" | "?" | "!" => Some(Status::Todo),
-        "x" | "X" | "✓" | "✔" | "✅" => Some(Status::Done),
-        "~" | "-" => Some(Status::Killed),
-        _ => None,
-    }
-}
-
-/// A line of a list, less its bullet and its box.
-pub fn without_marks(line: &str) -> &str {
-    let item = bullet(line.trim()).1;
-    checkbox(item).filter(|(mark, _)| status(mark).is_some()).map_or(item, |(_, text)| text)
 }
 
 /// The start of a task's text, as a title.

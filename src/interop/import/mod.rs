@@ -5,9 +5,11 @@
 
 mod beads;
 mod checklist;
+mod detect;
 mod fields;
 mod json;
 mod markdown;
+mod marks;
 mod merge;
 mod names;
 mod own;
@@ -145,7 +147,7 @@ fn detect(text: &str) -> Result<ImportFormat, ImportError> {
     let has_a_stray_line = ["<<<<<<<", "//", "/*"].iter().any(|stray| start.starts_with(stray))
         && text.lines().any(|line| line.starts_with('{'));
     if start.starts_with('{') || is_array || has_a_stray_line {
-        return json::detect(text);
+        return detect::json_format(text);
     }
     let outline = markdown::outline(text)?;
     if outline.plain_boxes().next().is_none() {

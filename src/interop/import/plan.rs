@@ -1,5 +1,6 @@
 //! A plan as it was read, in terms that are the same for every format.
 
+use super::marks::without_marks;
 use std::collections::{HashMap, HashSet};
 
 use super::ImportFormat;
@@ -90,7 +91,7 @@ impl PlanTask {
     /// Each line is a criterion, with or without a bullet.
     pub fn accept(&mut self, criteria: &str) {
         let criteria = text::printable(criteria);
-        let bare = criteria.lines().map(|line| super::markdown::without_marks(line).to_owned());
+        let bare = criteria.lines().map(|line| without_marks(line).to_owned());
         self.notes.acceptance.extend(bare.filter(|line| !line.is_empty()));
     }
 

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Diff, Git, Repository, Result, TreeEntry, diff, fields, nul_list, path};
+use super::{Diff, Git, Repository, Result, TreeEntry, edit, fields, nul_list, path};
 use crate::system::paths;
 
 pub struct Index {
@@ -125,7 +125,7 @@ impl Index {
     }
 
     pub fn entries(&self) -> Result<BTreeMap<PathBuf, TreeEntry>> {
-        Ok(diff::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?).into_iter().collect())
+        Ok(edit::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?).into_iter().collect())
     }
 
     pub fn tree(&self) -> Result<String> {
@@ -136,7 +136,7 @@ impl Index {
     pub fn since(&self, tree: &str) -> Result<Diff> {
         let raw = ["diff-index", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev"];
         let raw = self.git(&raw).args(["--ignore-submodules=none", tree, "--"]);
-        Ok(diff::edits(&raw.bytes()?))
+        Ok(edit::edits(&raw.bytes()?))
     }
 
     /// Applies a patch to the index alone, merging where it has to.

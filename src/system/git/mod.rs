@@ -5,6 +5,7 @@
 
 mod command;
 mod diff;
+mod edit;
 mod index;
 mod pipes;
 mod worktree;
@@ -17,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use command::Git;
 pub use command::{GitError, Result, forget_repository};
-pub use diff::{Diff, Edit, TreeEntry};
+pub use edit::{Diff, Edit, TreeEntry};
 pub use index::Index;
 pub use worktree::{GitDirTemplate, Worktree};
 
@@ -141,7 +142,7 @@ impl Repository {
 
     /// The submodules in the user's index.
     pub fn submodules(&self) -> Result<Vec<PathBuf>> {
-        let entries = diff::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?);
+        let entries = edit::entries(&self.git(&["ls-files", "--stage", "-z"]).bytes()?);
         Ok(entries
             .into_iter()
             .filter(|(_, entry)| entry.is_repository())

@@ -1,7 +1,7 @@
+use crate::cli::values;
 use clap::{Args, Parser, value_parser};
 
 use crate::agent::ExecutorOptions;
-use crate::cli::commands::command;
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::{Client, text};
@@ -17,7 +17,7 @@ The result is left on a branch for you to merge. Running the workflow again goes
 #[command(after_help = DETAILS)]
 pub struct GithubArgs {
     /// A bash script, run in every job, that puts topo and what the gates need on the PATH
-    #[arg(long, value_name = "SCRIPT", value_parser = command)]
+    #[arg(long, value_name = "SCRIPT", value_parser = values::command)]
     install: String,
     /// The branch that the work goes to
     #[arg(long, value_name = "NAME", default_value = "topo/work", value_parser = github::branch)]
@@ -41,10 +41,10 @@ pub struct GithubArgs {
     #[arg(required_unless_present = "exec")]
     executor: Vec<Client>,
     /// A shell command to use in place of an agent. May be repeated
-    #[arg(long, value_name = "COMMAND", value_parser = command, help_heading = "Workers")]
+    #[arg(long, value_name = "COMMAND", value_parser = values::command, help_heading = "Workers")]
     exec: Vec<String>,
     /// A bash script that installs the worker [default: npm installs the executors]
-    #[arg(long, value_name = "SCRIPT", value_parser = command, help_heading = "Workers")]
+    #[arg(long, value_name = "SCRIPT", value_parser = values::command, help_heading = "Workers")]
     install_client: Option<String>,
     /// A secret to put in the worker's environment. May be repeated [default: the executors' API keys]
     #[arg(long, value_name = "NAME", value_parser = github::secret, help_heading = "Workers")]

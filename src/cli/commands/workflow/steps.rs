@@ -50,7 +50,7 @@ pub struct ReviewArgs {
     #[arg(long, value_name = "LENS", value_parser = CheckedReview::LENSES)]
     lens: String,
     /// Who gave the verdict
-    #[arg(long, value_name = "NAME", default_value = "reviewer", value_parser = crate::cli::commands::name)]
+    #[arg(long, value_name = "NAME", default_value = "reviewer", value_parser = text::name)]
     agent: String,
 }
 
@@ -60,7 +60,7 @@ pub struct CloseArgs {
     /// The node
     id: String,
     /// Who holds the lease
-    #[arg(long, value_name = "NAME", value_parser = crate::cli::commands::name)]
+    #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: String,
     /// Record that the attempt ended so, before any landing
     #[arg(long = "as", value_name = "ENDING", requires = "why")]

@@ -5,6 +5,7 @@
 
 mod line;
 mod prose;
+mod task_ids;
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::line;
+use super::task_ids;
 use crate::interop::import::markdown::Outline;
 
 const WAITS: [&str; 7] = [
@@ -37,7 +37,7 @@ pub fn waits_for(text: &str) -> Vec<Mention> {
         loop {
             rest = rest.trim_start_matches([' ', ',', '+', '&', '/', '*', '`']);
             rest = rest.strip_prefix("and ").unwrap_or(rest);
-            let Some((id, numbers)) = line::ids(rest) else { break };
+            let Some((id, numbers)) = task_ids::ids(rest) else { break };
             found.push(Mention::Tasks(id.to_owned(), numbers));
             rest = &rest[id.len()..];
         }
@@ -91,7 +91,7 @@ fn mentions(text: &str) -> Vec<Mention> {
         if std::mem::replace(&mut in_a_word, c.is_alphanumeric()) || at < next {
             continue;
         }
-        let tasks = line::ids(&text[at..]).inspect(|(id, _)| next = at + id.len());
+        let tasks = task_ids::ids(&text[at..]).inspect(|(id, _)| next = at + id.len());
         let tasks = tasks.map(|(id, numbers)| Mention::Tasks(id.to_owned(), numbers));
         let found = tasks.or_else(|| story_at(&text[at..]).map(Mention::Story));
         if depth == 0 { &mut outside } else { &mut inside }.extend(found);

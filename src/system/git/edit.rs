@@ -1,0 +1,67 @@
+//! Changes to files, by the ids of their contents. A rename is a removal and an addition.
+
+use super::{fields, path};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+const LINK: &str = "120000";
+
+const REPOSITORY: &str = "160000";
+
+const NOTHING: &str = "000000";
+
+/// What a tree holds at one path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TreeEntry {
+    pub mode: String,
+    pub id: String,
+}
+
+impl TreeEntry {
+    pub fn is_repository(&self) -> bool {
+        self.mode == REPOSITORY
+    }
+
+    pub(super) fn is_file(&self) -> bool {
+        !self.is_repository() && self.mode != LINK
+    }
+
+    pub(super) fn new(mode: &str, id: &str) -> Option<Self> {
+        (mode != NOTHING).then(|| Self { mode: mode.into(), id: id.into() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edit {
+    /// From the top of the work tree.
+    #[serde(with = "crate::system::paths::any_bytes")]
+    pub path: PathBuf,
+    pub before: Option<TreeEntry>,
+    pub after: Option<TreeEntry>,
+}
+
+pub type Diff = Vec<Edit>;
+
+/// Reads `--raw -z`: `:MODE MODE ID ID STATUS`, then the path.
+pub(super) fn edits(output: &[u8]) -> Diff {
+    let fields: Vec<_> = fields(output).collect();
+    let edit = |pair: &[&[u8]]| {
+        let words = std::str::from_utf8(pair[0]).ok()?.strip_prefix(':')?.split(' ');
+        let [old_mode, new_mode, old_id, new_id, _] = words.collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let (before, after) = (TreeEntry::new(old_mode, old_id), TreeEntry::new(new_mode, new_id));
+        Some(Edit { path: path(pair[1]), before, after })
+    };
+    fields.chunks_exact(2).filter_map(edit).collect()
+}
+
+/// Reads `--stage -z`: `MODE ID STAGE`, a tab, and the path.
+pub(super) fn entries(output: &[u8]) -> Vec<(PathBuf, TreeEntry)> {
+    let entry = |field: &[u8]| {
+        let (head, name) = field.split_at(memchr::memchr(b'\t', field)?);
+        let mut words = std::str::from_utf8(head).ok()?.split(' ');
+        Some((path(&name[1..]), TreeEntry::new(words.next()?, words.next()?)?))
+    };
+    fields(output).filter_map(entry).collect()
+}
