@@ -6,7 +6,7 @@ use super::client::{Claude, Codex, converse};
 use super::command::run_command;
 use super::turn::{Reply, Turn, TurnEnd};
 use crate::model::{Client, FaultKind};
-use crate::system::{TempRoot, paths};
+use crate::system::TempRoot;
 use crate::workspace::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +39,7 @@ impl Executor {
     pub fn check_installed(&self) -> Result<()> {
         let Self::Client(client) = self else { return Ok(()) };
         let package = client.package();
-        paths::which(client.as_str()).map(drop).ok_or_else(|| {
+        which::which(client.as_str()).map(drop).map_err(|_| {
             Error::refused(
                 format!(
                     "the executor {client} is not installed: there is no `{client}` on the PATH"

@@ -19,9 +19,11 @@ pub fn copy_graph(
         Some(top.join(workspace.file().strip_prefix(&git.repository.top).ok()?))
     });
     let copy = Workspace::at(in_tree.unwrap_or_else(|| spare.join(FILE_NAME)), None);
-    let (document, workdir) = (workspace.read()?, paths::tidy(workdir));
+    let (document, workdir) = (workspace.read()?, path_clean::clean(workdir));
     let mut moved = None;
-    if copy.workdir(&document.topology).map(|found| paths::tidy(&found)) != Some(workdir.clone()) {
+    if copy.workdir(&document.topology).map(|found| path_clean::clean(&found))
+        != Some(workdir.clone())
+    {
         let mut topology = Topology::clone(&document.topology);
         let way = paths::relative(copy.folder(), &workdir);
         topology.settings.set(Setting::Workdir, &way.to_string_lossy());

@@ -74,10 +74,10 @@ impl InitOptions {
         let (folder, workdir) = match home {
             WorkspaceLocation::Here => (here.join(DEFAULT_FOLDER), self.workdir_for(None)?),
             WorkspaceLocation::At(root) => {
-                (here.join(root), self.workdir_for(Some(&paths::tidy(&here.join(root))))?)
+                (here.join(root), self.workdir_for(Some(&path_clean::clean(&here.join(root))))?)
             }
             WorkspaceLocation::File(file) => {
-                let folder = paths::tidy(&here.join(file).join(".."));
+                let folder = path_clean::clean(&here.join(file).join(".."));
                 (folder.clone(), self.workdir_for(Some(&folder))?)
             }
             WorkspaceLocation::Temporary => {

@@ -122,7 +122,7 @@ fn exits(command: Command, code: i32) -> Result<String, String> {
 }
 
 fn version(name: &str, folder: &Path) -> Option<Result<String, String>> {
-    let mut command = process::program(&paths::which(name)?, folder);
+    let mut command = process::program(&which::which(name).ok()?, folder);
     command.arg("--version");
     Some(exits(command, 0))
 }
@@ -150,7 +150,7 @@ fn hook(client: Client, scope: SettingsScope) -> Option<DoctorCheck> {
     let again = format!("`topo hook install --client {client} --scope {scope} --apply` mends it");
     let flaw = programs.iter().find_map(|(event, program)| match program {
         None => Some((PreflightStatus::Warn, format!("no {event} hook; {again}"))),
-        Some(program) => (paths::which(program).is_none()).then(|| {
+        Some(program) => (which::which(program).is_err()).then(|| {
             (PreflightStatus::Fail, format!("{event} runs {program}, which is not there; {again}"))
         }),
     });

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use crate::model::{Evidence, Pattern, text};
-use crate::system::paths;
 use crate::workspace::GitWorkdir;
 
 /// Where quotes may come from. Files are read from git, so no judge can plant its own evidence.
@@ -40,7 +39,7 @@ impl EvidenceSources<'_> {
         };
 
         // A diff names files from the top of the repository, and a judge stands in the workdir.
-        let ways = [paths::tidy(&self.git.prefix.join(path)), path.to_owned()];
+        let ways = [path_clean::clean(&self.git.prefix.join(path)), path.to_owned()];
         let files = self
             .commits
             .iter()

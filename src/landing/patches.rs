@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use super::LandingResult;
 use super::history::uncommitted_landings;
 use crate::checkout::{self, BaseBuilder};
@@ -79,33 +81,22 @@ pub fn read_patch(
 /// The files called `NUMBER-ID.patch` or `ID.patch`, at any depth, in the order of their numbers.
 pub fn patches_in(folder: &Path, snapshot: &Snapshot) -> Result<Vec<Patch>> {
     let top = folder.canonicalize().map_err(|error| Error::unreadable(folder, &error))?;
-    let (mut folders, mut patches) = (vec![top], Vec::new());
-    while let Some(folder) = folders.pop() {
-        for entry in
-            fs::read_dir(&folder).map_err(|error| Error::unreadable(&folder, &error))?.flatten()
-        {
-            let file = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.push(file);
-            } else if file.is_file()
-                && file.extension().is_some_and(|extension| extension == EXTENSION)
-            {
-                let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-                let numbered =
-                    stem.split_once('-').and_then(|(number, id)| Some((number.parse().ok()?, id)));
-                let (number, id) =
-                    numbered.filter(|_| snapshot.dag.find(&stem).is_none()).unwrap_or((0, &stem));
-                let at = snapshot.find(id).map_err(|error| Error {
-                    message: format!(
-                        "nothing was landed: {}: {}",
-                        paths::friendly(&file),
-                        error.message
-                    ),
-                    ..error
-                })?;
-                patches.push(Patch { number, node: snapshot.node(at).id.clone(), file });
-            }
+    let mut patches = Vec::new();
+    for entry in WalkDir::new(top) {
+        let file = entry.map_err(|error| Error::unreadable(folder, &error.into()))?.into_path();
+        if !file.is_file() || file.extension().is_none_or(|extension| extension != EXTENSION) {
+            continue;
         }
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let numbered =
+            stem.split_once('-').and_then(|(number, id)| Some((number.parse().ok()?, id)));
+        let (number, id) =
+            numbered.filter(|_| snapshot.dag.find(&stem).is_none()).unwrap_or((0, &stem));
+        let at = snapshot.find(id).map_err(|error| Error {
+            message: format!("nothing was landed: {}: {}", paths::friendly(&file), error.message),
+            ..error
+        })?;
+        patches.push(Patch { number, node: snapshot.node(at).id.clone(), file });
     }
     patches.sort_by(|a, b| (a.number, &a.file).cmp(&(b.number, &b.file)));
     Ok(patches)

@@ -8,13 +8,8 @@ use bitcode::{Decode, Encode};
 
 use super::InvalidValue;
 
-const UNITS: [(u64, &[&str]); 5] = [
-    (86_400_000, &["d", "day", "days"]),
-    (3_600_000, &["h", "hr", "hrs", "hour", "hours"]),
-    (60_000, &["m", "min", "mins", "minute", "minutes"]),
-    (1_000, &["s", "", "sec", "secs", "second", "seconds"]),
-    (1, &["ms"]),
-];
+/// The units that a length of time is written in, each with its size in milliseconds.
+const UNITS: [(&str, u64); 4] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1_000)];
 
 /// Far enough for any job, and near enough to add to any clock.
 const LONGEST_MILLIS: f64 = 365.0 * 86_400_000.0;
@@ -38,7 +33,7 @@ impl FromStr for Span {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        parse(&text.to_ascii_lowercase()).ok_or_else(|| {
+        parse(&text.trim().to_ascii_lowercase()).ok_or_else(|| {
             InvalidValue::new(
                 format!("\"{text}\" is not a length of time"),
                 "write it as 90s, 10m or 1h30m, up to 365d",
@@ -48,32 +43,25 @@ impl FromStr for Span {
 }
 
 fn parse(text: &str) -> Option<Span> {
-    let mut rest = text.trim();
-    let mut millis = 0.0;
-    while !rest.is_empty() {
-        let (number, after) = split_while(rest, |c| c.is_ascii_digit() || c == '.');
-        let (unit, after) = split_while(after, char::is_alphabetic);
-        let (size, _) = UNITS.iter().find(|(_, names)| names.contains(&unit))?;
-        // A bare number is seconds only when it stands alone: `1m30` and `1 000` are refused.
-        if unit.is_empty() && number != text.trim() {
-            return None;
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let seconds = |text: &str| Some(humantime::parse_duration(text).ok()?.as_secs_f64());
+    let seconds = match unit.contains(|c: char| c.is_ascii_digit()) {
+        true => seconds(text)?,
+        // A single number is multiplied here, because humantime refuses `90`, `.5s` and `0.333h`.
+        false => {
+            let size = if unit.is_empty() { 1.0 } else { seconds(&format!("1{unit}"))? };
+            text.strip_suffix(unit)?.parse::<f64>().ok()? * size
         }
-        millis += number.parse::<f64>().ok()? * *size as f64;
-        rest = after;
-    }
-    (1.0..=LONGEST_MILLIS).contains(&millis).then_some(Span { millis: millis.round() as u64 })
-}
-
-fn split_while(text: &str, keep: impl Fn(char) -> bool) -> (&str, &str) {
-    let (head, tail) = text.split_at(text.find(|c| !keep(c)).unwrap_or(text.len()));
-    (head, tail.trim_start())
+    };
+    let millis = (seconds * 1000.0).round();
+    (1.0..=LONGEST_MILLIS).contains(&millis).then_some(Span { millis: millis as u64 })
 }
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let whole = UNITS.iter().find(|(size, _)| self.millis.is_multiple_of(*size));
-        let (size, names) = whole.unwrap_or(&UNITS[4]);
-        write!(f, "{}{}", self.millis / size, names[0])
+        let whole = UNITS.into_iter().find(|(_, size)| self.millis.is_multiple_of(*size));
+        let (unit, size) = whole.unwrap_or(("ms", 1));
+        write!(f, "{}{unit}", self.millis / size)
     }
 }
 
@@ -90,6 +78,10 @@ mod tests {
             ("1h30m", "90m"),
             ("1.5 Hours", "90m"),
             ("250ms", "250ms"),
+            (".5", "500ms"),
+            ("0.333h", "1198800ms"),
+            (" 1 hr 30 mins ", "90m"),
+            ("365d", "365d"),
         ] {
             assert_eq!(typed.parse::<Span>().unwrap().to_string(), written);
         }
@@ -97,7 +89,20 @@ mod tests {
 
     #[test]
     fn refuses_what_is_no_length_of_time() {
-        for typed in ["", "0", "-1s", "soon", "10x", "1m30", "1..2s", "99999999999999999999d"] {
+        for typed in [
+            "",
+            "0",
+            "-1s",
+            "soon",
+            "10x",
+            "1m30",
+            "1 000",
+            "366d",
+            "inf",
+            "s",
+            "1..2s",
+            "99999999999999999999d",
+        ] {
             assert!(typed.parse::<Span>().is_err(), "{typed}");
         }
     }

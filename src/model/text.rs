@@ -41,24 +41,19 @@ pub fn drives_terminals(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// `text` without anything that a terminal would act on: escape sequences are dropped, and other
-/// control characters, apart from tabs and line ends, are shown as `\u{fffd}`.
+/// `text` without anything that a terminal would act on. Colour and cursor sequences are dropped,
+/// and other control characters, apart from tabs and line ends, are shown as `\u{fffd}`.
 pub fn printable(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            '\x1b' if chars.next_if_eq(&'[').is_some() => {
-                while chars.next_if(|c| (' '..='?').contains(c)).is_some() {}
-                chars.next_if(|c| ('@'..='~').contains(c));
-            }
-            '\r' if chars.peek() == Some(&'\n') => {}
-            '\r' | '\n' => plain.push('\n'),
-            c if c != '\t' && drives_terminals(c) => plain.push('\u{fffd}'),
-            c => plain.push(c),
-        }
-    }
-    plain
+    let shown = |(at, c): (usize, char)| match c {
+        // Only `ESC [` is left for anstream. Other sequences hold any text, and could hide a gate.
+        '\x1b' if text[at..].starts_with("\x1b[") => Some(c),
+        '\r' if text[at..].starts_with("\r\n") => None,
+        '\r' | '\n' => Some('\n'),
+        c if c != '\t' && drives_terminals(c) => Some('\u{fffd}'),
+        c => Some(c),
+    };
+    anstream::adapter::strip_str(&text.char_indices().filter_map(shown).collect::<String>())
+        .to_string()
 }
 
 /// [`printable`], on one line.
@@ -73,9 +68,7 @@ pub fn one_line(text: &str) -> String {
 
 /// `text` as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
-    let is_plain =
-        !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
 }
 
 /// The candidate that `word` is most likely a misspelling of.
@@ -123,9 +116,10 @@ mod tests {
     #[test]
     fn terminals_are_given_nothing_to_act_on() {
         assert_eq!(
-            printable("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\x07\u{9b}"),
-            "red\n\u{fffd}]0;title\u{fffd}\u{fffd}"
+            printable("ls\x1b]; rm x\x07\r\n\u{202e}"),
+            "ls\u{fffd}]; rm x\u{fffd}\n\u{fffd}"
         );
+        assert_eq!(printable("\x1b[1;31mréd\x1b[0m\t\u{9b}"), "réd\t\u{fffd}");
         assert_eq!(one_line("a\n   b\rc"), "a b c");
     }
 

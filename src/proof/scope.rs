@@ -7,7 +7,6 @@ use foldhash::HashSet;
 
 use super::TreeError;
 use crate::model::{Pattern, Topology};
-use crate::system::paths;
 
 /// What `topo` and its workers write in the workspace, and so is no part of the work.
 const BOOKKEEPING: [&str; 5] = [".topo", "GOAL.md", "FINDINGS.md", "REVIEW.md", "maps"];
@@ -26,7 +25,7 @@ impl Scope {
         let specs = topology.nodes.iter().filter_map(|node| node.spec.as_deref());
         // A spec is one file. Leaving out a folder on its word would blind every key.
         let specs = specs
-            .map(|spec| paths::tidy(&workspace.join(spec)))
+            .map(|spec| path_clean::clean(&workspace.join(spec)))
             .filter(|spec| spec.extension().is_some() || !spec.is_dir());
         let own = BOOKKEEPING.iter().map(|name| workspace.join(name)).chain([file.to_owned()]);
         Self {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 /// The git work tree that holds `path`, which must be absolute.
@@ -12,25 +12,10 @@ pub fn git_work_tree(path: &Path) -> Option<&Path> {
         .find(|folder| folder.join(".git").is_file() || folder.join(".git/HEAD").exists())
 }
 
-/// The way from the folder `from` to `to`. Both must be absolute and free of links.
+/// The path from the folder `from` to `to`, or `.`. Both must be absolute and free of links.
 pub fn relative(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    let way: PathBuf = up.chain(to.components().skip(shared)).collect();
-    if way.as_os_str().is_empty() { ".".into() } else { way }
-}
-
-/// Resolves `.` and `..` without asking the disk, for a path that may not exist.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(tidy.pop()),
-            Component::CurDir => {}
-            name => tidy.push(name),
-        }
-    }
-    tidy
+    let path = pathdiff::diff_paths(to, from).filter(|path| !path.as_os_str().is_empty());
+    path.unwrap_or_else(|| ".".into())
 }
 
 /// `path` as someone in the current directory would most easily type it.
@@ -48,17 +33,6 @@ pub fn is_plain_file(top: &Path, path: &Path) -> bool {
     let mut folders = path.ancestors().skip(1).filter(|step| !step.as_os_str().is_empty());
     kind(path).is_ok_and(|kind| kind.is_file() || kind.is_symlink())
         && folders.all(|step| kind(step).is_ok_and(|kind| kind.is_dir()))
-}
-
-/// The program that `name` stands for on the PATH.
-pub fn which(name: &str) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    let found = std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(name))
-        .find(is_program)?;
-    std::path::absolute(found).ok()
 }
 
 /// The PATH with `folder` first, and in that a link called `topo` to the program that is running.

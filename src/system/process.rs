@@ -15,7 +15,7 @@ pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::output::OutputLog;
-use super::{interrupt, memory, orphans, paths};
+use super::{interrupt, memory, orphans};
 
 /// How long a group has between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(5);
@@ -59,7 +59,7 @@ pub struct Supervision<'a> {
 
 /// `script` as a command for bash, or for sh where there is no bash.
 pub fn script(script: &str, folder: &Path) -> Command {
-    static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| paths::which("bash"));
+    static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| which::which("bash").ok());
     let mut command = program(BASH.as_deref().unwrap_or(Path::new("/bin/sh")), folder);
     if BASH.is_some() {
         command.arg0("bash").args(["-o", "pipefail"]);

@@ -83,18 +83,17 @@ fn planner(wave: usize) -> String {
 
 /// `text` as one word for bash, on one line, with nothing in it that YAML or the runner acts on.
 fn word(text: &str) -> String {
-    let mut word = String::new();
-    // Whatever is replaced here is not plain, and so stands between single quotes.
-    for c in text::shell_word(text).replace(OPEN, "$''{{").chars() {
-        match c {
-            '\n' => word.push_str(r"'$'\n''"),
-            c if c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric() => word.push(c),
-            c => {
-                let bytes = c.to_string().into_bytes();
-                let escapes = bytes.iter().map(|byte| format!(r"\x{byte:02x}"));
-                word.push_str(&format!("'$'{}''", text::join(escapes, "")));
-            }
-        }
+    if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c)) {
+        return text.to_owned();
     }
-    word
+    let quoted = |c: char| match c {
+        '\'' => r"'\''".into(),
+        '\n' => r"'$'\n''".into(),
+        c if c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric() => c.to_string(),
+        c => {
+            let bytes = c.to_string().into_bytes();
+            format!("'$'{}''", text::join(bytes.iter().map(|byte| format!(r"\x{byte:02x}")), ""))
+        }
+    };
+    format!("'{}'", text::join(text.chars().map(quoted), "").replace(OPEN, "$''{{"))
 }

@@ -6,7 +6,6 @@ use crate::checkout;
 use crate::document;
 use crate::model::{Id, Node};
 use crate::system::git::{Diff, Index, Worktree};
-use crate::system::paths;
 use crate::workspace::{Error, GitWorkdir, Result, Workspace};
 
 pub const WORK: &str = "work";
@@ -45,8 +44,9 @@ pub fn checkout_home(workspace: &Workspace, id: &Id) -> PathBuf {
 /// The paths are known before there is anything at them.
 pub fn checkout_paths(workspace: &Workspace, git: &GitWorkdir, id: &Id) -> CheckoutPaths {
     let home = checkout_home(workspace, id);
-    let folder =
-        |name| paths::tidy(&Worktree::top_in(&git.repository, &home.join(name)).join(&git.prefix));
+    let folder = |name| {
+        path_clean::clean(&Worktree::top_in(&git.repository, &home.join(name)).join(&git.prefix))
+    };
     CheckoutPaths { work: folder(WORK), copy: folder(COPY), change: home.join(CHANGE) }
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::{ClientProtocol, text_at};
 use crate::agent::turn::{Fault, Reply, Turn, TurnEnd};
@@ -147,20 +148,13 @@ fn model_of(thread: &str) -> Option<String> {
     let home = std::env::var_os("CODEX_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".codex")))?;
-    let newest_first = |folder: PathBuf| {
-        let mut paths: Vec<_> = fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
-        paths.sort_unstable();
-        paths.into_iter().rev()
-    };
-    let days = newest_first(home.join("sessions")).flat_map(newest_first).flat_map(newest_first);
+    let sessions = WalkDir::new(home.join("sessions")).follow_links(true).max_depth(4);
+    let newest_first = sessions.sort_by(|a, b| b.file_name().cmp(a.file_name())).into_iter();
     let ending = format!("{thread}.jsonl");
-    let file =
-        days.flat_map(newest_first).find(|file| file.to_string_lossy().ends_with(&ending))?;
+    let file = newest_first
+        .flatten()
+        .find(|file| file.file_name().to_string_lossy().ends_with(&ending))?
+        .into_path();
     let lines =
         BufReader::new(File::open(file).ok()?.take(SESSION_BYTES)).lines().map_while(Result::ok);
     let events = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());

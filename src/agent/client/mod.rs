@@ -17,7 +17,6 @@ pub use json_lines::JsonLines;
 
 use super::turn::{Fault, Reply, Turn, TurnEnd, prepare};
 use crate::model::{Client, FaultKind};
-use crate::system::paths;
 use crate::system::process::{self, ProcessEnd, ProcessOutput, Supervision};
 
 /// How one client is called, and what its events mean.
@@ -38,7 +37,7 @@ pub fn converse<D: ClientProtocol>(
     turn: &Turn,
     log: Option<File>,
 ) -> std::io::Result<Reply> {
-    let program = paths::which(client.as_str()).unwrap_or_else(|| client.as_str().into());
+    let program = which::which(client.as_str()).unwrap_or_else(|_| client.as_str().into());
     let mut command = prepare(process::program(&program, turn.folder), turn);
     command.args(D::args(turn)).envs(D::env(turn)?);
 

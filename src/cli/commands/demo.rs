@@ -10,7 +10,7 @@ use crate::cli::{Exit, GlobalArgs, dispatch};
 use crate::edit::{self, Batch, InitOptions, WorkspaceLocation};
 use crate::model::{Setting, Settings};
 use crate::system::process::{self, ProcessEnd, Supervision};
-use crate::system::{atomic, git, paths};
+use crate::system::{atomic, git};
 use crate::workspace::{Error, Result, Workspace};
 
 macro_rules! asset {
@@ -138,7 +138,7 @@ struct DemoProject<'a> {
 impl DemoProject<'_> {
     /// Each story returns what the reader might do next.
     fn unattended(&self) -> Result<&'static str> {
-        let has_git = paths::which("git").is_some();
+        let has_git = which::which("git").is_ok();
         if has_git {
             self.commit_the_shop()?;
         }

@@ -151,7 +151,7 @@ impl Hooks {
         let this = std::env::current_exe().and_then(fs::canonicalize);
         let this = this.map_err(|error| Error::unreadable(Path::new("topo"), &error))?;
         // The bare name also works for everyone else who checks the project out.
-        let on_path = paths::which("topo").and_then(|found| found.canonicalize().ok());
+        let on_path = which::which("topo").ok().and_then(|found| found.canonicalize().ok());
         let program = if on_path.as_ref() == Some(&this) { "topo".into() } else { spelled(&this)? };
         let flags = graph.map(spelled).transpose()?.map(|graph| vec!["--file".into(), graph]);
         Ok(Self { client, program, flags: flags.unwrap_or_default() })

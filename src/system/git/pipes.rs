@@ -1,7 +1,7 @@
 //! Git opens each `.gitignore` and `.gitattributes` without asking what it is, and on a pipe would
 //! wait for ever. Here it is given an empty one, which is how keys read it too.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::fs::OFlags;
+use walkdir::{DirEntry, WalkDir};
 
 const NAMES: [&str; 2] = [".gitignore", ".gitattributes"];
 /// Nearly every call is over sooner, and so costs no search.
@@ -37,16 +38,11 @@ fn release(folder: &Path, end: &Receiver<()>) {
 }
 
 fn find(top: &Path, end: &Receiver<()>) -> Vec<PathBuf> {
-    let (mut pipes, mut folders) = (Vec::new(), vec![top.to_owned()]);
-    while let Some(folder) = folders.pop().filter(|_| end.try_recv() == Err(TryRecvError::Empty)) {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
-            if kind.is_dir() && name != ".git" {
-                folders.push(entry.path());
-            } else if kind.is_fifo() && NAMES.iter().any(|known| name == *known) {
-                pipes.push(entry.path());
-            }
-        }
-    }
+    let entries = WalkDir::new(top).into_iter().filter_entry(|entry| entry.file_name() != ".git");
+    let entries = entries.take_while(|_| end.try_recv() == Err(TryRecvError::Empty)).flatten();
+    let pipes = entries.filter(|entry| entry.file_type().is_fifo());
     pipes
+        .filter(|pipe| NAMES.iter().any(|name| pipe.file_name() == *name))
+        .map(DirEntry::into_path)
+        .collect()
 }

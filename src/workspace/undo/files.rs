@@ -6,6 +6,8 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use crate::model::text;
 use crate::proof;
 use crate::system::paths;
@@ -31,18 +33,9 @@ pub fn is_obstructed(top: &Path, path: &Path, removed: &HashSet<&Path>) -> bool 
     if let Some(step) = way.into_iter().rev().find(|step| !is_dir(step).unwrap_or(false)) {
         return is_dir(step).is_ok() && !removed.contains(step);
     }
-    let mut there: Vec<PathBuf> = vec![path.to_owned()];
-    while let Some(path) = there.pop() {
-        match is_dir(&path) {
-            Ok(true) => {
-                let entries = fs::read_dir(top.join(&path)).into_iter().flatten().flatten();
-                there.extend(entries.map(|entry| path.join(entry.file_name())));
-            }
-            Ok(false) if !removed.contains(&*path) => return true,
-            _ => {}
-        }
-    }
-    false
+    let there = WalkDir::new(top.join(path)).follow_root_links(false).into_iter().flatten();
+    let mut files = there.filter(|entry| !entry.file_type().is_dir());
+    files.any(|file| file.path().strip_prefix(top).is_ok_and(|path| !removed.contains(path)))
 }
 
 /// Copies a file with its permissions, or a link as a link, as far as the disk.
@@ -90,15 +83,8 @@ pub fn put(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn remove_empty_folders(top: &Path) -> io::Result<()> {
-    let mut folders = vec![top.to_owned()];
-    let mut listed = 0;
-    while let Some(folder) = folders.get(listed) {
-        let entries = fs::read_dir(folder)?.flatten();
-        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        folders.extend(inner.map(|entry| entry.path()).collect::<Vec<_>>());
-        listed += 1;
-    }
-    folders.iter().rev().try_for_each(fs::remove_dir)
+    let mut deepest_first = WalkDir::new(top).contents_first(true).into_iter();
+    deepest_first.try_for_each(|folder| fs::remove_dir(folder?.path()))
 }
 
 pub fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {

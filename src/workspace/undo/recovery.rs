@@ -3,7 +3,7 @@
 use super::files::names;
 use super::log::{FileStates, UndoLog, is_open};
 use crate::system::git::Repository;
-use crate::system::paths::{friendly, tidy};
+use crate::system::paths::friendly;
 use crate::system::{Lock, TempRoot};
 use crate::workspace::Workspace;
 use crate::workspace::error::{Error, Result};
@@ -72,7 +72,8 @@ impl Workspace {
 
 /// The journal may be of another graph in the same repository.
 pub fn has_receipt(journal: &UndoLog) -> Result<bool> {
-    let workspace = Workspace::at(tidy(&journal.top().join(&journal.facts.graph)), None);
+    let workspace =
+        Workspace::at(path_clean::clean(&journal.top().join(&journal.facts.graph)), None);
     let Some(key) = journal.facts.key.as_ref().filter(|_| workspace.file.exists()) else {
         return Ok(false);
     };
