@@ -1,9 +1,9 @@
-//! The errors that only show when the nodes are taken together.
+//! Graph validation: undefined nodes, cycles and missing gates.
 
 use super::Dag;
 use crate::model::{Attribute, Code, Diagnostic, Location, Node, Topology, text};
 
-/// Each suggestion reads every id, so only the first few dangling names get one.
+/// Each suggestion scans every id, so only this many undefined names get one.
 const SUGGESTIONS: usize = 20;
 
 pub fn check(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {

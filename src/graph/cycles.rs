@@ -1,13 +1,13 @@
-//! Choosing the edges to leave out, so that the rest have no cycle.
+//! Chooses edges to drop so that a graph has no cycle.
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-/// The search is quadratic in the size of a knot. Past this many steps, what is left of a knot is
-/// cut without it.
+/// The search is quadratic in the size of a strongly connected component. After this many steps,
+/// the remaining loose edges inside such components are dropped without a search.
 const MOST_STEPS: usize = 50_000_000;
 
-/// Which of `loose` to leave out: each that closes a cycle with `firm` and with those kept before it.
+/// Marks each `loose` edge that forms a cycle with `firm` and the loose edges kept before it.
 pub fn closing_edges(
     vertices: usize,
     firm: &[(usize, usize)],
@@ -72,7 +72,7 @@ mod tests {
         #![proptest_config(crate::seeded(256))]
 
         #[test]
-        fn what_is_kept_has_no_cycle_and_nothing_is_cut_for_nothing(
+        fn kept_edges_have_no_cycle_and_each_dropped_edge_closes_one(
             edges in prop::collection::vec((0..8_usize, 0..8_usize), 0..20),
         ) {
             let closing = closing_edges(8, &[], &edges);

@@ -1,4 +1,4 @@
-//! The dependency graph, and the walks over it. None of them recurses.
+//! The dependency graph and its traversals. No traversal uses recursion.
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use petgraph::Direction::{Incoming, Outgoing};
@@ -8,19 +8,19 @@ use crate::model::{Hyperedge, Id, Topology};
 
 /// A node's index in the topology or, past the last node, a junction.
 ///
-/// A junction stands between two sides of a hyperedge, so that joining a thousand nodes to a
-/// thousand others takes two thousand edges and not a million.
+/// A junction is an extra vertex between two sides of a hyperedge, so that joining a thousand nodes
+/// to a thousand others takes two thousand edges instead of a million.
 pub type Vertex = usize;
 
 pub struct Dag {
     edges: DiGraph<(), ()>,
     index: HashMap<Id, usize>,
-    /// Dependencies first. Vertices in or below a cycle are missing.
+    /// Topological order. Omits vertices that are in a cycle or depend on one.
     order: Vec<Vertex>,
 }
 
 impl Dag {
-    /// Names that match no node make no edge; [`check`](super::check) reports them.
+    /// Builds the graph, skipping names that match no node; [`check`](super::check) reports them.
     pub fn new(topology: &Topology) -> Self {
         let nodes = &topology.nodes;
         let index = nodes.iter().enumerate().map(|(at, node)| (node.id.clone(), at)).collect();
@@ -165,7 +165,7 @@ impl Dag {
         reached
     }
 
-    /// Kahn's layers, each sorted by id.
+    /// Groups the nodes by dependency depth (Kahn's layers), each group sorted by id.
     pub fn waves(&self, topology: &Topology) -> Vec<Vec<usize>> {
         let mut depth = vec![0; self.vertices()];
         let mut waves: Vec<Vec<usize>> = Vec::new();
@@ -183,7 +183,7 @@ impl Dag {
         waves
     }
 
-    /// For each vertex, the most `remaining` nodes on any chain that starts with it.
+    /// For each vertex, the largest number of `remaining` nodes on a chain that starts there.
     pub fn chain_lengths(&self, remaining: impl Fn(usize) -> bool) -> Vec<usize> {
         let mut length = vec![0; self.vertices()];
         for &vertex in self.order.iter().rev() {
@@ -203,8 +203,8 @@ impl Dag {
             .collect()
     }
 
-    /// The nodes that a cycle keeps out of the order, and one cycle among them, in which each
-    /// node waits for the next.
+    /// The nodes that are in a cycle or depend on one, and one cycle among them, in which each node
+    /// waits for the next.
     pub fn cycle(&self) -> Option<(Vec<usize>, Vec<usize>)> {
         let mut stuck = vec![true; self.vertices()];
         for &vertex in &self.order {

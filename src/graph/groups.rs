@@ -1,4 +1,4 @@
-//! Dividing ready nodes: into clusters that keep rivals apart, and shards that keep them together.
+//! Groups ready nodes. Clusters separate nodes that share a path; shards keep them together.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -13,7 +13,7 @@ pub fn clusters(overlap: &Overlap, hyperedges: &[Vec<usize>]) -> Vec<Vec<usize>>
     let belongs =
         |list: usize| hyperedges[list].iter().map(|hyperedge| overlap.tokens() + hyperedge);
     let mut taken: HashMap<Token, Runs> = HashMap::new();
-    // Clusters only fill up, so a search can start where the last one like it ended.
+    // Clusters only grow, so a search resumes where the last one with the same tokens ended.
     let mut searched: HashMap<Vec<Token>, usize> = HashMap::new();
     let mut clusters: Vec<Vec<usize>> = Vec::new();
 
@@ -60,9 +60,9 @@ impl Runs {
     }
 }
 
-/// Shards of at most `size` in which lists that share a path stay together, longest `chain`
-/// first. A group that is larger than `size` gets a shard to itself: splitting it would have two
-/// machines edit one file.
+/// Packs lists into shards of at most `size`, longest `chain` first, keeping lists that share a
+/// path together. A group larger than `size` gets its own shard, because splitting it would make
+/// two machines edit one file.
 pub fn pack(overlap: &Overlap, chain: impl Fn(usize) -> usize, size: usize) -> Vec<Vec<usize>> {
     let sets = sharing_sets(overlap);
     let mut by_chain: Vec<usize> = (0..overlap.len()).collect();
@@ -100,7 +100,7 @@ fn sharing_sets(overlap: &Overlap) -> UnionFind<usize> {
             for &marker in &markers[token] {
                 sets.union(list, marker);
             }
-            // They are all one set now, so the first can stand for the rest.
+            // The lists that mark this token are in one set, so the first represents them all.
             markers[token].truncate(1);
         }
     }
@@ -132,7 +132,7 @@ mod tests {
         #![proptest_config(crate::seeded(512))]
 
         #[test]
-        fn rivals_agree_with_comparing_every_pair(lists in lists()) {
+        fn overlaps_agree_with_comparing_every_pair(lists in lists()) {
             let rivals = Overlap::new(&lists).rivals(0..lists.len());
             for (at, list) in lists.iter().enumerate() {
                 let expected =

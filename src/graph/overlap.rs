@@ -1,9 +1,9 @@
 //! Which nodes share a path, without comparing every node with every other.
 //!
-//! Each distinct pattern becomes two tokens: "this very pattern" and "something inside this
-//! pattern". A node *marks* some tokens and *avoids* some, and two nodes share a path exactly
-//! when one avoids a token that the other marks. A folder with 50,000 files declared under it
-//! thus costs 50,000 marks, however many nodes name the folder.
+//! Each distinct pattern becomes two tokens: "exactly this pattern" and "something inside this
+//! pattern". A node *marks* some tokens and *avoids* some, and two nodes share a path exactly when
+//! one avoids a token that the other marks. A folder with 50,000 files declared under it thus costs
+//! 50,000 marks, however many nodes name the folder.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,11 +11,11 @@ use crate::model::Pattern;
 
 pub type Token = usize;
 
-/// The overlaps among some lists of patterns, which are known by their position.
+/// The overlaps among lists of patterns. Each list is identified by its index.
 pub struct Overlap {
-    /// For each list, its patterns' numbers.
+    /// For each list, the indexes of its patterns.
     lists: Vec<Vec<usize>>,
-    /// For each pattern, the folders and globs that it reaches into.
+    /// For each pattern, the folders that contain it and the globs that overlap it.
     inside: Vec<Vec<usize>>,
 }
 
@@ -65,7 +65,7 @@ impl Overlap {
 
     /// For each list, some other list among `others` that shares a path with it.
     pub fn rivals(&self, others: impl IntoIterator<Item = usize>) -> Vec<Option<usize>> {
-        // Two markers of a token are enough for one to be somebody else.
+        // Keeps two lists per token, so that at least one differs from the list being checked.
         let mut markers = vec![[None; 2]; self.tokens()];
         for list in others {
             for token in self.marks(list) {
@@ -93,7 +93,7 @@ fn within(pattern: usize) -> Token {
     2 * pattern + 1
 }
 
-/// Every pattern is inside the plain paths that lead to it.
+/// Records each pattern as inside every non-glob pattern that contains its base path.
 fn add_folders(patterns: &[&Pattern], inside: &mut [Vec<usize>]) {
     let mut plain: HashMap<&str, Vec<usize>> = HashMap::new();
     for (number, pattern) in patterns.iter().enumerate().filter(|(_, pattern)| !pattern.is_glob()) {
@@ -111,8 +111,8 @@ fn add_folders(patterns: &[&Pattern], inside: &mut [Vec<usize>]) {
     }
 }
 
-/// A glob is compared only with patterns that start with its literal prefix, and whose endings
-/// agree. Of two globs that overlap, the one with the shorter prefix finds the other.
+/// Records glob overlaps. A glob is compared only with patterns that start with its literal prefix
+/// and have a compatible suffix. Of two globs, the one with the shorter prefix finds the other.
 fn add_globs(patterns: &[&Pattern], inside: &mut [Vec<usize>]) {
     let mut globs: HashMap<&str, Vec<usize>> = HashMap::new();
     for (number, glob) in patterns.iter().enumerate().filter(|(_, pattern)| pattern.is_glob()) {

@@ -1,9 +1,9 @@
-//! The names of a node's attributes, and the misspellings of them that must not pass unnoticed.
+//! Node attribute names, and detection of misspelled ones.
 
 use super::text;
 
 words! {
-    /// An attribute that `topo` reads, without its `data-`, in the order that it writes them.
+    /// An attribute that `topo` reads, without its `data-` prefix. Listed in the order written.
     pub enum Attribute ("attribute") {
         Status = "status",
         Kind = "kind",
@@ -36,8 +36,8 @@ words! {
     }
 }
 
-/// Other words for the attributes whose loss would drop an edge, a path or a gate. Written
-/// without dashes, as they are compared.
+/// Synonyms of the attributes that would lose an edge, a path or a gate if misnamed. They have no
+/// dashes, because names are compared without them.
 const SYNONYMS: &[(Attribute, &[&str])] = &[
     (
         Attribute::Deps,
@@ -76,7 +76,7 @@ const SYNONYMS: &[(Attribute, &[&str])] = &[
     (Attribute::Status, &["state"]),
 ];
 
-/// Ordinary words that happen to lie a letter or two from one of ours.
+/// Ordinary words that are within two letters of an attribute name, but are not typos.
 const NOT_SLIPS: [&str; 6] = ["mode", "project", "product", "season", "stats", "trace"];
 
 impl Attribute {
@@ -145,7 +145,7 @@ mod tests {
     }
 
     #[test]
-    fn the_authors_own_attributes_are_not() {
+    fn custom_attributes_are_not_near_misses() {
         for own in [
             "data-owner",
             "data-note",

@@ -1,4 +1,4 @@
-//! Criteria: what the ideal outcome is, apart from any plan for reaching it.
+//! Criteria: statements of the ideal outcome, independent of any plan for reaching it.
 
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -8,18 +8,18 @@ use super::Id;
 words! {
     #[derive(Default)]
     pub enum CriterionSource ("source") {
-        /// The person said so.
+        /// The user stated the criterion.
         #[default]
         Explicit = "explicit" | "",
-        /// It follows from what they said.
+        /// The criterion follows from what the user stated.
         Inferred = "inferred",
-        /// Anyone would expect it.
+        /// The criterion is a standard expectation that nobody stated.
         Implicit = "implicit",
     }
 }
 
 words! {
-    /// Computed from the nodes that serve a criterion, and never written.
+    /// A criterion's progress. Computed from the nodes that serve it, and never stored.
     pub enum CriterionStatus ("criterion status") {
         Pending = "pending",
         Active = "active",
@@ -35,8 +35,8 @@ pub struct Criterion {
     pub text: String,
     #[serde(default)]
     pub source: CriterionSource,
-    /// For the nodes that serve it.
+    /// The capability given to the nodes that serve this criterion.
     pub capability: Option<String>,
-    /// A person's reason for settling for less.
+    /// The user's reason for accepting less than this criterion asks.
     pub adjusted: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What is wrong with a topology, where, and how to mend it.
+//! Diagnostics: what is wrong with a topology, where, and how to fix it.
 
 use std::fmt;
 use std::ops::Range;
@@ -37,8 +37,8 @@ words! {
     }
 }
 
-/// Where a problem is. Code that has no source text names the part of the model instead, and the
-/// document finds the bytes.
+/// Where a problem is. Code without access to the source text names a part of the model instead,
+/// and the document resolves that to a byte range.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
     Source(Range<usize>),

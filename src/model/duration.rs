@@ -8,10 +8,10 @@ use bitcode::{Decode, Encode};
 
 use super::InvalidValue;
 
-/// The units that a length of time is written in, each with its size in milliseconds.
+/// The units used to print a duration, each with its size in milliseconds.
 const UNITS: [(&str, u64); 4] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1_000)];
 
-/// Far enough for any job, and near enough to add to any clock.
+/// The maximum duration: enough for any job, and too small to overflow a clock.
 const LONGEST_MILLIS: f64 = 365.0 * 86_400_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
@@ -88,7 +88,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_what_is_no_length_of_time() {
+    fn rejects_invalid_durations() {
         for typed in [
             "",
             "0",

@@ -1,4 +1,4 @@
-//! Effort: one word that fits the spending to the job.
+//! Effort levels: one setting that scales spending to the size of the job.
 
 use bitcode::{Decode, Encode};
 
@@ -14,25 +14,25 @@ words! {
     }
 }
 
-/// What a level means, wherever nothing more particular has been said.
+/// The defaults for an effort level. Any more specific setting overrides them.
 #[derive(serde::Serialize)]
 pub struct EffortDefaults {
-    /// Claude's, for the work.
+    /// The Claude model for workers.
     pub model: &'static str,
-    /// For plans, maps, scores, panels and repairs.
+    /// The model for plans, maps, scores, panels and repairs.
     pub thinking_model: &'static str,
     pub review_model: &'static str,
-    /// Codex's.
+    /// The reasoning level for Codex.
     pub reasoning: Reasoning,
     pub jobs: usize,
-    /// `None` is no limit.
+    /// Attempts allowed per node. `None` means no limit.
     pub attempts: Option<u32>,
     pub map: bool,
     pub reviewers: u32,
     pub traits: &'static [&'static str],
 }
 
-/// `--effort`. It travels with a topology in memory, and is no part of what the file says.
+/// The `--effort` flag. Kept with a topology in memory, but never saved or compared.
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct EffortFlag(pub Option<Effort>);
 

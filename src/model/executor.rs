@@ -1,7 +1,7 @@
-//! The words for who does a node's work, and how.
+//! Enums that describe executors and how they run.
 
 words! {
-    /// An agent's command-line client. Its name is that of its program.
+    /// An agent's command-line client, named after its program.
     pub enum Client ("executor") {
         Claude = "claude" | "claude-code",
         Codex = "codex",
@@ -9,7 +9,7 @@ words! {
 }
 
 words! {
-    /// What an agent may touch.
+    /// What an agent may access.
     pub enum Sandbox ("sandbox") {
         ReadOnly = "read-only",
         WorkspaceWrite = "workspace-write",
@@ -38,25 +38,25 @@ words! {
 }
 
 words! {
-    /// Why an executor gave no answer. None of these says anything about the node.
+    /// Why an executor gave no answer. A fault says nothing about the node itself.
     pub enum FaultKind ("fault") {
         CannotStart = "cannot-start",
         Setup = "setup",
         Auth = "auth",
-        /// The server would not take the request: an unknown model, or an empty account.
+        /// The server rejected the request, as for an unknown model or no credit.
         Rejected = "rejected",
         RateLimit = "rate-limit",
         Outage = "outage",
         Unreachable = "unreachable",
         /// The client ended without a result.
         Crash = "crash",
-        /// It was asked for data, and gave none that could be used.
+        /// The executor was asked for structured data and returned none that was usable.
         Malformed = "malformed",
     }
 }
 
 impl Client {
-    /// Its name on npm.
+    /// The client's npm package name.
     pub fn package(self) -> &'static str {
         match self {
             Self::Claude => "@anthropic-ai/claude-code",
@@ -75,14 +75,14 @@ impl FaultKind {
         }
     }
 
-    /// Whether waiting is likely to put it right.
+    /// Whether the fault is likely to clear after a wait.
     pub fn passes(self) -> bool {
         matches!(self, Self::RateLimit | Self::Outage | Self::Unreachable)
     }
 }
 
 words! {
-    /// Whose settings of a client are meant.
+    /// Which of a client's settings to use: the project's or the user's.
     pub enum SettingsScope ("scope") {
         Project = "project",
         User = "user",

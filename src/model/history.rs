@@ -22,7 +22,7 @@ impl Node {
         })
     }
 
-    /// One for each plan that it has come from: a tool's, and an export's.
+    /// One record per plan that the node was imported from: another tool's plan, or an export.
     pub fn imports(&self) -> impl Iterator<Item = &ImportRecord> {
         self.records.iter().filter_map(|record| match record {
             Record::Imported(imported) => Some(imported),
@@ -95,7 +95,7 @@ impl Node {
         self.records.retain(|record| !matches!(record, Record::Failure(_)));
     }
 
-    /// Its records since it was last repaired, and whether it ever was.
+    /// The node's records since its last repair, and whether it was ever repaired.
     pub fn since_repair(&self) -> (&[Record], bool) {
         match self.records.iter().rposition(|record| matches!(record, Record::Repair(_))) {
             Some(at) => (&self.records[at + 1..], true),
@@ -103,7 +103,7 @@ impl Node {
         }
     }
 
-    /// The score that stands. A repair makes a new plan, which the old scores were not of.
+    /// The current score. Scores from before a repair are ignored, as they rated the old plan.
     pub fn score(&self) -> Option<&Score> {
         let last = self.since_repair().0.iter().rev().find_map(|record| match record {
             Record::Score(score) => Some(score),
@@ -148,7 +148,7 @@ impl Node {
         self.origin().is_some_and(|origin| origin.how == OriginKind::FollowUp)
     }
 
-    /// Whether it is held for want of a gate, and for nothing else.
+    /// Whether the node is blocked only because its gate is missing.
     pub fn awaits_gate(&self) -> bool {
         let reason = self.get(Attribute::Reason);
         self.status == Status::Blocked

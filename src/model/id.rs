@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{InvalidValue, text};
 
-/// Leaves room for an extension in the names of a node's spec and log.
+/// The maximum id length. Leaves room for an extension in spec and log file names.
 const LONGEST: usize = 200;
 
 /// A node's name. It is safe in a file name and as a word in a shell command.

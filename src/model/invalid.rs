@@ -1,8 +1,7 @@
-//! The error for a value that cannot be read.
+//! The error for a value that cannot be parsed.
 
 use std::fmt;
 
-/// A value that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidValue {
     pub problem: String,

@@ -1,4 +1,4 @@
-//! The records of judgement: reviews, scores, repairs, and where a node came from.
+//! Records of reviews, scores and repairs, and of why a node was added.
 
 use std::str::FromStr;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Id, InvalidValue, ReviewVerdict, Severity};
 
-/// A review, in brief. `REVIEW.md` has all of it.
+/// The summary of a review. The full text is in `REVIEW.md`.
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct ReviewRecord {
     pub verdict: ReviewVerdict,
@@ -39,9 +39,9 @@ words! {
     pub enum ScoreVerdict ("score") {
         Proceed = "proceed",
         Redirect = "redirect",
-        /// The owner has overruled the score before this.
+        /// The owner overruled the previous score.
         Lifted = "lifted",
-        /// The plan that the score before this was of has changed.
+        /// The plan changed after the previous score rated it.
         Outdated = "outdated",
     }
 }
@@ -49,15 +49,15 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Score {
     pub signal: ScoreVerdict,
-    /// Cooperation and defection. Only a rating of a plan has them.
+    /// The cooperation and defection ratings. Present only when a plan was rated.
     pub ratings: Option<(Rating, Rating)>,
     pub reason: String,
-    /// Whose plan it was.
+    /// The agent whose plan was scored.
     pub agent: Option<String>,
     pub at: Option<String>,
 }
 
-/// The node was replaced by a subgraph, and is now its last node.
+/// Records that a repair replaced this node with a subgraph, which ends with this node.
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct RepairRecord {
     pub added: Vec<Id>,
@@ -77,9 +77,9 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Encode, Decode)]
 pub struct Origin {
     pub how: OriginKind,
-    /// The node that was repaired or reviewed. The last review is of none.
+    /// The node that was repaired or reviewed. `None` for the final review of the job.
     pub of: Option<Id>,
-    /// The node whose budget of repairs it draws on.
+    /// The node whose repair budget the added node shares.
     pub scope: Option<Id>,
 }
 
@@ -129,7 +129,7 @@ impl Score {
         Self { signal, ratings: None, reason: reason.to_owned(), agent: None, at: None }
     }
 
-    /// Its ratings and its reason.
+    /// The score's ratings and reason, as text.
     pub fn grounds(&self) -> String {
         let ratings = self.ratings.map(|(c, d)| format!("cooperation {}, defection {}", c.0, d.0));
         let parts = [ratings.unwrap_or_default(), self.reason.clone()];

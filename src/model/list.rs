@@ -9,7 +9,7 @@ use super::{InvalidValue, Pattern};
 
 const NOTHING: [&str; 6] = ["none", "(none)", "n/a", "-", "–", "—"];
 
-/// Reads a list of ids. Whether each names a node is for the graph to say.
+/// Parses a list of ids. The graph checks later that each one names a node.
 pub fn ids(text: &str) -> Result<Vec<String>, InvalidValue> {
     let text = text.trim();
     let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
@@ -30,7 +30,7 @@ pub fn paths(text: &str) -> Result<Vec<Pattern>, InvalidValue> {
     Ok(distinct(patterns.collect::<Result<Vec<_>, _>>()?))
 }
 
-/// Several typed lists as one.
+/// Joins the text of several lists into one list.
 pub fn concat<T: AsRef<str>>(lists: &[T]) -> String {
     let plain = |list: &T| {
         json(list.as_ref().trim()).map_or_else(|| list.as_ref().to_owned(), |items| write(&items))
@@ -70,7 +70,7 @@ fn json(text: &str) -> Option<Vec<String>> {
     serde_json::from_str::<Vec<Value>>(text).ok()?.into_iter().map(item).collect()
 }
 
-/// The inside of `[a.py, b.py]`, as opposed to the paths `[id]` and `[id]/page.tsx [slug]`.
+/// The text inside `[a.py, b.py]`. `None` for paths like `[id]` and `[id]/page.tsx [slug]`.
 fn bracketed(text: &str) -> Option<&str> {
     let inner = text.strip_prefix('[')?.strip_suffix(']')?;
     let mut depth = 0_usize;

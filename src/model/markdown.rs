@@ -1,6 +1,6 @@
-//! Quoting people's and programs' text in Markdown, so that it cannot pass for the frame around it.
+//! Quotes outside text in Markdown, so that it cannot be mistaken for the surrounding markup.
 
-/// More backticks in a row than `text` has.
+/// A run of at least `least` backticks, longer than any run in `text`.
 fn ticks(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
 }
@@ -16,12 +16,12 @@ pub fn fenced(language: &str, text: impl AsRef<str>) -> String {
     format!("{ticks}{language}\n{}\n{ticks}", text.trim_end_matches('\n'))
 }
 
-/// Text for the middle of a line, where it can start no tag and no link.
+/// Escapes `text` for the middle of a line, so that it cannot start a tag or a link.
 pub fn inline(text: &str) -> String {
     super::text::one_line(text).replace('<', "\\<").replace("](", "]\\(")
 }
 
-/// Text for anywhere that others will render, a table's cell included. Nothing in it is markup or a mention.
+/// Escapes all markup and mentions, for text that others will render, even in a table cell.
 pub fn plain(text: impl AsRef<str>) -> String {
     let mut plain = String::new();
     for c in super::text::one_line(text.as_ref()).chars() {
@@ -32,7 +32,7 @@ pub fn plain(text: impl AsRef<str>) -> String {
     plain
 }
 
-/// What is inside the fence, if the whole of `text` is one fenced block.
+/// The contents of the code block, if all of `text` is one fenced block.
 pub fn unfenced(text: &str) -> Option<&str> {
     let (_, body) = text.trim().strip_prefix("```")?.strip_suffix("```")?.split_once('\n')?;
     Some(body).filter(|body| !body.lines().any(|line| line.starts_with("```")))

@@ -1,4 +1,4 @@
-//! What a topology says, as plain data, and how each value is spelled.
+//! A topology as plain data, with the parsing and printing of each value.
 
 #[macro_use]
 pub mod words;

@@ -1,4 +1,4 @@
-//! A node: its definition, and how each attribute is read into it and written from it.
+//! A node's definition, and the parsing and printing of its attributes.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -14,7 +14,7 @@ words! {
         Task = "task" | "",
         /// A gate with no planned work.
         Check = "check",
-        /// Neither gate nor work: done when its dependencies are satisfied.
+        /// A node with no gate and no work: done when its dependencies are satisfied.
         Milestone = "milestone",
     }
 }
@@ -31,7 +31,7 @@ words! {
 }
 
 words! {
-    /// What a gate should show before the work.
+    /// The result expected of a gate before the work: red fails, green passes.
     pub enum Colour ("preflight colour") {
         Red = "red",
         Green = "green",
@@ -74,7 +74,7 @@ pub struct Node {
     pub timeout: Option<Span>,
     pub max_attempts: Option<u32>,
     pub records: Vec<Record>,
-    /// Attributes held as typed: free text, and values that could not be read.
+    /// Attributes stored exactly as typed: free text, and values that failed to parse.
     as_typed: BTreeMap<Attribute, String>,
 }
 
@@ -107,8 +107,8 @@ impl Node {
         }
     }
 
-    /// Reads `text` into an attribute. Blank text unsets it. Text that cannot be read is kept
-    /// as typed, so that a later edit can be told from it.
+    /// Parses `text` into an attribute. Blank text unsets it. Text that fails to parse is kept as
+    /// typed, so that a later edit to it can be detected.
     pub fn set(&mut self, attribute: Attribute, text: &str) -> Result<(), InvalidValue> {
         self.as_typed.remove(&attribute);
         self.read(attribute, text).inspect_err(|_| {
@@ -188,7 +188,6 @@ impl Node {
         }
     }
 
-    /// Whether its author has killed or blocked it.
     pub fn is_killed_or_blocked(&self) -> bool {
         matches!(self.status, Status::Killed | Status::Blocked)
     }
@@ -222,12 +221,12 @@ impl Node {
         }
     }
 
-    /// Whether proof can be required of it as it stands.
+    /// Whether the node can be proven: it has a command or a human gate, or is a milestone.
     pub fn has_gate(&self) -> bool {
         self.verify.is_some() || self.is_human() || self.kind == Kind::Milestone
     }
 
-    /// Where proof is required, a node with no gate is valid only if it is held. Says whether it was.
+    /// Blocks a gateless node if proof is required, to keep it valid. Returns true if it did.
     pub fn await_gate_if(&mut self, proof_is_required: bool) -> bool {
         let awaits = proof_is_required && !self.has_gate() && !self.is_killed_or_blocked();
         if awaits {
@@ -242,7 +241,7 @@ impl Node {
         self.as_typed.remove(&Attribute::Reason);
     }
 
-    /// 0 goes first.
+    /// The priority, or the default if unset. 0 goes first.
     pub fn rank(&self) -> u8 {
         self.priority.unwrap_or(DEFAULT_PRIORITY)
     }
@@ -256,7 +255,7 @@ impl Node {
         ]
     }
 
-    /// Whether work done for one would be work for the other. Titles and priorities are no part of it.
+    /// Whether both nodes define the same work. Titles and priorities are not compared.
     pub fn is_defined_as(&self, other: &Self) -> bool {
         use Attribute::*;
         [Kind, Deps, Files, Inputs, Artifacts, Protect, Verify, Gate, Once, Run]
@@ -269,7 +268,7 @@ impl Node {
         self.path_lists().into_iter().flat_map(|(_, paths)| paths)
     }
 
-    /// The ids of the criteria that it serves.
+    /// The ids of the criteria that this node serves.
     pub fn satisfies(&self) -> Vec<String> {
         self.get(Attribute::Satisfies).and_then(|ids| list::ids(&ids).ok()).unwrap_or_default()
     }

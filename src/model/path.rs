@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::InvalidValue;
 
-/// A declared path in its one spelling: forward slashes, no `.` or `..` parts, no line anchor.
-/// `.` is the whole workdir. A typed trailing slash is kept, since it says "folder".
+/// A declared path in normal form: forward slashes, no `.` or `..` parts, no line anchor. `.` is
+/// the whole workdir. A trailing slash is kept, because it marks a folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Encode, Decode)]
 pub struct Pattern(String);
 
@@ -18,8 +18,8 @@ impl Pattern {
         Self(".".into())
     }
 
-    /// A pattern for the file called `name`, which is itself wherever that can be written down.
-    /// A character that a pattern cannot hold, or would misread, becomes `?`.
+    /// A pattern that matches the file `name`: the name itself where possible. A character that a
+    /// pattern cannot contain, or would misread, becomes `?`.
     pub fn for_file(name: &str) -> Self {
         let is_awkward = |c: char| c.is_control() || matches!(c, '*' | '\\');
         let plain = name.replace(is_awkward, "?");
@@ -43,13 +43,13 @@ impl Pattern {
         self.path().split(['*', '?']).next().unwrap_or_default()
     }
 
-    /// What every file that the pattern stands for ends with.
+    /// The suffix shared by every file that the pattern matches.
     pub fn literal_suffix(&self) -> &str {
         let last = self.path().rsplit(['*', '?', '/']).next().unwrap_or_default();
         if self.may_be_folder() { "" } else { last }
     }
 
-    /// The deepest path that holds everything this pattern can match.
+    /// The deepest path that contains everything this pattern can match.
     pub fn base(&self) -> &str {
         match self.is_glob() {
             true => self.literal_prefix().rsplit_once('/').map_or("", |(folder, _)| folder),
@@ -72,7 +72,7 @@ impl Pattern {
         meet_paths(&self.pieces(true), &below)
     }
 
-    /// Whether some path could belong to both.
+    /// Whether some path could match both patterns.
     pub fn overlaps(&self, other: &Self) -> bool {
         let holds =
             |outer: &Self, inner: &Self| !outer.is_glob() && is_within(inner.base(), outer.path());
@@ -85,8 +85,8 @@ impl Pattern {
                 ))
     }
 
-    /// With no disk to ask, a name with an extension is taken for a file. Otherwise `**/*.py`
-    /// would overlap `README.md`, by way of `README.md/x.py`.
+    /// Guesses without reading the disk: a name with an extension counts as a file. Otherwise
+    /// `**/*.py` would overlap `README.md`, through `README.md/x.py`.
     fn may_be_folder(&self) -> bool {
         let name = self.0.rsplit('/').next().unwrap_or_default();
         !name.trim_start_matches('.').contains('.')
@@ -124,8 +124,8 @@ fn is_within(path: &str, folder: &str) -> bool {
         || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// One step of a glob: a run of any length, or exactly one thing. A path is pieces of names, and
-/// a name is pieces of letters, where `None` is any letter.
+/// One element of a glob: any number of items, or exactly one. In a path the items are names. In a
+/// name they are characters, and `None` matches any character.
 enum GlobPiece<T> {
     Any,
     One(T),
@@ -203,7 +203,7 @@ impl FromStr for Pattern {
         }
         let is_folder = matches!(path.rsplit('/').next(), Some("" | "." | ".."));
         let tidy = names.join("/") + if is_folder { "/" } else { "" };
-        // `./~/a` would be written as `~/a`, and then not be read.
+        // Rejects `./~/a`, which would be saved as `~/a` and then fail to parse.
         if is_rooted(&tidy) { Err(outside()) } else { Ok(Self(tidy)) }
     }
 }
@@ -213,7 +213,7 @@ fn is_rooted(path: &str) -> bool {
     drive || path.starts_with('/') || path.starts_with("~/")
 }
 
-/// Drops `:10`, `:10:4`, `:40-52` and `#L10-L12`.
+/// Strips a line anchor such as `:10`, `:10:4`, `:40-52` or `#L10-L12`.
 fn without_anchor(mut path: &str) -> &str {
     while let Some(at) = path.rfind([':', '#']).filter(|&at| at > 0) {
         let (before, anchor) = path.split_at(at);

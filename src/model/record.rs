@@ -1,4 +1,4 @@
-//! What `topo` has seen of a node: receipts, attempts, pins and colours.
+//! What `topo` records about a node: receipts, attempts, pins and gate results.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hold, Origin, Pattern, RepairRecord, ReviewRecord, Score, Usage};
 
-/// Names and their short digests. A key settles whether something changed; parts say what.
+/// Short digests by name. A key shows whether something changed; parts show what changed.
 pub type Parts = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -25,10 +25,10 @@ pub enum Record {
     Imported(ImportRecord),
 }
 
-/// Evidence that a gate passed, and on what.
+/// The record that a gate passed, with digests of what the pass depended on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Receipt {
-    /// `scheme:hex`.
+    /// The key at which the gate passed, as `scheme:hex`.
     pub key: String,
     pub agent: Option<String>,
     pub at: Option<String>,
@@ -42,33 +42,33 @@ pub struct Receipt {
 
 words! {
     pub enum Outcome ("outcome") {
-        /// An agent said that it was done, and the gate agreed.
+        /// An agent claimed that the node was done, and the gate passed.
         Proven = "proven",
-        /// An agent said that it was done, and the gate did not agree.
+        /// An agent claimed that the node was done, and the gate failed.
         FalseClaim = "false-claim",
-        /// The gate failed, and nobody had put their name to it.
+        /// The gate failed, and no agent had claimed that the node was done.
         Failed = "failed",
-        /// Its work was merged into the tree, and passed there.
+        /// The diff was merged into the tree, and the gate passed there.
         Landed = "landed",
-        /// Its diff went where it may not.
+        /// The diff changed files that the node may not change.
         Refused = "refused",
-        /// It passed its own gate, and failed that of a node that was done.
+        /// The node's own gate passed, but the gate of a done node failed.
         BrokeSibling = "broke-sibling",
-        /// A reviewer showed that it is not what was asked for.
+        /// A reviewer showed that the work is not what was asked for.
         Refuted = "refuted",
-        /// The worker said that it could not do it, or ran out of turns.
+        /// The worker said that it could not do the work, or ran out of turns.
         GaveUp = "gave-up",
         /// The gate failed after the client had denied the agent a tool.
         Denied = "denied",
         TimedOut = "timed-out",
-        /// Its diff would not merge, for the second time.
+        /// The diff failed to merge for the second time.
         Conflict = "conflict",
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct AttemptRecord {
-    /// An [`Outcome`], kept as text so that one from a later release still counts.
+    /// An [`Outcome`], stored as text so that an outcome from a newer release still counts.
     pub outcome: String,
     pub agent: Option<String>,
     pub at: Option<String>,
@@ -77,13 +77,13 @@ pub struct AttemptRecord {
 }
 
 impl AttemptRecord {
-    /// Whether `topo run` made it. Nothing else times a worker.
+    /// Whether `topo run` made this attempt. Only `topo run` records a worker's time.
     pub fn was_run(&self) -> bool {
         self.usage.seconds.is_some()
     }
 }
 
-/// A decision that a run has left to the node's owner. It holds for as long as the gate's text does.
+/// A hold that a run placed for the owner to decide. Valid until the gate's text changes.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct HoldRecord {
     pub hold: Hold,
@@ -91,7 +91,7 @@ pub struct HoldRecord {
     pub reason: String,
 }
 
-/// Why the last attempt or recheck failed. A node holds one at most, until it passes.
+/// Why the last attempt or recheck failed. A node keeps at most one, until its gate passes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Failure {
     pub cause: String,
@@ -99,7 +99,7 @@ pub struct Failure {
     pub tail: String,
 }
 
-/// What a protected path held before the work began.
+/// The hashes of a protected path's files, recorded before the work began.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Pin {
     pub path: Pattern,
@@ -111,24 +111,24 @@ words! {
         Red = "red",
         Green = "green",
         Proven = "proven",
-        /// The workdir holds work for it that no review has passed, so green is not enough.
+        /// The workdir has work for the node that no review passed, so a gate pass is not enough.
         Unreviewed = "unreviewed",
     }
 }
 
-/// Something that a gate once showed. It holds for as long as the gate's text does.
+/// An earlier result of a gate. Valid until the gate's text changes.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct ObservationRecord {
     pub observation: Observation,
     pub gate: String,
 }
 
-/// What the last import gave a node, so that the next can tell the file's changes from its owner's.
+/// What the last import set on a node, so the next can tell plan changes from the owner's edits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct ImportRecord {
     /// The format, and the plan's name if it has one.
     pub source: String,
-    /// What the plan knows it by, if not its id.
+    /// The node's identifier in the plan, if that differs from its id.
     pub key: Option<String>,
     pub deps: Vec<String>,
     pub files: Vec<Pattern>,
@@ -136,11 +136,11 @@ pub struct ImportRecord {
     pub fields: Parts,
 }
 
-/// Evidence that every gate passed on one tree.
+/// The record that every gate passed on one tree.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Seal {
     pub key: String,
     pub at: Option<String>,
-    /// For the browser, which cannot hash: the seal did not hold at the last write.
+    /// Whether the seal was invalid at the last save. Stored because the browser cannot hash.
     pub stale: bool,
 }

@@ -1,4 +1,4 @@
-//! What a reviewer returns. The doc comments here are the schema's descriptions, so models read them.
+//! What a reviewer returns. The types' doc comments become schema descriptions that models read.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -72,7 +72,7 @@ pub struct FollowUp {
     pub works_today: String,
 }
 
-/// Text that only people will read, so a list or a plain yes will do as well.
+/// Deserializes any JSON value as text. Only people read it, so a list or a boolean is fine.
 fn prose<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     Ok(match Value::deserialize(from)? {

@@ -53,7 +53,7 @@ words! {
 }
 
 words! {
-    /// When a run waits for a person's word.
+    /// When a run waits for the owner's approval.
     #[derive(Default)]
     pub enum Autostart ("autostart") {
         #[default]
@@ -96,8 +96,8 @@ impl Setting {
         }
     }
 
-    /// Whether a bad value makes the file invalid. The Python scripts never checked their own
-    /// settings, so a bad value in one of those only draws a warning.
+    /// Whether a bad value makes the file invalid. The Python scripts do not validate their own
+    /// settings, so a bad value in one of those is only a warning.
     pub fn is_strict(self) -> bool {
         use Setting::*;
         !matches!(
@@ -124,7 +124,7 @@ impl Setting {
     }
 }
 
-/// Unlike other counts, it may be none.
+/// Parses a number of reviewers. Unlike other counts, it may be zero.
 pub fn reviewers(text: &str) -> Result<u32, InvalidValue> {
     text.trim().parse().ok().filter(|&count| count <= MOST_REVIEWERS).ok_or_else(|| {
         InvalidValue::new(
@@ -134,7 +134,7 @@ pub fn reviewers(text: &str) -> Result<u32, InvalidValue> {
     })
 }
 
-/// The settings as typed. An accessor gives the default for one that is absent or unreadable.
+/// The settings as typed. Accessors return the default for a missing or invalid value.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Settings(BTreeMap<Setting, String>);
 
@@ -143,7 +143,7 @@ impl Settings {
         self.0.get(&setting).map(String::as_str)
     }
 
-    /// Blank text unsets.
+    /// Stores a setting. Blank text unsets it.
     pub fn set(&mut self, setting: Setting, text: &str) {
         match text.trim() {
             "" => self.0.remove(&setting),

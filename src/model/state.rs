@@ -40,37 +40,37 @@ words! {
 words! {
     /// The decision that a held node is waiting for.
     pub enum Hold ("hold") {
-        /// Its author wrote `blocked`.
+        /// The node's status is written as `blocked`.
         Blocked = "blocked",
         Approval = "approval",
         /// A `once` node was proven under another definition.
         Redefined = "redefined",
-        /// Its gate was green before any work, and has never been seen red.
+        /// The gate passed before any work, and has never been seen to fail.
         Hollow = "hollow",
-        /// Its definition changed during an attempt.
+        /// The node's definition changed during an attempt.
         Changed = "changed",
-        /// An attempt at a `once` node began, and did not come to a verdict.
+        /// An attempt at a `once` node began, and has no recorded outcome.
         CutShort = "cut-short",
-        /// It is high-risk, and its plan has not been rated.
+        /// The node is high-risk, and its plan has not been scored.
         Score = "score",
-        /// Its plan was vetoed.
+        /// The node's plan was vetoed.
         Redirected = "redirected",
-        /// Its map found that what it asks for rests on something untrue.
+        /// The node's map found that the task depends on a false assumption.
         FalsePremise = "false-premise",
         /// A security reviewer found something critical.
         Security = "security",
     }
 }
 
-/// A worker's claim on a node.
+/// A worker's reservation of a node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lease {
     pub agent: String,
     pub expires: Timestamp,
-    /// For a lease of `topo run`'s: the lock that the run holds. The lease ends with it.
+    /// The run's lock file, if `topo run` took the lease. The lease ends with the lock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<PathBuf>,
-    /// The work is done in a worktree, so the workdir's files are not in the middle of a change.
+    /// The work happens in a checkout, so the workdir has no half-finished changes from it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub apart: bool,
 }

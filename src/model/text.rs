@@ -1,4 +1,4 @@
-//! Small helpers for the words in messages.
+//! Small helpers for formatting messages.
 
 use std::fmt::Display;
 
@@ -84,8 +84,8 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-/// Whether `typed` is so close to `name` that it can hardly be a name of the author's own. The
-/// first letter has to agree, which keeps `date` and `rate` apart from `gate`.
+/// Whether `typed` is close enough to `name` to be a typo rather than a custom name. The first
+/// letters must match, so `date` and `rate` are not typos of `gate`.
 pub fn is_slip(typed: &str, name: &str) -> bool {
     let reach = if name.len() >= 7 { 2 } else { 1 };
     typed.len().abs_diff(name.len()) <= reach
@@ -93,7 +93,7 @@ pub fn is_slip(typed: &str, name: &str) -> bool {
         && strsim::osa_distance(typed, name) <= reach
 }
 
-/// An agent's or a person's name, as records hold it.
+/// Validates and trims an agent's or a person's name for use in records.
 pub fn name(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
     if name.is_empty() || name.contains(char::is_control) {
@@ -114,7 +114,7 @@ mod tests {
     }
 
     #[test]
-    fn terminals_are_given_nothing_to_act_on() {
+    fn control_characters_are_replaced() {
         assert_eq!(
             printable("ls\x1b]; rm x\x07\r\n\u{202e}"),
             "ls\u{fffd}]; rm x\u{fffd}\n\u{fffd}"

@@ -1,4 +1,4 @@
-//! Everything that one file says.
+//! The contents of one topology file.
 
 use std::collections::BTreeMap;
 
@@ -18,9 +18,9 @@ pub struct Topology {
     pub nodes: Vec<Node>,
     pub hyperedges: Vec<Hyperedge>,
     pub criteria: Vec<Criterion>,
-    /// The attempts that each removed node had spent.
+    /// What each removed node had spent, by id.
     pub tombstones: BTreeMap<Id, Tombstone>,
-    /// One at most, unless a merge kept both sides; then neither counts.
+    /// At most one seal, unless a git merge kept both sides. In that case neither counts.
     pub seals: Vec<Seal>,
     pub effort_flag: EffortFlag,
 }
@@ -34,7 +34,7 @@ impl Topology {
         self.seals.first().filter(|_| self.seals.len() == 1)
     }
 
-    /// For `node`, or for the graph as a whole. A word that is no level counts as none.
+    /// The effort level for `node`, or for the whole graph. An unknown level counts as unset.
     pub fn effort(&self, node: Option<&Node>) -> Option<Effort> {
         let own = || Effort::from_word(&node?.get(Attribute::Effort)?);
         self.effort_flag
@@ -58,7 +58,7 @@ words! {
 #[serde(default, deny_unknown_fields)]
 pub struct Hyperedge {
     pub id: String,
-    /// A [`HyperedgeKind`], as typed. It describes the group and changes nothing.
+    /// A [`HyperedgeKind`], as typed. It is only a description and has no effect.
     pub kind: String,
     pub members: Vec<String>,
     pub deps: Vec<String>,
@@ -66,7 +66,7 @@ pub struct Hyperedge {
 }
 
 impl Hyperedge {
-    /// Each list with the name of its attribute, less the `data-`.
+    /// Each id list with its attribute name, without the `data-` prefix.
     pub fn lists(&self) -> [(&'static str, &Vec<String>); 3] {
         [("members", &self.members), ("deps", &self.deps), ("blocks", &self.blocks)]
     }
@@ -76,21 +76,21 @@ impl Hyperedge {
     }
 }
 
-/// What outlives a removed node, so that adding it again refills no budget.
+/// What is kept of a removed node, so that adding it again does not reset its budgets.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Tombstone {
     pub attempts: u32,
     pub repairs: u32,
-    /// The node whose budget those came from, if it was another.
+    /// The node whose budget the repairs counted against, if that was a different node.
     pub scope: Option<Id>,
-    /// What it had added to each agent's trust, as `SUM/COOPERATIONS/DEFECTIONS`.
+    /// What the node added to each agent's trust, as `SUM/COOPERATIONS/DEFECTIONS`.
     pub trust: Parts,
-    /// The grounds of a veto that stood.
+    /// The reason for the veto, if the node was vetoed when it was removed.
     pub veto: Option<String>,
 }
 
 impl Tombstone {
-    /// A merge in git may leave two for one id. Neither refills what the other has spent.
+    /// Combines two tombstones that a git merge left for one id, keeping the higher counts.
     pub fn merge(&mut self, other: Self) {
         (self.attempts, self.repairs) =
             (self.attempts.max(other.attempts), self.repairs.max(other.repairs));

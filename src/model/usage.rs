@@ -1,4 +1,4 @@
-//! What an attempt took: time, tokens and money.
+//! What an attempt used: time, tokens and money.
 
 use std::fmt;
 use std::ops::Add;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::InvalidValue;
 
-/// Each part is there only if the executor reports it.
+/// An attempt's usage. Each field is set only if the executor reports it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Usage {
     pub seconds: Option<u64>,
@@ -20,17 +20,17 @@ pub struct Usage {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
 pub struct Tokens {
-    /// Cached ones included.
+    /// Input tokens, including cached ones.
     pub input: u64,
     pub output: u64,
 }
 
-/// Held in millionths, so that sums are exact.
+/// An amount of money, stored in millionths of a dollar so that sums are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Dollars(u64);
 
 const MILLION: f64 = 1e6;
-/// Far above any bill, and low enough for a float to hold every millionth.
+/// The maximum amount: far above any bill, yet small enough for an `f64` to keep millionths.
 const MOST_DOLLARS: f64 = 1e9;
 
 impl Usage {
@@ -98,12 +98,12 @@ impl Dollars {
         Self(self.0.saturating_sub(other.0))
     }
 
-    /// One of `ways` equal shares, rounded up so that something is never shared into nothing.
+    /// One of `ways` equal shares, rounded up so that a nonzero amount never becomes zero.
     pub fn share(self, ways: usize) -> Self {
         Self(self.0.div_ceil(ways.max(1) as u64))
     }
 
-    /// For a person: in cents, unless that would round it away.
+    /// Formats the amount for display: in cents, or to four decimals if under one cent.
     pub fn rounded(self) -> String {
         format!("${:.*}", if (1..10_000).contains(&self.0) { 4 } else { 2 }, self.amount())
     }

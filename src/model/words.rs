@@ -1,7 +1,7 @@
 //! Enums that the file spells as words.
 
-/// Declares an enum whose variants each have one written spelling and any number of others that
-/// are read as the same. Reading ignores letter case and treats `_`, `-` and a space alike.
+/// Declares an enum whose variants each have one canonical spelling and any number of aliases.
+/// Parsing ignores letter case and treats `_`, `-` and a space alike.
 macro_rules! words {
     (
         $(#[$meta:meta])*
@@ -25,7 +25,7 @@ macro_rules! words {
                 }
             }
 
-            /// The other spellings that are read as it.
+            /// The other spellings that parse as this variant.
             #[allow(dead_code)]
             pub fn aliases(self) -> &'static [&'static str] {
                 match self {

@@ -1,4 +1,4 @@
-//! How many attempts and repairs a node has spent, and how many it has.
+//! How many attempts and repairs a node has spent, and how many it is allowed.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -13,12 +13,12 @@ const USUAL_ATTEMPTS: u32 = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Budget {
     pub spent: u32,
-    /// `None` is no limit.
+    /// The limit, or `None` if there is none.
     pub allowed: Option<u32>,
 }
 
 impl Budget {
-    /// A repair gives a node fresh attempts. It is the repairs that run out.
+    /// The node's attempt budget. A repair resets it; repairs have their own limit.
     pub fn of_attempts(topology: &Topology, node: &Node) -> Self {
         let (records, was_repaired) = node.since_repair();
         let tombstone = topology.tombstones.get(&node.id).filter(|_| !was_repaired);
@@ -38,7 +38,7 @@ impl Budget {
         }
     }
 
-    /// A node shares these with everything that has replaced any part of it, removed or not.
+    /// The repair budget, shared by a node and all nodes from its repairs, even removed ones.
     pub fn of_repairs(topology: &Topology, node: &Node) -> Self {
         let scope = scope_of(topology, node);
         let buried = topology
@@ -70,13 +70,13 @@ fn plus(count: u32, more: impl Iterator) -> u32 {
     more.fold(count, |count, _| count.saturating_add(1))
 }
 
-/// The node that was first repaired to make this one, or else itself.
+/// The id of the node whose repair originally led to `node`, or else `node`'s own id.
 pub fn scope_of<'a>(topology: &'a Topology, node: &'a Node) -> &'a Id {
     let inherited = || topology.tombstones.get(&node.id)?.scope.as_ref();
     node.origin().and_then(|origin| origin.scope.as_ref()).or_else(inherited).unwrap_or(&node.id)
 }
 
-/// What has to outlive `node`, so that removing it refills no budget and mends no reputation.
+/// What to keep when `node` is removed, so that removal resets neither budgets nor trust.
 pub fn tombstone(topology: &Topology, node: &Node) -> Tombstone {
     let old = topology.tombstones.get(&node.id);
     Tombstone {
@@ -88,7 +88,7 @@ pub fn tombstone(topology: &Topology, node: &Node) -> Tombstone {
     }
 }
 
-/// Stands in for a limit on attempts: three in a row that end as some earlier one did are no progress.
+/// Detects a stall when attempts are unlimited: three in a row that repeat an earlier failure.
 #[derive(Default)]
 pub struct RepeatedFailures {
     seen: HashSet<String>,
@@ -98,7 +98,7 @@ pub struct RepeatedFailures {
 impl RepeatedFailures {
     pub const MOST: u32 = 3;
 
-    /// Timings differ from run to run, so numbers with a point in them are not compared.
+    /// Records a failure's output. Ignores decimal numbers, because timings vary between runs.
     pub fn note(&mut self, ending: &str) {
         let is_timing =
             |word: &&str| word.contains('.') && word.contains(|c: char| c.is_ascii_digit());

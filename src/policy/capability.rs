@@ -1,4 +1,4 @@
-//! Capabilities: named ways of doing a node, which effort unlocks. The registry is data.
+//! Capabilities: named ways of doing a node, each needing an effort level. Defined in JSON.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -16,18 +16,18 @@ const MOST_SEATS: usize = 16;
 #[serde(deny_unknown_fields)]
 pub struct Capability {
     pub category: String,
-    /// The least that unlocks it.
+    /// The lowest effort level that allows this capability.
     pub effort: Effort,
     #[serde(default)]
     pub about: String,
-    /// Words of a request that suggest it.
+    /// Words in a request that suggest this capability.
     #[serde(default)]
     pub cues: Vec<String>,
 
     pub model: Option<String>,
     pub reasoning: Option<Reasoning>,
     pub executor: Option<Client>,
-    /// Is added to the worker's brief.
+    /// Text added to the worker's brief.
     pub brief: Option<String>,
     /// Claude Code's permission rules.
     #[serde(default)]
@@ -38,18 +38,18 @@ pub struct Capability {
     pub map: bool,
     pub reviewers: Option<u32>,
     pub persona: Option<Persona>,
-    /// Who sits on its panel, and the view that each is to take.
+    /// The members of the panel, each with the viewpoint it must take.
     #[serde(default)]
     pub panel: Map<String, Value>,
-    /// Is given the task on stdin, and what it prints goes in the brief. Blank until the user sets it.
+    /// A command that reads the task on stdin and prints text for the brief. Blank until set.
     pub command: Option<String>,
 }
 
-/// In the order written, which breaks ties.
+/// The capabilities in the order written, which breaks ties between suggestions.
 pub struct Registry(pub Vec<(String, Capability)>);
 
 impl Capability {
-    /// What it changes, in a few words.
+    /// What the capability changes, as short phrases.
     pub fn effects(&self) -> Vec<String> {
         let command = |command: &String| match command.trim() {
             "" => format!("a command, which you have not yet set in {FILE}"),
@@ -77,7 +77,8 @@ impl Capability {
 }
 
 impl Registry {
-    /// `own` is a workspace's file. Its entries are new, or replace some fields of the one of that name.
+    /// Loads the built-in capabilities, then `own`, the text of the workspace's file. Its entries
+    /// add capabilities, or override fields of the built-in one with the same name.
     pub fn new(own: Option<&str>) -> Result<Self, InvalidValue> {
         let invalid = |problem: String| {
             InvalidValue::new(
@@ -116,8 +117,8 @@ impl Registry {
         entries.into_iter().map(check).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The one whose cues `request` has most of, with those cues. It may be one that `level` leaves locked,
-    /// but only if no other has any.
+    /// The capability with the most cues in `request`, and those cues. One that needs more effort
+    /// than `level` is returned only if no allowed capability matches.
     pub fn suggest(&self, request: &str, level: Effort) -> Option<(&str, &Capability, Vec<&str>)> {
         let words = RequestWords::of(request);
         let found = self
@@ -130,7 +131,7 @@ impl Registry {
             .max_by_key(|(_, capability, cues)| (capability.effort <= level, cues.len()))
     }
 
-    /// Those that `node` names, and those of the criteria that it serves. With no effort set, the level is standard.
+    /// The capabilities named by `node` and by its criteria. Effort defaults to standard.
     pub fn of(
         &self,
         topology: &Topology,
@@ -176,7 +177,7 @@ impl Registry {
         Ok(found)
     }
 
-    /// `plan-mode` and `thinking.plan_mode` are `plan_mode`.
+    /// Finds a capability by name. `plan-mode` and `thinking.plan_mode` both match `plan_mode`.
     pub fn find(&self, typed: &str) -> Result<&(String, Capability), InvalidValue> {
         let fold = |name: &str| name.to_lowercase().replace('-', "_");
         let is_it = |(name, capability): &&(String, Capability)| {

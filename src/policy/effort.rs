@@ -1,4 +1,4 @@
-//! Guessing the effort that a request deserves, by whole words. It is only ever a default.
+//! Guesses the effort level for a request by matching whole words. The guess is only a default.
 
 use crate::model::{Effort, text};
 
@@ -77,7 +77,7 @@ const HEAVY: u32 = 6;
 const LIGHT: u32 = 3;
 const SHORT: usize = 15;
 
-/// A text as its words, in lower case.
+/// A request split into lowercase words.
 pub struct RequestWords(Vec<String>);
 
 impl RequestWords {
@@ -89,7 +89,7 @@ impl RequestWords {
         Self(words.filter(|word| !word.is_empty()).map(String::from).collect())
     }
 
-    /// Where `phrase` starts. Its last word may be inflected: a typo is among typos.
+    /// The index where `phrase` starts. Its last word may be inflected: "typo" matches "typos".
     fn find(&self, phrase: &str) -> Option<usize> {
         let Self(wanted) = Self::of(phrase);
         let (last, first) = wanted.split_last()?;
@@ -109,7 +109,7 @@ impl RequestWords {
     }
 }
 
-/// The first rule that fits, and why it does.
+/// The effort level from the first rule that matches `request`, and the reasons for it.
 pub fn classify(request: &str) -> (Effort, Vec<String>) {
     let words = RequestWords::of(request);
     let says = |found: &[&str]| {

@@ -1,4 +1,4 @@
-//! How far each criterion is met, and which phase the job is in. Both are computed, and neither is kept.
+//! The status of each criterion and the phase of the job. Both are computed, never stored.
 
 use std::collections::HashMap;
 
@@ -27,15 +27,15 @@ pub struct CriterionRow<'a> {
     #[serde(flatten)]
     pub criterion: &'a Criterion,
     pub status: CriterionStatus,
-    /// The live nodes that serve it.
+    /// The nodes that serve the criterion, except killed ones.
     pub nodes: Vec<&'a Id>,
 }
 
-/// What a phase is computed from, beside the graph.
+/// The inputs for computing the phase, other than the graph.
 pub struct PhaseFacts<'a> {
     /// Each node's state and hold.
     pub states: &'a [(State, Option<Hold>)],
-    /// `None` if there is no goal.
+    /// The goal's length in characters, or `None` if there is no goal.
     pub goal_chars: Option<usize>,
     pub is_sealed: bool,
 }
@@ -45,7 +45,7 @@ pub struct PhaseStatus {
     pub phase: Phase,
     /// What the phase needs before it ends.
     pub lacks: String,
-    /// One more than the most failed attempts that any node has had.
+    /// The highest number of failed attempts on any node, plus one.
     pub iteration: usize,
 }
 
@@ -67,7 +67,7 @@ impl From<Phase> for &str {
     }
 }
 
-/// For each criterion, the live nodes that serve it.
+/// For each criterion, the nodes that serve it, except killed ones.
 pub fn servers(topology: &Topology) -> Vec<Vec<usize>> {
     let places: HashMap<_, _> = topology
         .criteria
@@ -90,7 +90,7 @@ pub fn servers(topology: &Topology) -> Vec<Vec<usize>> {
     servers
 }
 
-/// The criteria that nothing serves, and nobody has adjusted. Any of them prevents the seal.
+/// The criteria that no node serves and nobody has adjusted. Any one of them prevents the seal.
 pub fn unserved(topology: &Topology) -> Vec<Id> {
     let criteria = topology.criteria.iter().zip(servers(topology));
     let unserved =
@@ -131,7 +131,7 @@ fn failures(node: &Node) -> usize {
         .count()
 }
 
-/// The first phase whose exit does not hold. A graph with no criteria has none.
+/// The first phase whose exit condition is not met. `None` if the graph has no criteria.
 pub fn course(topology: &Topology, facts: &PhaseFacts) -> Option<PhaseStatus> {
     topology.criteria.first()?;
     let has = |sources: &[CriterionSource]| {
@@ -145,7 +145,7 @@ pub fn course(topology: &Topology, facts: &PhaseFacts) -> Option<PhaseStatus> {
                 .map(|(node, _)| &node.id),
         )
     };
-    // Once work has begun, each later gate is tried as its turn comes.
+    // Once work has begun, each remaining gate gets its preflight when its node starts.
     let has_begun = nodes().any(|(node, (state, _))| {
         *state == State::Doing || node.receipt().is_some() || node.attempts().next().is_some()
     });

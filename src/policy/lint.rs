@@ -168,7 +168,7 @@ fn cannot_fail(steps: &[ShellCommand]) -> bool {
     let mut stops_on_error = false;
     for step in steps {
         let words: Vec<_> = step.words.iter().map(String::as_str).collect();
-        // After any of these, the last command is no longer the only way out.
+        // After an explicit exit or under `set -e`, a command before the last can fail the gate.
         let leaves = |words: &[&str]| matches!(words, ["exit" | "return" | "exec", rest @ ..] if rest != ["0"]);
         if (0..words.len()).any(|start| leaves(&words[start..]))
             || (stops_on_error && can_fail && step.joint == ShellOperator::Then)
@@ -191,7 +191,7 @@ fn cannot_fail(steps: &[ShellCommand]) -> bool {
     !can_fail
 }
 
-/// A command that looks like a check, and whose failure the next line or `;` throws away.
+/// Finds a command that looks like a check, but whose failure is lost at a newline or `;`.
 fn ignored_check(steps: &[ShellCommand]) -> Option<&str> {
     const SET_UP: [&str; 18] = [
         ".", "cd", "cp", "echo", "exec", "export", "mkdir", "mv", "printf", "pushd", "rm", "shopt",
@@ -236,14 +236,14 @@ fn has_flag(word: &str, letter: char) -> bool {
     })
 }
 
-/// Green parts can make a dead whole, unless some gate comes after all the work.
+/// Warns if no gate runs after all the work, since every node can pass while the result is broken.
 fn no_whole_gate(topology: &Topology, dag: &Dag) -> Option<Diagnostic> {
     let node = |at: usize| topology.nodes.get(at).filter(|node| node.status != Status::Killed);
     let gated = |&at: &usize| node(at).is_some_and(|node| node.command().is_some() && !node.once);
     let work: Vec<_> = (0..topology.nodes.len())
         .filter(|&at| node(at).is_some_and(|node| node.kind == Kind::Task))
         .collect();
-    // Whatever follows all the work follows the last piece of it, so only a few can qualify.
+    // A gate after all tasks is also after the last task, which leaves few candidates.
     let last_work =
         dag.order().iter().rfind(|&&at| node(at).is_some_and(|node| node.kind == Kind::Task))?;
     let after_it = dag.downstream([*last_work]);
@@ -321,7 +321,7 @@ mod tests {
     }
 
     #[test]
-    fn sound_gates_draw_no_warning() {
+    fn correct_gates_get_no_warning() {
         for script in [
             "make test",
             "make && echo ok",

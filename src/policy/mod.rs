@@ -1,4 +1,4 @@
-//! Rules of judgement that need no I/O: budgets, trust, effort, criteria, and what makes a gate suspect.
+//! Rules that need no I/O: budgets, trust, effort, criteria and lint warnings.
 
 pub mod budget;
 pub mod capability;

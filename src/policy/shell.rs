@@ -1,4 +1,4 @@
-//! Just enough of the shell's grammar to see how a gate's commands are strung together.
+//! A minimal shell parser that finds a gate's commands and the operators between them.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShellOperator {
@@ -24,8 +24,8 @@ impl ShellCommand {
     }
 }
 
-/// Splits a script at its top-level operators. Quotes are removed. Whatever stands in
-/// parentheses or backticks stays within one word.
+/// Splits a script at its top-level operators. Quotes are removed. Text in parentheses or backticks
+/// stays within one word.
 pub fn steps(script: &str) -> Vec<ShellCommand> {
     let mut steps = Vec::new();
     let mut step = ShellCommand { joint: ShellOperator::Then, words: Vec::new() };
@@ -72,7 +72,7 @@ pub fn steps(script: &str) -> Vec<ShellCommand> {
             (None, _) => word.push(c),
         }
     }
-    // An empty last step stands for the success with which the shell leaves a background job.
+    // After a trailing `&` the shell exits 0, which an empty last step represents.
     steps.extend((step.joint == ShellOperator::Background).then_some(step));
     steps
 }

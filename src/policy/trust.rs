@@ -1,6 +1,6 @@
-//! Trust in each agent, computed from what is on record: E = exp(0.2 · Σ(C − D)).
+//! Trust in each agent, computed from the records: E = exp(0.2 · Σ(C − D)).
 //!
-//! It is a heuristic that nobody has validated. It only ever chooses who goes first.
+//! The formula is an unvalidated heuristic. It only decides which agent goes first.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::model::{
 const RATE: f64 = 0.2;
 const LEAST: f64 = 0.01;
 const MOST: f64 = 100.0;
-/// C − D for a proven claim, which is rated 8 and 1. A false one is rated 1 and 8.
+/// Cooperation minus defection (C − D) for a proven claim: 8 − 1. A false claim is 1 − 8.
 const CLAIM: f64 = 7.0;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -26,7 +26,7 @@ pub struct TrustRecord {
     last_at: Option<String>,
 }
 
-/// By agent.
+/// Trust records by agent name.
 #[derive(Default)]
 pub struct Trust(pub BTreeMap<String, TrustRecord>);
 
@@ -44,7 +44,7 @@ impl Trust {
         trust
     }
 
-    /// An agent with no record has 1.
+    /// The agent's trust, E. An agent with no record has 1.
     pub fn e(&self, agent: &str) -> f64 {
         self.0.get(agent).map_or(1.0, TrustRecord::e)
     }
@@ -53,7 +53,7 @@ impl Trust {
         self.e(agent) / self.0.values().map(TrustRecord::e).sum::<f64>()
     }
 
-    /// The geometric mean.
+    /// The geometric mean of all agents' trust.
     pub fn global(&self) -> f64 {
         (self.0.values().map(|tally| tally.e().ln()).sum::<f64>() / self.0.len().max(1) as f64)
             .exp()
@@ -106,7 +106,7 @@ impl Trust {
     }
 }
 
-/// What the node, and any earlier one of its id, has added to each agent's trust.
+/// What the node, and any removed node with the same id, added to each agent's trust.
 pub fn to_keep(node: &Node, earlier: Option<&Tombstone>) -> Parts {
     let mut trust = Trust::default();
     earlier.inspect(|earlier| trust.inherit(earlier));
@@ -116,7 +116,7 @@ pub fn to_keep(node: &Node, earlier: Option<&Tombstone>) -> Parts {
     trust.0.into_iter().map(|(agent, tally)| (agent, kept(tally))).collect()
 }
 
-/// The judgement that stands between a node and any work on it, or any proof of it.
+/// The hold, if any, from a veto, security finding or missing score. It blocks work and proof.
 pub fn bar(node: &Node, settings: &Settings) -> Option<Hold> {
     let was_proven = || {
         node.receipt().is_some()

@@ -16,13 +16,13 @@ pub type Leases = BTreeMap<Id, Lease>;
 pub struct NodeAssessment {
     pub state: State,
     pub hold: Option<Hold>,
-    /// Its dependents may go ahead.
+    /// The node's dependents may start.
     pub satisfied: bool,
-    /// All its dependencies are satisfied.
+    /// All of the node's dependencies are satisfied.
     pub unblocked: bool,
-    /// It is done, or will be as soon as it is unblocked, with no gate to run.
+    /// The node is done, or will be as soon as it is unblocked, without running a gate.
     pub receipt_matches: bool,
-    /// It needs its gate run again, not an agent. A lease does not change that.
+    /// The node needs a recheck, not an agent. This is true even while it is leased.
     pub needs_recheck: bool,
 }
 
@@ -31,17 +31,17 @@ impl NodeAssessment {
         self.needs_recheck && self.unblocked
     }
 
-    /// Whether it is still work to be done.
+    /// Whether the node is neither satisfied nor killed.
     pub fn remains(&self) -> bool {
         !self.satisfied && self.state != State::Killed
     }
 }
 
-/// The standing of every node, in document order.
+/// The assessment of every node, in document order.
 pub struct Assessment(Vec<NodeAssessment>);
 
 impl Assessment {
-    /// Reads only the files behind receipts: a graph that has none needs no workdir.
+    /// Assesses every node. Reads files only to check receipts, so needs no workdir without them.
     pub fn new(
         topology: &Topology,
         dag: &Dag,
@@ -110,7 +110,7 @@ impl Assessment {
             State::Held if node.status == Status::Blocked => Status::Blocked,
             State::Held | State::Waiting => Status::Todo,
             State::Done => Status::Done,
-            // The status is the only record of a typed "done", so a lease must not erase it.
+            // The status is the only record of a "done" without a receipt, so a lease keeps it.
             State::Doing
                 if node.receipt().is_none()
                     && matches!(node.status, Status::Done | Status::Unproven) =>
@@ -133,13 +133,13 @@ impl Assessment {
         (0..self.len()).filter(|&at| self[at].state == state).collect()
     }
 
-    /// Whether every live node, and at least one, is done.
+    /// Whether every node is done or killed, and at least one is done.
     pub fn all_done(&self) -> bool {
         self.iter().all(|assessed| matches!(assessed.state, State::Done | State::Killed))
             && self.iter().any(|assessed| assessed.state == State::Done)
     }
 
-    /// Whether work remains and nothing can move without a person.
+    /// Whether work remains and no node can progress without a person.
     pub fn is_stuck(&self) -> bool {
         let can_move = |assessed: &NodeAssessment| {
             matches!(assessed.state, State::Ready | State::Doing)
@@ -176,7 +176,7 @@ struct NodeFacts<'a> {
 }
 
 impl NodeFacts<'_> {
-    /// The first state that fits.
+    /// The node's state. The first condition that matches decides it.
     fn state(&self, topology: &Topology) -> State {
         if self.node.status == Status::Killed {
             State::Killed
@@ -208,7 +208,7 @@ impl NodeFacts<'_> {
             _ if self.receipt_matches || !self.unblocked => None,
             _ if self.node.is_human() => Some(Hold::Approval),
             _ if self.is_redefined() => Some(Hold::Redefined),
-            // A `once` node is marked as cut short from the moment that an attempt begins.
+            // Skips a leased node's recorded hold: `once` attempts record `CutShort` as they start.
             _ if self.leased || !self.node.has_hold() => self.bar,
             _ => self
                 .node

@@ -1,7 +1,7 @@
-//! What a link that leaves the workdir leads to.
+//! Digests the target of a symlink that points outside the workdir.
 //!
-//! A gate reads through such a link, and the seal's fingerprint does not reach its far end. So a
-//! node that covers the link is proven with what is there.
+//! A gate reads through such a link, but the seal's fingerprint does not include the target. So the
+//! key of a node that covers the link includes the target's contents.
 
 use std::fs;
 use std::path::Path;
@@ -12,11 +12,11 @@ use super::listing::{Content, Listing};
 use super::walk::{FoundEntry, Walker};
 use crate::system::paths;
 
-/// What is under these differs from one reader to the next, and may have no end.
+/// Folders to skip, because their contents differ between readers and may be endless.
 const NOT_FILES: [&str; 3] = ["/dev", "/proc", "/sys"];
 
-/// `None` if the link stays in the workdir, or leads to nothing that can be read. A folder's files
-/// count only if the link `is_named`, and the folder is not one that holds the workdir.
+/// The digest of the link's target. `None` if it is inside the workdir or unreadable. A folder's
+/// files count only if the link `is_named` and the folder does not contain the workdir.
 pub fn digest(scope: &Scope, workdir: &Path, link: &Path, is_named: bool) -> Option<Digest> {
     let (written, target) = (fs::read_link(link).ok()?, link.canonicalize().ok()?);
     let is_no_file = NOT_FILES.iter().any(|top| {

@@ -1,11 +1,11 @@
-//! sha256, over fields that cannot run into one another.
+//! sha256 digests of bytes, streams and length-prefixed fields.
 
 use std::fmt;
 use std::io::{self, Read};
 
 use sha2::{Digest as _, Sha256};
 
-/// Hex digits in a short digest: 64 bits, too many to match on purpose.
+/// Hex digits in a short digest: 64 bits, too many to forge a match.
 const SHORT: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bitcode::Encode, bitcode::Decode)]
@@ -65,7 +65,7 @@ impl AsRef<[u8]> for Digest {
 pub struct DigestFields(Sha256);
 
 impl DigestFields {
-    /// `purpose` keeps digests of different things apart.
+    /// Starts a digest. `purpose` is hashed first, so different kinds of digest cannot collide.
     pub fn new(purpose: &str) -> Self {
         Self(Sha256::new()).add(purpose)
     }

@@ -1,4 +1,4 @@
-//! Why a receipt no longer holds.
+//! Explains why a receipt is stale.
 
 use std::fmt;
 
@@ -20,11 +20,11 @@ pub enum Change {
     DependencyChanged(String),
     DependencyAdded(String),
     DependencyRemoved(String),
-    /// The keys differ and the parts do not: someone has edited the receipt.
+    /// The keys differ but the parts match, which means that someone edited the receipt.
     Receipt,
 }
 
-/// What differs between a node's receipt and the one that it would earn now.
+/// What differs between a node's stored receipt and the one that a pass would produce.
 pub fn changes(node: &Node, then: &Receipt, now: &Receipt) -> Vec<Change> {
     if then.key == now.key {
         return Vec::new();
@@ -41,7 +41,7 @@ pub fn changes(node: &Node, then: &Receipt, now: &Receipt) -> Vec<Change> {
     } else if !key::has_same_definition(node, then) {
         changes.push(Change::Definition);
     }
-    // A file that only one side's lists name has not come or gone.
+    // If the path lists may have changed, a file on only one side was not added or removed.
     let lists_may_differ = !changes.is_empty();
     changes.extend(
         differences(&then.files, &now.files)

@@ -7,18 +7,18 @@ use crate::model::{State, Topology};
 #[derive(Clone, Copy)]
 pub enum Sharding {
     None,
-    /// Of this size, in document order.
+    /// Shards of this size, in document order.
     Plain(usize),
-    /// Of this size, with nodes that share a path kept together.
+    /// Shards of this size, with nodes that share a path kept together.
     Packed(usize),
 }
 
-/// Nodes are given by index, in document order unless packed.
+/// The ready and blocked nodes, by index. They are in document order, except in packed shards.
 pub struct Frontier {
     pub ready: Vec<usize>,
     pub clusters: Vec<Vec<usize>>,
     pub isolate: Vec<usize>,
-    /// Each with the dependencies that it still needs.
+    /// Each blocked node, with the dependencies that it still needs.
     pub blocked: Vec<(usize, Vec<usize>)>,
     pub shards: Vec<Vec<usize>>,
 }
@@ -135,7 +135,7 @@ mod tests {
         )
     }
 
-    /// The rules, word for word, for one pair of nodes.
+    /// A naive reference implementation of the dependency rules, for one pair of nodes.
     fn waits_for(topology: &Topology, node: usize, dep: usize) -> bool {
         let [node, dep] = [node, dep].map(|at| &topology.nodes[at]);
         let has = |list: &[String], node: &Node| list.contains(&node.id.to_string());

@@ -1,7 +1,7 @@
-//! Keys: one digest of everything that a node's proof rests on.
+//! Keys: one digest of everything that a node's proof depends on.
 //!
-//! Receipts in users' files hold these digests, so the way that they are computed is a format.
-//! Any change to it needs a new [`SCHEME`].
+//! Receipts in users' files store these digests, so the algorithm is part of the file format. Any
+//! change to it needs a new [`SCHEME`].
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use crate::graph::{Dag, Vertex};
 use crate::model::{Attribute, Kind, Node, Parts, Pattern, Receipt, Topology};
 
 pub const SCHEME: &str = "v1";
-/// The one part that stands for a node's dependencies, when they are too many to list.
+/// The name of the single part used when a node has too many dependencies to list.
 pub const ALL_DEPS: &str = "*";
 
 /// The short digest of a gate's text.
@@ -30,8 +30,8 @@ fn gate_text(node: &Node) -> String {
     }
 }
 
-/// The gate and the path lists. For a `once` node, also the step itself, and the fact that it is
-/// one: otherwise marking a stale node `once` would make it done.
+/// The digest of the gate and the path lists. A `once` node adds its step and the `once` flag,
+/// because otherwise marking a stale node `once` would make it done.
 fn definition(node: &Node) -> Digest {
     let mut fields = DigestFields::new("definition").add(gate_text(node));
     for (list, patterns) in node.path_lists() {
@@ -52,7 +52,7 @@ fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items
 }
 
-/// The receipt of a `once` node that was proven as it is now defined.
+/// The receipt of a `once` node, if it was proven under its current definition.
 pub fn lasting_receipt(node: &Node) -> Option<&Receipt> {
     node.receipt().filter(|receipt| {
         node.once && is_of_this_scheme(receipt) && receipt.definition == definition(node).short()
@@ -63,12 +63,12 @@ pub fn is_of_this_scheme(receipt: &Receipt) -> bool {
     receipt.key.split_once(':').is_some_and(|(scheme, _)| scheme == SCHEME)
 }
 
-/// Whether `receipt` was made under the node's present gate and path lists.
+/// Whether `receipt` was made under the node's current gate and path lists.
 pub fn has_same_definition(node: &Node, receipt: &Receipt) -> bool {
     receipt.definition == definition(node).short()
 }
 
-/// The digest of the present contents of a node's own paths.
+/// The digest of the current contents of a node's own paths.
 fn contents(node: &Node, tree: &mut Tree) -> Result<Digest, TreeError> {
     let mut patterns: Vec<_> = node.paths().collect();
     patterns.sort_unstable_by_key(|pattern| pattern.path());
@@ -80,7 +80,7 @@ fn contents(node: &Node, tree: &mut Tree) -> Result<Digest, TreeError> {
     Ok(sorted(unlisted).into_iter().fold(fields, DigestFields::add).finish())
 }
 
-/// The artifacts that exist though they list no file: an empty folder, or a glob of ignored files.
+/// The artifacts that exist but list no files: an empty folder, or a glob of ignored files.
 fn unlisted_artifacts<'n>(node: &'n Node, tree: &mut Tree) -> Result<Vec<&'n Pattern>, TreeError> {
     let mut unlisted = Vec::new();
     for artifact in &node.artifacts {
@@ -91,21 +91,21 @@ fn unlisted_artifacts<'n>(node: &'n Node, tree: &mut Tree) -> Result<Vec<&'n Pat
     Ok(unlisted)
 }
 
-/// A node's dependencies, digested.
+/// The digest and parts of a node's dependencies.
 struct Upstream {
     digest: Digest,
     parts: Parts,
 }
 
-/// The present keys of a topology's nodes, computed when first asked for, from one look at the tree.
+/// The current keys of a topology's nodes, computed on demand from one [`Tree`].
 pub struct Keys<'a> {
     topology: &'a Topology,
     dag: &'a Dag,
     pub tree: Tree<'a>,
     keys: Vec<Option<String>>,
-    /// By the vertices that lead to a node, so that a hyperedge's members share the work.
+    /// Cached by a node's incoming vertices, so that a hyperedge's members share one entry.
     upstreams: HashMap<Vec<Vertex>, Rc<Upstream>>,
-    /// Whether each vertex's ancestors all have their keys.
+    /// For each vertex, whether the keys of all its ancestors have been computed.
     reached: Vec<bool>,
 }
 
@@ -138,7 +138,7 @@ impl<'a> Keys<'a> {
         Ok(self.keys[node].as_deref().unwrap_or_default())
     }
 
-    /// The receipt that a pass would earn now, not yet signed or dated.
+    /// The receipt that a pass would produce for the current tree, without agent or time.
     pub fn receipt(&mut self, at: usize) -> Result<Receipt, TreeError> {
         let key = self.key(at)?.to_owned();
         let node = &self.topology.nodes[at];
@@ -200,7 +200,7 @@ mod tests {
     use super::*;
     use crate::proof::Scope;
 
-    /// If this fails, every receipt that users hold has gone stale.
+    /// If this test fails, the key algorithm changed and every user's receipts become stale.
     #[test]
     fn the_v1_scheme_is_fixed() {
         let folder = tempfile::tempdir().unwrap();

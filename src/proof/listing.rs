@@ -1,4 +1,4 @@
-//! The files that a pattern covers, and what each holds.
+//! The files that a pattern covers, and a digest of each.
 
 use std::fs;
 use std::io;
@@ -21,15 +21,15 @@ pub enum Content {
         digest: Digest,
         executable: bool,
     },
-    /// The digest is of the link's target, as a path. In a pattern's listing it also holds what
-    /// the link leads to, if that is outside the workdir.
+    /// A symlink, with the digest of its target path. In a pattern's listing the digest also covers
+    /// the target's contents, if the target is outside the workdir.
     Link(Digest),
     /// A pipe, socket or device. It is never opened.
     Special,
 }
 
 impl Content {
-    /// `None` if it has gone since it was found.
+    /// Digests an entry. Returns `None` if the entry was removed after it was found.
     pub(super) fn read(FoundEntry { path, kind }: &FoundEntry) -> Result<Option<Self>, TreeError> {
         let read = || -> io::Result<Self> {
             Ok(match *kind {
@@ -83,7 +83,7 @@ impl Listing {
         for (path, content) in &self.files {
             let part = parts.entry(path.to_string_lossy().into_owned()).or_default();
             let described = content.describe(Digest::short);
-            // Names that are not UTF-8 may read alike. Their one part then stands for them all.
+            // Non-UTF-8 names can convert to the same string, so they share one combined part.
             *part = if path.to_str().is_some() && part.is_empty() {
                 described
             } else {
@@ -95,7 +95,7 @@ impl Listing {
     }
 }
 
-/// Text that differs whenever what is at `path` does, or `None` if nothing is there.
+/// Text that changes whenever the file at `path` changes, or `None` if nothing is there.
 pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
     let found = FoundEntry::at(path.to_owned())?;
     let content = found.as_ref().map(Content::read).transpose()?.flatten();

@@ -1,9 +1,9 @@
-//! The digests of files that have not been touched since they were last read.
+//! Caches the digests of files that have not changed since they were last read.
 //!
-//! A file is known by its path, inode, size, and times of modification and change. No program can
-//! put the change time back, so an edit that keeps the size and the modification time is still seen.
-//! But two edits in one tick of the clock look alike, so only a file that had been still for a while
-//! when it was read is remembered.
+//! A file is identified by its path, inode, size, mtime and ctime. No program can reset the ctime,
+//! so an edit that keeps the size and mtime is still detected. Two edits within one clock tick have
+//! the same times, so a digest is cached only if the file had been unchanged for a while when it
+//! was read.
 
 use std::fs::{File, Metadata};
 use std::hash::BuildHasher;
@@ -19,13 +19,13 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::digest::Digest;
 
-/// Well over a tick of the kernel's clock, and of a file system that keeps only whole seconds.
+/// How long a file must be unchanged: well over a kernel tick, or a second if times are coarse.
 const STILL: SignedDuration = SignedDuration::from_millis(100);
 const STILL_IF_COARSE: SignedDuration = SignedDuration::from_secs(3);
 const HUGE_BYTES: u64 = 64 << 20;
-/// What opening a file costs, in bytes hashed.
+/// The cost of opening a file, as the number of bytes that take as long to hash.
 const OPENING: u64 = 4 << 10;
-/// Up to this many in all, files that this look did not ask about are kept for one that does.
+/// Entries that this scan did not use are kept only if the cache has at most this many.
 const MOST_KEPT: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
@@ -60,7 +60,7 @@ impl FileIdentity {
     }
 }
 
-/// A file's sha256. One command takes several looks, and a huge file is not read again for each.
+/// A file's sha256. Huge files are cached in memory, since one command scans several times.
 pub(super) fn digest(path: &Path, file: FileIdentity) -> io::Result<Digest> {
     static HUGE: Mutex<CachedDigests> = Mutex::new(Vec::new());
     let huge = || HUGE.lock().unwrap_or_else(PoisonError::into_inner);
@@ -76,12 +76,12 @@ pub(super) fn digest(path: &Path, file: FileIdentity) -> io::Result<Digest> {
     Ok(digest)
 }
 
-/// A memo as it is saved.
+/// The saved form of a [`DigestCache`].
 pub type CachedDigests = Vec<(FileIdentity, Digest)>;
 
 #[derive(Default)]
 pub struct DigestCache {
-    /// Each with whether this look has asked for it.
+    /// The loaded digests, each with whether this scan has used it.
     known: HashMap<FileIdentity, (Digest, bool)>,
     fresh: CachedDigests,
 }
@@ -102,13 +102,13 @@ impl DigestCache {
         self.fresh.push((file, digest));
     }
 
-    /// Forgets what was read from a file that had changed shortly before `began`, when the look
-    /// began by the clock of `device`. Of another device's clock nothing is known.
+    /// Drops new digests of files that changed too close to `began`, the scan's start by the clock
+    /// of `device`. Also drops those on other devices, whose clocks are unknown.
     pub fn keep_what_was_still(&mut self, device: u64, began: Timestamp) {
         self.fresh.retain(|(file, _)| file.device == device && file.was_still_at(began));
     }
 
-    /// How much reading the next look would be spared if this memo were saved, in bytes.
+    /// How many bytes of reading the next scan would avoid if this cache were saved.
     pub fn worth(&self) -> u64 {
         self.fresh
             .iter()
@@ -128,7 +128,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_file_that_had_been_still_is_remembered() {
+    fn recently_changed_files_are_not_cached() {
         let began = Timestamp::new(1_000, 500_000_000).unwrap();
         for (device, changed, is_kept) in [
             (1, (1_000, 300_000_000), true),

@@ -1,4 +1,4 @@
-//! What is true now: digests of files, each node's key, and from them its state.
+//! Computes file digests, each node's key, and from those each node's state.
 
 mod assessment;
 mod beyond;

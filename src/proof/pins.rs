@@ -1,4 +1,4 @@
-//! Pins: what a node's protected paths held before its work began.
+//! Pins: the hashes of a node's protected files, recorded before its work began.
 
 use super::explain::{self, Change};
 use super::{Tree, TreeError};
@@ -31,8 +31,8 @@ pub fn broken(node: &Node, tree: &mut Tree) -> Result<Vec<Change>, TreeError> {
     Ok(changes)
 }
 
-/// Accepts, in every node's pins, the changes to files that another node among `writers` names
-/// as its own. Changes to any other file still break the pin.
+/// Updates every node's pins to accept changes to files that a different node in `writers` lists in
+/// its `files`. Changes to any other file still break the pin.
 pub fn follow(nodes: &mut [Node], writers: &[&Node], tree: &mut Tree) -> Result<(), TreeError> {
     if writers.iter().all(|writer| writer.files.is_empty()) {
         return Ok(());
@@ -44,7 +44,7 @@ pub fn follow(nodes: &mut [Node], writers: &[&Node], tree: &mut Tree) -> Result<
             if now == pin.files {
                 continue;
             }
-            // A folder pinned as one digest is a single name here, so it takes a writer of it all.
+            // A folder pinned as one digest has one name, so a writer must cover all of it.
             let is_theirs = |name: &str| {
                 let mut written = writers
                     .iter()

@@ -8,13 +8,13 @@ use super::{Tree, TreeError};
 use crate::model::{Pattern, Setting, Status, Topology, text};
 use crate::policy::ideal;
 
-/// Every file in the workdir that proof looks at, less `th:allow-writes`.
+/// Lists every file in the workdir that a proof covers, except those in `th:allow-writes`.
 pub fn fingerprint(topology: &Topology, tree: &mut Tree) -> Result<Listing, TreeError> {
     tree.listing_without(&Pattern::everything(), &topology.settings.allow_writes())
 }
 
-/// The key that a seal made now would hold. Live nodes enter by their keys, which hold their
-/// gates, paths and edges.
+/// The seal key for the current tree and graph. Each node that is not killed contributes its key,
+/// which covers its gate, paths and edges.
 pub fn key(topology: &Topology, keys: &mut Keys) -> Result<String, TreeError> {
     let mut fields = DigestFields::new("seal").add(fingerprint(topology, &mut keys.tree)?.digest);
     for setting in [Setting::Verify, Setting::AllowWrites] {
@@ -39,7 +39,7 @@ pub fn key(topology: &Topology, keys: &mut Keys) -> Result<String, TreeError> {
     Ok(format!("{SCHEME}:{}", fields.finish()))
 }
 
-/// Whether the graph is complete.
+/// Whether the graph is complete: all nodes are done and the seal's key is current.
 pub fn holds(
     topology: &Topology,
     assessment: &Assessment,

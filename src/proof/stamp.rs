@@ -1,4 +1,4 @@
-//! A cheap sign that files may have changed, for deciding when to look at them again.
+//! A cheap check of whether files may have changed, used to decide when to reread them.
 
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -13,7 +13,7 @@ impl ChangeStamp {
         Self(DigestFields::new("stamp").add(seed))
     }
 
-    /// The change time is in it because, unlike the modification time, it cannot be put back.
+    /// Adds a file's metadata. Uses the ctime because, unlike the mtime, it cannot be reset.
     pub fn file(self, path: &Path) -> Self {
         let facts = path
             .symlink_metadata()

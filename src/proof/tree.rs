@@ -1,4 +1,4 @@
-//! What the workdir holds: the contents behind each declared path.
+//! Reads the workdir's contents for each declared path.
 
 use super::TreeError;
 use std::ffi::{OsStr, OsString};
@@ -14,13 +14,13 @@ use super::walk::{EntryKind, FoundEntry, Walker};
 use super::{DigestCache, Scope, beyond};
 use crate::model::Pattern;
 
-/// One look at the workdir. Each file is read once at most. To see a change, take a new look.
+/// One scan of the workdir. Each file is read at most once, so seeing a change needs a new `Tree`.
 pub struct Tree<'a> {
     scope: &'a Scope,
     opened: Option<(&'a Path, Walker)>,
     contents: HashMap<OsString, Option<Content>>,
     listings: HashMap<Pattern, Rc<Listing>>,
-    /// Without one, nothing that an earlier command has read is trusted.
+    /// Digests from earlier commands. With `None`, every file is read from disk.
     memo: Option<&'a mut DigestCache>,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Tree<'a> {
         Ok(content)
     }
 
-    /// Where the files that `pattern` covers are. None of them is read.
+    /// The paths of the files that `pattern` covers. No file is read.
     pub fn paths(&mut self, pattern: &Pattern) -> Result<Vec<PathBuf>, TreeError> {
         Ok(self.find(pattern, &[], true)?.into_iter().map(|found| found.path).collect())
     }
@@ -140,8 +140,8 @@ impl<'a> Tree<'a> {
             Some(link) if is_glob && link.path.is_dir() => {
                 base = Some(FoundEntry { kind: EntryKind::Folder, ..link })
             }
-            // The gate reads through a link that its node names, so the proof does too.
-            // Past the edge of the workdir, `beyond` takes over.
+            // A gate reads through a symlink that its node names, so the proof follows it too.
+            // `beyond` handles targets outside the workdir.
             Some(link) => {
                 let target = link.path.canonicalize().ok().filter(|it| it.starts_with(*workdir));
                 base = target.filter(|_| !is_glob).map(FoundEntry::at).transpose()?.flatten();
@@ -165,7 +165,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// `path` less `workdir`, which it starts with. This is `strip_prefix`, without the parsing.
+/// `path` without its `workdir` prefix. Like `strip_prefix`, but does not parse components.
 fn below<'p>(workdir: &Path, path: &'p Path) -> &'p OsStr {
     let rest = path.as_os_str().as_bytes().get(workdir.as_os_str().len()..).unwrap_or_default();
     OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest))

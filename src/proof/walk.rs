@@ -16,10 +16,10 @@ use super::TreeError;
 use super::memo::FileIdentity;
 use crate::system::paths;
 
-/// A larger `.gitignore` is passed over, as it could not be held in memory.
+/// A larger `.gitignore` is skipped, because its rules might not fit in memory.
 const MOST_RULE_BYTES: u64 = 100 << 20;
 
-/// Something in the workdir, as it was before anything was read from it.
+/// A workdir entry, with metadata from before its contents were read.
 pub struct FoundEntry {
     pub path: PathBuf,
     pub kind: EntryKind,
@@ -59,7 +59,7 @@ struct IgnoreRules(Option<Rc<(Gitignore, IgnoreRules)>>);
 impl IgnoreRules {
     fn entering(&self, folder: &Path) -> Self {
         let file = folder.join(".gitignore");
-        // As in git, a line that cannot be read is passed over.
+        // As in git, a line that fails to parse is skipped.
         if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_RULE_BYTES) {
             Self(Some(Rc::new((Gitignore::new(file).0, self.clone()))))
         } else {
@@ -89,15 +89,15 @@ impl Walker {
             top: paths::git_work_tree(workdir).unwrap_or(workdir).to_owned(),
             rules: HashMap::new(),
         };
-        // A workdir that the repository around it ignores is a project of its own.
+        // A workdir that its enclosing repository ignores is treated as a separate project.
         if walker.rules_in(workdir).is_none() {
             walker = Self { top: workdir.to_owned(), rules: HashMap::new() };
         }
         walker
     }
 
-    /// Everything but folders under `base`, entering only those that `enter` accepts. If `base`
-    /// is ignored, then whoever named it wants it all, and nothing under it is skipped.
+    /// Lists all but folders under `base`, entering only folders that `enter` accepts. If `base` is
+    /// itself ignored, it was named on purpose, so nothing under it is skipped.
     pub fn files(
         &mut self,
         base: &Path,
@@ -110,7 +110,7 @@ impl Walker {
             let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
             let entries = unless_absent(&folder, entries)?.unwrap_or_default();
             let mut entries: Vec<_> = entries.into_iter().map(|it| (it.path(), it)).collect();
-            // Nearly in a listing's order, so that sorting that is quick.
+            // Roughly matches a listing's order, which makes sorting the listing fast.
             entries.sort_unstable_by(|a, b| b.0.as_os_str().cmp(a.0.as_os_str()));
             let first = files.len();
             for (path, entry) in entries {
@@ -150,7 +150,7 @@ impl Walker {
     }
 }
 
-/// The top of the git work tree that `workdir` is part of. One that ignores it does not count.
+/// The root of the git work tree that contains `workdir`, unless that work tree ignores it.
 pub fn work_tree(workdir: &Path) -> Option<&Path> {
     paths::git_work_tree(workdir).filter(|top| Walker::new(workdir).top == *top)
 }

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-/// New contents, safely on disk, that have not yet taken the target's place.
+/// New contents that are synced to disk but have not yet replaced the target.
 pub struct StagedFile<'a> {
     scratch: PathBuf,
     target: &'a Path,
 }
 
-/// Writes `bytes` to a file in `scratch_dir`, which must be on the target's file system. The
-/// caller must hold a lock, since the name is fixed: that way crashes leave no growing litter.
+/// Writes `bytes` to a file in `scratch_dir`, which must be on the target's file system. The name
+/// is fixed so that crashes do not accumulate files, so the caller must hold a lock.
 pub fn stage<'a>(target: &'a Path, bytes: &[u8], scratch_dir: &Path) -> io::Result<StagedFile<'a>> {
     let permissions = fs::metadata(target).ok().map(|metadata| metadata.permissions());
     if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
@@ -43,7 +43,7 @@ impl Drop for StagedFile<'_> {
     }
 }
 
-/// Replaces a file of `topo`'s own, which only one process writes at a time.
+/// Atomically replaces one of `topo`'s own files. Only one process may write it at a time.
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
@@ -54,8 +54,8 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> 
     write(path, &serde_json::to_vec(value)?)
 }
 
-/// Creates `path` with `bytes` unless it exists, and says whether it did. A failed write leaves
-/// no half of a file behind.
+/// Creates `path` with `bytes` unless it exists. Returns true if it created the file. A failed
+/// write leaves no partial file.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder)?;

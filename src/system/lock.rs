@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::ordinary;
 
-/// Held until dropped, or until the process dies.
+/// A file lock, held until it is dropped or the process dies.
 ///
 /// The lock has a file of its own, which is never replaced: a lock on the file being saved would
 /// be lost at the rename.
@@ -29,9 +29,9 @@ impl Lock {
         }
     }
 
-    /// Locks a file or folder that exists, unless that would mean waiting.
+    /// Locks an existing file or folder. Returns `None` instead of waiting.
     pub fn try_acquire(path: &Path, share: LockMode) -> io::Result<Option<Self>> {
-        // NFS wants a file open for writing before it will lock it alone.
+        // NFS grants an exclusive lock only on a file that is open for writing.
         let file =
             File::options().read(true).append(true).open(path).or_else(|_| File::open(path))?;
         let locked = match share {
@@ -45,7 +45,7 @@ impl Lock {
         }
     }
 
-    /// Whether someone holds it alone.
+    /// Whether any process holds an exclusive lock on `path`.
     pub fn is_held(path: &Path) -> bool {
         (path.is_file() || path.is_dir())
             && matches!(Self::try_acquire(path, LockMode::Shared), Ok(None))
@@ -59,7 +59,7 @@ impl Drop for Lock {
     }
 }
 
-/// A file that says that something is going on, for as long as this value and its process live.
+/// A locked file that marks an operation as running, until this value drops or its process dies.
 pub struct RunningMarker {
     path: PathBuf,
     _lock: Lock,
@@ -73,7 +73,7 @@ impl RunningMarker {
         Ok(Self { path, _lock: Lock(file) })
     }
 
-    /// A file that a killed process left behind is not lit.
+    /// Whether the marker is locked. A file left by a killed process is not.
     pub fn is_live(path: &Path) -> bool {
         path.is_file() && File::open(path).is_ok_and(|file| file.try_lock().is_err())
     }

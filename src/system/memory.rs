@@ -3,17 +3,17 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-/// Set once we have turned them off, and held while they are on again for a child's sake.
+/// Set once huge pages are turned off. Locked while they are back on to spawn a child.
 static FORGONE: OnceLock<Mutex<()>> = OnceLock::new();
 
-/// For a command that is about to start many threads.
+/// Turns huge pages off. Call this before starting many threads.
 pub fn forgo_huge_pages() {
     if switch_huge_pages(false) {
         FORGONE.get_or_init(Mutex::default);
     }
 }
 
-/// A child inherits the switch, and a user's build is not to be slowed by our thrift.
+/// Restores huge pages during `spawn`: children inherit the setting, and builds run faster.
 pub(super) fn with_huge_pages_as_found<T>(spawn: impl FnOnce() -> T) -> T {
     let Some(forgone) = FORGONE.get() else { return spawn() };
     let _alone = forgone.lock().unwrap_or_else(PoisonError::into_inner);
@@ -23,7 +23,7 @@ pub(super) fn with_huge_pages_as_found<T>(spawn: impl FnOnce() -> T) -> T {
     child
 }
 
-/// Says whether that changed anything.
+/// Turns huge pages on or off. Returns true if the setting changed.
 #[cfg(target_os = "linux")]
 fn switch_huge_pages(on: bool) -> bool {
     use rustix::thread::{disable_transparent_huge_pages, transparent_huge_pages_are_disabled};

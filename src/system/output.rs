@@ -40,7 +40,7 @@ impl OutputLog {
         String::from_utf8_lossy(&tail).into_owned()
     }
 
-    /// A log that cannot be written is given up. The gate's verdict does not depend on it.
+    /// Writes to the log, and stops logging after an error. The gate's result is not affected.
     fn write_log(&mut self, bytes: &[u8]) {
         if self.log.as_mut().is_some_and(|log| log.write_all(bytes).is_err()) {
             self.log = None;

@@ -1,4 +1,4 @@
-//! Questions about folders.
+//! Helpers for paths and folders.
 
 use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -18,7 +18,7 @@ pub fn relative(from: &Path, to: &Path) -> PathBuf {
     path.unwrap_or_else(|| ".".into())
 }
 
-/// `path` as someone in the current directory would most easily type it.
+/// `path` for display: relative if it is under the current directory, unless that is `/`.
 pub fn friendly(path: &Path) -> String {
     let here = std::env::current_dir().ok();
     match here.filter(|here| path.starts_with(here) && here.parent().is_some()) {
@@ -35,7 +35,7 @@ pub fn is_plain_file(top: &Path, path: &Path) -> bool {
         && folders.all(|step| kind(step).is_ok_and(|kind| kind.is_dir()))
 }
 
-/// The PATH with `folder` first, and in that a link called `topo` to the program that is running.
+/// Creates a `topo` link to this program in `folder`, and returns PATH with `folder` first.
 pub fn with_this_program(folder: &Path) -> OsString {
     let usual = std::env::var_os("PATH").unwrap_or_default();
     let link =

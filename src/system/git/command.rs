@@ -1,4 +1,4 @@
-//! One call of git, whatever the user's settings and environment.
+//! Runs one git command, isolated from user settings and variables that would change its result.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::{fmt, io};
 use super::pipes;
 use crate::system::process;
 
-/// What a hook or an alias may have left set, and would point git at another repository.
+/// Variables that a hook or an alias may leave set, and that would point git elsewhere.
 const LOCATIONS: [&str; 9] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -21,7 +21,7 @@ const LOCATIONS: [&str; 9] = [
     "GIT_DIFF_OPTS",
 ];
 
-/// Settings that would run the user's programs, hide a change, or alter one.
+/// Overrides for settings that would run the user's programs, or hide or alter a change.
 const SETTINGS: [&str; 13] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -55,7 +55,7 @@ impl From<io::Error> for GitError {
     }
 }
 
-/// Makes any git that `command` runs find its repository from its folder.
+/// Clears git's location variables, so git under `command` finds its repository by folder.
 pub fn forget_repository(command: &mut Command) {
     for name in LOCATIONS {
         command.env_remove(name);
@@ -104,7 +104,7 @@ impl Git {
         Ok(line(&self.bytes()?))
     }
 
-    /// For a command that says no by exiting 1.
+    /// Runs the command and returns its output, or `None` if it exits 1.
     pub fn answer(self) -> Result<Option<String>> {
         let output = self.allowing(1)?;
         Ok(output.status.success().then(|| line(&output.stdout)))
@@ -116,7 +116,7 @@ impl Git {
         self.run()
     }
 
-    /// Any exit code up to `most` is an answer, and not an error.
+    /// Runs the command. Exit codes up to `most` are not errors.
     pub fn allowing(mut self, most: i32) -> Result<Output> {
         if let Some(input) = &self.input {
             self.command.stdin(process::as_input(input)?);

@@ -10,7 +10,7 @@ use super::{Author, Edit, Index, Repository, Result, TreeEntry};
 const UNMERGEABLE: i32 = 255;
 
 impl Repository {
-    /// `edit`, made on top of `ours` in place of what it started from. `None` is a conflict.
+    /// Reapplies `edit` on top of `ours` instead of its original base. `None` means a conflict.
     pub fn rebase(
         &self,
         edit: &Edit,
@@ -50,7 +50,7 @@ impl Repository {
         merged.status.success().then(store).transpose()
     }
 
-    /// A commit of `tree`, and one on top of it that makes `diff`. Returns the second.
+    /// Commits `tree`, then commits `diff` on top of it. Returns the second commit.
     pub fn commit_diff(&self, tree: &str, diff: &[Edit], scratch: &Path) -> Result<String> {
         let index = Index::empty(self, &scratch.join("change.index"))?;
         index.read(tree)?;
@@ -64,7 +64,7 @@ impl Repository {
         self.commit(&index.tree()?, Some(&before), "The change\n", Author::Topo)
     }
 
-    /// What `commit` changes, for reading: at most `most` bytes, and no binary contents.
+    /// The diff of `commit` for display: at most `most` bytes, and no binary contents.
     pub fn show(&self, commit: &str, most: u64, scratch: &Path) -> Result<String> {
         let (file, mut text) = (scratch.join("shown.diff"), Vec::new());
         self.git(&["diff-tree", "--no-commit-id", "--stat=200", "--patch", "-M", "-r", commit])
@@ -73,7 +73,7 @@ impl Repository {
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
-    /// Writes `diff` as a patch that `git apply` takes, binary files and all.
+    /// Writes `diff` as a patch for `git apply`, including binary files.
     pub fn write_patch(&self, diff: &[Edit], to: &Path, scratch: &Path) -> Result<()> {
         let tree = |side: fn(&Edit) -> &Option<TreeEntry>| {
             let index = Index::empty(self, &scratch.join("patch.index"))?;

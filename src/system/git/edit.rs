@@ -33,7 +33,7 @@ impl TreeEntry {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
-    /// From the top of the work tree.
+    /// The path, relative to the root of the work tree.
     #[serde(with = "crate::system::paths::any_bytes")]
     pub path: PathBuf,
     pub before: Option<TreeEntry>,

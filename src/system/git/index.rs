@@ -1,4 +1,4 @@
-//! An index file of our own, between the repository's objects and some folder.
+//! A private git index file that connects the repository's objects to a folder.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -16,7 +16,7 @@ pub struct Index {
 }
 
 impl Index {
-    /// For the repository's own work tree.
+    /// Creates an empty index for the repository's own work tree.
     pub fn empty(repository: &Repository, file: &Path) -> Result<Self> {
         paths::remove_all(file)?;
         paths::remove_all(&file.with_added_extension("lock"))?;
@@ -24,8 +24,8 @@ impl Index {
         Ok(Self { repository: repository.clone(), file: file.to_owned(), folder })
     }
 
-    /// Starts from the user's index, which knows what is tracked and spares hashing it all. Any
-    /// entry that git was told not to look at is looked at again.
+    /// Copies the user's index, which lists the tracked files and avoids rehashing them. Clears the
+    /// assume-unchanged and skip-worktree flags, so that git checks every file.
     pub fn like_the_users(repository: &Repository, file: &Path) -> Result<Self> {
         let index = Self::empty(repository, file)?;
         match copy(&repository.dir.join("index"), file) {
@@ -44,7 +44,7 @@ impl Index {
         Ok(index)
     }
 
-    /// For another folder, which stands for the top of the work tree.
+    /// Makes the index use `folder` as the root of its work tree.
     pub fn over(self, folder: &Path) -> Self {
         Self { folder: folder.to_owned(), ..self }
     }
@@ -86,7 +86,7 @@ impl Index {
         }
     }
 
-    /// Takes these files as the folder holds them, ignored or not.
+    /// Stages `files` as they are in the folder, even if ignored.
     pub fn take(&self, files: &[PathBuf]) -> Result<()> {
         if files.is_empty() {
             return Ok(());
@@ -95,17 +95,17 @@ impl Index {
         self.git(&update).input(nul_list(files)).run()
     }
 
-    /// Takes everything that is tracked or not ignored. Fails if anything cannot be taken.
+    /// Stages every file that is tracked or not ignored. Fails if any cannot be staged.
     pub fn take_all(&self) -> Result<()> {
         self.git(&["add", "--all"]).run()
     }
 
-    /// The same, passing over files that cannot be read and repositories with no commit.
+    /// Like [`Self::take_all`], but skips unreadable files and repositories with no commit.
     pub fn take_all_readable(&self) -> Result<()> {
         self.git(&["add", "--all", "--ignore-errors"]).allowing(1).map(drop)
     }
 
-    /// Those of `paths` that some ignore rule skips, whether or not they are tracked.
+    /// The `paths` that match an ignore rule, whether or not they are tracked.
     pub fn ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         if paths.is_empty() {
             return Ok(Vec::new());
@@ -132,25 +132,25 @@ impl Index {
         self.git(&["write-tree"]).line()
     }
 
-    /// What turns `tree` into this index.
+    /// The diff from `tree` to this index.
     pub fn since(&self, tree: &str) -> Result<Diff> {
         let raw = ["diff-index", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev"];
         let raw = self.git(&raw).args(["--ignore-submodules=none", tree, "--"]);
         Ok(edit::edits(&raw.bytes()?))
     }
 
-    /// Applies a patch to the index alone, merging where it has to.
+    /// Applies a patch to the index only, with a three-way merge where needed.
     pub fn apply(&self, patch: &Path) -> Result<()> {
         self.git(&["apply", "--cached", "--3way"]).args([patch]).run()
     }
 
-    /// Writes every entry under `folder`, as a checkout would have it.
+    /// Writes every entry under `folder`, as `git checkout` would.
     pub fn write_out(&self, folder: &Path) -> Result<()> {
         let prefix = [Path::new("--prefix"), &folder.join("")].map(Path::to_owned);
         self.git(&["checkout-index", "--all", "--force"]).args(prefix).run()
     }
 
-    /// Makes the folder hold `commit`, and otherwise only what is ignored.
+    /// Resets the folder to `commit`, and removes all other files except ignored ones.
     pub(super) fn check_out(&self, commit: &str) -> Result<()> {
         self.git(&["read-tree", "--reset", "-u", commit]).run()?;
         self.git(&["clean", "-ffdq"]).run()
@@ -161,7 +161,7 @@ impl Index {
     }
 }
 
-/// Git tells by an index's time which entries it cannot trust, so the time is copied too.
+/// Copies an index with its mtime, which git uses to decide which entries it must check again.
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let mut from = File::open(from)?;
     let mut to = File::create(to)?;

@@ -1,7 +1,7 @@
 //! Git, as a store of trees and a way to merge.
 //!
-//! Everything here works through index files of our own. The user's index, `HEAD` and stash are
-//! never written, and no hook is run.
+//! This module works through private index files. It never writes the user's index, `HEAD` or
+//! stash, and never runs a hook.
 
 mod command;
 mod diff;
@@ -22,7 +22,7 @@ pub use edit::{Diff, Edit, TreeEntry};
 pub use index::Index;
 pub use worktree::{GitDirTemplate, Worktree};
 
-/// Who commits when the user has not said, or the commit is only a snapshot.
+/// The identity for topo's internal commits, and the fallback when the user has set none.
 const NOBODY: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "topo"),
     ("GIT_AUTHOR_EMAIL", "topo@localhost"),
@@ -45,7 +45,7 @@ pub enum Author {
 }
 
 impl Repository {
-    /// Starts no process, since every command asks.
+    /// Opens the repository at `top`. Does not run git, because every command calls this.
     pub fn at(top: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
         let dir = match dot_git.is_file() {
@@ -55,7 +55,7 @@ impl Repository {
         dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), dir })
     }
 
-    /// A new repository in `dir`, for a folder that is to know nothing of it.
+    /// Creates a repository in `dir` for the folder `top`, without adding a `.git` to `top`.
     pub fn init(top: &Path, dir: &Path) -> Result<Self> {
         Git::new(top, &["init", "--quiet", "--bare", "--template="]).args([dir]).run()?;
         Ok(Self { top: top.to_owned(), dir: dir.to_owned() })
@@ -65,18 +65,18 @@ impl Repository {
         Git::new(&self.top, args).envs([("GIT_DIR", &self.dir), ("GIT_WORK_TREE", &self.top)])
     }
 
-    /// What `tree` has at `path`, if that is a file.
+    /// The contents of `path` in `tree`, if it is a file.
     pub fn read(&self, tree: &str, path: &Path) -> Option<Vec<u8>> {
         self.git(&["cat-file", "blob", &format!("{tree}:{}", path.to_str()?)]).bytes().ok()
     }
 
-    /// The commit that `name` stands for, if any. `HEAD` stands for none before the first commit.
+    /// The commit that `name` refers to, if any. `HEAD` gives `None` before the first commit.
     pub fn resolve(&self, name: &str) -> Result<Option<String>> {
         let name = format!("{name}^{{commit}}");
         self.git(&["rev-parse", "--quiet", "--verify", "--end-of-options", &name]).answer()
     }
 
-    /// The last commit that `other`'s `HEAD` shares with `ours`. It may be a separate clone.
+    /// The merge base of `other`'s `HEAD` and `ours`. `other` may be a separate clone.
     pub fn fork_point(&self, other: &Self, ours: &str) -> Result<Option<String>> {
         let shared = [("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.git_path("objects")?)];
         other.git(&["merge-base", "HEAD", ours]).envs(shared).answer()
@@ -130,7 +130,7 @@ impl Repository {
         Ok(ids.map(|id| String::from_utf8_lossy(id).into_owned()).collect())
     }
 
-    /// The files that the work tree lacks on purpose.
+    /// The tracked files that a sparse checkout omits from the work tree.
     pub fn outside_sparse_checkout(&self) -> Result<HashSet<PathBuf>> {
         let listed = self.git(&["ls-files", "-t", "-z"]).bytes()?;
         Ok(fields(&listed).filter_map(|line| line.strip_prefix(b"S ")).map(path).collect())
@@ -150,7 +150,7 @@ impl Repository {
             .collect())
     }
 
-    /// `entries`' contents, as one file that [`Self::unpack`] takes back.
+    /// Packs the contents of `entries` into one pack file, which [`Self::unpack`] restores.
     pub fn pack<'a>(&self, entries: impl Iterator<Item = &'a TreeEntry>) -> Result<Vec<u8>> {
         let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
         self.git(&["pack-objects", "--quiet", "--stdout"]).input(ids).bytes()

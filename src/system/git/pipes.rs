@@ -1,5 +1,5 @@
-//! Git opens each `.gitignore` and `.gitattributes` without asking what it is, and on a pipe would
-//! wait for ever. Here it is given an empty one, which is how keys read it too.
+//! Stops git from hanging on a `.gitignore` or `.gitattributes` that is a named pipe. Git opens
+//! them unchecked, so this module makes such a pipe read as empty, which is how keys treat it.
 
 use std::fs::File;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
@@ -12,11 +12,11 @@ use rustix::fs::OFlags;
 use walkdir::{DirEntry, WalkDir};
 
 const NAMES: [&str; 2] = [".gitignore", ".gitattributes"];
-/// Nearly every call is over sooner, and so costs no search.
+/// The delay before searching for pipes. Most git calls finish sooner, and need no search.
 const PATIENCE: Duration = Duration::from_secs(1);
 const BETWEEN_RELEASES: Duration = Duration::from_millis(10);
 
-/// Does `call`, which runs git in `folder`.
+/// Runs `call`, which runs git in `folder`, and unblocks any pipe that git waits on.
 pub fn releasing<T>(folder: &Path, call: impl FnOnce() -> T) -> T {
     thread::scope(|threads| {
         let (_going_on, end) = mpsc::channel::<()>();
@@ -30,7 +30,7 @@ fn release(folder: &Path, end: &Receiver<()>) {
     let pipes = if outlasts(PATIENCE) { find(folder, end) } else { Vec::new() };
     while !pipes.is_empty() && outlasts(BETWEEN_RELEASES) {
         for pipe in &pipes {
-            // A writer that comes and goes. It fails unless someone is waiting to read.
+            // Opening and closing the pipe gives its reader EOF. The open fails with no reader.
             let without_waiting = OFlags::NONBLOCK.bits().cast_signed();
             let _ = File::options().write(true).custom_flags(without_waiting).open(pipe);
         }

@@ -40,12 +40,12 @@ impl GitDirTemplate {
 }
 
 pub struct Worktree {
-    /// Ours, and out of the worker's way. The worker's git has a copy.
+    /// topo's index, stored outside the worker's folder. The worker's git uses a copy.
     pub index: Index,
 }
 
 impl Worktree {
-    /// The folder is made in `home`, under the repository's own name, which some tools go by.
+    /// Creates the folder in `home`, named like the repository because some tools use that name.
     pub fn new(repository: &Repository, home: &Path) -> Result<Self> {
         let top = Self::top_in(repository, home);
         paths::remove_all(home)?;
@@ -62,7 +62,7 @@ impl Worktree {
         self.index.folder()
     }
 
-    /// Only the files that differ are touched, and ignored ones stay, so builds stay warm.
+    /// Checks out `commit`. Unchanged and ignored files are kept, so builds stay incremental.
     pub fn check_out(&self, commit: &str, template: &GitDirTemplate) -> Result<()> {
         if !self.top().canonicalize().is_ok_and(|real| real == self.top()) {
             return Err(std::io::Error::other("the worktree was moved").into());
