@@ -1,5 +1,5 @@
-// How soon the page can be used, and how fast it answers: `node benches/page.mjs`, after
-// `tests/setup` and `cargo build --release`.
+// Measures the page's load time and response time. Run `node benches/page.mjs`, after `tests/setup` and `cargo build
+// --release`.
 
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -11,7 +11,7 @@ const { layeredJob } = await import("../tests/browser/graphs.js");
 const RUNS = 9;
 const median = (times) => Math.round(times.sort((a, b) => a - b)[times.length >> 1]);
 
-/** Runs in the page, before its own script. A task that follows a frame sees that frame painted. */
+/** Runs in the page, before the page's script. A timeout set in a frame callback fires after the paint. */
 function instrument() {
   window.painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   window.usable = new Promise((resolve) => {
@@ -22,10 +22,10 @@ function instrument() {
   });
 }
 
-/** Clicks a card, and then goes by search to the last node, which a large graph has hidden. */
+/** Times a click on a card, and then a search for the last node, which is hidden in a large graph. */
 async function select() {
   const time = async (act) => {
-    // A person is never quicker than the drawing of the last frame.
+    // Let the previous frame finish drawing, as it would before a person's next action.
     await new Promise((resolve) => setTimeout(resolve, 300));
     const started = performance.now();
     act();
@@ -50,7 +50,7 @@ for (const size of [200, 1_000, 10_000]) {
   for (let run = 0; run < RUNS; run++) {
     const page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
     await page.addInitScript(instrument);
-    // The new tab's process is given time to start, as it would have in a browser already open.
+    // Give the new tab's process time to start, as it would have in a browser that is already open.
     await page.waitForTimeout(500);
     await page.goto(url);
     runs.push([await page.evaluate(() => window.usable), ...(await page.evaluate(select))]);

@@ -1,4 +1,4 @@
-//! What `topo run` adds to its workers' time: `cargo bench --bench run`.
+//! Measures the time that `topo run` adds to its workers' time: `cargo bench --bench run`.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
@@ -16,7 +16,7 @@ const ATTEMPTS: usize = HANDLERS + 1;
 const RUNS: usize = 3;
 const WORK: &str = "echo done > $TOPO_NODE.txt";
 
-/// A repository of so many 1 KB files, with the middleware and its handlers still to do.
+/// Creates a repository of `files` 1 KB files, with unfinished middleware and handler nodes.
 fn job(files: usize) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     for nth in 0..files {
@@ -44,7 +44,7 @@ fn quiet(program: &str, folder: &Path) -> Command {
     command
 }
 
-/// The median of the runs' seconds, and the most megabytes that any one process held.
+/// Returns the median run time in seconds, and the peak megabytes of any one process.
 fn measure(files: usize, jobs: usize, worker: &str) -> (f64, u64) {
     let once = |_| {
         let (folder, jobs) = (job(files), jobs.to_string());

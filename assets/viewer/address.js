@@ -1,4 +1,4 @@
-// The reader's choices, kept in the page's address so that they survive a reload and can be sent.
+// Keeps the user's selection and filters in the URL, so that they survive a reload and can be shared.
 
 import { STATES } from "./states.js";
 
@@ -7,7 +7,7 @@ import { STATES } from "./states.js";
 /** @returns {Address} */
 export function readAddress() {
   const hash = location.hash.slice(1);
-  // A bare `#id` is how HTML links to an article, so that works too.
+  // A bare `#id`, the usual HTML link to an article, also selects that node.
   const parameters = new URLSearchParams(hash.includes("=") ? hash : `node=${hash}`);
   const states = parameters.get("state")?.split(",") ?? [];
   return {

@@ -1,4 +1,4 @@
-// What the reader has chosen, and keeping the parts of the page in step with it.
+// Holds the user's selection and filters, and updates the parts of the page to match them.
 
 import { readAddress, writeAddress } from "./address.js";
 import { Canvas } from "./canvas.js";
@@ -31,22 +31,22 @@ export class App {
   /** @type {Set<string>} */
   states = new Set();
   track = "";
-  /** The id of the one whose nodes are lit. */
+  /** The id of the criterion whose nodes are highlighted. */
   criterion = "";
   /** @type {Criterion[]} */
   ideal = [];
   /** @type {Set<Item> | null} The search's results, best first. */
   found = null;
   table = false;
-  /** Too large to draw whole. */
+  /** Whether the graph is too large to draw in one scene. */
   isLarge = false;
-  /** @type {{ label: string, ids: string[], around?: string }[]} In a large graph, the way to this scene. */
+  /** @type {{ label: string, ids: string[], around?: string }[]} The breadcrumbs of a large graph. */
   trail = [];
   /** @type {Report | null} */
   report = null;
   /** @type {Set<Item>} The critical path, in order. */
   critical = new Set();
-  /** A live change has moved the frontier away from where the scene drew it. */
+  /** Whether a live update has changed node states since the scene was built. */
   #drifted = false;
   #empty = html(
     "div",
@@ -86,10 +86,10 @@ export class App {
     this.element = html("div", { class: "t-app" }, this.header.element, stage, this.panel, this.help);
   }
 
-  /** Call once the element is on the page. */
+  /** Call after `element` has been added to the page. */
   start() {
     this.#assess();
-    // Everything round the canvas first, so that the cards are styled once, at their final size.
+    // Fill in everything around the canvas first, so that the cards are styled once, at their final size.
     this.header.update();
     this.#updateCrumbs();
     this.element.dataset.view = "graph";
@@ -104,7 +104,7 @@ export class App {
   }
 
   /**
-   * What is wrong with the file. The server's account is the fuller one.
+   * The file's errors. The server's list is used if there is one, because it is more complete.
    * @returns {{ text: string, id?: string }[]}
    */
   get errors() {
@@ -119,14 +119,14 @@ export class App {
     return this.report?.complete ?? (held && nodes.length > 0 && allDone(nodes));
   }
 
-  /** The node whose neighbours the scene shows, if it is such a scene. */
+  /** The node at the centre of a focus scene. Undefined in other scenes. */
   get focused() {
     return this.graph.byId.get(this.trail.at(-1)?.around ?? "");
   }
 
   /** @param {Item} node */
   matches(node) {
-    // A scene of neighbours is there to show them all.
+    // A focus scene shows all of a node's neighbours, so filters do not apply to it.
     const isExempt = this.focused !== undefined && !this.table;
     return (isExempt || this.#passesFilters(node)) && (this.found?.has(node) ?? true);
   }
@@ -185,7 +185,7 @@ export class App {
     this.canvas.focus();
   }
 
-  /** Undoes the latest kind of choice: the selection, then the scene, then the filters. */
+  /** Clears the selection if there is one, otherwise leaves the scene, otherwise clears the filters. */
   dismiss() {
     if (this.selected) this.select(null);
     else if (this.trail.length) this.#travel(this.trail.slice(0, -1));
@@ -226,7 +226,7 @@ export class App {
   }
 
   /**
-   * Takes in a newer file. The viewport stays, and unless the graph's shape changed, so does every card.
+   * Loads a newer version of the file. Keeps the viewport, and the cards too unless the graph's shape changed.
    * @param {Topology} topology
    * @param {Report} report
    */
@@ -248,7 +248,7 @@ export class App {
     this.searchBox.refresh();
   }
 
-  /** Whether nobody is using the overview, and all that it shows as the frontier is finished. */
+  /** Whether the overview's frontier is all finished, and the user has not selected, panned or zoomed. */
   #isLeftBehind() {
     const frontier = this.scene.pieces.filter(({ column }) => this.scene.headings[column] === "Frontier");
     const isFinished = frontier.length > 0 && !frontier.some(({ nodes }) => nodes.some(remains));
@@ -266,7 +266,7 @@ export class App {
 
   /** @param {App["trail"]} trail */
   #travel(trail) {
-    // Going deeper is a step that the browser's Back button undoes.
+    // Opening a deeper scene adds a history entry, so that the browser's Back button leaves it.
     if (trail.length > (history.state?.trail?.length ?? 0)) history.pushState({ trail }, "");
     else if (trail.length || this.trail.length) history.replaceState({ trail }, "");
     this.trail = trail;

@@ -1,28 +1,28 @@
 // The first step of the layout: cards become blocks, and edges become links between blocks.
 //
-// A hyperedge's members, and any large set of cards with the very same edges, share a box. An edge
-// that every card in a box has is drawn once, to the box. A link that skips columns gets a lane in
-// each, so that it passes between cards and never under one.
+// A hyperedge's members, and any large set of cards with identical edges, share a box. An edge that every card in a box
+// has is drawn once, to the box. A link that skips columns gets a lane (an empty block) in each, so that it passes
+// between cards and never under one.
 
 import { gather } from "./scenes.js";
 
 /** @import { Piece, Scene } from "./scenes.js" */
 
 /**
- * Something stacked in a column: cards, with or without a box, or a lane if it has none.
+ * One item in a column: cards, with or without a box around them, or a lane, which has no cards.
  * @typedef {object} Block
  * @property {number} column
  * @property {Piece[]} pieces
  * @property {{ label: string, hyperedge: boolean } | null} box
  * @property {Segment[]} entering
  * @property {Segment[]} leaving
- * @property {number} rank Its place in the column's order, from 0 to 1.
- * @property {number} across How many cards stand side by side in it.
+ * @property {number} rank The block's position in its column's order, from 0 to 1.
+ * @property {number} across The number of cards in each row.
  * @property {number} y
  * @property {number} height
  */
-/** @typedef {{ block: Block, piece: Piece | null }} Port A card, or a whole box or lane. */
-/** @typedef {{ from: Port, to: Port }} Segment From one column to the next. */
+/** @typedef {{ block: Block, piece: Piece | null }} Port What a link attaches to: a card, box or lane. */
+/** @typedef {{ from: Port, to: Port }} Segment The part of a link between two adjacent columns. */
 /** @typedef {{ ports: Port[], edges: [Piece, Piece][] }} Link */
 
 const LEAST_TWINS = 6;
@@ -44,7 +44,7 @@ export const newBlock = (column, pieces = [], box = null) => ({
 const loose = (pieces) => pieces.map((piece) => newBlock(piece.column, [piece]));
 
 /**
- * @param {Piece[]} pieces Those of one column.
+ * @param {Piece[]} pieces The pieces of one column.
  * @param {Map<Piece, number>} numbers
  */
 function blocksOf(pieces, numbers) {
@@ -118,7 +118,7 @@ function linksOf(ports) {
 }
 
 /**
- * Long links with an end in common share their lanes, which keeps them few and still unambiguous.
+ * Adds lanes for links that skip columns. Links with a common end share lanes, which saves space without ambiguity.
  * @param {Block[][]} columns
  * @param {Link[]} links
  */

@@ -1,22 +1,22 @@
-// Panning and zooming, by mouse, wheel, touch and call.
+// Panning and zooming, by mouse, wheel, touch or method call.
 
 /** @import { Rect } from "./geometry.js" */
 
 const MARGIN = { side: 24, top: 14, bottom: 52 };
 const MOST_ZOOM = 2.5;
-/** A press that moves less than this is a click. */
+/** A press that moves fewer pixels than this is a click. */
 const SLOP = 5;
 
 export class Camera {
   x = 0;
   y = 0;
   scale = 1;
-  /** The frame's, as last measured. Asking it each time would force a layout. */
+  /** The frame's last measured size. Cached, because reading it from the DOM forces a layout. */
   size = { width: 1, height: 1 };
   content = { width: 1, height: 1 };
-  /** Until someone moves it, it keeps the whole in view as the window changes. */
+  /** True until the user pans or zooms. While true, a resize fits the content to the window again. */
   fitted = true;
-  /** The press that just ended was a drag, so its click means nothing. */
+  /** Whether the last press was a drag. If so, its click event is ignored. */
   dragged = false;
   /** @type {Map<number, { x: number, y: number }>} */
   #pointers = new Map();
@@ -91,7 +91,7 @@ export class Camera {
   }
 
   /**
-   * Brings `rect` into view, at no less than `scale`, and moves nothing if it is there already.
+   * Brings `rect` into view, zoomed to at least `scale`. Does nothing if both already hold.
    * @param {Rect} rect
    * @param {number} scale
    */
@@ -115,7 +115,7 @@ export class Camera {
     event.preventDefault();
     const [dx, dy] = [event.deltaX, event.deltaY].map((delta) => delta * (event.deltaMode ? 20 : 1));
     if (event.shiftKey || Math.abs(dx) > Math.abs(dy)) this.pan(-dx, -dy);
-    // A pinch on a trackpad arrives as small steps with the control key.
+    // A trackpad pinch arrives as small wheel events with `ctrlKey` set.
     else this.zoom(Math.exp(-dy * (event.ctrlKey && Math.abs(dy) < 50 ? 0.01 : 0.002)), this.#pointAt(event));
   }
 

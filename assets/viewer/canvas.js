@@ -1,4 +1,4 @@
-// The drawing of a scene, and moving about in it.
+// Draws a scene, and handles navigation within it.
 
 import { Camera } from "./camera.js";
 import { paintCard } from "./cards.js";
@@ -15,7 +15,7 @@ import { few } from "./words.js";
 /** @import { Layout } from "./layout.js" */
 /** @import { Piece } from "./scenes.js" */
 
-/** Below these scales a card shows only its id, then that is hard to read, and then it is left out. */
+/** Below these zoom scales, in order: a card shows only its id, the id is hard to read, the id is hidden. */
 const LEGIBLE = { details: 0.58, atAll: 0.36, id: 0.2 };
 
 /** @param {Rect} rect */
@@ -30,7 +30,7 @@ export class Canvas {
   #cards = new Map();
   /** @type {{ element: SVGPathElement, edges: [Piece, Piece][] }[]} */
   #links = [];
-  /** @type {Piece | undefined} The card that Tab comes to. */
+  /** @type {Piece | undefined} The card that Tab focuses. */
   #cursor;
 
   /** @param {App} app */
@@ -61,7 +61,7 @@ export class Canvas {
     });
   }
 
-  /** Lays out the app's scene afresh. The camera stays where it is. */
+  /** Lays out and draws the app's scene again. Does not move the camera. */
   draw() {
     const { scene } = this.app;
     const layout = (this.layout = layOut(scene));
@@ -134,7 +134,7 @@ export class Canvas {
     this.#minimap.paint(this.layout);
   }
 
-  /** Shows the selection, its ancestors and descendants, the filters and the critical path. */
+  /** Highlights the selection, its ancestors and descendants, and the critical path, and applies the filters. */
   light() {
     const { app } = this;
     const { selected, scene } = app;
@@ -189,7 +189,7 @@ export class Canvas {
   }
 
   /**
-   * Goes to the nearest card in a direction, and sideways by an edge if there is one.
+   * Moves to the nearest card in a direction. A sideways move follows an edge if there is one.
    * @param {number} dx
    * @param {number} dy
    */
@@ -230,7 +230,7 @@ export class Canvas {
   #follow() {
     const { x, y, scale } = this.camera;
     this.#world.style.transform = `translate(${Math.round(x)}px,${Math.round(y)}px) scale(${scale})`;
-    // Lines keep about the same width on screen. Setting this restyles them all, so it moves in steps.
+    // Keeps lines about the same width on screen. Setting `--pixel` restyles every line, so it changes in steps.
     this.#world.style.setProperty("--pixel", `${Math.max(1, Math.round(1.8 / scale) / 2)}px`);
     this.#world.dataset.detail = scale < LEGIBLE.id ? "state" : scale < LEGIBLE.details ? "id" : "all";
     this.#minimap.follow(this.layout);

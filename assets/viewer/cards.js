@@ -1,4 +1,4 @@
-// What a card says.
+// The contents of a card.
 
 import { html, refill } from "./dom.js";
 import { icon, stateBar, tally } from "./icons.js";
@@ -8,7 +8,7 @@ import { number, plural, shortKey } from "./words.js";
 /** @import { Item } from "./graph.js" */
 /** @import { Piece } from "./scenes.js" */
 
-/** @param {string} name Long ids tend to differ at the end, so one that does not fit loses its middle. */
+/** @param {string} name A name that does not fit is shortened in the middle: long ids often differ at the end. */
 const nameOf = (name) =>
   name.length > 12
     ? html("b", { class: "t-long" }, html("span", {}, name.slice(0, -5)), name.slice(-5))

@@ -15,7 +15,7 @@ const namesOf = (path) => path.split("/").filter((name) => name && name !== ".")
 const mayBeFolder = (path) => !/[^/.]\.[^/]*$/.test(path);
 
 /**
- * Whether one sequence can match both, where `any` stands for a run of any length.
+ * Whether some sequence matches both patterns, `a` and `b`. `any` is the wildcard for zero or more items.
  * @param {string[]} a
  * @param {string[]} b
  * @param {string} any
@@ -49,7 +49,7 @@ export function overlap(a, b) {
 }
 
 /**
- * Returns a function that gives a node's rivals, each with the path of its own that they share.
+ * Returns a function that maps each node that conflicts with a given node to the given node's shared path.
  * @param {Graph} graph
  */
 export function conflictFinder({ nodes }) {

@@ -1,4 +1,4 @@
-// The ideal state: each criterion with the nodes that serve it, and the phase that they put the job in.
+// The criteria, each with the nodes that satisfy it, and the phase that the job is in.
 
 import { button, html } from "./dom.js";
 import { icon } from "./icons.js";
@@ -18,7 +18,7 @@ const PHASES = "observe think plan build execute verify learn".split(" ");
 const hasBegun = ({ state, key, spent }) => state === "doing" || key || spent;
 
 /**
- * A criterion's status, and the state of a node whose colour and icon it borrows.
+ * Returns a criterion's status, and the node state whose colour and icon are used for it.
  * @type {(nodes: Item[], adjusted: string) => string[]}
  */
 function statusOf(nodes, adjusted) {
@@ -54,7 +54,7 @@ export function idealOf({ topology, nodes }) {
 }
 
 /**
- * The page cannot read GOAL.md, so unless it is served it takes the goal to be in order.
+ * Draws the job's phases. The page cannot read GOAL.md, so unless it is served it assumes that the goal is valid.
  * @param {App} app
  */
 export function phaseStrip({ ideal, graph: { nodes }, report, isSealed }) {
@@ -85,7 +85,7 @@ export function phaseStrip({ ideal, graph: { nodes }, report, isSealed }) {
 }
 
 /**
- * Choosing a row lights its nodes.
+ * Lists the criteria. Clicking a row highlights that criterion's nodes.
  * @param {App} app
  */
 export function criteriaTable(app) {

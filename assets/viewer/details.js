@@ -34,14 +34,14 @@ const FACTS = [
 /** @type {(app: App, node: Item) => import("./dom.js").Child} */
 function specLink({ connection }, { article, id }) {
   const spec = attribute(article, "data-spec").replaceAll("\\", "/");
-  // Encoded and relative, it can only ever name a file beside the page.
+  // The link is encoded and relative, so it can only name a file next to the page.
   const href =
     connection === "none" ? `./${spec.split("/").map(encodeURIComponent).join("/")}` : `spec/${encodeURIComponent(id)}`;
   return spec && html("a", { href, target: "_blank", rel: "noopener", "data-key": "spec" }, spec);
 }
 
 /**
- * Each declared path, and under a folder or glob each file that the receipt saw there.
+ * Lists each declared path. A folder or glob is expanded to the files that the receipt recorded for it.
  * @type {(app: App, node: Item, receipt: Element | undefined) => import("./dom.js").Child}
  */
 function fileTable({ report }, { article, id }, receipt) {
@@ -85,7 +85,7 @@ function factList({ article, kind, hyperedges, vertex }) {
 /**
  * @param {App} app
  * @param {Item} node
- * @param {HTMLElement} log Kept by the caller, since it outlives a redraw.
+ * @param {HTMLElement} log The gate log's element. The caller owns it, because it must survive a redraw.
  */
 export function detailsOf(app, node, log) {
   const { article, id, title, state, gate, human, spent, allowed } = node;

@@ -1,4 +1,4 @@
-// Making elements. Text only ever goes in as text nodes, so a node's words are never markup.
+// Creates elements. Text is only inserted as text nodes, so text from the graph is never parsed as markup.
 
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */

@@ -1,4 +1,4 @@
-// Sizes, and where in a placed block each card is.
+// Layout sizes, and the position of each card within a placed block.
 
 /** @import { Block, Port } from "./blocks.js" */
 
@@ -9,18 +9,18 @@
  * @property {number} x
  * @property {number} width
  * @property {number} cardWidth
- * @property {{ top: number, bottom: number }} line The band of the page that it stands in.
+ * @property {{ top: number, bottom: number }} line The vertical range of the line that the column is in.
  */
 
 export const CARD_HEIGHT = 50;
 export const HEADING = 34;
 export const GAP = { cards: 8, boxes: 20, turn: 22, lane: 6 };
 const BOX = { side: 10, top: 28 };
-/** Between the edges that run side by side in a gutter. */
+/** The spacing between parallel edges in a gutter. */
 export const TRACK = 5;
 
 /**
- * The space between rows. Edges reach inner cards through it, each on a track of its own.
+ * The space between a block's rows. Edges reach inner cards through it, each on its own track.
  * @param {Block} block
  */
 export function gutterOf({ across, box, entering, leaving }) {
@@ -44,7 +44,7 @@ export function widthOf(block, cardWidth) {
   return cards * cardWidth + (cards - 1) * sideGapOf(block) + (block.box ? 2 * BOX.side : 0);
 }
 
-/** @param {Port} port How far below its block's top its edges meet it. */
+/** @param {Port} port The result is the distance from the top of the port's block to where its edges attach. */
 export function depthOf({ block, piece }) {
   if (!piece) return block.box ? (block.height + BOX.top - BOX.side) / 2 : 0;
   const row = Math.floor(block.pieces.indexOf(piece) / block.across);

@@ -1,11 +1,11 @@
-// The graph's shape: edges, waves and what is wrong with them. Nothing here depends on a status.
+// The graph's structure: edges, waves and structural errors. Nothing in this file depends on a status.
 
 import { few } from "./words.js";
 
 /** @import { Hyperedge, Task, Topology } from "./read.js" */
 
 /**
- * A node, or a junction between two sides of a hyperedge, which saves joining each to each.
+ * A node, or a junction between two sides of a hyperedge. A junction avoids one edge for every pair of nodes.
  * @typedef {object} Vertex
  * @property {Item | null} node
  * @property {Vertex[]} before
@@ -17,7 +17,7 @@ import { few } from "./words.js";
  * @property {string} state
  * @property {boolean} satisfied
  * @property {boolean} unblocked
- * @property {number} distance How many waves of unfinished work stand before it.
+ * @property {number} distance The number of waves of unfinished work that the node waits for.
  */
 /** @typedef {Task & Standing & { vertex: Vertex, hyperedges: Hyperedge[] }} Item */
 /**
@@ -60,7 +60,7 @@ export function buildGraph(topology) {
 }
 
 /**
- * Makes the edges, and returns the junctions that it needed.
+ * Creates the edges, and returns the junctions created for hyperedges.
  * @param {Graph} graph
  */
 function connect({ nodes, byId, problems, topology }) {
@@ -100,7 +100,7 @@ function connect({ nodes, byId, problems, topology }) {
 }
 
 /**
- * Kahn's algorithm. At a cycle it reports one, cuts it, and goes on, so that there is a picture.
+ * Assigns waves with Kahn's algorithm. A cycle is reported and then broken, so that the graph can still be drawn.
  * @param {Graph} graph
  * @param {Vertex[]} vertices
  */
@@ -131,7 +131,7 @@ function sortIntoWaves(graph, vertices) {
   }
 }
 
-/** @param {Map<Vertex, number>} stuck Each of these waits for another of them. */
+/** @param {Map<Vertex, number>} stuck Vertices that each wait for another vertex in the map. */
 function findCycle(stuck) {
   const walk = new Set();
   let [vertex] = stuck.keys();
@@ -154,7 +154,7 @@ export function neighbours(node, way) {
   return [...new Set(vertices)].flatMap((vertex) => vertex.node ?? []);
 }
 
-/** @type {Partial<Record<Way, [Item, Set<Item>]>>} Several parts of the page ask about the selection. */
+/** @type {Partial<Record<Way, [Item, Set<Item>]>>} Cached, as several views query the selected node. */
 const lastLineage = {};
 
 /**
@@ -177,7 +177,7 @@ export function lineage(node, way) {
 }
 
 /**
- * Equal for two topologies that would be drawn in the same places.
+ * Returns a string that is equal for two topologies with the same layout.
  * @param {Topology} topology
  */
 export const shapeOf = ({ tasks, hyperedges }) =>

@@ -1,4 +1,4 @@
-// The top of the page: how far the job is, the filters, and what is wrong with the file.
+// The page header: the job's progress, the filters and the file's errors.
 
 import { phaseStrip } from "./criteria.js";
 import { button, html, refill } from "./dom.js";

@@ -1,4 +1,4 @@
-// What has been said of a node and of each agent: attempts, verdicts, scores, repairs and trust.
+// The recorded history of nodes and agents: attempts, reviews, scores, repairs and trust.
 
 import { html } from "./dom.js";
 import { icon } from "./icons.js";
@@ -11,7 +11,7 @@ import { moment, number } from "./words.js";
 /** @import { Item } from "./graph.js" */
 
 const MOST_ROWS = 12;
-/** Cooperation less defection, for a claim that was proven. */
+/** The trust that a proven claim earns: its cooperation minus its defection. */
 const CLAIM = 7;
 
 /** @param {Element} record */
@@ -60,7 +60,7 @@ export function lineageOf(app, { article }) {
 }
 
 /**
- * The same sums as `topo trust` makes.
+ * Lists each agent's trust, calculated in the same way as in `topo trust`.
  * @param {App} app
  */
 export function trustOf({ graph }) {

@@ -1,4 +1,4 @@
-// The page's pictures. Each state has an outline of its own, so that none relies on colour.
+// The page's icons. Each state has its own shape, so that colour is never the only difference.
 
 import { html, svg } from "./dom.js";
 import { gather } from "./scenes.js";
@@ -36,7 +36,7 @@ const ICONS = {
 
 /**
  * @param {string} name
- * @param {string} [meaning] For one that no word beside it explains.
+ * @param {string} [meaning] A tooltip, for an icon that has no label next to it.
  */
 export function icon(name, meaning) {
   const paths = Object.entries(ICONS[name]).map(([part, d]) => svg("path", { class: `t-${part}`, d }));
@@ -48,7 +48,7 @@ export function icon(name, meaning) {
 export const stateLabel = (state) => html("span", { class: "t-state", "data-state": state }, icon(state), state);
 
 /**
- * How many of `nodes` are in each state that any is in.
+ * Counts `nodes` by state, omitting states with no nodes.
  * @param {Item[]} nodes
  */
 export function tally(nodes) {

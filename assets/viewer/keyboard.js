@@ -1,4 +1,4 @@
-// Keys that work anywhere on the page, and the sheet that lists them.
+// The page's keyboard shortcuts, and the dialog that lists them.
 
 import { button, html } from "./dom.js";
 

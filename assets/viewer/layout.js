@@ -1,5 +1,5 @@
 // The layout: blocks, their order, wrapping, coordinates, lines, and the paths of the edges.
-// It sees only the scene's shape, so a change of status moves nothing.
+// The layout depends only on the scene's structure, so a change of status moves nothing.
 
 import { buildBlocks, newBlock } from "./blocks.js";
 import { CARD_HEIGHT, depthOf, GAP, gutterOf, heightOf, levelOf, rectOf, widthOf } from "./geometry.js";
@@ -23,11 +23,11 @@ import { pathOf } from "./routes.js";
 
 const CARD_WIDTH = { least: 200, most: 300 };
 const COLUMN_GAP = 52;
-/** Waves of up to so many cards are never wrapped. Loose ones get more, as their edges would suffer. */
+/** Waves of up to this many cards are never wrapped. Unboxed cards get more, as wrapping obscures their edges. */
 const TALL = { boxed: 12, loose: 30 };
 
 /**
- * Wide enough for most of the ids.
+ * Returns a card width that fits most of the ids.
  * @param {Piece[]} pieces
  */
 function cardWidthFor(pieces) {
@@ -37,7 +37,7 @@ function cardWidthFor(pieces) {
 }
 
 /**
- * How many cards stand side by side in each column, for the whole to be drawn largest.
+ * Chooses the number of cards per row in each column, so that the graph can be drawn at the largest scale.
  * @param {Block[][]} columns
  * @param {number} cardWidth
  */
@@ -59,7 +59,7 @@ function bestAcross(columns, cardWidth) {
 }
 
 /**
- * Puts loose cards side by side, `across` to a row.
+ * Puts unboxed cards side by side, `across` to a row.
  * @param {Block[]} blocks
  * @param {number} across
  * @param {Map<Piece | null, Port>} portOf
@@ -96,8 +96,8 @@ function gapBetween(above, below) {
 }
 
 /**
- * Moves a column's blocks as near to where they want to be as their order allows, by pooling
- * neighbours that would overlap and moving each pool as one.
+ * Moves a column's blocks as close to their target positions (`wish`) as their order allows. Neighbours that would
+ * overlap are merged into a pool, which moves as one.
  * @param {Block[]} blocks
  * @param {(block: Block) => { y: number, weight: number }} wish
  */
@@ -127,8 +127,8 @@ function settle(blocks, wish) {
 /** @param {Column[]} columns */
 function stack(columns) {
   for (const { blocks } of columns) settle(blocks, (block) => ({ y: -block.height / 2, weight: block.height + 1 }));
-  // Each block is drawn towards its neighbours, and a little towards where it began, which keeps
-  // the whole from drifting into a slope.
+  // Each block moves towards its neighbours, and slightly towards its starting position, which stops the graph from
+  // drifting diagonally.
   const home = new Map(columns.flatMap(({ blocks }) => blocks.map((block) => [block, block.y])));
   const wish = (/** @type {Block} */ block) => {
     const pulls = [
@@ -142,7 +142,7 @@ function stack(columns) {
   for (let sweep = 0; sweep < 8; sweep++) {
     for (const { blocks } of sweep % 2 ? columns.toReversed() : columns) settle(blocks, wish);
   }
-  // An edge that is all but level is made so.
+  // Straighten edges that are almost horizontal.
   for (const block of home.keys()) {
     const [only] = block.entering;
     const drop = block.entering.length === 1 ? levelOf(only.from) - levelOf(only.to) : 0;
@@ -151,7 +151,7 @@ function stack(columns) {
 }
 
 /**
- * Sets each column's width and place. Steep edges get more room to be told apart.
+ * Sets each column's width and position. Steep edges get a wider gap, so that they can be told apart.
  * @param {Column[]} columns
  */
 function spread(columns) {

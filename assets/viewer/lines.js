@@ -1,23 +1,23 @@
-// Breaking a long, thin graph into lines, as a paragraph is, so that it is not drawn as a thread.
+// Wraps a long, thin graph onto several lines, like text, so that it can be drawn larger.
 
 import { HEADING, TRACK } from "./geometry.js";
 
 /** @import { Column } from "./geometry.js" */
 
-/** The shape of window that the layout aims to fill. */
+/** The window aspect ratio that the layout aims to fill. */
 export const ASPECT = 1.45;
 /** A graph up to this wide is readable on one line. */
 const WIDE = 2000;
-/** A line may end only where at most so many edges have to be carried back. */
+/** A line may end only where at most this many edges continue to the next line. */
 const MOST_CARRIED = 16;
 const LEADING = 40;
-/** Breaking has a cost in clarity, so it must make the picture this much larger. */
+/** Wrapping makes the graph harder to follow, so it must enlarge the drawing by at least this factor. */
 const LEAST_GAIN = 1.4;
 
-/** @param {Column} column The edges that a break before it would have to carry back. */
+/** @param {Column} column The result is the number of edges that would cross a line break before this column. */
 const carriedTo = (column) => column.blocks.reduce((sum, block) => sum + block.entering.length, 0);
 
-/** @param {Column[] | undefined} line The room that the edges carried back to it need. */
+/** @param {Column[] | undefined} line The result is the space needed above this line for edges from the last one. */
 const roomBefore = (line) => (line ? LEADING + TRACK * carriedTo(line[0]) : 0);
 
 /** @param {Column[]} line */
@@ -29,7 +29,7 @@ function boundsOf(line) {
   return { top, left: line[0].x, width: last.x + last.width - line[0].x, height: bottom - top };
 }
 
-/** @param {Column[][]} lines The size that decides how large they can be drawn. */
+/** @param {Column[][]} lines The result is the dimension that limits the scale at which the lines can be drawn. */
 function extentOf(lines) {
   const bounds = lines.map(boundsOf);
   const height = bounds.reduce((sum, line, nth) => sum + line.height + roomBefore(lines[nth + 1]), 0);

@@ -1,4 +1,4 @@
-// Lists of ids and paths, read as src/model/list.rs and path.rs read them.
+// Parses lists of ids and paths, by the same rules as src/model/list.rs and path.rs.
 
 const NOTHING = /^(none|\(none\)|n\/a|[-\u2013\u2014])$/i;
 const ITEM = /"([^"]*)"|'([^']*)'|`([^`]*)`|\u201c([^\u201d]*)\u201d|\u2018([^\u2019]*)\u2019|([^\s,;\u200b]+)/g;
@@ -7,19 +7,19 @@ const BRACKETED = /^\[([^]*)\]$/;
 
 /**
  * @param {string | null} typed
- * @param {(inner: string) => boolean} isList Whether brackets round it all make it a list.
+ * @param {(inner: string) => boolean} isList Whether text enclosed in brackets is a list.
  * @returns {string[]}
  */
 function items(typed, isList) {
   const text = typed?.trim();
   if (!text) return [];
-  // Nearly every list is this plain, and a large page has tens of thousands.
+  // Fast path: nearly every list is plain words, and a large page has tens of thousands of lists.
   if (PLAIN.test(text)) return text.split(" ").filter((item) => !NOTHING.test(item));
   const inner = BRACKETED.exec(text)?.[1];
   try {
     if (inner !== undefined) return JSON.parse(text).map(String);
   } catch {
-    // It is not JSON, and may still be a list.
+    // The text is not JSON, but may still be a list.
   }
   const matches = (inner !== undefined && isList(inner) ? inner : text).matchAll(ITEM);
   return [...matches].filter((match) => !NOTHING.test(match[6] ?? "")).map((match) => match.slice(1).join(""));

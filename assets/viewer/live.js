@@ -1,4 +1,4 @@
-// Keeping up with `topo serve`. A page opened any other way makes no request at all.
+// Polls `topo serve` for updates. A page opened any other way makes no requests.
 
 import { html, refill } from "./dom.js";
 import { readTopology } from "./read.js";
@@ -7,10 +7,10 @@ import { outputBox } from "./widgets.js";
 /** @import { App } from "./app.js" */
 
 /**
- * What the server knows and the file does not. See src/serve/view.rs.
+ * State that the server computes and that is not in the file. See src/serve/view.rs.
  * @typedef {object} Report
  * @property {string} version
- * @property {string} page The version of the page that it goes with.
+ * @property {string} page The version of the page that the report describes.
  * @property {boolean} complete
  * @property {string | null} phase
  * @property {string[]} errors
@@ -34,7 +34,7 @@ async function catchUp(app) {
   if (!text) return app.connect("live");
   /** @type {Report} */
   const report = JSON.parse(text);
-  // A node may well be called "constructor".
+  // Remove the prototype, because a node may be called "constructor".
   Object.setPrototypeOf(report.nodes, null);
   const isNewPage = report.page !== app.report?.page;
   // A parsed document is inert: nothing in it runs or loads.
@@ -46,7 +46,7 @@ async function catchUp(app) {
 }
 
 /**
- * Shows the end of the selected node's log, and follows it unless the reader has scrolled up.
+ * Shows the end of the selected node's log, and scrolls to new output unless the user has scrolled up.
  * @param {App} app
  */
 async function followLog(app) {
@@ -68,7 +68,7 @@ async function followLog(app) {
 }
 
 /**
- * Asks again and again, more slowly if answers are slow, and not at all while the tab is hidden.
+ * Polls the server forever. Polls less often if responses are slow, and pauses while the tab is hidden.
  * @param {App} app
  */
 export async function stayLive(app) {

@@ -1,4 +1,4 @@
-// Draws the page from its own articles. If that fails, the articles are still there to read.
+// Draws the graph from the page's own articles. If drawing fails, the articles are shown as plain text.
 
 import { App } from "./app.js";
 import { html } from "./dom.js";
@@ -9,7 +9,7 @@ import { readTopology } from "./read.js";
 const root = document.documentElement;
 
 function draw() {
-  // The Python scripts' files, and most typed ones, have neither.
+  // Files from the Python scripts, and most hand-written files, have no `lang` and no viewport tag.
   root.lang ||= "en";
   if (!document.querySelector("meta[name=viewport]")) {
     document.head.append(html("meta", { name: "viewport", content: "width=device-width, initial-scale=1" }));
@@ -21,7 +21,7 @@ function draw() {
   if (isServed()) stayLive(app);
 }
 
-// This runs before the articles are parsed, so that no time goes on laying them out.
+// Hide the articles before they are parsed, so that the browser spends no time laying them out.
 root.classList.add("t-drawn");
 addEventListener("DOMContentLoaded", () => {
   try {

@@ -1,4 +1,4 @@
-// The whole scene in small, with the part in view marked. Pressing it moves the view there.
+// A miniature of the scene, with the visible area marked. Pressing a point moves the view there.
 
 import { refill, svg } from "./dom.js";
 
@@ -6,7 +6,7 @@ import { refill, svg } from "./dom.js";
 /** @import { Rect } from "./geometry.js" */
 /** @import { Layout } from "./layout.js" */
 
-/** The part of the canvas that it covers. */
+/** The area of the canvas that the minimap covers. */
 const CORNER = { width: 152, height: 96 };
 
 /** @param {Camera} camera */
@@ -37,7 +37,7 @@ export function createMinimap(camera) {
     },
     /** @param {Layout} layout */
     follow({ cards }) {
-      // While everything is in view it has little to add, and gives way to any card under it.
+      // The minimap adds little while the whole scene is in view, so it is then hidden if it would cover a card.
       const { view, scale, fitted } = camera;
       const corner = { x: view.x + view.width - CORNER.width / scale, y: view.y + view.height - CORNER.height / scale };
       const isUnder = (/** @type {Rect} */ { x, y, width, height }) => x + width > corner.x && y + height > corner.y;

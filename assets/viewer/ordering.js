@@ -8,7 +8,7 @@ const SWEEPS = 12;
 const renumber = (column) => column.forEach((block, nth) => (block.rank = (nth + 0.5) / column.length));
 
 /**
- * The pairs of segments that cross, counted as the inversions among their far ends.
+ * Counts the pairs of segments that cross, as the inversions in the order of their right-hand ends.
  * @param {Block[][]} columns
  */
 export function crossings(columns) {
@@ -27,8 +27,8 @@ export function crossings(columns) {
 }
 
 /**
- * Sweeps to and fro, sorting each column by the mean place of its neighbours in the one before,
- * and keeps the best order seen. Ties keep the order of the file, so the result never varies.
+ * Sweeps right and left in turn, sorting each column by the mean rank of its neighbours in the previous one, and
+ * returns the best order found. Ties keep the order of the file, so the result is deterministic.
  * @param {Block[][]} columns
  */
 export function reduceCrossings(columns) {

@@ -1,9 +1,9 @@
-// From a page's articles to plain data, as src/document/read.rs reads them.
+// Reads a page's articles into plain data, by the same rules as src/document/read.rs.
 
 import { idList, pathList } from "./lists.js";
 
 /**
- * What the graph needs of every node. The rest stays in `article` until someone looks.
+ * The fields that the graph needs for every node. Other fields are read from `article` on demand.
  * @typedef {object} Task
  * @property {Element} article
  * @property {string} id
@@ -11,17 +11,17 @@ import { idList, pathList } from "./lists.js";
  * @property {string} status One of the statuses that topo writes.
  * @property {string} kind
  * @property {string} track
- * @property {number} rank Its priority, if that is written as a number. Only lists are ordered by it.
- * @property {string} gate Its command, or empty.
+ * @property {number} rank The priority, if written as a number. Used only to order lists.
+ * @property {string} gate The gate command, or empty.
  * @property {boolean} human
  * @property {string[]} deps
  * @property {string[]} blocks
  * @property {string[]} files
- * @property {string} key Its receipt's key, or empty.
- * @property {string} failure Why its gate last failed, or empty.
- * @property {string} hold The decision that it needs when its turn comes, or empty.
- * @property {string} grounds The reason for that.
- * @property {number} spent Its attempts.
+ * @property {string} key The receipt's key, or empty.
+ * @property {string} failure Why the gate last failed, or empty.
+ * @property {string} hold The hold that applies once the node is unblocked, or empty.
+ * @property {string} grounds The reason for the hold.
+ * @property {number} spent The number of attempts used.
  * @property {number} allowed
  */
 /** @typedef {{ id: string, kind: string, members: string[], deps: string[], blocks: string[] }} Hyperedge */
@@ -33,7 +33,7 @@ import { idList, pathList } from "./lists.js";
  * @property {Element[]} criteria
  * @property {Element[]} seals
  * @property {Element[]} deeds The records that trust is computed from.
- * @property {string[]} slips What is plainly wrong with the markup.
+ * @property {string[]} slips Messages for obvious mistakes in the markup.
  */
 
 const SPELLINGS = {
@@ -62,7 +62,7 @@ export const attribute = (element, name) => element?.getAttribute(name)?.trim() 
 export const keyword = (text) => text && text.trim().toLowerCase().replace(/[_ ]/g, "-");
 
 /**
- * The elements that are an article's own, and not those of a node left open inside it.
+ * Finds the elements in an article that match `selector`, skipping any node nested in it by a missing end tag.
  * @param {Element} article
  * @param {string} selector
  * @returns {Element[]}
@@ -79,7 +79,7 @@ export function own(article, selector) {
 /**
  * @param {Element} article
  * @param {Map<string, string>} settings
- * @param {Map<string, number>} inherited The attempts that removed nodes had spent.
+ * @param {Map<string, number>} inherited The attempts that removed nodes had used, by id.
  * @returns {Task}
  */
 function readTask(article, settings, inherited) {
@@ -138,7 +138,7 @@ function readTask(article, settings, inherited) {
 }
 
 /**
- * The commonest of the slips that the binary refuses. It knows many more.
+ * Finds the most common markup mistakes that the binary rejects. The binary detects many more.
  * @type {(page: Document, tasks: Task[]) => string[]}
  */
 function slipsIn(page, tasks) {

@@ -1,4 +1,4 @@
-// The path of each link, which keeps clear of every card.
+// Computes the SVG path of each link, avoiding every card.
 
 import { CARD_HEIGHT, GAP, levelOf, rectOf, TRACK } from "./geometry.js";
 
@@ -8,7 +8,7 @@ import { CARD_HEIGHT, GAP, levelOf, rectOf, TRACK } from "./geometry.js";
 const ARROWHEAD = "m-5-4l5 4l-5 4";
 const CORNER = 10;
 
-/** Draws from left to right, in level lines and S-curves. */
+/** Draws from left to right, in horizontal lines and S-curves. */
 class Pen {
   /**
    * @param {number} x
@@ -40,8 +40,8 @@ class Pen {
 }
 
 /**
- * In a wrapped wave, a link leaves a card along the gutter below its row, and comes to one along
- * the gutter above. The farther it has to go, the farther out its track is.
+ * Returns a link's SVG path. In a wrapped wave, a link leaves a card along the gutter below its row, and enters one
+ * along the gutter above. The more cards the link passes, the farther its track is from the row.
  * @param {Port[]} ports
  * @param {Column[]} columns
  */

@@ -1,5 +1,5 @@
-// What is drawn. A small graph is drawn whole. A large one is drawn a scene at a time, in which
-// most nodes are folded into groups.
+// Chooses what to draw. A small graph is drawn whole. A large graph is drawn one scene at a time, with most nodes
+// folded into groups.
 
 import { lineage } from "./graph.js";
 import { remains } from "./states.js";
@@ -19,9 +19,9 @@ import { number } from "./words.js";
  */
 /** @typedef {{ pieces: Piece[], pieceOf: Map<Item, Piece>, headings: string[], isFolded?: boolean }} Scene */
 
-/** Past these, cards would be specks. */
+/** The limits for drawing a graph whole. Beyond them, cards would be too small to read. */
 const MOST = { cards: 300, waves: 32 };
-/** How a part that is too large is cut up: the columns, and the size and number of its runs. */
+/** How to split a part that is too large: the number of columns, and the size and number of groups. */
 const RUNS = { columns: 4, size: 60, most: 32 };
 const FRONTIER_ROWS = 12;
 const NEIGHBOURS_EACH_WAY = 14;
@@ -57,8 +57,8 @@ export function gather(list, keyOf) {
 }
 
 /**
- * Joins the pieces wherever their nodes are joined. Columns are as given if there are `headings`.
- * Otherwise each piece goes just right of what it waits for, and must follow that in `pieces`.
+ * Builds a scene, linking pieces whose nodes are linked. With `headings`, pieces keep their columns. Otherwise each
+ * piece goes just right of its dependencies, which must come before it in `pieces`.
  * @param {Graph} graph
  * @param {Piece[]} pieces
  * @param {string[]} headings
@@ -87,7 +87,7 @@ function stage(graph, pieces, headings = []) {
 }
 
 /**
- * Every node, in its wave's column.
+ * A scene of every node, with one column per wave.
  * @param {Graph} graph
  */
 export function wholeScene(graph) {
@@ -97,7 +97,7 @@ export function wholeScene(graph) {
 }
 
 /**
- * Some of the nodes: as cards if they fit, or else as runs of consecutive ones.
+ * A scene of the given nodes: as cards if they fit, otherwise as groups of consecutive nodes.
  * @param {Graph} graph
  * @param {Item[]} nodes
  */
@@ -123,7 +123,7 @@ export function partScene(graph, nodes) {
 }
 
 /**
- * `list` in at most `parts` runs of about the same length.
+ * Splits `list` into at most `parts` slices of about the same length.
  * @template T
  * @param {T[]} list
  * @param {number} parts
@@ -134,7 +134,7 @@ function divide(list, parts) {
 }
 
 /**
- * Large groups are nearly all joined, so among them an edge that skips a column would say nothing.
+ * Builds a scene without edges that skip a column. Nearly all large groups are linked, so those edges add nothing.
  * @type {(graph: Graph, pieces: Piece[], headings: string[]) => Scene}
  */
 function foldedStage(graph, pieces, headings) {
@@ -148,8 +148,8 @@ function foldedStage(graph, pieces, headings) {
 }
 
 /**
- * What is finished, then the frontier, then what waits, by how far off it is. Groups go by track
- * if there are tracks, and else by state.
+ * A scene of finished nodes, then the frontier, then waiting nodes by distance. Nodes are grouped by track if there are
+ * several tracks, and otherwise by state.
  * @param {Graph} graph
  * @param {Set<Item>} critical
  */
@@ -190,7 +190,7 @@ export function overviewScene(graph, critical) {
 }
 
 /**
- * Takes from each state in turn, so that a hundred failures do not hide the one that is running.
+ * Picks the most urgent nodes from each state in turn, so that many failed nodes do not hide a running one.
  * @param {Item[]} nodes
  * @param {Set<Item>} critical
  * @param {number} most
@@ -206,7 +206,7 @@ function mostPressing(nodes, critical, most) {
 }
 
 /**
- * One node with its nearest ancestors and descendants, and a group for the rest of each.
+ * A scene of one node with its nearest ancestors and descendants, and a group for the rest on each side.
  * @param {Graph} graph
  * @param {Item} node
  */

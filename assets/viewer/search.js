@@ -13,7 +13,7 @@ const MOST_RESULTS = 8;
 const searchTexts = new WeakMap();
 
 /**
- * The nodes that have every word of `query`: those with it in their id first, then in their title.
+ * Finds the nodes that contain every word of `query`. Matches in the id come first, then matches in the title.
  * @param {Item[]} nodes
  * @param {string} query
  */
@@ -52,7 +52,7 @@ export function createSearch(app) {
     "aria-controls": "t:results",
     "aria-expanded": false,
   });
-  // No node's id has a colon, so these cannot collide with an article's.
+  // Node ids cannot contain a colon, so these element ids cannot collide with an article's.
   const list = html("ul", { id: "t:results", role: "listbox", "aria-label": "Matching nodes" });
   const count = html("p", { role: "status" });
   const results = html("div", { class: "t-results", hidden: true }, list, count);
@@ -98,7 +98,7 @@ export function createSearch(app) {
   input.addEventListener("input", () => type(input.value));
   input.addEventListener("focus", show);
   input.addEventListener("blur", show);
-  // The input keeps the focus, or the list would close before the click arrived.
+  // Keep the focus in the input, or the list would close before the click event fires.
   results.addEventListener("mousedown", (event) => event.preventDefault());
   input.addEventListener("keydown", (event) => {
     const shown = list.children.length;

@@ -1,5 +1,5 @@
-// Each node's state. A page cannot hash the project, so it reasons from the statuses of the last
-// write, unless `topo serve` has told it better.
+// Computes each node's state. A page cannot hash the project, so states come from the statuses last written to the
+// file, unless `topo serve` reports current ones.
 
 import { neighbours } from "./graph.js";
 import { partList } from "./lists.js";
@@ -9,10 +9,10 @@ import { few, shortKey } from "./words.js";
 /** @import { Graph, Item, Vertex } from "./graph.js" */
 /** @import { Report } from "./live.js" */
 
-/** In the order of the progress bar. `failed` is the command line's `ready`, after a failure. */
+/** The states, in progress bar order. `failed` is what the command line calls `ready`, after a failure. */
 export const STATES = "done unproven stale doing failed exhausted held ready waiting killed".split(" ");
 
-/** Why a node is held, and the command that moves it on. */
+/** For each kind of hold, its explanation and the command that resolves it. */
 const HOLDS = new Map([
   ["hollow", ["Its gate is green before any work, and was never seen red", "set # --verify 'COMMAND'"]],
   ["changed", ["Its definition changed during an attempt", "set # --status todo"]],
@@ -29,7 +29,7 @@ function stateOf({ status, key, human, hold, kind, unblocked, spent, allowed }) 
   if (status === "blocked") return "held";
   if (kind === "milestone") return unblocked ? "done" : "waiting";
   if (status === "done" && key) return unblocked ? "done" : "stale";
-  // With a receipt, only a redefined `once` node is written as to-do.
+  // A node that has a receipt and the status `todo` can only be a redefined `once` node.
   if (unblocked && (human || (key && status === "todo") || (hold && status !== "doing"))) return "held";
   if (status === "doing") return "doing";
   if (key) return "stale";
@@ -45,13 +45,13 @@ export const remains = (node) => !node.satisfied && node.state !== "killed";
 export const allDone = (nodes) => nodes.every(({ state }) => state === "done" || state === "killed");
 
 /**
- * Sets every node's standing, and returns the critical path: the longest chain of remaining work.
+ * Sets every node's state and distance, and returns the critical path: the longest chain of remaining work.
  * @param {Graph} graph
  * @param {Report | null} report
  */
 export function assess({ order, nodes, topology }, report) {
   const claimsCount = keyword(topology.settings.get("proof") ?? "") !== "required";
-  /** @type {Map<Vertex, number>} The distance that a vertex puts before its dependents. */
+  /** @type {Map<Vertex, number>} The distance that each vertex gives its dependents. */
   const delays = new Map();
   for (const vertex of order) {
     const distance = vertex.before.reduce((most, dep) => Math.max(most, delays.get(dep) ?? 1), 0);
@@ -86,7 +86,7 @@ export function assess({ order, nodes, topology }, report) {
 export const needs = (node) => (node.unblocked ? [] : neighbours(node, "before").filter((dep) => !dep.satisfied));
 
 /**
- * The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
+ * The nodes that no worker or recheck can advance: held, exhausted, or depending on a killed node.
  * @param {Item[]} nodes
  */
 export function forAPerson(nodes) {
@@ -142,7 +142,7 @@ function changesTo(node, report) {
 }
 
 /**
- * The command that moves a node on. An id that the shell could act on gets none.
+ * The next command to run for a node. An id with shell metacharacters is never put in a command.
  * @param {Item} node
  */
 export function nextCommand({ id, state, status, human, hold, gate, article }) {

@@ -69,7 +69,7 @@ export function createTable(app) {
     nodes.sort(({ key: a }, { key: b }) => direction * (typeof a === "number" ? a - Number(b) : compare(a, String(b))));
     const shown = nodes.slice(0, most).map(({ node }) => node);
     const count = `${number(shown.length)} of ${number(nodes.length)} shown`;
-    // The selected node is always there to be seen, however far down it belongs.
+    // Always show the selected node, even if it sorts below the last row shown.
     if (app.selected && app.matches(app.selected) && !shown.includes(app.selected)) shown.unshift(app.selected);
     const more =
       nodes.length > most &&

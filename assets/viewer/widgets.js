@@ -11,7 +11,7 @@ import { number } from "./words.js";
 const MOST_CHIPS = 12;
 
 /**
- * Nothing, if it would be empty.
+ * A section with a heading, or `false` if it has no children.
  * @param {string} heading
  * @param {Child[]} children
  */

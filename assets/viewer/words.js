@@ -1,4 +1,4 @@
-// Numbers, times and lists, as the page words them. `Intl` would add 50 ms to its opening.
+// Formats numbers, times and lists. Avoids `Intl`, which would add 50 ms to the page's load time.
 
 /** @param {number} value */
 export const number = (value) => String(value).replace(/\B(?=(\d{3})+$)/g, ",");

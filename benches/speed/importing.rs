@@ -1,4 +1,4 @@
-//! A long history of beads issues.
+//! Times the import of a long history of beads issues.
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use crate::verdict;
 const ISSUES: usize = 3_000;
 const PER_EPIC: usize = 20;
 
-/// Epics of short chains, four in five of them closed, with about 2 KB of prose each.
+/// Issue `n` of a set of epics with short chains. Four in five are closed; each has about 2 KB.
 fn issue(n: usize) -> String {
     let (epic, id) = (n - n % PER_EPIC, |n| format!("shop-{n:03x}"));
     let link = |kind, to| json!({"issue_id": id(n), "depends_on_id": id(to), "type": kind});

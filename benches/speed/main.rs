@@ -1,6 +1,6 @@
 //! Every speed target, as a ratio within one run: `cargo bench --bench speed [-- NAME…]`.
 //!
-//! It needs `ninja` and the npm packages in `tests/peers`, which `tests/setup` installs.
+//! The benchmark needs `ninja` and the npm packages in `tests/peers`; `tests/setup` installs them.
 
 #![allow(clippy::print_stdout)]
 

@@ -1,4 +1,4 @@
-//! What is ready, asked of `topo` and of two task trackers that hold the same tasks.
+//! Times listing the ready tasks in `topo` and in two task trackers that hold the same tasks.
 
 use serde_json::json;
 
@@ -15,10 +15,10 @@ pub fn compare() -> Result<()> {
         project.run(&[TOPO, "import", ".taskmaster/tasks/tasks.json"])?;
         project.settle()?;
 
-        // Half are done, and the layer after those is ready. Each has to name its last task.
+        // Half the tasks are done, and the next layer is ready. Each tool must list its last task.
         let last = tasks / 2 + 100;
         let title = format!("Job {last}.");
-        // The others' turns are long, so each is run once more first, to be warm.
+        // The other tools run for a long time in between, so each timed run follows a warm-up.
         let warm = |line: &[&str], expected: &str| {
             project.run(line).and_then(|_| project.expect(line, expected))
         };

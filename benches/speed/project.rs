@@ -1,4 +1,4 @@
-//! A scratch project, and the measuring of commands in it.
+//! A scratch project, and helpers that measure commands run in it.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -31,14 +31,14 @@ impl Project {
         Ok(project)
     }
 
-    /// `name` starts at the scratch folder, in which the project is `project`.
+    /// Writes a file. `name` is relative to the scratch folder, whose `project` is the project.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
         Ok(fs::write(path, contents)?)
     }
 
-    /// `attributes` are those of the nth node, whose id is `n` and its number.
+    /// Writes a graph with the ids `n0`, `n1` and so on. `attributes` gives each node's attributes.
     pub fn write_graph(
         &self,
         proof: &str,
@@ -83,7 +83,7 @@ impl Project {
         Ok(Cost { seconds, cpu_seconds, megabytes })
     }
 
-    /// The same, for a command that also has to print `expected`: a fast wrong answer is no result.
+    /// Runs a command that must succeed and print `expected`, so that a wrong answer is not timed.
     pub fn expect(&self, line: &[&str], expected: &str) -> Result<Cost> {
         let cost = self.run(line)?;
         match self.printed()?.contains(expected) {
@@ -96,14 +96,14 @@ impl Project {
         Ok(fs::read_to_string(self.0.path().join("stdout"))?)
     }
 
-    /// Neither `topo` nor git trusts the times of a file that has only just been written.
+    /// Waits a second, because neither `topo` nor git trusts the timestamps of a brand-new file.
     pub fn settle(&self) -> Result<()> {
         self.run(&["sync"]).map(|_| std::thread::sleep(Duration::from_secs(1)))
     }
 }
 
-/// Runs `line`, and writes its cost to `report`. This is a process of its own, since a child's peak
-/// memory starts at its parent's, and the benchmark's would hide a small one.
+/// Runs `line`, and writes its cost to `report`. Runs in a separate small process, because a
+/// child's peak memory starts at its parent's, and the benchmark's would hide a lower peak.
 pub fn measure(report: &str, line: &[String]) -> Result<()> {
     let started = Instant::now();
     let ended = Command::new(&line[0]).args(&line[1..]).spawn()?.wait4()?;
@@ -113,7 +113,7 @@ pub fn measure(report: &str, line: &[String]) -> Result<()> {
     if ended.status.success() { Ok(()) } else { Err(ended.status.to_string().into()) }
 }
 
-/// The median of each of `rivals`. They take turns, so that a busy moment slows them all.
+/// Returns each command's median cost. The commands alternate, so that load affects them equally.
 pub fn race<const N: usize>(
     runs: usize,
     rivals: [&dyn Fn() -> Result<Cost>; N],
@@ -139,7 +139,7 @@ impl fmt::Display for Cost {
     }
 }
 
-/// In layers of a hundred, each node waits for two of the layer before.
+/// The dependencies of node `n`: in layers of a hundred, each waits for two of the previous layer.
 pub fn layered(n: usize) -> Vec<usize> {
     let above = n.checked_sub(100);
     above.map_or(Vec::new(), |above| vec![above, above - above % 100 + (above + 1) % 100])

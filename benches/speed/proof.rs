@@ -1,4 +1,4 @@
-//! What proof costs, against the tools that do the like with file times alone.
+//! Times proof by hashes against tools that do similar work with file timestamps alone.
 
 use crate::project::{Cost, Project, Result, TOPO, layered, race, words};
 use crate::verdict;
@@ -57,7 +57,7 @@ pub fn seal() -> Result<()> {
     project.write_graph("required", GATES, |n| format!(r#"data-verify="{}""#, gate(n)), "")?;
     let builds: String =
         (0..GATES).map(|n| format!("build {n}: gate\n  gate = {}\n", gate(n))).collect();
-    // ninja hands every command to sh. To have the shell that a gate has, it must start both.
+    // ninja runs every command with sh, so to use bash, as a gate does, it must start both.
     for (name, command) in [("sh", "$gate"), ("bash", "exec bash -o pipefail -c '$gate'")] {
         project.write(
             &format!("{name}/build.ninja"),

@@ -1,4 +1,4 @@
-//! From a diagnostic's place to the line that it is on.
+//! Finds the source line that a diagnostic points to.
 
 use std::ops::Range;
 
@@ -96,7 +96,7 @@ fn find(text: &str, layout: &Layout, place: &Location) -> Option<Range<usize>> {
             None,
         ),
     };
-    // A tag this long is a list of thousands of ids, and searching it for each would never end.
+    // A tag this long lists thousands of ids, and searching it once per id would be too slow.
     if open.len() > 64 << 10 {
         return Some(open.clone());
     }

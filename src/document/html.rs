@@ -11,7 +11,7 @@ pub fn escape(text: &str) -> String {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '"' => escaped.push_str("&quot;"),
-            // The reader takes `data-x=` after a lone quote for a quoting slip.
+            // Escaped because the parser reports `data-x=` after a lone quote as a quoting error.
             '-' if escaped
                 .strip_suffix("data")
                 .is_some_and(|before| before.trim_end().ends_with(['\'', '”'])) =>
@@ -25,7 +25,7 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// Blank attributes are left out.
+/// Formats a start tag, omitting blank attributes.
 pub fn start_tag<'a>(
     name: &str,
     attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
@@ -39,7 +39,7 @@ pub fn attribute(name: &str, value: &str) -> String {
     format!("{name}=\"{}\"", escape(value))
 }
 
-/// Not `Element::has_class`, which interns every class of every element that it is asked about.
+/// Replaces `Element::has_class`, which interns every class of every element that it checks.
 pub fn has_class(element: &Element, class: &str) -> bool {
     element.attrs().any(|(name, value)| {
         name == "class"

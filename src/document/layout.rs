@@ -1,4 +1,4 @@
-//! Where each part of a topology stands in the text.
+//! The position in the text of each part of a topology.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,13 +10,13 @@ use crate::model::{Id, Setting};
 pub struct Layout {
     pub head: Extent,
     pub main: Extent,
-    /// Start tags.
+    /// Each setting's start tag.
     pub settings: Vec<(Setting, Range<usize>)>,
-    /// In step with `Topology::nodes`, as the next two are with their lists.
+    /// `nodes`, `hyperedges` and `criteria` are parallel to the `Topology` fields of those names.
     pub nodes: Vec<Article>,
     pub hyperedges: Vec<Extent>,
     pub criteria: Vec<Extent>,
-    /// The start tag of the list that `topo` keeps them in.
+    /// The start tag of the `<ol>` that holds the criteria.
     pub criteria_list: Option<Range<usize>>,
     pub seals: Vec<Range<usize>>,
     pub tombstones: BTreeMap<Id, Vec<Range<usize>>>,
@@ -30,7 +30,7 @@ pub struct Article {
     pub extent: Extent,
     pub title: Option<Extent>,
     pub objective: Option<Extent>,
-    /// In step with `Node::records`.
+    /// Parallel to `Node::records`.
     pub records: Vec<Range<usize>>,
 }
 
@@ -40,7 +40,7 @@ impl Extent {
         self.open.start..self.close.as_ref().unwrap_or(&self.open).end
     }
 
-    /// What lies between the tags. With no end tag, the text up to the next tag.
+    /// The range between the tags. With no end tag, the text up to the next tag.
     pub fn inner(&self, text: &str) -> Range<usize> {
         let rest = &text[self.open.end..];
         let bare_text =
@@ -54,8 +54,8 @@ impl Extent {
 }
 
 impl Article {
-    /// Forgets end tags that lie past `next`, the start of the next node: the author left them
-    /// out, and the ones that were found belong to something else.
+    /// Discards end tags that come after `next`, the start of the next node. The author omitted
+    /// this node's end tags, so the ones that were found belong to another element.
     pub fn stop_at(&mut self, next: usize) {
         for extent in [Some(&mut self.extent), self.title.as_mut(), self.objective.as_mut()]
             .into_iter()
@@ -69,7 +69,7 @@ impl Article {
         self.title.as_ref().map_or(self.extent.open.end, |title| title.end(text))
     }
 
-    /// Just past the last thing in the article, where the next record goes.
+    /// The offset just past the article's contents, where the next record goes.
     pub fn content_end(&self, text: &str) -> usize {
         match &self.extent.close {
             Some(close) => text[..close.start].trim_end().len(),

@@ -1,4 +1,4 @@
-//! New markup, with the user's text escaped so that it stays text and stays on its line.
+//! Generates markup. User text is escaped so that it is not parsed as HTML and stays on one line.
 
 use super::html::{escape, start_tag};
 
@@ -7,7 +7,7 @@ use crate::model::{Attribute, Criterion, Hyperedge, Node, Setting};
 
 pub const INDENT: &str = "  ";
 
-/// An element's text. A space at either end is escaped, or it would be read as layout.
+/// Escapes an element's text, including a space at either end, which would otherwise be trimmed.
 pub fn prose(text: &str) -> String {
     let mut escaped = escape(text);
     if escaped.ends_with(' ') {
@@ -35,7 +35,7 @@ pub fn objective(node: &Node) -> String {
     format!("<p class=\"objective\">{}</p>", prose(&node.objective))
 }
 
-/// A node's lines.
+/// The lines of a node's `<article>`.
 pub fn article(node: &Node) -> Vec<String> {
     let data: Vec<_> = Attribute::ALL
         .iter()

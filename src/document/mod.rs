@@ -1,4 +1,4 @@
-//! `topology.html`: bytes to a [`Topology`] and back, changing only the bytes that have to change.
+//! Reads `topology.html` into a [`Topology`] and writes it back, changing as few bytes as possible.
 
 mod excerpt;
 mod html;
@@ -29,14 +29,14 @@ use layout::Layout;
 
 pub struct Document {
     pub topology: Arc<Topology>,
-    /// Everything that was wrong in the reading. The graph's own errors are not among them.
+    /// The errors found while reading the markup. Errors in the graph's structure are not included.
     pub errors: Vec<Diagnostic>,
     source: Source,
-    /// `None` if the markup is too broken to say what it holds, let alone to edit.
+    /// `None` if the markup is too broken to read or edit.
     layout: Option<Layout>,
 }
 
-/// Whether a rewrite puts in the current viewer.
+/// Whether a rewrite replaces the file's viewer with the current one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Viewer {
     Keep,
@@ -58,7 +58,7 @@ impl Document {
         self.source.bytes()
     }
 
-    /// Whether the nodes could be found at all.
+    /// Whether the markup was valid enough to find the nodes.
     pub fn is_legible(&self) -> bool {
         self.layout.is_some()
     }
@@ -67,10 +67,10 @@ impl Document {
         self.layout.as_ref().is_some_and(|layout| layout.viewer.0.is_some())
     }
 
-    /// The document that says `wanted`, or `None` if this one already does.
+    /// Returns this document edited to hold `wanted`, or `None` if no byte would change.
     ///
-    /// The result is parsed again, and refused unless it reads back as exactly `wanted`. That one
-    /// check is what makes it safe to splice into markup that anyone may have typed.
+    /// The result is parsed again, and rejected unless it reads back as exactly `wanted`. That
+    /// check makes it safe to splice into arbitrary hand-written markup.
     pub fn rewrite(&self, wanted: &Topology, viewer: Viewer) -> Result<Option<Self>, InvalidValue> {
         let bytes = self.splice(wanted, viewer)?;
         if bytes == self.bytes() {
@@ -90,7 +90,7 @@ impl Document {
         Ok(Some(result))
     }
 
-    /// The text that says `wanted`, with the current viewer. It is for showing, and is not checked.
+    /// The text for `wanted`, with the current viewer. For display only, so it is not read back.
     pub fn text_with_viewer(&self, wanted: &Topology) -> Result<String, InvalidValue> {
         let source = Source::decode(self.splice(wanted, Viewer::Refresh)?);
         Ok(source.text().trim_start_matches('\u{feff}').to_owned())

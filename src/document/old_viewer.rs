@@ -1,8 +1,8 @@
-//! Finding the viewer that the Python scripts put in their files, so that it can be replaced.
+//! Finds the viewer that the Python scripts put in their files, so that it can be replaced.
 //!
-//! It is a `<style>`, a `<header>`, `#stage` and a `<script>`, around a hidden `main#graph`. Only a
-//! file with `#stage` has one. Of several styles or scripts, those that never mention the graph are
-//! the author's.
+//! That viewer is a `<style>`, a `<header>`, `#stage` and a `<script>`, around a hidden
+//! `main#graph`. A file without `#stage` has no such viewer. If there are several styles or
+//! scripts, those that never mention the graph are the author's, and are kept.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use super::parse::{Extent, ParsedHtml};
 
 const MENTIONS: [&str; 3] = ["stage", "graph", ".node"];
 
-/// The stretches of text that make up the old viewer, if there is one.
+/// The ranges of text that make up the old viewer, if there is one.
 pub fn find(text: &str, parsed: &ParsedHtml, main: &Extent) -> Vec<Range<usize>> {
     let main = main.whole();
     let ours = match &parsed.viewer {
@@ -54,7 +54,7 @@ pub fn find(text: &str, parsed: &ParsedHtml, main: &Extent) -> Vec<Range<usize>>
         }
         false => parts.push(stage.clone()),
     }
-    // One may lie inside another.
+    // Drop parts that are nested in another part.
     parts.sort_by_key(|part| part.start);
     parts.dedup_by(|inner, outer| inner.start < outer.end);
     parts

@@ -1,8 +1,8 @@
-//! The DOM, as html5ever builds it, with the place in the text of each element.
+//! Builds the DOM with html5ever, and records each element's position in the text.
 //!
-//! html5ever reports no offsets. It is fed here in pieces that begin at a `<` or end at a `>`, so
-//! that a tag always ends where the piece that produced it does. No second parser is involved,
-//! and so none can disagree with the browser about where a script or a comment ends.
+//! html5ever reports no offsets, so it is fed pieces that begin at a `<` or end at a `>`. A tag
+//! then always ends where the piece that produced it ends. This avoids a second parser, which could
+//! disagree with the browser about where a script or a comment ends.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -31,7 +31,7 @@ pub struct Extent {
 
 pub struct ParsedHtml {
     pub html: Html,
-    /// In the order of creation, which is also the order of the ids.
+    /// Sorted by `NodeId`, which is also the order of creation.
     extents: Vec<(NodeId, Extent)>,
     /// The comments that open and close the viewer.
     pub viewer: (Option<Range<usize>>, Option<Range<usize>>),
@@ -42,13 +42,13 @@ impl ParsedHtml {
         self.extents.iter()
     }
 
-    /// `None` for an element that the parser supplied, such as an unwritten `<body>`.
+    /// An element's tags. `None` if the parser implied the element, such as an omitted `<body>`.
     pub fn extent(&self, id: NodeId) -> Option<&Extent> {
         self.extents.binary_search_by_key(&id, |(id, _)| *id).ok().map(|at| &self.extents[at].1)
     }
 }
 
-/// Fails on markup that hides an unknown part of the file.
+/// Parses `text`. Fails on markup errors that could hide an unknown amount of the file.
 pub fn parse(text: &str) -> Result<ParsedHtml, Vec<Diagnostic>> {
     let conflicts = typos::conflicts(text);
     if !conflicts.is_empty() {
@@ -90,8 +90,8 @@ pub fn parse(text: &str) -> Result<ParsedHtml, Vec<Diagnostic>> {
     }
 }
 
-/// Counts every `<article`, even in a comment. By the time that the parser had found as many
-/// nodes, their tree would take gigabytes.
+/// Checks the node limit by counting every `<article`, even in a comment. Runs before parsing,
+/// because a tree of that many nodes would take gigabytes.
 fn too_many_nodes(text: &str) -> Option<Diagnostic> {
     const OPENER: &str = "<article";
     let at = memchr::memchr_iter(b'<', text.as_bytes())
@@ -107,7 +107,7 @@ pub fn too_deep(at: Range<usize>) -> Diagnostic {
     Diagnostic::at(Code::Limit, at, message, "look above for end tags that were left out")
 }
 
-/// Stands between the tokenizer and the tree builder, noting where each token was.
+/// Passes tokens from the tokenizer to the tree builder, and records each token's position.
 struct Tracker<'a> {
     text: &'a str,
     builder: TreeBuilder<NodeId, HtmlTreeSink>,
@@ -117,16 +117,16 @@ struct Tracker<'a> {
 #[derive(Default)]
 struct ParseNotes {
     piece: Range<usize>,
-    /// No later than the start of the token that is being read.
+    /// An offset at or before the start of the token that is being read.
     mark: usize,
     extents: Vec<(NodeId, Extent)>,
     /// For each tag name, the extents that still lack an end tag.
     unclosed: HashMap<LocalName, Vec<usize>>,
-    /// The `<script>` or the like whose contents are being read as plain text.
+    /// The open `<script>` or similar element, whose contents are being read as plain text.
     raw: Option<(LocalName, Range<usize>)>,
-    /// What swallowed a `</main>`, to be blamed if no other turns up.
+    /// The error for markup that hid a `</main>`. Reported only if no other `</main>` is found.
     suspect: Option<Diagnostic>,
-    /// Where the last tag or comment ended, if what follows it is not meant as prose.
+    /// The end of the last tag or comment, unless prose is expected after it.
     between: Option<usize>,
     viewer: (Option<Range<usize>>, Option<Range<usize>>),
     errors: Vec<Diagnostic>,
@@ -204,7 +204,7 @@ impl TokenSink for Tracker<'_> {
 }
 
 impl Tracker<'_> {
-    /// The token that has just ended, which begins with `opener` and `name`.
+    /// The range of the token that has just ended, which begins with `opener` and `name`.
     fn span(&self, notes: &mut ParseNotes, opener: &str, name: &str) -> Range<usize> {
         let whole = notes.mark..notes.piece.end;
         notes.mark = whole.end;
@@ -239,12 +239,12 @@ impl Tracker<'_> {
             && (self.open_elements() > 3 * MAX_DEPTH || html.tree.nodes().len() > span.end + 64)
         {
             // The tree builder slows with depth, and reopens each unclosed <b> in every paragraph,
-            // so this cannot wait for the exact count that reading the tree makes.
+            // so stop on this estimate. The exact depth is only known after parsing.
             notes.limit = Some(too_deep(span));
         }
     }
 
-    /// Looks for a node that has become mere text, between the last tag or comment and `end`.
+    /// Reports a node that was parsed as plain text between the last tag or comment and `end`.
     fn check_between(&self, notes: &mut ParseNotes, end: usize) {
         let stray = notes.between.and_then(|start| typos::node_as_text(self.text, start..end));
         if notes.first_unclosed(&local_name!("main")).is_some() {
@@ -252,7 +252,7 @@ impl Tracker<'_> {
         }
     }
 
-    /// Between one and two times the present depth.
+    /// Estimates the current nesting depth. The result is between one and two times the true depth.
     fn open_elements(&self) -> usize {
         struct Counter(Cell<usize>);
         impl Tracer for Counter {
@@ -284,8 +284,8 @@ impl Tracker<'_> {
         }
     }
 
-    /// Nodes may be hidden on purpose. But a comment or script that its author never closed is
-    /// closed by the next one's end, and takes everything between with it.
+    /// Reports a comment or script that hides nodes by accident. If left unclosed, it runs to the
+    /// end of the next one, and hides everything between. Hiding nodes on purpose is allowed.
     fn check_hidden(
         &self,
         notes: &mut ParseNotes,

@@ -1,4 +1,4 @@
-//! From the DOM to a [`Topology`], noting where each part came from and everything that is wrong.
+//! Reads a [`Topology`] from the DOM, recording each part's position and every error.
 
 use super::html::has_class;
 use std::collections::HashSet;
@@ -20,10 +20,10 @@ use crate::model::{
 
 type Dom<'a> = NodeRef<'a, scraper::Node>;
 
-/// Attributes that only a node or a hyperedge has any use for.
+/// Attributes that are only meaningful on a node or a hyperedge.
 const GRAPH_ATTRIBUTES: [&str; 4] = ["data-deps", "data-blocks", "data-verify", "data-members"];
 
-/// Fails where no edit could mend the file. Other errors come with the topology.
+/// Fails only on errors that no `topo` edit could fix. Others are returned with the topology.
 pub fn read(
     text: &str,
     parsed: &ParsedHtml,
@@ -130,7 +130,7 @@ impl DomReader<'_> {
         self.error(Code::BadValue, span, format!("{subject}: {}", invalid.problem), invalid.fix);
     }
 
-    /// The tag's attributes, unless it has a slip, which is reported.
+    /// Returns the tag's attributes, or reports a syntax error in the tag and returns `None`.
     fn slots(&mut self, open: &Range<usize>) -> Option<Vec<Slot>> {
         let slots = tag::slots(self.text, open.clone());
         let slip = typos::in_tag(self.text, open, &slots);
@@ -236,7 +236,7 @@ impl DomReader<'_> {
         self.layout.nodes.push(Article { extent: extent.clone(), ..Article::default() });
     }
 
-    /// `slots` is `None` for a tag whose slip is already reported, and may be why it has no id.
+    /// Reads an element's id. Id errors go unreported if `slots` is `None`, after a syntax error.
     fn id(&mut self, element: &Element, open: &Range<usize>, slots: Option<&[Slot]>) -> Option<Id> {
         let (code, invalid) =
             match element.attr("id").filter(|id| !id.trim().is_empty()).map(str::parse::<Id>) {
@@ -409,8 +409,8 @@ fn has_graph_attribute(element: &Element) -> bool {
     element.attrs().any(|(name, _)| GRAPH_ATTRIBUTES.contains(&name))
 }
 
-/// An element's text. Space typed at either end is layout; space written as a character
-/// reference, as `topo` writes it, is part of the text.
+/// An element's text. Literal whitespace at either end is trimmed. Whitespace written as a
+/// character reference, as `topo` writes it, is kept.
 fn prose(dom: Dom, source: &str, extent: &Extent) -> String {
     let ends_it = |dom: &Dom| {
         dom.value()
@@ -434,7 +434,7 @@ fn prose(dom: Dom, source: &str, extent: &Extent) -> String {
     text.to_owned()
 }
 
-/// Headings repeat the id, as in `users — Move the users handler`.
+/// Strips the id from a heading such as `users — Move the users handler`.
 fn without_id<'a>(heading: &'a str, id: &str) -> &'a str {
     let Some(rest) = heading.strip_prefix(id) else { return heading };
     let loosely = || {

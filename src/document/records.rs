@@ -1,6 +1,6 @@
-//! Records as `<data>` elements, read and written side by side so that the two cannot drift.
+//! Reads and writes records as `<data>` elements, in one file so that the two stay consistent.
 //!
-//! A `<data>` element that is none of these is the author's, or a later release's, and is kept.
+//! An unknown `<data>` element belongs to the author or to a later release, and is kept.
 
 use scraper::node::Element;
 
@@ -242,7 +242,7 @@ fn data(attributes: &[(&str, &str)]) -> String {
     start_tag("data", attributes.iter().copied()) + "</data>"
 }
 
-/// Parts only explain a key, so unreadable ones are let go.
+/// Skips unreadable parts, because parts only explain a key and never decide a proof.
 fn read_parts(text: &str) -> Parts {
     let items = list::read(text).unwrap_or_default();
     items

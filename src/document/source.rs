@@ -1,4 +1,4 @@
-//! A file's bytes and its text, and edits made to the one by way of the other.
+//! Decodes a file's bytes to text, and applies edits of the text to the original bytes.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -31,7 +31,7 @@ pub fn check_size(bytes: u64) -> io::Result<()> {
     }
 }
 
-/// [`read_file`], for one that has to be UTF-8.
+/// Like [`read_file`], but the file must be UTF-8.
 pub fn read_text(path: &Path) -> io::Result<String> {
     String::from_utf8(read_file(path)?).map_err(io::Error::other)
 }
@@ -49,14 +49,14 @@ pub struct Source {
 }
 
 enum Encoding {
-    /// The text is the bytes, with any byte-order mark.
+    /// The text is identical to the bytes, including any byte-order mark.
     Utf8,
     Utf16 {
         big_endian: bool,
         bytes: Vec<u8>,
     },
-    /// UTF-8 where it is valid and Windows-1252 where it is not, which also reads a file that two
-    /// editors have taken turns at. `strays` are the text offsets of the single-byte characters.
+    /// UTF-8 where valid and Windows-1252 elsewhere, which also handles a file that two editors
+    /// saved in different encodings. `strays` are the text offsets of the Windows-1252 characters.
     Legacy {
         strays: Vec<usize>,
         bytes: Vec<u8>,
@@ -104,7 +104,7 @@ impl Source {
         }
     }
 
-    /// The file with `edits` made, and every other byte as it was. `None` if two edits overlap.
+    /// The file's bytes with `edits` applied and the rest unchanged. `None` if two edits overlap.
     pub(super) fn apply(&self, mut edits: Vec<TextEdit>) -> Option<Vec<u8>> {
         edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
         let mut result = Vec::with_capacity(self.bytes().len());
@@ -148,7 +148,7 @@ impl Source {
             Encoding::Utf16 { big_endian: false, .. } => {
                 into.extend(text.encode_utf16().flat_map(u16::to_le_bytes))
             }
-            // Character references mean the same whichever encoding a browser settles on.
+            // Character references are read correctly whichever encoding a browser detects.
             Encoding::Legacy { .. } => {
                 for c in text.chars() {
                     match u8::try_from(c).ok().filter(u8::is_ascii) {

@@ -80,7 +80,7 @@ impl<'a> Splicer<'a> {
     pub fn refresh_viewer(&mut self) -> Result<(), InvalidValue> {
         self.layout.old_viewer.iter().for_each(|part| self.remove(part.clone()));
         if !self.layout.old_viewer.is_empty() {
-            // The articles are what there is to read without JavaScript.
+            // Unhide the articles, so that the page is readable without JavaScript.
             let unhide = ["hidden", "style", "aria-hidden"].map(|name| (name.to_owned(), None));
             self.attributes(&self.layout.main.open, unhide);
         }
@@ -90,7 +90,7 @@ impl<'a> Splicer<'a> {
                 self.replace(start.start..end.end, block)
             }
             (None, None) => {
-                // Before the articles, or the browser would lay them all out only to hide them.
+                // Insert before the articles, or the browser would lay them out before hiding them.
                 self.insert_lines(self.end_of_head(), "", [block]);
             }
             _ => {
@@ -143,7 +143,7 @@ impl<'a> Splicer<'a> {
         self.insert_lines(at, indent, added);
     }
 
-    /// New ones follow the last, or else start `main`.
+    /// Updates the criteria. New ones go after the last existing one, or at the start of `main`.
     fn criteria(&mut self, old: &Topology, new: &Topology) {
         let whole = |extent: &Extent| {
             extent.open.start..extent.whole().end.max(extent.inner(self.text).end)
@@ -233,7 +233,7 @@ impl<'a> Splicer<'a> {
         }
     }
 
-    /// Tombstones and the seal, which end `main`.
+    /// Updates the tombstones and the seal, which come last in `main`.
     fn trailers(&mut self, old: &Topology, new: &Topology) {
         let unchanged: HashSet<_> = old
             .tombstones
@@ -324,7 +324,7 @@ impl<'a> Splicer<'a> {
         }
     }
 
-    /// Or the last place before `main`, if no head was written. Never inside the old viewer.
+    /// The end of the head, or else the last offset before `main`. Never inside the old viewer.
     fn end_of_head(&self) -> usize {
         let Layout { head, main, old_viewer, .. } = self.layout;
         let at = self.content_before(head.close.as_ref().unwrap_or(&main.open).start);

@@ -1,11 +1,11 @@
-//! Where the attributes lie within one start tag. What they mean is html5ever's business.
+//! Finds the position of each attribute within one start tag. html5ever decodes the values.
 
 use std::ops::Range;
 
 #[derive(Clone, Debug)]
 pub struct Slot {
     pub name: Range<usize>,
-    /// With its quotes, if it has any. `None` for a bare word.
+    /// The value, including any quotes. `None` for an attribute with no `=`.
     pub value: Option<Range<usize>>,
 }
 

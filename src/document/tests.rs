@@ -39,7 +39,7 @@ fn attempt() -> Record {
 const B: &str = r#"<article class="node" id="b"><h3>b</h3></article>"#;
 
 #[test]
-fn slips_that_would_lose_something_are_errors() {
+fn typos_that_would_lose_data_are_errors() {
     use Code::*;
     for (graph, code) in [
         (r#"<article class="node" id="a" data-verify="grep "> 0" n"></article>"#, Quoting),
@@ -135,7 +135,7 @@ fn harmless_forms_are_read_as_meant() {
             "{graph}"
         );
 
-        // `rewrite` itself checks that each of these reads back.
+        // `rewrite` itself checks that each of these edits reads back.
         let edited = edit(&document, |topology| {
             topology.nodes[0].title = "new".into();
             topology.nodes[0].objective = "goal".into();
@@ -161,7 +161,7 @@ fn a_bare_flag_is_set_and_an_empty_one_is_not() {
 }
 
 #[test]
-fn every_cut_through_the_graph_is_an_error() {
+fn every_truncation_of_the_graph_is_an_error() {
     let whole = page(&format!(
         "<article class=\"node\" id=\"a\">\n  <h3>a — é</h3><!-- c -->\n</article>\n{B}"
     ));
@@ -215,7 +215,7 @@ fn the_viewer_is_put_in_once_and_refreshed_in_place() {
     assert!(with_a_node_inside.rewrite(&with_a_node_inside.topology, Viewer::Refresh).is_err());
 }
 
-/// Any characters but NUL, leaning on those that mean something in HTML.
+/// Generates text of any characters except NUL, favouring those that are special in HTML.
 fn any_text() -> impl Strategy<Value = String> {
     let awkward = [
         "\"",
@@ -249,7 +249,7 @@ fn any_text() -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 0..8).prop_map(|pieces| pieces.concat())
 }
 
-/// What an author might leave between elements.
+/// Generates text that an author might leave between elements.
 fn filler() -> impl Strategy<Value = String> {
     let pieces = [
         "\n",
@@ -339,7 +339,7 @@ proptest! {
     }
 
     #[test]
-    fn no_mangling_of_a_page_panics(
+    fn no_corruption_of_a_page_panics(
         edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6_usize, any_text()), 1..5),
     ) {
         let mut bytes = page(&format!(

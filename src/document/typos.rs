@@ -1,4 +1,4 @@
-//! Markup that a browser accepts without a word, and that loses a node, an edge or part of a gate.
+//! Detects typos that a browser silently accepts, but that lose a node, an edge or part of a gate.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -54,7 +54,7 @@ pub fn conflicts(text: &str) -> Vec<Diagnostic> {
     if starts.is_empty() { &ends } else { &starts }.iter().map(report).collect()
 }
 
-/// `opener` is `<!--`, or a tag's `<name`.
+/// The error for an unclosed comment or element. `opener` is `<!--`, or a tag's `<name`.
 pub fn unclosed(opener: &str, at: Range<usize>) -> Diagnostic {
     let (what, closer) = match opener {
         "<!--" => ("comment".to_owned(), "-->".to_owned()),
@@ -90,7 +90,7 @@ pub fn dropped_node(at: Range<usize>) -> Diagnostic {
     Diagnostic::at(Code::LostNode, at, "a browser would not read this as a node", fix)
 }
 
-/// Any tag that, for want of a quote or a `>`, has run on over the start of a node.
+/// Reports a tag that is missing a quote or a `>`, and so includes the start of a node.
 pub fn runaway_tag(text: &str, span: Range<usize>) -> Option<Diagnostic> {
     let inside = span.start + 1;
     let swallowed = inside
@@ -115,7 +115,7 @@ pub fn runaway_tag(text: &str, span: Range<usize>) -> Option<Diagnostic> {
     ))
 }
 
-/// The first slip in a tag that `topo` reads. After one, the rest of the tag means nothing.
+/// Reports the first syntax error in a tag. The rest of the tag is unreliable after one.
 pub fn in_tag(text: &str, span: &Range<usize>, slots: &[Slot]) -> Option<Diagnostic> {
     quoting(text, slots).or_else(|| ended_early(text, span)).or_else(|| duplicate(text, slots))
 }
@@ -125,7 +125,7 @@ fn quoting(text: &str, slots: &[Slot]) -> Option<Diagnostic> {
         .find_map(|nth| stray(text, slots, nth).or_else(|| bad_quotes(text, &slots[nth])))
 }
 
-/// A word that is no attribute. It has most likely spilled out of the value before it.
+/// Reports a word that is not an attribute. It was most likely meant as part of the previous value.
 fn stray(text: &str, slots: &[Slot], nth: usize) -> Option<Diagnostic> {
     let (slot, name) = (&slots[nth], &text[slots[nth].name.clone()]);
     let is_a_name = name.starts_with(|c: char| c.is_alphabetic() || c == '@')
@@ -134,7 +134,7 @@ fn stray(text: &str, slots: &[Slot], nth: usize) -> Option<Diagnostic> {
     let may_be_bare =
         starts_with(name, "data-") || HTML_FLAGS.iter().any(|flag| flag.eq_ignore_ascii_case(name));
     let before = slots[..nth].last();
-    // `a="1"data-b="2"` has one meaning. `a="echo "b="2""` does not.
+    // `a="1"data-b="2"` is unambiguous. `a="echo "b="2""` is not.
     let touches = before.is_some_and(|before| before.whole().end == slot.name.start);
     if is_a_name && (slot.value.is_some() || may_be_bare) && (is_ours || !touches) {
         return None;
@@ -172,8 +172,8 @@ fn bad_quotes(text: &str, slot: &Slot) -> Option<Diagnostic> {
     }
 }
 
-/// What has to go when a node's attribute `name` is written anew: its misspellings, and the words
-/// that a quote spilled out of its old value.
+/// The attributes to remove when a node's attribute `name` is rewritten: its misspellings, and
+/// words of its old value that a misplaced quote turned into attributes.
 pub fn debris<'a>(text: &str, slots: &'a [Slot], name: &str) -> Vec<&'a Slot> {
     let name_of = |slot: &Slot| text[slot.name.clone()].to_ascii_lowercase();
     let Some(attribute) = Attribute::named(name) else { return Vec::new() };
@@ -221,7 +221,7 @@ fn duplicate(text: &str, slots: &[Slot]) -> Option<Diagnostic> {
     Some(Diagnostic::at(Code::DuplicateAttribute, slot.whole(), message, "merge the two into one"))
 }
 
-/// Whether `text` holds `before`, and then one of a node's attributes with its `=`.
+/// Whether `text` contains `before` followed by a node attribute's name and `=`.
 fn has_attribute_after(text: &str, before: &str) -> bool {
     let is_ours = |at: usize| {
         text[at..].split_once('=').is_some_and(|(name, _)| Attribute::named(name).is_some())
@@ -239,7 +239,7 @@ fn loose_text(text: &str, start: usize) -> &str {
     &rest[..memchr::memchr_iter(b'<', rest.as_bytes()).find(is_markup).unwrap_or(rest.len())]
 }
 
-/// In `data-verify="grep "> 0" n">`, the tag is well formed, and the rest of it is page text.
+/// Reports a tag like `data-verify="grep "> 0" n">`, which ends early and leaves the rest as text.
 fn ended_early(text: &str, span: &Range<usize>) -> Option<Diagnostic> {
     let after = loose_text(text, span.end).trim_end();
     let is_rest_of_tag =
@@ -250,7 +250,7 @@ fn ended_early(text: &str, span: &Range<usize>) -> Option<Diagnostic> {
     })
 }
 
-/// A node or hyperedge in a stretch that holds no start tag, because of a slip around its `<`.
+/// Reports a node or hyperedge in `span` that was parsed as text because of a typo near its `<`.
 pub fn node_as_text(text: &str, span: Range<usize>) -> Option<Diagnostic> {
     let stretch = text.get(span.clone())?;
     let class = stretch.find("class=")?;

@@ -4,7 +4,7 @@
 pub const START: &str = "topo:viewer";
 pub const END: &str = "/topo:viewer";
 
-/// Exactly what stands between the block's `<script>` tags.
+/// The exact text between the block's `<script>` tags.
 pub const SCRIPT: &str = include_str!("../../assets/dist/viewer.js");
 const STYLE: &str = include_str!("../../assets/dist/viewer.css");
 

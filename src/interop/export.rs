@@ -18,7 +18,7 @@ pub struct Export<'a> {
     pub assessment: &'a Assessment,
 }
 
-/// A fill and a line colour for each word that a node is shown with, from the page's light theme.
+/// The fill and line colours for a displayed state, from the page's light theme.
 fn colours(word: &str) -> (&'static str, &'static str) {
     match word {
         "done" => ("#ecf5ef", "#147539"),
@@ -73,7 +73,7 @@ impl Export<'_> {
         })
     }
 
-    /// Nodes go by number, since ids such as `end` and `a--b` mean something to Mermaid.
+    /// Names nodes by number, because ids such as `end` and `a--b` are Mermaid syntax.
     pub fn mermaid(&self) -> impl fmt::Display {
         fmt::from_fn(|f| {
             writeln!(f, "flowchart LR")?;
@@ -117,13 +117,13 @@ impl Export<'_> {
         self.snapshot.topology.nodes.iter().enumerate()
     }
 
-    /// From each dependency to its dependent, hyperedges' included.
+    /// The edges from each dependency to its dependent, including those that hyperedges imply.
     fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
         self.nodes()
             .flat_map(|(to, _)| self.snapshot.dag.deps(to).into_iter().map(move |from| (from, to)))
     }
 
-    /// As on the page, a ready node whose gate last failed is told apart.
+    /// The state to display. As on the page, a ready node whose gate last failed is `failed`.
     fn word(&self, at: usize) -> &'static str {
         match (self.assessment[at].state, self.assessment.status(&self.snapshot.topology, at)) {
             (State::Ready, Status::GateFail) => "failed",
@@ -139,7 +139,7 @@ impl Export<'_> {
             .filter(|line| !line.is_empty())
     }
 
-    /// Each hyperedge's label and plain members. A node can be drawn in one box only: the first.
+    /// Each hyperedge's label and plain members. A node is drawn only in its first hyperedge's box.
     fn clusters(&self) -> impl Iterator<Item = (String, Vec<usize>)> {
         let mut placed = vec![false; self.assessment.len()];
         self.snapshot.topology.hyperedges.iter().filter_map(move |hyperedge| {
@@ -156,7 +156,7 @@ impl Export<'_> {
     }
 }
 
-/// Mermaid reads labels as Markdown and HTML, so all punctuation but the dullest is an entity.
+/// Escapes all punctuation except `,/()`, because Mermaid reads labels as Markdown and HTML.
 fn mermaid_text(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {
@@ -171,7 +171,7 @@ fn mermaid_text(text: &str) -> String {
     if escaped.is_empty() { " ".into() } else { escaped }
 }
 
-/// The keys that `topo add` takes, and then what is computed or recorded.
+/// A node as JSON: the keys that `topo add` takes, then the computed and recorded fields.
 fn node_json(node: &Node, spec: Option<String>, state: State) -> Value {
     let mut fields = Map::new();
     let mut put = |key: &str, value: Value| fields.insert(key.to_owned(), value);

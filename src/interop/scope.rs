@@ -37,12 +37,12 @@ pub fn hooks_file(client: Client, scope: SettingsScope) -> Result<PathBuf> {
     }))
 }
 
-/// Claude Code's, and the one that Codex shares with other clients. Neither reads the other's.
+/// The skill folders: Claude Code's, and the one Codex shares with other clients. Each reads one.
 pub fn skill_folders(scope: SettingsScope) -> Result<[PathBuf; 2]> {
     Ok([own_folder(Client::Claude, scope)?.join("skills"), top(scope)?.join(".agents/skills")])
 }
 
-/// Codex reads this one as well, and `topo` puts nothing there.
+/// A second skill folder that Codex reads. `topo` installs nothing there.
 pub fn codex_skill_folder(scope: SettingsScope) -> Result<PathBuf> {
     Ok(own_folder(Client::Codex, scope)?.join("skills"))
 }

@@ -1,4 +1,4 @@
-//! The skills, and their copies in the folders where clients look.
+//! The bundled skills, and their installation in the folders that agent clients read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -13,7 +13,7 @@ use crate::proof::Digest;
 use crate::system::{atomic, paths};
 use crate::workspace::{Error, Result};
 
-/// Lies in each copy, so that a file that we wrote can be told from one that someone has edited.
+/// A file in each installed skill that lists digests, so that edited files can be detected.
 const MANIFEST: &str = ".installed.json";
 
 pub struct Skill {
@@ -36,7 +36,7 @@ macro_rules! skill {
     };
 }
 
-/// The pages link to each other, so the skill that cites some carries them all.
+/// The reference pages link to each other, so the skill that cites some includes them all.
 #[rustfmt::skip]
 pub static SKILLS: [Skill; 3] = [
     skill!(
@@ -56,7 +56,7 @@ struct Manifest {
     files: BTreeMap<String, String>,
 }
 
-/// A place for one skill, which may be empty.
+/// The folder for one skill, whether or not the skill is installed there.
 pub struct Installation {
     skill: &'static Skill,
     pub folder: PathBuf,
@@ -67,11 +67,11 @@ pub struct Installation {
 pub enum Condition {
     Absent,
     Current,
-    /// As another version wrote it.
+    /// Unedited, but installed by this other version of `topo`.
     Outdated(String),
-    /// These files are not as `topo` wrote them.
+    /// These files differ from what `topo` wrote.
     Edited(Vec<String>),
-    /// These files are gone.
+    /// These files are missing.
     Incomplete(Vec<String>),
 }
 
@@ -88,7 +88,7 @@ pub fn installations(scope: SettingsScope) -> Result<Vec<Installation>> {
     Ok(folders.into_iter().flat_map(in_folder).collect())
 }
 
-/// Returns the folders that it changed. If one has edits, none is touched without `force`.
+/// Returns the folders that were changed. If any has edits, changes none unless `force` is set.
 pub fn install(scope: SettingsScope, force: bool) -> Result<Vec<PathBuf>> {
     change(scope, force, &Condition::Current, Installation::write)
 }
@@ -150,7 +150,7 @@ impl Installation {
         }
     }
 
-    /// Its files in this version, and in the one that was installed. None leads out of the folder.
+    /// The skill's files in this version and the installed one, except paths outside its folder.
     fn names(&self) -> BTreeSet<&str> {
         let written = self.manifest.iter().flat_map(|manifest| manifest.files.keys());
         let is_inside =
@@ -170,7 +170,7 @@ impl Installation {
         atomic::write_json(&self.folder.join(MANIFEST), &manifest)
     }
 
-    /// A link is removed, and never what it leads to. Files of other names stay.
+    /// Removes the skill's files and keeps any others. Removes a symlink itself, never its target.
     fn remove(&self) -> std::io::Result<()> {
         let references = self.folder.join("references");
         if self.folder.is_symlink() {

@@ -1,4 +1,4 @@
-// The page for everyone: contrast and roles, phones, paper, and text that stays text.
+// Accessibility and safety: contrast, roles, small screens, printing, and escaping of text.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";

@@ -1,4 +1,4 @@
-// The page and the binary each read the file for themselves, and have to agree.
+// The page and the binary parse the file independently. These tests check that they agree.
 
 import assert from "node:assert/strict";
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -60,7 +60,7 @@ for (const sample of [...samples("scripts-output"), ...samples("as-typed/same")]
   const name = sample.split("/").at(-1);
   if (name === "cycle.html" || name === "dangling.html") {
     test(`${name} has a banner that names what the binary does`, async (t) => {
-      // topo will not render a broken file, so this one gets the viewer as a hand edit would leave it.
+      // topo refuses to render a broken file, so paste the broken graph into a rendered page, like a hand edit.
       const file = pageOf("");
       const [graph] = /<main[^]*<\/main>/.exec(readFileSync(sample, "utf8"));
       writeFileSync(file, readFileSync(file, "utf8").replace(/<main[^]*<\/main>/, graph));

@@ -25,7 +25,7 @@ function expected(file) {
   };
 }
 
-// Titles are clipped, so the second half of the hostile text needs a turn too.
+// Titles are clipped, so the second half of the hostile text is tested separately.
 files.hostileTail = hostileJob();
 topo(".", ["set", "end", "--title", HOSTILE.slice(-58), "-f", files.hostileTail]);
 

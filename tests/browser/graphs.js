@@ -1,4 +1,4 @@
-// Topologies to look at and to measure. The same size always gives the same graph.
+// Topologies for tests and benchmarks. The same size always gives the same graph.
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -22,8 +22,8 @@ export function pageOf(articles, { head = "", render = true } = {}) {
 }
 
 /**
- * A job in six tracks, with a third of its waves proven by real gates, and the next in every kind
- * of trouble. Nodes mostly depend on one or two others in their own track and the wave before.
+ * A job in six tracks, with a third of its waves proven by real gates, and the next wave in a mix of problem states.
+ * Nodes mostly depend on one or two others in their own track and the previous wave.
  */
 export function layeredJob(size) {
   let seed = size;
@@ -61,7 +61,7 @@ export function layeredJob(size) {
   return file;
 }
 
-/** A node in each state, each named after it. */
+/** A graph with one node in each state, named after that state. */
 export function everyState() {
   const folder = newFolder();
   const gated = (id, more) => ({ id, title: `Is ${id}`, verify: "test -d .", ...more });
@@ -92,7 +92,7 @@ export function everyState() {
   return file;
 }
 
-/** Text that would do something if any field were ever taken for markup, a label or a command. */
+/** Text that has a visible effect if a field is ever interpreted as markup, a label or a command. */
 export const HOSTILE = `<img src=x onerror="window.hit=1"></script><b id="hit">&amp; \\N "'\`$(x)\` *a* #1; ] --> end`;
 
 /** A graph with `HOSTILE` in every field that takes text, and in a failure's output. */

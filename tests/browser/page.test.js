@@ -1,4 +1,4 @@
-// Using the page: what it says at a glance, and clicks, keys, search and filters.
+// Using the page: the summary, clicks, keys, search and filters.
 
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";

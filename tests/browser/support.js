@@ -47,7 +47,7 @@ export function demo() {
 
 const endings = new WeakMap();
 
-/** Like `t.after`, but the last to start is the first to end: a page must not outlive its server. */
+/** Like `t.after`, but cleanups run in reverse order, so that a page closes before its server. */
 function atEnd(t, end) {
   const unwind = async (stack) => {
     try {
@@ -78,8 +78,7 @@ export function start(t, args) {
 }
 
 /**
- * Opens a file or an address. The test fails if the page logs an error or, unless it is served,
- * asks for anything but itself.
+ * Opens a file or a URL. The test fails if the page logs an error or, unless it is served, requests any other resource.
  */
 export async function open(t, browser, target, { hash = "", expectErrors = false, ...options } = {}) {
   const isServed = target.startsWith("http");
@@ -101,7 +100,7 @@ export async function open(t, browser, target, { hash = "", expectErrors = false
   return page;
 }
 
-/** The page's address, once the browser has heard of it: `page.url()` trails `history.replaceState`. */
+/** The page's URL, once Playwright has seen it: `page.url()` lags behind `history.replaceState`. */
 export async function address(page) {
   const href = await page.evaluate(() => location.href);
   while (page.url() !== href) await page.waitForEvent("framenavigated");

@@ -1,4 +1,4 @@
-//! Our entries in a client's settings. Everything else in the file is someone else's.
+//! Edits `topo`'s hook entries in a client's settings file, and preserves everything else in it.
 
 use serde::Serialize;
 use std::fs;
@@ -14,13 +14,13 @@ use crate::model::{Client, SettingsScope, text};
 use crate::system::{atomic, paths};
 use crate::workspace::{Error, Result};
 
-/// A client's event, and the `topo hook` command that answers it.
+/// Each client event, and the `topo hook` subcommand that handles it.
 const EVENTS: [(&str, &str); 2] = [("Stop", "stop"), ("SessionStart", "start")];
 const SECONDS: u32 = 60;
 
 pub struct ClientSettings {
     pub file: PathBuf,
-    /// As it was read, if there was a file.
+    /// The file's original text. `None` if there was no file.
     text: Option<String>,
     found: Map<String, Value>,
     wanted: Map<String, Value>,
@@ -43,7 +43,7 @@ impl ClientSettings {
         Ok(Self { file, text, wanted: found.clone(), found })
     }
 
-    /// For each event, the program that our entry runs, if there is one.
+    /// For each event, the program that `topo`'s entry runs, if there is an entry.
     pub fn programs(&self) -> [(&'static str, Option<String>); 2] {
         EVENTS.map(|(event, verb)| {
             let groups = self.found.get("hooks").and_then(|hooks| hooks[event].as_array());
@@ -60,7 +60,7 @@ impl ClientSettings {
         self.found.get("disableAllHooks") == Some(&Value::Bool(true))
     }
 
-    /// An entry of ours that is there already is renewed in its place.
+    /// Adds `topo`'s entries. An existing entry is replaced in place.
     pub fn add(&mut self, hooks: &Hooks) -> Result<()> {
         let events = self.wanted.entry("hooks").or_insert_with(|| json!({})).as_object_mut();
         let events = events.ok_or_else(|| malformed(&self.file, "\"hooks\" is not an object"))?;
@@ -77,7 +77,7 @@ impl ClientSettings {
         Ok(())
     }
 
-    /// Takes out our entries, and whatever held nothing else.
+    /// Removes `topo`'s entries, and any group or key that this leaves empty.
     pub fn remove(&mut self) {
         let Some(events) = self.wanted.get_mut("hooks").and_then(Value::as_object_mut) else {
             return;
@@ -103,14 +103,14 @@ impl ClientSettings {
         self.wanted != self.found
     }
 
-    /// Returns where the old contents were put, if there were any.
+    /// Writes the settings. Returns the path of the backup, if the file already existed.
     pub fn save(&self) -> Result<Option<PathBuf>> {
         let backup = self.text.as_ref().map(|_| self.file.with_added_extension("bak"));
         if let Some(backup) = &backup {
             let _ = fs::remove_file(backup);
             fs::copy(&self.file, backup).map_err(|error| Error::unwritable(backup, &error))?;
         }
-        // Settings are often a link into a repository of dotfiles.
+        // Write to the link's target: settings are often a symlink into a dotfiles repository.
         let target = self.file.canonicalize().unwrap_or_else(|_| self.file.clone());
         self.render()
             .map_err(std::io::Error::from)
@@ -119,7 +119,7 @@ impl ClientSettings {
         Ok(backup)
     }
 
-    /// Indented as it was found.
+    /// Serializes the settings with the file's original indentation.
     fn render(&self) -> serde_json::Result<Vec<u8>> {
         let second_line = self.text.as_deref().and_then(|text| text.lines().nth(1));
         let indent = second_line.map(|line| &line[..line.len() - line.trim_ascii_start().len()]);
@@ -150,7 +150,7 @@ impl Hooks {
         };
         let this = std::env::current_exe().and_then(fs::canonicalize);
         let this = this.map_err(|error| Error::unreadable(Path::new("topo"), &error))?;
-        // The bare name also works for everyone else who checks the project out.
+        // Prefer the bare name, which also works for everyone else who checks the project out.
         let on_path = which::which("topo").ok().and_then(|found| found.canonicalize().ok());
         let program = if on_path.as_ref() == Some(&this) { "topo".into() } else { spelled(&this)? };
         let flags = graph.map(spelled).transpose()?.map(|graph| vec!["--file".into(), graph]);
@@ -162,7 +162,7 @@ impl Hooks {
         json!({ "hooks": Value::from_iter(events) })
     }
 
-    /// Claude Code takes arguments, and then needs no shell. Codex takes only a line.
+    /// Builds a hook entry. Claude Code takes `args`, needing no shell; Codex takes a shell line.
     fn entry(&self, verb: &str) -> Value {
         let args = ["hook", verb].into_iter().chain(self.flags.iter().map(String::as_str));
         match self.client {
@@ -200,7 +200,7 @@ fn entries_of(group: &mut Value) -> Option<&mut Vec<Value>> {
     group.get_mut("hooks")?.as_array_mut()
 }
 
-/// Removes what `goes`, and says whether that took the last item.
+/// Removes the items for which `goes` is true. Returns true if that emptied the list.
 fn empties(list: &mut Vec<Value>, mut goes: impl FnMut(&mut Value) -> bool) -> bool {
     let had_any = !list.is_empty();
     list.retain_mut(|item| !goes(item));

@@ -1,8 +1,8 @@
-//! beads' `issues.jsonl`, or the array that `bd list --json` prints.
+//! Reads beads' `issues.jsonl`, or the array that `bd list --json` prints.
 //!
-//! An issue is blocked by what `blocks` it, unless that is closed, pinned or missing, and by
-//! whatever blocks its parent. An epic and its children do not wait for each other, but a deferral
-//! of the epic is theirs too.
+//! An issue waits for each issue that `blocks` it, unless that one is closed, pinned or missing,
+//! and for whatever blocks its parent. An epic and its children do not wait for each other, but
+//! deferring the epic also defers its children.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -20,7 +20,7 @@ use crate::workspace::Result;
 /// The types that `bd ready` never lists.
 const NOT_WORK: [&str; 7] =
     ["merge-request", "gate", "molecule", "message", "agent", "role", "rig"];
-/// An issue failed if the reason for closing it has one of these.
+/// An issue counts as failed if its close reason contains one of these words.
 const FAILURES: [&str; 11] = [
     "failed",
     "rejected",
@@ -98,7 +98,7 @@ impl Issue {
         self.status.0.eq_ignore_ascii_case(status)
     }
 
-    /// The time that it is deferred to, if that is still to come.
+    /// The time that the issue is deferred until, if that is in the future.
     fn deferred_until(&self) -> Result<Option<Timestamp>, String> {
         let until = &self.defer_until.0;
         if until.is_empty() {
@@ -218,7 +218,7 @@ fn parents(plan: &mut ImportedPlan, at: usize, issue: &Issue) -> Vec<usize> {
     parents
 }
 
-/// Returns what the issue now waits for.
+/// Adds the edges for issue `at`, and returns the tasks that it waits for.
 fn link(
     plan: &mut ImportedPlan,
     at: usize,
@@ -256,7 +256,7 @@ fn link(
     Ok(plan.edges[first..].iter().map(|edge| edge.dep).collect())
 }
 
-/// Makes everything under an issue wait for what blocks it. A finished or pinned one hands on nothing.
+/// Makes an issue's descendants wait for its blockers. Stops at a finished or pinned issue.
 fn hand_down(
     plan: &mut ImportedPlan,
     issues: &[Issue],
@@ -272,7 +272,7 @@ fn hand_down(
                 below.extend(children[parent].iter().filter(|&&child| seen.insert(child)));
             }
         }
-        // An epic that waits for its own children means them to go ahead.
+        // Skip blockers that are the epic's own descendants, which must be free to start.
         let outside: Vec<_> =
             blockers[top].iter().copied().filter(|it| !seen.contains(it)).collect();
         below[1..]

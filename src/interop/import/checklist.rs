@@ -1,4 +1,4 @@
-//! A plain Markdown checklist. An item waits for those nested in it, and a numbered list is in order.
+//! Reads a Markdown checklist. An item waits for its nested items; a numbered list runs in order.
 
 use std::collections::HashMap;
 
@@ -25,7 +25,7 @@ pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
         }
     }
 
-    // What each item waits for by its place, and what the next in each numbered list does.
+    // The dependencies implied by each item's position, and those of each list's next item.
     let (mut befores, mut lists) = (Vec::<Vec<usize>>::new(), HashMap::new());
     for (at, item) in outline.boxes.iter().enumerate() {
         let mut before = item.parent.map(|parent| befores[parent].clone()).unwrap_or_default();
@@ -47,7 +47,7 @@ pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     Ok(plan)
 }
 
-/// Its id is its first words. It is known by its whole text, so that it can be moved or ticked.
+/// The task's id is the item's first words. Its key is the whole text, to survive a move or a tick.
 fn task(item: &Checkbox) -> PlanTask {
     let title = markdown::title(&item.text);
     let ascii = deunicode::deunicode_with_tofu(&title, "");

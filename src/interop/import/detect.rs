@@ -1,4 +1,4 @@
-//! Tells which format a JSON plan is in.
+//! Detects the format of a JSON plan.
 
 use super::json::{Json, JsonEntries, is_conflict_marker};
 use super::{ImportError, ImportFormat};

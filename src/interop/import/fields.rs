@@ -1,7 +1,7 @@
-//! One node, brought up to date with its task.
+//! Updates one node from its task in the imported file.
 //!
-//! The node's record says what the last import gave it. So there are three values for each field,
-//! as in a merge: what only the file has changed is taken, and an edit made here always stays.
+//! The node's import record holds the values from the last import, so each field gets a three-way
+//! merge: a change made only in the file is applied, and an edit to the topology is always kept.
 
 use std::collections::HashSet;
 
@@ -20,7 +20,7 @@ enum Field {
 }
 
 impl Field {
-    /// Those that hold one value. Dependencies and files are merged item by item.
+    /// The fields that hold one value. Dependencies and files are merged item by item.
     fn all() -> impl Iterator<Item = Self> {
         let single =
             Attribute::ALL.iter().filter(|it| !matches!(it, Attribute::Deps | Attribute::Files));
@@ -35,7 +35,7 @@ impl Field {
         }
     }
 
-    /// Blank for the value that a new node has. Of a status, only what an author could have meant.
+    /// The field's value, or blank for the default. Statuses that only `topo` sets are also blank.
     fn get(self, node: &Node) -> String {
         match self {
             Self::Title => node.title.clone(),
@@ -59,12 +59,12 @@ impl Field {
     }
 }
 
-/// Long enough to tell an edit, which is all that it has to do.
+/// A short digest, which only has to detect an edit.
 fn digest(value: &str) -> String {
     Digest::of(value).short().split_off(8)
 }
 
-/// The record of an import that gave `node`, and a spec with `notes`.
+/// Builds the record of an import that produced `node` and a spec with `notes`.
 pub fn record(node: &Node, notes: Option<&str>, source: &str, key: &str) -> ImportRecord {
     let values = Field::all().map(|field| (field.name(), field.get(node)));
     let given = values.filter(|(_, value)| !value.is_empty()).map(|(name, it)| (name, digest(&it)));
@@ -78,7 +78,7 @@ pub fn record(node: &Node, notes: Option<&str>, source: &str, key: &str) -> Impo
     }
 }
 
-/// The same for a spec's notes. To tick a criterion is not to edit it.
+/// The digest of a spec's notes. Ignores checkbox ticks, so ticking one is not an edit.
 pub fn digest_notes(notes: &str) -> String {
     digest(&notes.replace("- [x] ", "- [ ] ").replace("- [X] ", "- [ ] "))
 }
@@ -87,7 +87,7 @@ pub fn gave_title(record: &ImportRecord, title: &str) -> bool {
     record.fields.get(Field::Title.name()) == Some(&digest(title))
 }
 
-/// Returns the fields that both sides have changed, which stay as they are.
+/// Merges `theirs` into `node`. Returns the fields that both sides changed, which keep their value.
 pub fn update(
     node: &mut Node,
     theirs: &Node,
@@ -97,15 +97,15 @@ pub fn update(
     let mut kept = Vec::new();
     for field in Field::all() {
         let (ours, was) = (field.get(node), last.fields.get(field.name()));
-        // A reason belongs to its status.
+        // If the node's status was kept, keep its reason too.
         let is_moot = field == Field::Attribute(Attribute::Reason) && kept.contains(&"status");
         if was == now.fields.get(field.name()) || ours == field.get(theirs) || is_moot {
             continue;
         }
         let mut is_theirs = was == (!ours.is_empty()).then(|| digest(&ours)).as_ref();
         if field == Field::Attribute(Attribute::Status) && !node.is_killed_or_blocked() {
-            // To let a held task go ahead is not to say that it can never end. But what a gate has
-            // shown outweighs what another tool was told.
+            // The file may finish or kill a task even after its hold was released in the topology.
+            // But a gate's result takes precedence over a status recorded in another tool.
             let has_ended = matches!(theirs.status, Status::Done | Status::Killed);
             is_theirs |= has_ended && ours.is_empty() && was != Some(&digest("done"));
             is_theirs &= theirs.is_killed_or_blocked()
@@ -116,7 +116,7 @@ pub fn update(
     Ok(kept)
 }
 
-/// Makes the changes to `ours` that the file has made from `last` to `now`, but for the `settled` items.
+/// Applies the file's changes from `last` to `now` to `ours`, except for `settled` items.
 pub fn merge_list<T: Clone + Eq + std::hash::Hash>(
     ours: &mut Vec<T>,
     last: &[T],

@@ -1,4 +1,4 @@
-//! JSON as other tools write it: loosely typed, and read so that every error has its line.
+//! Reads the loosely typed JSON that other tools write, and gives every error a line number.
 
 use std::cell::Cell;
 use std::fmt;
@@ -15,7 +15,7 @@ use crate::workspace::Result;
 /// A file, whose parts are parsed one at a time.
 pub struct Json<'a> {
     text: &'a str,
-    /// An offset and its line. Parts are mostly read in order, so counting goes on from here.
+    /// The last offset looked up, and its line. Counting resumes here, as most reads are in order.
     counted: Cell<(usize, usize)>,
 }
 
@@ -33,7 +33,7 @@ impl<'a> Json<'a> {
         self.counted.get().1
     }
 
-    /// `part` is a slice of the file, and has to be an object, or else an array of `RawValue`s.
+    /// Parses `part`, a slice of the file, which must be an object or an array of `RawValue`s.
     pub fn parse<T: Deserialize<'a>>(&self, part: &'a str) -> Result<T, ImportError> {
         serde_json::from_str(part).map_err(|error| {
             let line = self.line_of(part) + error.line().saturating_sub(1);
@@ -51,10 +51,10 @@ impl<'a> Json<'a> {
         })
     }
 
-    /// One task, and its line.
+    /// Parses one task, and returns it with its line number.
     pub fn task<T: Deserialize<'a>>(&self, part: &'a str) -> Result<(T, usize), ImportError> {
         let line = self.line_of(part);
-        // serde would take an array for the fields, in order.
+        // serde would otherwise accept an array as the struct's fields, in order.
         if part.trim_start().starts_with('[') {
             return Err(ImportError::at(line, "a task has to be an object, and this is an array"));
         }
@@ -66,7 +66,7 @@ pub fn is_conflict_marker(line: &str) -> bool {
     ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
 }
 
-/// An object's entries, in order, with their values unread.
+/// An object's entries, in order, with their values unparsed.
 pub struct JsonEntries<'a>(pub Vec<(String, &'a RawValue)>);
 
 impl<'a> JsonEntries<'a> {
@@ -118,7 +118,7 @@ impl TryFrom<Box<RawValue>> for Word {
     }
 }
 
-/// Ids: an array, or one alone, or several in a string with commas between.
+/// A list of ids, written as an array, a single id, or a comma-separated string.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Box<RawValue>")]
 pub struct WordList(pub Vec<String>);
@@ -138,7 +138,7 @@ impl TryFrom<Box<RawValue>> for WordList {
     }
 }
 
-/// Text for people. An array is its lines, and whatever else a model wrote there is kept as JSON.
+/// Free text. An array is read as lines, and any other value that a model wrote is kept as JSON.
 #[derive(Default, Deserialize)]
 #[serde(from = "Value")]
 pub struct Prose(pub String);

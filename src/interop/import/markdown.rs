@@ -1,7 +1,7 @@
-//! The boxes and headings of a Markdown file.
+//! Finds the checkboxes and headings of a Markdown file.
 //!
-//! It goes by lines, and is looser than CommonMark on purpose. A box that is indented too far, or
-//! has no space after its bullet, is still a task to whoever typed it.
+//! The parser works line by line, and is deliberately looser than CommonMark. A checkbox that is
+//! indented too far, or has no space after its bullet, was still meant as a task.
 
 use super::marks::{bullet, checkbox, status};
 use super::plan::{ImportError, PlanTask};
@@ -25,35 +25,35 @@ pub struct Heading {
 
 pub struct Checkbox {
     pub line: usize,
-    /// What is in the box, if that is neither a blank nor a tick.
+    /// The text between the brackets, if it is not a recognised mark.
     pub odd_mark: Option<String>,
     pub status: Status,
-    /// Its first paragraph, on one line.
+    /// The item's first paragraph, on one line.
     pub text: String,
-    /// Whatever else is indented under it, other than boxes.
+    /// The other text indented under the item, excluding nested checkboxes.
     pub body: String,
-    /// The box that it is nested in.
+    /// The index of the checkbox that this item is nested in.
     pub parent: Option<usize>,
-    /// The last heading above it.
+    /// The index of the last heading above the item.
     pub heading: Option<usize>,
     pub is_numbered: bool,
 }
 
 impl Outline {
-    /// The file's title, which tells it from another of its sort.
+    /// The file's title, which distinguishes it from other plans in the same format.
     pub fn name(&self) -> &str {
         let title = self.headings.first().filter(|heading| heading.level == 1);
         title.map_or("", |title| title.text.rsplit("Tasks:").next().unwrap_or_default())
     }
 
-    /// Brackets with something odd in them may be a box, a tag or a footnote.
+    /// The checkboxes with a recognised mark. Other brackets could be a tag or a footnote.
     pub fn plain_boxes(&self) -> impl Iterator<Item = &Checkbox> {
         self.boxes.iter().filter(|item| item.odd_mark.is_none())
     }
 }
 
 impl Checkbox {
-    /// `text` is the part of its own that says what to do.
+    /// Fills in `task` from this item. `text` is the part of the item that describes the work.
     pub fn fill(&self, task: &mut PlanTask, text: &str) {
         task.note("", text);
         task.note("", &self.body);
@@ -72,11 +72,11 @@ impl Checkbox {
 #[derive(Default)]
 struct MarkdownReader {
     outline: Outline,
-    /// The boxes that the next line may be part of, with their indents, outermost first.
+    /// The checkboxes that the next line may belong to, with their indents, outermost first.
     open: Vec<(usize, usize)>,
-    /// Whether the last line was part of a box's first paragraph.
+    /// Whether the last line was part of a checkbox's first paragraph.
     wraps: bool,
-    /// What ends the code or comment that is being passed over, and its first line.
+    /// The closing delimiter and first line number of the code block or comment being skipped.
     hidden: Option<(String, usize)>,
     hides_a_box: bool,
 }

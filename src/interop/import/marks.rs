@@ -16,7 +16,7 @@ pub fn bullet(content: &str) -> (bool, &str) {
     }
 }
 
-/// What is in the brackets that `item` starts with, and what follows them.
+/// Splits `item` into the text in its leading brackets and the text after them.
 pub fn checkbox(item: &str) -> Option<(&str, &str)> {
     let (mark, text) = item.strip_prefix('[')?.split_once(']')?;
     // `[x](url)` is a link, and `[x]: url` defines one.
@@ -34,7 +34,7 @@ pub fn status(mark: &str) -> Option<Status> {
     }
 }
 
-/// A line of a list, less its bullet and its box.
+/// A list line without its bullet and checkbox.
 pub fn without_marks(line: &str) -> &str {
     let item = bullet(line.trim()).1;
     checkbox(item).filter(|(mark, _)| status(mark).is_some()).map_or(item, |(_, text)| text)

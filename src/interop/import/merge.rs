@@ -1,4 +1,4 @@
-//! Laying a plan over a topology.
+//! Merges an imported plan into a topology.
 
 use std::collections::{HashMap, HashSet};
 
@@ -16,20 +16,20 @@ const REMOVED: &str = "removed from the graph";
 pub struct MergeResult {
     pub summary: ImportSummary,
     pub specs: Vec<PendingSpec>,
-    /// The new nodes that came as done, with receipts.
+    /// The new nodes that were imported as done, with receipts.
     pub proven: Vec<usize>,
 }
 
-/// A node's spec, as the file would have it.
+/// A node's spec as generated from the imported file, not yet written.
 pub struct PendingSpec {
     id: Id,
     text: String,
-    /// The digest of the notes that the last import gave it.
+    /// The digest of the spec's notes at the last import.
     was: Option<String>,
 }
 
 impl PendingSpec {
-    /// One that is missing is always written, since the last import may have been cut short.
+    /// Writes the spec unless edited. Always creates a missing one, in case of an interrupted run.
     pub fn write(self, workspace: &Workspace, summary: &mut ImportSummary) -> Result<()> {
         let is_as_imported = |notes: &str| self.was == Some(fields::digest_notes(notes));
         let has_news = !is_as_imported(spec::notes_in(&self.text));
@@ -83,13 +83,13 @@ pub fn merge(plan: &ImportedPlan, topology: &mut Topology) -> Result<MergeResult
 struct PlanMerger<'a> {
     plan: &'a ImportedPlan,
     before: &'a Topology,
-    /// Of `before`.
+    /// The graph of `before`.
     dag: Dag,
     source: String,
-    /// These two are in step with the plan's tasks.
+    /// `ids` and `is_in` are parallel to the plan's tasks.
     ids: Vec<Id>,
     is_in: Vec<bool>,
-    /// The nodes that the file calls done, or that have receipts.
+    /// The nodes that the file marks as done, or that have receipts.
     done: HashSet<Id>,
     merged: MergeResult,
 }
@@ -135,7 +135,7 @@ impl<'a> PlanMerger<'a> {
         deps
     }
 
-    /// The node that the file asks for.
+    /// Builds the node that the file describes.
     fn wanted(&self, task: &PlanTask, id: &Id, deps: Vec<String>) -> Result<Node> {
         let mut node = Node::new(id.clone());
         (node.title, node.objective) = (task.title.clone(), task.objective.clone());
@@ -169,7 +169,7 @@ impl<'a> PlanMerger<'a> {
             self.update(node, &theirs, &last.cloned().unwrap_or_default(), &record)?;
             node.await_gate_if(proof_is_required);
             let is_changed = *node != before.nodes[old] || (was.is_some() && has_new_notes);
-            // An export of this very topology leaves it as it is.
+            // Importing an export of this same topology must leave it unchanged.
             if is_changed || last.is_some() || self.plan.format != ImportFormat::Topo {
                 fields::put_record(node, record);
             }
@@ -218,8 +218,8 @@ impl<'a> PlanMerger<'a> {
             summary.remark(RemarkAction::Kept, format!("the gate of {id}"), why);
         }
 
-        // An edge to finished work holds nothing back, and a guess at files is no match for a proof.
-        // To change either would only outdate the receipt.
+        // A proven node keeps its files and its edges to finished work. Such edges block nothing,
+        // and the imported files are only a guess, so a change would only make the receipt stale.
         let is_proven = node.receipt().is_some() && self.plan.format != ImportFormat::Topo;
         let last_deps = Vec::from_iter(
             self.dag.find_all(&last.deps).map(|at| self.before.nodes[at].id.to_string()),
@@ -237,7 +237,7 @@ impl<'a> PlanMerger<'a> {
         Ok(())
     }
 
-    /// Only an export has hyperedges and criteria. One whose id is here already is left alone.
+    /// Adds hyperedges and criteria, which only a `topo` export has. Existing ids are unchanged.
     fn take_the_rest(&mut self, topology: &mut Topology) {
         let (Self { plan, before, is_in, .. }, summary) = (&*self, &mut Vec::new());
         let hyperedges: HashMap<_, _> = before.hyperedges.iter().map(|it| (&it.id, it)).collect();
@@ -265,7 +265,7 @@ impl<'a> PlanMerger<'a> {
         }
     }
 
-    /// The plan has no cycle, and nor had the topology, but an edge from each can make one.
+    /// Removes new edges that form a cycle together with the topology's existing edges.
     fn cut_new_cycles(&mut self, topology: &mut Topology) {
         if self.before.nodes.is_empty() {
             return;
@@ -291,7 +291,7 @@ impl<'a> PlanMerger<'a> {
     }
 }
 
-/// `None` if the node's spec is not where `topo` would put it, and so is its author's.
+/// The spec text to write. `None` if the spec is not at the default path, and so is the author's.
 fn spec_for(node: &Node, task: &PlanTask) -> Result<Option<String>> {
     match &task.spec {
         _ if node.spec != Some(spec::default_path(&node.id)) => Ok(None),

@@ -1,7 +1,7 @@
-//! Other tools' plans, brought into a topology.
+//! Imports other tools' plans into a topology.
 //!
-//! A reader for each format makes a [`ImportedPlan`], whose edges follow that tool's own rules for what is
-//! ready. `merge` then gives its tasks their ids, and lays them over what the topology already holds.
+//! A reader for each format makes an [`ImportedPlan`], whose edges follow that tool's own rules for
+//! what is ready. `merge` then assigns ids to the tasks, and merges them into the topology.
 
 mod beads;
 mod checklist;
@@ -42,10 +42,10 @@ words! {
 #[derive(Default)]
 pub struct ImportOptions {
     pub format: Option<ImportFormat>,
-    /// Which of a Task Master file's lists.
+    /// Which task list of a Task Master file to import.
     pub tag: Option<String>,
     pub open_only: bool,
-    /// Refuse a file that has to be mended.
+    /// Reject a file with errors that the import would otherwise work around.
     pub strict: bool,
 }
 
@@ -87,7 +87,7 @@ impl Import {
         if settings.get(Setting::Proof).is_none() {
             settings.set(Setting::Proof, "optional");
         }
-        // Whatever would refuse the plan has to do so before anything is made.
+        // Try the merge first, so that a rejected plan creates no files.
         self.merge(&mut Topology { settings: settings.clone(), ..Topology::default() })?;
 
         let workdir = Some(workdir.map_or_else(current_dir, |workdir| Ok(workdir.to_owned()))?);
@@ -127,8 +127,8 @@ impl Import {
     }
 }
 
-/// The text with plain line ends, and out of the code fence that a chat may have put around it.
-/// Every line keeps its number.
+/// Normalises line endings, and removes a code fence around the text, as in a paste from a chat.
+/// Line numbers are preserved.
 fn unwrapped(text: &str) -> String {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     match model::markdown::unfenced(&text) {
@@ -142,7 +142,7 @@ fn unwrapped(text: &str) -> String {
 
 fn detect(text: &str) -> Result<ImportFormat, ImportError> {
     let start = text.trim_start();
-    // A checklist may start with a link, or with a box that has no bullet.
+    // A leading `[` is not enough: a checklist may start with a link or a bare checkbox.
     let is_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
     let has_a_stray_line = ["<<<<<<<", "//", "/*"].iter().any(|stray| start.starts_with(stray))
         && text.lines().any(|line| line.starts_with('{'));

@@ -1,4 +1,4 @@
-//! The id that each of a plan's tasks has in the topology.
+//! Assigns each of a plan's tasks its id in the topology.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -10,15 +10,15 @@ use crate::workspace::Result;
 
 const MOST_CHARS: usize = 60;
 
-/// The name under which the topology's nodes know this plan. That is its own, unless it is new here
-/// and most of its tasks are those of another: then its heading or its branch has only been renamed.
+/// The name that identifies this plan in import records. If the plan's own name is new but most of
+/// its tasks match an earlier plan, its heading or branch was renamed, so the earlier name is used.
 pub fn source(plan: &ImportedPlan, topology: &Topology) -> String {
     let own = format!("{} {}", plan.format, plan.name).trim_end().to_owned();
     let mut alike = BTreeMap::new();
     for (node, record) in
         topology.nodes.iter().flat_map(|node| node.imports().map(move |it| (node, it)))
     {
-        // Tags are often copies of each other.
+        // Task Master tags are often copies of each other, so they never count as renamed.
         if record.source == own || plan.format == ImportFormat::TaskMaster {
             return own;
         }
@@ -32,8 +32,8 @@ pub fn source(plan: &ImportedPlan, topology: &Topology) -> String {
     renamed.map_or(own, |(source, _)| source.clone())
 }
 
-/// A task keeps the id that an earlier import gave it. Otherwise it has its own, if that is allowed
-/// and belongs to no other task; a node that was not imported is taken to be the same task.
+/// A task keeps the id from an earlier import. Otherwise it uses its id in the file, if that is
+/// valid and free. A node with that id that was not imported is treated as the same task.
 pub fn assign(
     plan: &ImportedPlan,
     source: &str,
@@ -81,7 +81,7 @@ pub fn assign(
     let ids = ids.into_iter().zip(&plan.tasks).map(|(id, task)| id.map_or_else(|| name(task), Ok));
     let ids = ids.collect::<Result<Vec<_>, InvalidValue>>()?;
 
-    // A checklist has no ids of its own to depart from.
+    // A checklist has no ids of its own, so it has no renames to report.
     for (task, id) in plan.tasks.iter().zip(&ids).filter(|_| plan.format != ImportFormat::Checklist)
     {
         let what = || format!("{} as {id} (line {})", task.name, task.line);
@@ -103,7 +103,7 @@ pub fn assign(
     Ok(ids)
 }
 
-/// The nearest text that is a valid id.
+/// Converts `text` to a similar valid id.
 fn slug(text: &str, most: usize) -> String {
     let text = deunicode::deunicode_with_tofu(text, "");
     let pieces = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c));

@@ -1,4 +1,4 @@
-//! What `topo export json` prints.
+//! Reads the output of `topo export json`.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -120,8 +120,8 @@ fn task(entry: ExportedNode, line: usize) -> Result<(PlanTask, Vec<String>)> {
     Ok((task, node.deps))
 }
 
-/// Some nodes came in as done, with receipts. Where the files here are not those that the gate saw,
-/// the work is only unproven, as any other tool's finished work is.
+/// Voids each imported receipt that does not match the files in this workdir. The node becomes
+/// unproven, like finished work imported from any other tool.
 pub fn keep_receipts_that_hold(
     topology: &mut Topology,
     merged: &mut MergeResult,

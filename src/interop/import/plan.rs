@@ -1,4 +1,4 @@
-//! A plan as it was read, in terms that are the same for every format.
+//! A parsed plan, in a representation that all formats share.
 
 use super::marks::without_marks;
 use std::collections::{HashMap, HashSet};
@@ -12,7 +12,7 @@ use crate::model::{
 };
 use crate::workspace::Result;
 
-/// Phases and parents multiply edges, so a small file can ask for more than any graph could hold.
+/// The edge limit. Phases and parents multiply edges, so even a small file can imply too many.
 const MOST_EDGES: usize = 1_000_000;
 pub const OBJECTIVE_CHARS: usize = 300;
 
@@ -36,9 +36,9 @@ impl ImportError {
 
 #[derive(Default)]
 pub struct PlanTask {
-    /// Its id in the file, as written.
+    /// The task's id in the file, as written.
     pub name: String,
-    /// What it is known by when the file is imported again. Set by [`ImportedPlan::push`], if blank.
+    /// Identifies the task in a later import. Set by [`ImportedPlan::push`], if blank.
     pub key: String,
     pub line: usize,
     pub title: String,
@@ -48,10 +48,10 @@ pub struct PlanTask {
     pub attributes: Vec<(Attribute, String)>,
     pub files: Vec<Pattern>,
     pub notes: SpecNotes,
-    /// The whole of its spec, in place of `notes`.
+    /// The full text of the task's spec, used instead of `notes`.
     pub spec: Option<String>,
     pub records: Vec<Record>,
-    /// Why it gets no new node. One from an earlier import is still brought up to date.
+    /// Why the task gets no new node. A node from an earlier import is still updated.
     pub left_out: Option<&'static str>,
 }
 
@@ -61,13 +61,13 @@ impl PlanTask {
         Self { name: name.trim().to_owned(), line, title, ..Self::default() }
     }
 
-    /// Blank text is passed over.
+    /// Sets an attribute, unless the value is blank.
     pub fn set(&mut self, attribute: Attribute, value: impl ToString) {
         let value = text::one_line(&value.to_string()).trim().to_owned();
         self.attributes.extend((!value.is_empty()).then_some((attribute, value)));
     }
 
-    /// All of it goes to the spec, and its first paragraph to the graph.
+    /// Adds the description to the spec, and uses its first paragraph as the objective.
     pub fn describe(&mut self, description: &str) {
         let description = text::printable(description);
         let lines = description.lines().map(str::trim);
@@ -88,14 +88,14 @@ impl PlanTask {
         }
     }
 
-    /// Each line is a criterion, with or without a bullet.
+    /// Adds each line as an acceptance criterion, without its bullet or checkbox.
     pub fn accept(&mut self, criteria: &str) {
         let criteria = text::printable(criteria);
         let bare = criteria.lines().map(|line| without_marks(line).to_owned());
         self.notes.acceptance.extend(bare.filter(|line| !line.is_empty()));
     }
 
-    /// Work that is over stays as it is.
+    /// Marks the task as killed or blocked, with a reason. Only changes a task that is still to do.
     pub fn set_aside(&mut self, status: Status, reason: impl ToString) {
         if self.status == Status::Todo {
             self.status = status;
@@ -108,13 +108,13 @@ impl PlanTask {
     }
 }
 
-/// Where an edge came from. In a cycle, the last of these is cut first.
+/// Where an edge came from. To break a cycle, edges of later variants are removed first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Basis {
     /// A task waits for its parts.
     Nesting,
     Stated,
-    /// From its parent.
+    /// A task waits for its parent's dependencies.
     Inherited,
     Inferred,
 }
@@ -128,7 +128,7 @@ pub struct Edge {
 
 pub struct ImportedPlan {
     pub format: ImportFormat,
-    /// Tells two plans of one format apart, as their ids do not: a tag, a feature or a branch.
+    /// A tag, feature or branch. Distinguishes plans of one format, whose task ids may be the same.
     pub name: String,
     pub tasks: Vec<PlanTask>,
     pub edges: Vec<Edge>,
@@ -136,7 +136,7 @@ pub struct ImportedPlan {
     pub settings: Settings,
     pub hyperedges: Vec<Hyperedge>,
     pub criteria: Vec<Criterion>,
-    /// The first task with each key, and how many have had it.
+    /// For each key, the first task that has it and the number of tasks that have it.
     keys: HashMap<String, (usize, usize)>,
 }
 
@@ -167,7 +167,7 @@ impl ImportedPlan {
         let (_, count) = self.keys.entry(task.key.clone()).or_insert((at, 0));
         *count += 1;
         if *count > 1 {
-            // No key holds a line end of its own.
+            // Keys never contain a newline, so this suffix cannot collide with another key.
             task.key += &format!("\n{count}");
         }
         self.tasks.push(task);
@@ -178,7 +178,7 @@ impl ImportedPlan {
         self.keys.get(key.trim()).map(|&(first, _)| first)
     }
 
-    /// An edge to work that will never be done would strand `task`, and no other tool does that.
+    /// Adds an edge, unless `dep` is killed in another tool's plan: `task` would wait forever.
     pub fn link(&mut self, task: usize, dep: usize, basis: Basis) -> Result<(), ImportError> {
         if self.tasks[dep].status != Status::Killed || self.format == ImportFormat::Topo {
             self.edges.push(Edge { task, dep, basis });
@@ -200,7 +200,7 @@ impl ImportedPlan {
         deps.iter().try_for_each(|&dep| self.link(task, dep, basis))
     }
 
-    /// Links `task` to the one that it names, if there is one.
+    /// Makes `task` wait for the task called `name`, or reports that there is no such task.
     pub fn link_to(&mut self, task: usize, name: &str) -> Result<Option<usize>, ImportError> {
         let dep = self.find(name);
         match dep {
@@ -211,7 +211,7 @@ impl ImportedPlan {
     }
 
     /// Makes each task of `step` wait for `before`, and returns what the step after it waits for.
-    /// Finished work satisfies whatever waits for it, so the order has to be passed on around it.
+    /// Finished tasks block nothing, so a finished step passes on its unfinished dependencies.
     pub fn follow(&mut self, before: &[usize], step: &[usize]) -> Result<Vec<usize>, ImportError> {
         step.iter().try_for_each(|&task| self.link_all(task, before, Basis::Inferred))?;
         let status = |at: &usize| self.tasks[*at].status;
@@ -239,7 +239,7 @@ impl ImportedPlan {
         ));
     }
 
-    /// Holds a task that looks open, and that its own tool would not hand out.
+    /// Holds a task that looks open, but that the source tool would not list as ready.
     pub fn hold(&mut self, task: usize, why: &str) {
         if self.tasks[task].status == Status::Todo {
             self.tasks[task].set_aside(Status::Blocked, why);
@@ -247,7 +247,7 @@ impl ImportedPlan {
         }
     }
 
-    /// For a status that its tool does not define, such as a team's own.
+    /// Sets a task's status from a word. An unknown word, such as a team's own, holds the task.
     pub fn guess_status(&mut self, task: usize, word: &str) {
         match Status::from_word(word) {
             Some(Status::Done) => self.tasks[task].status = Status::Done,
@@ -275,7 +275,7 @@ impl ImportedPlan {
         self.remarks.push(ImportRemark::new(action, what, why));
     }
 
-    /// Leaves the plan with no cycle, and with each task's edges together.
+    /// Breaks every cycle in the plan, and sorts the edges by task.
     pub fn finish(&mut self, open_only: bool) -> Result<(), ImportError> {
         if self.tasks.is_empty() && self.format != ImportFormat::Topo {
             return Err(ImportError::new(
@@ -283,7 +283,7 @@ impl ImportedPlan {
                 "check the path, or name the format with --format",
             ));
         }
-        // An edge to a task further down is the likelier mistake.
+        // In a cycle, an edge to a task later in the file is more likely to be the mistake.
         let mut edges = std::mem::take(&mut self.edges);
         edges.sort_by_key(|edge| (edge.basis, edge.dep >= edge.task));
         let mut seen = HashSet::new();

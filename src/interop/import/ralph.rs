@@ -1,5 +1,5 @@
-//! Ralph's `prd.json`. The original works through its stories by priority; ralph-tui's name what
-//! they depend on.
+//! Reads Ralph's `prd.json`. The original Ralph runs stories in priority order; ralph-tui's stories
+//! name their dependencies.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -80,7 +80,7 @@ pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
             }
         }
     } else if ranks.len() > 1 {
-        // The loop takes one story at a time, so a tie goes to the one written first.
+        // Ralph runs one story at a time, so stories of equal priority keep the file's order.
         ranks.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranks.iter().try_fold(Vec::new(), |before, &(_, at)| plan.follow(&before, &[at]))?;
         plan.remark(

@@ -1,4 +1,4 @@
-//! What an import did, and each place where the graph is not quite what the file said.
+//! What an import did, and each place where the graph differs from the imported file.
 
 use serde::Serialize;
 
@@ -23,7 +23,7 @@ pub struct ImportRemark {
     pub action: RemarkAction,
     pub what: String,
     pub why: String,
-    /// The file is wrong, rather than only different from a topology.
+    /// Whether the remark is about an error in the file, not just a difference from the topology.
     #[serde(rename = "fault")]
     pub is_fault: bool,
 }
@@ -52,7 +52,7 @@ impl ImportSummary {
         self.remarks.push(ImportRemark::new(action, what, why));
     }
 
-    /// The remarks that share an action and a reason, together.
+    /// Groups the remarks by action and reason.
     pub fn grouped(&self) -> Vec<(RemarkAction, &str, Vec<&str>)> {
         let mut remarks: Vec<_> = self.remarks.iter().collect();
         remarks.sort_by_key(|remark| (remark.action, &remark.why));

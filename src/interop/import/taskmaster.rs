@@ -1,7 +1,7 @@
-//! Task Master's `tasks.json`.
+//! Reads Task Master's `tasks.json`.
 //!
-//! Its ready tasks are those that are pending, in progress or in review, and whose dependencies are
-//! all done or cancelled. One that names a missing task is never ready.
+//! In Task Master, a task is ready if it is pending, in progress or in review, and its dependencies
+//! are all done or cancelled. A task that depends on a missing task is never ready.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -31,7 +31,7 @@ struct TaskMasterTask<'a> {
     subtasks: Option<Vec<&'a RawValue>>,
 }
 
-/// Each tag, with the text of its tasks. A flat file is the default tag alone.
+/// Each tag, with the JSON text of its tasks. A file without tags has only the default tag.
 pub fn lists<'a>(whole: &JsonEntries<'a>) -> Vec<(String, &'a str)> {
     let tasks =
         |tag: &'a RawValue| serde_json::from_str::<JsonEntries>(tag.get()).ok()?.get("tasks");
@@ -139,7 +139,7 @@ fn add(
     Ok(at)
 }
 
-/// In a subtask, an id with no dot is a sibling's, if it has such a sibling.
+/// Adds and returns a task's dependencies. In a subtask, an id with no dot prefers a sibling.
 fn link(
     plan: &mut ImportedPlan,
     task: usize,
@@ -152,7 +152,7 @@ fn link(
         let sibling = local.map(|parent| format!("{}.{name}", plan.tasks[parent].name));
         let sibling = sibling.filter(|sibling| plan.find(sibling).is_some());
         let dep = match &sibling {
-            // Under a duplicate id, the sibling that is meant is the one beside it.
+            // If the parent's id is duplicated, use the sibling under this same parent.
             Some(sibling) => beside(plan, parent.unwrap_or(task), sibling),
             None => plan.find(name),
         };

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 use crate::model::{Node, Pattern};
 
-/// A name with no folder is taken for a file only with one of these, as `user.name` is not one.
+/// A name with no folder is a file only if it has one of these extensions, unlike `user.name`.
 const EXTENSIONS: &str = "c cpp cs css go h html java js json jsx kt lock md mjs php py rb rs sh sql \
     swift toml ts tsx txt vue xml yaml yml";
-/// What spec-kit writes beside `tasks.md`. Tasks cite these, and do not write them.
+/// The files that spec-kit writes next to `tasks.md`. Tasks cite them, but do not write them.
 const DOCUMENTS: [&str; 6] =
     ["spec.md", "plan.md", "tasks.md", "research.md", "data-model.md", "quickstart.md"];
 
@@ -41,7 +41,7 @@ impl<'a> TaskLine<'a> {
             } else if let Ok(priority) = Node::read_priority(tag) {
                 line.priority = Some(priority);
             } else if rest.starts_with('(') || !rest.trim_start().starts_with('[') {
-                // Some other tag, or a link, with none of ours after it: it is part of the text.
+                // An unknown tag or a link, with no tag after it, is part of the text.
                 break;
             }
             line.text = rest.trim_start_matches(['*', '`']);
@@ -56,7 +56,7 @@ pub fn paths(text: &str) -> Vec<Pattern> {
     let words = text.split(|c: char| c.is_whitespace() || "`,;\"“”".contains(c));
     for word in words.map(bare).filter(|word| is_path(word)).take(100) {
         let Ok(path) = word.parse::<Pattern>() else { continue };
-        // After `src/a.rs`, a bare `b.rs` is short for some file in a folder, and not one at the top.
+        // After `src/a.rs`, a bare `b.rs` abbreviates a file in some folder, so it is skipped.
         let is_known = |known: &Pattern| {
             let extension = |path: &str| path.rsplit('.').next().map(str::to_owned);
             let is_short = !path.path().contains('/')
@@ -71,7 +71,7 @@ pub fn paths(text: &str) -> Vec<Pattern> {
     paths
 }
 
-/// Without the punctuation around it. `app/(shop)/[id]/page.tsx` keeps its own.
+/// Strips the punctuation around a word. `app/(shop)/[id]/page.tsx` keeps its brackets.
 fn bare(word: &str) -> &str {
     let word = word.split("::").next().unwrap_or_default();
     let word = word.strip_prefix("**").filter(|it| !it.starts_with('/')).unwrap_or(word);

@@ -1,7 +1,7 @@
-//! spec-kit's `tasks.md`, whose edges are nearly all implied.
+//! Reads spec-kit's `tasks.md`, whose edges are nearly all implied.
 //!
-//! Phases go in order, except that user stories run side by side. In a phase, tasks go in order,
-//! except that a run of them marked `[P]` go together.
+//! Phases run in order, except that user stories run in parallel. Within a phase, tasks run in
+//! order, except that consecutive tasks marked `[P]` run in parallel.
 
 mod line;
 mod prose;
@@ -24,19 +24,19 @@ const TRACK_CHARS: usize = 40;
 struct SpeckitPhase<'a> {
     heading: &'a str,
     story: Option<u32>,
-    /// Tasks that may go together.
+    /// The phase's steps, in order. The tasks of one step may run in parallel.
     steps: Vec<Vec<usize>>,
 }
 
 #[derive(Default)]
 struct TaskIndex {
-    /// By the number in their ids. A range of ids is under the first.
+    /// The tasks, by the number in their ids. A range of ids is stored under its first number.
     numbered: BTreeMap<u32, Vec<usize>>,
     /// The last number of each range, by its first.
     ranges: BTreeMap<u32, u32>,
 }
 
-/// A checklist may have an item that starts with "T1000"; it does not have mostly those.
+/// Whether the outline is spec-kit's. One id is not enough: a checklist item may start "T1000".
 pub fn is_one(outline: &Outline) -> bool {
     let named = outline.plain_boxes().filter(|item| TaskLine::read(&item.text).is_some()).count();
     let has_phases = outline.headings.iter().any(|heading| is_phase(&heading.text));
@@ -105,7 +105,7 @@ fn gather<'a>(
                     task_of.insert(nth, task);
                     PlanTask::accept(&mut plan.tasks[task], &item.text);
                 }
-                // The legend: "- [P] tasks = different files".
+                // Skip the template's legend: "- [P] tasks = different files".
                 None if item.odd_mark.is_some() => {}
                 None => {
                     let what = format!("\"{}\" (line {})", text::clip(&item.text, 30), item.line);
@@ -148,7 +148,7 @@ fn gather<'a>(
         index.numbered.entry(*line.numbers.start()).or_default().push(at);
         index.ranges.insert(*line.numbers.start(), *line.numbers.end());
 
-        // A subheading, such as the one between tests and code, ends a run.
+        // A subheading, such as the one between tests and code, ends a parallel step.
         let run = line.is_parallel.then_some(item.heading);
         match phase.steps.last_mut().filter(|_| run.is_some() && last == Some((start, run))) {
             Some(step) => step.push(at),
@@ -159,27 +159,27 @@ fn gather<'a>(
     Ok((phases, index, texts))
 }
 
-/// For a phase that is named for what its story does, and so is known only by its tasks' tags.
+/// Whether a phase may be a user story although its heading has no story number.
 fn is_story(heading: &str) -> bool {
     let heading = heading.to_lowercase();
     !["setup", "foundation", "polish"].iter().any(|shared| heading.contains(shared))
 }
 
 impl SpeckitPhase<'_> {
-    /// "Setup", of "Phase 1: Setup (Shared Infrastructure)".
+    /// The phase's short name: "Setup" for "Phase 1: Setup (Shared Infrastructure)".
     fn name(&self) -> &str {
         let name = self.heading.split_once(':').map_or(self.heading, |(_, name)| name);
         name.split(['(', '⚠']).next().unwrap_or_default().trim()
     }
 }
 
-/// `after_story` holds pairs of a story and one that it waits for.
+/// Adds the implied edges. `after_story` holds pairs of a story and a story that it waits for.
 fn order(
     plan: &mut ImportedPlan,
     phases: &[SpeckitPhase],
     after_story: &[(u32, u32)],
 ) -> Result<(), ImportError> {
-    // What a story waits for, and what the next phase that is no story does.
+    // A story waits for `trunk`. The next phase that is not a story waits for `branches`.
     let (mut trunk, mut branches) = (Vec::new(), Vec::new());
     let mut stories: HashMap<u32, Vec<usize>> = HashMap::new();
     for phase in phases {
@@ -200,7 +200,7 @@ fn order(
     for &(later, earlier) in after_story.iter().filter(|(later, earlier)| later != earlier) {
         let Some(end) = stories.get(&earlier) else { continue };
         let steps = phases.iter().filter(|it| it.story == Some(later)).flat_map(|it| &it.steps);
-        // Up to its first unfinished step, which holds back the rest.
+        // Link the story's steps up to the first unfinished one, which blocks the rest.
         for step in steps {
             step.iter().try_for_each(|&task| plan.link_all(task, end, Basis::Inferred))?;
             if step.iter().any(|&task| !plan.tasks[task].is_over())
@@ -237,7 +237,7 @@ impl TaskIndex {
         if let (Mention::Tasks(id, _), []) = (mention, &deps[..]) {
             plan.dangle(task, id);
         }
-        // "T001-T009", said of T009, means the others.
+        // If T009 depends on "T001-T009", the range means the other tasks.
         deps.retain(|&dep| dep != task);
         plan.link_all(task, &deps, Basis::Stated)
     }

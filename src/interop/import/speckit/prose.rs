@@ -1,4 +1,4 @@
-//! The order that a `tasks.md` states in words. Only the plainest sentences are believed.
+//! Reads the dependencies that a `tasks.md` states in prose. Only unambiguous sentences count.
 
 use std::ops::RangeInclusive;
 
@@ -14,12 +14,12 @@ const WAITS: [&str; 7] = [
     "requires ",
     "start after ",
 ];
-/// Pairs multiply, and no real sentence names more than this on one side.
+/// Limits the mentions on each side of a sentence, as every pair is an edge. Real ones have fewer.
 const MOST_MENTIONS: usize = 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Mention {
-    /// As written, and the numbers that it spans.
+    /// A task id or range as written, and the numbers that it spans.
     Tasks(String, RangeInclusive<u32>),
     Story(u32),
 }
@@ -45,7 +45,7 @@ pub fn waits_for(text: &str) -> Vec<Mention> {
     found
 }
 
-/// Pairs of something and what it waits for, from the section on dependencies.
+/// Pairs of a task or story and what it waits for, from the section on dependencies.
 pub fn stated_order(outline: &Outline) -> Vec<(Mention, Mention)> {
     let is_about_order = |heading: Option<usize>| {
         heading.is_some_and(|at| outline.headings[at].text.to_lowercase().contains("dependencies"))
@@ -82,7 +82,7 @@ pub fn stated_order(outline: &Outline) -> Vec<(Mention, Mention)> {
     pairs
 }
 
-/// An aside in brackets counts only where nothing else is named, as in "Tests (T004-T007)".
+/// The tasks and stories named. Those in parentheses count only if alone: "Tests (T004-T007)".
 fn mentions(text: &str) -> Vec<Mention> {
     let (mut outside, mut inside, mut depth, mut next) = (Vec::new(), Vec::new(), 0_usize, 0);
     let mut in_a_word = false;
@@ -117,7 +117,7 @@ pub fn story_in(text: &str) -> Option<u32> {
     })
 }
 
-/// From "(Priority: P1)" or "(P1)".
+/// Reads the priority from a heading's "(Priority: P1)" or "(P1)".
 pub fn priority_in(heading: &str) -> Option<u8> {
     let after = ["Priority: P", "(P"].into_iter().flat_map(|start| heading.split(start).skip(1));
     after.filter_map(number_at).map(|priority| priority.min(4) as u8).next()
