@@ -33,6 +33,11 @@ impl Checked {
         done: &HashSet<Id>,
         running: &mut GateSettings,
     ) -> Result<Self> {
+        let running = &mut GateSettings {
+            jobs: running.jobs,
+            timeout: running.timeout,
+            observer: &mut crate::gate::Unobserved,
+        };
         let id = snapshot.node(at).id.clone();
         let mut draft = Draft::of(snapshot);
         draft.leases.remove(&id);

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod attempts;
 mod authoring;
 mod browser;
 mod caching;
