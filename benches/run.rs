@@ -1,6 +1,6 @@
 //! Measures the time that `topo run` adds to its workers' time: `cargo bench --bench run`.
 
-#![allow(clippy::unwrap_used, clippy::print_stdout)]
+#![allow(clippy::disallowed_methods, clippy::unwrap_used, clippy::print_stdout)]
 
 use std::fs;
 use std::path::Path;

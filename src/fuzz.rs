@@ -129,6 +129,7 @@ fn converse<D: ClientProtocol>(bytes: &[u8]) {
         flags: &[],
         schema: None,
         wants_stdout: false,
+        log: None,
     };
     for exited_well in [true, false] {
         let (mut dialect, mut events) = (D::default(), JsonLines::default());

@@ -2,7 +2,7 @@
 //!
 //! The benchmark needs `ninja` and the npm packages in `tests/peers`; `tests/setup` installs them.
 
-#![allow(clippy::print_stdout)]
+#![allow(clippy::disallowed_methods, clippy::print_stdout)]
 
 mod growth;
 mod importing;

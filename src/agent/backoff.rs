@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use super::executor::Executor;
 use super::turn::Fault;
-use crate::system::interrupt;
 use crate::workspace::Result;
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
@@ -64,13 +63,6 @@ impl Backoff {
     /// When it may next be tried, or the fault that it was given up for.
     pub fn next_try(&self, executor: &Executor) -> Result<Option<Instant>, &Fault> {
         self.troubles.get(executor).map(|trouble| trouble.again.ok_or(&trouble.fault)).transpose()
-    }
-}
-
-/// Or until an interrupt.
-pub fn sleep_until(moment: Instant) {
-    while Instant::now() < moment && interrupt::received().is_none() {
-        std::thread::sleep(Duration::from_millis(25));
     }
 }
 

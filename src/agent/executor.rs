@@ -1,12 +1,10 @@
 //! One turn of a worker: an agent's client, or any command.
 
-use std::fs::File;
-
-use super::client::{Claude, Codex, converse};
-use super::command::run_command;
-use super::turn::{Reply, Turn, TurnEnd};
+use super::client::{Claude, Codex, StreamClient};
+use super::command::CommandClient;
+use super::turn::{AgentClient, Reply, Turn, TurnEnd};
 use crate::model::{Client, FaultKind};
-use crate::system::TempRoot;
+use crate::system::{Launcher, TempRoot};
 use crate::workspace::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -49,12 +47,14 @@ impl Executor {
         })
     }
 
-    pub fn take(&self, turn: &Turn, log: Option<File>) -> Reply {
-        let reply = match self {
-            Self::Client(client @ Client::Claude) => converse::<Claude>(*client, turn, log),
-            Self::Client(client @ Client::Codex) => converse::<Codex>(*client, turn, log),
-            Self::Command { script, .. } => run_command(script, turn, log),
+    /// Runs one turn, then kills whatever processes it has left.
+    pub fn run_turn(&self, launcher: &Launcher, turn: &Turn) -> Reply {
+        let client: &dyn AgentClient = match self {
+            Self::Client(Client::Claude) => &StreamClient::<Claude>::default(),
+            Self::Client(Client::Codex) => &StreamClient::<Codex>::default(),
+            Self::Command { script, .. } => &CommandClient { script },
         };
+        let reply = client.run(&launcher.with_mark(turn.scratch_dir), turn);
         TempRoot::sweep(turn.scratch_dir);
         reply.unwrap_or_else(|error| {
             Reply::new(TurnEnd::fault(FaultKind::CannotStart, error.to_string()))

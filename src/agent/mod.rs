@@ -1,6 +1,6 @@
 //! Chooses an executor, and runs one turn of it.
 
-pub mod backoff;
+mod backoff;
 mod client;
 mod command;
 mod executor;
@@ -11,7 +11,6 @@ mod session;
 mod stages;
 mod trust;
 mod turn;
-mod turn_dir;
 
 pub use backoff::Backoff;
 #[cfg(any(test, fuzzing))]
@@ -30,4 +29,3 @@ pub use session::{AgentEnv, AgentSession, TurnRequest};
 pub use stages::{StageFlags, Stages};
 pub use trust::by_trust;
 pub use turn::{GIVE_UP, Reply, Turn, TurnEnd};
-pub use turn_dir::TurnDir;

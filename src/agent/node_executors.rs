@@ -1,10 +1,9 @@
 //! The executors that may work on one node, and those that may judge it.
 
-use super::options::{ExecutorConfig, ExecutorQuery};
-use super::stages::Stages;
+use super::options::{ExecutorConfig, ExecutorOptions, ExecutorQuery};
+use super::stages::{StageFlags, Stages};
 use crate::model::{Attribute, Node, Topology};
 use crate::policy::capability::{Capability, Registry};
-use crate::scheduler::RunOptions;
 use crate::workspace::{Error, Result};
 
 /// Those who may do one node, each with the stages that its work would go through, and those who may
@@ -20,14 +19,15 @@ impl NodeExecutors {
         node: &Node,
         topology: &Topology,
         registry: &Registry,
-        RunOptions { executor_options, stage_flags, .. }: &RunOptions,
+        executor_options: &ExecutorOptions,
+        stage_flags: StageFlags,
     ) -> Result<Self> {
         let capabilities = registry
             .of(topology, node)
             .map_err(|invalid| Error::bad_value(format!("node \"{}\"", node.id), invalid))?;
         let post = ExecutorQuery { capabilities, ..ExecutorQuery::of(topology, Some(node)) };
         let workers = executor_options.workers(&post)?.into_iter().map(|config| {
-            let stages = Stages::of(&config.executor, &post, *stage_flags);
+            let stages = Stages::of(&config.executor, &post, stage_flags);
             (config, stages)
         });
         let (workers, judges) = (

@@ -10,8 +10,8 @@ use crate::model::{
 };
 use crate::policy::capability::Capability;
 use crate::proof::Digest;
-use crate::system::interrupt::{self, Deadline};
-use crate::workspace::{Error, Result};
+use crate::system::interrupt;
+use crate::workspace::{Context, Error, Result};
 
 const USUAL_ATTEMPT: Span = Span::minutes(60);
 const USUAL_PATIENCE: Span = Span::minutes(1);
@@ -73,6 +73,11 @@ impl<'a> ExecutorQuery<'a> {
 }
 
 impl ExecutorConfig {
+    /// The model that a flag, the node or a capability asked for, as opposed to an effort's default.
+    pub fn named_model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
     pub fn model(&self, stage: Stage) -> Option<&str> {
         let defaults = self
             .effort
@@ -204,10 +209,11 @@ impl ExecutorOptions {
             .map(|()| executors)
     }
 
-    /// From now on, an interrupt or `--max-time` stops whatever is running.
-    pub fn start_the_clock(&self) -> Deadline {
+    /// Starts the clock: an interrupt or `--max-time` stops whatever the returned context runs.
+    pub fn with_max_time(&self, context: &Context) -> Context {
         interrupt::listen();
-        Deadline::at(self.max_time.map(|limit| Instant::now() + limit.duration()))
+        let deadline = self.max_time.map(|limit| Instant::now() + limit.duration());
+        context.with_launcher(context.launcher.child(deadline))
     }
 }
 

@@ -1,39 +1,29 @@
 //! What every turn of an executor is given, and what it is charged to.
 
-use std::ffi::OsString;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::options::{ExecutorConfig, ExecutorOptions};
+use super::options::ExecutorConfig;
 use super::turn::{Reply, Turn, TurnEnd};
-use super::turn_dir::TurnDir;
-use crate::checkout::CheckoutSource;
-use crate::event::{Event, Stage, Watcher};
+use crate::checkout::{CheckoutSource, Setup, TurnDir, TurnLabel};
+use crate::event::{Event, Stage};
 use crate::model::{Dollars, Id, Sandbox, Usage};
-use crate::system::git::GitDirTemplate;
-use crate::system::paths;
-use crate::workspace::{Error, GitWorkdir, Result, Workspace};
+use crate::workspace::Context;
 
 /// What all of one command's turns share.
-pub struct AgentEnv<'a> {
-    pub watcher: &'a dyn Watcher,
-    /// `None` while there is no graph yet.
-    pub workspace: Option<&'a Workspace>,
-    pub workdir: PathBuf,
+pub struct AgentEnv {
+    pub source: CheckoutSource,
+    /// How long a rate limit or an outage is waited out.
     pub patience: Duration,
-    /// The PATH, with this very `topo` first on it.
-    path: OsString,
-    /// Work in place needs no git, so the want of it is an error only when a copy is needed.
-    source: Result<CheckoutSource, String>,
 }
 
 /// The turns that are taken for one purpose, on one allowance.
 pub struct AgentSession<'a> {
-    pub env: &'a AgentEnv<'a>,
+    pub env: &'a AgentEnv,
     /// `None` for the graph as a whole.
     pub node: Option<&'a Id>,
     pub attempt: u32,
@@ -55,37 +45,6 @@ pub struct TurnRequest<'a> {
     pub ways: usize,
 }
 
-impl<'a> AgentEnv<'a> {
-    pub fn new(
-        workspace: Option<&'a Workspace>,
-        workdir: &Path,
-        temp_root: &Path,
-        executor_options: &ExecutorOptions,
-        watcher: &'a dyn Watcher,
-    ) -> Self {
-        let source = || {
-            let home = || workspace.map_or(Ok(temp_root.to_owned()), Workspace::outside_git_home);
-            let git = GitWorkdir::of(workdir)
-                .map_or_else(|| GitWorkdir::outside_git(workdir, &home()?), Ok)?;
-            Ok(CheckoutSource { template: GitDirTemplate::of(&git.repository)?, git })
-        };
-        Self {
-            watcher,
-            workspace,
-            workdir: workdir.to_owned(),
-            patience: executor_options.patience(),
-            path: paths::with_this_program(&temp_root.join("bin")),
-            source: source().map_err(|error: Error| error.message),
-        }
-    }
-
-    pub fn source(&self) -> Result<&CheckoutSource> {
-        self.source.as_ref().map_err(|why| {
-            Error::refused(format!("cannot copy the workdir: {why}"), "check that git is installed")
-        })
-    }
-}
-
 impl<'a> AgentSession<'a> {
     pub fn new(
         env: &'a AgentEnv,
@@ -101,9 +60,29 @@ impl<'a> AgentSession<'a> {
         self.spent.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    pub fn context(&self) -> &Context {
+        &self.env.source.context
+    }
+
     pub fn announce(&self, stage: Stage, config: &ExecutorConfig) {
-        let (attempt, executor) = (self.node.map(|_| self.attempt), Some(config.executor.name()));
-        self.env.watcher.see(&Event::Stage { stage, node: self.node, attempt, executor });
+        let (attempt, executor) =
+            (self.node.map(|_| self.attempt), Some(config.executor.name().into()));
+        self.context().emit(Event::Stage { stage, node: self.node.cloned(), attempt, executor });
+    }
+
+    /// `th:setup`, with the time limit and the variables that `config`'s own turn would have.
+    pub fn setup<'s>(&'s self, script: &'s str, config: &'s ExecutorConfig) -> Setup<'s> {
+        let label = self.label(Stage::Setup, config, config.named_model());
+        Setup { script, label, limit: config.limit.duration(), log: self.log.as_ref() }
+    }
+
+    fn label<'s>(
+        &'s self,
+        stage: Stage,
+        config: &ExecutorConfig,
+        model: Option<&'s str>,
+    ) -> TurnLabel<'s> {
+        TurnLabel { node: self.node, attempt: self.attempt, stage, effort: config.effort, model }
     }
 
     pub fn turn(&self, config: &ExecutorConfig, task: &TurnRequest) -> Reply {
@@ -112,18 +91,12 @@ impl<'a> AgentSession<'a> {
         if left == Some(Dollars::NONE) && config.executor.reports_cost() {
             return Reply::new(TurnEnd::OverBudget);
         }
-        let TurnDir { folder, graph, scratch_dir, .. } = task.place;
-        let env = [
-            // No id starts with an underscore.
-            ("TOPO_NODE", self.node.map_or("_whole", Id::as_str).into()),
-            ("TOPO_STAGE", <&str>::from(task.stage).into()),
-            ("TOPO_ATTEMPT", self.attempt.to_string().into()),
-            ("TOPO_ORIGIN", self.env.workdir.clone().into()),
-            ("TOPO_EFFORT", config.effort.map_or("", |effort| effort.as_str()).into()),
-            ("TOPO_FILE", graph.clone().unwrap_or_default().into()),
-            ("PATH", self.env.path.clone()),
-        ];
+        let TurnDir { folder, scratch_dir, .. } = task.place;
+        // A client is given its model by a flag.
+        let model = config.named_model().filter(|_| !config.executor.is_agent());
+        let env = task.place.env(&self.env.source, self.label(task.stage, config, model));
         let turn = Turn {
+            log: self.log.as_ref(),
             prompt: task.prompt,
             folder,
             env: &env,
@@ -145,8 +118,7 @@ impl<'a> AgentSession<'a> {
             schema: task.schema,
             wants_stdout: task.schema.is_some() || task.stage == Stage::Research,
         };
-        let reply =
-            config.executor.take(&turn, self.log.as_ref().and_then(|log| log.try_clone().ok()));
+        let reply = config.executor.run_turn(&self.context().launcher, &turn);
         self.spent.lock().unwrap_or_else(PoisonError::into_inner).include(&reply.usage);
         reply
     }

@@ -1,15 +1,17 @@
 //! One call of an executor: what it is given, and how it ends.
 
 use std::ffi::OsString;
-use std::fmt;
+use std::fs::File;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
+use std::{fmt, io};
 
 use serde_json::Value;
 
+use crate::checkout::SetupError;
 use crate::model::{Dollars, FaultKind, Reasoning, Sandbox, Usage, text};
-use crate::system::{git, process};
+use crate::system::process::ProcessSpec;
+use crate::system::{Launcher, git};
 use crate::workspace::Error;
 
 /// An agent gives up by starting a line of its last message with this.
@@ -38,6 +40,22 @@ pub struct Turn<'a> {
     pub schema: Option<(&'a Value, &'a Path)>,
     /// A command's stdout is kept apart, as its data.
     pub wants_stdout: bool,
+    pub log: Option<&'a File>,
+}
+
+impl<'a> Turn<'a> {
+    /// Gives `spec` this turn's prompt, environment and log.
+    pub(super) fn configure(&self, mut spec: ProcessSpec<'a>) -> ProcessSpec<'a> {
+        git::forget_repository(spec.command.envs(self.env.iter().cloned()));
+        let log = self.log.and_then(|log| log.try_clone().ok());
+        ProcessSpec { log, input: Some(self.prompt), ..spec }
+    }
+}
+
+/// One way to talk to an executor.
+pub trait AgentClient {
+    /// An error means that the executor's process could not be started.
+    fn run(&self, launcher: &Launcher, turn: &Turn) -> io::Result<Reply>;
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -126,16 +144,21 @@ impl Reply {
     }
 }
 
-pub fn prepare(mut command: Command, turn: &Turn) -> Command {
-    git::forget_repository(&mut command);
-    process::mark(&mut command, turn.scratch_dir);
-    command.envs(turn.env.iter().cloned());
-    command
-}
-
 impl From<Error> for TurnEnd {
     fn from(error: Error) -> Self {
         Self::fault(FaultKind::CannotStart, error.message)
+    }
+}
+
+impl From<SetupError> for TurnEnd {
+    fn from(error: SetupError) -> Self {
+        match error {
+            SetupError::Interrupted => Self::Interrupted,
+            SetupError::Failed { why, .. } => {
+                Self::fault(FaultKind::Setup, format!("th:setup: {why}"))
+            }
+            SetupError::Checkout(error) => error.into(),
+        }
     }
 }
 

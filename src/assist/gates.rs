@@ -4,22 +4,23 @@ use askama::Template;
 use serde_json::{Value, json};
 
 use super::plan::{self, PLAN_TRIES};
-use crate::agent::{AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, prose};
+use super::start;
+use crate::agent::{AgentSession, ExecutorOptions, ExecutorQuery, prose};
 use crate::checkout::BaseBuilder;
 use crate::edit::{self, Batch, GateProposal, spec};
-use crate::event::{Stage, Watcher};
+use crate::event::Stage;
 use crate::judge::{AnswerSchema, GatesAnswer, Judge};
 use crate::model::markdown::fenced;
 use crate::model::{Id, Node, Setting, Usage, text};
 use crate::query::NodesWithoutGate;
-use crate::workspace::{Result, Snapshot, Workspace, new_temp_root, refuse_within_attempt};
+use crate::workspace::{Result, Snapshot, Workspace, refuse_within_attempt};
 
 /// As many as a model can study and answer for in one turn.
 const AT_ONCE: usize = 25;
 const NOTES_CHARS: usize = 4_000;
 
 /// Is shown the nodes that have just been given gates, and says whether those may be run.
-pub type ConfirmGates<'a> = &'a dyn Fn(&Snapshot, &[Id]) -> bool;
+pub type ConfirmGates<'a> = &'a dyn Fn(&Workspace, &[Id]) -> Result<bool>;
 
 #[derive(Default)]
 pub struct ProposedGates {
@@ -45,7 +46,7 @@ pub fn propose_gates(
     workspace: &Workspace,
     guidance: Option<&str>,
     executor_options: &ExecutorOptions,
-    watcher: &dyn Watcher,
+
     approval: ConfirmGates,
 ) -> Result<ProposedGates> {
     refuse_within_attempt()?;
@@ -62,9 +63,9 @@ pub fn propose_gates(
         effort: executor_options.effort.or(post.effort),
         ..post
     })?[0];
-    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
-    let env = AgentEnv::new(None, first.workdir()?, temp_root.path(), executor_options, watcher);
-    let commit = BaseBuilder::new(&env.source()?.git, temp_root.path())?.commit(None)?;
+    let (temp_root, env) = start(&workspace.context, None, first.workdir()?, executor_options)?;
+    let workspace = &workspace.with_context(env.source.context.clone());
+    let commit = BaseBuilder::new(env.source.git()?, temp_root.path())?.commit(None)?;
     let session = AgentSession::new(&env, None, 1, executor_options.max_cost, None);
 
     for batch in open.chunks(AT_ONCE) {
@@ -76,7 +77,8 @@ pub fn propose_gates(
             let snapshot = workspace.load()?;
             let Some(question) = question(workspace, &snapshot, batch, guidance) else { break };
             let proposal = judge.ask((Stage::Plan, AnswerSchema::Gates), &question, |gates| {
-                vetted(gates, &snapshot).map_err(|problems| plan::hand_back(watcher, &problems))
+                vetted(gates, &snapshot)
+                    .map_err(|problems| plan::hand_back(&workspace.context, &problems))
             });
             let proposal = proposal.map_err(|none| none.into_error("gates", planner))?;
             let mut before = edit::accept_gates(workspace, &proposal)?;
@@ -86,18 +88,18 @@ pub fn propose_gates(
             if ids.is_empty() {
                 break;
             }
-            if !approval(&workspace.load()?, &ids) {
+            if !approval(workspace, &ids)? {
                 gating.is_untried = true;
                 break;
             }
 
             let names: Vec<_> = ids.iter().map(Id::to_string).collect();
-            let Some(failed) = plan::preflight(workspace, &names, watcher)? else { break };
+            let Some(failed) = plan::preflight(workspace, &names)? else { break };
             before.retain(|node| failed.findings.iter().any(|finding| finding.id == node.id));
             edit::withdraw_gates(workspace, &before)?;
             gating.gated.retain(|id| before.iter().all(|node| node.id != *id));
             gating.withdrawn.extend(before.into_iter().map(|node| node.id));
-            judge.refuse(failed.hand_back(watcher));
+            judge.refuse(failed.hand_back(&workspace.context));
             if judge.tries == 0 {
                 break;
             }

@@ -5,7 +5,26 @@ mod plan;
 mod repair;
 mod repeat;
 
+use std::path::Path;
+
 pub use gates::propose_gates;
 pub use plan::plan;
 pub use repair::repair_by_executor;
-pub use repeat::{LoopOptions, LoopRound, repeat};
+pub use repeat::{LoopOptions, repeat};
+
+use crate::agent::{AgentEnv, ExecutorOptions};
+use crate::checkout::CheckoutSource;
+use crate::system::TempRoot;
+use crate::workspace::{Context, Result, Workspace};
+
+/// Starts the clock, and makes what the command's turns need. The temporary folder must outlive them.
+fn start(
+    context: &Context,
+    workspace: Option<&Workspace>,
+    workdir: &Path,
+    options: &ExecutorOptions,
+) -> Result<(TempRoot, AgentEnv)> {
+    let (temp_root, context) = options.with_max_time(context).with_temp_root()?;
+    let source = CheckoutSource::new(&context, workspace, workdir, temp_root.path());
+    Ok((temp_root, AgentEnv { source, patience: options.patience() }))
+}

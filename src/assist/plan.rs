@@ -3,15 +3,16 @@
 use askama::Template;
 use serde_json::json;
 
-use crate::agent::{AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, criteria_text, prose};
+use super::start;
+use crate::agent::{AgentSession, ExecutorOptions, ExecutorQuery, criteria_text, prose};
 use crate::checkout::BaseBuilder;
 use crate::edit::{Batch, PlanWriter, ProposedPlan};
-use crate::event::{Event, Stage, Watcher};
-use crate::gate::{self, GateSettings, PreflightResult, PreflightStatus, Unobserved};
+use crate::event::Stage;
+use crate::gate::{self, GateSettings, PreflightResult, PreflightStatus};
 use crate::judge::{AnswerSchema, Judge, PlanAnswer};
 use crate::model::markdown::fenced;
 use crate::model::{Usage, text};
-use crate::workspace::{Error, Result, Workspace, new_temp_root};
+use crate::workspace::{Context, Error, Result, Workspace};
 
 /// How many plans the executor may offer, whatever is wrong with them.
 pub const PLAN_TRIES: u32 = 4;
@@ -36,10 +37,10 @@ struct PlanPrompt<'a> {
 }
 
 pub fn plan(
+    context: &Context,
     objective: &str,
     mut writer: PlanWriter,
     executor_options: &ExecutorOptions,
-    watcher: &dyn Watcher,
     approval: ConfirmPlan,
 ) -> Result<PlanResult> {
     let effort = writer.choose_effort(executor_options.effort, objective);
@@ -47,9 +48,9 @@ pub fn plan(
         effort: Some(effort),
         ..ExecutorQuery::plain(writer.settings())
     })?[0];
-    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
-    let env = AgentEnv::new(None, &writer.workdir, temp_root.path(), executor_options, watcher);
-    let commit = BaseBuilder::new(&env.source()?.git, temp_root.path())?.commit(None)?;
+    let (temp_root, env) = start(context, None, &writer.workdir, executor_options)?;
+    let context = &env.source.context;
+    let commit = BaseBuilder::new(env.source.git()?, temp_root.path())?.commit(None)?;
     let session = AgentSession::new(&env, None, 1, executor_options.max_cost, None);
     let mut judge = Judge {
         tries: PLAN_TRIES,
@@ -61,7 +62,7 @@ pub fn plan(
         own_criteria: criteria_text(writer.own_criteria.iter()),
         budget: writer.settings().goal_budget(),
     };
-    let hand_back = |problems: &[String]| hand_back(watcher, problems);
+    let hand_back = |problems: &[String]| hand_back(context, problems);
 
     loop {
         let planned = judge.ask(
@@ -82,15 +83,15 @@ pub fn plan(
                 }
             },
         );
-        let workspace =
-            writer.write(&planned.map_err(|no_answer| no_answer.into_error("plan", planner))?)?;
+        let workspace = writer
+            .write(context, &planned.map_err(|no_answer| no_answer.into_error("plan", planner))?)?;
         if !approval(&workspace)? {
             return Ok(PlanResult { workspace, was_tried: false, usage: session.spent() });
         }
 
-        match preflight(&workspace, &[], watcher)? {
+        match preflight(&workspace, &[])? {
             None => return Ok(PlanResult { workspace, was_tried: true, usage: session.spent() }),
-            Some(failed) if judge.tries > 0 => judge.refuse(failed.hand_back(watcher)),
+            Some(failed) if judge.tries > 0 => judge.refuse(failed.hand_back(context)),
             Some(failed) => {
                 return Err(Error::refused(
                     format!(
@@ -105,9 +106,9 @@ pub fn plan(
 }
 
 /// Tells the user what the executor is about to be told.
-pub fn hand_back(watcher: &dyn Watcher, problems: &[String]) -> String {
+pub fn hand_back(context: &Context, problems: &[String]) -> String {
     let message = format!("the plan will not do: {}", text::some_joined(problems, "; "));
-    watcher.see(&Event::Notice { message: &message });
+    context.notice(message);
     problems.join("\n")
 }
 
@@ -116,14 +117,10 @@ pub struct PreflightFailures {
     pub findings: Vec<PreflightResult>,
 }
 
-pub fn preflight(
-    workspace: &Workspace,
-    ids: &[String],
-    watcher: &dyn Watcher,
-) -> Result<Option<PreflightFailures>> {
-    watcher.see(&Stage::Preflight.event(None));
-    let running = &mut GateSettings { jobs: None, timeout: None, observer: &mut Unobserved };
-    let mut findings = gate::preflight(workspace, ids, running)?;
+pub fn preflight(workspace: &Workspace, ids: &[String]) -> Result<Option<PreflightFailures>> {
+    let context = &workspace.context;
+    context.emit(Stage::Preflight.event(None));
+    let mut findings = gate::preflight(workspace, ids, GateSettings::default())?;
     for doubt in findings.iter().filter(|finding| finding.judgement == PreflightStatus::Warn) {
         let message = format!(
             "for now, the gate of {} is {}; if that lasts, {}",
@@ -131,7 +128,7 @@ pub fn preflight(
             doubt.problem(),
             doubt.fix()
         );
-        watcher.see(&Event::Notice { message: &message });
+        context.notice(message);
     }
     findings.retain(|finding| finding.judgement == PreflightStatus::Fail);
     Ok((!findings.is_empty()).then_some(PreflightFailures { findings }))
@@ -143,8 +140,8 @@ impl PreflightFailures {
         self.findings.iter().map(problem).collect()
     }
 
-    pub fn hand_back(&self, watcher: &dyn Watcher) -> String {
+    pub fn hand_back(&self, context: &Context) -> String {
         let output = |it: &PreflightResult| format!("\n{} printed:\n{}", it.id, it.run.tail);
-        hand_back(watcher, &self.problems()) + &self.findings.iter().map(output).collect::<String>()
+        hand_back(context, &self.problems()) + &self.findings.iter().map(output).collect::<String>()
     }
 }

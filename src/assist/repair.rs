@@ -1,20 +1,19 @@
 //! `topo repair` with an executor.
 
-use crate::agent::{self, AgentEnv, AgentSession, ExecutorOptions, ExecutorQuery, PromptInput};
+use super::start;
+use crate::agent::{self, AgentSession, ExecutorOptions, ExecutorQuery, PromptInput};
 use crate::checkout::{self, BaseBuilder};
 use crate::edit::{self, RepairResult};
-use crate::event::Watcher;
 use crate::judge::{Judge, propose};
 use crate::model::Usage;
 use crate::policy::trust::Trust;
-use crate::workspace::{Error, Result, Workspace, new_log, new_temp_root, refuse_within_attempt};
+use crate::workspace::{Error, Result, Workspace, new_log, refuse_within_attempt};
 
 /// `topo repair` with no file.
 pub fn repair_by_executor(
     workspace: &Workspace,
     id: &str,
     executor_options: &ExecutorOptions,
-    watcher: &dyn Watcher,
 ) -> Result<(RepairResult, Usage)> {
     refuse_within_attempt()?;
     let snapshot = workspace.load()?;
@@ -29,16 +28,11 @@ pub fn repair_by_executor(
     )
     .unwrap_or(&judges[0]);
 
-    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
-    let env = AgentEnv::new(
-        Some(workspace),
-        snapshot.workdir()?,
-        temp_root.path(),
-        executor_options,
-        watcher,
-    );
+    let (temp_root, env) =
+        start(&workspace.context, Some(workspace), snapshot.workdir()?, executor_options)?;
+    let workspace = &workspace.with_context(env.source.context.clone());
     let commit =
-        checkout::commit_base(workspace, &BaseBuilder::new(&env.source()?.git, temp_root.path())?)?;
+        checkout::commit_base(workspace, &BaseBuilder::new(env.source.git()?, temp_root.path())?)?;
     let session = AgentSession::new(
         &env,
         Some(&node.id),

@@ -6,17 +6,19 @@ use std::time::Instant;
 use askama::Template;
 use serde::Serialize;
 
+use super::start;
 use crate::agent::{
     AgentEnv, AgentSession, Backoff, ExecutorConfig, ExecutorOptions, ExecutorQuery, Reply,
-    TurnDir, TurnEnd, TurnRequest, backoff, manner,
+    TurnEnd, TurnRequest, manner,
 };
-use crate::event::{Event, RunEnding, Stage, Watcher};
+use crate::checkout::TurnDir;
+use crate::event::{Event, LoopRound, RunEnding, Stage};
 use crate::gate::{FailureReason, GateCommand};
 use crate::model::markdown::fenced;
 use crate::model::{Dollars, Pattern, Settings, Span, Topology, Usage, text};
 use crate::proof::{Digest, Scope, Tree};
 use crate::system::interrupt;
-use crate::workspace::{Error, ErrorKind, Result, new_temp_root, unless_interrupted};
+use crate::workspace::{Context, Error, ErrorKind, Result};
 
 const MOST_IDLE_ROUNDS: u32 = 3;
 
@@ -28,17 +30,6 @@ pub struct LoopOptions<'a> {
     /// Ends the loop only if there is no gate.
     pub promise: Option<&'a str>,
     pub most_rounds: Option<u32>,
-}
-
-#[derive(Serialize)]
-pub struct LoopRound {
-    pub round: u32,
-    pub executor: String,
-    pub changed: bool,
-    /// What came of it, in a few words.
-    pub result: String,
-    #[serde(flatten)]
-    pub usage: Usage,
 }
 
 #[derive(Serialize)]
@@ -67,7 +58,7 @@ struct LoopPrompt<'a> {
 struct LoopRunner<'a> {
     job: &'a LoopOptions<'a>,
     executor_options: &'a ExecutorOptions,
-    env: &'a AgentEnv<'a>,
+    env: &'a AgentEnv,
     place: TurnDir,
     backoff: Backoff,
     rounds: Vec<LoopRound>,
@@ -75,21 +66,18 @@ struct LoopRunner<'a> {
     spent: Usage,
 }
 
-/// `reported` is told of each round as it ends.
 pub fn repeat(
+    context: &Context,
     job: &LoopOptions,
     executor_options: &ExecutorOptions,
-    watcher: &dyn Watcher,
-    reported: &dyn Fn(&LoopRound),
 ) -> Result<LoopResult> {
     let (began, settings) = (Instant::now(), Settings::default());
     let executors = executor_options.installed_candidates(&ExecutorQuery {
         effort: executor_options.effort,
         ..ExecutorQuery::plain(&settings)
     })?;
-    let (_deadline, temp_root) = (executor_options.start_the_clock(), new_temp_root()?);
-    let env = AgentEnv::new(None, job.folder, temp_root.path(), executor_options, watcher);
-    let place = TurnDir::in_the_workdir(&env, &temp_root.path().join("loop"))?;
+    let (temp_root, env) = start(context, None, job.folder, executor_options)?;
+    let place = TurnDir::in_workdir(&env.source, &temp_root.path().join("loop"))?;
     let (rounds, tail, spent) = Default::default();
     let mut going = LoopRunner {
         job,
@@ -103,7 +91,7 @@ pub fn repeat(
     };
 
     const AGAIN: &str = "the work so far is kept, so running it again goes on from there";
-    let (ending, why, next) = match going.go(&executors, reported) {
+    let (ending, why, next) = match going.go(&executors) {
         Ok(why) => (RunEnding::Done, why.into(), None),
         Err(Error { kind, message, fix }) => match kind {
             ErrorKind::Stuck => (RunEnding::Stuck, message, Some(fix)),
@@ -132,11 +120,7 @@ pub fn repeat(
 }
 
 impl LoopRunner<'_> {
-    fn go(
-        &mut self,
-        executors: &[ExecutorConfig],
-        reported: &dyn Fn(&LoopRound),
-    ) -> Result<&'static str> {
+    fn go(&mut self, executors: &[ExecutorConfig]) -> Result<&'static str> {
         if self.job.gate.is_some() && self.try_gate()?.is_none() {
             return Ok(
                 "the gate passed before any work, so none was done. If there is work, it cannot tell",
@@ -179,7 +163,7 @@ impl LoopRunner<'_> {
                 result,
                 usage: reply.usage,
             });
-            self.rounds.last().inspect(|round| reported(round));
+            self.rounds.last().inspect(|&round| self.context().emit(Event::Round(round.clone())));
             if let Some(why) = end {
                 return Ok(why);
             }
@@ -217,9 +201,9 @@ impl LoopRunner<'_> {
             let (moment, nth) = soonest.unwrap_or(Ok((None, 0))).map_err(|fault| {
                 Error::stopped(format!("the executor is out of order ({fault})"), fault.fix())
             })?;
-            moment.into_iter().for_each(backoff::sleep_until);
-            let (config, began) =
-                (&executors[unless_interrupted(nth)? % executors.len()], Instant::now());
+            moment.inspect(|&moment| self.context().launcher.sleep_until(moment));
+            self.context().check_interrupt()?;
+            let (config, began) = (&executors[nth % executors.len()], Instant::now());
             *turn_of = nth;
 
             let left = self
@@ -259,9 +243,7 @@ impl LoopRunner<'_> {
                 }
                 TurnEnd::Fault(fault) => {
                     self.backoff.fault(&config.executor, fault, began, Instant::now());
-                    self.env.watcher.see(&Event::Notice {
-                        message: &format!("{}: {fault}", config.executor.name()),
-                    });
+                    self.context().notice(format!("{}: {fault}", config.executor.name()));
                 }
                 _ => {
                     self.backoff.clear(&config.executor);
@@ -274,12 +256,19 @@ impl LoopRunner<'_> {
     /// Why the gate fails, if there is one and it does.
     fn try_gate(&mut self) -> Result<Option<FailureReason>> {
         let Some(script) = self.job.gate else { return Ok(None) };
-        let run = GateCommand { script: script.into(), limit: self.job.timeout }
-            .run(self.job.folder, None);
-        let run =
-            unless_interrupted(run.map_err(|error| Error::unreadable(self.job.folder, &error))?)?;
+        let run = GateCommand { script: script.into(), limit: self.job.timeout }.run(
+            &self.context().launcher,
+            self.job.folder,
+            None,
+        );
+        let run = run.map_err(|error| Error::unreadable(self.job.folder, &error))?;
+        self.context().check_interrupt()?;
         self.tail.clone_from(&run.tail);
         Ok(FailureReason::of_run(&run))
+    }
+
+    fn context(&self) -> &Context {
+        &self.env.source.context
     }
 
     fn fingerprint(&self) -> Result<Digest> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::finish::{AttemptEnd, close_attempt};
-use crate::event::OutcomeReport;
+use crate::event::{Event, OutcomeReport};
 use crate::gate::{self, GateSettings, Worker};
 use crate::landing::{
     self, LandingResult, Patch, Submission, SubmittedWork, patches_in, worktree_diff,
@@ -13,28 +13,22 @@ use crate::query::landable;
 use crate::system::git::Diff;
 use crate::system::{TempRoot, interrupt};
 use crate::workflow;
-use crate::workspace::{Error, Result, Workspace, new_temp_root};
-
-/// Whose work is being landed, and who is told of each piece.
-pub struct Delivery<'a, 'o> {
-    pub agent: Option<&'a str>,
-    pub running: &'a mut GateSettings<'o>,
-    pub reported: &'a mut dyn FnMut(OutcomeReport),
-}
+use crate::workspace::{Error, Result, Workspace};
 
 /// `source` is a git work tree, or one patch.
 pub fn land_from(
     workspace: &Workspace,
     id: &str,
     source: &Path,
-    delivery: &mut Delivery,
-) -> Result<()> {
+    agent: Option<&str>,
+    settings: GateSettings,
+) -> Result<OutcomeReport> {
     let snapshot = workspace.lock_shared()?.0;
     let git = snapshot.require_git("land work")?;
     let node = landable(&snapshot, id)?;
     let source = source.canonicalize().map_err(|error| Error::unreadable(source, &error))?;
     interrupt::listen();
-    let temp_root = new_temp_root()?;
+    let (temp_root, ref workspace) = workspace.with_temp_root()?;
     let (diff, follow_ups) = match source.is_dir() {
         true => match workflow::work_in_checkout(workspace, &git, &source, node, temp_root.path())?
         {
@@ -43,34 +37,39 @@ pub fn land_from(
         },
         false => (landing::read_patch(workspace, &git, &source, temp_root.path())?, Vec::new()),
     };
-    deliver(workspace, node, diff, &follow_ups, &temp_root, delivery)
+    deliver(workspace, node, diff, &follow_ups, &temp_root, agent, settings)
 }
 
 /// Lands the patches in `folder`, each when its node's dependencies are done.
-pub fn land_folder(workspace: &Workspace, folder: &Path, delivery: &mut Delivery) -> Result<()> {
+pub fn land_folder(
+    workspace: &Workspace,
+    folder: &Path,
+    agent: Option<&str>,
+    settings: GateSettings,
+) -> Result<Vec<OutcomeReport>> {
     let snapshot = workspace.lock_shared()?.0;
     let git = snapshot.require_git("land work")?;
     let mut patches = patches_in(folder, &snapshot)?;
     interrupt::listen();
-    let temp_root = new_temp_root()?;
+    let (temp_root, ref workspace) = workspace.with_temp_root()?;
+    let mut reports = Vec::new();
     while !patches.is_empty() {
-        let snapshot = gate::verify_unleased(workspace, delivery.running)?.1;
+        let snapshot = gate::verify_unleased(workspace, settings)?.1;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let assessed =
             |patch: &Patch| snapshot.dag.find(patch.node.as_str()).map(|at| assessment[at]);
         let is_due = |patch: &Patch| assessed(patch).is_none_or(|assessed| assessed.unblocked);
         let patch = patches.remove(patches.iter().position(is_due).unwrap_or(0));
-        match (assessed(&patch), landable(&snapshot, patch.node.as_str())) {
+        let report = |outcome, why: String| {
+            let report = OutcomeReport::new(&patch.node, outcome, why);
+            workspace.context.emit(Event::Outcome(report.clone()));
+            report
+        };
+        reports.push(match (assessed(&patch), landable(&snapshot, patch.node.as_str())) {
             (Some(assessed), _) if assessed.state == State::Done => {
-                (delivery.reported)(OutcomeReport::new(
-                    &patch.node,
-                    "skipped",
-                    "it is already done",
-                ));
+                report("skipped", "it is already done".into())
             }
-            (_, Err(error)) => {
-                (delivery.reported)(OutcomeReport::new(&patch.node, "declined", error.message))
-            }
+            (_, Err(error)) => report("declined", error.message),
             (assessed, Ok(node)) => {
                 // What it stands on is missing, so there is no use in asking whether it applies.
                 let is_early = assessed.is_some_and(|assessed| !assessed.unblocked);
@@ -82,11 +81,11 @@ pub fn land_folder(workspace: &Workspace, folder: &Path, delivery: &mut Delivery
                     ))),
                     false => landing::read_patch(workspace, &git, &patch.file, temp_root.path())?,
                 };
-                deliver(workspace, node, diff, &[], &temp_root, delivery)?;
+                deliver(workspace, node, diff, &[], &temp_root, agent, settings)?
             }
-        }
+        });
     }
-    Ok(())
+    Ok(reports)
 }
 
 fn deliver(
@@ -95,17 +94,19 @@ fn deliver(
     diff: Result<Diff, LandingResult>,
     follow_ups: &[FollowUp],
     temp_root: &TempRoot,
-    delivery: &mut Delivery,
-) -> Result<()> {
-    let worker = Worker { agent: delivery.agent, usage: &Usage::default() };
+    agent: Option<&str>,
+    settings: GateSettings,
+) -> Result<OutcomeReport> {
+    let worker = Worker { agent: agent, usage: &Usage::default() };
     let landing = match diff {
         Ok(diff) => {
             let work = SubmittedWork::Apart { diff: &diff, worktree: None };
             landing::land(
                 workspace,
                 &Submission { node, work, worker, follow_ups, temp_root: temp_root.path() },
-                delivery.running,
+                settings,
             )?
+            .0
         }
         Err(landing) => landing,
     };
@@ -118,11 +119,9 @@ fn deliver(
         }
         _ => {}
     }
-    let report =
-        OutcomeReport { executor: delivery.agent.map(str::to_owned), ..landing.report(&node.id) };
-    workspace.add_finding(&report);
-    (delivery.reported)(report);
-    Ok(())
+    let report = OutcomeReport { executor: agent.map(str::to_owned), ..landing.report(&node.id) };
+    workspace.context.emit(Event::Outcome(report.clone()));
+    Ok(report)
 }
 
 impl LandingResult {

@@ -25,11 +25,11 @@ impl LeaseRequest<'_> {
 pub fn lease(
     workspace: &Workspace,
     wanted: &LeaseRequest,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<(Vec<usize>, Snapshot)> {
     let (snapshot, _calm) = workspace.lock_shared()?;
     snapshot.find_all(wanted.nodes)?;
-    GateRunner::new(workspace, GateSelection::Unleased, running).prove(snapshot)?;
+    GateRunner::new(workspace, GateSelection::Unleased, settings).prove(snapshot)?;
 
     workspace.record(|before, draft| {
         let mut keys = before.keys();

@@ -7,7 +7,7 @@ mod runner;
 mod start;
 
 pub use finish::{AttemptEnd, close_attempt};
-pub use land::{Delivery, land_folder, land_from};
+pub use land::{land_folder, land_from};
 pub use leases::{LeaseRequest, lease, release};
 pub use runner::{
     Assignment, Attempt, AttemptKind, FinishedAttempt, JudgeAnswer, WorkInput, WorkPrompt,

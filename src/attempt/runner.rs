@@ -6,10 +6,10 @@ use std::time::Instant;
 use askama::Template;
 
 use crate::agent::{
-    AgentEnv, AgentSession, Executor, ExecutorConfig, GIVE_UP, PromptInput, Reply, Stages, TurnDir,
-    TurnEnd, TurnRequest, manner, path_list,
+    AgentEnv, AgentSession, Executor, ExecutorConfig, GIVE_UP, PromptInput, Reply, Stages, TurnEnd,
+    TurnRequest, manner, path_list,
 };
-use crate::checkout::{self, BaseBuilder, CheckoutSlot};
+use crate::checkout::{self, BaseBuilder, CheckoutSlot, TurnDir};
 use crate::edit::Replacement;
 use crate::event::Stage;
 use crate::judge::{
@@ -189,7 +189,7 @@ impl AttemptRunner<'_> {
                 || !matches!(kind, AttemptKind::Work(_)));
         let scratch = self.slot.scratch_dir.with_extension("survey");
         let base_builder = needs_copy
-            .then(|| BaseBuilder::new(&self.session.env.source()?.git, &scratch))
+            .then(|| BaseBuilder::new(self.session.env.source.git()?, &scratch))
             .transpose()?;
         let copied =
             base_builder.as_ref().map(|base_builder| base_builder.commit(None)).transpose()?;
@@ -259,17 +259,18 @@ impl AttemptRunner<'_> {
         let (place, before) = match base {
             Some(base) => {
                 session.announce(Stage::Setup, worker);
-                let (place, tree) = TurnDir::for_work(
-                    session,
-                    worker,
+                let setup =
+                    graph.settings.get(Setting::Setup).map(|script| session.setup(script, worker));
+                let (place, tree) = checkout::prepare_for_work(
+                    &session.env.source,
                     self.slot,
                     &task.node,
                     base,
-                    graph.settings.get(Setting::Setup),
+                    setup.as_ref(),
                 )?;
                 (place, Some(tree))
             }
-            None => (TurnDir::in_the_workdir(session.env, &self.slot.scratch_dir)?, None),
+            None => (TurnDir::in_workdir(&session.env.source, &self.slot.scratch_dir)?, None),
         };
         let prompt = WorkPrompt {
             task,
@@ -310,7 +311,7 @@ impl AttemptRunner<'_> {
             _ => true,
         };
         if let Some((before, worktree)) = before.as_ref().zip(self.slot.worktree.as_ref()) {
-            let git = &session.env.source()?.git;
+            let git = session.env.source.git()?;
             self.output.diff = checkout::work_since(git, &worktree.index, before, &task.node);
             if !self.output.has_worked {
                 let work = self.output.diff.as_ref().ok().and_then(|diff| {
@@ -340,7 +341,7 @@ impl AttemptRunner<'_> {
         let diff = base_builder
             .map_or_else(|| Ok(diff.clone()), |base_builder| base_builder.since(before))?;
         let diff =
-            checkout::without_bookkeeping(self.workspace, &self.session.env.source()?.git, diff)?;
+            checkout::without_bookkeeping(self.workspace, self.session.env.source.git()?, diff)?;
         // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
         if diff.is_empty() && base_builder.is_none() {
             return Ok(());

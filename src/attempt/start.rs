@@ -59,11 +59,11 @@ pub fn open_attempts(
     workspace: &Workspace,
     opening: &StartRequest,
     base_builder: Option<&BaseBuilder>,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<StartedNodes> {
     let (snapshot, _calm) = workspace.lock_shared()?;
     let goal = GateSelection::Named(opening.nodes.keys().cloned().collect());
-    let proved = GateRunner::new(workspace, goal, running).keep(Persist::Nothing).run(snapshot)?;
+    let proved = GateRunner::new(workspace, goal, settings).keep(Persist::Nothing).run(snapshot)?;
     let base =
         base_builder.map(|base_builder| base_builder.commit(Some(&proved.snapshot))).transpose()?;
     let mut entries = proved.withheld;

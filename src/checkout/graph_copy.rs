@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::document::Viewer;
 use crate::model::{Setting, Topology};
 use crate::system::{atomic, paths};
-use crate::workspace::{Error, FILE_NAME, GitWorkdir, Result, Workspace};
+use crate::workspace::{Context, Error, FILE_NAME, GitWorkdir, Result, Workspace};
 
 /// Gives an attempt its own copy of the graph, whose workdir is `workdir`, and returns its path. In a
 /// worktree, given with its site, it goes where the real one is. Failing that it goes in `spare`.
@@ -18,7 +18,8 @@ pub fn copy_graph(
     let in_tree = worktree.and_then(|(git, top)| {
         Some(top.join(workspace.file().strip_prefix(&git.repository.top).ok()?))
     });
-    let copy = Workspace::at(in_tree.unwrap_or_else(|| spare.join(FILE_NAME)), None);
+    let copy =
+        Workspace::at(&Context::default(), in_tree.unwrap_or_else(|| spare.join(FILE_NAME)), None);
     let (document, workdir) = (workspace.read()?, path_clean::clean(workdir));
     let mut moved = None;
     if copy.workdir(&document.topology).map(|found| path_clean::clean(&found))

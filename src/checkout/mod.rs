@@ -5,12 +5,16 @@ mod diff;
 mod graph_copy;
 mod ignored;
 mod pool;
+mod setup;
 mod slot;
 mod source;
+mod turn_dir;
 
 pub use base::{BaseBuilder, commit_base, has_only_landings};
-pub use diff::{stage_outputs, without_bookkeeping, work_since, work_tree_id};
+pub use diff::{without_bookkeeping, work_since, work_tree_id};
 pub use graph_copy::copy_graph;
 pub use pool::CheckoutPool;
+pub use setup::{Setup, SetupError, prepare_for_work};
 pub use slot::CheckoutSlot;
 pub use source::CheckoutSource;
+pub use turn_dir::{TurnDir, TurnLabel};

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::source::CheckoutSource;
-use crate::system::git::{self, Worktree};
+use crate::system::git::Worktree;
+use crate::workspace::Result;
 
 /// A place for one attempt at a time. Its worktree is kept between them, and so are its build caches.
 pub struct CheckoutSlot {
@@ -17,11 +18,8 @@ impl CheckoutSlot {
         Self { scratch_dir, worktree: None }
     }
 
-    pub fn check_out(
-        &mut self,
-        CheckoutSource { git, template }: &CheckoutSource,
-        commit: &str,
-    ) -> git::Result<&Worktree> {
+    pub fn check_out(&mut self, source: &CheckoutSource, commit: &str) -> Result<&Worktree> {
+        let (git, template) = source.git_and_template()?;
         let worktree = match self.worktree.take() {
             Some(worktree) => worktree,
             None => Worktree::new(&git.repository, &self.scratch_dir)?,

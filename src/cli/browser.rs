@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::system::Launcher;
 use crate::workspace::{Error, Result};
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
@@ -26,7 +27,7 @@ pub fn open(page: &OsStr) -> Result<()> {
     command.args(["-c", &format!("{program} \"$1\""), &browser]).arg(page);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
 
-    let mut child = command.spawn().map_err(|error| failed(error.to_string()))?;
+    let mut child = Launcher::detach(&mut command).map_err(|error| failed(error.to_string()))?;
     let started = Instant::now();
     while started.elapsed() < PATIENCE {
         match child.try_wait().map_err(|error| failed(error.to_string()))? {

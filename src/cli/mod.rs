@@ -1,8 +1,9 @@
 //! The command line: parsing, printing and exit codes.
 
-mod brief;
 mod browser;
 mod commands;
+mod details;
+mod display;
 mod examples;
 mod executor_options;
 mod fields;
@@ -14,19 +15,20 @@ mod problems;
 #[cfg(test)]
 mod reference;
 mod values;
-mod watch;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Args, CommandFactory, Parser};
 
 use crate::event::RunEnding;
 use crate::model::text;
 use crate::system::interrupt;
-use crate::workspace::{Result, Workspace};
+use crate::workspace::{Context, Result, Workspace};
 use commands::{Command, GROUPS};
+use display::WarningDisplay;
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 fine; 1 invalid graph, failed gate or refused; 2 bad usage or unreadable file; 3 stuck; \
@@ -58,6 +60,11 @@ struct GlobalArgs {
     json: bool,
 }
 
+/// The context that every command starts from. It prints warnings, and no other event.
+fn context() -> Context {
+    Context::default().with_sink(Arc::new(WarningDisplay))
+}
+
 impl GlobalArgs {
     fn workspace(&self) -> Result<Workspace> {
         self.workspace_at(None)
@@ -65,8 +72,12 @@ impl GlobalArgs {
 
     /// `file` is a positional argument, for the commands that take one.
     fn workspace_at(&self, file: Option<&Path>) -> Result<Workspace> {
+        self.locate(&context(), file)
+    }
+
+    fn locate(&self, context: &Context, file: Option<&Path>) -> Result<Workspace> {
         let file = file.map(Path::to_owned).or_else(|| self.named_file());
-        Ok(Workspace::locate(file.as_deref(), self.workdir.as_deref())?.telling(output::warn_once))
+        Workspace::locate(context, file.as_deref(), self.workdir.as_deref())
     }
 
     fn named_file(&self) -> Option<PathBuf> {

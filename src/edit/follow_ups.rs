@@ -86,7 +86,7 @@ pub fn write_follow_up_specs(workspace: &Workspace, added: &[(Node, &FollowUp)])
             .map(|(what, text)| format!("{what}: {text}"));
         let notes = SpecNotes { prompt: text::printable(steps), acceptance: acceptance.collect() };
         let _ = create_spec(workspace, node, &notes)
-            .inspect_err(|error| workspace.warn(&error.message));
+            .inspect_err(|error| workspace.context.warn(&error.message));
     }
     added.iter().map(|(node, _)| node.id.clone()).collect()
 }

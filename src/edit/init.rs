@@ -10,8 +10,8 @@ use crate::model::{FORMAT_VERSION, Setting, Settings, text};
 use crate::proof::Leases;
 use crate::system::{atomic, paths};
 use crate::workspace::{
-    DEFAULT_FOLDER, Error, FILE_NAME, Result, Workspace, current_dir, now, refuse_within_attempt,
-    workdir_setting,
+    Context, DEFAULT_FOLDER, Error, FILE_NAME, Result, Workspace, current_dir, now,
+    refuse_within_attempt, workdir_setting,
 };
 
 /// Where a new workspace goes.
@@ -68,7 +68,11 @@ impl InitOptions {
     }
 
     /// Makes the workspace, and lists the Markdown files that were left as they were.
-    pub fn create(&self, home: &WorkspaceLocation) -> Result<(Workspace, Vec<&'static str>)> {
+    pub fn create(
+        &self,
+        context: &Context,
+        home: &WorkspaceLocation,
+    ) -> Result<(Workspace, Vec<&'static str>)> {
         refuse_within_attempt()?;
         let here = current_dir()?;
         let (folder, workdir) = match home {
@@ -96,8 +100,8 @@ impl InitOptions {
         };
         // A link is kept, and the workspace is where it leads.
         let workspace = match folder.join(name) {
-            link if link.is_symlink() => Workspace::locate(Some(&link), None)?,
-            file => Workspace::at(file, None),
+            link if link.is_symlink() => Workspace::locate(context, Some(&link), None)?,
+            file => Workspace::at(context, file, None),
         };
         let folder = workspace.folder().to_owned();
         let settings = self.settings_for(&workdir, workdir_setting(&folder, &workdir))?;

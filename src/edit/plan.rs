@@ -13,7 +13,7 @@ use crate::model::{
 };
 use crate::policy;
 use crate::system::paths::friendly;
-use crate::workspace::{Error, FILE_NAME, Result, Workspace, refuse_within_attempt};
+use crate::workspace::{Context, Error, FILE_NAME, Result, Workspace, refuse_within_attempt};
 
 pub struct ProposedPlan {
     pub goal: String,
@@ -171,7 +171,7 @@ impl PlanWriter {
     }
 
     /// The plan must have no [problems](Self::problems).
-    pub fn write(&mut self, planned: &ProposedPlan) -> Result<Workspace> {
+    pub fn write(&mut self, context: &Context, planned: &ProposedPlan) -> Result<Workspace> {
         self.written.drain(..).for_each(|file| drop(fs::remove_file(file)));
         let mut settings = self.init.settings.clone();
         settings.set(Setting::Proof, "required");
@@ -180,7 +180,7 @@ impl PlanWriter {
         }
         let init =
             InitOptions { settings, workdir: Some(self.workdir.clone()), force: self.is_written };
-        let (workspace, kept) = init.create(&self.home)?;
+        let (workspace, kept) = init.create(context, &self.home)?;
 
         if self.own_goal.is_none() && kept.contains(&"GOAL.md") {
             self.own_goal = workspace.read_goal();

@@ -94,7 +94,7 @@ pub fn repair(
             create_spec(workspace, after.node(after.find(new.id.as_str())?), &new.notes).map(drop)
         }
     });
-    let _ = specs.inspect_err(|error| workspace.warn(&error.message));
+    let _ = specs.inspect_err(|error| workspace.context.warn(&error.message));
     Ok(RepairResult {
         id: last.id.clone(),
         added,

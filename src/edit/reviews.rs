@@ -6,7 +6,7 @@ use crate::model::markdown::{code, fenced, inline};
 use crate::model::{
     FollowUp, Id, Persona, Record, Review, ReviewRecord, ReviewVerdict, Severity, text,
 };
-use crate::workspace::{Result, Workspace, brief_reason, now};
+use crate::workspace::{Result, Workspace, append_entry, brief_reason, now};
 
 /// A review whose quotes have been found in their files.
 #[derive(Clone, Debug)]
@@ -78,8 +78,9 @@ pub fn record_reviews(
         })?;
     }
     for checked in reviews {
-        workspace.append_to(
-            "REVIEW.md",
+        append_entry(
+            &workspace.context,
+            &workspace.folder().join("REVIEW.md"),
             &ReviewTemplate { subject: of.map_or("The whole", Id::as_str), checked, at: now() },
         );
     }

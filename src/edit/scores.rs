@@ -48,6 +48,6 @@ pub fn save_map(workspace: &Workspace, id: &Id, plan: &str) {
         &path,
         format!("# Map of {id}\n\n{}\n", text::printable(plan).trim()).as_bytes(),
     ) {
-        workspace.warn(&Error::unwritable(&path, &error).message);
+        workspace.context.warn(&Error::unwritable(&path, &error).message);
     }
 }

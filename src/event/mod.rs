@@ -1,47 +1,59 @@
-//! What a run tells whoever is watching.
+//! The one stream of events that every command emits, and the trait of those who receive it.
+//!
+//! The terminal, `--json` and `FINDINGS.md` are sinks. No state is ever read back from an event.
 
+mod gate;
 mod outcome;
 mod stage;
 mod summary;
 
 use serde::Serialize;
 
+pub use gate::{GateEvent, GateReport, GateRunReport, GateVerdict};
 pub use outcome::OutcomeReport;
 pub use stage::Stage;
-pub use summary::{RunEnding, RunSummary, StuckNode};
+pub use summary::{LoopRound, RunEnding, RunSummary, StuckNode};
 
 use crate::model::{Id, Isolation, Usage};
 
-/// Is called from the attempts' threads as well as the scheduler's.
-pub trait Watcher: Sync {
-    fn see(&self, event: &Event);
-    /// A checkpoint. With nobody to ask, the answer is no.
-    fn may_go_on(&self, question: &str) -> bool;
+/// Receives events, from any thread.
+pub trait EventSink: Send + Sync {
+    fn emit(&self, event: &Event);
 }
 
+/// `run --json` prints each event that is not marked `skip`.
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
-pub enum Event<'a> {
+pub enum Event {
     Start {
         jobs: usize,
         isolation: Isolation,
     },
-    /// The run itself, or one attempt, has moved on to something else.
+    /// The run, or one attempt, has entered a stage.
     Stage {
         stage: Stage,
-        node: Option<&'a Id>,
+        node: Option<Id>,
         attempt: Option<u32>,
-        executor: Option<&'a str>,
+        executor: Option<String>,
     },
-    Outcome(&'a OutcomeReport),
+    Outcome(OutcomeReport),
     Progress {
         done: usize,
         total: usize,
         #[serde(flatten)]
-        usage: &'a Usage,
+        usage: Usage,
     },
-    /// Something is holding the run up, or is worth a warning.
+    /// Something is delaying the work, or the user should know of it.
     Notice {
-        message: &'a str,
+        message: String,
     },
+    End(RunSummary),
+    /// A problem that is no part of the command's result, such as a file that cannot be written.
+    #[serde(skip)]
+    Warning(String),
+    #[serde(skip)]
+    Gate(GateEvent),
+    /// A round of `topo loop` has ended.
+    #[serde(skip)]
+    Round(LoopRound),
 }

@@ -50,7 +50,7 @@ impl From<Stage> for &str {
 
 impl Stage {
     /// For the run itself, or for a node that has no attempt yet.
-    pub fn event(self, node: Option<&Id>) -> Event<'_> {
-        Event::Stage { stage: self, node, attempt: None, executor: None }
+    pub fn event(self, node: Option<&Id>) -> Event {
+        Event::Stage { stage: self, node: node.cloned(), attempt: None, executor: None }
     }
 }

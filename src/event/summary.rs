@@ -62,3 +62,15 @@ impl RunSummary {
         }
     }
 }
+
+/// One round of `topo loop`.
+#[derive(Clone, Serialize)]
+pub struct LoopRound {
+    pub round: u32,
+    pub executor: String,
+    pub changed: bool,
+    /// What came of it, in a few words.
+    pub result: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+}

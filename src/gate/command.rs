@@ -4,34 +4,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::result::GateResult;
+use crate::event::GateRunReport;
 use crate::model::Span;
-use crate::system::process::{self, ProcessEnd, ProcessOutput};
+use crate::system::Launcher;
+use crate::system::paths::friendly;
+use crate::system::process::{ProcessEnd, ProcessOutput, ProcessSpec};
 use crate::workspace::{Snapshot, last_lines, new_log};
 
-/// Told how a run of gates is going.
-pub trait Observer {
-    /// So many more gates are going to run.
-    fn planned(&mut self, _gates: usize) {}
-    fn started(&mut self, _name: &str) {}
-    fn finished(&mut self) {}
-    /// A node's verdict is final, and recorded if it is going to be.
-    fn decided(&mut self, verdict: &GateResult);
-}
-
-/// For a caller that reports what came of the gates, and not each of them.
-pub struct Unobserved;
-
-impl Observer for Unobserved {
-    fn decided(&mut self, _: &GateResult) {}
-}
-
 /// How gates are to be run.
-pub struct GateSettings<'a> {
+#[derive(Clone, Copy, Default)]
+pub struct GateSettings {
     pub jobs: Option<usize>,
     /// Overrides the nodes' own timeouts and the setting.
     pub timeout: Option<Span>,
-    pub observer: &'a mut dyn Observer,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -52,7 +37,7 @@ pub struct GateRun {
     pub log: Option<PathBuf>,
 }
 
-impl GateSettings<'_> {
+impl GateSettings {
     /// The gate of the node at `at`, if it has one.
     pub fn command(&self, snapshot: &Snapshot, at: usize) -> Option<GateCommand> {
         let node = snapshot.node(at);
@@ -72,11 +57,18 @@ impl GateSettings<'_> {
 }
 
 impl GateCommand {
-    pub fn run(&self, workdir: &Path, log: Option<PathBuf>) -> io::Result<GateRun> {
+    pub fn run(
+        &self,
+        launcher: &Launcher,
+        workdir: &Path,
+        log: Option<PathBuf>,
+    ) -> io::Result<GateRun> {
         let file = log.as_deref().and_then(|log| new_log(log).ok());
         let log = log.filter(|_| file.is_some());
-        let ProcessOutput { ending, tail, took, leaked } =
-            process::shell(&self.script, workdir, self.limit.duration(), file)?;
+        let ProcessOutput { ending, tail, took, leaked } = launcher.run(ProcessSpec {
+            log: file,
+            ..ProcessSpec::script(&self.script, workdir, self.limit.duration())
+        })?;
         Ok(GateRun {
             ending,
             limit: self.limit,
@@ -85,5 +77,12 @@ impl GateCommand {
             leaked,
             log,
         })
+    }
+}
+
+impl GateRun {
+    pub fn report(&self) -> GateRunReport {
+        let (tail, log) = (self.tail.clone(), self.log.as_deref().map(friendly));
+        GateRunReport { seconds: self.took.as_secs_f64(), tail, log, leaked: self.leaked }
     }
 }

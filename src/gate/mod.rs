@@ -11,7 +11,7 @@ mod seal;
 mod verify;
 
 pub use checks::{broken_pins, fingerprint, free_of_leases, green_is_proof};
-pub use command::{GateCommand, GateRun, GateSettings, Observer, Unobserved};
+pub use command::{GateCommand, GateSettings};
 pub use preflight::{PreflightResult, PreflightStatus, preflight};
 pub use receipts::{PendingResult, Worker};
 pub use result::{FailureReason, GateResult, GateStatus};

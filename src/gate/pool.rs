@@ -7,11 +7,12 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use super::command::{GateCommand, GateRun, Observer};
+use super::command::{GateCommand, GateRun};
+use crate::event::{Event, GateEvent};
 use crate::model::{Setting, text};
 use crate::system::process::ProcessEnd;
 use crate::system::{RunningMarker, interrupt};
-use crate::workspace::{Error, Result, Snapshot, Workspace, unless_interrupted};
+use crate::workspace::{Context, Error, Result, Snapshot, Workspace};
 
 /// Gates are mostly test suites, which have threads of their own.
 const MOST_JOBS_BY_DEFAULT: usize = 4;
@@ -65,6 +66,7 @@ impl GateJob {
 
 /// Dropping a pool waits for the gates that it has started.
 pub struct GatePool<'a> {
+    context: &'a Context,
     /// Where logs go, if they are kept.
     logs: Option<&'a Workspace>,
     workdir: Arc<Path>,
@@ -81,11 +83,13 @@ pub struct GatePool<'a> {
 
 impl<'a> GatePool<'a> {
     pub fn new(
+        workspace: &'a Workspace,
         snapshot: &Snapshot,
         jobs: Option<usize>,
-        logs: Option<&'a Workspace>,
+        keeps_logs: bool,
     ) -> Result<Self> {
         let workdir = snapshot.scope.workdir()?.into();
+        let logs = keeps_logs.then_some(workspace);
         logs.map(Workspace::make_scratch).transpose()?;
         interrupt::listen();
         let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -93,6 +97,7 @@ impl<'a> GatePool<'a> {
         let usual = cores.min(MOST_JOBS_BY_DEFAULT).min(cap.map_or(cores, |cap| cap as usize));
         let (sender, receiver) = mpsc::channel();
         Ok(Self {
+            context: &workspace.context,
             logs,
             workdir,
             width: jobs.unwrap_or(usual).max(1),
@@ -120,14 +125,14 @@ impl<'a> GatePool<'a> {
     }
 
     /// After an interrupt nothing new is started, and runs that were cut short answer no ticket.
-    pub fn next(&mut self, patience: Duration, observer: &mut dyn Observer) -> Result<PoolStatus> {
+    pub fn next(&mut self, patience: Duration) -> Result<PoolStatus> {
         loop {
             // Answers go first, since they may bring tickets that can share a job not yet started.
             if let Some(answer) = self.answered.pop_front() {
-                observer.finished();
+                self.context.emit(Event::Gate(GateEvent::Finished));
                 return Ok(answer);
             }
-            self.start_what_fits(observer)?;
+            self.start_what_fits()?;
             if self.started == self.finished {
                 return Ok(PoolStatus::Idle);
             }
@@ -147,39 +152,38 @@ impl<'a> GatePool<'a> {
     pub fn run_all(
         mut self,
         commands: Vec<(usize, &str, GateCommand)>,
-        observer: &mut dyn Observer,
     ) -> Result<Vec<(usize, GateRun)>> {
-        observer.planned(commands.len());
+        self.context.emit(Event::Gate(GateEvent::Planned(commands.len())));
         for (number, name, command) in commands {
             self.submit(number, name, command, RunsBefore::default());
         }
         let mut runs = Vec::new();
         loop {
-            match self.next(Duration::from_secs(60), observer)? {
+            match self.next(Duration::from_secs(60))? {
                 PoolStatus::Finished(number, run, _) => runs.push((number, run)),
                 PoolStatus::Busy => {}
                 PoolStatus::Idle => break,
             }
         }
         runs.sort_by_key(|(number, _)| *number);
-        unless_interrupted(runs)
+        self.context.check_interrupt().map(|()| runs)
     }
 
-    fn start_what_fits(&mut self, observer: &mut dyn Observer) -> Result<()> {
-        while self.started - self.finished < self.width && interrupt::received().is_none() {
+    fn start_what_fits(&mut self) -> Result<()> {
+        while self.started - self.finished < self.width && !self.context.launcher.is_stopped() {
             let number = self.started;
             let Some(job) = self.jobs.get_mut(number) else { break };
             let name = job.tickets.first().map_or("", |ticket| &ticket.name);
-            observer.started(name);
+            self.context.emit(Event::Gate(GateEvent::Started(name.into())));
 
             let log = self.logs.map(|logs| logs.log_of(name));
             let (command, workdir) = (job.command.clone(), Arc::clone(&self.workdir));
-            let sender = self.sender.clone();
+            let (sender, launcher) = (self.sender.clone(), self.context.launcher.clone());
             let marker = self
                 .logs
                 .and_then(|logs| RunningMarker::create(logs.running_markers().join(name)).ok());
             let work = move || {
-                let run = command.run(&workdir, log);
+                let run = command.run(&launcher, &workdir, log);
                 drop(marker);
                 let _ = sender.send((number, run));
             };

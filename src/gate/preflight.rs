@@ -59,7 +59,7 @@ impl PreflightResult {
 pub fn preflight(
     workspace: &Workspace,
     ids: &[String],
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<Vec<PreflightResult>> {
     let (snapshot, _calm) = workspace.lock_shared()?;
     let assessment = snapshot.assess(&mut snapshot.keys())?;
@@ -70,9 +70,8 @@ pub fn preflight(
     nodes.retain(|&at| is_unstarted(snapshot.node(at), &assessment[at]));
 
     let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
-    let commands = running.commands(&snapshot, nodes.iter().copied().filter(is_tried));
-    let runs = GatePool::new(&snapshot, running.jobs, Some(workspace))?
-        .run_all(commands, running.observer)?;
+    let commands = settings.commands(&snapshot, nodes.iter().copied().filter(is_tried));
+    let runs = GatePool::new(workspace, &snapshot, settings.jobs, true)?.run_all(commands)?;
     let findings = runs
         .into_iter()
         .map(|(at, run)| judge(&snapshot, &assessment, at, run))

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::command::GateRun;
+use crate::event::{GateReport, GateVerdict};
 use crate::model::{Id, Node, Pattern, Span, text};
 use crate::proof::{Change, Tree, TreeError};
 use crate::system::process::ProcessEnd;
@@ -45,6 +46,18 @@ pub enum FailureReason {
 impl GateResult {
     pub fn is_good(&self) -> bool {
         matches!(self.status, GateStatus::Passed | GateStatus::Kept)
+    }
+
+    pub fn report(&self) -> GateReport {
+        let result = match self.status {
+            GateStatus::Passed | GateStatus::Kept => GateVerdict::Pass,
+            GateStatus::Failed(_) => GateVerdict::Fail,
+            GateStatus::Blocked(_) | GateStatus::Unsettled | GateStatus::Withdrawn => {
+                GateVerdict::Skip
+            }
+        };
+        let (why, run) = (self.status.explain(), self.run.as_ref().map(GateRun::report));
+        GateReport { id: self.id.clone(), result, why, recheck: self.recheck, run }
     }
 }
 

@@ -61,13 +61,13 @@ impl SealResult {
 }
 
 /// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
-pub fn seal(workspace: &Workspace, check: bool, running: &mut GateSettings) -> Result<SealResult> {
+pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Result<SealResult> {
     let (snapshot, _calm) =
         if check { workspace.lock_shared_read_only()? } else { workspace.lock_shared()? };
     let snapshot = if check { without_claims(workspace, &snapshot) } else { snapshot };
     let keep = if check { Persist::Nothing } else { Persist::Everything };
     let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
-    let (verdicts, snapshot) = GateRunner::new(workspace, GateSelection::Everything, running)
+    let (verdicts, snapshot) = GateRunner::new(workspace, GateSelection::Everything, settings)
         .keep(keep)
         .prove(snapshot)?;
 
@@ -75,7 +75,7 @@ pub fn seal(workspace: &Workspace, check: bool, running: &mut GateSettings) -> R
     let all_passed =
         snapshot.assess(&mut keys)?.all_done() && verdicts.iter().all(GateResult::is_good);
     let key = all_passed.then(|| seal::key(&snapshot.topology, &mut keys)).transpose()?;
-    let whole = if all_passed { run_whole(workspace, &snapshot, check, running)? } else { None };
+    let whole = if all_passed { run_whole(workspace, &snapshot, check, settings)? } else { None };
     let key = key.filter(|_| whole.as_ref().and_then(FailureReason::of_run).is_none());
 
     let conclude = |now: &Snapshot| -> Result<SealResult> {
@@ -130,15 +130,15 @@ fn run_whole(
     workspace: &Workspace,
     snapshot: &Snapshot,
     check: bool,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<Option<GateRun>> {
-    let settings = &snapshot.topology.settings;
-    let Some(script) = settings.get(Setting::Verify) else { return Ok(None) };
-    let limit = running.timeout.unwrap_or(settings.timeout());
+    let graph_settings = &snapshot.topology.settings;
+    let Some(script) = graph_settings.get(Setting::Verify) else { return Ok(None) };
+    let limit = settings.timeout.unwrap_or(graph_settings.timeout());
     // No id starts with an underscore, so this log is no node's.
     let whole = (0, "_whole", GateCommand { script: script.to_owned(), limit });
-    let pool = GatePool::new(snapshot, None, (!check).then_some(workspace))?;
-    Ok(pool.run_all(vec![whole], running.observer)?.pop().map(|(_, run)| run))
+    let pool = GatePool::new(workspace, snapshot, None, !check)?;
+    Ok(pool.run_all(vec![whole])?.pop().map(|(_, run)| run))
 }
 
 fn without_claims(workspace: &Workspace, snapshot: &Snapshot) -> Snapshot {

@@ -5,6 +5,7 @@ use super::pool::GatePool;
 use super::receipts::{self, PendingResult};
 use super::result::{FailureReason, GateResult, GateStatus};
 use super::runner::{GateRunner, GateSelection};
+use crate::event::{Event, GateEvent};
 use crate::model::text;
 use crate::proof::pins;
 use crate::query::{check_provable, gated};
@@ -15,49 +16,47 @@ pub fn verify(
     workspace: &Workspace,
     ids: &[String],
     agent: Option<&str>,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<Vec<GateResult>> {
     let (snapshot, _calm) = workspace.lock_shared()?;
     let nodes = gated(&snapshot, ids)?;
     nodes.iter().try_for_each(|&at| check_provable(&snapshot, snapshot.node(at)))?;
     let goal = GateSelection::Named(nodes.iter().map(|&at| snapshot.node(at).id.clone()).collect());
-    Ok(GateRunner::new(workspace, goal, running).agent(agent).prove(snapshot)?.0)
+    Ok(GateRunner::new(workspace, goal, settings).agent(agent).prove(snapshot)?.0)
 }
 
 /// Does every recheck that is or becomes due, and returns the graph as that leaves it.
 pub fn verify_stale(
     workspace: &Workspace,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<(Vec<GateResult>, Snapshot)> {
     let (snapshot, _calm) = workspace.lock_shared()?;
-    GateRunner::new(workspace, GateSelection::Stale, running).prove(snapshot)
+    GateRunner::new(workspace, GateSelection::Stale, settings).prove(snapshot)
 }
 
 /// The same, less any recheck of files that a lease-holder may be in the middle of changing.
 pub fn verify_unleased(
     workspace: &Workspace,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<(Vec<GateResult>, Snapshot)> {
     let (snapshot, _calm) = workspace.lock_shared()?;
-    GateRunner::new(workspace, GateSelection::Unleased, running).prove(snapshot)
+    GateRunner::new(workspace, GateSelection::Unleased, settings).prove(snapshot)
 }
 
 /// Only runs the gates of `ids`, whatever their state, and writes nothing.
 pub fn try_gates(
     workspace: &Workspace,
     ids: &[String],
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<Vec<GateResult>> {
     let snapshot = workspace.load()?;
-    let commands = running.commands(&snapshot, gated(&snapshot, ids)?);
+    let commands = settings.commands(&snapshot, gated(&snapshot, ids)?);
     let mut verdicts = Vec::new();
-    for (at, run) in
-        GatePool::new(&snapshot, running.jobs, None)?.run_all(commands, running.observer)?
-    {
+    for (at, run) in GatePool::new(workspace, &snapshot, settings.jobs, false)?.run_all(commands)? {
         let node = snapshot.node(at);
         let status = GateStatus::of(FailureReason::of_gate(node, &run, &mut snapshot.tree())?);
         let verdict = GateResult { id: node.id.clone(), status, recheck: false, run: Some(run) };
-        running.observer.decided(&verdict);
+        workspace.context.emit(Event::Gate(GateEvent::Decided(verdict.report())));
         verdicts.push(verdict);
     }
     Ok(verdicts)

@@ -17,16 +17,16 @@ pub struct AdoptResult {
 pub fn adopt(
     workspace: &Workspace,
     drop_finished: bool,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<AdoptResult> {
     let saved = workspace.update(UpdateKind::Render, |before, draft| {
         let workdir = before.scope.workdir()?;
-        let settings = &mut draft.topology.settings;
-        if workspace.has_workdir_flag() || settings.get(Setting::Workdir).is_none() {
-            settings.set(Setting::Workdir, &workdir_setting(workspace.folder(), workdir));
+        let stored = &mut draft.topology.settings;
+        if workspace.has_workdir_flag() || stored.get(Setting::Workdir).is_none() {
+            stored.set(Setting::Workdir, &workdir_setting(workspace.folder(), workdir));
         }
-        settings.set(Setting::Version, &FORMAT_VERSION.to_string());
-        settings.set(Setting::Proof, "required");
+        stored.set(Setting::Version, &FORMAT_VERSION.to_string());
+        stored.set(Setting::Proof, "required");
 
         let NodesWithoutGate { mut open, finished, .. } = NodesWithoutGate::of(&before.topology);
         open.retain(|&at| !before.node(at).is_killed_or_blocked());
@@ -40,7 +40,7 @@ pub fn adopt(
         }
         Ok(before.ids(finished))
     })?;
-    let (verdicts, snapshot) = gate::verify_stale(workspace, running)?;
+    let (verdicts, snapshot) = gate::verify_stale(workspace, settings)?;
     Ok(AdoptResult { dropped: saved.value, verdicts, snapshot })
 }
 

@@ -1,7 +1,6 @@
 //! Whether this install works, found out by using it.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -12,9 +11,9 @@ use super::skill::{self, Condition};
 use crate::gate::PreflightStatus;
 use crate::model::{Client, SettingsScope, text};
 use crate::system::paths::{self, friendly};
-use crate::system::process::{self, ProcessEnd, Supervision};
-use crate::system::{git, interrupt};
-use crate::workspace::{Result, last_lines, new_temp_root, unless_interrupted};
+use crate::system::process::{ProcessEnd, ProcessSpec};
+use crate::system::{Launcher, git, interrupt};
+use crate::workspace::{Context, Result, last_lines};
 
 const LIMIT: Duration = Duration::from_secs(60);
 /// Skills that an agent might follow in place of ours.
@@ -48,18 +47,22 @@ impl DoctorCheck {
     }
 }
 
-pub fn examine() -> Result<Vec<DoctorCheck>> {
+pub fn examine(context: &Context) -> Result<Vec<DoctorCheck>> {
     interrupt::listen();
-    let temp_root = new_temp_root()?;
-    let shell =
-        process::script("echo \"${BASH_VERSION:+bash }${BASH_VERSION:-sh}\"", temp_root.path());
+    let (temp_root, context) = context.with_temp_root()?;
+    let launcher = &context.launcher;
+    let shell = ProcessSpec::script(
+        "echo \"${BASH_VERSION:+bash }${BASH_VERSION:-sh}\"",
+        temp_root.path(),
+        LIMIT,
+    );
     let mut checks = vec![
         DoctorCheck::of(
             "git",
-            version("git", temp_root.path()).unwrap_or(Err("not on the PATH".into())),
+            version(launcher, "git", temp_root.path()).unwrap_or(Err("not on the PATH".into())),
         ),
-        DoctorCheck::of("shell", exits(shell, 0)),
-        DoctorCheck::of("self-test", self_test(temp_root.path())),
+        DoctorCheck::of("shell", exits(launcher, shell, 0)),
+        DoctorCheck::of("self-test", self_test(launcher, temp_root.path())),
     ];
     for client in Client::ALL.iter().map(|client| client.as_str()) {
         let absent = || {
@@ -70,11 +73,11 @@ pub fn examine() -> Result<Vec<DoctorCheck>> {
             )
         };
         checks.push(
-            version(client, temp_root.path())
+            version(launcher, client, temp_root.path())
                 .map_or_else(absent, |ran| DoctorCheck::of(client, ran)),
         );
     }
-    unless_interrupted(())?;
+    context.check_interrupt()?;
 
     // In the home folder the two scopes are one place.
     let scopes =
@@ -104,10 +107,8 @@ pub fn examine() -> Result<Vec<DoctorCheck>> {
 }
 
 /// The last thing that it printed, or what went wrong.
-fn exits(command: Command, code: i32) -> Result<String, String> {
-    let ran = Supervision::within(LIMIT)
-        .run(command)
-        .map_err(|error| format!("it cannot start: {error}"))?;
+fn exits(launcher: &Launcher, spec: ProcessSpec, code: i32) -> Result<String, String> {
+    let ran = launcher.run(spec).map_err(|error| format!("it cannot start: {error}"))?;
     let said = last_lines(&ran.tail, Path::new("/"));
     match ran.ending {
         ProcessEnd::Exited(got) if got == code => {
@@ -121,21 +122,21 @@ fn exits(command: Command, code: i32) -> Result<String, String> {
     }
 }
 
-fn version(name: &str, folder: &Path) -> Option<Result<String, String>> {
-    let mut command = process::program(&which::which(name).ok()?, folder);
-    command.arg("--version");
-    Some(exits(command, 0))
+fn version(launcher: &Launcher, name: &str, folder: &Path) -> Option<Result<String, String>> {
+    let mut spec = ProcessSpec::program(&which::which(name).ok()?, folder, LIMIT);
+    spec.command.arg("--version");
+    Some(exits(launcher, spec, 0))
 }
 
-fn self_test(scratch: &Path) -> Result<String, String> {
+fn self_test(launcher: &Launcher, scratch: &Path) -> Result<String, String> {
     let (path, project) = (paths::with_this_program(&scratch.join("bin")), scratch.join("project"));
     std::fs::create_dir(&project).map_err(|error| format!("no scratch folder: {error}"))?;
     for (what, script, code) in SELF_TEST {
-        let mut command = process::script(script, &project);
+        let mut spec = ProcessSpec::script(script, &project, LIMIT);
         // These would lead it to the user's own graph or repository.
-        git::forget_repository(&mut command);
-        command.env_remove("TOPO_FILE").env_remove("TOPO_NODE").env("PATH", &path);
-        exits(command, code).map_err(|why| format!("could not {what}: {why}"))?;
+        git::forget_repository(&mut spec.command);
+        spec.command.env_remove("TOPO_FILE").env_remove("TOPO_NODE").env("PATH", &path);
+        exits(launcher, spec, code).map_err(|why| format!("could not {what}: {why}"))?;
     }
     Ok("a gate failed, a run sealed it, and an edit broke the seal".into())
 }

@@ -4,9 +4,9 @@ use askama::Template;
 
 use super::ask::{Judge, NoAnswer, each_at_once};
 use super::schemas::{AnswerSchema, PanelAnswer};
-use crate::agent::{PromptInput, TurnDir, TurnEnd, TurnRequest, path_list};
-use crate::checkout::CheckoutSlot;
-use crate::event::{Event, Stage};
+use crate::agent::{PromptInput, TurnEnd, TurnRequest, path_list};
+use crate::checkout::{CheckoutSlot, TurnDir};
+use crate::event::Stage;
 use crate::model::markdown::fenced;
 use crate::model::text;
 use crate::policy::capability::Capability;
@@ -58,8 +58,8 @@ fn research(
 ) -> Result<String, NoAnswer> {
     let config = judge.judge_config.for_command(command);
     judge.session.announce(Stage::Research, &config);
-    let place = TurnDir::on(
-        judge.session.env,
+    let place = TurnDir::in_checkout(
+        &judge.session.env.source,
         &mut CheckoutSlot::new(judge.scratch_dir.clone()),
         judge.commit,
     )?;
@@ -83,11 +83,7 @@ fn research(
         _ => "it timed out".into(),
     };
     // The worker can do without it, and is told that it has to.
-    judge
-        .session
-        .env
-        .watcher
-        .see(&Event::Notice { message: &format!("the command for {name} failed: {why}") });
+    judge.session.context().notice(format!("the command for {name} failed: {why}"));
     Ok(format!("There is none: its command failed ({why})."))
 }
 
@@ -107,7 +103,7 @@ fn convene(
         "the {name} for {} will cost {ways} read-only turns of {model}, each of about {tokens} tokens and whatever it reads",
         task.node.id
     );
-    judge.session.env.watcher.see(&Event::Notice { message: &message });
+    judge.session.context().notice(message);
 
     let seats: Vec<_> = capability.panel.iter().collect();
     let views = each_at_once(&seats, |nth, (member, question)| {

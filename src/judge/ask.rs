@@ -9,12 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::schemas::AnswerSchema;
-use crate::agent::{
-    AgentSession, Backoff, ExecutorConfig, Reply, TurnDir, TurnEnd, TurnRequest, backoff,
-};
-use crate::checkout::CheckoutSlot;
+use crate::agent::{AgentSession, Backoff, ExecutorConfig, Reply, TurnEnd, TurnRequest};
+use crate::checkout::{CheckoutSlot, TurnDir};
 use crate::edit::read_json;
-use crate::event::{Event, Stage};
+use crate::event::Stage;
 use crate::model::markdown::{fenced, unfenced};
 use crate::model::{FaultKind, text};
 use crate::system::{interrupt, paths};
@@ -111,8 +109,8 @@ impl<'a> Judge<'a> {
         mut check: impl FnMut(T) -> Result<U, String>,
     ) -> Result<U, NoAnswer> {
         self.session.announce(stage, self.judge_config);
-        let place = TurnDir::on(
-            self.session.env,
+        let place = TurnDir::in_checkout(
+            &self.session.env.source,
             &mut CheckoutSlot::new(self.scratch_dir.clone()),
             self.commit,
         )?;
@@ -196,9 +194,10 @@ impl<'a> Judge<'a> {
                 executor.name(),
                 wait.as_secs_f64().ceil()
             );
-            env.watcher.see(&Event::Notice { message: &message });
-            backoff::sleep_until(Instant::now() + wait);
-            if interrupt::received().is_some() {
+            let context = self.session.context();
+            context.notice(message);
+            context.launcher.sleep_until(Instant::now() + wait);
+            if context.launcher.is_stopped() {
                 return Err(NoAnswer::Stopped(TurnEnd::Interrupted));
             }
         }

@@ -31,7 +31,7 @@ struct ScorePrompt<'a> {
 
 pub fn map(mut judge: Judge, task: &PromptInput) -> Result<MapResult, NoAnswer> {
     let sources = EvidenceSources {
-        git: &judge.session.env.source()?.git,
+        git: judge.session.env.source.git()?,
         commits: vec![judge.commit.into()],
         texts: task.texts(),
     };

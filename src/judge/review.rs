@@ -7,16 +7,14 @@ use askama::Template;
 use super::ask::{Judge, NoAnswer, each_at_once};
 use super::evidence::EvidenceSources;
 use super::schemas::AnswerSchema;
-use crate::agent::{
-    AgentSession, ExecutorConfig, PromptInput, Stages, TurnDir, TurnEnd, path_list,
-};
-use crate::checkout::CheckoutSlot;
+use crate::agent::{AgentSession, ExecutorConfig, PromptInput, Stages, TurnEnd, path_list};
+use crate::checkout::{CheckoutSlot, TurnDir};
 use crate::edit::CheckedReview;
 use crate::event::Stage;
 use crate::model::markdown::fenced;
 use crate::model::{FollowUp, Persona, text};
 use crate::system::git::Edit;
-use crate::system::process::{self, ProcessEnd};
+use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::workspace::{Error, Result, last_lines};
 
 const MOST_DIFF_BYTES: u64 = 120_000;
@@ -116,7 +114,7 @@ fn sit(
     scratch_dir: &Path,
     review_results: &mut ReviewResults,
 ) -> Result<(), NoAnswer> {
-    let (git, room) = (&session.env.source()?.git, scratch_dir.with_extension("court"));
+    let (git, room) = (session.env.source.git()?, scratch_dir.with_extension("court"));
     std::fs::create_dir_all(&room).map_err(|error| Error::unwritable(&room, &error))?;
     let commit = git.repository.commit_diff(case.before, case.diff, &room).map_err(Error::from)?;
     let mut diff = git.repository.show(&commit, MOST_DIFF_BYTES, &room).map_err(Error::from)?;
@@ -202,12 +200,17 @@ fn run_clean(
     let Some((gate, limit)) = case.gate else {
         return Ok("There is no gate of the whole to run again.".into());
     };
-    let place = TurnDir::on(session.env, &mut CheckoutSlot::new(room.join("clean")), commit)?;
-    case.setup
-        .map(|setup| place.set_up(session, judge_config, setup))
-        .transpose()
-        .map_err(NoAnswer::Stopped)?;
-    let finished = process::shell(gate, &place.folder, limit, None)
+    let place = TurnDir::in_checkout(
+        &session.env.source,
+        &mut CheckoutSlot::new(room.join("clean")),
+        commit,
+    )?;
+    let set_up = |script| session.setup(script, judge_config).run(&session.env.source, &place);
+    case.setup.map(set_up).transpose().map_err(|error| NoAnswer::Stopped(error.into()))?;
+    let finished = session
+        .context()
+        .launcher
+        .run(ProcessSpec::script(gate, &place.folder, limit))
         .map_err(|error| Error::unreadable(&place.folder, &error))?;
     let colour = match finished.ending {
         ProcessEnd::Interrupted => return Err(NoAnswer::Stopped(TurnEnd::Interrupted)),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::history::{TreeEntries, UncommittedLandings, entries_of, uncommitted_landings};
 use crate::model::{Id, Node, text};
 use crate::system::git::{Author, Diff, Edit, Index, Repository};
-use crate::workspace::{Error, LandedDiff, Result, Workspace, new_temp_root};
+use crate::workspace::{Error, LandedDiff, Result, Workspace};
 
 const GROUNDWORK: &str = "Uncommitted work that the next commit builds on\n\n\
     These changes were in the working tree when the next node's work began,\n\
@@ -50,7 +50,7 @@ pub fn commit_message(node: &Node, agent: Option<&str>, key: &str) -> String {
 pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
     let (snapshot, _calm) = workspace.lock_shared()?;
     let git = snapshot.require_git("make a branch")?;
-    let (repository, temp_root) = (&git.repository, new_temp_root()?);
+    let (repository, temp_root) = (&git.repository, workspace.with_temp_root()?.0);
     check_name(repository, name)?;
 
     let UncommittedLandings { landed, head, committed, present } =

@@ -31,13 +31,8 @@ impl Checked {
         at: usize,
         files: Vec<Pattern>,
         done: &HashSet<Id>,
-        running: &mut GateSettings,
+        settings: GateSettings,
     ) -> Result<Self> {
-        let running = &mut GateSettings {
-            jobs: running.jobs,
-            timeout: running.timeout,
-            observer: &mut crate::gate::Unobserved,
-        };
         let id = snapshot.node(at).id.clone();
         let mut draft = Draft::of(snapshot);
         draft.leases.remove(&id);
@@ -47,12 +42,12 @@ impl Checked {
         let supposed = with_approvals(workspace, draft, done)?;
 
         let goal = GateSelection::Named(HashSet::from([id.clone()]));
-        let own = GateRunner::new(workspace, goal, running).keep(Persist::Logs).run(supposed)?;
+        let own = GateRunner::new(workspace, goal, settings).keep(Persist::Logs).run(supposed)?;
         let (mut verdicts, mut entries) = (own.verdicts, own.withheld);
         if verdicts.iter().all(GateResult::is_good) {
             let goal = GateSelection::Among(done.iter().chain([&id]).cloned().collect());
             let others =
-                GateRunner::new(workspace, goal, running).keep(Persist::Logs).run(own.snapshot)?;
+                GateRunner::new(workspace, goal, settings).keep(Persist::Logs).run(own.snapshot)?;
             verdicts.extend(others.verdicts);
             entries.extend(others.withheld);
         }

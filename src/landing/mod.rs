@@ -23,7 +23,7 @@ pub use patches::{Patch, emit_patches, patches_in, read_patch};
 pub use worktree::worktree_diff;
 
 use crate::gate::{
-    self, FailureReason, GateRunner, GateSelection, GateSettings, GateStatus, Worker,
+    self, FailureReason, GateResult, GateRunner, GateSelection, GateSettings, GateStatus, Worker,
     free_of_leases, green_is_proof,
 };
 use crate::model::{FollowUp, Id, Node, Outcome, State, text};
@@ -86,32 +86,33 @@ impl LandingResult {
 pub fn land(
     workspace: &Workspace,
     offer: &Submission,
-    running: &mut GateSettings,
-) -> Result<LandingResult> {
+    settings: GateSettings,
+) -> Result<(LandingResult, Vec<GateResult>)> {
     let (snapshot, _alone) = workspace.lock_exclusive()?;
-    let (_, mut snapshot) =
-        GateRunner::new(workspace, GateSelection::Unleased, running).prove(snapshot)?;
+    let (mut rechecks, mut snapshot) =
+        GateRunner::new(workspace, GateSelection::Unleased, settings).prove(snapshot)?;
     let SubmittedWork::Apart { diff, .. } = offer.work else {
-        return land_in_place(workspace, &snapshot, offer, running);
+        return Ok((land_in_place(workspace, &snapshot, offer, settings)?, rechecks));
     };
     let git = snapshot.require_git("land work")?;
     let landing = loop {
-        let (landing, broken) = land_apart(workspace, &snapshot, &git, offer, diff, running)?;
+        let (landing, broken) = land_apart(workspace, &snapshot, &git, offer, diff, settings)?;
         if broken.is_empty() {
             break landing;
         }
         // A gate that is red without the diff too was not broken by it. Each time round, one
         // more of those has lost its receipt.
-        let control = GateRunner::new(workspace, GateSelection::Again(broken), running)
+        let control = GateRunner::new(workspace, GateSelection::Again(broken), settings)
             .prove(workspace.load_quietly()?)?;
         snapshot = control.1;
+        rechecks.extend_from_slice(&control.0);
         if control.0.iter().all(|verdict| !matches!(verdict.status, GateStatus::Failed(_))) {
             break landing;
         }
     };
     let kept = if matches!(landing, LandingResult::Landed(_)) { &[] } else { diff };
     workspace.keep_diff(&snapshot, &offer.node.id, kept, offer.temp_root)?;
-    Ok(landing)
+    Ok((landing, rechecks))
 }
 
 /// Also returns the nodes that were done, and failed with the diff in place.
@@ -121,7 +122,7 @@ fn land_apart(
     git: &GitWorkdir,
     offer: &Submission,
     diff: &[Edit],
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<(LandingResult, HashSet<Id>)> {
     let alone = |landing| Ok((landing, HashSet::new()));
     let at = match find_wanted(snapshot, offer.node) {
@@ -172,7 +173,7 @@ fn land_apart(
         paths if !paths.is_empty() => alone(LandingResult::Conflict(paths)),
         _ => {
             tried.push(node.id.clone());
-            let trial = Checked::run(workspace, snapshot, at, files.clone(), &done, running)?;
+            let trial = Checked::run(workspace, snapshot, at, files.clone(), &done, settings)?;
             tried = trial.gated();
             crash::point();
             if let Some(landing) = trial.failure() {
@@ -215,7 +216,7 @@ fn land_in_place(
     workspace: &Workspace,
     snapshot: &Snapshot,
     offer: &Submission,
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<LandingResult> {
     let at = match find_wanted(snapshot, offer.node) {
         Ok(at) => at,
@@ -232,7 +233,7 @@ fn land_in_place(
     let nodes = snapshot.topology.nodes.iter().zip(free_of_leases(snapshot, Some(at)));
     let proven = nodes.filter(|(node, is_free)| *is_free && node.receipt().is_some());
     let proven = proven.map(|(node, _)| node.id.clone()).collect();
-    let trial = Checked::run(workspace, snapshot, at, offer.node.files.clone(), &proven, running)?;
+    let trial = Checked::run(workspace, snapshot, at, offer.node.files.clone(), &proven, settings)?;
     match trial.failure() {
         Some(landing) => Ok(landing),
         None => Ok(trial.record(workspace, offer)?.unwrap_or(LandingResult::Landed(Diff::new()))),

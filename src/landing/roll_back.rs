@@ -6,7 +6,7 @@ use super::merge::write_out;
 use super::{Submission, SubmittedWork};
 use crate::model::Id;
 use crate::system::git::Edit;
-use crate::system::process::{self, Supervision};
+use crate::system::process::ProcessSpec;
 use crate::workspace::{FileStates, Result, Snapshot, UndoLog, Workspace, undo};
 
 /// How long an undo may spend on each gate that it tries again, when the run has been told to stop.
@@ -34,11 +34,9 @@ pub fn roll_back(
             let Some(gate) = node.command().filter(|_| !unexplained.is_empty()) else {
                 continue;
             };
-            let supervision = Supervision {
-                grace: GRACE,
-                ..Supervision::within(snapshot.topology.timeout_of(node).duration())
-            };
-            let _ = supervision.run(process::script(gate, &worktree.join(&git.prefix)));
+            let limit = snapshot.topology.timeout_of(node).duration();
+            let spec = ProcessSpec::script(gate, &worktree.join(&git.prefix), limit);
+            let _ = workspace.context.launcher.run(ProcessSpec { grace: GRACE, ..spec });
             made.extend(unexplained.extract_if(.., |path, here| {
                 undo::state(worktree, path).is_ok_and(|there| there == *here)
             }));

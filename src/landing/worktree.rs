@@ -16,7 +16,8 @@ pub fn worktree_diff(git: &GitWorkdir, folder: &Path, node: &Node, scratch: &Pat
             "name a worktree or a clone of this repository; work that is already here needs only `topo verify`",
         )
     };
-    let other = paths::git_work_tree(folder).and_then(Repository::at);
+    let other =
+        paths::git_work_tree(folder).and_then(|top| Repository::at(&git.repository.launcher, top));
     let other = other.ok_or_else(|| refused("is not a git work tree"))?;
     if other.top == git.repository.top {
         return Err(refused("is part of the tree that it would be landed in"));

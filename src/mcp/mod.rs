@@ -4,7 +4,7 @@ mod answer;
 mod tools;
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -15,8 +15,8 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
-use crate::system::interrupt::{self, Deadline};
-use crate::workspace::{Error, Result, Workspace};
+use crate::system::interrupt;
+use crate::workspace::{Context, Error, Result, Workspace};
 use tools::TOOLS;
 
 const INSTRUCTIONS: &str = "A job as a graph of tasks. Call next, do the work that it describes, \
@@ -25,15 +25,19 @@ const TICK: Duration = Duration::from_millis(100);
 
 struct McpServer {
     /// Called for each request, since the graph may be made after the server has started.
-    locate: Box<dyn Fn() -> Result<Workspace> + Send + Sync>,
+    locate: Box<dyn Fn(&Context) -> Result<Workspace> + Send + Sync>,
+    context: Context,
     /// Held by a call that may write or run gates.
     turn: Mutex<()>,
 }
 
 /// Returns when the client goes away or a signal comes, and leaves no gate running.
-pub fn serve(locate: impl Fn() -> Result<Workspace> + Send + Sync + 'static) -> Result<()> {
+pub fn serve(
+    context: Context,
+    locate: impl Fn(&Context) -> Result<Workspace> + Send + Sync + 'static,
+) -> Result<()> {
     interrupt::listen();
-    let server = Arc::new(McpServer { locate: Box::new(locate), turn: Mutex::default() });
+    let server = Arc::new(McpServer { locate: Box::new(locate), context, turn: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let runtime = runtime.map_err(failure)?;
     let session = runtime.spawn(converse(Handler(Arc::clone(&server))));
@@ -46,7 +50,7 @@ pub fn serve(locate: impl Fn() -> Result<Workspace> + Send + Sync + 'static) -> 
         }
         session.await.map_err(failure)?
     });
-    let _stop_gates = Deadline::at(Some(Instant::now()));
+    server.context.launcher.cancel();
     let _turn = server.turn.lock();
     // A read of stdin cannot be cancelled, and so is not waited for.
     runtime.shutdown_background();
@@ -100,7 +104,7 @@ impl ServerHandler for Handler {
         let call = tokio::task::spawn_blocking(move || {
             let _turn = (!tool.only_reads)
                 .then(|| server.turn.lock().unwrap_or_else(PoisonError::into_inner));
-            (tool.call)(&(server.locate)()?, Value::Object(input))
+            (tool.call)(&(server.locate)(&server.context)?, Value::Object(input))
         });
         let text = |value| vec![ContentBlock::text(answer::bounded(&value))];
         match call.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::attempt::{self, LeaseRequest};
 use crate::edit::{self, Batch, Replacement};
-use crate::gate::{self, GateResult, GateSettings, PreflightResult, PreflightStatus, Unobserved};
+use crate::gate::{self, GateResult, GateSettings, PreflightResult, PreflightStatus};
 use crate::model::text;
 use crate::query;
 use crate::workspace::{Error, Result, Snapshot, Workspace};
@@ -143,10 +143,6 @@ fn signed(agent: &str) -> Result<String> {
     text::name(agent).map_err(|why| Error::usage(format!("agent: {why}"), "give your name"))
 }
 
-fn with_gates<T>(operation: impl FnOnce(&mut GateSettings) -> Result<T>) -> Result<T> {
-    operation(&mut GateSettings { jobs: None, timeout: None, observer: &mut Unobserved })
-}
-
 /// With the receipt's key in place of its digest for every file.
 fn brief(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value> {
     let mut keys = snapshot.keys();
@@ -186,7 +182,7 @@ fn add(workspace: &Workspace, addition: AddInput) -> Result<Value> {
 }
 
 fn preflight(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    let findings = with_gates(|running| gate::preflight(workspace, &[], running))?;
+    let findings = gate::preflight(workspace, &[], GateSettings::default())?;
     let judged = |judgement| {
         let describe =
             |it: &PreflightResult| json!({ "id": it.id, "problem": it.problem(), "fix": it.fix() });
@@ -204,7 +200,7 @@ fn next(workspace: &Workspace, NextInput { agent, id }: NextInput) -> Result<Val
     let nodes = Vec::from_iter((!id.is_empty()).then_some(id));
     let wanted =
         LeaseRequest { agent: &signed(&agent)?, nodes: &nodes, ttl: LeaseRequest::TTL.parse()? };
-    let (leased, snapshot) = with_gates(|running| attempt::lease(workspace, &wanted, running))?;
+    let (leased, snapshot) = attempt::lease(workspace, &wanted, GateSettings::default())?;
     Ok(match leased.first() {
         Some(&at) => json!({ "leased": true, "node": brief(workspace, &snapshot, at)? }),
         None => json!({ "leased": false, "status": query::graph_summary(workspace)? }),
@@ -219,7 +215,7 @@ fn release(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Resul
 
 fn verify(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
     let agent = signed(&agent)?;
-    let verdicts = with_gates(|running| gate::verify(workspace, &[id], Some(&agent), running))?;
+    let verdicts = gate::verify(workspace, &[id], Some(&agent), GateSettings::default())?;
     let failures = failures(&verdicts);
     Ok(json!({ "ok": failures.is_empty(), "failures": failures }))
 }
@@ -230,7 +226,7 @@ fn repair(workspace: &Workspace, RepairInput { id, reason, nodes }: RepairInput)
 }
 
 fn seal(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    let seal_result = with_gates(|running| gate::seal(workspace, false, running))?;
+    let seal_result = gate::seal(workspace, false, GateSettings::default())?;
     let (why, fix) = seal_result.obstacle().unzip();
     Ok(json!({
         "ok": seal_result.key.is_some(),

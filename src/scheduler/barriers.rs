@@ -28,7 +28,7 @@ impl Scheduler<'_, '_> {
             ),
             _ => return None,
         };
-        if !self.options.yes && !self.watcher.may_go_on(&question) {
+        if !self.options.yes && !self.owner.confirm(&question, &self.workspace.context.launcher) {
             return Some(RunStop::new(
                 RunEnding::Stopped,
                 format!("th:autostart is {autostart}, and {question}"),

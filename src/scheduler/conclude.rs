@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::{Rechecks, Scheduler, gates};
+use super::Scheduler;
+use super::rechecks::check_tools;
 use crate::agent::TurnEnd;
 use crate::attempt::{self, AttemptEnd, AttemptKind, FinishedAttempt, JudgeAnswer};
 use crate::edit::{self, CheckedReview};
 use crate::event::{Event, OutcomeReport, Stage};
-use crate::gate::Worker;
+use crate::gate::{GateResult, GateSettings, Worker};
 use crate::landing::{self, AttemptFailure, LandingResult, Submission, SubmittedWork};
 use crate::model::{Hold, Outcome, ReviewVerdict, ScoreVerdict, text};
 use crate::workspace::{ErrorKind, Result, last_lines};
@@ -19,7 +20,7 @@ impl Scheduler<'_, '_> {
     /// An errand leaves the queue only when its outcome is on record.
     pub(super) fn conclude_one(&mut self) -> Result<()> {
         let Some((finished, mut is_noted)) = self.queue.pop_front() else { return Ok(()) };
-        let mut rechecks = Rechecks::default();
+        let mut rechecks = Vec::new();
         match self
             .note(&finished, &mut is_noted)
             .and_then(|()| self.conclude(&finished, &mut rechecks))
@@ -30,7 +31,7 @@ impl Scheduler<'_, '_> {
                 return Err(error);
             }
         }
-        rechecks.check_tools()
+        check_tools(&rechecks)
     }
 
     /// Writes down its map and its reviews, once, whatever becomes of it.
@@ -57,7 +58,7 @@ impl Scheduler<'_, '_> {
     fn conclude(
         &mut self,
         finished: &FinishedAttempt,
-        rechecks: &mut Rechecks,
+        rechecks: &mut Vec<GateResult>,
     ) -> Result<OutcomeReport> {
         let FinishedAttempt { attempt, reply, output, .. } = finished;
         let id = &attempt.node().id;
@@ -214,7 +215,7 @@ impl Scheduler<'_, '_> {
                     worker(finished),
                     &AttemptEnd::Held(Hold::Changed, ""),
                 )?;
-                self.report(&OutcomeReport::new(
+                self.report(OutcomeReport::new(
                     &then.id,
                     "held",
                     "its definition changed while a worker had the workdir",
@@ -227,16 +228,16 @@ impl Scheduler<'_, '_> {
     fn land(
         &mut self,
         finished: &FinishedAttempt,
-        rechecks: &mut Rechecks,
+        rechecks: &mut Vec<GateResult>,
     ) -> Result<OutcomeReport> {
         let FinishedAttempt { attempt, slot, output, .. } = finished;
         let (node, id) = (attempt.node(), &attempt.node().id);
         let executor = Some(attempt.config().executor.name());
-        self.watcher.see(&Event::Stage {
+        self.workspace.context.emit(Event::Stage {
             stage: Stage::Land,
-            node: Some(id),
+            node: Some(id.clone()),
             attempt: Some(attempt.number()),
-            executor,
+            executor: executor.map(String::from),
         });
         let work = match (&slot.worktree, &output.diff, &attempt.kind) {
             (Some(worktree), Ok(diff), _) => {
@@ -256,7 +257,9 @@ impl Scheduler<'_, '_> {
             temp_root: self.run_lock.temp_root.path(),
         };
         let had_conflict = self.node_state(id).conflict.is_some();
-        let landing = match landing::land(self.workspace, &offer, &mut gates(rechecks))? {
+        let landing;
+        (landing, *rechecks) = landing::land(self.workspace, &offer, GateSettings::default())?;
+        let landing = match landing {
             conflict @ LandingResult::Conflict(_) if had_conflict => {
                 LandingResult::Failed(AttemptFailure::new(Outcome::Conflict, conflict.describe()))
             }
@@ -338,7 +341,7 @@ impl Scheduler<'_, '_> {
         self.busy.remove(&report.node);
         self.checkouts.put_back(finished.slot);
         self.attempts += usize::from(report.counted);
-        self.report(&report);
+        self.report(report);
     }
 
     /// Waits for the workers, which have been told to stop, and closes every attempt that is open.

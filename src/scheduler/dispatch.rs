@@ -46,7 +46,13 @@ impl Scheduler<'_, '_> {
         }
         let (mut ready, mut executors_by_node) = (Vec::new(), HashMap::new());
         for (node, need) in self.needs(snapshot, assessment) {
-            match NodeExecutors::of(node, &snapshot.topology, &self.plan.registry, self.options) {
+            match NodeExecutors::of(
+                node,
+                &snapshot.topology,
+                &self.plan.registry,
+                &self.options.executor_options,
+                self.options.stage_flags,
+            ) {
                 Ok(node_executors)
                     if node_executors
                         .workers

@@ -71,7 +71,7 @@ impl Scheduler<'_, '_> {
         );
         let added = edit::add_whole_follow_ups(self.workspace, &follow_ups)?;
         added.iter().for_each(|id| {
-            self.report(&OutcomeReport::new(id, "added", "the last review asked for it"))
+            self.report(OutcomeReport::new(id, "added", "the last review asked for it"))
         });
         Ok(match refutation {
             Some(CheckedReview { review, .. }) => {

@@ -24,16 +24,14 @@ pub use plan::RunPlan;
 
 use crate::agent::{AgentEnv, Backoff, ExecutorOptions, StageFlags, TurnEnd};
 use crate::attempt::FinishedAttempt;
-use crate::checkout::{BaseBuilder, CheckoutPool};
-use crate::event::{Event, OutcomeReport, RunEnding, RunSummary, Watcher};
-use crate::gate::{GateResult, GateSettings, GateStatus, Observer};
+use crate::checkout::{BaseBuilder, CheckoutPool, CheckoutSource};
+use crate::event::{Event, OutcomeReport, RunEnding, RunSummary};
 use crate::judge::Advice;
 use crate::model::{Dollars, Id, Isolation, Node};
 use crate::policy::budget::RepeatedFailures;
 use crate::system::git::TreeEntry;
-use crate::system::interrupt::Deadline;
-use crate::system::memory;
-use crate::workspace::{Error, ErrorKind, NotifyEvent, Result, Workspace, unless_interrupted};
+use crate::system::{Launcher, memory};
+use crate::workspace::{Error, ErrorKind, NotifyEvent, Result, Workspace};
 use budget::CostBudget;
 use run_lock::{RunLock, take_run_lock};
 
@@ -67,17 +65,13 @@ struct NodeRunState {
     free_turns: u32,
 }
 
-/// Notes the rechecks that fail, wherever they are run from.
-#[derive(Default)]
-struct Rechecks(Vec<GateResult>);
-
 struct Scheduler<'run, 'env> {
     workspace: &'env Workspace,
     options: &'env RunOptions,
     plan: &'env RunPlan,
     run_lock: &'env RunLock,
-    watcher: &'env dyn Watcher,
-    env: &'env AgentEnv<'env>,
+    owner: &'env dyn Owner,
+    env: &'env AgentEnv,
     threads: &'run Scope<'run, 'env>,
     channel: (Sender<FinishedAttempt>, Receiver<FinishedAttempt>),
 
@@ -112,28 +106,26 @@ struct Scheduler<'run, 'env> {
     notice: String,
 }
 
-pub fn drive(
+fn drive(
     workspace: &Workspace,
     options: &RunOptions,
     plan: &RunPlan,
     run_lock: &RunLock,
-    watcher: &dyn Watcher,
-    deadline: Deadline,
+    owner: &dyn Owner,
 ) -> Result<RunSummary> {
     memory::forgo_huge_pages();
     let (began, temp_root) = (Instant::now(), run_lock.temp_root.path());
-    let env = AgentEnv::new(
-        Some(workspace),
-        workspace.load_quietly()?.workdir()?,
-        temp_root,
-        &options.executor_options,
-        watcher,
-    );
-    let patience = env.patience;
+    // The attempts are cancelled when the loop ends. The summary is made after that.
+    let attempts = &workspace
+        .with_context(workspace.context.with_launcher(workspace.context.launcher.child(None)));
+    let workdir = workspace.load_quietly()?.workdir()?.to_owned();
+    let source = CheckoutSource::new(&attempts.context, Some(attempts), &workdir, temp_root);
+    let patience = options.executor_options.patience();
+    let env = AgentEnv { source, patience };
     // Work in place needs no picture of the tree, unless it is to be reviewed as a whole.
     let needs_base = plan.git.is_some() || plan.last_review.is_some();
     let base_builder =
-        needs_base.then(|| BaseBuilder::new(&env.source()?.git, temp_root)).transpose()?;
+        needs_base.then(|| BaseBuilder::new(env.source.git()?, temp_root)).transpose()?;
 
     thread::scope(|threads| {
         let mut scheduler = Scheduler {
@@ -141,7 +133,7 @@ pub fn drive(
             options,
             plan,
             run_lock,
-            watcher,
+            owner,
             env: &env,
             threads,
             channel: mpsc::channel(),
@@ -165,7 +157,7 @@ pub fn drive(
             progress: (0, 0, 0),
             notice: String::new(),
         };
-        watcher.see(&Event::Start { jobs: plan.jobs, isolation: plan.isolation() });
+        workspace.context.emit(Event::Start { jobs: plan.jobs, isolation: plan.isolation() });
         let result = match scheduler.begin() {
             Err(error) if !matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Stuck) => {
                 return Err(error);
@@ -173,9 +165,9 @@ pub fn drive(
             begun => begun.and_then(|()| scheduler.work(patience)),
         };
         let stop = result.unwrap_or_else(|error| scheduler.stop_for(error));
-        deadline.bring_forward_to_now();
+        attempts.context.launcher.cancel();
         scheduler.stop_attempts();
-        drop(deadline);
+
         Ok(scheduler.summarise(stop, began.elapsed()))
     })
 }
@@ -184,7 +176,7 @@ impl Scheduler<'_, '_> {
     fn work(&mut self, patience: Duration) -> Result<RunStop> {
         let mut invalid_since = None;
         loop {
-            match unless_interrupted(()).and_then(|()| self.step()) {
+            match self.workspace.context.check_interrupt().and_then(|()| self.step()) {
                 Ok(Some(stop)) => return Ok(stop),
                 Ok(None) => invalid_since = None,
                 // Someone is in the middle of an edit. Nothing has been lost, so the step can be made again.
@@ -221,7 +213,9 @@ impl Scheduler<'_, '_> {
 
     /// Until an attempt finishes, the time comes, or the run is told to stop.
     fn wait(&mut self, until: Option<Instant>) {
-        while unless_interrupted(()).is_ok() && until.is_none_or(|until| Instant::now() < until) {
+        while !self.workspace.context.launcher.is_stopped()
+            && until.is_none_or(|until| Instant::now() < until)
+        {
             if let Ok(finished) = self.channel.1.recv_timeout(TICK) {
                 return self.receive(finished);
             }
@@ -241,7 +235,7 @@ impl Scheduler<'_, '_> {
     }
 
     pub(super) fn leave(&mut self, id: &Id, why: String) {
-        self.report(&OutcomeReport::new(id, "left", why.as_str()));
+        self.report(OutcomeReport::new(id, "left", why.as_str()));
         self.node_state(id).left = Some(why);
     }
 
@@ -254,14 +248,13 @@ impl Scheduler<'_, '_> {
         self.queue.push_back((finished, false));
     }
 
-    fn report(&self, report: &OutcomeReport) {
-        self.workspace.add_finding(report);
-        self.watcher.see(&Event::Outcome(report));
+    fn report(&self, report: OutcomeReport) {
+        self.workspace.context.emit(Event::Outcome(report));
     }
 
     fn notice(&mut self, message: String) {
         if self.notice != message {
-            self.watcher.see(&Event::Notice { message: &message });
+            self.workspace.context.notice(&message);
             self.notice = message;
         }
     }
@@ -271,19 +264,6 @@ impl RunStop {
     fn new(ending: RunEnding, why: impl Into<String>, next: impl Into<String>) -> Self {
         Self { ending, why: why.into(), next: next.into() }
     }
-}
-
-impl Observer for Rechecks {
-    fn decided(&mut self, verdict: &GateResult) {
-        if verdict.recheck && matches!(verdict.status, GateStatus::Failed(_)) {
-            self.0.push(verdict.clone());
-        }
-    }
-}
-
-/// Gates have their own limit on how many run at once: they use the cores, where agents mostly wait.
-fn gates(observer: &mut dyn Observer) -> GateSettings<'_> {
-    GateSettings { jobs: None, timeout: None, observer }
 }
 
 /// The error for a gate that was proven, and can no longer start.
@@ -309,25 +289,32 @@ pub struct RunOptions {
     pub yes: bool,
 }
 
+/// The person who is asked at a checkpoint.
+pub trait Owner {
+    /// Whether the run may go on. The answer is no if there is nobody to ask, or `launcher` is stopped.
+    fn confirm(&self, question: &str, launcher: &Launcher) -> bool;
+}
+
 /// An error means that the run did not begin. Once it has, it ends with a summary.
-pub fn run(
-    workspace: &Workspace,
-    options: &RunOptions,
-    watcher: &dyn Watcher,
-) -> Result<RunSummary> {
-    let deadline = options.executor_options.start_the_clock();
+pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Result<RunEnding> {
+    let timed = options.executor_options.with_max_time(&workspace.context);
     let snapshot = workspace.load_quietly()?;
     let run_lock = take_run_lock(workspace, &snapshot)?;
+    let running = workspace
+        .with_context(timed.with_launcher(timed.launcher.with_mark(run_lock.temp_root.path())));
     let plan = RunPlan::new(workspace, &snapshot, options)?;
     plan.check_installed()?;
-    let summary = drive(workspace, options, &plan, &run_lock, watcher, deadline)?;
+    let summary = drive(&running, options, &plan, &run_lock, owner)?;
     let occasion = if matches!(summary.ending, RunEnding::Sealed | RunEnding::Done) {
         NotifyEvent::Finish
     } else {
         NotifyEvent::Stop
     };
     workspace.notify(&workspace.load_quietly().unwrap_or(snapshot), occasion, &summary.headline());
-    Ok(summary)
+    let ending = summary.ending;
+    drop(run_lock);
+    workspace.context.emit(Event::End(summary));
+    Ok(ending)
 }
 
 /// How many turns a node may have in one run that cost it no attempt.

@@ -60,8 +60,13 @@ impl RunPlan {
                     && !node.is_killed_or_blocked()
                     && node.command().is_some()
                 {
-                    let node_executors =
-                        NodeExecutors::of(node, &snapshot.topology, &plan.registry, options);
+                    let node_executors = NodeExecutors::of(
+                        node,
+                        &snapshot.topology,
+                        &plan.registry,
+                        &options.executor_options,
+                        options.stage_flags,
+                    );
                     // A check, or a node that is only stale, needs a worker only if its gate is red.
                     let is_work = node.kind == Kind::Task
                         && !assessed.needs_recheck

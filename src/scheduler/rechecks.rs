@@ -1,9 +1,9 @@
 //! Taking stock: the preflight, the rechecks, and what to make of a node that has stopped being done.
 
-use super::{Rechecks, Scheduler, gates, tool_is_missing};
+use super::{Scheduler, tool_is_missing};
 use crate::checkout::{self, BaseBuilder};
 use crate::event::{Event, OutcomeReport, Stage};
-use crate::gate::{self, GateStatus, PreflightStatus, Unobserved};
+use crate::gate::{self, GateResult, GateSettings, GateStatus, PreflightStatus};
 use crate::model::{Id, State, text};
 use crate::policy::ideal;
 use crate::proof::Assessment;
@@ -12,7 +12,7 @@ use crate::workspace::{Error, Result, Snapshot};
 impl Scheduler<'_, '_> {
     /// What has to hold before anything is paid for.
     pub(super) fn begin(&mut self) -> Result<()> {
-        self.watcher.see(&Stage::Preflight.event(None));
+        self.workspace.context.emit(Stage::Preflight.event(None));
         let unserved = ideal::unserved(&self.recheck_and_assess()?.0.topology);
         if !unserved.is_empty() && self.plan.shard.is_none() {
             self.notice(format!(
@@ -21,7 +21,7 @@ impl Scheduler<'_, '_> {
             ));
         }
         let findings =
-            gate::preflight(self.workspace, &self.options.nodes, &mut gates(&mut Unobserved))?;
+            gate::preflight(self.workspace, &self.options.nodes, GateSettings::default())?;
         let judged =
             |judgement| findings.iter().filter(move |finding| finding.judgement == judgement);
         if let Some(first) = judged(PreflightStatus::Fail).next() {
@@ -60,8 +60,7 @@ impl Scheduler<'_, '_> {
 
     /// Does the rechecks that are due, and returns the graph as they leave it.
     pub(super) fn recheck_and_assess(&mut self) -> Result<(Snapshot, Assessment)> {
-        let mut rechecks = Rechecks::default();
-        let (_, snapshot) = gate::verify_unleased(self.workspace, &mut gates(&mut rechecks))?;
+        let (rechecks, snapshot) = gate::verify_unleased(self.workspace, GateSettings::default())?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let done = snapshot.ids(assessment.in_state(State::Done));
         self.done_before.get_or_insert_with(|| done.iter().cloned().collect());
@@ -80,7 +79,7 @@ impl Scheduler<'_, '_> {
                 && node.command().is_some()
                 && node_state.done_at.take().is_some()
             {
-                self.report(&OutcomeReport::new(
+                self.report(OutcomeReport::new(
                     &node.id,
                     "broken",
                     "it was done, and something has taken its receipt out of the graph",
@@ -98,7 +97,7 @@ impl Scheduler<'_, '_> {
                     self.node_state(&id).left.insert(why).clone()
                 }
             };
-            self.report(&OutcomeReport {
+            self.report(OutcomeReport {
                 tail: failure.tail,
                 ..OutcomeReport::new(&id, "broken", why)
             });
@@ -110,9 +109,13 @@ impl Scheduler<'_, '_> {
         let total = (0..assessment.len()).filter(live).count();
         let done = done.iter().filter(|id| self.plan.wants(id)).count();
         if std::mem::replace(&mut self.progress, (done, total, self.attempts)) != self.progress {
-            self.watcher.see(&Event::Progress { done, total, usage: &self.budget.spent });
+            self.workspace.context.emit(Event::Progress {
+                done,
+                total,
+                usage: self.budget.spent.clone(),
+            });
         }
-        rechecks.check_tools().map(|()| (snapshot, assessment))
+        check_tools(&rechecks).map(|()| (snapshot, assessment))
     }
 
     /// Whether the run's own landings could be what broke the node, and nothing else in the tree is.
@@ -132,14 +135,12 @@ impl Scheduler<'_, '_> {
     }
 }
 
-impl Rechecks {
-    /// Agents are not to rewrite good work because a tool is missing.
-    pub(super) fn check_tools(&self) -> Result<()> {
-        self.0.iter().try_for_each(|verdict| match &verdict.status {
-            GateStatus::Failed(cause) if cause.is_failure_to_start() => {
-                Err(tool_is_missing(&verdict.id, cause))
-            }
-            _ => Ok(()),
-        })
-    }
+/// Fails if a recheck could not start its gate, so that no agent rewrites good work for a missing tool.
+pub fn check_tools(results: &[GateResult]) -> Result<()> {
+    results.iter().try_for_each(|result| match &result.status {
+        GateStatus::Failed(cause) if result.recheck && cause.is_failure_to_start() => {
+            Err(tool_is_missing(&result.id, cause))
+        }
+        _ => Ok(()),
+    })
 }

@@ -8,9 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document;
 use crate::system::{Lock, LockMode, TempRoot, atomic, ordinary, paths};
-use crate::workspace::{
-    Error, Result, Snapshot, Workspace, new_temp_root, now, refuse_within_attempt,
-};
+use crate::workspace::{Error, Result, Snapshot, Workspace, now, refuse_within_attempt};
 
 /// A runner that was just killed may take a moment to let go.
 const TRIES: u32 = 20;
@@ -60,7 +58,7 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
     };
     last.inspect(|last| TempRoot::clear_abandoned(&last.temp_root));
 
-    let temp_root = new_temp_root()?;
+    let temp_root = workspace.with_temp_root()?.0;
     let runner =
         RunRecord { pid: std::process::id(), since: now(), temp_root: temp_root.path().to_owned() };
     atomic::write_json(&record, &runner).map_err(unwritable)?;

@@ -1,10 +1,11 @@
 //! The end of a run: the seal, or the reason that there is none.
 
 use super::last_review::LastReviewResult;
-use super::{Rechecks, RunStop, Scheduler, gates};
+use super::rechecks::check_tools;
+use super::{RunStop, Scheduler};
 use crate::attempt::{self, StartOptions, StartRequest, StartResult};
 use crate::event::{OutcomeReport, RunEnding, Stage};
-use crate::gate::{self, FailureReason, SealResult, Unobserved};
+use crate::gate::{self, FailureReason, GateSettings, SealResult};
 use crate::model::{State, text};
 use crate::policy::ideal;
 use crate::proof::Assessment;
@@ -59,10 +60,9 @@ impl Scheduler<'_, '_> {
     }
 
     fn seal(&mut self) -> Result<Option<RunStop>> {
-        self.watcher.see(&Stage::Seal.event(None));
-        let mut rechecks = Rechecks::default();
-        let seal_result = gate::seal(self.workspace, false, &mut gates(&mut rechecks))?;
-        rechecks.check_tools()?;
+        self.workspace.context.emit(Stage::Seal.event(None));
+        let seal_result = gate::seal(self.workspace, false, GateSettings::default())?;
+        check_tools(&seal_result.verdicts)?;
         let Some((mut why, fix)) = seal_result.obstacle() else {
             return Ok(Some(self.sealed(seal_result.key.as_deref().unwrap_or_default())));
         };
@@ -106,13 +106,12 @@ impl Scheduler<'_, '_> {
         let nodes = hopeless.map(|node| (node.id.clone(), StartOptions::default())).collect();
         let opening = StartRequest { nodes, gate_only: true, ..self.opening() };
         let starts =
-            attempt::open_attempts(self.workspace, &opening, None, &mut gates(&mut Unobserved))?
-                .starts;
+            attempt::open_attempts(self.workspace, &opening, None, GateSettings::default())?.starts;
         let mut green: Vec<_> =
             starts.iter().filter(|(_, start)| matches!(start, StartResult::Green)).collect();
         green.sort_by_key(|(id, _)| *id);
         green.iter().for_each(|(id, _)| {
-            self.report(&OutcomeReport::new(id, "green", "its gate passes after all"))
+            self.report(OutcomeReport::new(id, "green", "its gate passes after all"))
         });
         Ok(!green.is_empty())
     }

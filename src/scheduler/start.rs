@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::need::NodeNeed;
-use super::{Scheduler, gates, tool_is_missing};
+use super::{Scheduler, tool_is_missing};
 use crate::agent::PromptInput;
 use crate::attempt::{
     self, Assignment, Attempt, AttemptKind, StartOptions, StartRequest, StartResult, StartedNodes,
     WorkInput,
 };
 use crate::event::{Event, OutcomeReport, Stage};
-use crate::gate::{FailureReason, Unobserved};
+use crate::gate::{FailureReason, GateSettings};
 use crate::model::Id;
 use crate::workspace::{Error, Result};
 
@@ -25,7 +25,7 @@ impl Scheduler<'_, '_> {
         for (id, (_, Assignment { worker, stages, .. })) in
             picked.iter().filter(|(_, (need, _))| *need == NodeNeed::Work)
         {
-            self.watcher.see(&Stage::Gate.event(Some(id)));
+            self.workspace.context.emit(Stage::Gate.event(Some(id)));
             opening.nodes.insert(
                 id.clone(),
                 StartOptions {
@@ -39,7 +39,7 @@ impl Scheduler<'_, '_> {
             self.workspace,
             &opening,
             base_builder,
-            &mut gates(&mut Unobserved),
+            GateSettings::default(),
         )?;
 
         let mut attempts = Vec::new();
@@ -83,7 +83,7 @@ impl Scheduler<'_, '_> {
             self.checkouts.warm(
                 width,
                 self.run_lock.temp_root.path(),
-                self.env.source()?,
+                &self.env.source,
                 &base,
                 self.threads,
             );
@@ -103,9 +103,13 @@ impl Scheduler<'_, '_> {
 
     fn spawn(&mut self, attempt: Attempt) -> Result<()> {
         let slot = self.checkouts.take(self.run_lock.temp_root.path());
-        let (workspace, env, sender, node) =
-            (self.workspace, self.env, self.channel.0.clone(), attempt.node().clone());
-        let work = move || drop(sender.send(attempt.run(workspace, env, slot.wait())));
+        let (workspace, env, sender, node) = (
+            self.workspace.with_context(self.env.source.context.clone()),
+            self.env,
+            self.channel.0.clone(),
+            attempt.node().clone(),
+        );
+        let work = move || drop(sender.send(attempt.run(&workspace, env, slot.wait())));
         std::thread::Builder::new().spawn_scoped(self.threads, work).map_err(|error| {
             Error::refused(format!("cannot start an attempt: {error}"), "lower --jobs")
         })?;
@@ -115,13 +119,13 @@ impl Scheduler<'_, '_> {
 
     fn went_without_worker(&mut self, id: &Id, start: &StartResult) -> Result<()> {
         match start {
-            StartResult::Green => self.report(&OutcomeReport::new(
+            StartResult::Green => self.report(OutcomeReport::new(
                 id,
                 "green",
                 "its gate passes, so it needs no worker",
             )),
             StartResult::Hollow => {
-                self.report(&OutcomeReport::new(
+                self.report(OutcomeReport::new(
                     id,
                     "held",
                     "its gate is green before any work, and was never seen red",
@@ -132,7 +136,7 @@ impl Scheduler<'_, '_> {
             }
             StartResult::CannotPass(cause) => return Err(tool_is_missing(id, cause)),
             StartResult::Passed | StartResult::Work { .. } => {
-                self.watcher.see(&Event::Outcome(&OutcomeReport::new(
+                self.workspace.context.emit(Event::Outcome(OutcomeReport::new(
                     id,
                     "skipped",
                     "it is no longer ready",

@@ -4,9 +4,8 @@
 //! while gates run, a signal is only noted here, and each gate's supervisor passes it on.
 
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Once};
 use std::thread;
-use std::time::Instant;
 
 use rustix::process::Signal;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
@@ -14,7 +13,6 @@ use signal_hook::iterator::Signals;
 
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static LAST: AtomicI32 = AtomicI32::new(0);
-static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// From now on, INT, TERM and HUP are noted instead of ending the process.
 pub fn listen() {
@@ -41,39 +39,9 @@ fn is_under_nohup() -> bool {
     mask.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) != 0)
 }
 
-/// The signal to stop children with, if one has asked us to stop or the [`Deadline`] has passed.
-pub fn received() -> Option<Signal> {
-    let is_late = || deadline().is_some_and(|deadline| Instant::now() >= deadline);
-    signal().or_else(|| is_late().then_some(Signal::TERM))
-}
-
 /// The signal that came from outside, if one has.
 pub fn signal() -> Option<Signal> {
     Signal::from_named_raw(LAST.load(Ordering::SeqCst))
-}
-
-/// A moment from which everything behaves as after a TERM, until this is dropped.
-pub struct Deadline;
-
-impl Deadline {
-    pub fn at(moment: Option<Instant>) -> Self {
-        *deadline() = moment;
-        Self
-    }
-
-    pub fn bring_forward_to_now(&self) {
-        *deadline() = Some(Instant::now());
-    }
-}
-
-impl Drop for Deadline {
-    fn drop(&mut self) {
-        *deadline() = None;
-    }
-}
-
-fn deadline() -> MutexGuard<'static, Option<Instant>> {
-    DEADLINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether the user has asked twice, and will not wait for gates to tidy up.

@@ -4,6 +4,7 @@ pub mod atomic;
 pub mod crash;
 pub mod git;
 pub mod interrupt;
+mod launcher;
 mod lock;
 pub mod memory;
 pub mod ordinary;
@@ -13,5 +14,6 @@ pub mod paths;
 pub mod process;
 mod temp_root;
 
+pub use launcher::Launcher;
 pub use lock::{Lock, LockMode, RunningMarker};
 pub use temp_root::TempRoot;

@@ -3,29 +3,19 @@
 //! A process id is no handle on those, and may since have been given to a stranger. So children
 //! carry a mark in their environment, which their own children inherit.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+
 use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgid, getpgrp, getpid, kill_process, kill_process_group};
 
-pub const VARIABLE: &str = "TOPO_MARK";
+use super::launcher::MARK;
+
 /// A process may fork between being seen and being killed, and takes a moment to die.
 const MOST_SWEEPS: usize = 100;
-
-static MARK: Mutex<Option<OsString>> = Mutex::new(None);
-
-/// What children are marked with, unless they are given a mark of their own.
-pub fn mark() -> Option<OsString> {
-    MARK.lock().unwrap_or_else(PoisonError::into_inner).clone()
-}
-
-pub fn set_mark(mark: Option<&Path>) {
-    *MARK.lock().unwrap_or_else(PoisonError::into_inner) = mark.map(OsString::from);
-}
 
 /// Kills every process whose mark is `folder` or a path in it, and the rest of its group.
 pub fn end(folder: &Path) {
@@ -45,7 +35,7 @@ pub fn end(folder: &Path) {
 }
 
 fn bears(entry: &[u8], folder: &Path) -> bool {
-    let value = entry.strip_prefix(VARIABLE.as_bytes()).and_then(|rest| rest.strip_prefix(b"="));
+    let value = entry.strip_prefix(MARK.as_bytes()).and_then(|rest| rest.strip_prefix(b"="));
     value.is_some_and(|value| Path::new(OsStr::from_bytes(value)).starts_with(folder))
 }
 
@@ -63,7 +53,11 @@ fn marked(folder: &Path) -> Vec<Pid> {
 /// `ps -E` prints each process's environment after its arguments.
 #[cfg(not(target_os = "linux"))]
 fn marked(folder: &Path) -> Vec<Pid> {
-    let listing = std::process::Command::new("ps").args(["-axEww", "-o", "pid=,command="]).output();
+    let listing = super::Launcher::default().output(std::process::Command::new("ps").args([
+        "-axEww",
+        "-o",
+        "pid=,command=",
+    ]));
     let if_marked = |line: &[u8]| {
         let mut words = line.trim_ascii().split(|&byte| byte == b' ');
         let pid = Pid::from_raw(std::str::from_utf8(words.next()?).ok()?.parse().ok()?)?;

@@ -14,8 +14,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use super::interrupt;
 use super::output::OutputLog;
-use super::{interrupt, memory, orphans};
 
 /// How long a group has between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(5);
@@ -45,62 +45,24 @@ pub struct ProcessOutput {
 /// Is given stdout as it arrives. Breaking ends the command as its time limit would.
 pub type Listener<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
 
-/// How a command is watched over.
-pub struct Supervision<'a> {
+/// A command, and how it is supervised.
+pub struct ProcessSpec<'a> {
+    pub command: Command,
     pub limit: Duration,
     pub log: Option<File>,
     pub input: Option<&'a str>,
     pub listener: Option<Listener<'a>>,
-    /// What the command is asked to stop with, in place of TERM or the signal that we were sent.
+    /// The signal that asks the command to stop, in place of TERM or the one that `topo` was sent.
     pub stop_with: Option<Signal>,
-    /// How long it runs whether or not we are interrupted.
+    /// How long the command may run even though its launcher is stopped.
     pub grace: Duration,
 }
 
-/// `script` as a command for bash, or for sh where there is no bash.
-pub fn script(script: &str, folder: &Path) -> Command {
-    static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| which::which("bash").ok());
-    let mut command = program(BASH.as_deref().unwrap_or(Path::new("/bin/sh")), folder);
-    if BASH.is_some() {
-        command.arg0("bash").args(["-o", "pipefail"]);
-    }
-    command.args(["-c", "--", script]);
-    command
-}
-
-/// A command that will have a process group of its own, out of reach of the terminal's signals.
-pub fn program(program: &Path, folder: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(folder).process_group(0).stdin(Stdio::null());
-    command.envs(orphans::mark().map(|mark| (orphans::VARIABLE, mark)));
-    command
-}
-
-/// Lets [`Yard::sweep`](super::Yard::sweep) find this command's processes apart from all others.
-pub fn mark(command: &mut Command, scratch_dir: &Path) {
-    command.env(orphans::VARIABLE, scratch_dir);
-}
-
-/// `bytes` as a file to read from, so that a child that ignores its input blocks nobody.
-pub(super) fn as_input(bytes: &[u8]) -> io::Result<File> {
-    let mut file = tempfile::tempfile()?;
-    file.write_all(bytes)?;
-    file.rewind().map(|()| file)
-}
-
-/// Runs `script` in `folder`, with no input.
-pub fn shell(
-    text: &str,
-    folder: &Path,
-    limit: Duration,
-    log: Option<File>,
-) -> io::Result<ProcessOutput> {
-    Supervision { log, ..Supervision::within(limit) }.run(script(text, folder))
-}
-
-impl<'a> Supervision<'a> {
-    pub fn within(limit: Duration) -> Self {
+impl ProcessSpec<'_> {
+    pub fn program(program: &Path, folder: &Path, limit: Duration) -> Self {
+        let command = command(program, folder);
         Self {
+            command,
             limit,
             log: None,
             input: None,
@@ -110,66 +72,98 @@ impl<'a> Supervision<'a> {
         }
     }
 
-    /// `command` must come from [`script`] or [`program`].
-    pub fn run(self, command: Command) -> io::Result<ProcessOutput> {
-        let (started, limit, stop_with) = (Instant::now(), self.limit, self.stop_with);
-        let grace = self.grace;
-        let mut group = self.spawn(command)?;
-
-        let mut ending = None;
-        while ending.is_none() && !group.leader_has_exited() {
-            if let Some(signal) = interrupt::received().filter(|_| started.elapsed() >= grace) {
-                ending = Some(ProcessEnd::Interrupted);
-                group.stop(stop_with.unwrap_or(signal));
-            } else if started.elapsed() >= limit || group.is_unwanted {
-                ending = Some(ProcessEnd::TimedOut);
-                group.stop(stop_with.unwrap_or(Signal::TERM));
-            } else {
-                group.read();
-            }
+    /// Runs `script` in bash, or in sh where there is no bash.
+    pub fn script(script: &str, folder: &Path, limit: Duration) -> Self {
+        static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| which::which("bash").ok());
+        let mut spec =
+            Self::program(BASH.as_deref().unwrap_or(Path::new("/bin/sh")), folder, limit);
+        if BASH.is_some() {
+            spec.command.arg0("bash").args(["-o", "pipefail"]);
         }
-        let took = started.elapsed();
+        spec.command.args(["-c", "--", script]);
+        spec
+    }
+}
 
-        let exited = Instant::now();
-        while group.is_open() && exited.elapsed() < DRAIN {
+/// A command that will have a process group of its own, out of reach of the terminal's signals.
+pub(super) fn command(program: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder).process_group(0).stdin(Stdio::null());
+    command
+}
+
+/// `bytes` as a file to read from, so that a child that ignores its input blocks nobody.
+pub(super) fn as_input(bytes: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(bytes)?;
+    file.rewind().map(|()| file)
+}
+
+/// Starts the command with `spawn`, and waits for it. `stop_signal` is polled for an interrupt.
+pub(super) fn supervise(
+    spec: ProcessSpec,
+    spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
+    stop_signal: impl Fn() -> Option<Signal>,
+) -> io::Result<ProcessOutput> {
+    let ProcessSpec { limit, stop_with, grace, .. } = spec;
+    let started = Instant::now();
+    let mut group = start(spec, spawn)?;
+    let mut ending = None;
+    while ending.is_none() && !group.leader_has_exited() {
+        if let Some(signal) = stop_signal().filter(|_| started.elapsed() >= grace) {
+            ending = Some(ProcessEnd::Interrupted);
+            group.stop(stop_with.unwrap_or(signal));
+        } else if started.elapsed() >= limit || group.is_unwanted {
+            ending = Some(ProcessEnd::TimedOut);
+            group.stop(stop_with.unwrap_or(Signal::TERM));
+        } else {
             group.read();
         }
-        let leaked = group.is_open() && ending.is_none();
-        // The leader is not yet reaped, so its id still names this group and no other.
-        group.signal(Signal::KILL);
-        let status = group.child.wait()?;
-
-        // A gate that is being stopped may well exit 0. That is not a pass.
-        let ending = interrupt::received().map(|_| ProcessEnd::Interrupted).or(ending).unwrap_or(
-            match status.code() {
-                Some(code) => ProcessEnd::Exited(code),
-                None => ProcessEnd::Signalled(status.signal().unwrap_or_default()),
-            },
-        );
-        Ok(ProcessOutput { ending, tail: group.output.finish(), took, leaked })
     }
+    let took = started.elapsed();
 
-    /// Takes the command, whose ends of the pipes have to be closed before ours can see an end.
-    fn spawn(self, mut command: Command) -> io::Result<ProcessGroup<'a>> {
-        let (stdout, writer) = io::pipe()?;
-        // One pipe keeps the two streams in their true order, but a listener needs them apart.
-        let (stderr, error_writer) = match self.listener {
-            Some(_) => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
-            None => (None, writer.try_clone()?),
-        };
-        if let Some(input) = self.input {
-            command.stdin(as_input(input.as_bytes())?);
-        }
-        command.stdout(writer).stderr(error_writer);
-        Ok(ProcessGroup {
-            child: memory::with_huge_pages_as_found(|| command.spawn())?,
-            pipes: [Some(stdout), stderr],
-            output: OutputLog::new(self.log),
-            listener: self.listener,
-            is_unwanted: false,
-            pause: Duration::from_micros(50),
-        })
+    let exited = Instant::now();
+    while group.is_open() && exited.elapsed() < DRAIN {
+        group.read();
     }
+    let leaked = group.is_open() && ending.is_none();
+    // The leader is not yet reaped, so its id still names this group and no other.
+    group.signal(Signal::KILL);
+    let status = group.child.wait()?;
+
+    // A gate that is being stopped may well exit 0. That is not a pass.
+    let ending =
+        stop_signal().map(|_| ProcessEnd::Interrupted).or(ending).unwrap_or(match status.code() {
+            Some(code) => ProcessEnd::Exited(code),
+            None => ProcessEnd::Signalled(status.signal().unwrap_or_default()),
+        });
+    Ok(ProcessOutput { ending, tail: group.output.finish(), took, leaked })
+}
+
+/// Consumes the command, because its ends of the pipes must close before ours can see an end.
+fn start<'a>(
+    spec: ProcessSpec<'a>,
+    spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
+) -> io::Result<ProcessGroup<'a>> {
+    let ProcessSpec { mut command, log, input, listener, .. } = spec;
+    let (stdout, writer) = io::pipe()?;
+    // One pipe keeps the two streams in their true order, but a listener needs them apart.
+    let (stderr, error_writer) = match listener {
+        Some(_) => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
+        None => (None, writer.try_clone()?),
+    };
+    if let Some(input) = input {
+        command.stdin(as_input(input.as_bytes())?);
+    }
+    command.stdout(writer).stderr(error_writer);
+    Ok(ProcessGroup {
+        child: spawn(&mut command)?,
+        pipes: [Some(stdout), stderr],
+        output: OutputLog::new(log),
+        listener,
+        is_unwanted: false,
+        pause: Duration::from_micros(50),
+    })
 }
 
 struct ProcessGroup<'a> {
@@ -239,6 +233,19 @@ impl ProcessGroup<'_> {
                 }
             }
             _ => self.pipes[nth] = None,
+        }
+    }
+}
+
+impl ProcessEnd {
+    /// How the process ended, with the last line of its `output` if it exited.
+    pub fn describe(&self, output: &str) -> String {
+        match (self, output.lines().last()) {
+            (Self::Exited(code), Some(line)) => format!("exit {code}: {line}"),
+            (Self::Exited(code), None) => format!("exit {code}"),
+            (Self::Signalled(signal), _) => format!("killed by signal {signal}"),
+            (Self::TimedOut, _) => "it timed out".into(),
+            (Self::Interrupted, _) => "it was interrupted".into(),
         }
     }
 }

@@ -11,7 +11,6 @@ use super::{Lock, orphans, paths};
 const PREFIX: &str = "topo-yard-";
 const LOCK: &str = "lock";
 
-/// A process has one at a time.
 pub struct TempRoot {
     path: PathBuf,
     _lock: Lock,
@@ -25,7 +24,7 @@ impl TempRoot {
         // The temporary directory may be inside the project.
         fs::write(path.join(".gitignore"), "*\n")?;
         let lock = Lock::acquire(&path.join(LOCK))?;
-        orphans::set_mark(Some(&path));
+
         Ok(Self { path, _lock: lock })
     }
 
@@ -55,7 +54,6 @@ impl TempRoot {
 
 impl Drop for TempRoot {
     fn drop(&mut self) {
-        orphans::set_mark(None);
         clear(&self.path);
     }
 }

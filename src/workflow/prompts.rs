@@ -13,7 +13,6 @@ use crate::event::Stage;
 use crate::judge::{EvidenceSources, MapPrompt, ReviewPrompt, ReviewResults, check, lenses};
 use crate::model::{Client, Colour, Node, Persona};
 use crate::policy::capability::Registry;
-use crate::scheduler::RunOptions;
 use crate::workspace::{Error, Result, Snapshot, Workspace};
 
 /// A node's briefs, and who a run would give them to.
@@ -30,16 +29,13 @@ impl NodePrompts {
         node: &Node,
         stage_flags: StageFlags,
     ) -> Result<Self> {
-        let options = RunOptions {
-            executor_options: ExecutorOptions::default(),
+        let node_executors = NodeExecutors::of(
+            node,
+            &snapshot.topology,
+            registry,
+            &ExecutorOptions::default(),
             stage_flags,
-            jobs: None,
-            nodes: Vec::new(),
-            emit: None,
-            isolation: None,
-            yes: false,
-        };
-        let node_executors = NodeExecutors::of(node, &snapshot.topology, registry, &options)?;
+        )?;
         Ok(Self { task: PromptInput::new(workspace, snapshot, node), node_executors })
     }
 

@@ -9,7 +9,7 @@ use crate::document;
 use crate::edit::{self, CheckedReview};
 use crate::model::{Id, Node, Review};
 use crate::system::atomic;
-use crate::workspace::{Error, GitWorkdir, Result, Workspace, new_temp_root};
+use crate::workspace::{Error, GitWorkdir, Result, Workspace};
 
 /// A review, and the tree that it was of.
 #[derive(Deserialize, Serialize)]
@@ -62,7 +62,8 @@ pub fn review_checkout(
     node: &Node,
     check: impl FnOnce(Vec<String>) -> Result<CheckedReview>,
 ) -> Result<()> {
-    let (id, temp_root, home) = (&node.id, new_temp_root()?, checkout_home(workspace, &node.id));
+    let (id, temp_root, home) =
+        (&node.id, workspace.with_temp_root()?.0, checkout_home(workspace, &node.id));
     let CheckoutDiff { base, tree, diff } = as_submitted(workspace, git, node, temp_root.path())?;
     if submitted(workspace, id).is_none() {
         let why = format!("the work on \"{id}\" has not been submitted");

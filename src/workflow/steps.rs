@@ -18,9 +18,9 @@ use crate::landing::AttemptFailure;
 use crate::model::{FollowUp, Hold, Node, Outcome, Setting, Usage, text};
 use crate::query::landable;
 use crate::system::git::{Diff, GitDirTemplate, Worktree};
-use crate::system::process::{self, ProcessEnd};
+use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::system::{atomic, interrupt, paths};
-use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace, last_lines, new_temp_root};
+use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace, last_lines};
 
 const LONGEST_SETUP: Duration = Duration::from_secs(60 * 60);
 const MOST_DIFF_BYTES: u64 = 10_000_000;
@@ -32,7 +32,7 @@ pub fn open_checkout(
     id: &str,
     with_copy: bool,
     lenses: &[String],
-    running: &mut GateSettings,
+    settings: GateSettings,
 ) -> Result<StartResult> {
     let snapshot = workspace.lock_shared()?.0;
     let git = snapshot.require_git("make worktrees")?;
@@ -43,7 +43,7 @@ pub fn open_checkout(
     }
     interrupt::listen();
     workspace.make_scratch()?;
-    let temp_root = new_temp_root()?;
+    let (temp_root, ref workspace) = workspace.with_temp_root()?;
     // The lease that this takes ends with the yard, and until then keeps others from the folder.
     let terms = StartOptions { agent: "topo".into(), is_reviewed: false };
     let opening = StartRequest {
@@ -53,7 +53,7 @@ pub fn open_checkout(
         gate_only: false,
     };
     let base_builder = BaseBuilder::new(&git, temp_root.path())?;
-    let mut opened = attempt::open_attempts(workspace, &opening, Some(&base_builder), running)?;
+    let mut opened = attempt::open_attempts(workspace, &opening, Some(&base_builder), settings)?;
     let start = opened.starts.remove(&node.id).unwrap_or(StartResult::Passed);
     if let (StartResult::Work { .. }, Some(commit)) = (&start, &opened.base) {
         keep_work(workspace, &snapshot, &git, node, temp_root.path())?;
@@ -77,7 +77,10 @@ fn fill_checkout(
     paths::remove_all(&home).map_err(|error| Error::unwritable(&home, &error))?;
     let worktree = check_out(workspace, git, &home.join(WORK), commit)?;
     if let Some(setup) = snapshot.topology.settings.get(Setting::Setup) {
-        let finished = process::shell(setup, &folder, LONGEST_SETUP, None)
+        let finished = workspace
+            .context
+            .launcher
+            .run(ProcessSpec::script(setup, &folder, LONGEST_SETUP))
             .map_err(|error| Error::unreadable(&folder, &error))?;
         if finished.ending != ProcessEnd::Exited(0) {
             let why = format!("th:setup failed: {}", last_lines(&finished.tail, &folder));
@@ -158,7 +161,7 @@ fn keep_work(
 pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Result<bool> {
     let snapshot = workspace.load_quietly()?;
     let (git, node) = (snapshot.require_git("read work")?, snapshot.node(snapshot.find(id)?));
-    let (temp_root, home) = (new_temp_root()?, checkout_home(workspace, &node.id));
+    let (temp_root, home) = (workspace.with_temp_root()?.0, checkout_home(workspace, &node.id));
     let CheckoutDiff { base, tree, diff } = checkout_diff(workspace, &git, node, temp_root.path())?;
     atomic::write(&home.join(SUBMITTED), tree.as_bytes())
         .map_err(|error| Error::unwritable(&home, &error))?;
@@ -188,7 +191,7 @@ pub fn close_checkout(
         let why = format!("node \"{id}\" is leased to {}", lease.agent);
         return Err(Error::refused(why, "leave it to them, or name them with --agent"));
     }
-    let (temp_root, home) = (new_temp_root()?, checkout_home(workspace, &node.id));
+    let (temp_root, home) = (workspace.with_temp_root()?.0, checkout_home(workspace, &node.id));
     if home.exists() {
         let is_done = snapshot.assess(&mut snapshot.keys())?[snapshot.find(id)?].satisfied;
         if !is_done {

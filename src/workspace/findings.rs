@@ -1,15 +1,23 @@
-//! What came of something that a run did for a node, and its entry in `FINDINGS.md`.
+//! The workspace's Markdown logs. `FINDINGS.md` is a sink, with an entry for each outcome.
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use askama::Template;
 
-use super::{Workspace, now};
-use crate::event::OutcomeReport;
+use super::context::Context;
+use super::now;
+use crate::event::{Event, EventSink, OutcomeReport};
 use crate::model::markdown::{fenced, inline};
 use crate::model::text;
 use crate::system::paths::friendly;
+
+pub struct FindingsLog {
+    path: PathBuf,
+    /// Receives the warning if the file cannot be written.
+    context: Context,
+}
 
 #[derive(Template)]
 #[template(path = "finding.md")]
@@ -18,25 +26,34 @@ struct FindingTemplate<'a> {
     at: String,
 }
 
-impl Workspace {
-    pub fn add_finding(&self, report: &OutcomeReport) {
-        self.append_to("FINDINGS.md", &FindingTemplate { report, at: now() });
+impl FindingsLog {
+    pub fn new(topology_file: &Path, context: &Context) -> Self {
+        Self { path: topology_file.with_file_name("FINDINGS.md"), context: context.clone() }
     }
+}
 
-    /// The graph has the record, so a file that cannot be added to stops nothing.
-    pub fn append_to(&self, name: &str, entry: &impl Template) {
-        let path = self.folder().join(name);
-        let append = || {
-            // The workspace may be a stranger's, and a link could lead anywhere.
-            if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-                return Err(io::Error::other("it is not an ordinary file"));
-            }
-            let entry = entry.render().map_err(io::Error::other)?;
-            let mut file = File::options().create(true).append(true).open(&path)?;
-            file.write_all(format!("\n{}\n", entry.trim()).as_bytes())
-        };
-        if let Err(error) = append() {
-            (self.tell)(&format!("cannot add to {}: {error}", friendly(&path)));
+impl EventSink for FindingsLog {
+    fn emit(&self, event: &Event) {
+        if let Event::Outcome(report) = event
+            && report.outcome != "skipped"
+        {
+            append_entry(&self.context, &self.path, &FindingTemplate { report, at: now() });
         }
+    }
+}
+
+/// Adds an entry to a Markdown log. A failure is only a warning, because the graph has the record.
+pub fn append_entry(context: &Context, path: &Path, entry: &impl Template) {
+    let append = || {
+        // The workspace may come from an untrusted clone, where a link could lead anywhere.
+        if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(io::Error::other("it is not an ordinary file"));
+        }
+        let entry = entry.render().map_err(io::Error::other)?;
+        let mut file = File::options().create(true).append(true).open(path)?;
+        file.write_all(format!("\n{}\n", entry.trim()).as_bytes())
+    };
+    if let Err(error) = append() {
+        context.warn(format!("cannot add to {}: {error}", friendly(path)));
     }
 }

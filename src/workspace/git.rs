@@ -9,7 +9,7 @@ use super::snapshot::Snapshot;
 use crate::model::text;
 use crate::proof::{self, Digest};
 use crate::system::git::Repository;
-use crate::system::paths;
+use crate::system::{Launcher, paths};
 
 /// A workdir in a git work tree.
 #[derive(Clone, Debug)]
@@ -21,10 +21,10 @@ pub struct GitWorkdir {
 
 impl GitWorkdir {
     /// `None` outside git, and in a folder that git is told to ignore.
-    pub fn of(workdir: &Path) -> Option<Self> {
+    pub fn of(launcher: &Launcher, workdir: &Path) -> Option<Self> {
         let top = proof::work_tree(workdir)?;
         Some(Self {
-            repository: Repository::at(top)?,
+            repository: Repository::at(launcher, top)?,
             prefix: workdir.strip_prefix(top).ok()?.to_owned(),
         })
     }
@@ -45,9 +45,9 @@ impl GitWorkdir {
     }
 
     /// For a workdir outside git: a repository in `scratch`, through which it can be copied and compared.
-    pub fn outside_git(workdir: &Path, scratch: &Path) -> Result<Self> {
+    pub fn outside_git(launcher: &Launcher, workdir: &Path, scratch: &Path) -> Result<Self> {
         Ok(Self {
-            repository: Repository::init(workdir, &scratch.join("stand-in.git"))?,
+            repository: Repository::init(launcher, workdir, &scratch.join("stand-in.git"))?,
             prefix: PathBuf::new(),
         })
     }
@@ -55,7 +55,7 @@ impl GitWorkdir {
 
 impl Snapshot {
     pub fn git(&self) -> Option<GitWorkdir> {
-        GitWorkdir::of(self.workdir().ok()?)
+        GitWorkdir::of(&self.launcher, self.workdir().ok()?)
     }
 
     /// `to` says what needs one.
@@ -70,7 +70,7 @@ impl Snapshot {
     }
 
     pub fn repository(&self) -> Option<Repository> {
-        Repository::at(paths::git_work_tree(self.workdir().ok()?)?)
+        Repository::at(&self.launcher, paths::git_work_tree(self.workdir().ok()?)?)
     }
 }
 

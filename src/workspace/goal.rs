@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::context::Context;
 use super::error::{Error, Result};
 use super::{FILE_NAME, Workspace, resolve_within};
 use crate::document::{self, Source};
@@ -22,7 +23,8 @@ pub fn measure_goal(
 ) -> Result<GoalLength> {
     let (file, workspace) = match file {
         Some(file) => {
-            let beside = Workspace::locate(Some(&file.with_file_name(FILE_NAME)), None);
+            let beside =
+                Workspace::locate(&Context::default(), Some(&file.with_file_name(FILE_NAME)), None);
             (file.to_owned(), beside.or(workspace).ok())
         }
         None => workspace.map(|workspace| (workspace.folder().join("GOAL.md"), Some(workspace)))?,

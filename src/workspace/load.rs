@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::error::{Error, Result};
 use super::snapshot::Snapshot;
 use super::undo::{self, UndoLog, has_receipt};
-use super::{Workspace, refuse_within_attempt, unless_interrupted};
+use super::{Workspace, refuse_within_attempt};
 use crate::model::Id;
 use crate::system::{Lock, LockMode, TempRoot, paths};
 
@@ -52,12 +52,14 @@ impl Workspace {
         }
         let mut unmentioned_since = Some(Instant::now());
         loop {
-            thread::sleep(unless_interrupted(BETWEEN_TRIES)?);
+            self.context.check_interrupt()?;
+            thread::sleep(BETWEEN_TRIES);
             if let Some(lock) = try_lock(&repository.dir, share)? {
                 return Ok((self.load_quietly()?, Some(lock)));
             }
             if unmentioned_since.take_if(|since| since.elapsed() > SILENT_WAIT).is_some() {
-                (self.tell)("waiting for another topo, which is running gates in this work tree");
+                self.context
+                    .warn("waiting for another topo, which is running gates in this work tree");
             }
         }
     }

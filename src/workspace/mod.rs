@@ -2,6 +2,7 @@
 
 mod archive;
 mod capabilities;
+mod context;
 mod error;
 mod files;
 mod findings;
@@ -19,10 +20,13 @@ pub mod undo;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use archive::LandedDiff;
 pub use capabilities::registry;
+pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
+pub use findings::append_entry;
 pub use git::GitWorkdir;
 pub use goal::measure_goal;
 pub use logs::{last_lines, new_log};
@@ -33,15 +37,17 @@ pub use transaction::{Draft, UpdateKind, UpdateResult};
 pub use undo::{FileStates, UndoLog, names};
 
 use crate::document;
+use crate::event::EventSink;
 use crate::model::{Effort, Id, Setting, Topology, text};
-use crate::system::{TempRoot, atomic, interrupt, paths};
+use crate::system::{TempRoot, atomic, paths};
+use findings::FindingsLog;
 
 pub const FILE_NAME: &str = "topology.html";
 pub const DEFAULT_FOLDER: &str = "topology";
 const IGNORE_ALL: &[u8] = b"*\n";
 
 /// A topology file and the folder that it is in. Nothing is read until an operation asks.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Workspace {
     /// Absolute and free of links, so that a save replaces the file and not a link to it.
     file: PathBuf,
@@ -49,13 +55,13 @@ pub struct Workspace {
     workdir: Option<PathBuf>,
     /// Overrides `th:effort` and `data-effort`.
     effort: Option<Effort>,
-    /// Is told of what an operation comes across on its way, such as a landing that was cut short.
-    tell: fn(&str),
+    /// Includes the sink that writes `FINDINGS.md`.
+    pub context: Context,
 }
 
 impl Workspace {
     /// Takes `file`, a topology or its folder, or else looks here and in each parent.
-    pub fn locate(file: Option<&Path>, workdir: Option<&Path>) -> Result<Self> {
+    pub fn locate(context: &Context, file: Option<&Path>, workdir: Option<&Path>) -> Result<Self> {
         let file = match file {
             Some(folder) if folder.is_dir() => {
                 in_folder(folder).unwrap_or_else(|| folder.join(FILE_NAME))
@@ -70,7 +76,7 @@ impl Workspace {
         };
         let resolve =
             |path: &Path| path.canonicalize().map_err(|error| Error::unreadable(path, &error));
-        Ok(Self::at(resolve(&file)?, workdir.map(resolve).transpose()?))
+        Ok(Self::at(context, resolve(&file)?, workdir.map(resolve).transpose()?))
     }
 
     /// The topology of `folder`, or of its nearest parent that has one.
@@ -78,20 +84,27 @@ impl Workspace {
         folder.ancestors().find_map(in_folder)
     }
 
-    pub fn at(file: PathBuf, workdir: Option<PathBuf>) -> Self {
-        Self { file, workdir, effort: None, tell: |_| {} }
+    pub fn at(context: &Context, file: PathBuf, workdir: Option<PathBuf>) -> Self {
+        let findings = FindingsLog::new(&file, context);
+        Self { file, workdir, effort: None, context: context.clone().with_sink(Arc::new(findings)) }
+    }
+
+    /// `context` must be derived from this workspace's own, or outcomes would miss `FINDINGS.md`.
+    pub fn with_context(&self, context: Context) -> Self {
+        Self { context, ..self.clone() }
+    }
+
+    pub fn with_sink(&self, sink: Arc<dyn EventSink>) -> Self {
+        self.with_context(self.context.clone().with_sink(sink))
+    }
+
+    /// See [`Context::with_temp_root`].
+    pub fn with_temp_root(&self) -> Result<(TempRoot, Self)> {
+        self.context.with_temp_root().map(|(root, context)| (root, self.with_context(context)))
     }
 
     pub fn with_effort(self, effort: Option<Effort>) -> Self {
         Self { effort, ..self }
-    }
-
-    pub fn telling(self, tell: fn(&str)) -> Self {
-        Self { tell, ..self }
-    }
-
-    pub fn warn(&self, message: &str) {
-        (self.tell)(message);
     }
 
     /// Whether `--workdir` was given.
@@ -222,12 +235,4 @@ const MOST_REASON_CHARS: usize = 500;
 /// A reason, as a record can hold it.
 pub fn brief_reason(reason: &str) -> String {
     text::clip(text::one_line(reason).trim(), MOST_REASON_CHARS)
-}
-
-pub fn unless_interrupted<T>(value: T) -> Result<T> {
-    interrupt::received().map_or(Ok(value), |_| Err(Error::interrupted()))
-}
-
-pub fn new_temp_root() -> Result<TempRoot> {
-    TempRoot::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))
 }

@@ -7,7 +7,7 @@ use super::logs::last_lines;
 use super::snapshot::{GraphAssessment, Snapshot};
 use crate::document;
 use crate::model::{Setting, text};
-use crate::system::process::{self, ProcessEnd, Supervision};
+use crate::system::process::{ProcessEnd, ProcessSpec};
 
 /// It is given this long even by a process that is being stopped, since that is news too.
 const LIMIT: Duration = Duration::from_secs(10);
@@ -28,20 +28,21 @@ impl Workspace {
             settings.get(Setting::Project).unwrap_or("topo")
         )) + "\n";
         let folder = snapshot.workdir().unwrap_or(self.folder());
-        let mut command = process::script(script, folder);
-        command.env("TOPO_EVENT", ["phase", "stop", "finish"][occasion as usize]);
-        let why =
-            match (Supervision { input: Some(&news), grace: LIMIT, ..Supervision::within(LIMIT) })
-                .run(command)
-            {
-                Ok(finished) => match finished.ending {
-                    ProcessEnd::Exited(0) | ProcessEnd::Interrupted => return,
-                    ProcessEnd::TimedOut => "it timed out".into(),
-                    _ => last_lines(&finished.tail, folder),
-                },
-                Err(error) => error.to_string(),
-            };
-        (self.tell)(format!("th:notify failed. {why}").trim());
+        let mut spec = ProcessSpec {
+            input: Some(&news),
+            grace: LIMIT,
+            ..ProcessSpec::script(script, folder, LIMIT)
+        };
+        spec.command.env("TOPO_EVENT", ["phase", "stop", "finish"][occasion as usize]);
+        let why = match self.context.launcher.run(spec) {
+            Ok(finished) => match finished.ending {
+                ProcessEnd::Exited(0) | ProcessEnd::Interrupted => return,
+                ProcessEnd::TimedOut => "it timed out".into(),
+                _ => last_lines(&finished.tail, folder),
+            },
+            Err(error) => error.to_string(),
+        };
+        self.context.warn(format!("th:notify failed. {why}").trim());
     }
 
     /// After a write, and while it still has the lock: the news, if the phase is not the last one told of.

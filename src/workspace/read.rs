@@ -52,6 +52,7 @@ impl Workspace {
             dag,
             leases,
             topology,
+            launcher: self.context.launcher.clone(),
         }
     }
 

@@ -7,12 +7,15 @@ use super::error::{Error, Result};
 use crate::graph::Dag;
 use crate::model::{Id, Node, Topology, text};
 use crate::proof::{Assessment, Keys, Leases, Scope, Tree, seal};
+use crate::system::Launcher;
 
 pub struct Snapshot {
     pub topology: Arc<Topology>,
     pub dag: Dag,
     pub leases: Leases,
     pub scope: Scope,
+    /// Starts git for this snapshot's repository.
+    pub(super) launcher: Launcher,
 }
 
 impl Snapshot {

@@ -1,6 +1,6 @@
 //! The binary, used as a person or an agent would use it, with real files, processes and git.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::disallowed_methods, clippy::unwrap_used, clippy::panic)]
 
 mod attempts;
 mod authoring;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{ClientProtocol, text_at};
 use crate::agent::turn::{Fault, Reply, Turn, TurnEnd};
-use crate::model::{Dollars, FaultKind, Reasoning, Sandbox, Tokens, Usage, text};
+use crate::model::{Client, Dollars, FaultKind, Reasoning, Sandbox, Tokens, Usage, text};
 
 const READING: &str = "Read,Glob,Grep";
 const WRITING: &str = "Read,Glob,Grep,Write,Edit,Bash";
@@ -26,6 +26,7 @@ pub struct Claude {
 }
 
 impl ClientProtocol for Claude {
+    const CLIENT: Client = Client::Claude;
     const STOP: Signal = Signal::INT;
 
     /// Without this, an `@path` in a spec or in a gate's output would attach that file.

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::{ClientProtocol, text_at};
 use crate::agent::turn::{Fault, Reply, Turn, TurnEnd};
-use crate::model::{FaultKind, Reasoning, Tokens, Usage};
+use crate::model::{Client, FaultKind, Reasoning, Tokens, Usage};
 use crate::workspace::Result;
 
 const SETTINGS: [&str; 3] = [
@@ -39,6 +39,7 @@ pub struct Codex {
 }
 
 impl ClientProtocol for Codex {
+    const CLIENT: Client = Client::Codex;
     const STOP: Signal = Signal::TERM;
 
     /// The sandbox may write to the temporary directory, which is where the other worktrees are. So it

@@ -1,8 +1,8 @@
 use clap::Args;
 
-use crate::cli::gates::{GateArgs, ResultStream};
+use crate::cli::display::ResultStream;
+use crate::cli::gates::GateArgs;
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::gate::GateSettings;
 use crate::interop::adopt::{AdoptResult, adopt};
 use crate::model::text;
 use crate::workspace::Result;
@@ -21,9 +21,12 @@ pub struct AdoptArgs {
 impl AdoptArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let operation = |running: &mut GateSettings| adopt(&workspace, self.drop_finished, running);
-        let AdoptResult { dropped, verdicts, snapshot } =
-            self.gates.run(ResultStream::data_unless(global.json), operation)?;
+
+        let AdoptResult { dropped, verdicts, snapshot } = self.gates.run(
+            &workspace,
+            ResultStream::for_json(global.json),
+            |workspace, settings| adopt(workspace, self.drop_finished, settings),
+        )?;
         if !dropped.is_empty() {
             output::note(format!(
                 "removed {}: {}",

@@ -6,10 +6,10 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::cli::output::{self, ACTIVE, BOLD, Line, say};
-use crate::cli::{Exit, GlobalArgs, dispatch};
+use crate::cli::{Exit, GlobalArgs, context, dispatch};
 use crate::edit::{self, Batch, InitOptions, WorkspaceLocation};
 use crate::model::{Setting, Settings};
-use crate::system::process::{self, ProcessEnd, Supervision};
+use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::system::{atomic, git};
 use crate::workspace::{Error, Result, Workspace};
 
@@ -101,7 +101,8 @@ fn set_up(project: &Path) -> Result<Workspace> {
     settings.set(Setting::Project, "shop");
     settings.set(Setting::Arc, "Move every handler to one auth middleware");
     let init = InitOptions { settings, workdir: Some(project.to_owned()), force: false };
-    let (workspace, _) = init.create(&WorkspaceLocation::At(project.join("topology")))?;
+    let (workspace, _) =
+        init.create(&context(), &WorkspaceLocation::At(project.join("topology")))?;
     edit::add(&workspace, &Batch::from_json(GRAPH)?)?;
     Ok(workspace)
 }
@@ -118,11 +119,9 @@ fn shell(project: &Path, script: &str) -> Result<()> {
             "check that sh, sed and mv are installed",
         )
     };
-    let mut command = process::script(script, project);
-    git::forget_repository(&mut command);
-    let finished = Supervision::within(Duration::from_secs(60))
-        .run(command)
-        .map_err(|error| broken(error.to_string()))?;
+    let mut spec = ProcessSpec::script(script, project, Duration::from_secs(60));
+    git::forget_repository(&mut spec.command);
+    let finished = context().launcher.run(spec).map_err(|error| broken(error.to_string()))?;
     match finished.ending {
         ProcessEnd::Exited(0) => Ok(()),
         ProcessEnd::Interrupted => Err(Error::interrupted()),

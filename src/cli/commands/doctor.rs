@@ -1,3 +1,4 @@
+use crate::cli::context;
 use clap::Args;
 use serde_json::json;
 
@@ -16,7 +17,7 @@ pub struct DoctorArgs;
 
 impl DoctorArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let checks = doctor::examine()?;
+        let checks = doctor::examine(&context())?;
         let ok = checks.iter().all(|check| check.result != PreflightStatus::Fail);
         if global.json {
             output::json(&json!({ "ok": ok, "checks": checks }));

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::agent::{Executor, Turn, TurnEnd};
 use crate::cli::output::{self, say};
-use crate::cli::{Exit, GlobalArgs};
+use crate::cli::{Exit, GlobalArgs, context};
 use crate::model::{Client, Reasoning, Sandbox, Span, text};
 use crate::system::interrupt;
-use crate::workspace::{Error, Result, new_temp_root};
+use crate::workspace::{Error, Result};
 
 /// Run one turn of an agent, and print what it said
 #[derive(Args)]
@@ -53,7 +53,7 @@ impl ExecArgs {
         let (executor, prompt) = (Executor::Client(self.executor), self.prompt()?);
         executor.check_installed()?;
         interrupt::listen();
-        let temp_root = new_temp_root()?;
+        let (temp_root, context) = context().with_temp_root()?;
         let turn = Turn {
             prompt: &prompt,
             folder: &folder,
@@ -70,9 +70,10 @@ impl ExecArgs {
             budget: None,
             schema: None,
             wants_stdout: false,
+            log: None,
             flags: &self.client_arg,
         };
-        let reply = executor.take(&turn, None);
+        let reply = executor.run_turn(&context.launcher, &turn);
         let failed =
             |why: &str, fix: &str| Err(Error::refused(format!("{}: {why}", self.executor), fix));
         match &reply.answer {

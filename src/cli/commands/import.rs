@@ -1,3 +1,4 @@
+use crate::cli::context;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -53,7 +54,7 @@ impl ImportArgs {
         let import = import::Import::read(&super::read_input(&plan)?, &options)
             .map_err(|fault| unreadable(&plan, fault))?;
         let (workspace, summary) = match vacancy(global)? {
-            Some(home) => import.create(&home, global.workdir.as_deref())?,
+            Some(home) => import.create(&context(), &home, global.workdir.as_deref())?,
             None => {
                 let workspace = global.workspace()?;
                 let summary = import.add_to(&workspace)?;

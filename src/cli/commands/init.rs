@@ -1,3 +1,4 @@
+use crate::cli::context;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -84,7 +85,7 @@ impl InitArgs {
             (InitMode::InRepo, None) => WorkspaceLocation::Here,
             (InitMode::Tmpdir, None) => WorkspaceLocation::Temporary,
         };
-        let (workspace, kept) = init.create(&home)?;
+        let (workspace, kept) = init.create(&context(), &home)?;
 
         kept.iter().for_each(|name| output::note(format!("kept {name}, which has been edited")));
         let is_findable = matches!(home, WorkspaceLocation::Here);

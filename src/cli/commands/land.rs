@@ -1,14 +1,15 @@
-use crate::model::text;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 use serde_json::json;
 
-use crate::attempt::{self, Delivery};
-use crate::cli::{Exit, GlobalArgs, output, watch};
+use crate::attempt;
+use crate::cli::display::OutcomeDisplay;
+use crate::cli::{Exit, GlobalArgs, output};
 use crate::event::OutcomeReport;
-use crate::gate::{GateSettings, Unobserved};
-use crate::model::Span;
+use crate::gate::GateSettings;
+use crate::model::{Span, text};
 use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "The diff is checked against the node's paths, merged into your tree and gated there, as in a run. \
@@ -50,21 +51,14 @@ impl LandArgs {
             return Ok(Exit::Fine);
         };
 
-        let mut reports = Vec::new();
-        let mut reported = |report: OutcomeReport| {
-            if !global.json {
-                watch::print_report(&report);
-            }
-            reports.push(report);
-        };
-        let running =
-            &mut GateSettings { jobs: None, timeout: self.timeout, observer: &mut Unobserved };
-        let delivery =
-            &mut Delivery { agent: self.agent.as_deref(), running, reported: &mut reported };
-        match &self.from {
-            Some(source) => attempt::land_from(&workspace, what, source, delivery)?,
+        let workspace =
+            if global.json { workspace } else { workspace.with_sink(Arc::new(OutcomeDisplay)) };
+        let (agent, settings) =
+            (self.agent.as_deref(), GateSettings { jobs: None, timeout: self.timeout });
+        let reports = match &self.from {
+            Some(source) => vec![attempt::land_from(&workspace, what, source, agent, settings)?],
             None if Path::new(what).is_dir() => {
-                attempt::land_folder(&workspace, Path::new(what), delivery)?
+                attempt::land_folder(&workspace, Path::new(what), agent, settings)?
             }
             None => {
                 return Err(Error::usage(
@@ -72,7 +66,7 @@ impl LandArgs {
                     "name a folder of patches, or a node and where its work is: `topo land ID --from WORKTREE`",
                 ));
             }
-        }
+        };
 
         // A node that has two patches, and landed with the second, has not failed.
         let is_good = |report: &OutcomeReport| matches!(report.outcome, "landed" | "skipped");

@@ -1,7 +1,7 @@
 use clap::Args;
 
-use crate::cli::{Exit, GlobalArgs};
-use crate::workspace::Result;
+use crate::cli::{Exit, GlobalArgs, context};
+use crate::workspace::{Context, Result};
 
 /// Serve the graph to an agent as MCP tools, on stdin and stdout
 #[derive(Args)]
@@ -10,6 +10,7 @@ pub struct McpArgs;
 impl McpArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let global = global.clone();
-        crate::mcp::serve(move || global.workspace()).map(|()| Exit::Fine)
+        let locate = move |context: &Context| global.locate(context, None);
+        crate::mcp::serve(context(), locate).map(|()| Exit::Fine)
     }
 }

@@ -1,10 +1,11 @@
+use crate::cli::display::ResultStream;
 use crate::model::text;
 use clap::Args;
 use serde_json::json;
 
 use crate::attempt::{self, LeaseRequest};
-use crate::cli::gates::{GateArgs, ResultStream};
-use crate::cli::{Exit, GlobalArgs, brief, output};
+use crate::cli::gates::GateArgs;
+use crate::cli::{Exit, GlobalArgs, details, output};
 use crate::model::{Span, State};
 use crate::query;
 use crate::workspace::Result;
@@ -34,9 +35,10 @@ impl NextArgs {
         let workspace = global.workspace()?;
         let wanted =
             LeaseRequest { agent: &self.agent, nodes: &super::ids(&self.nodes)?, ttl: self.ttl };
-        let (leased, snapshot) = self.gates.run(ResultStream::AreCommentary, |running| {
-            attempt::lease(&workspace, &wanted, running)
-        })?;
+        let (leased, snapshot) =
+            self.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
+                attempt::lease(workspace, &wanted, settings)
+            })?;
         let mut keys = snapshot.keys();
         let assessment = snapshot.assess(&mut keys)?;
         let briefs = leased
@@ -47,7 +49,7 @@ impl NextArgs {
         if global.json {
             output::json(&json!({ "nodes": briefs }));
         } else {
-            briefs.iter().for_each(brief::print);
+            briefs.iter().for_each(details::print);
         }
         if briefs.is_empty() {
             let (why, fix) = if assessment.is_stuck() {

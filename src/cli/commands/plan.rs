@@ -1,14 +1,14 @@
-use crate::event::Watcher;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use serde_json::json;
 
 use crate::assist;
+use crate::cli::display::{self, StageDisplay};
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN};
-use crate::cli::watch::StageDisplay;
-use crate::cli::{Exit, GlobalArgs};
+use crate::cli::{Exit, GlobalArgs, context};
 use crate::edit::{PlanWriter, WorkspaceLocation};
 use crate::model::{Attribute, Id, Setting, text};
 use crate::query::NodesWithoutGate;
@@ -72,13 +72,13 @@ impl PlanArgs {
         }
         let approval = |workspace: &Workspace| {
             show_gates(&workspace.load()?, None, global.json);
-            Ok(self.yes || StageDisplay.may_go_on("Preflight will run these gates"))
+            Ok(self.yes || confirm_preflight(workspace))
         };
         let planning = assist::plan(
+            &context().with_sink(Arc::new(StageDisplay { as_json: global.json })),
             &objective,
             writer,
             &self.executor_options.into_options()?,
-            &StageDisplay,
             &approval,
         )?;
 
@@ -114,20 +114,15 @@ impl PlanArgs {
     }
 
     fn gates(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let approval = |snapshot: &Snapshot, ids: &[Id]| {
-            show_gates(snapshot, Some(ids), global.json);
-            self.yes || StageDisplay.may_go_on("Preflight will run these gates")
+        let workspace =
+            global.workspace()?.with_sink(Arc::new(StageDisplay { as_json: global.json }));
+        let approval = |workspace: &Workspace, ids: &[Id]| {
+            show_gates(&workspace.load()?, Some(ids), global.json);
+            Ok(self.yes || confirm_preflight(workspace))
         };
         let (guidance, executor_options) =
             (self.objective.as_deref(), self.executor_options.into_options()?);
-        let gating = assist::propose_gates(
-            &workspace,
-            guidance,
-            &executor_options,
-            &StageDisplay,
-            &approval,
-        )?;
+        let gating = assist::propose_gates(&workspace, guidance, &executor_options, &approval)?;
 
         let snapshot = workspace.load()?;
         let left = snapshot.ids(NodesWithoutGate::of(&snapshot.topology).open);
@@ -197,4 +192,8 @@ fn show_gates(snapshot: &Snapshot, only: Option<&[Id]>, as_commentary: bool) {
         print(Line::new(BOLD, "the whole"));
         command(whole);
     }
+}
+
+fn confirm_preflight(workspace: &Workspace) -> bool {
+    display::confirm("Preflight will run these gates", &workspace.context.launcher)
 }

@@ -1,7 +1,8 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::gates::{self, GateArgs, ResultStream};
+use crate::cli::display::{self, ResultStream};
+use crate::cli::gates::GateArgs;
 use crate::cli::output::{self, BAD, DOUBT, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
 use crate::gate::{self, FailureReason, PreflightResult, PreflightStatus};
@@ -21,9 +22,10 @@ pub struct PreflightArgs {
 impl PreflightArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (workspace, ids) = (global.workspace()?, super::ids(&self.ids)?);
-        let findings = self.gates.run(ResultStream::AreCommentary, |running| {
-            gate::preflight(&workspace, &ids, running)
-        })?;
+        let findings =
+            self.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
+                gate::preflight(workspace, &ids, settings)
+            })?;
         let failure = findings.iter().find(|finding| finding.judgement == PreflightStatus::Fail);
 
         if global.json {
@@ -33,7 +35,7 @@ impl PreflightArgs {
                     "result": finding.judgement,
                     "colour": finding.colour(),
                     "expected": finding.expected,
-                    "run": gates::run_json(&finding.run),
+                    "run": finding.run.report(),
                 })
             };
             output::json(
@@ -43,7 +45,7 @@ impl PreflightArgs {
             print(&findings);
         }
         if let Some(finding) = failure {
-            gates::show_tail(&finding.run);
+            display::print_tail(&finding.run.report());
             output::hint(finding.fix());
         }
         Ok(Exit::fine_if(failure.is_none()))
@@ -75,7 +77,7 @@ fn print(findings: &[PreflightResult]) {
     let mut wrong: Vec<_> =
         findings.iter().filter(|finding| finding.judgement != PreflightStatus::Ok).collect();
     wrong.sort_by_key(|finding| finding.judgement != PreflightStatus::Fail);
-    for finding in wrong.iter().take(gates::MOST_LINES) {
+    for finding in wrong.iter().take(display::MOST_LINES) {
         let (style, word, excuse) = match finding.judgement {
             PreflightStatus::Ok => continue,
             PreflightStatus::Warn if finding.unblocked => {
@@ -89,8 +91,8 @@ fn print(findings: &[PreflightResult]) {
         let what = finding.problem();
         say(Line::new(style, word).and(PLAIN, format!("  {}: {what}{excuse}", finding.id)));
     }
-    if wrong.len() > gates::MOST_LINES {
-        say(format!("and {} more", wrong.len() - gates::MOST_LINES));
+    if wrong.len() > display::MOST_LINES {
+        say(format!("and {} more", wrong.len() - display::MOST_LINES));
     }
     let never_ran: Vec<_> = findings
         .iter()

@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 
 use crate::assist;
+use crate::cli::display::StageDisplay;
 use crate::cli::executor_options::ExecutorArgs;
-use crate::cli::watch::StageDisplay;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::edit::{self, Replacement, read_json};
 use crate::model::{Usage, text};
@@ -36,10 +37,11 @@ impl RepairArgs {
             None => {
                 let executor_options = self.executor_options.into_options()?;
                 assist::repair_by_executor(
-                    &workspace.with_effort(executor_options.effort),
+                    &workspace
+                        .with_effort(executor_options.effort)
+                        .with_sink(Arc::new(StageDisplay { as_json: global.json })),
                     &self.id,
                     &executor_options,
-                    &StageDisplay,
                 )?
             }
         };

@@ -1,13 +1,13 @@
-use crate::cli::values;
 use std::path::Path;
+use std::sync::Arc;
 
 use clap::Args;
 
-use crate::assist::{self, LoopOptions, LoopRound};
+use crate::assist::{self, LoopOptions};
+use crate::cli::display::{self, StageDisplay};
 use crate::cli::executor_options::ExecutorArgs;
-use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN, say};
-use crate::cli::watch::{self, StageDisplay};
-use crate::cli::{Exit, GlobalArgs};
+use crate::cli::output::{self, DIM, DOUBT, Line, PLAIN, say};
+use crate::cli::{Exit, GlobalArgs, context, values};
 use crate::event::RunEnding;
 use crate::model::{Effort, Span, text};
 use crate::workspace::{Error, Result};
@@ -61,21 +61,18 @@ impl LoopArgs {
                 .max_iterations
                 .or((executor_options.effort != Some(Effort::Determined)).then_some(USUAL_ROUNDS)),
         };
-        let reported = |LoopRound { round, executor, changed, result, usage }: &LoopRound| {
-            let idle = if *changed { "" } else { "; it changed nothing" };
-            let line = Line::new(BOLD, format!("round {round}: "))
-                .and(PLAIN, format!("{result}{idle}"))
-                .and(DIM, format!(" ({executor}, {usage})"));
-            if global.json { output::note(line) } else { say(line) }
-        };
-        let looped = assist::repeat(&job, &executor_options, &StageDisplay, &reported)?;
+        let looped = assist::repeat(
+            &context().with_sink(Arc::new(StageDisplay { as_json: global.json })),
+            &job,
+            &executor_options,
+        )?;
 
         if global.json {
             output::json(&looped);
         } else {
             let (style, word) = match looped.ending {
                 RunEnding::Done if !looped.proven => (DOUBT, "unproven"),
-                ending => (watch::style_of(ending), ending.into()),
+                ending => (display::ending_style(ending), ending.into()),
             };
             looped
                 .tail

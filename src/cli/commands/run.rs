@@ -1,14 +1,15 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use serde_json::json;
 
 use crate::agent::{Executor, ExecutorConfig, NodeExecutors, StageFlags, Stages};
+use crate::cli::display::{self, JsonStream, RunDisplay};
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, Line, PLAIN, say};
-use crate::cli::watch::{self, RunDisplay};
 use crate::cli::{Exit, GlobalArgs};
-use crate::event::Stage;
+use crate::event::{EventSink, Stage};
 use crate::model::{Id, Isolation, Persona, reviewers, text};
 use crate::scheduler::{self, RunOptions, RunPlan};
 use crate::workspace::{Result, Workspace};
@@ -100,9 +101,10 @@ impl RunArgs {
         if self.dry_run {
             return dry_run(&workspace, &options, global);
         }
-        let summary = scheduler::run(&workspace, &options, &RunDisplay::new(global.json))?;
-        watch::summarise(&summary, global.json);
-        Ok(summary.ending.into())
+        let display = Arc::new(RunDisplay::new());
+        let sink: Arc<dyn EventSink> =
+            if global.json { Arc::new(JsonStream) } else { display.clone() };
+        Ok(scheduler::run(&workspace.with_sink(sink), &options, &*display)?.into())
     }
 }
 
@@ -131,7 +133,10 @@ fn dry_run(workspace: &Workspace, options: &RunOptions, global: &GlobalArgs) -> 
         }));
     } else {
         let count = text::plural(plan.waves.iter().map(Vec::len).sum(), "node");
-        say(format!("would work {count}, {}", watch::manner(plan.jobs, plan.isolation())));
+        say(format!(
+            "would work {count}, {}",
+            display::describe_parallelism(plan.jobs, plan.isolation())
+        ));
         let worker = |(config, stages): &(ExecutorConfig, Stages)| {
             let name = script(config)
                 .map_or(config.executor.name().into(), |script| text::clip(&script, 60));

@@ -1,10 +1,11 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::gates::{self, GateArgs, ResultStream};
+use crate::cli::display::{self, ResultStream};
+use crate::cli::gates::{self, GateArgs};
 use crate::cli::output::{self, BAD, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
-use crate::gate::{self, FailureReason, SealResult};
+use crate::gate::{self, FailureReason, GateResult, SealResult};
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -21,9 +22,11 @@ pub struct SealArgs {
 impl SealArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let seal_result = self.gates.run(ResultStream::data_unless(global.json), |running| {
-            gate::seal(&workspace, self.check, running)
-        })?;
+        let seal_result = self.gates.run(
+            &workspace,
+            ResultStream::for_json(global.json),
+            |workspace, settings| gate::seal(workspace, self.check, settings),
+        )?;
         let obstacle = seal_result.obstacle();
         if global.json {
             print_json(&seal_result, obstacle.as_ref().map(|(why, _)| why.as_str()));
@@ -60,7 +63,7 @@ fn print(seal_result: &SealResult) {
             .as_ref()
             .map_or(Line::new(GOOD, "pass"), |_| Line::new(BAD, "FAIL"))
             .and(PLAIN, "  th:verify"));
-        cause.inspect(|_| gates::show_tail(run));
+        cause.inspect(|_| display::print_tail(&run.report()));
     }
     // These two are what a reader has to take on trust, so they are never shortened.
     for (name, ids) in [("believed", &seal_result.believed), ("killed", &seal_result.killed)] {
@@ -74,14 +77,13 @@ fn print(seal_result: &SealResult) {
 }
 
 fn print_json(seal_result: &SealResult, why: Option<&str>) {
-    let whole =
-        |run| json!({ "ok": FailureReason::of_run(run).is_none(), "run": gates::run_json(run) });
+    let whole = |run| json!({ "ok": FailureReason::of_run(run).is_none(), "run": run.report() });
     let unfinished = |(id, state): &(_, _)| json!({ "id": id, "state": state });
     output::json(&json!({
         "ok": seal_result.key.is_some(),
         "key": seal_result.key,
         "why": why,
-        "results": gates::verdicts_json(&seal_result.verdicts),
+        "results": Vec::from_iter(seal_result.verdicts.iter().map(GateResult::report)),
         "whole": seal_result.whole.as_ref().map(whole),
         "unfinished": seal_result.unfinished.iter().map(unfinished).collect::<Vec<_>>(),
         "believed": seal_result.believed,

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use crate::cli::{Exit, GlobalArgs, brief, output};
+use crate::cli::{Exit, GlobalArgs, details, output};
 use crate::query;
 use crate::workspace::Result;
 
@@ -21,7 +21,7 @@ impl ShowArgs {
         if global.json {
             output::json(&brief)
         } else {
-            brief::print(&brief)
+            details::print(&brief)
         }
         Ok(Exit::Fine)
     }

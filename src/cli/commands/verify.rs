@@ -1,7 +1,8 @@
+use crate::cli::display::ResultStream;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::gates::{self, GateArgs, ResultStream};
+use crate::cli::gates::{self, GateArgs};
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::gate::{self, GateResult};
 use crate::model::{State, text};
@@ -31,16 +32,18 @@ pub struct VerifyArgs {
 impl VerifyArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let (workspace, ids, shown) =
-            (global.workspace()?, super::ids(&self.ids)?, ResultStream::data_unless(global.json));
+            (global.workspace()?, super::ids(&self.ids)?, ResultStream::for_json(global.json));
         if self.stale {
             let (verdicts, snapshot) =
-                self.gates.run(shown, |running| gate::verify_stale(&workspace, running))?;
+                self.gates.run(&workspace, shown, |workspace, settings| {
+                    gate::verify_stale(workspace, settings)
+                })?;
             return report_rechecks(global, &verdicts, &snapshot);
         }
-        let verdicts = self.gates.run(shown, |running| {
+        let verdicts = self.gates.run(&workspace, shown, |workspace, settings| {
             match self.no_record || attempted_node().is_some() {
-                true => gate::try_gates(&workspace, &ids, running),
-                false => gate::verify(&workspace, &ids, self.agent.as_deref(), running),
+                true => gate::try_gates(workspace, &ids, settings),
+                false => gate::verify(&workspace, &ids, self.agent.as_deref(), settings),
             }
         })?;
         Ok(report(global, &verdicts))
@@ -50,7 +53,9 @@ impl VerifyArgs {
 fn report(global: &GlobalArgs, verdicts: &[GateResult]) -> Exit {
     let ok = !gates::advise(verdicts);
     if global.json {
-        output::json(&json!({ "ok": ok, "results": gates::verdicts_json(verdicts) }));
+        output::json(
+            &json!({ "ok": ok, "results": Vec::from_iter(verdicts.iter().map(GateResult::report)) }),
+        );
     }
     Exit::fine_if(ok)
 }

@@ -15,10 +15,11 @@ use super::checks::free_of_leases;
 use super::command::GateSettings;
 use super::receipts::{self, PendingResult};
 use super::result::{FailureReason, GateResult, GateStatus};
+use crate::event::{Event, GateEvent};
 use crate::model::{Id, State};
 use crate::policy::trust;
 use crate::proof::{Assessment, Change, Keys, pins};
-use crate::workspace::{Draft, Result, Snapshot, Workspace, unless_interrupted};
+use crate::workspace::{Draft, Result, Snapshot, Workspace};
 use plan::RoundPlan;
 
 /// How often one node is proven in one go, when other gates keep making it stale again.
@@ -65,10 +66,10 @@ struct NodeHistory {
     disturbed: bool,
 }
 
-pub struct GateRunner<'a, 'o> {
+pub struct GateRunner<'a> {
     workspace: &'a Workspace,
     goal: GateSelection,
-    running: &'a mut GateSettings<'o>,
+    settings: GateSettings,
     agent: Option<&'a str>,
     keep: Persist,
     withheld: Vec<PendingResult>,
@@ -78,16 +79,12 @@ pub struct GateRunner<'a, 'o> {
     latest: Option<Snapshot>,
 }
 
-impl<'a, 'o> GateRunner<'a, 'o> {
-    pub fn new(
-        workspace: &'a Workspace,
-        goal: GateSelection,
-        running: &'a mut GateSettings<'o>,
-    ) -> Self {
+impl<'a> GateRunner<'a> {
+    pub fn new(workspace: &'a Workspace, goal: GateSelection, settings: GateSettings) -> Self {
         Self {
             workspace,
             goal,
-            running,
+            settings,
             agent: None,
             keep: Persist::Everything,
             withheld: Vec::new(),
@@ -112,9 +109,11 @@ impl<'a, 'o> GateRunner<'a, 'o> {
     }
 
     pub fn run(mut self, mut snapshot: Snapshot) -> Result<GateResults> {
-        while unless_interrupted(self.advance(&snapshot)?)? {
+        while self.advance(&snapshot)? {
+            self.workspace.context.check_interrupt()?;
             snapshot = self.latest.take().unwrap_or(snapshot);
         }
+        self.workspace.context.check_interrupt()?;
         let mut seen = HashSet::new();
         let mut verdicts: Vec<_> = self
             .verdicts
@@ -145,14 +144,14 @@ impl<'a, 'o> GateRunner<'a, 'o> {
         if let Some(&again) =
             plan.first().iter().find(|&&at| self.history(&snapshot.node(at).id).disturbed)
         {
-            let command = self.running.command(snapshot, again);
+            let command = self.settings.command(snapshot, again);
             let twins: HashSet<_> = plan
                 .first()
                 .iter()
                 .copied()
                 .filter(|&at| {
                     self.history(&snapshot.node(at).id).disturbed
-                        && self.running.command(snapshot, at) == command
+                        && self.settings.command(snapshot, at) == command
                 })
                 .collect();
             self.round(
@@ -293,7 +292,7 @@ impl<'a, 'o> GateRunner<'a, 'o> {
     }
 
     fn announce(&mut self, verdict: GateResult) {
-        self.running.observer.decided(&verdict);
+        self.workspace.context.emit(Event::Gate(GateEvent::Decided(verdict.report())));
         self.verdicts.push(verdict);
     }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::plan::RoundPlan;
 use super::{GateRunner, Persist};
+use crate::event::{Event, GateEvent};
 use crate::gate::command::GateRun;
 use crate::gate::pool::{GatePool, PoolStatus};
 use crate::gate::receipts::PendingResult;
@@ -33,7 +34,7 @@ struct Round<'a> {
     is_second_run: bool,
 }
 
-impl GateRunner<'_, '_> {
+impl GateRunner<'_> {
     pub(super) fn round(
         &mut self,
         snapshot: &Snapshot,
@@ -42,25 +43,26 @@ impl GateRunner<'_, '_> {
         is_second_run: bool,
     ) -> Result<()> {
         let mut pool = GatePool::new(
+            self.workspace,
             snapshot,
-            self.running.jobs,
-            (self.keep != Persist::Nothing).then_some(self.workspace),
+            self.settings.jobs,
+            self.keep != Persist::Nothing,
         )?;
         let before = plan
             .gates()
             .map(|at| Ok((at, keys.receipt(at)?)))
             .collect::<Result<HashMap<_, _>>>()?;
-        self.running.observer.planned(before.len());
+        self.workspace.context.emit(Event::Gate(GateEvent::Planned(before.len())));
         let mut round =
             Round { snapshot, before, pending: Vec::new(), moved: Vec::new(), is_second_run };
 
         let mut due = plan.first().to_vec();
         let mut next_save = Instant::now() + LEAST_BETWEEN_SAVES;
         loop {
-            for (at, name, command) in self.running.commands(snapshot, due.drain(..)) {
+            for (at, name, command) in self.settings.commands(snapshot, due.drain(..)) {
                 pool.submit(at, name, command, plan.after(at));
             }
-            match pool.next(LEAST_BETWEEN_SAVES, self.running.observer)? {
+            match pool.next(LEAST_BETWEEN_SAVES)? {
                 PoolStatus::Idle => return self.save(&mut round),
                 PoolStatus::Busy => {}
                 PoolStatus::Finished(at, run, after) => {

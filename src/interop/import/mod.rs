@@ -24,7 +24,7 @@ pub use summary::ImportSummary;
 
 use crate::edit::{self, InitOptions, WorkspaceLocation};
 use crate::model::{self, Setting, Topology, text};
-use crate::workspace::{Error, Result, Workspace, current_dir};
+use crate::workspace::{Context, Error, Result, Workspace, current_dir};
 use merge::MergeResult;
 use plan::ImportedPlan;
 
@@ -80,6 +80,7 @@ impl Import {
     /// Makes a workspace for the plan. The workdir is the current directory, unless one is given.
     pub fn create(
         &self,
+        context: &Context,
         home: &WorkspaceLocation,
         workdir: Option<&std::path::Path>,
     ) -> Result<(Workspace, ImportSummary)> {
@@ -91,7 +92,8 @@ impl Import {
         self.merge(&mut Topology { settings: settings.clone(), ..Topology::default() })?;
 
         let workdir = Some(workdir.map_or_else(current_dir, |workdir| Ok(workdir.to_owned()))?);
-        let (workspace, _) = InitOptions { settings, workdir, force: false }.create(home)?;
+        let (workspace, _) =
+            InitOptions { settings, workdir, force: false }.create(context, home)?;
         let summary = self.add_to(&workspace)?;
         Ok((workspace, summary))
     }

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 use std::{fmt, io};
 
 use super::pipes;
-use crate::system::process;
+use crate::system::{Launcher, process};
 
 /// Variables that a hook or an alias may leave set, and that would point git elsewhere.
 const LOCATIONS: [&str; 9] = [
@@ -63,19 +63,25 @@ pub fn forget_repository(command: &mut Command) {
 }
 
 pub(super) struct Git {
+    launcher: Launcher,
     command: Command,
     verb: String,
     input: Option<Vec<u8>>,
 }
 
 impl Git {
-    pub fn new(folder: &Path, args: &[&str]) -> Self {
-        let mut command = process::program(Path::new("git"), folder);
+    pub fn new(launcher: &Launcher, folder: &Path, args: &[&str]) -> Self {
+        let mut command = process::command(Path::new("git"), folder);
         forget_repository(&mut command);
         command.env("GIT_OPTIONAL_LOCKS", "0");
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
-        Self { command, verb: verb.copied().unwrap_or_default().to_owned(), input: None }
+        Self {
+            launcher: launcher.clone(),
+            command,
+            verb: verb.copied().unwrap_or_default().to_owned(),
+            input: None,
+        }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -122,7 +128,7 @@ impl Git {
             self.command.stdin(process::as_input(input)?);
         }
         let folder = self.command.get_current_dir().map(Path::to_owned).unwrap_or_default();
-        let output = pipes::releasing(&folder, || self.command.output())
+        let output = pipes::releasing(&folder, || self.launcher.output(&mut self.command))
             .map_err(|error| GitError(format!("cannot run git: {error}")))?;
         if output.status.code().is_some_and(|code| code <= most) {
             return Ok(output);

@@ -54,7 +54,7 @@ impl Index {
     }
 
     fn git(&self, args: &[&str]) -> Git {
-        Git::new(&self.folder, args).envs([
+        Git::new(&self.repository.launcher, &self.folder, args).envs([
             ("GIT_DIR", &self.repository.dir),
             ("GIT_WORK_TREE", &self.folder),
             ("GIT_INDEX_FILE", &self.file),

@@ -22,6 +22,8 @@ pub use edit::{Diff, Edit, TreeEntry};
 pub use index::Index;
 pub use worktree::{GitDirTemplate, Worktree};
 
+use super::Launcher;
+
 /// The identity for topo's internal commits, and the fallback when the user has set none.
 const NOBODY: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "topo"),
@@ -36,6 +38,7 @@ pub struct Repository {
     pub top: PathBuf,
     /// The work tree's own git directory.
     pub dir: PathBuf,
+    pub launcher: Launcher,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,23 +49,28 @@ pub enum Author {
 
 impl Repository {
     /// Opens the repository at `top`. Does not run git, because every command calls this.
-    pub fn at(top: &Path) -> Option<Self> {
+    pub fn at(launcher: &Launcher, top: &Path) -> Option<Self> {
         let dot_git = top.join(".git");
         let dir = match dot_git.is_file() {
             true => top.join(path(fs::read(dot_git).ok()?.strip_prefix(b"gitdir:")?.trim_ascii())),
             false => dot_git,
         };
-        dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), dir })
+        dir.join("HEAD").is_file().then(|| Self {
+            top: top.to_owned(),
+            dir,
+            launcher: launcher.clone(),
+        })
     }
 
     /// Creates a repository in `dir` for the folder `top`, without adding a `.git` to `top`.
-    pub fn init(top: &Path, dir: &Path) -> Result<Self> {
-        Git::new(top, &["init", "--quiet", "--bare", "--template="]).args([dir]).run()?;
-        Ok(Self { top: top.to_owned(), dir: dir.to_owned() })
+    pub fn init(launcher: &Launcher, top: &Path, dir: &Path) -> Result<Self> {
+        Git::new(launcher, top, &["init", "--quiet", "--bare", "--template="]).args([dir]).run()?;
+        Ok(Self { top: top.to_owned(), dir: dir.to_owned(), launcher: launcher.clone() })
     }
 
     fn git(&self, args: &[&str]) -> Git {
-        Git::new(&self.top, args).envs([("GIT_DIR", &self.dir), ("GIT_WORK_TREE", &self.top)])
+        Git::new(&self.launcher, &self.top, args)
+            .envs([("GIT_DIR", &self.dir), ("GIT_WORK_TREE", &self.top)])
     }
 
     /// The contents of `path` in `tree`, if it is a file.

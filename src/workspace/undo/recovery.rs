@@ -6,6 +6,7 @@ use crate::system::git::Repository;
 use crate::system::paths::friendly;
 use crate::system::{Lock, TempRoot};
 use crate::workspace::Workspace;
+use crate::workspace::context::Context;
 use crate::workspace::error::{Error, Result};
 use crate::workspace::read::errors_in;
 use crate::workspace::snapshot::Snapshot;
@@ -21,7 +22,8 @@ impl Workspace {
         }
         let node = journal.facts.node.clone();
         self.undo(journal, &FileStates::new())?;
-        (self.tell)(&format!("a landing of \"{node}\" was left unfinished, and has been undone"));
+        self.context
+            .warn(format!("a landing of \"{node}\" was left unfinished, and has been undone"));
         Ok(())
     }
 
@@ -30,21 +32,21 @@ impl Workspace {
         let abandoned = repository.filter(|repository| !Lock::is_held(&repository.dir));
         match abandoned.map(|repository| UndoLog::read(&repository)) {
             Some(Ok(Some(journal))) if !has_receipt(&journal).unwrap_or(false) => {
-                (self.tell)(&format!(
+                self.context.warn(format!(
                     "a landing of \"{}\" was left unfinished, so these may hold work that no gate has passed: \
                  {}. The next command that writes will undo it, or say why it cannot",
                     journal.facts.node,
                     names(journal.paths()),
                 ))
             }
-            Some(Err(error)) => (self.tell)(&error.message),
+            Some(Err(error)) => self.context.warn(&error.message),
             _ => {}
         }
     }
 
     pub fn undo(&self, mut journal: UndoLog, made: &FileStates) -> Result<()> {
         if journal.has_head_moved() {
-            (self.tell)(&format!(
+            self.context.warn(format!(
                 "HEAD moved during a landing of \"{}\" that did not pass, so a commit may hold its work: {}",
                 journal.facts.node,
                 names(journal.paths())
@@ -72,8 +74,11 @@ impl Workspace {
 
 /// The journal may be of another graph in the same repository.
 pub fn has_receipt(journal: &UndoLog) -> Result<bool> {
-    let workspace =
-        Workspace::at(path_clean::clean(&journal.top().join(&journal.facts.graph)), None);
+    let workspace = Workspace::at(
+        &Context::default(),
+        path_clean::clean(&journal.top().join(&journal.facts.graph)),
+        None,
+    );
     let Some(key) = journal.facts.key.as_ref().filter(|_| workspace.file.exists()) else {
         return Ok(false);
     };

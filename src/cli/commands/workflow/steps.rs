@@ -6,10 +6,10 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use crate::attempt::{AttemptEnd, StartResult};
-use crate::cli::gates::{GateArgs, ResultStream};
+use crate::cli::display::ResultStream;
+use crate::cli::gates::GateArgs;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::edit::{CheckedReview, read_json};
-use crate::gate::GateSettings;
 use crate::landing::AttemptFailure;
 use crate::model::{Hold, Outcome, text};
 use crate::query;
@@ -80,20 +80,23 @@ enum CloseAs {
 impl OpenCheckoutArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
-        let open = |running: &mut GateSettings| {
-            workflow::open_checkout(&workspace, &self.id, self.copy, &self.lens, running)
-        };
-        let why = match self.gates.run(ResultStream::AreCommentary, open)? {
-            StartResult::Work { .. } => None,
-            StartResult::Green => Some("its gate is green, and it is now done".into()),
-            StartResult::Hollow => Some("its gate is green before any work, so it is held".into()),
-            StartResult::CannotPass(cause) => Some(cause.to_string()),
-            StartResult::Passed => {
-                let snapshot = workspace.load_quietly()?;
-                let assessment = snapshot.assess(&mut snapshot.keys())?;
-                Some(query::why(&snapshot, &assessment, snapshot.find(&self.id)?, &[]))
-            }
-        };
+
+        let why =
+            match self.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
+                workflow::open_checkout(workspace, &self.id, self.copy, &self.lens, settings)
+            })? {
+                StartResult::Work { .. } => None,
+                StartResult::Green => Some("its gate is green, and it is now done".into()),
+                StartResult::Hollow => {
+                    Some("its gate is green before any work, so it is held".into())
+                }
+                StartResult::CannotPass(cause) => Some(cause.to_string()),
+                StartResult::Passed => {
+                    let snapshot = workspace.load_quietly()?;
+                    let assessment = snapshot.assess(&mut snapshot.keys())?;
+                    Some(query::why(&snapshot, &assessment, snapshot.find(&self.id)?, &[]))
+                }
+            };
         if let Some(why) = why {
             let why = format!("node \"{}\" gets no worker: {why}", self.id);
             return Err(Error::refused(why, format!("topo show {}", self.id)));

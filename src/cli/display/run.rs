@@ -1,21 +1,18 @@
-//! A run as it goes: a live view on a terminal, plain lines elsewhere, or a stream of JSON.
+//! Shows a run: a live view on a terminal, and plain lines anywhere else.
 
 use std::collections::HashMap;
-use std::io::{self, IsTerminal};
-use std::sync::{Mutex, PoisonError, mpsc};
-use std::thread;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use serde::Serialize;
-use serde_json::json;
 
-use super::output::{self, ACTIVE, BAD, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say};
-use crate::event::{Event, OutcomeReport, RunEnding, RunSummary, Stage, Watcher};
+use super::prompt;
+use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
+use crate::event::{Event, EventSink, OutcomeReport, RunEnding, RunSummary, Stage};
 use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Id, Isolation};
-use crate::system::interrupt;
-use crate::workspace::now;
+use crate::scheduler::Owner;
+use crate::system::Launcher;
 
 const TICK: Duration = Duration::from_millis(100);
 const TOTALS: &str = "{bar:24.green/dim} {pos}/{len} done  {elapsed:.dim}  {wide_msg}";
@@ -24,7 +21,6 @@ const ATTEMPT: &str = "{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim}  {wide_ms
 const TAIL_LINES: usize = 4;
 
 pub struct RunDisplay {
-    as_json: bool,
     /// Draws nothing unless stderr is a terminal.
     live: MultiProgress,
     totals: ProgressBar,
@@ -37,7 +33,7 @@ fn bar(template: &str) -> ProgressBar {
     ProgressBar::hidden().with_style(style.progress_chars("━╸─"))
 }
 
-pub fn manner(jobs: usize, isolation: Isolation) -> String {
+pub fn describe_parallelism(jobs: usize, isolation: Isolation) -> String {
     format!(
         "{jobs} at a time, {}",
         if isolation == Isolation::None { "in place" } else { "in worktrees" }
@@ -45,12 +41,9 @@ pub fn manner(jobs: usize, isolation: Isolation) -> String {
 }
 
 impl RunDisplay {
-    pub fn new(as_json: bool) -> Self {
+    pub fn new() -> Self {
         let live = MultiProgress::new();
-        if as_json {
-            live.set_draw_target(indicatif::ProgressDrawTarget::hidden());
-        }
-        Self { as_json, totals: live.add(bar(TOTALS)), live, attempts: Mutex::default() }
+        Self { totals: live.add(bar(TOTALS)), live, attempts: Mutex::default() }
     }
 
     fn animate(&self, bar: &ProgressBar) {
@@ -58,26 +51,28 @@ impl RunDisplay {
             bar.enable_steady_tick(TICK);
         }
     }
+}
 
-    fn show(&self, event: &Event) {
+impl EventSink for RunDisplay {
+    fn emit(&self, event: &Event) {
         // Holding this also keeps the lines of two threads apart.
         let mut attempts = self.attempts.lock().unwrap_or_else(PoisonError::into_inner);
-        match *event {
+        match event {
             Event::Start { jobs, isolation } => {
-                output::note(format!("running {}", manner(jobs, isolation)))
+                output::note(format!("running {}", describe_parallelism(*jobs, *isolation)))
             }
             Event::Stage { stage, node: None, executor, .. } => {
-                self.totals.set_message(<&str>::from(stage));
-                if let Some(executor) = executor.filter(|_| self.live.is_hidden()) {
-                    output::note(format!("asking {executor} for a {}", <&str>::from(stage)));
+                self.totals.set_message(<&str>::from(*stage));
+                if let Some(executor) = executor.as_ref().filter(|_| self.live.is_hidden()) {
+                    output::note(format!("asking {executor} for a {}", <&str>::from(*stage)));
                 }
             }
             Event::Stage { stage, node: Some(node), attempt, executor } => {
                 let who = attempt
-                    .zip(executor)
+                    .zip(executor.as_ref())
                     .map(|(attempt, executor)| format!("attempt {attempt}, {executor}"));
                 let who = who.unwrap_or_default();
-                if self.live.is_hidden() && stage == Stage::Do {
+                if self.live.is_hidden() && *stage == Stage::Do {
                     say(Line::new(ACTIVE, format!("{:<13} ", "started"))
                         .and(PLAIN, node)
                         .and(DIM, format!(" ({who})")));
@@ -90,88 +85,47 @@ impl RunDisplay {
                     self.animate(&line);
                     line
                 });
-                line.set_message(format!("{:<7} {who}", <&str>::from(stage)));
+                line.set_message(format!("{:<7} {who}", <&str>::from(*stage)));
             }
             Event::Outcome(report) => {
                 if let Some(line) = attempts.remove(&report.node) {
                     line.finish_and_clear();
                     self.live.remove(&line);
                 }
-                self.live.suspend(|| print_report(report));
+                self.live.suspend(|| print_outcome(report));
             }
             Event::Progress { done, total, usage } => {
                 self.totals.update(|totals| {
-                    totals.set_len(total as u64);
-                    totals.set_pos(done as u64);
+                    totals.set_len(*total as u64);
+                    totals.set_pos(*done as u64);
                 });
                 self.totals.set_message(usage.to_string());
                 self.animate(&self.totals);
             }
             Event::Notice { message } => self.live.suspend(|| output::warn(message)),
+            Event::End(summary) => {
+                attempts.values().chain([&self.totals]).for_each(ProgressBar::finish_and_clear);
+                print_summary(summary);
+            }
+            Event::Warning(_) | Event::Gate(_) | Event::Round(_) => {}
         }
     }
 }
 
-impl Watcher for RunDisplay {
-    fn see(&self, event: &Event) {
-        if self.as_json { stream(event) } else { self.show(event) }
-    }
-
-    fn may_go_on(&self, question: &str) -> bool {
-        has_a_person() && self.live.suspend(|| agrees(question))
+impl Owner for RunDisplay {
+    fn confirm(&self, question: &str, launcher: &Launcher) -> bool {
+        self.live.suspend(|| prompt::confirm(question, launcher))
     }
 }
 
+/// Clears the live view of a run that was refused, and so has no `End` event.
 impl Drop for RunDisplay {
     fn drop(&mut self) {
-        let attempts = self.attempts.get_mut().unwrap_or_else(PoisonError::into_inner);
-        attempts.values().chain([&self.totals]).for_each(ProgressBar::finish_and_clear);
+        self.totals.finish_and_clear();
     }
 }
 
-/// For a command that only asks an executor something, and prints its own result.
-pub struct StageDisplay;
-
-impl Watcher for StageDisplay {
-    fn see(&self, event: &Event) {
-        match *event {
-            Event::Stage { stage, executor: Some(executor), .. } => {
-                output::note(format!("asking {executor} for a {}", <&str>::from(stage)))
-            }
-            Event::Notice { message } => output::warn(message),
-            _ => {}
-        }
-    }
-
-    fn may_go_on(&self, question: &str) -> bool {
-        has_a_person() && agrees(question)
-    }
-}
-
-fn has_a_person() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
-
-/// Asks at the terminal. The answer is read by another thread, so that Ctrl-C is not kept waiting.
-fn agrees(question: &str) -> bool {
-    output::note(Line::new(BOLD, format!("{question}. Go on? [y/N]")));
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(io::stdin().lines().next()));
-    while interrupt::received().is_none() {
-        if let Ok(line) = receiver.recv_timeout(TICK) {
-            return matches!(line, Some(Ok(line)) if matches!(line.trim().to_lowercase().as_str(), "y" | "yes"));
-        }
-    }
-    false
-}
-
-fn stream(event: &impl Serialize) {
-    let mut event = json!(event);
-    event["at"] = now().into();
-    output::json(&event);
-}
-
-pub fn print_report(report: &OutcomeReport) {
+pub fn print_outcome(report: &OutcomeReport) {
     let style = match (report.outcome, report.counted) {
         ("landed" | "green" | "scored", _) => GOOD,
         (_, true) => BAD,
@@ -189,7 +143,7 @@ pub fn print_report(report: &OutcomeReport) {
     }
 }
 
-pub fn style_of(ending: RunEnding) -> anstyle::Style {
+pub fn ending_style(ending: RunEnding) -> anstyle::Style {
     match ending {
         RunEnding::Sealed | RunEnding::Done => GOOD,
         RunEnding::Stuck | RunEnding::Failed => BAD,
@@ -197,17 +151,8 @@ pub fn style_of(ending: RunEnding) -> anstyle::Style {
     }
 }
 
-pub fn summarise(summary: &RunSummary, as_json: bool) {
-    if as_json {
-        #[derive(Serialize)]
-        #[serde(tag = "event", rename = "end")]
-        struct End<'a> {
-            #[serde(flatten)]
-            summary: &'a RunSummary,
-        }
-        return stream(&End { summary });
-    }
-    let (style, word) = (style_of(summary.ending), <&str>::from(summary.ending));
+fn print_summary(summary: &RunSummary) {
+    let (style, word) = (ending_style(summary.ending), <&str>::from(summary.ending));
     let row = |name: &str| Line::new(DIM, format!("  {name:<10}"));
     say("");
     say(Line::new(style, word).and(PLAIN, format!(": {}", summary.why)));

@@ -1,0 +1,77 @@
+//! The folder that one turn runs in, and the environment that it gets there.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::graph_copy::copy_graph;
+use super::slot::CheckoutSlot;
+use super::source::CheckoutSource;
+use crate::event::Stage;
+use crate::model::{Effort, Id};
+use crate::workspace::{Error, GitWorkdir, Result};
+
+pub struct TurnDir {
+    /// The workdir, or its counterpart in a checkout.
+    pub folder: PathBuf,
+    /// The turn's own copy of the graph.
+    pub graph: Option<PathBuf>,
+    /// A private path for the turn's files. Its processes are marked with this too.
+    pub scratch_dir: PathBuf,
+}
+
+/// What a process is told about its turn.
+#[derive(Clone, Copy)]
+pub struct TurnLabel<'a> {
+    /// `None` for the graph as a whole.
+    pub node: Option<&'a Id>,
+    pub attempt: u32,
+    pub stage: Stage,
+    pub effort: Option<Effort>,
+    pub model: Option<&'a str>,
+}
+
+impl TurnDir {
+    pub fn in_workdir(source: &CheckoutSource, scratch_dir: &Path) -> Result<Self> {
+        Self::new(source, source.workdir.clone(), None, scratch_dir)
+    }
+
+    /// Checks `commit` out in `slot`.
+    pub fn in_checkout(
+        source: &CheckoutSource,
+        slot: &mut CheckoutSlot,
+        commit: &str,
+    ) -> Result<Self> {
+        let (git, top) = (source.git()?, slot.check_out(source, commit)?.top().to_owned());
+        let folder = top.join(&git.prefix);
+        fs::create_dir_all(&folder).map_err(|error| Error::unwritable(&folder, &error))?;
+        Self::new(source, folder, Some((git, &top)), &slot.scratch_dir)
+    }
+
+    fn new(
+        source: &CheckoutSource,
+        folder: PathBuf,
+        checkout: Option<(&GitWorkdir, &Path)>,
+        scratch_dir: &Path,
+    ) -> Result<Self> {
+        let copy = |workspace| copy_graph(workspace, &folder, checkout, scratch_dir);
+        let graph = source.workspace.as_ref().map(copy).transpose()?;
+        Ok(Self { folder, graph, scratch_dir: scratch_dir.to_owned() })
+    }
+
+    /// The environment variables of a worker, a judge or `th:setup`.
+    pub fn env(&self, source: &CheckoutSource, label: TurnLabel) -> Vec<(&'static str, OsString)> {
+        let mut env = vec![
+            // No id starts with an underscore.
+            ("TOPO_NODE", label.node.map_or("_whole", Id::as_str).into()),
+            ("TOPO_STAGE", <&str>::from(label.stage).into()),
+            ("TOPO_ATTEMPT", label.attempt.to_string().into()),
+            ("TOPO_ORIGIN", source.workdir.clone().into()),
+            ("TOPO_EFFORT", label.effort.map_or("", Effort::as_str).into()),
+            ("TOPO_FILE", self.graph.clone().unwrap_or_default().into()),
+            ("PATH", source.path.clone()),
+        ];
+        env.extend(label.model.map(|model| ("TOPO_MODEL", model.into())));
+        env
+    }
+}

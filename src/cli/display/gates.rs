@@ -1,0 +1,126 @@
+//! Shows gates as they run: a progress bar on a terminal, and a line for each result.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cli::output::{self, BAD, DIM, DOUBT, GOOD, Line, PLAIN};
+use crate::event::{Event, EventSink, GateEvent, GateReport, GateRunReport, GateVerdict};
+
+/// Past so many of a kind, verdicts are only counted.
+pub const MOST_LINES: usize = 40;
+
+/// Past so many, failures are shown without their output.
+const MOST_TAILS: usize = 5;
+
+/// Whether verdicts are the command's result, or something that it did on the way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ResultStream {
+    Stdout,
+    Stderr,
+}
+
+impl ResultStream {
+    pub fn for_json(as_json: bool) -> Self {
+        if as_json { Self::Stderr } else { Self::Stdout }
+    }
+}
+
+pub struct GateDisplay {
+    stream: ResultStream,
+    progress: Mutex<GateProgress>,
+}
+
+#[derive(Default)]
+struct GateProgress {
+    bar: Option<ProgressBar>,
+    passes: usize,
+    others: usize,
+}
+
+impl GateDisplay {
+    pub fn new(stream: ResultStream) -> Self {
+        Self { stream, progress: Mutex::default() }
+    }
+
+    /// Removes the bar, and counts the results that were not printed.
+    pub fn finish(&self) {
+        let GateProgress { bar, passes, others } = std::mem::take(&mut *self.progress());
+        bar.inspect(ProgressBar::finish_and_clear);
+        for (count, what) in [(passes, "passed"), (others, "did not pass")] {
+            if count > MOST_LINES {
+                self.print(format!("and {} more {what}", count - MOST_LINES).into());
+            }
+        }
+    }
+
+    fn progress(&self) -> MutexGuard<'_, GateProgress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn print(&self, line: Line) {
+        if self.stream == ResultStream::Stdout { output::say(line) } else { output::note(line) }
+    }
+
+    fn print_result(&self, report: &GateReport, progress: &mut GateProgress) {
+        let GateReport { id, result, why, recheck, run } = report;
+        let recheck = if *recheck { ", recheck" } else { "" };
+        let remarks =
+            run.as_ref().map(|run| format!(" ({:.2}s{recheck})", run.seconds)).unwrap_or_default();
+        let why = why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        let (style, word, count) = match result {
+            GateVerdict::Pass => (GOOD, "pass", &mut progress.passes),
+            GateVerdict::Fail => (BAD, "FAIL", &mut progress.others),
+            GateVerdict::Skip => (DOUBT, "skip", &mut progress.others),
+        };
+        *count += 1;
+        if *count <= MOST_LINES {
+            self.print(Line::new(style, word).and(PLAIN, format!("  {id}{why}")).and(DIM, remarks));
+        }
+        let Some(run) = run else { return };
+        if *result != GateVerdict::Pass && progress.others <= MOST_TAILS {
+            print_tail(run);
+        }
+        if run.leaked {
+            output::warn(format!("the gate of {id} left a process running; its group was killed"));
+        }
+    }
+}
+
+impl EventSink for GateDisplay {
+    fn emit(&self, event: &Event) {
+        let Event::Gate(event) = event else { return };
+        let progress = &mut *self.progress();
+        let bar = progress.bar.clone().unwrap_or_else(ProgressBar::hidden);
+        match event {
+            GateEvent::Planned(gates) => {
+                let bar = progress.bar.get_or_insert_with(new_bar);
+                bar.set_length(bar.position() + *gates as u64);
+            }
+            GateEvent::Started(name) => bar.set_message(name.clone()),
+            GateEvent::Finished => bar.inc(1),
+            GateEvent::Decided(report) => bar.suspend(|| self.print_result(report, progress)),
+        }
+    }
+}
+
+fn new_bar() -> ProgressBar {
+    let template = "{spinner:.cyan} {bar:24.cyan/dim} {pos}/{len} {elapsed:.dim} {wide_msg}";
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(0).with_style(style.progress_chars("━╸─"));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    bar
+}
+
+pub fn print_tail(run: &GateRunReport) {
+    for line in run.tail.lines() {
+        output::note(Line::new(DIM, "    | ").and(PLAIN, line));
+    }
+    if let Some(log) = run.log.as_ref().filter(|_| !run.tail.is_empty()) {
+        output::note(Line::new(DIM, format!("    log: {log}")));
+    }
+}

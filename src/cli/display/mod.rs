@@ -1,0 +1,73 @@
+//! The sinks that print events: for a person at a terminal, or as JSON.
+
+mod gates;
+mod prompt;
+mod run;
+
+pub use gates::{GateDisplay, MOST_LINES, ResultStream, print_tail};
+pub use prompt::confirm;
+pub use run::{RunDisplay, describe_parallelism, ending_style, print_outcome};
+
+use serde_json::json;
+
+use super::output::{self, BOLD, DIM, Line, PLAIN};
+use crate::event::{Event, EventSink, LoopRound};
+use crate::workspace::now;
+
+pub struct WarningDisplay;
+
+impl EventSink for WarningDisplay {
+    fn emit(&self, event: &Event) {
+        if let Event::Warning(message) = event {
+            output::warn_once(message);
+        }
+    }
+}
+
+/// Prints a run's events as JSON, one to a line.
+pub struct JsonStream;
+
+impl EventSink for JsonStream {
+    fn emit(&self, event: &Event) {
+        if let Ok(mut event) = serde_json::to_value(event) {
+            event["at"] = json!(now());
+            output::json(&event);
+        }
+    }
+}
+
+/// Prints each outcome, for `topo land`.
+pub struct OutcomeDisplay;
+
+impl EventSink for OutcomeDisplay {
+    fn emit(&self, event: &Event) {
+        if let Event::Outcome(report) = event {
+            print_outcome(report);
+        }
+    }
+}
+
+/// Prints the progress of a command that calls an executor and has no scheduler.
+pub struct StageDisplay {
+    /// Whether stdout is kept for the command's JSON result.
+    pub as_json: bool,
+}
+
+impl EventSink for StageDisplay {
+    fn emit(&self, event: &Event) {
+        match event {
+            Event::Stage { stage, executor: Some(executor), .. } => {
+                output::note(format!("asking {executor} for a {}", <&str>::from(*stage)))
+            }
+            Event::Notice { message } => output::warn(message),
+            Event::Round(LoopRound { round, executor, changed, result, usage }) => {
+                let idle = if *changed { "" } else { "; it changed nothing" };
+                let line = Line::new(BOLD, format!("round {round}: "))
+                    .and(PLAIN, format!("{result}{idle}"))
+                    .and(DIM, format!(" ({executor}, {usage})"));
+                if self.as_json { output::note(line) } else { output::say(line) }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Starts every child process, and tells them when to stop.
+//!
+//! `clippy.toml` forbids starting a process anywhere else.
+
+#![allow(clippy::disallowed_methods)]
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::process::{self, ProcessOutput, ProcessSpec, Signal};
+use super::{interrupt, memory};
+
+/// The environment variable that marks a child, and that its own children inherit.
+pub(super) const MARK: &str = "TOPO_MARK";
+
+/// A clone stops when the original does. A [`child`](Self::child) can also be stopped alone.
+#[derive(Clone, Debug, Default)]
+pub struct Launcher {
+    /// A path in a `TempRoot`, by which leftover processes are found and killed.
+    mark: Option<PathBuf>,
+    stop: Arc<StopCondition>,
+}
+
+#[derive(Debug, Default)]
+struct StopCondition {
+    is_cancelled: AtomicBool,
+    deadline: Option<Instant>,
+    parent: Option<Arc<StopCondition>>,
+}
+
+impl StopCondition {
+    fn is_met(&self) -> bool {
+        self.is_cancelled.load(Ordering::SeqCst)
+            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+            || self.parent.as_deref().is_some_and(Self::is_met)
+    }
+}
+
+impl Launcher {
+    /// A launcher that stops when this one does, when it is cancelled, or at `deadline`.
+    pub fn child(&self, deadline: Option<Instant>) -> Self {
+        let parent = Some(Arc::clone(&self.stop));
+        let stop = StopCondition { is_cancelled: false.into(), deadline, parent };
+        Self { mark: self.mark.clone(), stop: Arc::new(stop) }
+    }
+
+    pub fn with_mark(&self, mark: &Path) -> Self {
+        Self { mark: Some(mark.to_owned()), ..self.clone() }
+    }
+
+    /// Stops the processes of this launcher and of its children, as a TERM would.
+    pub fn cancel(&self) {
+        self.stop.is_cancelled.store(true, Ordering::SeqCst);
+    }
+
+    /// Whether a signal, a cancellation or a deadline has told this launcher to stop.
+    pub fn is_stopped(&self) -> bool {
+        self.stop_signal().is_some()
+    }
+
+    fn stop_signal(&self) -> Option<Signal> {
+        interrupt::signal().or_else(|| self.stop.is_met().then_some(Signal::TERM))
+    }
+
+    /// Returns early if this launcher is stopped.
+    pub fn sleep_until(&self, moment: Instant) {
+        while Instant::now() < moment && !self.is_stopped() {
+            thread::sleep(Duration::from_millis(25));
+        }
+    }
+
+    /// Runs a process until it exits, reaches its time limit, or this launcher is stopped.
+    pub fn run(&self, spec: ProcessSpec) -> io::Result<ProcessOutput> {
+        let spawn = |command: &mut Command| {
+            memory::with_huge_pages_as_found(|| self.marked(command).spawn())
+        };
+        process::supervise(spec, spawn, || self.stop_signal())
+    }
+
+    /// Runs a process to its end even if this launcher is stopped, because an undo still needs git.
+    pub fn output(&self, command: &mut Command) -> io::Result<Output> {
+        self.marked(command).output()
+    }
+
+    /// Starts a process that may outlive `topo`, such as a browser.
+    pub fn detach(command: &mut Command) -> io::Result<Child> {
+        command.spawn()
+    }
+
+    fn marked<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command.envs(self.mark.as_ref().map(|mark| (MARK, mark)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::process::ProcessEnd;
+
+    fn run(launcher: &Launcher, script: &str) -> ProcessOutput {
+        launcher.run(ProcessSpec::script(script, Path::new("/"), Duration::from_secs(60))).unwrap()
+    }
+
+    #[test]
+    fn cancelling_a_launcher_stops_its_children_and_no_other() {
+        let parent = Launcher::default();
+        let (cancelled, sibling) = (parent.child(None), parent.child(None));
+        cancelled.cancel();
+        assert_eq!(run(&cancelled.child(None), "sleep 600").ending, ProcessEnd::Interrupted);
+        assert_eq!(run(&sibling, "true").ending, ProcessEnd::Exited(0));
+        assert!(!parent.is_stopped());
+    }
+
+    #[test]
+    fn a_deadline_interrupts_a_process_that_is_running() {
+        let launcher = Launcher::default().child(Some(Instant::now() + Duration::from_millis(50)));
+        assert_eq!(run(&launcher, "sleep 600").ending, ProcessEnd::Interrupted);
+    }
+
+    #[test]
+    fn each_launcher_gives_its_own_mark() {
+        let launcher = Launcher::default().with_mark(Path::new("/one"));
+        assert_eq!(run(&launcher.with_mark(Path::new("/two")), "echo $TOPO_MARK").tail, "/two\n");
+        assert_eq!(run(&launcher.child(None), "echo $TOPO_MARK").tail, "/one\n");
+    }
+}

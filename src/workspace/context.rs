@@ -1,0 +1,50 @@
+//! What every operation needs, with or without a graph: a way to start processes, and to report.
+
+use std::sync::Arc;
+
+use super::error::{Error, Result};
+use crate::event::{Event, EventSink};
+use crate::system::{Launcher, TempRoot};
+
+#[derive(Clone, Default)]
+pub struct Context {
+    pub launcher: Launcher,
+    sinks: Vec<Arc<dyn EventSink>>,
+}
+
+impl Context {
+    /// A context whose events also go to `sink`, after the sinks that it already has.
+    pub fn with_sink(mut self, sink: Arc<dyn EventSink>) -> Self {
+        self.sinks.push(sink);
+        self
+    }
+
+    pub fn with_launcher(&self, launcher: Launcher) -> Self {
+        Self { launcher, sinks: self.sinks.clone() }
+    }
+
+    /// Makes a temporary folder, and a context whose processes are killed when that is dropped.
+    pub fn with_temp_root(&self) -> Result<(TempRoot, Self)> {
+        let root =
+            TempRoot::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))?;
+        let context = self.with_launcher(self.launcher.with_mark(root.path()));
+        Ok((root, context))
+    }
+
+    pub fn emit(&self, event: Event) {
+        self.sinks.iter().for_each(|sink| sink.emit(&event));
+    }
+
+    pub fn notice(&self, message: impl Into<String>) {
+        self.emit(Event::Notice { message: message.into() });
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.emit(Event::Warning(message.into()));
+    }
+
+    /// Fails if a signal, a cancellation or a deadline has told the command to stop.
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.launcher.is_stopped() { Err(Error::interrupted()) } else { Ok(()) }
+    }
+}
