@@ -1,10 +1,13 @@
 //! Ends an attempt.
 
-use crate::gate::Worker;
-use crate::landing::AttemptFailure;
-use crate::model::{Attribute, Failure, Hold, Id, Outcome, Record};
+use crate::edit;
+use crate::event::OutcomeReport;
+use crate::gate::{GateSettings, Worker};
+use crate::landing::{self, AttemptFailure, Landing, Rejection, Submission, SubmittedWork};
+use crate::model::{Attribute, Failure, FollowUp, Hold, Id, Outcome, Record};
 use crate::proof::gate_digest;
-use crate::workspace::{Result, Workspace, brief_reason, now};
+use crate::system::git::Diff;
+use crate::workspace::{Result, Workspace, brief_reason, names, now};
 
 pub enum AttemptEnd<'a> {
     Failed(&'a AttemptFailure),
@@ -52,4 +55,46 @@ pub fn close_attempt(
         Ok(())
     });
     closed.map(drop)
+}
+
+pub fn land_submission(
+    workspace: &Workspace,
+    submission: &Submission,
+    worker: Worker,
+    follow_ups: &[FollowUp],
+    settings: GateSettings,
+) -> Result<Landing> {
+    let mut added = Vec::new();
+    let landing = landing::land(workspace, submission, settings, &mut |_, at, draft| {
+        draft.topology.nodes[at].records.push(worker.attempt(Outcome::Landed));
+        added = edit::add_follow_ups(&mut draft.topology, Some(submission.node), follow_ups)?;
+        Ok(())
+    })?;
+    edit::write_follow_up_specs(workspace, &added);
+    if let SubmittedWork::Diff { edits, .. } = submission.work {
+        let kept = if landing.result.is_ok() { &[] } else { edits };
+        workspace.keep_diff(
+            &workspace.load_quietly()?,
+            submission.node,
+            kept,
+            submission.temp_root,
+        )?;
+    }
+    Ok(landing)
+}
+
+pub fn landing_report(id: &Id, result: &Result<Diff, Rejection>) -> OutcomeReport {
+    let (outcome, counted, tail) = match result {
+        Ok(_) => (Outcome::Landed.as_str(), true, ""),
+        Err(Rejection::Failed(failure)) => (failure.outcome.as_str(), true, failure.tail.as_str()),
+        Err(Rejection::Conflict(_)) => (Outcome::Conflict.as_str(), false, ""),
+        Err(Rejection::Redefined) => ("held", false, ""),
+        Err(Rejection::Declined(_)) => ("declined", false, ""),
+    };
+    let why = match result {
+        Ok(diff) if diff.is_empty() => "its gate is green".into(),
+        Ok(diff) => names(diff.iter().map(|edit| &edit.path)),
+        Err(rejection) => rejection.to_string(),
+    };
+    OutcomeReport { counted, tail: tail.to_owned(), ..OutcomeReport::new(id, outcome, why) }
 }

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::finish::{AttemptEnd, close_attempt};
+use super::finish::{AttemptEnd, close_attempt, land_submission, landing_report};
 use crate::event::{Event, OutcomeReport};
 use crate::gate::{self, GateSettings, Worker};
 use crate::landing::{
-    self, LandingResult, Patch, Submission, SubmittedWork, patches_in, worktree_diff,
+    self, Patch, Rejection, Submission, SubmittedWork, patches_in, worktree_diff,
 };
-use crate::model::{FollowUp, Hold, Id, Node, Outcome, State, Usage, text};
+use crate::model::{FollowUp, Hold, Node, State, Usage, text};
 use crate::query::landable;
 use crate::system::git::Diff;
 use crate::system::{TempRoot, interrupt};
@@ -75,7 +75,7 @@ pub fn land_folder(
                 let is_early = assessed.is_some_and(|assessed| !assessed.unblocked);
                 let needs = assessment.needs(&snapshot.dag, snapshot.find(node.id.as_str())?);
                 let diff = match is_early {
-                    true => Err(LandingResult::Declined(format!(
+                    true => Err(Rejection::Declined(format!(
                         "it needs {}",
                         text::some(snapshot.ids(needs))
                     ))),
@@ -91,7 +91,7 @@ pub fn land_folder(
 fn deliver(
     workspace: &Workspace,
     node: &Node,
-    diff: Result<Diff, LandingResult>,
+    diff: Result<Diff, Rejection>,
     follow_ups: &[FollowUp],
     temp_root: &TempRoot,
     agent: Option<&str>,
@@ -100,43 +100,29 @@ fn deliver(
     let worker = Worker { agent: agent, usage: &Usage::default() };
     let landing = match diff {
         Ok(diff) => {
-            let work = SubmittedWork::Apart { diff: &diff, worktree: None };
-            landing::land(
-                workspace,
-                &Submission { node, work, worker, follow_ups, temp_root: temp_root.path() },
-                settings,
-            )?
-            .0
+            let work = SubmittedWork::Diff { edits: &diff, checkout: None };
+            let submission = Submission {
+                node: &node.id,
+                definition: &node.definition(),
+                work,
+                agent,
+                temp_root: temp_root.path(),
+            };
+            land_submission(workspace, &submission, worker, follow_ups, settings)?.result
         }
-        Err(landing) => landing,
+        Err(rejection) => Err(rejection),
     };
     match &landing {
-        LandingResult::Failed(failure) => {
+        Err(Rejection::Failed(failure)) => {
             close_attempt(workspace, &node.id, worker, &AttemptEnd::Failed(failure))?
         }
-        LandingResult::Redefined => {
+        Err(Rejection::Redefined) => {
             close_attempt(workspace, &node.id, worker, &AttemptEnd::Held(Hold::Changed, ""))?
         }
         _ => {}
     }
-    let report = OutcomeReport { executor: agent.map(str::to_owned), ..landing.report(&node.id) };
+    let report =
+        OutcomeReport { executor: agent.map(str::to_owned), ..landing_report(&node.id, &landing) };
     workspace.context.emit(Event::Outcome(report.clone()));
     Ok(report)
-}
-
-impl LandingResult {
-    pub fn report(&self, id: &Id) -> OutcomeReport {
-        let (outcome, counted, tail) = match self {
-            Self::Landed(_) => (Outcome::Landed.as_str(), true, ""),
-            Self::Failed(failure) => (failure.outcome.as_str(), true, failure.tail.as_str()),
-            Self::Conflict(_) => (Outcome::Conflict.as_str(), false, ""),
-            Self::Redefined => ("held", false, ""),
-            Self::Declined(_) => ("declined", false, ""),
-        };
-        OutcomeReport {
-            counted,
-            tail: tail.to_owned(),
-            ..OutcomeReport::new(id, outcome, self.describe())
-        }
-    }
 }

@@ -6,7 +6,7 @@ mod leases;
 mod runner;
 mod start;
 
-pub use finish::{AttemptEnd, close_attempt};
+pub use finish::{AttemptEnd, close_attempt, land_submission, landing_report};
 pub use land::{land_folder, land_from};
 pub use leases::{LeaseRequest, lease, release};
 pub use runner::{

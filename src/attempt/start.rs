@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use crate::checkout::BaseBuilder;
+use crate::checkout::{BaseBuilder, UserTree};
 use crate::gate::{
     FailureReason, GateResult, GateRunner, GateSelection, GateSettings, GateStatus, PendingResult,
     Persist, broken_pins, fingerprint, green_is_proof, receipts,
@@ -108,7 +108,7 @@ fn open(
     let is_unreviewed = node.has_observed(Observation::Unreviewed, gate);
     match &entry.verdict.status {
         GateStatus::Passed if green_is_proof(node) && !is_unreviewed => {
-            receipts::enter(std::slice::from_ref(entry), None, before, draft)?;
+            receipts::enter(std::slice::from_ref(entry), None, &UserTree, before, draft)?;
             return Ok(StartResult::Green);
         }
         _ if opening.gate_only => return Ok(StartResult::Passed),

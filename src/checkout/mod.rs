@@ -2,6 +2,7 @@
 
 mod base;
 mod diff;
+mod gate_tree;
 mod graph_copy;
 mod ignored;
 mod pool;
@@ -12,6 +13,7 @@ mod turn_dir;
 
 pub use base::{BaseBuilder, commit_base, has_only_landings};
 pub use diff::{without_bookkeeping, work_since, work_tree_id};
+pub use gate_tree::{GateTree, UserTree};
 pub use graph_copy::copy_graph;
 pub use pool::CheckoutPool;
 pub use setup::{Setup, SetupError, prepare_for_work};

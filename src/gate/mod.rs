@@ -13,7 +13,7 @@ mod verify;
 pub use checks::{broken_pins, fingerprint, free_of_leases, green_is_proof};
 pub use command::{GateCommand, GateSettings};
 pub use preflight::{PreflightResult, PreflightStatus, preflight};
-pub use receipts::{PendingResult, Worker};
+pub use receipts::{PendingResult, Worker, enter};
 pub use result::{FailureReason, GateResult, GateStatus};
 pub use runner::{GateRunner, GateSelection, Persist};
 pub use seal::{SealResult, seal};

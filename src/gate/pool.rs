@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use super::command::{GateCommand, GateRun};
+use crate::checkout::GateTree;
 use crate::event::{Event, GateEvent};
 use crate::model::{Setting, text};
 use crate::system::process::ProcessEnd;
@@ -85,10 +86,11 @@ impl<'a> GatePool<'a> {
     pub fn new(
         workspace: &'a Workspace,
         snapshot: &Snapshot,
+        tree: &dyn GateTree,
         jobs: Option<usize>,
         keeps_logs: bool,
     ) -> Result<Self> {
-        let workdir = snapshot.scope.workdir()?.into();
+        let workdir = tree.folder(snapshot)?.into();
         let logs = keeps_logs.then_some(workspace);
         logs.map(Workspace::make_scratch).transpose()?;
         interrupt::listen();

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::command::{GateRun, GateSettings};
 use super::pool::GatePool;
 use super::result::FailureReason;
+use crate::checkout::UserTree;
 use crate::model::{Colour, Hold, Id, Kind, Node, Observation, State};
 use crate::proof::{Assessment, NodeAssessment, gate_digest, pins};
 use crate::workspace::{Result, Snapshot, Workspace};
@@ -71,7 +72,8 @@ pub fn preflight(
 
     let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
     let commands = settings.commands(&snapshot, nodes.iter().copied().filter(is_tried));
-    let runs = GatePool::new(workspace, &snapshot, settings.jobs, true)?.run_all(commands)?;
+    let runs =
+        GatePool::new(workspace, &snapshot, &UserTree, settings.jobs, true)?.run_all(commands)?;
     let findings = runs
         .into_iter()
         .map(|(at, run)| judge(&snapshot, &assessment, at, run))

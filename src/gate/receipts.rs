@@ -1,6 +1,7 @@
 //! What a pass and a failure each leave on record.
 
 use super::result::{FailureReason, GateResult, GateStatus};
+use crate::checkout::GateTree;
 use crate::model::{
     AttemptRecord, Failure, Node, Observation, Outcome, Receipt, Record, Status, Usage,
 };
@@ -22,10 +23,11 @@ pub struct PendingResult {
 pub fn enter(
     entries: &[PendingResult],
     agent: Option<&str>,
+    tree: &dyn GateTree,
     before: &Snapshot,
     draft: &mut Draft,
 ) -> Result<Vec<bool>> {
-    let mut tree = before.tree();
+    let mut tree = tree.files(before);
     let (mut entered, mut writers) = (Vec::new(), Vec::new());
     for PendingResult { verdict, seen } in entries {
         let at = before

@@ -6,6 +6,7 @@ use super::command::{GateCommand, GateRun, GateSettings};
 use super::pool::GatePool;
 use super::result::{FailureReason, GateResult};
 use super::runner::{GateRunner, GateSelection, Persist};
+use crate::checkout::UserTree;
 use crate::model::{Id, Seal, Setting, State, Status, text};
 use crate::policy::ideal;
 use crate::proof::{self, Change, Leases, seal};
@@ -137,7 +138,7 @@ fn run_whole(
     let limit = settings.timeout.unwrap_or(graph_settings.timeout());
     // No id starts with an underscore, so this log is no node's.
     let whole = (0, "_whole", GateCommand { script: script.to_owned(), limit });
-    let pool = GatePool::new(workspace, snapshot, None, !check)?;
+    let pool = GatePool::new(workspace, snapshot, &UserTree, None, !check)?;
     Ok(pool.run_all(vec![whole])?.pop().map(|(_, run)| run))
 }
 

@@ -5,6 +5,7 @@ use super::pool::GatePool;
 use super::receipts::{self, PendingResult};
 use super::result::{FailureReason, GateResult, GateStatus};
 use super::runner::{GateRunner, GateSelection};
+use crate::checkout::UserTree;
 use crate::event::{Event, GateEvent};
 use crate::model::text;
 use crate::proof::pins;
@@ -52,7 +53,9 @@ pub fn try_gates(
     let snapshot = workspace.load()?;
     let commands = settings.commands(&snapshot, gated(&snapshot, ids)?);
     let mut verdicts = Vec::new();
-    for (at, run) in GatePool::new(workspace, &snapshot, settings.jobs, false)?.run_all(commands)? {
+    for (at, run) in
+        GatePool::new(workspace, &snapshot, &UserTree, settings.jobs, false)?.run_all(commands)?
+    {
         let node = snapshot.node(at);
         let status = GateStatus::of(FailureReason::of_gate(node, &run, &mut snapshot.tree())?);
         let verdict = GateResult { id: node.id.clone(), status, recheck: false, run: Some(run) };
@@ -102,7 +105,13 @@ pub fn approve(workspace: &Workspace, id: &str, by: Option<&str>) -> Result<()> 
             recheck: false,
             run: None,
         };
-        receipts::enter(&[PendingResult { verdict, seen: keys.receipt(at)? }], by, before, draft)
+        receipts::enter(
+            &[PendingResult { verdict, seen: keys.receipt(at)? }],
+            by,
+            &UserTree,
+            before,
+            draft,
+        )
     });
     approved.map(drop)
 }

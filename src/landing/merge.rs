@@ -6,21 +6,21 @@ use std::path::{Path, PathBuf};
 use super::scope::AllowedEdits;
 use crate::system::git::{Diff, Edit, Index, TreeEntry};
 use crate::system::paths;
-use crate::workspace::{GitWorkdir, Result, undo};
+use crate::workspace::{FileStates, GitWorkdir, Result, undo};
 
 pub struct DiffMerger<'a> {
     git: &'a GitWorkdir,
     diff: &'a [Edit],
     scratch: &'a Path,
     /// Taken first, so that a file which changes during the merge cannot be overwritten.
-    seen: BTreeMap<&'a Path, Option<String>>,
+    pub seen: FileStates,
     ours: BTreeMap<PathBuf, TreeEntry>,
 }
 
 impl<'a> DiffMerger<'a> {
     pub fn new(git: &'a GitWorkdir, diff: &'a [Edit], scratch: &'a Path) -> Result<Self> {
         let seen =
-            |edit: &'a Edit| Ok((&*edit.path, undo::state(&git.repository.top, &edit.path)?));
+            |edit: &'a Edit| Ok((edit.path.clone(), undo::state(&git.repository.top, &edit.path)?));
         let seen = diff.iter().map(seen).collect::<Result<_>>()?;
         Ok(Self {
             git,
@@ -34,11 +34,6 @@ impl<'a> DiffMerger<'a> {
     /// The edits that the tree does not have already.
     pub fn news(&self) -> impl Iterator<Item = &Edit> {
         self.diff.iter().filter(|edit| self.ours.get(&edit.path) != edit.after.as_ref())
-    }
-
-    /// What the user's file was when the merge began.
-    pub fn seen(&self, path: &Path) -> Option<String> {
-        self.seen.get(path).cloned().flatten()
     }
 
     /// The edits to make, or else the paths that conflict.
@@ -60,13 +55,13 @@ impl<'a> DiffMerger<'a> {
         conflicts.extend(obstructed.map(|edit| edit.path.clone()));
         Ok(if conflicts.is_empty() { Ok(merged) } else { Err(conflicts) })
     }
+}
 
-    /// `diff` with what the gates have since made of its files.
-    pub fn as_it_stands(&self, diff: &[Edit]) -> Result<Diff> {
-        let mut now = present(self.git, diff, |edit| &edit.after, self.scratch)?;
-        let edits = diff.iter().map(|edit| Edit { after: now.remove(&edit.path), ..edit.clone() });
-        Ok(edits.filter(|edit| edit.before != edit.after).collect())
-    }
+/// `diff`, with any changes that the gates have since made to its files in the user's tree.
+pub fn with_later_changes(git: &GitWorkdir, diff: &[Edit], scratch: &Path) -> Result<Diff> {
+    let mut now = present(git, diff, |edit| &edit.after, scratch)?;
+    let edits = diff.iter().map(|edit| Edit { after: now.remove(&edit.path), ..edit.clone() });
+    Ok(edits.filter(|edit| edit.before != edit.after).collect())
 }
 
 /// Writes what `diff` adds or changes under `folder`, as a checkout would have it.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::LandingResult;
 use super::history::uncommitted_landings;
+use super::rejection::Rejection;
 use crate::checkout::{self, BaseBuilder};
 use crate::model::{Id, State};
 use crate::system::git::Diff;
@@ -63,7 +63,7 @@ pub fn read_patch(
     git: &GitWorkdir,
     patch: &Path,
     scratch: &Path,
-) -> Result<Result<Diff, LandingResult>> {
+) -> Result<Result<Diff, Rejection>> {
     if fs::metadata(patch).map_err(|error| Error::unreadable(patch, &error))?.len() == 0 {
         return Ok(Ok(Diff::new()));
     }
@@ -71,10 +71,9 @@ pub fn read_patch(
     let base = checkout::commit_base(workspace, &base_builder)?;
     Ok(match base_builder.index.apply(patch) {
         Ok(()) => Ok(base_builder.index.since(&base)?),
-        Err(error) => Err(LandingResult::Declined(format!(
-            "{} does not apply: {error}",
-            paths::friendly(patch)
-        ))),
+        Err(error) => {
+            Err(Rejection::Declined(format!("{} does not apply: {error}", paths::friendly(patch))))
+        }
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::AttemptFailure;
+use super::rejection::AttemptFailure;
 use crate::model::{Node, Outcome, Pattern, Status, text};
 use crate::proof::MOST_PARTS;
 use crate::system::git::{Diff, Edit, Index};

@@ -34,7 +34,7 @@ pub use executor::{Client, FaultKind, Isolation, Reasoning, Sandbox, SettingsSco
 pub use id::Id;
 pub use invalid::InvalidValue;
 pub use judgement::{Origin, OriginKind, Rating, RepairRecord, ReviewRecord, Score, ScoreVerdict};
-pub use node::{Colour, GateKind, Kind, Node, Risk};
+pub use node::{Colour, Definition, GateKind, Kind, Node, Risk};
 pub use path::Pattern;
 pub use record::{
     AttemptRecord, Failure, HoldRecord, ImportRecord, Observation, ObservationRecord, Outcome,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use bitcode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
 
 use super::{Attribute, Id, InvalidValue, Pattern, Record, Span, Status, list, words};
 
@@ -77,6 +78,10 @@ pub struct Node {
     /// Attributes stored exactly as typed: free text, and values that failed to parse.
     as_typed: BTreeMap<Attribute, String>,
 }
+
+/// The attributes that say what a node's work is. Its title and priority are not among them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition(BTreeMap<String, String>);
 
 impl Node {
     pub fn new(id: Id) -> Self {
@@ -255,12 +260,16 @@ impl Node {
         ]
     }
 
-    /// Whether both nodes define the same work. Titles and priorities are not compared.
+    /// Whether work for one node would also be work for the other.
     pub fn is_defined_as(&self, other: &Self) -> bool {
+        self.definition() == other.definition()
+    }
+
+    pub fn definition(&self) -> Definition {
         use Attribute::*;
-        [Kind, Deps, Files, Inputs, Artifacts, Protect, Verify, Gate, Once, Run]
-            .into_iter()
-            .all(|attribute| self.get(attribute) == other.get(attribute))
+        let attributes = [Kind, Deps, Files, Inputs, Artifacts, Protect, Verify, Gate, Once, Run];
+        let given = |attribute: Attribute| Some((attribute.to_string(), self.get(attribute)?));
+        Definition(attributes.into_iter().filter_map(given).collect())
     }
 
     /// Every path that the node's proof depends on.

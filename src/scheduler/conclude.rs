@@ -10,7 +10,7 @@ use crate::attempt::{self, AttemptEnd, AttemptKind, FinishedAttempt, JudgeAnswer
 use crate::edit::{self, CheckedReview};
 use crate::event::{Event, OutcomeReport, Stage};
 use crate::gate::{GateResult, GateSettings, Worker};
-use crate::landing::{self, AttemptFailure, LandingResult, Submission, SubmittedWork};
+use crate::landing::{AttemptFailure, Rejection, Submission, SubmittedWork};
 use crate::model::{Hold, Outcome, ReviewVerdict, ScoreVerdict, text};
 use crate::workspace::{ErrorKind, Result, last_lines};
 
@@ -107,7 +107,7 @@ impl Scheduler<'_, '_> {
         self.node_state(id).conflict = None;
         let tail =
             if failure.outcome == Outcome::Refuted { failure.tail.clone() } else { String::new() };
-        Ok(OutcomeReport { tail, ..LandingResult::Failed(failure).report(id) })
+        Ok(OutcomeReport { tail, ..attempt::landing_report(id, &Err(Rejection::Failed(failure))) })
     }
 
     fn decide(
@@ -241,7 +241,7 @@ impl Scheduler<'_, '_> {
         });
         let work = match (&slot.worktree, &output.diff, &attempt.kind) {
             (Some(worktree), Ok(diff), _) => {
-                SubmittedWork::Apart { diff, worktree: Some(worktree.top()) }
+                SubmittedWork::Diff { edits: diff, checkout: Some(worktree.top()) }
             }
             (.., AttemptKind::Work(work)) => {
                 SubmittedWork::InPlace { fingerprint: work.fingerprint.as_deref() }
@@ -249,43 +249,50 @@ impl Scheduler<'_, '_> {
             _ => SubmittedWork::InPlace { fingerprint: None },
         };
         let follow_ups = output.review_results.follow_ups();
-        let offer = Submission {
-            node,
+        let submission = Submission {
+            node: id,
+            definition: &node.definition(),
             work,
-            worker: worker(finished),
-            follow_ups: &follow_ups,
+            agent: executor,
             temp_root: self.run_lock.temp_root.path(),
         };
         let had_conflict = self.node_state(id).conflict.is_some();
-        let landing;
-        (landing, *rechecks) = landing::land(self.workspace, &offer, GateSettings::default())?;
-        let landing = match landing {
-            conflict @ LandingResult::Conflict(_) if had_conflict => {
-                LandingResult::Failed(AttemptFailure::new(Outcome::Conflict, conflict.describe()))
+        let landing = attempt::land_submission(
+            self.workspace,
+            &submission,
+            worker(finished),
+            &follow_ups,
+            GateSettings::default(),
+        )?;
+        *rechecks = landing.rechecks;
+        let result = landing.result.map_err(|rejection| match rejection {
+            Rejection::Conflict(_) if had_conflict => {
+                Rejection::failed(Outcome::Conflict, rejection.to_string())
             }
-            LandingResult::Failed(failure) => LandingResult::Failed(explained(failure, finished)),
-            landing => landing,
-        };
-        let close = match &landing {
-            LandingResult::Landed(diff) => {
+            Rejection::Failed(failure) => Rejection::Failed(explained(failure, finished)),
+            rejection => rejection,
+        });
+        let close = match &result {
+            Ok(diff) => {
                 self.landings += 1;
                 self.workspace.forget_baseline(id);
                 self.landed.extend(diff.iter().map(|edit| (edit.path.clone(), edit.after.clone())));
                 None
             }
-            LandingResult::Failed(failure) => Some(AttemptEnd::Failed(failure)),
-            LandingResult::Redefined => Some(AttemptEnd::Held(Hold::Changed, "")),
-            LandingResult::Conflict(_) | LandingResult::Declined(_) => Some(AttemptEnd::CutShort),
+            Err(Rejection::Failed(failure)) => Some(AttemptEnd::Failed(&failure)),
+            Err(Rejection::Redefined) => Some(AttemptEnd::Held(Hold::Changed, "")),
+            Err(_) => Some(AttemptEnd::CutShort),
         };
         close
-            .map(|close| attempt::close_attempt(self.workspace, id, offer.worker, &close))
+            .map(|close| attempt::close_attempt(self.workspace, id, worker(finished), &close))
             .transpose()?;
+        let report = attempt::landing_report(id, &result);
         self.node_state(id).conflict =
-            matches!(landing, LandingResult::Conflict(_)).then(|| landing.describe());
-        if matches!(landing, LandingResult::Conflict(_) | LandingResult::Declined(_)) {
+            matches!(result, Err(Rejection::Conflict(_))).then(|| report.why.clone());
+        if matches!(result, Err(Rejection::Conflict(_) | Rejection::Declined(_))) {
             self.count_free_turn(id);
         }
-        Ok(landing.report(id))
+        Ok(report)
     }
 
     /// Closes an attempt that is not going to be landed, and keeps what it had done.

@@ -15,6 +15,7 @@ use super::checks::free_of_leases;
 use super::command::GateSettings;
 use super::receipts::{self, PendingResult};
 use super::result::{FailureReason, GateResult, GateStatus};
+use crate::checkout::{GateTree, UserTree};
 use crate::event::{Event, GateEvent};
 use crate::model::{Id, State};
 use crate::policy::trust;
@@ -70,6 +71,7 @@ pub struct GateRunner<'a> {
     workspace: &'a Workspace,
     goal: GateSelection,
     settings: GateSettings,
+    tree: &'a dyn GateTree,
     agent: Option<&'a str>,
     keep: Persist,
     withheld: Vec<PendingResult>,
@@ -85,6 +87,7 @@ impl<'a> GateRunner<'a> {
             workspace,
             goal,
             settings,
+            tree: &UserTree,
             agent: None,
             keep: Persist::Everything,
             withheld: Vec::new(),
@@ -97,6 +100,10 @@ impl<'a> GateRunner<'a> {
     /// Who claims that the named nodes are done.
     pub fn agent(self, agent: Option<&'a str>) -> Self {
         Self { agent, ..self }
+    }
+
+    pub fn in_tree(self, tree: &'a dyn GateTree) -> Self {
+        Self { tree, ..self }
     }
 
     pub fn keep(self, keep: Persist) -> Self {
@@ -127,7 +134,8 @@ impl<'a> GateRunner<'a> {
 
     /// Does one round, or closes the account and returns false.
     fn advance(&mut self, snapshot: &Snapshot) -> Result<bool> {
-        let mut keys = snapshot.keys();
+        let tree = self.tree;
+        let mut keys = tree.keys(snapshot);
         let assessment = snapshot.assess(&mut keys)?;
         let wanted = self.wanted(snapshot, &assessment);
         let may_run =
@@ -267,7 +275,7 @@ impl<'a> GateRunner<'a> {
             return Ok(());
         }
         let enter = |before: &Snapshot, draft: &mut Draft| {
-            receipts::enter(&entries, self.agent, before, draft)
+            receipts::enter(&entries, self.agent, self.tree, before, draft)
         };
         let (entered, latest) = if self.keep != Persist::Everything {
             let before = self.latest.as_ref().unwrap_or(snapshot);

@@ -45,6 +45,7 @@ impl GateRunner<'_> {
         let mut pool = GatePool::new(
             self.workspace,
             snapshot,
+            self.tree,
             self.settings.jobs,
             self.keep != Persist::Nothing,
         )?;
@@ -66,8 +67,11 @@ impl GateRunner<'_> {
                 PoolStatus::Idle => return self.save(&mut round),
                 PoolStatus::Busy => {}
                 PoolStatus::Finished(at, run, after) => {
-                    let cause =
-                        FailureReason::of_gate(snapshot.node(at), &run, &mut snapshot.tree())?;
+                    let cause = FailureReason::of_gate(
+                        snapshot.node(at),
+                        &run,
+                        &mut self.tree.files(snapshot),
+                    )?;
                     if cause.is_none() {
                         due = plan.passed(at, after);
                     }
@@ -85,7 +89,7 @@ impl GateRunner<'_> {
 
     fn save(&mut self, round: &mut Round) -> Result<()> {
         let snapshot = round.snapshot;
-        let mut keys = snapshot.keys();
+        let mut keys = self.tree.keys(snapshot);
         let mut moved = HashMap::new();
         for FinishedGate { at, .. } in &round.pending {
             if keys.key(*at)? != round.before[at].key {

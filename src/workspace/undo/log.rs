@@ -12,9 +12,8 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::landing::{DiffMerger, write_out};
 use crate::model::Id;
-use crate::system::git::{Edit, Repository};
+use crate::system::git::Repository;
 use crate::system::{atomic, crash, paths};
 use crate::workspace::archive::{self, LandedDiff};
 use crate::workspace::error::{Error, Result};
@@ -68,25 +67,30 @@ pub struct UndoLog {
 }
 
 impl UndoLog {
-    /// Sets the old and the new files aside. The user's tree is not yet touched.
-    pub fn open(
+    /// Clears away the last landing's files, and returns the folder to write the new ones in.
+    pub fn staging_folder(repository: &Repository) -> Result<PathBuf> {
+        let (folder, later) = (folder(repository), folder(repository).join("later"));
+        let made = paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later));
+        made.map(|()| later).map_err(|error| Error::unwritable(&folder, &error))
+    }
+
+    /// Copies the user's files, and writes the log. The new files must be in the staging folder.
+    /// `files` are the paths to change, each with the state that it is expected to be in.
+    pub fn open<'a>(
         git: &GitWorkdir,
         graph: &Path,
         state_dir: &Path,
         node: &Id,
         temp_root: &Path,
-        diff: &[Edit],
-        merger: &DiffMerger,
+        files: impl Iterator<Item = (&'a Path, Option<String>)>,
     ) -> Result<Self> {
         let (repository, top) = (git.repository.clone(), &git.repository.top);
         let folder = folder(&repository);
         let unwritable = |error| Error::unwritable(&folder, &error);
         let (earlier, later) = (folder.join("earlier"), folder.join("later"));
-        paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later)).map_err(unwritable)?;
-        write_out(git, diff, &later, temp_root)?;
 
         let mut steps = Vec::new();
-        for Edit { path, .. } in diff {
+        for (path, expected) in files {
             if paths::is_plain_file(top, path) {
                 files::copy(&top.join(path), &earlier.join(path))
                     .and_then(|()| files::inherit_permissions(&later.join(path), &top.join(path)))
@@ -97,8 +101,8 @@ impl UndoLog {
                 found.map(|found| found.permissions().mode())
             };
             steps.push(UndoStep {
-                path: path.clone(),
-                earlier: merger.seen(path),
+                path: path.to_owned(),
+                earlier: expected,
                 later: files::state(&later, path)?,
                 folders: files::folders_of(path).map(mode).collect(),
             });
@@ -157,14 +161,14 @@ impl UndoLog {
     }
 
     /// Makes the edits. It stops at a file that has changed since the merge, and returns its path.
-    pub fn place(&mut self) -> Result<Vec<PathBuf>> {
+    pub fn place(&mut self) -> Result<Option<PathBuf>> {
         for nth in 0..self.facts.steps.len() {
             let UndoStep { path, earlier, later, .. } = &self.facts.steps[nth];
             if files::state(self.top(), path)? != *earlier {
                 // What was never touched is not for an undo to look at.
                 let path = path.clone();
                 self.facts.steps.truncate(nth);
-                return self.save().map(|()| vec![path]);
+                return self.save().map(|()| Some(path));
             }
             let file = self.top().join(path);
             let placed = match later {
@@ -177,7 +181,7 @@ impl UndoLog {
             placed.map_err(|error| Error::unwritable(&file, &error))?;
             crash::point();
         }
-        Ok(Vec::new())
+        Ok(None)
     }
 
     fn prune<'a>(&self, folders: impl Iterator<Item = &'a Path>) {

@@ -1,0 +1,98 @@
+//! A candidate's diff in the user's tree, with the undo log that can take it out again.
+
+use std::time::Duration;
+
+use super::branch::commit_message;
+use super::merge::{with_later_changes, write_out};
+use super::prepare::Candidate;
+use super::{Submission, SubmittedWork};
+use crate::model::{Id, Node};
+use crate::system::git::{Diff, Edit};
+use crate::system::process::ProcessSpec;
+use crate::workspace::{
+    FileStates, GitWorkdir, LandedDiff, Result, Snapshot, UndoLog, Workspace, undo,
+};
+
+/// How long a rollback may spend on each gate that it reruns, once the command has been told to stop.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub struct PlacedDiff<'a> {
+    pub undo_log: UndoLog,
+    git: GitWorkdir,
+    node: &'a Node,
+    edits: &'a [Edit],
+}
+
+impl<'a> PlacedDiff<'a> {
+    /// Writes the undo log and the new files beside it. The user's tree is not yet touched.
+    pub fn stage(
+        workspace: &Workspace,
+        snapshot: &'a Snapshot,
+        submission: &Submission,
+        candidate: &'a Candidate,
+    ) -> Result<Self> {
+        let (git, edits) = (snapshot.require_git("land work")?, &candidate.edits);
+        write_out(&git, edits, &UndoLog::staging_folder(&git.repository)?, submission.temp_root)?;
+        let earlier = |edit: &'a Edit| {
+            (&*edit.path, candidate.merged_with.get(&edit.path).cloned().flatten())
+        };
+        let state_dir = workspace.state_dir(snapshot);
+        let undo_log = UndoLog::open(
+            &git,
+            workspace.file(),
+            &state_dir,
+            submission.node,
+            submission.temp_root,
+            edits.iter().map(earlier),
+        )?;
+        Ok(Self { undo_log, git, node: snapshot.node(candidate.at), edits })
+    }
+
+    /// Notes that every gate has passed, and returns the edits as the gates have left them.
+    pub fn mark_passed(&mut self, submission: &Submission, key: &str) -> Result<Diff> {
+        let diff = match self.undo_log.is_as_placed()? {
+            true => self.edits.to_vec(),
+            false => with_later_changes(&self.git, self.edits, submission.temp_root)?,
+        };
+        let message = commit_message(self.node, submission.agent, key);
+        let landed = LandedDiff {
+            node: self.node.id.clone(),
+            message,
+            head: self.undo_log.facts.head.clone(),
+            diff,
+        };
+        self.undo_log.passed(key, &landed).map(|()| landed.diff)
+    }
+
+    /// Takes the diff out again. `gated` are the nodes whose gates ran on it.
+    pub fn roll_back(
+        self,
+        workspace: &Workspace,
+        snapshot: &Snapshot,
+        submission: &Submission,
+        gated: &[Id],
+    ) -> Result<()> {
+        let (mut unexplained, mut made_by_gates) =
+            (self.undo_log.changed_since()?, FileStates::new());
+        // A gate may format the files that it tests. To tell that from a person's edit, the gates
+        // are rerun in the worker's checkout, to see whether they make the same change there.
+        if let SubmittedWork::Diff { checkout: Some(checkout), .. } = submission.work
+            && !unexplained.is_empty()
+            && write_out(&self.git, self.edits, checkout, submission.temp_root).is_ok()
+        {
+            let nodes = gated.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
+            for node in nodes.map(|at| snapshot.node(at)) {
+                let Some(gate) = node.command().filter(|_| !unexplained.is_empty()) else {
+                    continue;
+                };
+                let limit = snapshot.topology.timeout_of(node).duration();
+                let spec = ProcessSpec::script(gate, &checkout.join(&self.git.prefix), limit);
+                let _ = workspace.context.launcher.run(ProcessSpec { grace: GRACE, ..spec });
+                made_by_gates.extend(unexplained.extract_if(.., |path, here| {
+                    undo::state(checkout, path).is_ok_and(|there| there == *here)
+                }));
+            }
+        }
+        workspace.undo(self.undo_log, &made_by_gates)
+    }
+}

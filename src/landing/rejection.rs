@@ -1,0 +1,66 @@
+//! Why work did not land.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::model::{Id, Outcome, text};
+use crate::workspace::names;
+
+#[derive(Clone, Debug)]
+pub enum Rejection {
+    /// The work is at fault.
+    Failed(AttemptFailure),
+    /// These files also changed in the user's tree, in a way that does not merge.
+    Conflict(Vec<PathBuf>),
+    /// The node's definition is no longer the one that the work was done for.
+    Redefined,
+    /// The work cannot land now, through no fault of its own.
+    Declined(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct AttemptFailure {
+    pub outcome: Outcome,
+    pub cause: String,
+    /// The end of the output that shows the failure.
+    pub tail: String,
+}
+
+impl AttemptFailure {
+    pub fn new(outcome: Outcome, cause: impl Into<String>) -> Self {
+        Self { outcome, cause: cause.into(), tail: String::new() }
+    }
+}
+
+impl Rejection {
+    pub fn failed(outcome: Outcome, cause: impl Into<String>) -> Self {
+        Self::Failed(AttemptFailure::new(outcome, cause))
+    }
+
+    pub fn already_done() -> Self {
+        Self::Declined("it is already done".into())
+    }
+
+    pub fn removed() -> Self {
+        Self::Declined("it was removed".into())
+    }
+
+    /// The node waits for dependencies that are not done.
+    pub fn needs(deps: &[Id]) -> Self {
+        Self::Declined(format!("it needs {}", text::some(deps)))
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(AttemptFailure { cause: why, .. }) | Self::Declined(why) => {
+                f.write_str(why)
+            }
+            Self::Conflict(paths) => {
+                write!(f, "its diff does not merge with the tree: {}", names(paths))
+            }
+            Self::Redefined => f.write_str("its definition changed during the attempt"),
+        }
+    }
+}
