@@ -28,4 +28,4 @@ pub use prompt_input::{PromptInput, criteria_text, manner, path_list, prose};
 pub use session::{AgentEnv, AgentSession, TurnRequest};
 pub use stages::{StageFlags, Stages};
 pub use trust::by_trust;
-pub use turn::{GIVE_UP, Reply, Turn, TurnEnd};
+pub use turn::{Fault, GIVE_UP, Reply, Turn, TurnEnd};

@@ -1,100 +1,182 @@
-//! Ends an attempt.
+//! Ends an attempt: lands its work if it has any, then records and reports what [`decide`] says.
 
+use std::path::Path;
+
+use super::decide::{AttemptEnd, Decision, HoldChange, KeptDiff, decide};
+use super::started::{StartedAttempt, WorkerReport};
+use crate::checkout;
 use crate::edit;
-use crate::event::OutcomeReport;
-use crate::gate::{GateSettings, Worker};
-use crate::landing::{self, AttemptFailure, Landing, Rejection, Submission, SubmittedWork};
-use crate::model::{Attribute, Failure, FollowUp, Hold, Id, Outcome, Record};
+use crate::event::{Event, OutcomeKind, OutcomeReport};
+use crate::gate::{GateResult, GateSettings};
+use crate::landing::{self, Rejection, Submission, SubmittedWork};
+use crate::model::{AttemptRecord, Failure, FollowUp, Id, Record, Topology};
 use crate::proof::gate_digest;
-use crate::system::git::Diff;
-use crate::workspace::{Result, Workspace, brief_reason, names, now};
+use crate::system::git::{Diff, Edit};
+use crate::workspace::{Conflicts, Draft, Result, Workspace, brief_reason, now};
 
-pub enum AttemptEnd<'a> {
-    Failed(&'a AttemptFailure),
-    /// With the reason, if the hold does not say it all.
-    Held(Hold, &'a str),
-    /// It is not counted, and the worker may have done something.
-    CutShort,
-    /// It is not counted, and the worker did nothing.
-    NotBegun,
+/// What an attempt has come to when its worker and its reviewers are through.
+pub enum AttemptResult<'a> {
+    /// The work is to be landed. The follow-ups become nodes if it does.
+    Submitted { work: SubmittedWork<'a>, follow_ups: &'a [FollowUp], settings: GateSettings },
+    /// There is nothing to land. `diff` is whatever the worker had done.
+    Ended { end: AttemptEnd, diff: &'a [Edit] },
 }
 
-/// Ends an attempt that did not land, and its lease. Nothing that was proven is voided: the tree
-/// is as it was.
-pub fn close_attempt(
+pub struct Finished {
+    pub report: OutcomeReport,
+    /// The edits that were made to the user's tree, if the work landed.
+    pub landed: Option<Diff>,
+    /// The results of the rechecks that the landing ran without the diff.
+    pub rechecks: Vec<GateResult>,
+}
+
+/// After an error the attempt has not been counted, so the call can be made again.
+pub fn finish(
     workspace: &Workspace,
-    id: &Id,
-    worker: Worker,
-    close: &AttemptEnd,
-) -> Result<()> {
-    let closed = workspace.record(|before, draft| {
-        draft.leases.retain(|leased, lease| leased != id || lease.runner.is_none());
-        let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
-        let node = &mut draft.topology.nodes[at];
-        let came_to_an_end = match close {
-            AttemptEnd::Failed(AttemptFailure { outcome, cause, tail }) => {
-                let (cause, tail) = (cause.clone(), tail.clone());
-                node.forget_failure();
-                node.records.push(worker.attempt(*outcome));
-                node.records.push(Record::Failure(Failure { cause, at: Some(now()), tail }));
-                // To try a command again is to repeat it. An agent can be told what went wrong.
-                node.get(Attribute::Run).is_none()
-                    && !matches!(outcome, Outcome::TimedOut | Outcome::Conflict)
-            }
-            AttemptEnd::Held(hold, reason) => {
-                node.hold(*hold, &gate_digest(node), &brief_reason(reason));
-                false
-            }
-            AttemptEnd::CutShort => false,
-            AttemptEnd::NotBegun => true,
-        };
-        // Only the run's own mark is lifted, not one that an earlier attempt left.
-        if came_to_an_end && node.once && before.leases.contains_key(id) {
-            node.lift_hold();
+    started: &StartedAttempt,
+    worker: &WorkerReport,
+    result: AttemptResult,
+    temp_root: &Path,
+) -> Result<Finished> {
+    let (end, diff, rechecks) = match result {
+        AttemptResult::Ended { end, diff } => (end, diff, Vec::new()),
+        AttemptResult::Submitted { work, follow_ups, settings } => {
+            let (node, definition, agent) =
+                (&started.node, &started.definition, started.agent.as_deref());
+            let submission = Submission { node, definition, work, agent, temp_root };
+            let mut added = Vec::new();
+            let landing =
+                landing::land(workspace, &submission, settings, &mut |edits, at, draft| {
+                    record(draft, Some(at), started, &AttemptEnd::Landed(edits.to_vec()), worker);
+                    added = edit::add_follow_ups(&mut draft.topology, Some(node), follow_ups)?;
+                    Ok(())
+                })?;
+            edit::write_follow_up_specs(workspace, &added);
+            let diff = if let SubmittedWork::Diff { edits, .. } = work { edits } else { &[] };
+            (
+                landing.result.map_or_else(AttemptEnd::Rejected, AttemptEnd::Landed),
+                diff,
+                landing.rechecks,
+            )
         }
-        Ok(())
-    });
-    closed.map(drop)
-}
+    };
 
-pub fn land_submission(
-    workspace: &Workspace,
-    submission: &Submission,
-    worker: Worker,
-    follow_ups: &[FollowUp],
-    settings: GateSettings,
-) -> Result<Landing> {
-    let mut added = Vec::new();
-    let landing = landing::land(workspace, submission, settings, &mut |_, at, draft| {
-        draft.topology.nodes[at].records.push(worker.attempt(Outcome::Landed));
-        added = edit::add_follow_ups(&mut draft.topology, Some(submission.node), follow_ups)?;
-        Ok(())
-    })?;
-    edit::write_follow_up_specs(workspace, &added);
-    if let SubmittedWork::Diff { edits, .. } = submission.work {
-        let kept = if landing.result.is_ok() { &[] } else { edits };
-        workspace.keep_diff(
-            &workspace.load_quietly()?,
-            submission.node,
-            kept,
-            submission.temp_root,
-        )?;
+    let decision = match end {
+        AttemptEnd::Landed(_) => {
+            // A landing has been recorded already, in the same write as its receipts.
+            workspace
+                .as_read()
+                .iter()
+                .for_each(|snapshot| workspace.forget_unlanded_work(snapshot, &started.node));
+            decide(started, None, &end, worker)
+        }
+        _ => record_unlanded(workspace, started, &end, worker, diff, temp_root)?,
+    };
+    let mut report = OutcomeReport {
+        tail: decision.tail,
+        ..started.report(decision.outcome, decision.why, worker)
+    };
+    if let AttemptEnd::Fault { fault, executor, .. } = &end {
+        (report.fault, report.executor) = (Some(fault.kind), Some(executor.clone()));
     }
-    Ok(landing)
+    workspace.context.emit(Event::Outcome(report.clone()));
+    let landed = if let AttemptEnd::Landed(diff) = end { Some(diff) } else { None };
+    Ok(Finished { report, landed, rechecks })
 }
 
-pub fn landing_report(id: &Id, result: &Result<Diff, Rejection>) -> OutcomeReport {
-    let (outcome, counted, tail) = match result {
-        Ok(_) => (Outcome::Landed.as_str(), true, ""),
-        Err(Rejection::Failed(failure)) => (failure.outcome.as_str(), true, failure.tail.as_str()),
-        Err(Rejection::Conflict(_)) => (Outcome::Conflict.as_str(), false, ""),
-        Err(Rejection::Redefined) => ("held", false, ""),
-        Err(Rejection::Declined(_)) => ("declined", false, ""),
-    };
-    let why = match result {
-        Ok(diff) if diff.is_empty() => "its gate is green".into(),
-        Ok(diff) => names(diff.iter().map(|edit| &edit.path)),
-        Err(rejection) => rejection.to_string(),
-    };
-    OutcomeReport { counted, tail: tail.to_owned(), ..OutcomeReport::new(id, outcome, why) }
+fn record_unlanded(
+    workspace: &Workspace,
+    started: &StartedAttempt,
+    end: &AttemptEnd,
+    worker: &WorkerReport,
+    diff: &[Edit],
+    scratch: &Path,
+) -> Result<Decision> {
+    // The diff is saved before anything is counted, so that a full disk cannot count an attempt twice.
+    let snapshot = workspace.load_quietly()?;
+    let node = snapshot.dag.find(started.node.as_str()).map(|at| snapshot.node(at));
+    let expected = decide(started, node, end, worker);
+    let work = checkout::without_bookkeeping(&snapshot, diff);
+    match expected.diff {
+        KeptDiff::Leave => {}
+        KeptDiff::ReplaceUnlessEmpty if work.is_empty() => {}
+        _ => workspace.keep_diff(&snapshot, &started.node, &work, scratch)?,
+    }
+    if let Some(node) = node.filter(|_| expected.outcome == OutcomeKind::FreeConflict) {
+        workspace.record_conflict(&snapshot, node, &expected.why)?;
+    }
+    let recorded = workspace.record(|before, draft| {
+        Ok(record(draft, before.dag.find(started.node.as_str()), started, end, worker))
+    });
+    Ok(recorded?.0)
+}
+
+/// Decides, and enters the decision in `draft`. `at` is the node's index, unless it has been removed.
+/// Nothing else adds an attempt to a node's records.
+pub fn record(
+    draft: &mut Draft,
+    at: Option<usize>,
+    started: &StartedAttempt,
+    end: &AttemptEnd,
+    worker: &WorkerReport,
+) -> Decision {
+    let decision = decide(started, at.map(|at| &draft.topology.nodes[at]), end, worker);
+    let has_lease = draft.leases.get(&started.node).is_some_and(|lease| started.owns(lease));
+    if has_lease {
+        draft.leases.remove(&started.node);
+    }
+    let Some(node) = at.map(|at| &mut draft.topology.nodes[at]) else { return decision };
+    if let OutcomeKind::Counted(outcome) = decision.outcome {
+        let (agent, usage) = (started.agent.clone(), worker.usage.clone());
+        node.records.push(Record::Attempt(AttemptRecord {
+            outcome: outcome.to_string(),
+            agent,
+            at: Some(now()),
+            usage,
+        }));
+    }
+    if let Some(tail) = decision.failure.clone() {
+        node.forget_failure();
+        node.records.push(Record::Failure(Failure {
+            cause: decision.why.clone(),
+            at: Some(now()),
+            tail,
+        }));
+    }
+    match &decision.hold {
+        HoldChange::Set(hold, reason) => {
+            node.hold(*hold, &gate_digest(node), &brief_reason(reason))
+        }
+        // Without its lease, the attempt cannot know that the hold is still the one that it set.
+        HoldChange::Lift if has_lease => node.lift_hold(),
+        HoldChange::Lift | HoldChange::None => {}
+    }
+    decision
+}
+
+/// Holds each node whose definition is no longer as in `before`, unless it is one of the `busy`.
+/// A worker in place can reach the real graph, and its edits cannot be told from the owner's.
+pub fn hold_redefined(
+    workspace: &Workspace,
+    before: &Topology,
+    is_busy: impl Fn(&Id) -> bool,
+) -> Result<()> {
+    let now = workspace.load_quietly()?;
+    for then in before.nodes.iter().filter(|node| !is_busy(&node.id)) {
+        let Some(node) = now.dag.find(then.id.as_str()).map(|at| now.node(at)) else { continue };
+        if node.is_defined_as(then)
+            || node.has_hold()
+            || node.repairs().count() > then.repairs().count()
+        {
+            continue;
+        }
+        let started = StartedAttempt::new(then, None, &Conflicts::default());
+        let (end, worker) = (AttemptEnd::Rejected(Rejection::Redefined), WorkerReport::default());
+        let (decision, _) = workspace.record(|graph, draft| {
+            Ok(record(draft, graph.dag.find(then.id.as_str()), &started, &end, &worker))
+        })?;
+        let why = "its definition changed while a worker had the workdir";
+        workspace.context.emit(Event::Outcome(started.report(decision.outcome, why, &worker)));
+    }
+    Ok(())
 }

@@ -1,112 +1,68 @@
 //! One errand for one node, on a thread of its own: map, do and review; or score; or repair.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use askama::Template;
 
-use crate::agent::{
-    AgentEnv, AgentSession, Executor, ExecutorConfig, GIVE_UP, PromptInput, Reply, Stages, TurnEnd,
-    TurnRequest, manner, path_list,
-};
+use super::output::{AttemptOutput, FinishedAttempt, JudgeAnswer};
+use super::plan::{Assignment, Attempt, AttemptKind, WorkInput, WorkPrompt};
+use crate::agent::{AgentEnv, AgentSession, Reply, TurnEnd, TurnRequest, manner};
 use crate::checkout::{self, BaseBuilder, CheckoutSlot, TurnDir};
-use crate::edit::Replacement;
 use crate::event::Stage;
 use crate::judge::{
     Advice, Judge, MapResult, ReviewInput, ReviewResults, ReviewSubject, advice, map, repair,
     review,
 };
-use crate::model::markdown::fenced;
-use crate::model::{Dollars, FaultKind, Node, Score, Setting, Topology};
-use crate::policy::capability::Capability;
+use crate::model::{FaultKind, Setting};
 use crate::proof;
 use crate::system::git::Diff;
 use crate::workspace::{Error, Result, Workspace, new_log};
 
-/// Who does an errand, and who judges it.
-#[derive(Clone)]
-pub struct Assignment {
-    pub worker: ExecutorConfig,
-    pub judge_config: ExecutorConfig,
-    pub stages: Stages,
-    pub capabilities: Vec<(String, Capability)>,
+pub fn perform(
+    attempt: Attempt,
+    workspace: &Workspace,
+    env: &AgentEnv,
+    mut slot: CheckoutSlot,
+) -> FinishedAttempt {
+    let (began, id) = (Instant::now(), &attempt.node().id);
+    let session = AgentSession::new(
+        env,
+        Some(id),
+        attempt.number(),
+        attempt.share,
+        new_log(&workspace.worker_log(id)).ok(),
+    );
+    let output = AttemptOutput {
+        diff: Ok(Diff::new()),
+        has_worked: false,
+        edited_the_graph: false,
+        plan: None,
+        advice: None,
+        review_results: ReviewResults::default(),
+        decision: None,
+        last_asked: attempt.config().executor.clone(),
+    };
+    let mut going = AttemptRunner {
+        attempt: &attempt,
+        workspace,
+        session: &session,
+        slot: &mut slot,
+        reply: Reply::new(TurnEnd::Claim),
+        output,
+    };
+    if let Err(answer) = going.go() {
+        going.reply.answer = answer;
+    }
+    let AttemptRunner { mut reply, output, .. } = going;
+    let (spent, seconds) = (session.spent(), began.elapsed().as_secs_f64().round() as u64);
+    (reply.usage.tokens, reply.usage.cost, reply.usage.seconds) =
+        (spent.tokens, spent.cost, Some(seconds));
+    session.announce(Stage::Queued, attempt.config());
+    drop(session);
+    FinishedAttempt { attempt, slot, began, reply, output }
 }
 
-pub struct Attempt {
-    pub kind: AttemptKind,
-    pub task: PromptInput,
-    /// The whole graph, as it was then.
-    pub graph: Arc<Topology>,
-    pub assignment: Assignment,
-    pub share: Option<Dollars>,
-    /// The commit to start from. Work in place has none.
-    pub base: Option<String>,
-}
-
-pub enum AttemptKind {
-    Work(WorkInput),
-    Score,
-    Repair,
-}
-
-pub struct WorkInput {
-    /// What the gate has just shown.
-    pub gate_is_green: bool,
-    pub gate_says: String,
-    /// Why the last attempt would not merge, if that is what became of it.
-    pub conflict: Option<String>,
-    /// The plan that was scored, which is therefore the one to follow.
-    pub plan: Option<String>,
-    /// What was gathered for an earlier attempt, and is not paid for again.
-    pub advice: Option<Advice>,
-    /// See [`WorkInput::InPlace`](crate::workspace::Work::InPlace).
-    pub fingerprint: Option<String>,
-}
-
-/// What an errand has come to, beside its last reply.
-pub struct AttemptOutput {
-    /// Empty for work in place. An error means that the worker left its folder unreadable.
-    pub diff: Result<Diff>,
-    /// The worker has had its turn.
-    pub has_worked: bool,
-    /// It changed its copy of the graph, which comes to nothing.
-    pub edited_the_graph: bool,
-    pub plan: Option<String>,
-    pub advice: Option<Advice>,
-    pub review_results: ReviewResults,
-    pub decision: Option<JudgeAnswer>,
-    /// Who was last asked, and so whose fault any fault is.
-    pub last_asked: Executor,
-}
-
-/// The end of an errand that comes to no work.
-pub enum JudgeAnswer {
-    FalsePremise(String),
-    Score(Score),
-    Repair(Result<Replacement, String>),
-}
-
-pub struct FinishedAttempt {
-    pub attempt: Attempt,
-    pub slot: CheckoutSlot,
-    pub began: Instant,
-    /// The worker's, with the usage of every stage. A judge that stops the errand replaces its answer.
-    pub reply: Reply,
-    pub output: AttemptOutput,
-}
-
-#[derive(Template)]
-#[template(path = "prompts/do.md")]
-pub struct WorkPrompt<'a> {
-    pub task: &'a PromptInput,
-    pub work: &'a WorkInput,
-    pub plan: Option<&'a str>,
-    pub advice: &'a Advice,
-    pub manner: String,
-    pub is_agent: bool,
-}
-
-/// An errand that is under way.
+/// An attempt that is under way.
 struct AttemptRunner<'a> {
     attempt: &'a Attempt,
     workspace: &'a Workspace,
@@ -114,68 +70,6 @@ struct AttemptRunner<'a> {
     slot: &'a mut CheckoutSlot,
     reply: Reply,
     output: AttemptOutput,
-}
-
-impl Attempt {
-    pub fn node(&self) -> &Node {
-        &self.task.node
-    }
-
-    pub fn number(&self) -> u32 {
-        self.task.budget.spent.saturating_add(1)
-    }
-
-    /// Whoever has the main part in it.
-    pub fn config(&self) -> &ExecutorConfig {
-        match self.kind {
-            AttemptKind::Work(_) => &self.assignment.worker,
-            AttemptKind::Score | AttemptKind::Repair => &self.assignment.judge_config,
-        }
-    }
-
-    pub fn run(
-        self,
-        workspace: &Workspace,
-        env: &AgentEnv,
-        mut slot: CheckoutSlot,
-    ) -> FinishedAttempt {
-        let (began, id) = (Instant::now(), &self.node().id);
-        let session = AgentSession::new(
-            env,
-            Some(id),
-            self.number(),
-            self.share,
-            new_log(&workspace.worker_log(id)).ok(),
-        );
-        let output = AttemptOutput {
-            diff: Ok(Diff::new()),
-            has_worked: false,
-            edited_the_graph: false,
-            plan: None,
-            advice: None,
-            review_results: ReviewResults::default(),
-            decision: None,
-            last_asked: self.config().executor.clone(),
-        };
-        let mut going = AttemptRunner {
-            attempt: &self,
-            workspace,
-            session: &session,
-            slot: &mut slot,
-            reply: Reply::new(TurnEnd::Claim),
-            output,
-        };
-        if let Err(answer) = going.go() {
-            going.reply.answer = answer;
-        }
-        let AttemptRunner { mut reply, output, .. } = going;
-        let (spent, seconds) = (session.spent(), began.elapsed().as_secs_f64().round() as u64);
-        (reply.usage.tokens, reply.usage.cost, reply.usage.seconds) =
-            (spent.tokens, spent.cost, Some(seconds));
-        session.announce(Stage::Queued, self.config());
-        drop(session);
-        FinishedAttempt { attempt: self, slot, began, reply, output }
-    }
 }
 
 impl AttemptRunner<'_> {
@@ -314,10 +208,10 @@ impl AttemptRunner<'_> {
             let git = session.env.source.git()?;
             self.output.diff = checkout::work_since(git, &worktree.index, before, &task.node);
             if !self.output.has_worked {
-                let work = self.output.diff.as_ref().ok().and_then(|diff| {
-                    checkout::without_bookkeeping(self.workspace, git, diff.clone()).ok()
+                let work = self.output.diff.as_ref().ok().zip(self.workspace.as_read().ok());
+                self.output.has_worked = work.is_none_or(|(diff, graph)| {
+                    !checkout::without_bookkeeping(&graph, diff).is_empty()
                 });
-                self.output.has_worked = work.is_none_or(|work| !work.is_empty());
             }
             if self.output.diff.is_err() && !git.repository.has(before) {
                 return Err(TurnEnd::fault(
@@ -340,8 +234,7 @@ impl AttemptRunner<'_> {
         };
         let diff = base_builder
             .map_or_else(|| Ok(diff.clone()), |base_builder| base_builder.since(before))?;
-        let diff =
-            checkout::without_bookkeeping(self.workspace, self.session.env.source.git()?, diff)?;
+        let diff = checkout::without_bookkeeping(&self.workspace.as_read()?, &diff);
         // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
         if diff.is_empty() && base_builder.is_none() {
             return Ok(());

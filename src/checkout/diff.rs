@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::ignored::take_named;
 use crate::model::{Node, Topology};
 use crate::proof::{Scope, describe_file};
-use crate::system::git::{Diff, Index};
-use crate::workspace::{GitWorkdir, Result, Workspace};
+use crate::system::git::{Diff, Edit, Index};
+use crate::workspace::{GitWorkdir, Result, Snapshot};
 
 /// What has been done in `index`'s folder since `base`, by whatever means: commits, staging and
 /// stashes there make no difference. Ignored files count only if `node` says that it writes them.
@@ -74,12 +74,11 @@ pub fn stage_outputs(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()>
 }
 
 /// `diff` without its edits to the workspace's own files.
-pub fn without_bookkeeping(
-    workspace: &Workspace,
-    git: &GitWorkdir,
-    mut diff: Diff,
-) -> Result<Diff> {
-    let scope = workspace.as_read()?.scope;
-    diff.retain(|edit| !scope.is_bookkeeping(&git.repository.top.join(&edit.path)));
-    Ok(diff)
+pub fn without_bookkeeping(snapshot: &Snapshot, diff: &[Edit]) -> Diff {
+    let top = snapshot.git().map(|git| git.repository.top);
+    let top = top.as_deref().or(snapshot.workdir().ok()).unwrap_or(Path::new(""));
+    diff.iter()
+        .filter(|edit| !snapshot.scope.is_bookkeeping(&top.join(&edit.path)))
+        .cloned()
+        .collect()
 }

@@ -10,7 +10,7 @@ mod summary;
 use serde::Serialize;
 
 pub use gate::{GateEvent, GateReport, GateRunReport, GateVerdict};
-pub use outcome::OutcomeReport;
+pub use outcome::{OutcomeKind, OutcomeReport};
 pub use stage::Stage;
 pub use summary::{LoopRound, RunEnding, RunSummary, StuckNode};
 

@@ -1,21 +1,22 @@
 //! What became of an attempt, or of anything else that was done for a node.
 
+use std::fmt;
+
 use serde::Serialize;
 
-use crate::model::{Id, Usage, text};
+use crate::model::{FaultKind, Id, Outcome, Usage, text};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct OutcomeReport {
     pub node: Id,
-    /// An attempt's [`Outcome`](crate::model::Outcome), or a word for what happened instead of one.
-    pub outcome: &'static str,
-    /// Whether it was taken from the node's attempts.
+    pub outcome: OutcomeKind,
+    /// Whether the outcome is charged to the node as an attempt.
     pub counted: bool,
     pub why: String,
     pub attempt: Option<u32>,
     pub executor: Option<String>,
     /// For an executor's fault, its kind.
-    pub fault: Option<&'static str>,
+    pub fault: Option<FaultKind>,
     /// The end of the output of the gate that failed.
     pub tail: String,
     /// The worker's last words.
@@ -24,12 +25,61 @@ pub struct OutcomeReport {
     pub usage: Usage,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "&str")]
+pub enum OutcomeKind {
+    /// The outcome of an attempt that is recorded with its node.
+    Counted(Outcome),
+    /// A first conflict, which costs no attempt.
+    FreeConflict,
+    /// The gate passed with no worker.
+    Green,
+    Fault,
+    Interrupted,
+    Declined,
+    Skipped,
+    Scored,
+    Redirected,
+    Repaired,
+    Added,
+    Broken,
+    Held,
+    Left,
+}
+
+impl From<OutcomeKind> for &str {
+    fn from(kind: OutcomeKind) -> Self {
+        match kind {
+            OutcomeKind::Counted(outcome) => outcome.as_str(),
+            OutcomeKind::FreeConflict => Outcome::Conflict.as_str(),
+            OutcomeKind::Interrupted => "cut-short",
+            OutcomeKind::Green => "green",
+            OutcomeKind::Fault => "fault",
+            OutcomeKind::Declined => "declined",
+            OutcomeKind::Skipped => "skipped",
+            OutcomeKind::Scored => "scored",
+            OutcomeKind::Redirected => "redirected",
+            OutcomeKind::Repaired => "repaired",
+            OutcomeKind::Added => "added",
+            OutcomeKind::Broken => "broken",
+            OutcomeKind::Held => "held",
+            OutcomeKind::Left => "left",
+        }
+    }
+}
+
+impl fmt::Display for OutcomeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad((*self).into())
+    }
+}
+
 impl OutcomeReport {
-    pub fn new(node: &Id, outcome: &'static str, why: impl Into<String>) -> Self {
+    pub fn new(node: &Id, outcome: OutcomeKind, why: impl Into<String>) -> Self {
         Self {
             node: node.clone(),
             outcome,
-            counted: false,
+            counted: matches!(outcome, OutcomeKind::Counted(_)),
             why: why.into(),
             attempt: None,
             executor: None,

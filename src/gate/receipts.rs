@@ -2,9 +2,7 @@
 
 use super::result::{FailureReason, GateResult, GateStatus};
 use crate::checkout::GateTree;
-use crate::model::{
-    AttemptRecord, Failure, Node, Observation, Outcome, Receipt, Record, Status, Usage,
-};
+use crate::model::{Failure, Node, Observation, Receipt, Record, Status};
 use crate::proof::{gate_digest, pins};
 use crate::workspace::{Draft, Result, Snapshot, now};
 
@@ -16,13 +14,21 @@ pub struct PendingResult {
     pub seen: Receipt,
 }
 
+/// Someone's claim that the named nodes are done. Each result of theirs ends an attempt.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub agent: Option<&'a str>,
+    /// Counts the attempt. It is given the node's index, before the result itself is entered.
+    pub count: &'a dyn Fn(&GateResult, usize, &mut Draft),
+}
+
 /// Enters verdicts in `draft`, and says of each whether it was entered.
 ///
 /// The draft may be newer than the graph that the gates were taken from. A verdict on a gate that
 /// is no longer there is dropped. Any other is safe, as a receipt counts only while its key matches.
 pub fn enter(
     entries: &[PendingResult],
-    agent: Option<&str>,
+    claim: Option<Claim>,
     tree: &dyn GateTree,
     before: &Snapshot,
     draft: &mut Draft,
@@ -37,12 +43,15 @@ pub fn enter(
         entered.push(at.is_some());
         let Some(at) = at else { continue };
 
-        let (node, agent) = (&mut draft.topology.nodes[at], agent.filter(|_| !verdict.recheck));
-        pins::pin(node, &mut tree)?;
+        let claim = claim.filter(|_| !verdict.recheck);
+        pins::pin(&mut draft.topology.nodes[at], &mut tree)?;
+        claim.inspect(|claim| (claim.count)(verdict, at, draft));
+        let node = &mut draft.topology.nodes[at];
+
         node.forget_failure();
         match &verdict.status {
-            GateStatus::Failed(cause) => fail(node, verdict, cause, agent),
-            _ => pass(node, seen, agent),
+            GateStatus::Failed(cause) => fail(node, verdict, cause),
+            _ => pass(node, seen, claim.and_then(|claim| claim.agent)),
         }
         // A recheck moves no pin. If it did, a worker could edit its test, and have the edit
         // blessed by the automatic recheck of the node that wrote the test.
@@ -55,7 +64,7 @@ pub fn enter(
     Ok(entered)
 }
 
-fn fail(node: &mut Node, verdict: &GateResult, cause: &FailureReason, agent: Option<&str>) {
+fn fail(node: &mut Node, verdict: &GateResult, cause: &FailureReason) {
     // Without its receipt a `once` step would be handed out again. It stays held instead.
     if !node.once {
         node.void_receipt();
@@ -63,17 +72,12 @@ fn fail(node: &mut Node, verdict: &GateResult, cause: &FailureReason, agent: Opt
     if !node.is_killed_or_blocked() {
         node.status = Status::GateFail;
     }
-    if !verdict.recheck {
-        attempt(node, if agent.is_some() { Outcome::FalseClaim } else { Outcome::Failed }, agent);
-    }
+
     let tail = verdict.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
     node.records.push(Record::Failure(Failure { cause: cause.to_string(), at: Some(now()), tail }));
 }
 
 fn pass(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
-    if agent.is_some() && node.receipt().is_none() {
-        attempt(node, Outcome::Proven, agent);
-    }
     node.record_observation(Observation::Proven, &seen.gate);
     node.lift_hold();
     node.forget_observation(Observation::Unreviewed);
@@ -90,26 +94,4 @@ fn issue(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
         agent.map(str::to_owned).or_else(|| old.filter(|_| !node.is_human())?.agent.clone());
     node.void_receipt();
     node.records.push(Record::Receipt(Receipt { agent, at: Some(now()), ..seen.clone() }));
-}
-
-pub fn attempt(node: &mut Node, outcome: Outcome, agent: Option<&str>) {
-    node.records.push(Worker { agent, usage: &Usage::default() }.attempt(outcome));
-}
-
-/// Who did some work, and what it took.
-#[derive(Clone, Copy)]
-pub struct Worker<'a> {
-    pub agent: Option<&'a str>,
-    pub usage: &'a Usage,
-}
-
-impl Worker<'_> {
-    pub fn attempt(self, outcome: Outcome) -> Record {
-        Record::Attempt(AttemptRecord {
-            outcome: outcome.to_string(),
-            agent: self.agent.map(str::to_owned),
-            at: Some(now()),
-            usage: self.usage.clone(),
-        })
-    }
 }

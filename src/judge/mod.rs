@@ -16,7 +16,9 @@ pub use ask::{Judge, TRIES};
 pub use evidence::EvidenceSources;
 pub use map::{MapPrompt, MapResult};
 pub use repair::propose;
-pub use review::{ReviewInput, ReviewPrompt, ReviewResults, ReviewSubject, check, lenses};
+pub use review::{
+    Refutation, ReviewInput, ReviewPrompt, ReviewResults, ReviewSubject, check, lenses,
+};
 #[cfg(any(test, fuzzing))]
 pub use schemas::MapAnswer;
 #[cfg(any(test, fuzzing))]

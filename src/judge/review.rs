@@ -12,7 +12,7 @@ use crate::checkout::{CheckoutSlot, TurnDir};
 use crate::edit::CheckedReview;
 use crate::event::Stage;
 use crate::model::markdown::fenced;
-use crate::model::{FollowUp, Persona, text};
+use crate::model::{FollowUp, Persona, ReviewVerdict, text};
 use crate::system::git::Edit;
 use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::workspace::{Error, Result, last_lines};
@@ -46,6 +46,16 @@ pub struct ReviewResults {
     pub failure: Option<TurnEnd>,
 }
 
+/// Why reviewers have blocked some work.
+#[derive(Clone)]
+pub struct Refutation {
+    pub objection: String,
+    /// The reasoning and the evidence of the reviews that object.
+    pub quotes: String,
+    /// The reasoning of a critical security review, if there is one.
+    pub critical: Option<String>,
+}
+
 #[derive(Template)]
 #[template(path = "prompts/review.md")]
 pub struct ReviewPrompt<'a> {
@@ -58,13 +68,22 @@ pub struct ReviewPrompt<'a> {
 }
 
 impl ReviewResults {
-    pub fn critical(&self) -> Option<&CheckedReview> {
-        self.reviews.iter().find(|checked| checked.is_critical())
-    }
-
     /// The review that sends the work back, if one does.
     pub fn refutation(&self) -> Option<&CheckedReview> {
         CheckedReview::refutation(&self.reviews)
+    }
+
+    /// What a blocked attempt's failure records, if any review blocks it.
+    pub fn as_refutation(&self) -> Option<Refutation> {
+        let objector = self.refutation()?;
+        let objects = |other: &CheckedReview| {
+            other.review.verdict == ReviewVerdict::Refuted || other.lens == objector.lens
+        };
+        Some(Refutation {
+            objection: objector.objection(),
+            quotes: self.digest(objects),
+            critical: objector.is_critical().then(|| objector.review.reasoning.clone()),
+        })
     }
 
     pub fn follow_ups(&self) -> Vec<FollowUp> {

@@ -92,11 +92,7 @@ pub fn whole_change(
     let before = index.tree()?;
     Ok((
         before.clone(),
-        checkout::without_bookkeeping(
-            workspace,
-            &base_builder.git,
-            base_builder.index.since(&before)?,
-        )?,
+        checkout::without_bookkeeping(&snapshot, &base_builder.index.since(&before)?),
     ))
 }
 

@@ -215,7 +215,7 @@ fn release(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Resul
 
 fn verify(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
     let agent = signed(&agent)?;
-    let verdicts = gate::verify(workspace, &[id], Some(&agent), GateSettings::default())?;
+    let verdicts = attempt::verify(workspace, &[id], Some(&agent), GateSettings::default())?;
     let failures = failures(&verdicts);
     Ok(json!({ "ok": failures.is_empty(), "failures": failures }))
 }

@@ -1,397 +1,198 @@
-//! What becomes of an errand that has ended.
+//! Finishes the attempts whose workers and judges are through, and notes what the run needs of each.
 
-use std::path::Path;
 use std::time::Instant;
 
 use super::Scheduler;
 use super::rechecks::check_tools;
 use crate::agent::TurnEnd;
-use crate::attempt::{self, AttemptEnd, AttemptKind, FinishedAttempt, JudgeAnswer};
-use crate::edit::{self, CheckedReview};
-use crate::event::{Event, OutcomeReport, Stage};
-use crate::gate::{GateResult, GateSettings, Worker};
-use crate::landing::{AttemptFailure, Rejection, Submission, SubmittedWork};
-use crate::model::{Hold, Outcome, ReviewVerdict, ScoreVerdict, text};
-use crate::workspace::{ErrorKind, Result, last_lines};
-
-const STOPPED: &str = "the run stopped first";
+use crate::attempt::{
+    self, AttemptEnd, AttemptResult, Finished, FinishedAttempt, JudgeAnswer, RUN_STOPPED,
+    StartedAttempt,
+};
+use crate::edit;
+use crate::event::{Event, OutcomeKind, OutcomeReport, Stage};
+use crate::model::{Outcome, ScoreVerdict, text};
+use crate::system::git::Diff;
+use crate::workspace::{Error, ErrorKind, Result};
 
 impl Scheduler<'_, '_> {
-    /// An errand leaves the queue only when its outcome is on record.
+    /// An attempt leaves the queue only when its outcome is recorded.
     pub(super) fn conclude_one(&mut self) -> Result<()> {
-        let Some((finished, mut is_noted)) = self.queue.pop_front() else { return Ok(()) };
-        let mut rechecks = Vec::new();
+        let Some((finished, mut is_saved)) = self.queue.pop_front() else { return Ok(()) };
         match self
-            .note(&finished, &mut is_noted)
-            .and_then(|()| self.conclude(&finished, &mut rechecks))
+            .save_map_and_reviews(&finished, &mut is_saved)
+            .and_then(|()| self.conclude(&finished))
         {
-            Ok(report) => self.retire(finished, report),
+            Ok(Finished { report, landed, rechecks }) => {
+                self.retire(finished, &report, landed);
+                check_tools(&rechecks)
+            }
             Err(error) => {
-                self.queue.push_front((finished, is_noted));
-                return Err(error);
+                self.queue.push_front((finished, is_saved));
+                Err(error)
             }
         }
-        check_tools(&rechecks)
     }
 
-    /// Writes down its map and its reviews, once, whatever becomes of it.
-    fn note(
-        &self,
-        FinishedAttempt { attempt, output, .. }: &FinishedAttempt,
-        is_noted: &mut bool,
-    ) -> Result<()> {
-        if !*is_noted {
-            output
-                .plan
-                .as_ref()
-                .inspect(|plan| edit::save_map(self.workspace, &attempt.node().id, plan));
-            edit::record_reviews(
-                self.workspace,
-                Some(&attempt.node().id),
-                &output.review_results.reviews,
-            )?;
-            *is_noted = true;
-        }
-        Ok(())
-    }
-
-    fn conclude(
-        &mut self,
-        finished: &FinishedAttempt,
-        rechecks: &mut Vec<GateResult>,
-    ) -> Result<OutcomeReport> {
-        let FinishedAttempt { attempt, reply, output, .. } = finished;
-        let id = &attempt.node().id;
-        if !matches!(reply.answer, TurnEnd::Fault(_) | TurnEnd::Interrupted) {
-            self.backoff.clear(&attempt.config().executor);
-            self.backoff.clear(&output.last_asked);
-        }
-        if self.plan.git.is_none() && output.has_worked {
-            self.hold_redefined(finished)?;
-        }
-        if let Some(decision) = &output.decision {
-            return self.decide(finished, decision);
-        }
-        let failure = match (&reply.answer, &output.diff, output.review_results.refutation()) {
-            (TurnEnd::Claim, _, Some(refutation)) => self.refuted(finished, refutation)?,
-            (TurnEnd::Claim, Ok(_), None) => return self.land(finished, rechecks),
-            (TurnEnd::Claim, Err(error), None) => AttemptFailure::new(
-                Outcome::Refused,
-                format!("its work cannot be read: {}", error.message),
-            ),
-            (TurnEnd::GaveUp(why), ..) => {
-                let failure = AttemptFailure::new(Outcome::GaveUp, format!("it gave up: {why}"));
-                explained(AttemptFailure { tail: last_words(finished), ..failure }, finished)
-            }
-            (TurnEnd::RanOut(why), ..) => AttemptFailure::new(Outcome::GaveUp, *why),
-            (TurnEnd::TimedOut, ..) => AttemptFailure::new(
-                Outcome::TimedOut,
-                format!("it timed out after {}", attempt.config().limit),
-            ),
-            (TurnEnd::Fault(fault), ..) => {
-                self.set_aside(finished, &uncounted(finished))?;
-                let wait =
-                    self.backoff.fault(&output.last_asked, fault, finished.began, Instant::now());
-                let wait =
-                    wait.map(|wait| format!("; trying again in {}s", wait.as_secs_f64().ceil()));
-                let report =
-                    OutcomeReport::new(id, "fault", format!("{fault}{}", wait.unwrap_or_default()));
-                return Ok(OutcomeReport { fault: Some(fault.kind.as_str()), ..report });
-            }
-            (TurnEnd::OverBudget, ..) => {
-                return self.cut_short(finished, "it spent its share of --max-cost");
-            }
-            (TurnEnd::Interrupted, ..) => return self.cut_short(finished, STOPPED),
-        };
-        self.set_aside(finished, &AttemptEnd::Failed(&failure))?;
-        self.node_state(id).conflict = None;
-        let tail =
-            if failure.outcome == Outcome::Refuted { failure.tail.clone() } else { String::new() };
-        Ok(OutcomeReport { tail, ..attempt::landing_report(id, &Err(Rejection::Failed(failure))) })
-    }
-
-    fn decide(
-        &mut self,
-        finished: &FinishedAttempt,
-        decision: &JudgeAnswer,
-    ) -> Result<OutcomeReport> {
-        let (id, judge_config) =
-            (&finished.attempt.node().id, finished.attempt.assignment.judge_config.executor.name());
-        let decided = match decision {
-            JudgeAnswer::FalsePremise(reason) => {
-                let held = attempt::close_attempt(
-                    self.workspace,
-                    id,
-                    worker(finished),
-                    &AttemptEnd::Held(Hold::FalsePremise, reason),
-                );
-                held.map(|()| {
-                    OutcomeReport::new(
-                        id,
-                        "held",
-                        format!("its map found a false premise: {}", text::clip(reason, 500)),
-                    )
-                })
-            }
-            JudgeAnswer::Score(score) => {
-                edit::score(self.workspace, id.as_str(), score).map(|()| {
-                    self.node_state(id).plan = finished
-                        .output
-                        .plan
-                        .clone()
-                        .filter(|_| score.signal == ScoreVerdict::Proceed);
-                    OutcomeReport::new(
-                        id,
-                        if score.signal == ScoreVerdict::Proceed { "scored" } else { "redirected" },
-                        text::clip(&score.grounds(), 500),
-                    )
-                })
-            }
-            JudgeAnswer::Repair(Ok(replacement)) => {
-                edit::repair(self.workspace, id.as_str(), replacement, Some(judge_config)).map(
-                    |repaired| {
-                        *self.node_state(id) = Default::default();
-                        let added = if repaired.added.is_empty() {
-                            "it has fresh attempts".into()
-                        } else {
-                            format!("it now comes after {}", text::some(&repaired.added))
-                        };
-                        OutcomeReport::new(id, "repaired", added)
-                    },
-                )
-            }
-            JudgeAnswer::Repair(Err(why)) => Ok(OutcomeReport::new(
-                id,
-                "left",
-                self.node_state(id).left.insert(why.clone()).as_str(),
-            )),
-        };
-        // The graph has moved on since the executor was asked.
-        decided.or_else(|error| match error.kind {
-            ErrorKind::Refused => {
-                self.count_free_turn(id);
-                Ok(OutcomeReport::new(id, "declined", error.message))
-            }
-            _ => Err(error),
-        })
-    }
-
-    fn refuted(
-        &self,
-        finished: &FinishedAttempt,
-        objector: &CheckedReview,
-    ) -> Result<AttemptFailure> {
-        let review_results = &finished.output.review_results;
-        if review_results.critical().is_some() {
-            let hold = AttemptEnd::Held(Hold::Security, &objector.review.reasoning);
-            attempt::close_attempt(
-                self.workspace,
-                &finished.attempt.node().id,
-                worker(finished),
-                &hold,
-            )?;
-        }
-        let tail = review_results.digest(|checked| {
-            checked.review.verdict == ReviewVerdict::Refuted || checked.lens == objector.lens
-        });
-        Ok(AttemptFailure { outcome: Outcome::Refuted, cause: objector.objection(), tail })
-    }
-
-    /// A worker in place can reach the real graph, and its edits cannot be told from the owner's.
-    fn hold_redefined(&self, finished: &FinishedAttempt) -> Result<()> {
-        let now = self.workspace.load_quietly()?;
-        for then in
-            finished.attempt.graph.nodes.iter().filter(|node| !self.busy.contains_key(&node.id))
-        {
-            let node = now.dag.find(then.id.as_str()).map(|at| now.node(at));
-            let was_repaired =
-                node.is_some_and(|node| node.repairs().count() > then.repairs().count());
-            if !was_repaired
-                && node.is_some_and(|node| !node.is_defined_as(then) && !node.has_hold())
-            {
-                attempt::close_attempt(
-                    self.workspace,
-                    &then.id,
-                    worker(finished),
-                    &AttemptEnd::Held(Hold::Changed, ""),
-                )?;
-                self.report(OutcomeReport::new(
-                    &then.id,
-                    "held",
-                    "its definition changed while a worker had the workdir",
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn land(
-        &mut self,
-        finished: &FinishedAttempt,
-        rechecks: &mut Vec<GateResult>,
-    ) -> Result<OutcomeReport> {
-        let FinishedAttempt { attempt, slot, output, .. } = finished;
-        let (node, id) = (attempt.node(), &attempt.node().id);
-        let executor = Some(attempt.config().executor.name());
-        self.workspace.context.emit(Event::Stage {
-            stage: Stage::Land,
-            node: Some(id.clone()),
-            attempt: Some(attempt.number()),
-            executor: executor.map(String::from),
-        });
-        let work = match (&slot.worktree, &output.diff, &attempt.kind) {
-            (Some(worktree), Ok(diff), _) => {
-                SubmittedWork::Diff { edits: diff, checkout: Some(worktree.top()) }
-            }
-            (.., AttemptKind::Work(work)) => {
-                SubmittedWork::InPlace { fingerprint: work.fingerprint.as_deref() }
-            }
-            _ => SubmittedWork::InPlace { fingerprint: None },
-        };
-        let follow_ups = output.review_results.follow_ups();
-        let submission = Submission {
-            node: id,
-            definition: &node.definition(),
-            work,
-            agent: executor,
-            temp_root: self.run_lock.temp_root.path(),
-        };
-        let had_conflict = self.node_state(id).conflict.is_some();
-        let landing = attempt::land_submission(
-            self.workspace,
-            &submission,
-            worker(finished),
-            &follow_ups,
-            GateSettings::default(),
-        )?;
-        *rechecks = landing.rechecks;
-        let result = landing.result.map_err(|rejection| match rejection {
-            Rejection::Conflict(_) if had_conflict => {
-                Rejection::failed(Outcome::Conflict, rejection.to_string())
-            }
-            Rejection::Failed(failure) => Rejection::Failed(explained(failure, finished)),
-            rejection => rejection,
-        });
-        let close = match &result {
-            Ok(diff) => {
-                self.landings += 1;
-                self.workspace.forget_baseline(id);
-                self.landed.extend(diff.iter().map(|edit| (edit.path.clone(), edit.after.clone())));
-                None
-            }
-            Err(Rejection::Failed(failure)) => Some(AttemptEnd::Failed(&failure)),
-            Err(Rejection::Redefined) => Some(AttemptEnd::Held(Hold::Changed, "")),
-            Err(_) => Some(AttemptEnd::CutShort),
-        };
-        close
-            .map(|close| attempt::close_attempt(self.workspace, id, worker(finished), &close))
-            .transpose()?;
-        let report = attempt::landing_report(id, &result);
-        self.node_state(id).conflict =
-            matches!(result, Err(Rejection::Conflict(_))).then(|| report.why.clone());
-        if matches!(result, Err(Rejection::Conflict(_) | Rejection::Declined(_))) {
-            self.count_free_turn(id);
-        }
-        Ok(report)
-    }
-
-    /// Closes an attempt that is not going to be landed, and keeps what it had done.
-    fn set_aside(&self, finished: &FinishedAttempt, close: &AttemptEnd) -> Result<()> {
-        let (id, diff) =
-            (&finished.attempt.node().id, finished.output.diff.as_deref().unwrap_or_default());
-        // An attempt that is not counted leaves the last failure on record, and so its diff.
-        if (finished.output.has_worked && !diff.is_empty())
-            || matches!(close, AttemptEnd::Failed(_))
-        {
-            self.workspace.keep_diff(
-                &self.workspace.load_quietly()?,
-                id,
-                diff,
-                self.run_lock.temp_root.path(),
-            )?;
-        }
-        attempt::close_attempt(self.workspace, id, worker(finished), close)
-    }
-
-    fn cut_short(&self, finished: &FinishedAttempt, why: &str) -> Result<OutcomeReport> {
-        self.set_aside(finished, &uncounted(finished))?;
-        Ok(OutcomeReport::new(&finished.attempt.node().id, "cut-short", why))
-    }
-
-    fn retire(&mut self, finished: FinishedAttempt, report: OutcomeReport) {
-        let by = if report.fault.is_some() {
-            &finished.output.last_asked
-        } else {
-            &finished.attempt.config().executor
-        };
-        let report = OutcomeReport {
-            attempt: matches!(finished.attempt.kind, AttemptKind::Work(_))
-                .then(|| finished.attempt.number()),
-            executor: Some(by.name().into()),
-            message: last_words(&finished),
-            usage: finished.reply.usage,
-            ..report
-        };
-        let node_state = self.node_state(&report.node);
-        node_state.advice = finished.output.advice.or(node_state.advice.take());
-        if report.counted && finished.attempt.task.budget.allowed.is_none() {
-            // An agent's own words are never the same twice, so only a gate's are compared.
-            let is_a_gates = [Outcome::FalseClaim, Outcome::BrokeSibling]
-                .iter()
-                .any(|outcome| outcome.as_str() == report.outcome);
-            node_state.repeats.note(&format!(
-                "{} {}",
-                report.outcome,
-                if is_a_gates { &report.tail } else { "" }
-            ));
-        }
-        self.busy.remove(&report.node);
-        self.checkouts.put_back(finished.slot);
-        self.attempts += usize::from(report.counted);
-        self.report(report);
-    }
-
-    /// Waits for the workers, which have been told to stop, and closes every attempt that is open.
+    /// Waits for the workers, which have been told to stop, and ends every attempt that is open.
     pub(super) fn stop_attempts(&mut self) {
         while self.queue.len() < self.busy.len()
             && let Ok(finished) = self.channel.1.recv()
         {
             self.receive(finished);
         }
-        while let Some((finished, mut is_noted)) = self.queue.pop_front() {
-            // If even this cannot be written, the lease still ends with the run.
-            let _ = self
-                .note(&finished, &mut is_noted)
-                .and_then(|()| self.cut_short(&finished, STOPPED));
-            let report = OutcomeReport::new(&finished.attempt.node().id, "cut-short", STOPPED);
-            self.retire(finished, report);
+        while let Some((finished, mut is_saved)) = self.queue.pop_front() {
+            let result = finished.ended(AttemptEnd::Interrupted(RUN_STOPPED));
+            let saved = self.save_map_and_reviews(&finished, &mut is_saved);
+            // If the graph cannot be written, the lease still ends with the run.
+            if saved.and_then(|()| self.finish_attempt(&finished, result)).is_err() {
+                self.report_unrecorded(&finished, OutcomeKind::Interrupted, RUN_STOPPED.into());
+            }
         }
     }
-}
 
-fn uncounted(finished: &FinishedAttempt) -> AttemptEnd<'static> {
-    if finished.output.has_worked { AttemptEnd::CutShort } else { AttemptEnd::NotBegun }
-}
-
-fn worker(finished: &FinishedAttempt) -> Worker<'_> {
-    Worker { agent: Some(finished.attempt.config().executor.name()), usage: &finished.reply.usage }
-}
-
-fn last_words(finished: &FinishedAttempt) -> String {
-    let folder = finished.slot.worktree.as_ref().map_or(Path::new("/"), |worktree| worktree.top());
-    last_lines(&finished.reply.message, folder)
-}
-
-/// Adds what only the run knows of why an attempt failed.
-fn explained(mut failure: AttemptFailure, finished: &FinishedAttempt) -> AttemptFailure {
-    if finished.output.edited_the_graph {
-        failure.cause += "; its edit to the graph was not taken, and never is";
+    /// `is_saved` keeps a second try at concluding from recording the reviews twice.
+    fn save_map_and_reviews(&self, finished: &FinishedAttempt, is_saved: &mut bool) -> Result<()> {
+        let (id, output) = (&finished.attempt.node().id, &finished.output);
+        if !*is_saved {
+            output.plan.as_ref().inspect(|plan| edit::save_map(self.workspace, id, plan));
+            edit::record_reviews(self.workspace, Some(id), &output.review_results.reviews)?;
+            *is_saved = true;
+        }
+        Ok(())
     }
-    // An agent that was kept from its tools has not lied, and its owner needs to know which they were.
-    let denials = &finished.reply.denials;
-    if !denials.is_empty() && matches!(failure.outcome, Outcome::FalseClaim | Outcome::GaveUp) {
-        failure.cause += &format!("; its client denied it {}", text::some(denials));
-        failure.outcome = Outcome::Denied;
+
+    fn conclude(&mut self, finished: &FinishedAttempt) -> Result<Finished> {
+        let FinishedAttempt { attempt, reply, output, began, .. } = finished;
+        let mut retry_in = None;
+        match &reply.answer {
+            TurnEnd::Fault(fault) => {
+                retry_in = self.backoff.fault(&output.last_asked, fault, *began, Instant::now())
+            }
+            TurnEnd::Interrupted => {}
+            _ => [&attempt.config().executor, &output.last_asked]
+                .into_iter()
+                .for_each(|executor| self.backoff.clear(executor)),
+        }
+        if self.plan.git.is_none() && output.has_worked {
+            attempt::hold_redefined(self.workspace, &attempt.graph, |id| {
+                self.busy.contains_key(id)
+            })?;
+        }
+        if let Some(answer) = &output.decision {
+            return self.apply_answer(finished, answer);
+        }
+        let follow_ups = output.review_results.follow_ups();
+        let result = finished.result(&follow_ups, retry_in);
+        if let AttemptResult::Submitted { .. } = result {
+            let StartedAttempt { node, number, agent, .. } = attempt.started.clone();
+            self.workspace.context.emit(Event::Stage {
+                stage: Stage::Land,
+                node: Some(node),
+                attempt: number,
+                executor: agent,
+            });
+        }
+        self.finish_attempt(finished, result)
     }
-    failure
+
+    fn finish_attempt(
+        &self,
+        finished: &FinishedAttempt,
+        result: AttemptResult,
+    ) -> Result<Finished> {
+        let (started, temp_root) = (&finished.attempt.started, self.run_lock.temp_root.path());
+        attempt::finish(self.workspace, started, &finished.worker_report(), result, temp_root)
+    }
+
+    /// Acts on a judge's answer that took the place of any work.
+    fn apply_answer(
+        &mut self,
+        finished: &FinishedAttempt,
+        answer: &JudgeAnswer,
+    ) -> Result<Finished> {
+        let id = &finished.attempt.node().id;
+        let applied = match answer {
+            JudgeAnswer::FalsePremise(reason) => {
+                return self.finish_attempt(
+                    finished,
+                    finished.ended(AttemptEnd::FalsePremise(reason.clone())),
+                );
+            }
+            JudgeAnswer::Score(score) => {
+                edit::score(self.workspace, id.as_str(), score).map(|()| {
+                    let may_proceed = score.signal == ScoreVerdict::Proceed;
+                    self.node_state(id).plan = finished.output.plan.clone().filter(|_| may_proceed);
+                    let outcome =
+                        if may_proceed { OutcomeKind::Scored } else { OutcomeKind::Redirected };
+                    (outcome, text::clip(&score.grounds(), 500))
+                })
+            }
+            JudgeAnswer::Repair(Ok(replacement)) => {
+                let judge = finished.attempt.started.agent.as_deref();
+                edit::repair(self.workspace, id.as_str(), replacement, judge).map(|repaired| {
+                    *self.node_state(id) = Default::default();
+                    let why = match repaired.added.is_empty() {
+                        true => "it has fresh attempts".into(),
+                        false => format!("it now comes after {}", text::some(&repaired.added)),
+                    };
+                    (OutcomeKind::Repaired, why)
+                })
+            }
+            JudgeAnswer::Repair(Err(why)) => {
+                self.node_state(id).left = Some(why.clone());
+                Ok((OutcomeKind::Left, why.clone()))
+            }
+        };
+        let (outcome, why) = match applied {
+            // The graph has changed since the judge was asked.
+            Err(Error { kind: ErrorKind::Refused, message, .. }) => {
+                (OutcomeKind::Declined, message)
+            }
+            applied => applied?,
+        };
+        Ok(Finished {
+            report: self.report_unrecorded(finished, outcome, why),
+            landed: None,
+            rechecks: Vec::new(),
+        })
+    }
+
+    /// Reports an outcome that leaves no attempt in the node's records.
+    fn report_unrecorded(
+        &self,
+        finished: &FinishedAttempt,
+        outcome: OutcomeKind,
+        why: String,
+    ) -> OutcomeReport {
+        let report = finished.attempt.started.report(outcome, why, &finished.worker_report());
+        self.report(report.clone());
+        report
+    }
+
+    /// Frees the attempt's node and checkout, and notes its outcome for the rest of the run.
+    fn retire(&mut self, finished: FinishedAttempt, report: &OutcomeReport, landed: Option<Diff>) {
+        let state = self.node_state(&report.node);
+        state.advice = finished.output.advice.or(state.advice.take());
+        if report.counted && finished.attempt.task.budget.allowed.is_none() {
+            // An agent never says the same thing twice, so only a gate's output is compared.
+            let is_from_a_gate = matches!(
+                report.outcome,
+                OutcomeKind::Counted(Outcome::FalseClaim | Outcome::BrokeSibling)
+            );
+            state.repeats.note(&format!(
+                "{} {}",
+                report.outcome,
+                if is_from_a_gate { &report.tail } else { "" }
+            ));
+        }
+        if matches!(report.outcome, OutcomeKind::FreeConflict | OutcomeKind::Declined) {
+            self.count_free_turn(&report.node);
+        }
+        self.landings += usize::from(landed.is_some());
+        self.landed.extend(landed.into_iter().flatten().map(|edit| (edit.path, edit.after)));
+        self.attempts += usize::from(report.counted);
+        self.busy.remove(&report.node);
+        self.checkouts.put_back(finished.slot);
+    }
 }

@@ -15,7 +15,7 @@ use crate::policy::budget::Budget;
 use crate::policy::trust::Trust;
 use crate::proof::Assessment;
 use crate::query;
-use crate::workspace::{Result, Snapshot};
+use crate::workspace::{Conflicts, Result, Snapshot};
 
 /// Why nothing more was started.
 #[derive(Default)]
@@ -86,7 +86,8 @@ impl Scheduler<'_, '_> {
                     .map(|given| (node.id.clone(), (*need, given))),
             );
         }
-        let (picked, is_short) = self.pick(&ready, &others, &assignments, room);
+        let (picked, is_short) =
+            self.pick(&self.workspace.conflicts(snapshot), &ready, &others, &assignments, room);
         if picked.is_empty() {
             idle.stop = is_short.then(|| self.out_of_money()).or(idle.stop);
             if self.is_waiting_for(&others, snapshot, &ready) {
@@ -211,12 +212,15 @@ impl Scheduler<'_, '_> {
     /// As many of `ready` as fit, and whether any was passed over for want of money.
     fn pick(
         &self,
+        conflicts: &Conflicts,
         ready: &[&Node],
         others: &[&Node],
         assignments: &HashMap<Id, (NodeNeed, Assignment)>,
         room: usize,
     ) -> (Vec<Id>, bool) {
-        let claim = |node| self.claim(node);
+        let is_in_checkout = self.plan.git.is_some();
+        let claim =
+            |node| Reservation { node, is_in_checkout, is_solo: conflicts.of(node).is_some() };
         let foreign =
             others.iter().map(|node| Reservation { node, is_in_checkout: false, is_solo: false });
         let running = self.busy.values().map(claim).chain(foreign).collect();
@@ -238,12 +242,6 @@ impl Scheduler<'_, '_> {
             self.options.executor_options.max_cost.unwrap_or_default().rounded()
         );
         RunStop::new(RunEnding::Stopped, why, "`topo run` goes on, with a new allowance")
-    }
-
-    fn claim<'n>(&self, node: &'n Node) -> Reservation<'n> {
-        let is_solo =
-            self.node_states.get(&node.id).is_some_and(|node_state| node_state.conflict.is_some());
-        Reservation { node, is_in_checkout: self.plan.git.is_some(), is_solo }
     }
 
     /// Whether the nodes that `others` have leased stand between this run and its end.

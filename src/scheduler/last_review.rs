@@ -6,7 +6,7 @@ use super::dispatch::IdleReason;
 use super::{RunStop, Scheduler};
 use crate::agent::{self, AgentSession, ExecutorConfig, Stages, TurnEnd, criteria_text, prose};
 use crate::edit::{self, CheckedReview};
-use crate::event::{OutcomeReport, RunEnding};
+use crate::event::{OutcomeKind, OutcomeReport, RunEnding};
 use crate::judge::{ReviewInput, ReviewResults, ReviewSubject, review};
 use crate::landing;
 use crate::model::{FollowUp, Node, Setting, Status, text};
@@ -71,7 +71,7 @@ impl Scheduler<'_, '_> {
         );
         let added = edit::add_whole_follow_ups(self.workspace, &follow_ups)?;
         added.iter().for_each(|id| {
-            self.report(OutcomeReport::new(id, "added", "the last review asked for it"))
+            self.report(OutcomeReport::new(id, OutcomeKind::Added, "the last review asked for it"))
         });
         Ok(match refutation {
             Some(CheckedReview { review, .. }) => {

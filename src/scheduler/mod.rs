@@ -25,7 +25,7 @@ pub use plan::RunPlan;
 use crate::agent::{AgentEnv, Backoff, ExecutorOptions, StageFlags, TurnEnd};
 use crate::attempt::FinishedAttempt;
 use crate::checkout::{BaseBuilder, CheckoutPool, CheckoutSource};
-use crate::event::{Event, OutcomeReport, RunEnding, RunSummary};
+use crate::event::{Event, OutcomeKind, OutcomeReport, RunEnding, RunSummary};
 use crate::judge::Advice;
 use crate::model::{Dollars, Id, Isolation, Node};
 use crate::policy::budget::RepeatedFailures;
@@ -54,8 +54,7 @@ struct NodeRunState {
     done_at: Option<usize>,
     /// Why it gets no more workers in this run.
     left: Option<String>,
-    /// Why its last attempt would not merge.
-    conflict: Option<String>,
+
     /// The plan that was scored, until an attempt has followed it.
     plan: Option<String>,
     advice: Option<Advice>,
@@ -235,7 +234,7 @@ impl Scheduler<'_, '_> {
     }
 
     pub(super) fn leave(&mut self, id: &Id, why: String) {
-        self.report(OutcomeReport::new(id, "left", why.as_str()));
+        self.report(OutcomeReport::new(id, OutcomeKind::Left, why.as_str()));
         self.node_state(id).left = Some(why);
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Scheduler, tool_is_missing};
 use crate::checkout::{self, BaseBuilder};
-use crate::event::{Event, OutcomeReport, Stage};
+use crate::event::{Event, OutcomeKind, OutcomeReport, Stage};
 use crate::gate::{self, GateResult, GateSettings, GateStatus, PreflightStatus};
 use crate::model::{Id, State, text};
 use crate::policy::ideal;
@@ -81,7 +81,7 @@ impl Scheduler<'_, '_> {
             {
                 self.report(OutcomeReport::new(
                     &node.id,
-                    "broken",
+                    OutcomeKind::Broken,
                     "it was done, and something has taken its receipt out of the graph",
                 ));
             }
@@ -99,7 +99,7 @@ impl Scheduler<'_, '_> {
             };
             self.report(OutcomeReport {
                 tail: failure.tail,
-                ..OutcomeReport::new(&id, "broken", why)
+                ..OutcomeReport::new(&id, OutcomeKind::Broken, why)
             });
         }
 

@@ -4,7 +4,7 @@ use super::last_review::LastReviewResult;
 use super::rechecks::check_tools;
 use super::{RunStop, Scheduler};
 use crate::attempt::{self, StartOptions, StartRequest, StartResult};
-use crate::event::{OutcomeReport, RunEnding, Stage};
+use crate::event::{OutcomeKind, OutcomeReport, RunEnding, Stage};
 use crate::gate::{self, FailureReason, GateSettings, SealResult};
 use crate::model::{State, text};
 use crate::policy::ideal;
@@ -111,7 +111,7 @@ impl Scheduler<'_, '_> {
             starts.iter().filter(|(_, start)| matches!(start, StartResult::Green)).collect();
         green.sort_by_key(|(id, _)| *id);
         green.iter().for_each(|(id, _)| {
-            self.report(OutcomeReport::new(id, "green", "its gate passes after all"))
+            self.report(OutcomeReport::new(id, OutcomeKind::Green, "its gate passes after all"))
         });
         Ok(!green.is_empty())
     }

@@ -7,10 +7,10 @@ use super::need::NodeNeed;
 use super::{Scheduler, tool_is_missing};
 use crate::agent::PromptInput;
 use crate::attempt::{
-    self, Assignment, Attempt, AttemptKind, StartOptions, StartRequest, StartResult, StartedNodes,
-    WorkInput,
+    self, Assignment, Attempt, AttemptKind, OwnLease, StartOptions, StartRequest, StartResult,
+    StartedAttempt, StartedNodes, WorkInput,
 };
-use crate::event::{Event, OutcomeReport, Stage};
+use crate::event::{Event, OutcomeKind, OutcomeReport, Stage};
 use crate::gate::{FailureReason, GateSettings};
 use crate::model::Id;
 use crate::workspace::{Error, Result};
@@ -42,15 +42,16 @@ impl Scheduler<'_, '_> {
             GateSettings::default(),
         )?;
 
-        let mut attempts = Vec::new();
+        let (mut attempts, conflicts) = (Vec::new(), self.workspace.conflicts(&snapshot));
         for (id, (need, assignment)) in picked {
+            let node = snapshot.dag.find(id.as_str()).map(|at| snapshot.node(at));
             let kind = match (need, starts.remove(&id).unwrap_or(StartResult::Passed)) {
                 (NodeNeed::Score, _) => AttemptKind::Score,
                 (NodeNeed::Repair, _) => AttemptKind::Repair,
                 (_, StartResult::Work { verdict, fingerprint }) => AttemptKind::Work(WorkInput {
                     gate_is_green: verdict.is_good(),
                     gate_says: verdict.run.map(|run| run.tail).unwrap_or_default(),
-                    conflict: self.node_state(&id).conflict.clone(),
+                    conflict: node.and_then(|node| conflicts.of(node)).map(String::from),
                     plan: self.node_state(&id).plan.take(),
                     advice: self.node_state(&id).advice.clone(),
                     fingerprint,
@@ -60,14 +61,19 @@ impl Scheduler<'_, '_> {
                     continue;
                 }
             };
-            let Some(node) = snapshot.dag.find(id.as_str()).map(|at| snapshot.node(at)) else {
-                continue;
-            };
+            let Some(node) = node else { continue };
             let (task, graph) =
                 (PromptInput::new(self.workspace, &snapshot, node), Arc::clone(&snapshot.topology));
+            let is_work = need == NodeNeed::Work;
+            let config = if is_work { &assignment.worker } else { &assignment.judge_config };
+            let started = StartedAttempt {
+                number: is_work.then(|| task.budget.spent.saturating_add(1)),
+                lease: OwnLease::Run(opening.runner.clone()),
+                ..StartedAttempt::new(node, Some(config.executor.name()), &conflicts)
+            };
             attempts.push((
                 need.is_paid(&assignment),
-                Attempt { kind, task, graph, assignment, share: None, base: base.clone() },
+                Attempt { started, kind, task, graph, assignment, share: None, base: base.clone() },
             ));
         }
 
@@ -109,7 +115,8 @@ impl Scheduler<'_, '_> {
             self.channel.0.clone(),
             attempt.node().clone(),
         );
-        let work = move || drop(sender.send(attempt.run(&workspace, env, slot.wait())));
+        let work =
+            move || drop(sender.send(attempt::perform(attempt, &workspace, env, slot.wait())));
         std::thread::Builder::new().spawn_scoped(self.threads, work).map_err(|error| {
             Error::refused(format!("cannot start an attempt: {error}"), "lower --jobs")
         })?;
@@ -121,13 +128,13 @@ impl Scheduler<'_, '_> {
         match start {
             StartResult::Green => self.report(OutcomeReport::new(
                 id,
-                "green",
+                OutcomeKind::Green,
                 "its gate passes, so it needs no worker",
             )),
             StartResult::Hollow => {
                 self.report(OutcomeReport::new(
                     id,
-                    "held",
+                    OutcomeKind::Held,
                     "its gate is green before any work, and was never seen red",
                 ));
             }
@@ -138,7 +145,7 @@ impl Scheduler<'_, '_> {
             StartResult::Passed | StartResult::Work { .. } => {
                 self.workspace.context.emit(Event::Outcome(OutcomeReport::new(
                     id,
-                    "skipped",
+                    OutcomeKind::Skipped,
                     "it is no longer ready",
                 )));
             }

@@ -1,6 +1,7 @@
 //! Work laid out for other orchestrators.
 
 mod claude;
+mod finish;
 pub mod github;
 mod prompts;
 mod reviews;
@@ -9,9 +10,10 @@ mod steps;
 mod stored;
 
 pub use claude::{ClaudeScript, ScriptNode, ScriptTurn};
+pub use finish::{close_checkout, land_from};
 pub use github::{GithubWorkflow, MOST_SHARDS, MOST_WAVES};
 pub use prompts::NodePrompts;
 pub use reviews::review_status;
 pub use shards::{ShardNode, Shards};
-pub use steps::{close_checkout, open_checkout, submit_checkout, work_in_checkout};
+pub use steps::{open_checkout, submit_checkout};
 pub use stored::{CheckoutPaths, checkout_paths};

@@ -5,19 +5,16 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use super::reviews::{ReviewStatus, review_status};
 use super::stored::{
-    BASE, CHANGE, COPY, CheckoutDiff, DUE, SUBMITTED, WORK, as_submitted, checkout_diff,
+    BASE, CHANGE, COPY, CheckoutDiff, DEFINITION, DUE, SUBMITTED, WORK, checkout_diff,
     checkout_home, checkout_paths,
 };
-use crate::attempt::{self, AttemptEnd, StartOptions, StartRequest, StartResult};
+use crate::attempt::{self, StartOptions, StartRequest, StartResult};
 use crate::checkout::{self, BaseBuilder};
-use crate::edit::CheckedReview;
-use crate::gate::{GateSettings, Worker};
-use crate::landing::AttemptFailure;
-use crate::model::{FollowUp, Hold, Node, Outcome, Setting, Usage, text};
+use crate::gate::GateSettings;
+use crate::model::{Node, Setting};
 use crate::query::landable;
-use crate::system::git::{Diff, GitDirTemplate, Worktree};
+use crate::system::git::{GitDirTemplate, Worktree};
 use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::system::{atomic, interrupt, paths};
 use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace, last_lines};
@@ -91,6 +88,7 @@ fn fill_checkout(
     let base = checkout::work_tree_id(git, &worktree.index, node)?;
     with_copy.then(|| check_out(workspace, git, &home.join(COPY), commit)).transpose()?;
     atomic::write_json(&home.join(DUE), &lenses)
+        .and_then(|()| atomic::write_json(&home.join(DEFINITION), &node.definition()))
         .and_then(|()| atomic::write(&home.join(BASE), base.as_bytes()))
         .map_err(|error| Error::unwritable(&home, &error))
 }
@@ -107,38 +105,6 @@ fn check_out(
     fs::create_dir_all(&folder).map_err(|error| Error::unwritable(&folder, &error))?;
     checkout::copy_graph(workspace, &folder, Some((git, worktree.top())), home)?;
     Ok(worktree)
-}
-
-/// The work to land and its follow-ups, if `folder` is in the node's checkout. It must be what was
-/// last submitted, and have passed every review that was due.
-pub fn work_in_checkout(
-    workspace: &Workspace,
-    git: &GitWorkdir,
-    folder: &Path,
-    node: &Node,
-    scratch: &Path,
-) -> Result<Option<(Diff, Vec<FollowUp>)>> {
-    let (id, home) = (&node.id, checkout_home(workspace, &node.id));
-    if folder.starts_with(home.join(COPY)) {
-        let work = paths::friendly(&checkout_paths(workspace, git, id).work);
-        return Err(Error::refused("that is the judges' copy", format!("land {work}")));
-    }
-    if !folder.starts_with(home.join(WORK)) {
-        return Ok(None);
-    }
-    let CheckoutDiff { diff, .. } = as_submitted(workspace, git, node, scratch)?;
-    let ReviewStatus { reviews, due } = review_status(workspace, id)?;
-    if let Some(refutation) = CheckedReview::refutation(&reviews) {
-        let fix = format!("end the attempt with `topo workflow close {id} --agent NAME`");
-        return Err(Error::refused(refutation.objection(), fix));
-    }
-    match due.first() {
-        Some(lens) => Err(Error::refused(
-            format!("the work on \"{id}\" still needs review: {}", text::some(due.iter())),
-            format!("topo workflow review {id} --lens {lens}"),
-        )),
-        None => Ok(Some((diff, CheckedReview::follow_ups(&reviews)))),
-    }
 }
 
 /// A folder that is missing, or that the worker left unreadable, has no diff to keep.
@@ -175,47 +141,4 @@ pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Resu
         check_out(workspace, &git, &home.join(COPY), &commit)?;
     }
     Ok(!diff.is_empty())
-}
-
-/// Records a refutation or else `endings`, keeps a diff that did not land, and ends the
-/// checkout and `agent`'s lease.
-pub fn close_checkout(
-    workspace: &Workspace,
-    id: &str,
-    agent: &str,
-    endings: &[AttemptEnd],
-) -> Result<()> {
-    let snapshot = workspace.lock_shared()?.0;
-    let (git, node) = (snapshot.require_git("read work")?, snapshot.node(snapshot.find(id)?));
-    if let Some(lease) = snapshot.leases.get(&node.id).filter(|lease| lease.agent != agent) {
-        let why = format!("node \"{id}\" is leased to {}", lease.agent);
-        return Err(Error::refused(why, "leave it to them, or name them with --agent"));
-    }
-    let (temp_root, home) = (workspace.with_temp_root()?.0, checkout_home(workspace, &node.id));
-    if home.exists() {
-        let is_done = snapshot.assess(&mut snapshot.keys())?[snapshot.find(id)?].satisfied;
-        if !is_done {
-            keep_work(workspace, &snapshot, &git, node, temp_root.path())?;
-        }
-        let worker = Worker { agent: Some(agent), usage: &Usage::default() };
-        let close =
-            |ending: &AttemptEnd| attempt::close_attempt(workspace, &node.id, worker, ending);
-        let reviews = review_status(workspace, &node.id)
-            .map(|review_status| review_status.reviews)
-            .unwrap_or_default();
-        match CheckedReview::refutation(&reviews).filter(|_| !is_done) {
-            Some(checked) => {
-                if checked.is_critical() {
-                    close(&AttemptEnd::Held(Hold::Security, &checked.review.reasoning))?;
-                }
-                close(&AttemptEnd::Failed(&AttemptFailure::new(
-                    Outcome::Refuted,
-                    checked.objection(),
-                )))?;
-            }
-            None => endings.iter().try_for_each(close)?,
-        }
-        paths::remove_all(&home).map_err(|error| Error::unwritable(&home, &error))?;
-    }
-    attempt::release(workspace, &[id.to_owned()], Some(agent)).map(drop)
 }

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::attempt::StartedAttempt;
 use crate::checkout;
 use crate::document;
 use crate::model::{Id, Node};
 use crate::system::git::{Diff, Index, Worktree};
-use crate::workspace::{Error, GitWorkdir, Result, Workspace};
+use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
 
 pub const WORK: &str = "work";
 
@@ -19,6 +20,7 @@ pub const BASE: &str = "base";
 pub const SUBMITTED: &str = "submitted";
 
 pub const DUE: &str = "due";
+pub const DEFINITION: &str = "definition";
 
 /// Where one node's attempt is made.
 pub struct CheckoutPaths {
@@ -88,9 +90,26 @@ pub fn checkout_diff(
     let index = Index::empty(&git.repository, &scratch.join("checkout.index"))?.over(&top);
     index.read(&base)?;
     let diff = checkout::without_bookkeeping(
-        workspace,
-        git,
-        checkout::work_since(git, &index, &base, node)?,
-    )?;
+        &workspace.as_read()?,
+        &checkout::work_since(git, &index, &base, node)?,
+    );
     Ok(CheckoutDiff { base, tree: index.tree()?, diff })
+}
+
+/// The attempt that the node's checkout was opened for. A checkout that an earlier release made has
+/// no stored definition, and is taken to be for the present one.
+pub fn started_attempt(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    node: &Node,
+    agent: Option<&str>,
+) -> Result<StartedAttempt> {
+    let mut started = StartedAttempt::new(node, agent, &workspace.conflicts(snapshot));
+    let file = checkout_home(workspace, &node.id).join(DEFINITION);
+    if file.exists() {
+        let stored =
+            document::read_file(&file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        started.definition = stored.map_err(|error| Error::unreadable(&file, &error))?;
+    }
+    Ok(started)
 }

@@ -84,10 +84,10 @@ impl Workspace {
         }
     }
 
-    pub fn forget_baseline(&self, id: &Id) {
-        let _ = self.as_read().map(|snapshot| {
-            fs::remove_file(self.state_dir(&snapshot).join("baselines").join(id.as_str()))
-        });
+    /// Removes the node's baseline and its kept diff, once its work has landed.
+    pub fn forget_unlanded_work(&self, snapshot: &Snapshot, id: &Id) {
+        let _ = fs::remove_file(self.state_dir(snapshot).join("baselines").join(id.as_str()));
+        let _ = fs::remove_file(self.kept_diff(snapshot, id));
     }
 
     /// Where a workdir outside git keeps the repository that stands in for one.
@@ -115,13 +115,9 @@ impl Workspace {
         let (path, Some(git)) = (self.kept_diff(snapshot, id), snapshot.git()) else {
             return Ok(());
         };
-        let is_work =
-            |edit: &&Edit| !snapshot.scope.is_bookkeeping(&git.repository.top.join(&edit.path));
-        match diff.iter().filter(is_work).cloned().collect::<Diff>() {
-            diff if diff.is_empty() => {
-                paths::remove_all(&path).map_err(|error| Error::unwritable(&path, &error))
-            }
-            diff => Ok(git.repository.write_patch(&diff, &path, scratch)?),
+        match diff.is_empty() {
+            true => paths::remove_all(&path).map_err(|error| Error::unwritable(&path, &error)),
+            false => Ok(git.repository.write_patch(diff, &path, scratch)?),
         }
     }
 }

@@ -8,7 +8,7 @@ use askama::Template;
 
 use super::context::Context;
 use super::now;
-use crate::event::{Event, EventSink, OutcomeReport};
+use crate::event::{Event, EventSink, OutcomeKind, OutcomeReport};
 use crate::model::markdown::{fenced, inline};
 use crate::model::text;
 use crate::system::paths::friendly;
@@ -35,7 +35,7 @@ impl FindingsLog {
 impl EventSink for FindingsLog {
     fn emit(&self, event: &Event) {
         if let Event::Outcome(report) = event
-            && report.outcome != "skipped"
+            && report.outcome != OutcomeKind::Skipped
         {
             append_entry(&self.context, &self.path, &FindingTemplate { report, at: now() });
         }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod capabilities;
+mod conflicts;
 mod context;
 mod error;
 mod files;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 pub use archive::LandedDiff;
 pub use capabilities::registry;
+pub use conflicts::Conflicts;
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use findings::append_entry;

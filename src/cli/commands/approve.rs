@@ -1,9 +1,9 @@
-use crate::model::text;
 use clap::Args;
 use serde_json::json;
 
+use crate::attempt;
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::gate;
+use crate::model::text;
 use crate::workspace::Result;
 
 /// Pass a human gate; the approval lasts until the node's files or dependencies change
@@ -18,7 +18,7 @@ pub struct ApproveArgs {
 
 impl ApproveArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        gate::approve(&global.workspace()?, &self.id, self.by.as_deref())?;
+        attempt::approve(&global.workspace()?, &self.id, self.by.as_deref())?;
         match global.json {
             true => output::json(&json!({ "ok": true, "id": self.id })),
             false => output::say(format!("approved {}", self.id)),

@@ -7,9 +7,10 @@ use serde_json::json;
 use crate::attempt;
 use crate::cli::display::OutcomeDisplay;
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::event::OutcomeReport;
+use crate::event::{OutcomeKind, OutcomeReport};
 use crate::gate::GateSettings;
-use crate::model::{Span, text};
+use crate::model::{Outcome, Span, text};
+use crate::workflow;
 use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "The diff is checked against the node's paths, merged into your tree and gated there, as in a run. \
@@ -56,7 +57,7 @@ impl LandArgs {
         let (agent, settings) =
             (self.agent.as_deref(), GateSettings { jobs: None, timeout: self.timeout });
         let reports = match &self.from {
-            Some(source) => vec![attempt::land_from(&workspace, what, source, agent, settings)?],
+            Some(source) => vec![workflow::land_from(&workspace, what, source, agent, settings)?],
             None if Path::new(what).is_dir() => {
                 attempt::land_folder(&workspace, Path::new(what), agent, settings)?
             }
@@ -69,7 +70,9 @@ impl LandArgs {
         };
 
         // A node that has two patches, and landed with the second, has not failed.
-        let is_good = |report: &OutcomeReport| matches!(report.outcome, "landed" | "skipped");
+        let is_good = |report: &OutcomeReport| {
+            matches!(report.outcome, OutcomeKind::Counted(Outcome::Landed) | OutcomeKind::Skipped)
+        };
         let made_good = |failed: &OutcomeReport| {
             reports.iter().any(|report| report.node == failed.node && is_good(report))
         };

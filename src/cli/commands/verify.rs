@@ -1,7 +1,8 @@
-use crate::cli::display::ResultStream;
 use clap::Args;
 use serde_json::json;
 
+use crate::attempt;
+use crate::cli::display::ResultStream;
 use crate::cli::gates::{self, GateArgs};
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::gate::{self, GateResult};
@@ -43,7 +44,7 @@ impl VerifyArgs {
         let verdicts = self.gates.run(&workspace, shown, |workspace, settings| {
             match self.no_record || attempted_node().is_some() {
                 true => gate::try_gates(workspace, &ids, settings),
-                false => gate::verify(&workspace, &ids, self.agent.as_deref(), settings),
+                false => attempt::verify(&workspace, &ids, self.agent.as_deref(), settings),
             }
         })?;
         Ok(report(global, &verdicts))

@@ -8,9 +8,9 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::prompt;
 use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
-use crate::event::{Event, EventSink, OutcomeReport, RunEnding, RunSummary, Stage};
+use crate::event::{Event, EventSink, OutcomeKind, OutcomeReport, RunEnding, RunSummary, Stage};
 use crate::model::text::{self, SHORT_LIST};
-use crate::model::{Id, Isolation};
+use crate::model::{Id, Isolation, Outcome};
 use crate::scheduler::Owner;
 use crate::system::Launcher;
 
@@ -126,10 +126,10 @@ impl Drop for RunDisplay {
 }
 
 pub fn print_outcome(report: &OutcomeReport) {
-    let style = match (report.outcome, report.counted) {
-        ("landed" | "green" | "scored", _) => GOOD,
-        (_, true) => BAD,
-        (_, false) => DOUBT,
+    let style = match report.outcome {
+        OutcomeKind::Counted(Outcome::Landed) | OutcomeKind::Green | OutcomeKind::Scored => GOOD,
+        OutcomeKind::Counted(_) => BAD,
+        _ => DOUBT,
     };
     let remarks = Some(report.remarks())
         .filter(|remarks| !remarks.is_empty())

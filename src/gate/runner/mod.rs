@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use super::checks::free_of_leases;
 use super::command::GateSettings;
-use super::receipts::{self, PendingResult};
+use super::receipts::{self, Claim, PendingResult};
 use super::result::{FailureReason, GateResult, GateStatus};
 use crate::checkout::{GateTree, UserTree};
 use crate::event::{Event, GateEvent};
@@ -72,7 +72,7 @@ pub struct GateRunner<'a> {
     goal: GateSelection,
     settings: GateSettings,
     tree: &'a dyn GateTree,
-    agent: Option<&'a str>,
+    claim: Option<Claim<'a>>,
     keep: Persist,
     withheld: Vec<PendingResult>,
     histories: HashMap<Id, NodeHistory>,
@@ -88,7 +88,7 @@ impl<'a> GateRunner<'a> {
             goal,
             settings,
             tree: &UserTree,
-            agent: None,
+            claim: None,
             keep: Persist::Everything,
             withheld: Vec::new(),
             histories: HashMap::new(),
@@ -97,9 +97,8 @@ impl<'a> GateRunner<'a> {
         }
     }
 
-    /// Who claims that the named nodes are done.
-    pub fn agent(self, agent: Option<&'a str>) -> Self {
-        Self { agent, ..self }
+    pub fn claimed(self, claim: Claim<'a>) -> Self {
+        Self { claim: Some(claim), ..self }
     }
 
     pub fn in_tree(self, tree: &'a dyn GateTree) -> Self {
@@ -275,7 +274,7 @@ impl<'a> GateRunner<'a> {
             return Ok(());
         }
         let enter = |before: &Snapshot, draft: &mut Draft| {
-            receipts::enter(&entries, self.agent, self.tree, before, draft)
+            receipts::enter(&entries, self.claim, self.tree, before, draft)
         };
         let (entered, latest) = if self.keep != Persist::Everything {
             let before = self.latest.as_ref().unwrap_or(snapshot);

@@ -11,7 +11,7 @@ use crate::cli::gates::GateArgs;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::edit::{CheckedReview, read_json};
 use crate::landing::AttemptFailure;
-use crate::model::{Hold, Outcome, text};
+use crate::model::{Outcome, text};
 use crate::query;
 use crate::workflow::{self, NodePrompts};
 use crate::workspace::{Error, Result};
@@ -161,20 +161,18 @@ impl ReviewArgs {
 
 impl CloseArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let (outcome, hold) = match self.ending {
-            None => (None, None),
-            Some(CloseAs::GaveUp) => (Some(Outcome::GaveUp), None),
-            Some(CloseAs::FalseClaim) => (Some(Outcome::FalseClaim), None),
-            Some(CloseAs::FalsePremise) => (None, Some(Hold::FalsePremise)),
+        let why = self.why.unwrap_or_default();
+        let end = match self.ending {
+            None => AttemptEnd::Abandoned,
+            Some(CloseAs::GaveUp) => AttemptEnd::GaveUp(why),
+            Some(CloseAs::FalseClaim) => {
+                AttemptEnd::Failed(AttemptFailure::new(Outcome::FalseClaim, why))
+            }
+            Some(CloseAs::FalsePremise) => AttemptEnd::FalsePremise(why),
         };
-        let why = self.why.as_deref().unwrap_or_default();
-        let failure = outcome.map(|outcome| AttemptFailure::new(outcome, why));
-        let held = hold.map(|hold| AttemptEnd::Held(hold, why));
-        let endings: Vec<_> =
-            held.into_iter().chain(failure.as_ref().map(AttemptEnd::Failed)).collect();
 
         let workspace = global.workspace()?;
-        workflow::close_checkout(&workspace, &self.id, &self.agent, &endings)?;
+        workflow::close_checkout(&workspace, &self.id, &self.agent, end)?;
         let snapshot = workspace.load_quietly()?;
         let state = snapshot.assess(&mut snapshot.keys())?[snapshot.find(&self.id)?].state;
         match global.json {

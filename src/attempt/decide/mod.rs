@@ -1,0 +1,220 @@
+//! The rules for the end of an attempt: what is counted, recorded, held and kept.
+//!
+//! `run`, `land`, `verify`, the workflow commands and MCP all come through [`decide`].
+
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use super::started::{OwnLease, StartedAttempt, WorkerReport};
+use crate::agent::Fault;
+use crate::event::OutcomeKind;
+use crate::judge::Refutation;
+use crate::landing::{AttemptFailure, Rejection};
+use crate::model::{Attribute, Hold, Node, Outcome, text};
+use crate::system::git::{Diff, Edit};
+use crate::workspace::names;
+
+/// How an attempt ended.
+#[derive(Clone)]
+pub enum AttemptEnd {
+    /// The work was published, as these edits.
+    Landed(Diff),
+    /// The work was submitted, and did not land.
+    Rejected(Rejection),
+    /// The work was done in the workdir, and `verify` or `approve` has judged it there.
+    Verified { passed: bool },
+    /// A reviewer blocked the work.
+    Refuted(Refutation),
+    /// The worker said that it could not do the work.
+    GaveUp(String),
+    /// The attempt failed before there was any work to submit, as at a time limit.
+    Failed(AttemptFailure),
+    /// The node's map found that it asks for something that rests on a false premise.
+    FalsePremise(String),
+    /// An executor or a checkout failed, which says nothing about the node.
+    Fault { fault: Fault, executor: String, retry_in: Option<Duration> },
+    /// The run stopped, or the attempt spent its share of the cost limit.
+    Interrupted(&'static str),
+    /// A workflow closed the attempt, and gave no outcome.
+    Abandoned,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Decision {
+    /// An attempt is recorded with the node exactly if this is [`OutcomeKind::Counted`].
+    pub outcome: OutcomeKind,
+    pub why: String,
+    /// The end of the output to show with the outcome.
+    pub tail: String,
+    /// If `why` becomes the node's last failure, the output to record with it.
+    pub failure: Option<String>,
+    pub hold: HoldChange,
+    pub diff: KeptDiff,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum HoldChange {
+    None,
+    /// With the reason, if the hold alone does not give it.
+    Set(Hold, String),
+    /// Lifts the hold that a run puts on a `once` node while it is being attempted.
+    Lift,
+}
+
+/// What becomes of the diff that is kept for a node whose attempt did not land.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KeptDiff {
+    Leave,
+    /// This attempt's diff takes its place, even if empty, so that it matches the last failure.
+    Replace,
+    ReplaceUnlessEmpty,
+}
+
+/// `node` is as the graph has it now, or `None` if it has been removed.
+pub fn decide(
+    started: &StartedAttempt,
+    node: Option<&Node>,
+    end: &AttemptEnd,
+    worker: &WorkerReport,
+) -> Decision {
+    let mut decision = match (end, node) {
+        (AttemptEnd::Landed(diff), _) => landed(diff),
+        (AttemptEnd::Rejected(rejection), _) => rejected(rejection, started, worker),
+        (AttemptEnd::Verified { passed }, _) => verified(*passed, started, node),
+        (AttemptEnd::Fault { fault, retry_in, .. }, _) => {
+            let retry =
+                retry_in.map(|wait| format!("; trying again in {}s", wait.as_secs_f64().ceil()));
+            Decision::new(OutcomeKind::Fault, format!("{fault}{}", retry.unwrap_or_default()))
+        }
+        (AttemptEnd::Interrupted(why), _) => Decision::new(OutcomeKind::Interrupted, *why),
+        // The rest would be held against the node, so the node has to be there, and not yet proven.
+        (_, None) => rejected(&Rejection::removed(), started, worker),
+        (AttemptEnd::Abandoned, Some(node)) => Decision {
+            diff: if node.receipt().is_some() {
+                KeptDiff::Leave
+            } else {
+                KeptDiff::ReplaceUnlessEmpty
+            },
+            ..Decision::new(OutcomeKind::Skipped, "")
+        },
+        (_, Some(node)) if node.receipt().is_some() => Decision {
+            diff: KeptDiff::Leave,
+            ..rejected(&Rejection::already_done(), started, worker)
+        },
+        (AttemptEnd::Refuted(refutation), _) => refuted(refutation),
+        (AttemptEnd::GaveUp(why), _) => {
+            let failure = explained(AttemptFailure::new(Outcome::GaveUp, why), worker);
+            Decision { failure: Some(worker.message.clone()), ..failed(failure) }
+        }
+        (AttemptEnd::Failed(failure), _) => failed(failure.clone()),
+        (AttemptEnd::FalsePremise(reason), _) => Decision {
+            hold: HoldChange::Set(Hold::FalsePremise, reason.clone()),
+            ..Decision::new(
+                OutcomeKind::Held,
+                format!("its map found a false premise: {}", text::clip(reason, 500)),
+            )
+        },
+    };
+    let is_held_by_this_run = matches!(started.lease, OwnLease::Run(_));
+    if decision.hold == HoldChange::None
+        && node.is_some_and(|node| {
+            node.once && is_held_by_this_run && may_try_again(node, decision.outcome, worker)
+        })
+    {
+        decision.hold = HoldChange::Lift;
+    }
+    decision
+}
+
+/// Whether a `once` node is safe to hand out again. If not, a person has to see what was done.
+fn may_try_again(node: &Node, outcome: OutcomeKind, worker: &WorkerReport) -> bool {
+    match outcome {
+        OutcomeKind::Counted(Outcome::Landed | Outcome::TimedOut | Outcome::Conflict) => false,
+        // A command would only repeat itself. An agent can be told what went wrong.
+        OutcomeKind::Counted(_) => node.get(Attribute::Run).is_none(),
+        OutcomeKind::Fault | OutcomeKind::Interrupted => !worker.has_worked,
+        _ => false,
+    }
+}
+
+impl Decision {
+    fn new(outcome: OutcomeKind, why: impl Into<String>) -> Self {
+        let (hold, diff) = (HoldChange::None, KeptDiff::ReplaceUnlessEmpty);
+        Self { outcome, why: why.into(), tail: String::new(), failure: None, hold, diff }
+    }
+}
+
+fn landed(diff: &[Edit]) -> Decision {
+    let why = if diff.is_empty() {
+        "its gate is green".into()
+    } else {
+        names(diff.iter().map(|edit| &edit.path))
+    };
+    Decision::new(OutcomeKind::Counted(Outcome::Landed), why)
+}
+
+fn rejected(rejection: &Rejection, started: &StartedAttempt, worker: &WorkerReport) -> Decision {
+    let why = rejection.to_string();
+    match rejection {
+        Rejection::Failed(failure) => failed(explained(failure.clone(), worker)),
+        Rejection::Conflict(_) if started.follows_conflict => {
+            failed(AttemptFailure::new(Outcome::Conflict, why))
+        }
+        Rejection::Conflict(_) => Decision::new(OutcomeKind::FreeConflict, why),
+        Rejection::Redefined => Decision {
+            hold: HoldChange::Set(Hold::Changed, String::new()),
+            ..Decision::new(OutcomeKind::Held, why)
+        },
+        Rejection::Declined(_) => Decision::new(OutcomeKind::Declined, why),
+    }
+}
+
+/// The gate records its own receipt or failure, so only the count is decided here.
+fn verified(passed: bool, started: &StartedAttempt, node: Option<&Node>) -> Decision {
+    let is_new = node.is_some_and(|node| node.receipt().is_none());
+    let outcome = match (passed, started.agent.is_some()) {
+        (true, true) if is_new => OutcomeKind::Counted(Outcome::Proven),
+        (true, _) => OutcomeKind::Green,
+        (false, true) => OutcomeKind::Counted(Outcome::FalseClaim),
+        (false, false) => OutcomeKind::Counted(Outcome::Failed),
+    };
+    Decision { diff: KeptDiff::Leave, ..Decision::new(outcome, "") }
+}
+
+fn refuted(Refutation { objection, quotes, critical }: &Refutation) -> Decision {
+    let failure = AttemptFailure {
+        outcome: Outcome::Refuted,
+        cause: objection.clone(),
+        tail: quotes.clone(),
+    };
+    let hold =
+        critical.clone().map_or(HoldChange::None, |reason| HoldChange::Set(Hold::Security, reason));
+    Decision { hold, ..failed(failure) }
+}
+
+fn failed(AttemptFailure { outcome, cause, tail }: AttemptFailure) -> Decision {
+    let failure = Some(tail.clone());
+    Decision {
+        tail,
+        failure,
+        diff: KeptDiff::Replace,
+        ..Decision::new(OutcomeKind::Counted(outcome), cause)
+    }
+}
+
+/// Adds what the worker's turn shows about why it failed.
+fn explained(mut failure: AttemptFailure, worker: &WorkerReport) -> AttemptFailure {
+    if worker.edited_the_graph {
+        failure.cause += "; its edit to the graph was not taken, and never is";
+    }
+    // An agent that was denied its tools has not lied, and the owner needs to know which they were.
+    if !worker.denials.is_empty()
+        && matches!(failure.outcome, Outcome::FalseClaim | Outcome::GaveUp)
+    {
+        failure.cause += &format!("; its client denied it {}", text::some(&worker.denials));
+        failure.outcome = Outcome::Denied;
+    }
+    failure
+}

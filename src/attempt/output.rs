@@ -1,0 +1,121 @@
+//! What a run's attempt has produced, and how that becomes its result.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::decide::AttemptEnd;
+use super::finish::AttemptResult;
+use super::plan::{Attempt, AttemptKind};
+use super::started::WorkerReport;
+use crate::agent::{Executor, Reply, TurnEnd};
+use crate::checkout::CheckoutSlot;
+use crate::edit::Replacement;
+use crate::gate::GateSettings;
+use crate::judge::{Advice, ReviewResults};
+use crate::landing::{AttemptFailure, SubmittedWork};
+use crate::model::{FollowUp, Outcome, Score};
+use crate::system::git::Diff;
+use crate::workspace::{Result, last_lines};
+
+pub const RUN_STOPPED: &str = "the run stopped first";
+
+/// What an errand has come to, beside its last reply.
+pub struct AttemptOutput {
+    /// Empty for work in place. An error means that the worker left its folder unreadable.
+    pub diff: Result<Diff>,
+    /// The worker has had its turn.
+    pub has_worked: bool,
+    /// It changed its copy of the graph, which comes to nothing.
+    pub edited_the_graph: bool,
+    pub plan: Option<String>,
+    pub advice: Option<Advice>,
+    pub review_results: ReviewResults,
+    pub decision: Option<JudgeAnswer>,
+    /// Who was last asked, and so whose fault any fault is.
+    pub last_asked: Executor,
+}
+
+/// The end of an errand that comes to no work.
+pub enum JudgeAnswer {
+    FalsePremise(String),
+    Score(Score),
+    Repair(Result<Replacement, String>),
+}
+
+pub struct FinishedAttempt {
+    pub attempt: Attempt,
+    pub slot: CheckoutSlot,
+    pub began: Instant,
+    /// The worker's, with the usage of every stage. A judge that stops the errand replaces its answer.
+    pub reply: Reply,
+    pub output: AttemptOutput,
+}
+
+impl FinishedAttempt {
+    pub fn worker_report(&self) -> WorkerReport {
+        let checkout =
+            self.slot.worktree.as_ref().map_or(Path::new("/"), |worktree| worktree.top());
+        WorkerReport {
+            usage: self.reply.usage.clone(),
+            message: last_lines(&self.reply.message, checkout),
+            has_worked: self.output.has_worked,
+            denials: self.reply.denials.clone(),
+            edited_the_graph: self.output.edited_the_graph,
+        }
+    }
+
+    /// What [`finish`](super::finish()) is to do with the attempt. After a fault, the executor will be
+    /// tried again in `retry_in`.
+    pub fn result<'a>(
+        &'a self,
+        follow_ups: &'a [FollowUp],
+        retry_in: Option<Duration>,
+    ) -> AttemptResult<'a> {
+        let Self { attempt, output, .. } = self;
+        let failed = |outcome, why: String| AttemptEnd::Failed(AttemptFailure::new(outcome, why));
+        self.ended(
+            match (&self.reply.answer, output.review_results.as_refutation(), &output.diff) {
+                (TurnEnd::Claim, Some(refutation), _) => AttemptEnd::Refuted(refutation),
+                (TurnEnd::Claim, None, Err(error)) => {
+                    failed(Outcome::Refused, format!("its work cannot be read: {}", error.message))
+                }
+                (TurnEnd::Claim, None, Ok(edits)) => {
+                    let work = match (&self.slot.worktree, &attempt.kind) {
+                        (Some(worktree), _) => {
+                            SubmittedWork::Diff { edits, checkout: Some(worktree.top()) }
+                        }
+                        (None, AttemptKind::Work(work)) => {
+                            SubmittedWork::InPlace { fingerprint: work.fingerprint.as_deref() }
+                        }
+                        (None, _) => SubmittedWork::InPlace { fingerprint: None },
+                    };
+                    return AttemptResult::Submitted {
+                        work,
+                        follow_ups,
+                        settings: GateSettings::default(),
+                    };
+                }
+                (TurnEnd::GaveUp(why), ..) => AttemptEnd::GaveUp(format!("it gave up: {why}")),
+                (TurnEnd::RanOut(why), ..) => failed(Outcome::GaveUp, (*why).into()),
+                (TurnEnd::TimedOut, ..) => failed(
+                    Outcome::TimedOut,
+                    format!("it timed out after {}", attempt.config().limit),
+                ),
+                (TurnEnd::Fault(fault), ..) => AttemptEnd::Fault {
+                    fault: fault.clone(),
+                    executor: output.last_asked.name().into(),
+                    retry_in,
+                },
+                (TurnEnd::OverBudget, ..) => {
+                    AttemptEnd::Interrupted("it spent its share of --max-cost")
+                }
+                (TurnEnd::Interrupted, ..) => AttemptEnd::Interrupted(RUN_STOPPED),
+            },
+        )
+    }
+
+    /// The result for an attempt that ends as `end` says, whatever its worker answered.
+    pub fn ended(&self, end: AttemptEnd) -> AttemptResult<'_> {
+        AttemptResult::Ended { end, diff: self.output.diff.as_deref().unwrap_or_default() }
+    }
+}

@@ -1,0 +1,80 @@
+//! What is known of an attempt when it starts, and what its worker adds.
+
+use std::path::PathBuf;
+
+use crate::event::{OutcomeKind, OutcomeReport};
+use crate::model::{Definition, Id, Lease, Node, Usage};
+use crate::workspace::Conflicts;
+
+#[derive(Clone)]
+pub struct StartedAttempt {
+    pub node: Id,
+    /// The node's definition when the work began.
+    pub definition: Definition,
+    /// Which of the node's attempts this is. Only a run numbers them.
+    pub number: Option<u32>,
+    pub agent: Option<String>,
+    pub lease: OwnLease,
+    /// Whether the node's last diff had a conflict that was not counted.
+    pub follows_conflict: bool,
+}
+
+/// The lease that an attempt ends with. Any other lease on its node belongs to another attempt.
+#[derive(Clone, Debug, PartialEq)]
+pub enum OwnLease {
+    None,
+    /// A run's lease, by the path of the run's lock.
+    Run(PathBuf),
+    /// The lease that `topo next` gave to the attempt's agent.
+    Agent,
+}
+
+/// What is known of the worker's turn. Only a run knows any of this.
+#[derive(Default)]
+pub struct WorkerReport {
+    pub usage: Usage,
+    /// The end of the worker's last message.
+    pub message: String,
+    /// Whether the worker may have changed anything.
+    pub has_worked: bool,
+    /// The tools that the worker's client denied it.
+    pub denials: Vec<String>,
+    pub edited_the_graph: bool,
+}
+
+impl StartedAttempt {
+    /// An attempt that starts now, and has no lease.
+    pub fn new(node: &Node, agent: Option<&str>, conflicts: &Conflicts) -> Self {
+        Self {
+            node: node.id.clone(),
+            definition: node.definition(),
+            number: None,
+            agent: agent.map(String::from),
+            lease: OwnLease::None,
+            follows_conflict: conflicts.of(node).is_some(),
+        }
+    }
+
+    pub fn owns(&self, lease: &Lease) -> bool {
+        match &self.lease {
+            OwnLease::None => false,
+            OwnLease::Run(lock) => lease.runner.as_ref() == Some(lock),
+            OwnLease::Agent => lease.runner.is_none() && self.agent.as_ref() == Some(&lease.agent),
+        }
+    }
+
+    pub fn report(
+        &self,
+        outcome: OutcomeKind,
+        why: impl Into<String>,
+        worker: &WorkerReport,
+    ) -> OutcomeReport {
+        OutcomeReport {
+            attempt: self.number,
+            executor: self.agent.clone(),
+            message: worker.message.clone(),
+            usage: worker.usage.clone(),
+            ..OutcomeReport::new(&self.node, outcome, why)
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The two ways in which a workflow's attempt ends: its checkout is landed, or closed.
+
+use std::path::Path;
+
+use super::reviews::{ReviewStatus, review_status};
+use super::stored::{
+    COPY, WORK, as_submitted, checkout_diff, checkout_home, checkout_paths, started_attempt,
+};
+use crate::attempt::{self, AttemptEnd, AttemptResult, OwnLease, StartedAttempt, WorkerReport};
+use crate::edit::CheckedReview;
+use crate::event::OutcomeReport;
+use crate::gate::GateSettings;
+use crate::judge::ReviewResults;
+use crate::model::{Id, text};
+use crate::query;
+use crate::system::{interrupt, paths};
+use crate::workspace::{Error, Result, Workspace};
+
+/// Lands the work at `source`. If that is the node's own checkout, the work must be what was last
+/// submitted, and must have passed every review that is due.
+pub fn land_from(
+    workspace: &Workspace,
+    id: &str,
+    source: &Path,
+    agent: Option<&str>,
+    settings: GateSettings,
+) -> Result<OutcomeReport> {
+    let folder = source.canonicalize().ok().filter(|folder| folder.is_dir());
+    let home = id.parse().ok().map(|id| checkout_home(workspace, &id));
+    let is_in = |name| {
+        folder
+            .as_ref()
+            .zip(home.as_ref())
+            .is_some_and(|(folder, home)| folder.starts_with(home.join(name)))
+    };
+    if !is_in(WORK) && !is_in(COPY) {
+        return attempt::land_from(workspace, id, source, agent, settings);
+    }
+    let snapshot = workspace.lock_shared()?.0;
+    let (git, node) = (snapshot.require_git("land work")?, query::landable(&snapshot, id)?);
+    if is_in(COPY) {
+        let work = paths::friendly(&checkout_paths(workspace, &git, &node.id).work);
+        return Err(Error::refused("that is the judges' copy", format!("land {work}")));
+    }
+    interrupt::listen();
+    let (temp_root, workspace) = workspace.with_temp_root()?;
+    let diff = as_submitted(&workspace, &git, node, temp_root.path())?.diff;
+    let follow_ups = CheckedReview::follow_ups(&passed_reviews(&workspace, &node.id)?);
+    let started = started_attempt(&workspace, &snapshot, node, agent)?;
+    attempt::land_diff(&workspace, &started, Ok(diff), &follow_ups, settings, temp_root.path())
+}
+
+/// The checkout's reviews, provided that none is still due and none blocks the work.
+fn passed_reviews(workspace: &Workspace, id: &Id) -> Result<Vec<CheckedReview>> {
+    let ReviewStatus { reviews, due } = review_status(workspace, id)?;
+    if let Some(refutation) = CheckedReview::refutation(&reviews) {
+        let fix = format!("end the attempt with `topo workflow close {id} --agent NAME`");
+        return Err(Error::refused(refutation.objection(), fix));
+    }
+    match due.first() {
+        Some(lens) => Err(Error::refused(
+            format!("the work on \"{id}\" still needs review: {}", text::some(&due)),
+            format!("topo workflow review {id} --lens {lens}"),
+        )),
+        None => Ok(reviews),
+    }
+}
+
+/// Ends `agent`'s attempt as `end` says, unless a review has refuted it, and removes its checkout.
+pub fn close_checkout(workspace: &Workspace, id: &str, agent: &str, end: AttemptEnd) -> Result<()> {
+    let snapshot = workspace.lock_shared()?.0;
+    let (git, node) = (snapshot.require_git("read work")?, snapshot.node(snapshot.find(id)?));
+    let started = StartedAttempt {
+        lease: OwnLease::Agent,
+        ..StartedAttempt::new(node, Some(agent), &workspace.conflicts(&snapshot))
+    };
+    let (home, lease) = (checkout_home(workspace, &node.id), snapshot.leases.get(&node.id));
+    if let Some(lease) = lease.filter(|lease| !started.owns(lease)) {
+        let fix = match lease.runner {
+            Some(_) => "`topo run` is working on it; wait for that, or stop it",
+            None => "leave it to them, or name them with --agent",
+        };
+        return Err(Error::refused(format!("node \"{id}\" is leased to {}", lease.agent), fix));
+    }
+    // A workflow closes again if it has not heard the answer, and that must not count a second attempt.
+    if lease.is_none() && !home.exists() {
+        if !matches!(end, AttemptEnd::Abandoned) {
+            workspace
+                .context
+                .warn(format!("nothing was recorded: \"{id}\" has no checkout and no lease"));
+        }
+        return Ok(());
+    }
+
+    let (temp_root, workspace) = workspace.with_temp_root()?;
+    // A checkout that is missing, or that its worker left unreadable, has no diff and no reviews.
+    let diff = checkout_diff(&workspace, &git, node, temp_root.path())
+        .map(|found| found.diff)
+        .unwrap_or_default();
+    let reviews =
+        review_status(&workspace, &node.id).map(|status| status.reviews).unwrap_or_default();
+    let end =
+        ReviewResults { reviews, failure: None }.as_refutation().map_or(end, AttemptEnd::Refuted);
+    let result = AttemptResult::Ended { end, diff: &diff };
+    attempt::finish(&workspace, &started, &WorkerReport::default(), result, temp_root.path())?;
+    paths::remove_all(&home).map_err(|error| Error::unwritable(&home, &error))
+}

@@ -1,0 +1,55 @@
+//! Each node's last conflict, if that was not counted. The next one in a row is.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use super::error::{Error, Result};
+use super::snapshot::Snapshot;
+use crate::document;
+use crate::model::{Id, Node};
+use crate::system::atomic;
+
+pub const CONFLICTS: &str = "conflicts.json";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Conflicts(BTreeMap<Id, Conflict>);
+
+#[derive(Serialize, Deserialize)]
+struct Conflict {
+    why: String,
+    /// How many attempts and repairs the node had had. Any later one ends the row of conflicts.
+    after: usize,
+}
+
+fn attempts_and_repairs(node: &Node) -> usize {
+    node.attempts().count() + node.repairs().count()
+}
+
+impl Conflicts {
+    /// Why the node's last diff did not merge, if nothing has been counted since.
+    pub fn of(&self, node: &Node) -> Option<&str> {
+        let conflict =
+            self.0.get(&node.id).filter(|conflict| conflict.after == attempts_and_repairs(node));
+        conflict.map(|conflict| conflict.why.as_str())
+    }
+}
+
+impl Workspace {
+    /// A missing or damaged file is read as empty, which only makes one more conflict free.
+    pub fn conflicts(&self, snapshot: &Snapshot) -> Conflicts {
+        let bytes = document::read_file(&self.state_dir(snapshot).join(CONFLICTS));
+        serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default()
+    }
+
+    pub fn record_conflict(&self, snapshot: &Snapshot, node: &Node, why: &str) -> Result<()> {
+        let (_lock, mut conflicts) = (self.lock()?, self.conflicts(snapshot));
+        conflicts.0.insert(
+            node.id.clone(),
+            Conflict { why: why.into(), after: attempts_and_repairs(node) },
+        );
+        let path = self.state_dir(snapshot).join(CONFLICTS);
+        atomic::write_json(&path, &conflicts).map_err(|error| Error::unwritable(&path, &error))
+    }
+}
