@@ -12,9 +12,8 @@ mod source;
 mod turn_dir;
 
 pub use base::{BaseBuilder, commit_base, has_only_landings};
-pub use diff::{without_bookkeeping, work_since, work_tree_id};
+pub use diff::{without_bookkeeping, work_since};
 pub use gate_tree::{GateTree, UserTree};
-pub use graph_copy::copy_graph;
 pub use pool::CheckoutPool;
 pub use setup::{Setup, SetupError, prepare_for_work};
 pub use slot::CheckoutSlot;

@@ -1,23 +1,24 @@
 //! Checkouts of the working tree that outlive the command, for workers that another orchestrator runs.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use super::stored::{
     BASE, CHANGE, COPY, CheckoutDiff, DEFINITION, DUE, SUBMITTED, WORK, checkout_diff,
-    checkout_home, checkout_paths,
+    checkout_home,
 };
 use crate::attempt::{self, StartOptions, StartRequest, StartResult};
-use crate::checkout::{self, BaseBuilder};
+use crate::checkout::{
+    self, BaseBuilder, CheckoutSlot, CheckoutSource, Setup, SetupError, TurnDir, TurnLabel,
+};
+use crate::event::Stage;
 use crate::gate::GateSettings;
 use crate::model::{Node, Setting};
+use crate::policy::budget::Budget;
 use crate::query::landable;
-use crate::system::git::{GitDirTemplate, Worktree};
-use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::system::{atomic, interrupt, paths};
-use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace, last_lines};
+use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
 
 const LONGEST_SETUP: Duration = Duration::from_secs(60 * 60);
 const MOST_DIFF_BYTES: u64 = 10_000_000;
@@ -54,57 +55,69 @@ pub fn open_checkout(
     let start = opened.starts.remove(&node.id).unwrap_or(StartResult::Passed);
     if let (StartResult::Work { .. }, Some(commit)) = (&start, &opened.base) {
         keep_work(workspace, &snapshot, &git, node, temp_root.path())?;
-        let filled = fill_checkout(workspace, &snapshot, &git, node, commit, with_copy, lenses);
-        filled.inspect_err(|_| drop(paths::remove_all(&checkout_home(workspace, &node.id))))?;
+        let source = CheckoutSource::new(
+            &workspace.context,
+            Some(workspace),
+            snapshot.workdir()?,
+            temp_root.path(),
+        );
+        let home = checkout_home(workspace, &node.id);
+        let filled = fill_checkout(&source, &snapshot, node, &home, commit, with_copy, lenses);
+        filled.inspect_err(|_| drop(paths::remove_all(&home)))?;
     }
     Ok(start)
 }
 
+/// Checks `commit` out for the node's worker and, if `with_copy`, for its mapper.
 fn fill_checkout(
-    workspace: &Workspace,
+    source: &CheckoutSource,
     snapshot: &Snapshot,
-    git: &GitWorkdir,
     node: &Node,
+    home: &Path,
     commit: &str,
     with_copy: bool,
     lenses: &[String],
 ) -> Result<()> {
-    let (home, folder) =
-        (checkout_home(workspace, &node.id), checkout_paths(workspace, git, &node.id).work);
-    paths::remove_all(&home).map_err(|error| Error::unwritable(&home, &error))?;
-    let worktree = check_out(workspace, git, &home.join(WORK), commit)?;
-    if let Some(setup) = snapshot.topology.settings.get(Setting::Setup) {
-        let finished = workspace
-            .context
-            .launcher
-            .run(ProcessSpec::script(setup, &folder, LONGEST_SETUP))
-            .map_err(|error| Error::unreadable(&folder, &error))?;
-        if finished.ending != ProcessEnd::Exited(0) {
-            let why = format!("th:setup failed: {}", last_lines(&finished.tail, &folder));
-            return Err(Error::refused(why, "put it right with `topo config setup`"));
+    paths::remove_all(home).map_err(|error| Error::unwritable(home, &error))?;
+    let topology = &snapshot.topology;
+    let attempt = Budget::of_attempts(topology, node).spent.saturating_add(1);
+    let label = TurnLabel {
+        node: Some(&node.id),
+        attempt,
+        stage: Stage::Setup,
+        effort: topology.effort(Some(node)),
+        model: None,
+    };
+    let setup = topology.settings.get(Setting::Setup).map(|script| Setup {
+        script,
+        label,
+        limit: LONGEST_SETUP,
+        log: None,
+    });
+    let prepared = checkout::prepare_for_work(
+        source,
+        &mut CheckoutSlot::new(home.join(WORK)),
+        node,
+        commit,
+        setup.as_ref(),
+    );
+    let (_, base) = prepared.map_err(|error| match error {
+        SetupError::Interrupted => {
+            Error { fix: "run the command again".into(), ..Error::interrupted() }
         }
+        SetupError::Failed { why, tail } => Error::refused(
+            format!("th:setup failed: {}", if tail.is_empty() { why } else { tail }),
+            "fix it with `topo config setup`",
+        ),
+        SetupError::Checkout(error) => error,
+    })?;
+    if with_copy {
+        TurnDir::in_checkout(source, &mut CheckoutSlot::new(home.join(COPY)), commit)?;
     }
-    // What the setup changed, such as a lock file, is not the worker's doing.
-    let base = checkout::work_tree_id(git, &worktree.index, node)?;
-    with_copy.then(|| check_out(workspace, git, &home.join(COPY), commit)).transpose()?;
     atomic::write_json(&home.join(DUE), &lenses)
         .and_then(|()| atomic::write_json(&home.join(DEFINITION), &node.definition()))
         .and_then(|()| atomic::write(&home.join(BASE), base.as_bytes()))
-        .map_err(|error| Error::unwritable(&home, &error))
-}
-
-fn check_out(
-    workspace: &Workspace,
-    git: &GitWorkdir,
-    home: &Path,
-    commit: &str,
-) -> Result<Worktree> {
-    let worktree = Worktree::new(&git.repository, home)?;
-    worktree.check_out(commit, &GitDirTemplate::of(&git.repository)?)?;
-    let folder = worktree.top().join(&git.prefix);
-    fs::create_dir_all(&folder).map_err(|error| Error::unwritable(&folder, &error))?;
-    checkout::copy_graph(workspace, &folder, Some((git, worktree.top())), home)?;
-    Ok(worktree)
+        .map_err(|error| Error::unwritable(home, &error))
 }
 
 /// A folder that is missing, or that the worker left unreadable, has no diff to keep.
@@ -134,11 +147,15 @@ pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Resu
     if with_copy && !diff.is_empty() {
         let commit = git.repository.commit_diff(&base, &diff, temp_root.path())?;
         let shown = git.repository.show(&commit, MOST_DIFF_BYTES, temp_root.path())?;
-        let stale = home.join(COPY).with_extension("index");
-        paths::remove_all(&stale)
-            .and_then(|()| atomic::write(&home.join(CHANGE), shown.as_bytes()))
+        atomic::write(&home.join(CHANGE), shown.as_bytes())
             .map_err(|error| Error::unwritable(&home, &error))?;
-        check_out(workspace, &git, &home.join(COPY), &commit)?;
+        let source = CheckoutSource::new(
+            &workspace.context,
+            Some(workspace),
+            snapshot.workdir()?,
+            temp_root.path(),
+        );
+        TurnDir::in_checkout(&source, &mut CheckoutSlot::new(home.join(COPY)), &commit)?;
     }
     Ok(!diff.is_empty())
 }

@@ -41,6 +41,7 @@ mod running;
 mod scale;
 mod sealing;
 mod seeing;
+mod setup;
 mod skills;
 mod starting;
 mod support;
