@@ -14,7 +14,8 @@ const MOST_VAIN_TRIES: u32 = 3;
 
 pub struct Backoff {
     patience: Duration,
-    troubles: HashMap<Executor, FaultHistory>,
+    /// By executor. Faults of checkouts are under `None`, and delay every executor.
+    troubles: HashMap<Option<Executor>, FaultHistory>,
 }
 
 struct FaultHistory {
@@ -40,7 +41,10 @@ impl Backoff {
     ) -> Option<Duration> {
         let new =
             || FaultHistory { fault: fault.clone(), since: now, tries: 0, again: Some(began) };
-        let trouble = self.troubles.entry(executor.clone()).or_insert_with(new);
+        let trouble = self
+            .troubles
+            .entry((!fault.is_of_checkout).then(|| executor.clone()))
+            .or_insert_with(new);
         // Eight workers that hit one limit together are one try, not eight.
         if trouble.again? <= began {
             let wait =
@@ -57,12 +61,17 @@ impl Backoff {
 
     /// The executor has answered.
     pub fn clear(&mut self, executor: &Executor) {
-        self.troubles.remove(executor);
+        self.troubles.retain(|subject, _| subject.as_ref().is_some_and(|other| other != executor));
     }
 
     /// When it may next be tried, or the fault that it was given up for.
     pub fn next_try(&self, executor: &Executor) -> Result<Option<Instant>, &Fault> {
-        self.troubles.get(executor).map(|trouble| trouble.again.ok_or(&trouble.fault)).transpose()
+        let mut histories = [None, Some(executor.clone())]
+            .into_iter()
+            .filter_map(|subject| self.troubles.get(&subject));
+        histories.try_fold(None, |latest, history| {
+            Ok(latest.max(Some(history.again.ok_or(&history.fault)?)))
+        })
     }
 }
 
@@ -72,7 +81,7 @@ mod tests {
     use crate::model::FaultKind;
 
     fn waits(kind: FaultKind, patience: u64) -> Vec<u64> {
-        let (executor, fault) = (Executor::command("x"), Fault { kind, detail: String::new() });
+        let (executor, fault) = (Executor::command("x"), Fault::new(kind, ""));
         let (mut backoff, mut now) = (Backoff::new(Duration::from_secs(patience)), Instant::now());
         let mut waits = Vec::new();
         while let Some(wait) = backoff.fault(&executor, &fault, now, now) {

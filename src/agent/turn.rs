@@ -75,6 +75,8 @@ pub enum TurnEnd {
 pub struct Fault {
     pub kind: FaultKind,
     pub detail: String,
+    /// Whether it was the checkout that failed, as in `th:setup`. No other executor would do better.
+    pub is_of_checkout: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -106,11 +108,30 @@ impl TurnEnd {
 
 impl Fault {
     pub fn new(kind: FaultKind, detail: impl AsRef<str>) -> Self {
-        Self { kind, detail: text::clip(&text::one_line(detail.as_ref()), 300) }
+        Self {
+            kind,
+            detail: text::clip(&text::one_line(detail.as_ref()), 300),
+            is_of_checkout: false,
+        }
+    }
+
+    fn of_checkout(kind: FaultKind, detail: impl AsRef<str>) -> Self {
+        Self { is_of_checkout: true, ..Self::new(kind, detail) }
+    }
+
+    /// Why no more turns are tried, once this fault has lasted too long.
+    pub fn why_stopped(&self, executor: &str) -> String {
+        match self.is_of_checkout {
+            true => format!("no checkout can be prepared ({})", self.detail),
+            false => format!("the executor {executor} is out of order ({self})"),
+        }
     }
 
     pub fn fix(&self) -> &'static str {
         match self.kind {
+            FaultKind::CannotStart if self.is_of_checkout => {
+                "check the repository and the temporary directory"
+            }
             FaultKind::CannotStart => "install what is missing, or put it on the PATH",
             FaultKind::Setup => "mend th:setup with `topo config setup 'COMMAND'`",
             FaultKind::Auth => "log the client in, or give it a key that works",
@@ -146,7 +167,7 @@ impl Reply {
 
 impl From<Error> for TurnEnd {
     fn from(error: Error) -> Self {
-        Self::fault(FaultKind::CannotStart, error.message)
+        Self::Fault(Fault::of_checkout(FaultKind::CannotStart, error.message))
     }
 }
 
@@ -155,7 +176,7 @@ impl From<SetupError> for TurnEnd {
         match error {
             SetupError::Interrupted => Self::Interrupted,
             SetupError::Failed { why, .. } => {
-                Self::fault(FaultKind::Setup, format!("th:setup: {why}"))
+                Self::Fault(Fault::of_checkout(FaultKind::Setup, format!("th:setup: {why}")))
             }
             SetupError::Checkout(error) => error.into(),
         }

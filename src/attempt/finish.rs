@@ -77,7 +77,8 @@ pub fn finish(
         ..started.report(decision.outcome, decision.why, worker)
     };
     if let AttemptEnd::Fault { fault, executor, .. } = &end {
-        (report.fault, report.executor) = (Some(fault.kind), Some(executor.clone()));
+        (report.fault, report.executor) =
+            (Some(fault.kind), (!fault.is_of_checkout).then(|| executor.clone()));
     }
     workspace.context.emit(Event::Outcome(report.clone()));
     let landed = if let AttemptEnd::Landed(diff) = end { Some(diff) } else { None };

@@ -198,7 +198,7 @@ impl Scheduler<'_, '_> {
             Ok(Some(moment)) if moment > Instant::now() => idle.wake_by(moment),
             Ok(_) => return true,
             Err(fault) => {
-                let why = format!("the executor {} is out of order ({fault})", executor.name());
+                let why = fault.why_stopped(executor.name());
                 idle.stop = Some(RunStop::new(
                     RunEnding::Stopped,
                     why,

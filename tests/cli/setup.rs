@@ -35,3 +35,17 @@ fn an_interrupt_during_a_workflows_setup_is_no_failure_of_the_setup() {
     assert!(!project.path("topology/.topo/checkouts/a").exists());
     assert_eq!((project.states().as_str(), project.leftovers().len()), ("ready", 0));
 }
+
+#[test]
+fn a_setup_that_fails_is_blamed_on_no_executor() {
+    let project = with_setup("exit 7");
+    let ran = project.run(HONEST, "--exec true --patience 1h --json").exits(4);
+    let outcomes = ran
+        .events("outcome")
+        .into_iter()
+        .map(|event| json!([event["fault"], event["executor"], event["counted"]]));
+    assert_eq!(Vec::from_iter(outcomes), vec![json!(["setup", null, false]); 3]);
+    let end = &ran.events("end")[0];
+    assert_eq!(end["why"], "no checkout can be prepared (th:setup: exit 7)");
+    assert_eq!(end["next"], "mend th:setup with `topo config setup 'COMMAND'`, then `topo run`");
+}
