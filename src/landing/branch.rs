@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::history::{TreeEntries, UncommittedLandings, entries_of, uncommitted_landings};
 use crate::model::{Id, Node, text};
 use crate::system::git::{Author, Diff, Edit, Index, Repository};
-use crate::workspace::{Error, LandedDiff, Result, Workspace};
+use crate::workspace::{Error, LandedDiff, Result, Snapshot, Workspace};
 
 const GROUNDWORK: &str = "Uncommitted work that the next commit builds on\n\n\
     These changes were in the working tree when the next node's work began,\n\
@@ -53,27 +53,9 @@ pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
     let (repository, temp_root) = (&git.repository, workspace.with_temp_root()?.0);
     check_name(repository, name)?;
 
-    let UncommittedLandings { landed, head, committed, present } =
-        uncommitted_landings(workspace, &snapshot, &git, temp_root.path())?;
-    let index = Index::empty(repository, &temp_root.path().join("branch.index"))?;
-    head.as_deref().map(|head| index.read(head)).transpose()?;
-    let paths: Vec<_> =
-        landed.iter().flat_map(|landed| &landed.diff).map(|edit| edit.path.clone()).collect();
-    let mut ignored = index.ignored(&paths).unwrap_or_default();
-    ignored.retain(|path| !committed.contains_key(path));
-
-    let mut line = BranchBuilder {
-        repository,
-        index,
-        tip: head,
-        entries: committed,
-        touched: HashSet::new(),
-        commits: Vec::new(),
-    };
-    for landed in &landed {
-        let edits = landed.diff.iter().filter(|edit| !ignored.contains(&edit.path));
-        line.add(landed, edits, temp_root.path())?;
-    }
+    let uncommitted = uncommitted_landings(workspace, &snapshot, &git, temp_root.path())?;
+    let (line, present) =
+        (build(repository, &uncommitted, usize::MAX, temp_root.path())?, &uncommitted.present);
     let (Some(tip), false) = (&line.tip, line.commits.is_empty()) else {
         return Err(Error::refused(
             "there is no landed work that is not already committed",
@@ -96,6 +78,54 @@ pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
     differs.retain(|path| !ignored.contains(path));
     let differs = differs.iter().map(|path| path.to_string_lossy().into_owned()).collect();
     Ok(Branch { branch: name.to_owned(), commits: line.commits, differs })
+}
+
+/// Whether [`make_branch`] would write any commit.
+pub fn has_work_to_branch(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    scratch: &Path,
+) -> Result<bool> {
+    let Some(git) = snapshot.git() else { return Ok(false) };
+    let uncommitted = uncommitted_landings(workspace, snapshot, &git, scratch)?;
+    Ok(!build(&git.repository, &uncommitted, 1, scratch)?.commits.is_empty())
+}
+
+/// Writes commits for the landings, on top of `HEAD`, until there are `enough`. No ref is moved.
+fn build<'a>(
+    repository: &'a Repository,
+    UncommittedLandings { landed, head, committed, .. }: &UncommittedLandings,
+    enough: usize,
+    scratch: &Path,
+) -> Result<BranchBuilder<'a>> {
+    let index = Index::empty(repository, &scratch.join("branch.index"))?;
+    head.as_deref().map(|head| index.read(head)).transpose()?;
+    let edits = landed.iter().flat_map(|archived| &archived.landed.diff);
+    let mut ignored =
+        index.ignored(&Vec::from_iter(edits.map(|edit| edit.path.clone()))).unwrap_or_default();
+    ignored.retain(|path| !committed.contains_key(path));
+
+    let (tip, entries) = (head.clone(), committed.clone());
+    let mut builder = BranchBuilder {
+        repository,
+        index,
+        tip,
+        entries,
+        touched: HashSet::new(),
+        commits: Vec::new(),
+    };
+    for archived in landed {
+        if builder.commits.len() >= enough {
+            break;
+        }
+        let landed = archived.restore(repository)?;
+        builder.add(
+            landed,
+            landed.diff.iter().filter(|edit| !ignored.contains(&edit.path)),
+            scratch,
+        )?;
+    }
+    Ok(builder)
 }
 
 fn check_name(repository: &Repository, name: &str) -> Result<()> {

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use crate::checkout::{self, BaseBuilder};
 use crate::model::Id;
 use crate::system::git::{Diff, Edit, Index, Repository, TreeEntry};
-use crate::workspace::{GitWorkdir, LandedDiff, Result, Snapshot, Workspace};
+use crate::workspace::{ArchivedDiff, GitWorkdir, Result, Snapshot, Workspace};
 
 pub type TreeEntries = BTreeMap<PathBuf, TreeEntry>;
 
 /// The landings that are neither in `HEAD` nor thrown away.
 pub struct UncommittedLandings {
-    pub landed: Vec<LandedDiff>,
+    pub landed: Vec<ArchivedDiff>,
     pub head: Option<String>,
     pub committed: TreeEntries,
     pub present: TreeEntries,
@@ -25,15 +25,16 @@ pub fn uncommitted_landings(
     scratch: &Path,
 ) -> Result<UncommittedLandings> {
     let head = git.repository.resolve("HEAD")?;
-    let committed = entries_of(&git.repository, head.as_deref(), scratch)?;
     let base_builder = BaseBuilder::new(git, scratch)?;
+    let committed = entries_of(&git.repository, head.as_deref(), scratch)?;
     base_builder.tree(Some(snapshot))?;
     let present = base_builder.index.entries()?;
 
     // From the last to the first, keeping what each path held after each landing.
     let (mut landed, mut held) = (Vec::new(), HashMap::new());
     let mut redone: Vec<(Id, Edit)> = Vec::new();
-    for mut one in workspace.landed(snapshot, git)?.into_iter().rev() {
+    for mut archived in workspace.landed(snapshot)?.into_iter().rev() {
+        let one = &mut archived.landed;
         let after = |edit: &Edit| {
             held.get(&edit.path).cloned().unwrap_or_else(|| present.get(&edit.path).cloned())
         };
@@ -51,12 +52,12 @@ pub fn uncommitted_landings(
             redone.push((one.node.clone(), edit.clone()));
         }
 
-        landed.push(one);
+        landed.push(archived);
     }
 
     // An edit is committed if `HEAD` holds its result, or that of a later edit to the same file.
     let mut reached = HashSet::new();
-    for one in &mut landed {
+    for ArchivedDiff { landed: one, .. } in &mut landed {
         one.diff.retain(|edit| {
             reached.extend(
                 (committed.get(&edit.path) == edit.after.as_ref()).then(|| edit.path.clone()),
@@ -64,7 +65,7 @@ pub fn uncommitted_landings(
             !reached.contains(&edit.path) || one.head == head
         });
     }
-    landed.retain(|one| !one.diff.is_empty());
+    landed.retain(|archived| !archived.landed.diff.is_empty());
     landed.reverse();
     Ok(UncommittedLandings { landed, head, committed, present })
 }
@@ -79,14 +80,11 @@ pub fn whole_change(
 ) -> Result<(String, Diff)> {
     let (snapshot, _calm) = workspace.lock_shared()?;
     let (repository, present) = (&base_builder.git.repository, base_builder.tree(Some(&snapshot))?);
-    let landed = if snapshot.git().is_some() {
-        workspace.landed(&snapshot, &base_builder.git)?
-    } else {
-        Vec::new()
-    };
+    let landed = workspace.landed(&snapshot)?;
     let index = Index::empty(repository, &scratch.join("whole.index"))?;
     index.read(if landed.is_empty() { start } else { &present })?;
-    for landed in landed.iter().rev() {
+    for archived in landed.iter().rev() {
+        let landed = archived.restore(repository)?;
         index.set(landed.diff.iter().map(|edit| (&*edit.path, edit.before.as_ref())))?;
     }
     let before = index.tree()?;

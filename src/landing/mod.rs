@@ -19,7 +19,7 @@ mod worktree;
 use std::collections::HashSet;
 use std::path::Path;
 
-pub use branch::make_branch;
+pub use branch::{has_work_to_branch, make_branch};
 pub use history::whole_change;
 pub use patches::{Patch, emit_patches, patches_in, read_patch};
 pub use rejection::{AttemptFailure, Rejection};

@@ -11,7 +11,7 @@ use crate::checkout::{self, BaseBuilder};
 use crate::model::{Id, State};
 use crate::system::git::Diff;
 use crate::system::{atomic, paths};
-use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
+use crate::workspace::{ArchivedDiff, Error, GitWorkdir, Result, Snapshot, Workspace};
 
 const EXTENSION: &str = "patch";
 
@@ -33,7 +33,10 @@ pub fn emit_patches(
     let assessment = snapshot.assess(&mut snapshot.keys())?;
     let landed = uncommitted_landings(workspace, &snapshot, &git, scratch)?.landed;
     let is_wanted = |id: &Id| nodes.is_none_or(|nodes| nodes.contains(id));
-    let mut diffs: Vec<_> = landed.into_iter().map(|landed| (landed.node, landed.diff)).collect();
+    let restore = |archived: &ArchivedDiff| {
+        archived.restore(&git.repository).map(|landed| (landed.node.clone(), landed.diff.clone()))
+    };
+    let mut diffs = landed.iter().map(restore).collect::<Result<Vec<_>>>()?;
     // An empty patch asks only for the gate to be run.
     for node in assessment.in_state(State::Done).into_iter().map(|at| snapshot.node(at)) {
         if node.command().is_some() && diffs.iter().all(|(id, _)| *id != node.id) {

@@ -6,6 +6,7 @@ use super::{RunStop, Scheduler};
 use crate::attempt::{self, StartOptions, StartRequest, StartResult};
 use crate::event::{OutcomeKind, OutcomeReport, RunEnding, Stage};
 use crate::gate::{self, FailureReason, GateSettings, SealResult};
+use crate::landing;
 use crate::model::{State, text};
 use crate::policy::ideal;
 use crate::proof::Assessment;
@@ -42,7 +43,7 @@ impl Scheduler<'_, '_> {
             )));
         }
         if snapshot.is_sealed(assessment, &mut snapshot.keys())? {
-            return Ok(Some(self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key))));
+            return self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key)).map(Some);
         }
         // The seal would be refused, so the whole is not worth reviewing.
         let seal_result =
@@ -64,7 +65,7 @@ impl Scheduler<'_, '_> {
         let seal_result = gate::seal(self.workspace, false, GateSettings::default())?;
         check_tools(&seal_result.verdicts)?;
         let Some((mut why, fix)) = seal_result.obstacle() else {
-            return Ok(Some(self.sealed(seal_result.key.as_deref().unwrap_or_default())));
+            return self.sealed(seal_result.key.as_deref().unwrap_or_default()).map(Some);
         };
         self.seals += 1;
         let whole = seal_result.whole.as_ref().filter(|run| FailureReason::of_run(run).is_some());
@@ -83,12 +84,19 @@ impl Scheduler<'_, '_> {
         Ok(Some(RunStop::new(RunEnding::Stuck, format!("not sealed: {why}"), fix)))
     }
 
-    fn sealed(&self, key: &str) -> RunStop {
-        let next = match self.workspace.has_landings() {
-            true => "`topo branch NAME` makes a commit of each node's work",
-            false => "read the work, and commit it",
+    fn sealed(&self, key: &str) -> Result<RunStop> {
+        let (snapshot, scratch) =
+            (self.workspace.load_quietly()?, self.run_lock.temp_root.path().join("branch"));
+        // The job is sealed whatever becomes of this advice, so a failure here only leaves it general.
+        let next = if self.workspace.landed(&snapshot).is_ok_and(|landed| landed.is_empty()) {
+            "read the work, and commit it"
+        } else if landing::has_work_to_branch(self.workspace, &snapshot, &scratch).unwrap_or(false)
+        {
+            "`topo branch NAME` makes a commit of each node's work"
+        } else {
+            "`topo report` describes the job"
         };
-        RunStop::new(RunEnding::Sealed, text::clip(key, 19), next)
+        Ok(RunStop::new(RunEnding::Sealed, text::clip(key, 19), next))
     }
 
     /// Tries the gates of the nodes that get no more workers, since the tree may have put them right.

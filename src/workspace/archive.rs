@@ -30,6 +30,22 @@ pub struct LandedDiff {
     pub diff: Diff,
 }
 
+/// A landed diff that was read from the archive. Git may have collected its contents since.
+pub struct ArchivedDiff {
+    pub landed: LandedDiff,
+    folder: PathBuf,
+}
+
+impl ArchivedDiff {
+    /// Puts the diff's contents back in the repository.
+    pub fn restore(&self, repository: &Repository) -> Result<&LandedDiff> {
+        let pack = fs::read(self.folder.join(PACK))
+            .map_err(|error| Error::unreadable(&self.folder, &error))?;
+        repository.unpack(pack)?;
+        Ok(&self.landed)
+    }
+}
+
 impl LandedDiff {
     /// Writes it to `folder`, from which [`file`] takes it once the node has its receipt.
     pub fn write(&self, repository: &Repository, folder: &Path) -> Result<()> {
@@ -58,13 +74,15 @@ fn numbered(state_dir: &Path) -> Vec<(u64, PathBuf)> {
 }
 
 impl Workspace {
-    /// Everything that has landed, in order, with its contents back in the repository.
-    pub fn landed(&self, snapshot: &Snapshot, git: &GitWorkdir) -> Result<Vec<LandedDiff>> {
+    /// Everything that has landed, in order.
+    pub fn landed(&self, snapshot: &Snapshot) -> Result<Vec<ArchivedDiff>> {
         let read = |(_, folder): (u64, PathBuf)| {
-            let unreadable = |error| Error::unreadable(&folder, &error);
-            git.repository.unpack(fs::read(folder.join(PACK)).map_err(unreadable)?)?;
-            let record = fs::read(folder.join(RECORD)).map_err(unreadable)?;
-            serde_json::from_slice(&record).map_err(|error| unreadable(error.into()))
+            let landed =
+                fs::read(folder.join(RECORD)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+            Ok(ArchivedDiff {
+                landed: landed.map_err(|error| Error::unreadable(&folder, &error))?,
+                folder,
+            })
         };
         numbered(&self.state_dir(snapshot)).into_iter().map(read).collect()
     }
@@ -93,10 +111,6 @@ impl Workspace {
     /// Where a workdir outside git keeps the repository that stands in for one.
     pub fn outside_git_home(&self) -> Result<PathBuf> {
         self.make_scratch().map(|_| self.own_scratch("vault"))
-    }
-
-    pub fn has_landings(&self) -> bool {
-        self.load_quietly().is_ok_and(|snapshot| !numbered(&self.state_dir(&snapshot)).is_empty())
     }
 
     /// Where the node's last diff is, if it did not land.

@@ -23,7 +23,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use archive::LandedDiff;
+pub use archive::{ArchivedDiff, LandedDiff};
 pub use capabilities::registry;
 pub use conflicts::Conflicts;
 pub use context::Context;

@@ -184,6 +184,23 @@ fn running_to_a_branch() {
 }
 
 #[test]
+fn a_sealed_run_suggests_a_branch_only_if_there_would_be_one() {
+    let project = Project::job("", json!([task("a", "")]));
+    program(&project, "work", HONEST);
+    assert_transcript!(
+        "suggesting_a_branch",
+        project,
+        r#"
+        topo run --exec work > /dev/null
+        git add -A; git commit -qm work; topo run --exec work > /dev/null
+        topo branch work
+        echo more >> a.txt; git commit -qam more; topo run --exec work > /dev/null
+        topo branch work
+        "#
+    );
+}
+
+#[test]
 fn landing_work_done_elsewhere() {
     let project = Project::job("", json!([task("a", ""), task("b", "a"), task("c", "b")]));
     program(&project, "work", HONEST);
