@@ -7,7 +7,6 @@ use askama::Template;
 
 use crate::document::{Document, Viewer};
 use crate::model::{FORMAT_VERSION, Setting, Settings, text};
-use crate::proof::Leases;
 use crate::system::{atomic, paths};
 use crate::workspace::{
     Context, DEFAULT_FOLDER, Error, FILE_NAME, Result, Workspace, current_dir, now,
@@ -110,10 +109,15 @@ impl InitOptions {
         let old = workspace.file().exists().then(|| workspace.read()).transpose()?;
         if let Some(old) = &old {
             self.clear_the_way(&workspace, old)?;
+            // Only the old graph can say whether an interrupted landing had its receipt.
+            if old.is_legible() {
+                workspace.recover_if_free(&workspace.as_read()?)?;
+            }
         }
         let bare = Document::read(page(&settings)?.into_bytes());
         let new = bare.rewrite(&bare.topology, Viewer::Refresh)?;
         workspace.replace(workspace.file(), None, new.as_ref().unwrap_or(&bare).bytes())?;
+        workspace.move_old_job_aside(old.as_ref().map_or(&[], |old| &old.topology.nodes))?;
 
         let generated = old.map(|old| markdown(&old.topology.settings)).transpose()?;
         let mut kept = Vec::new();
@@ -155,8 +159,7 @@ impl InitOptions {
                 "go on with `topo status`, or pass --force to start again",
             ));
         }
-        workspace.replace(&workspace.own_scratch("replaced.html"), None, old.bytes())?;
-        workspace.write_leases(&Leases::new())
+        workspace.replace(&workspace.own_scratch("replaced.html"), None, old.bytes()).map(drop)
     }
 
     /// The folder that `init` is run in, unless the workspace goes in some other repository.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document;
 use crate::system::{Lock, LockMode, TempRoot, atomic, ordinary, paths};
-use crate::workspace::{Error, Result, Snapshot, Workspace, now, refuse_within_attempt};
+use crate::workspace::{AGREED, Error, Result, Snapshot, Workspace, now, refuse_within_attempt};
 
 /// A runner that was just killed may take a moment to let go.
 const TRIES: u32 = 20;
@@ -62,7 +62,7 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
     let runner =
         RunRecord { pid: std::process::id(), since: now(), temp_root: temp_root.path().to_owned() };
     atomic::write_json(&record, &runner).map_err(unwritable)?;
-    Ok(RunLock { temp_root, agreement: state_dir.join("agreed"), _lock: lock })
+    Ok(RunLock { temp_root, agreement: state_dir.join(AGREED), _lock: lock })
 }
 
 impl RunLock {

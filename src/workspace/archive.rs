@@ -17,6 +17,9 @@ use crate::model::Id;
 use crate::system::git::{Diff, Edit, Repository};
 use crate::system::{atomic, paths};
 
+pub const LANDED: &str = "landed";
+pub const KEPT: &str = "kept";
+pub const BASELINES: &str = "baselines";
 const RECORD: &str = "landed.json";
 const PACK: &str = "contents.pack";
 
@@ -59,13 +62,18 @@ impl LandedDiff {
 
 /// Makes the record in `folder` the last of those in `state_dir`.
 pub fn file(folder: &Path, state_dir: &Path) -> io::Result<()> {
-    let next = numbered(state_dir).last().map_or(1, |(number, _)| number + 1);
-    fs::create_dir_all(state_dir.join("landed"))?;
-    fs::rename(folder, state_dir.join("landed").join(next.to_string()))
+    fs::rename(folder, next_in(&state_dir.join(LANDED))?)
 }
 
-fn numbered(state_dir: &Path) -> Vec<(u64, PathBuf)> {
-    let entries = fs::read_dir(state_dir.join("landed")).into_iter().flatten().flatten();
+/// The first unused path among `folder/1`, `folder/2` and so on.
+pub fn next_in(folder: &Path) -> io::Result<PathBuf> {
+    fs::create_dir_all(folder)?;
+    let next = numbered(folder).last().map_or(1, |(number, _)| number.saturating_add(1));
+    Ok(folder.join(next.to_string()))
+}
+
+fn numbered(folder: &Path) -> Vec<(u64, PathBuf)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let numbered =
         |entry: fs::DirEntry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()));
     let mut all: Vec<_> = entries.filter_map(numbered).collect();
@@ -84,13 +92,13 @@ impl Workspace {
                 folder,
             })
         };
-        numbered(&self.state_dir(snapshot)).into_iter().map(read).collect()
+        numbered(&self.state_dir(snapshot).join(LANDED)).into_iter().map(read).collect()
     }
 
     /// Where work that is done in place began: the commit that was first given under `name`. Without it, a
     /// reviewer would be shown only the last of several attempts.
     pub fn baseline(&self, name: &str, commit: &str, git: &GitWorkdir) -> Result<String> {
-        let file = self.state_dir(&self.as_read()?).join("baselines").join(name);
+        let file = self.state_dir(&self.as_read()?).join(BASELINES).join(name);
         match document::read_text(&file).ok().filter(|kept| git.repository.has(kept)) {
             Some(kept) => Ok(kept),
             None => {
@@ -104,7 +112,7 @@ impl Workspace {
 
     /// Removes the node's baseline and its kept diff, once its work has landed.
     pub fn forget_unlanded_work(&self, snapshot: &Snapshot, id: &Id) {
-        let _ = fs::remove_file(self.state_dir(snapshot).join("baselines").join(id.as_str()));
+        let _ = fs::remove_file(self.state_dir(snapshot).join(BASELINES).join(id.as_str()));
         let _ = fs::remove_file(self.kept_diff(snapshot, id));
     }
 
@@ -115,7 +123,7 @@ impl Workspace {
 
     /// Where the node's last diff is, if it did not land.
     pub fn kept_diff(&self, snapshot: &Snapshot, id: &Id) -> PathBuf {
-        self.state_dir(snapshot).join("kept").join(format!("{id}.patch"))
+        self.state_dir(snapshot).join(KEPT).join(format!("{id}.patch"))
     }
 
     /// An empty diff only clears the last one away.

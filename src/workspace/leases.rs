@@ -8,11 +8,11 @@ use crate::document;
 use crate::proof::Leases;
 use crate::system::Lock;
 
-const FILE: &str = "leases.json";
+pub const LEASES: &str = "leases.json";
 
 impl Workspace {
     pub fn read_leases(&self) -> Leases {
-        let bytes = document::read_file(&self.own_scratch(FILE)).unwrap_or_default();
+        let bytes = document::read_file(&self.own_scratch(LEASES)).unwrap_or_default();
         let mut leases: Leases = serde_json::from_slice(&bytes).unwrap_or_default();
         let now = Timestamp::now();
         leases.retain(|_, lease| {
@@ -22,7 +22,7 @@ impl Workspace {
     }
 
     pub fn write_leases(&self, leases: &Leases) -> Result<()> {
-        let path = self.own_scratch(FILE);
+        let path = self.own_scratch(LEASES);
         let bytes = serde_json::to_vec_pretty(leases)
             .map_err(|error| Error::unwritable(&path, &error.into()))?;
         self.replace(&path, None, &bytes).map(drop)

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::job::{HONEST, approval, print, staged, task};
 use crate::support::{FILE, Project};
 
 #[test]
@@ -153,5 +154,37 @@ fn completions_know_the_commands_and_flags() {
             .ok()
             .prints("frontier")
             .prints("max-attempts");
+    }
+}
+
+#[test]
+fn a_new_graph_inherits_nothing_from_the_job_that_was_there() {
+    for start_again in ["topo init --force", "rm -r topology; topo init"] {
+        let project = Project::job("", serde_json::json!([task("first", ""), task("a", "")]));
+        project.topo("config autostart gate-once").ok();
+        let map = print(&serde_json::json!({"premise_holds": true, "plan": "An old plan."}));
+        let work =
+            "case $TOPO_NODE in first) echo done;; *) echo old attempt;; esac > $TOPO_NODE.txt";
+        project.run(&staged(&[("map", &map), ("do", work)]), "--yes --map").exits(3);
+
+        project
+            .sh(&format!(
+                "git add -A; git commit -qm first; {start_again}; topo config autostart gate-once"
+            ))
+            .ok();
+        project.feed("add", &task("a", "").to_string()).ok();
+        let shown = project.show("a");
+        assert!(
+            ["diff", "map", "log", "worker_log"].iter().all(|key| shown[key].is_null()),
+            "{shown}"
+        );
+        let worker = staged(&[("do", HONEST), ("review", &print(&approval()))]);
+        project.run(&worker, "").exits(4).prints("gate-once");
+        project.run(&worker, "--yes --review 1").ok();
+        assert!(
+            project.asked("review").contains("a.txt")
+                && !project.asked("review").contains("first.txt")
+        );
+        project.sh("grep -q 'old attempt' .git/topo/*/replaced/1/kept/a.patch").ok();
     }
 }

@@ -1,0 +1,44 @@
+//! Moves an earlier job's state aside, so that a new graph at the same path starts with none.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Workspace;
+use super::archive::{BASELINES, KEPT, LANDED, next_in};
+use super::conflicts::CONFLICTS;
+use super::error::{Error, Result};
+use super::leases::LEASES;
+use crate::model::Node;
+
+/// The file whose presence says that a person has let a run of this graph begin.
+pub const AGREED: &str = "agreed";
+
+impl Workspace {
+    /// `old_nodes` are those of the graph that has just been replaced. Nothing is deleted: the
+    /// files go to `replaced/N`, in the state dir or in `.topo`, wherever they were.
+    pub fn move_old_job_aside(&self, old_nodes: &[Node]) -> Result<()> {
+        let state_dir = self.state_dir(&self.as_read()?);
+        let in_state_dir =
+            [LANDED, KEPT, BASELINES, CONFLICTS, AGREED].map(|name| state_dir.join(name));
+        move_aside(in_state_dir, &state_dir)?;
+
+        let in_scratch =
+            ["logs", "checkouts", "sessions", "phase", LEASES].map(|name| self.own_scratch(name));
+        let maps = old_nodes.iter().map(|node| self.map_of(&node.id));
+        move_aside(in_scratch.into_iter().chain(maps), &self.scratch())
+    }
+}
+
+fn move_aside(paths: impl IntoIterator<Item = PathBuf>, home: &Path) -> Result<()> {
+    let paths: Vec<_> = paths.into_iter().filter(|path| path.exists()).collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let moved = next_in(&home.join("replaced")).and_then(|folder| {
+        fs::create_dir(&folder)?;
+        paths.iter().try_for_each(|path| {
+            fs::rename(path, folder.join(path.file_name().unwrap_or_default()))
+        })
+    });
+    moved.map_err(|error| Error::unwritable(home, &error))
+}
