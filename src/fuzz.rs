@@ -24,7 +24,7 @@ pub fn document(bytes: &[u8]) {
     let (topology, dag) = (&*document.topology, Dag::new(&document.topology));
     let errors = [document.errors.clone(), graph::check(topology, &dag)].concat();
     document.excerpts(&errors);
-    if !document.is_legible() {
+    if !document.is_parsed() {
         return;
     }
     if errors.is_empty() {
@@ -132,11 +132,11 @@ fn converse<D: ClientProtocol>(bytes: &[u8]) {
         log: None,
     };
     for exited_well in [true, false] {
-        let (mut dialect, mut events) = (D::default(), JsonLines::default());
+        let (mut protocol, mut events) = (D::default(), JsonLines::default());
         for chunk in bytes.chunks(bytes.len() % 61 + 1).chain([&b"\n"[..]]) {
-            events.push(chunk, |event| drop(dialect.hear(event)));
+            events.push(chunk, |event| drop(protocol.on_event(event)));
         }
-        if let Some(reply) = dialect.reply(&turn, exited_well) {
+        if let Some(reply) = protocol.reply(&turn, exited_well) {
             assert!(exited_well || reply.answer != TurnEnd::Claim);
             let mut twice = reply.usage.clone();
             twice.include(&reply.usage);

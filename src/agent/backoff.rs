@@ -8,14 +8,14 @@ use super::turn::Fault;
 use crate::workspace::Result;
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const MAX_WAIT: Duration = Duration::from_secs(300);
 /// How often a fault that waiting will not mend, such as a bad key, is tried.
-const MOST_VAIN_TRIES: u32 = 3;
+const MAX_PERMANENT_FAULT_TRIES: u32 = 3;
 
 pub struct Backoff {
     patience: Duration,
     /// By executor. Faults of checkouts are under `None`, and delay every executor.
-    troubles: HashMap<Option<Executor>, FaultHistory>,
+    histories: HashMap<Option<Executor>, FaultHistory>,
 }
 
 struct FaultHistory {
@@ -28,7 +28,7 @@ struct FaultHistory {
 
 impl Backoff {
     pub fn new(patience: Duration) -> Self {
-        Self { patience, troubles: HashMap::new() }
+        Self { patience, histories: HashMap::new() }
     }
 
     /// Notes a fault in a turn that `began` then. Returns how long it is until the next try, if any.
@@ -41,34 +41,33 @@ impl Backoff {
     ) -> Option<Duration> {
         let new =
             || FaultHistory { fault: fault.clone(), since: now, tries: 0, again: Some(began) };
-        let trouble = self
-            .troubles
+        let history = self
+            .histories
             .entry((!fault.is_of_checkout).then(|| executor.clone()))
             .or_insert_with(new);
         // Eight workers that hit one limit together are one try, not eight.
-        if trouble.again? <= began {
-            let wait =
-                FIRST_WAIT.saturating_mul(2_u32.saturating_pow(trouble.tries)).min(LONGEST_WAIT);
-            let left = self.patience.saturating_sub(now - trouble.since);
-            trouble.tries += 1;
-            trouble.fault = fault.clone();
-            let is_worth_it =
-                !left.is_zero() && (fault.kind.passes() || trouble.tries < MOST_VAIN_TRIES);
-            trouble.again = is_worth_it.then(|| now + wait.min(left));
+        if history.again? <= began {
+            let wait = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(history.tries)).min(MAX_WAIT);
+            let left = self.patience.saturating_sub(now - history.since);
+            history.tries += 1;
+            history.fault = fault.clone();
+            let is_worth_it = !left.is_zero()
+                && (fault.kind.is_transient() || history.tries < MAX_PERMANENT_FAULT_TRIES);
+            history.again = is_worth_it.then(|| now + wait.min(left));
         }
-        trouble.again.map(|again| again.saturating_duration_since(now))
+        history.again.map(|again| again.saturating_duration_since(now))
     }
 
     /// The executor has answered.
     pub fn clear(&mut self, executor: &Executor) {
-        self.troubles.retain(|subject, _| subject.as_ref().is_some_and(|other| other != executor));
+        self.histories.retain(|subject, _| subject.as_ref().is_some_and(|other| other != executor));
     }
 
     /// When it may next be tried, or the fault that it was given up for.
     pub fn next_try(&self, executor: &Executor) -> Result<Option<Instant>, &Fault> {
         let mut histories = [None, Some(executor.clone())]
             .into_iter()
-            .filter_map(|subject| self.troubles.get(&subject));
+            .filter_map(|subject| self.histories.get(&subject));
         histories.try_fold(None, |latest, history| {
             Ok(latest.max(Some(history.again.ok_or(&history.fault)?)))
         })

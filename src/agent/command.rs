@@ -9,7 +9,7 @@ use crate::system::Launcher;
 use crate::system::process::{Listener, ProcessEnd, ProcessOutput, ProcessSpec};
 use crate::workspace::last_lines;
 
-const MOST_DATA_BYTES: usize = 4 << 20;
+const MAX_DATA_BYTES: usize = 4 << 20;
 
 pub struct CommandClient<'a> {
     pub script: &'a str,
@@ -19,7 +19,7 @@ impl AgentClient for CommandClient<'_> {
     fn run(&self, launcher: &Launcher, turn: &Turn) -> io::Result<Reply> {
         let mut data = Vec::new();
         let mut listen = |bytes: &[u8]| {
-            data.extend(bytes.iter().take(MOST_DATA_BYTES - data.len()));
+            data.extend(bytes.iter().take(MAX_DATA_BYTES - data.len()));
             ControlFlow::Continue(())
         };
         let mut spec = turn.configure(ProcessSpec::script(self.script, turn.folder, turn.limit));

@@ -24,7 +24,7 @@ pub use client::JsonLines;
 pub use executor::Executor;
 pub use node_executors::NodeExecutors;
 pub use options::{ExecutorConfig, ExecutorOptions, ExecutorQuery, no_cost};
-pub use prompt_input::{PromptInput, criteria_text, manner, path_list, prose};
+pub use prompt_input::{PromptInput, clip_prose, criteria_text, guidance, path_list};
 pub use session::{AgentEnv, AgentSession, TurnRequest};
 pub use stages::{StageFlags, Stages};
 pub use trust::by_trust;

@@ -13,9 +13,9 @@ use crate::proof::Digest;
 use crate::system::interrupt;
 use crate::workspace::{Context, Error, Result};
 
-const USUAL_ATTEMPT: Span = Span::minutes(60);
-const USUAL_PATIENCE: Span = Span::minutes(1);
-const LONGEST_NAME: usize = 40;
+const DEFAULT_TURN_TIMEOUT: Span = Span::minutes(60);
+const DEFAULT_PATIENCE: Span = Span::minutes(1);
+const MAX_NAME_BYTES: usize = 40;
 
 /// What the user has said about executors, for any command that uses them.
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl ExecutorConfig {
 
 impl ExecutorOptions {
     pub fn patience(&self) -> Duration {
-        self.patience.or(self.max_time).unwrap_or(USUAL_PATIENCE).duration()
+        self.patience.or(self.max_time).unwrap_or(DEFAULT_PATIENCE).duration()
     }
 
     /// Those who may do the work. `data-run` is the work itself, and no flag replaces it.
@@ -182,7 +182,7 @@ impl ExecutorOptions {
             limit: self
                 .attempt_timeout
                 .or(stated.filter(|_| !executor.is_agent()))
-                .unwrap_or(USUAL_ATTEMPT),
+                .unwrap_or(DEFAULT_TURN_TIMEOUT),
             flags,
             executor,
         }
@@ -238,7 +238,9 @@ fn clients(subject: &str, text: Option<&str>) -> Result<Vec<Client>> {
 /// One of several commands is known by its text, which is the same from run to run. That goes in the
 /// graph, so a long one, or one that may set a secret, goes by its digest.
 fn name_of(script: &str) -> String {
-    match script.len() <= LONGEST_NAME && !script.contains('=') && text::one_line(script) == script
+    match script.len() <= MAX_NAME_BYTES
+        && !script.contains('=')
+        && text::one_line(script) == script
     {
         true => script.trim().to_owned(),
         false => format!("command-{:.8}", Digest::of(script).short()),

@@ -11,8 +11,8 @@ use crate::policy::capability::Capability;
 use crate::query;
 use crate::workspace::{Snapshot, Workspace};
 
-const MOST_PROSE_CHARS: usize = 50_000;
-const MOST_DIFF_CHARS: usize = 8_000;
+const MAX_PROSE_CHARS: usize = 50_000;
+const MAX_DIFF_CHARS: usize = 8_000;
 
 pub struct PromptInput {
     pub node: Node,
@@ -32,8 +32,8 @@ impl PromptInput {
     pub fn new(workspace: &Workspace, snapshot: &Snapshot, node: &Node) -> Self {
         let diff = File::open(workspace.kept_diff(snapshot, &node.id)).and_then(|file| {
             let mut start = Vec::new();
-            file.take(4 * MOST_DIFF_CHARS as u64 + 1).read_to_end(&mut start)?;
-            Ok(text::clip(&String::from_utf8_lossy(&start), MOST_DIFF_CHARS))
+            file.take(4 * MAX_DIFF_CHARS as u64 + 1).read_to_end(&mut start)?;
+            Ok(text::clip(&String::from_utf8_lossy(&start), MAX_DIFF_CHARS))
         });
         let served = node.satisfies();
         let repaired =
@@ -43,7 +43,7 @@ impl PromptInput {
                 whole.reviews().filter(|review| review.verdict == ReviewVerdict::Refuted);
             let refutations = refutations
                 .map(|review| format!("A reviewer refuted an attempt at it: {}", review.reason));
-            prose(lines(
+            clip_prose(lines(
                 &query::read_spec(workspace, snapshot, whole.id.as_str()).unwrap_or_default(),
                 &text::join(refutations, "\n"),
             ))
@@ -51,7 +51,7 @@ impl PromptInput {
         Self {
             node: node.clone(),
             budget: Budget::of_attempts(&snapshot.topology, node),
-            goal: workspace.read_goal().map(prose),
+            goal: workspace.read_goal().map(clip_prose),
             whole,
             criteria: criteria_text(
                 snapshot
@@ -60,7 +60,7 @@ impl PromptInput {
                     .iter()
                     .filter(|criterion| served.iter().any(|id| id == criterion.id.as_str())),
             ),
-            spec: query::read_spec(workspace, snapshot, node.id.as_str()).map(prose),
+            spec: query::read_spec(workspace, snapshot, node.id.as_str()).map(clip_prose),
             allowed: snapshot.topology.settings.allow_writes(),
             diff: diff.ok(),
         }
@@ -84,8 +84,8 @@ impl PromptInput {
     }
 }
 
-pub fn prose(text: String) -> String {
-    text::clip(&text, MOST_PROSE_CHARS)
+pub fn clip_prose(text: String) -> String {
+    text::clip(&text, MAX_PROSE_CHARS)
 }
 
 pub fn criteria_text<'a>(all: impl Iterator<Item = &'a Criterion>) -> String {
@@ -96,11 +96,11 @@ pub fn criteria_text<'a>(all: impl Iterator<Item = &'a Criterion>) -> String {
             .map(|reason| format!(" (the owner has adjusted this: {reason})"));
         format!("{}: {}{}", criterion.id, criterion.text, adjusted.unwrap_or_default())
     };
-    prose(text::join(all.map(line), "\n"))
+    clip_prose(text::join(all.map(line), "\n"))
 }
 
 /// The traits that the effort asks for, and what capabilities add. These are ours or the owner's.
-pub fn manner(effort: Option<Effort>, capabilities: &[(String, Capability)]) -> String {
+pub fn guidance(effort: Option<Effort>, capabilities: &[(String, Capability)]) -> String {
     let traits = effort.map(|effort| effort.defaults().traits).filter(|traits| !traits.is_empty());
     let briefs = capabilities.iter().filter_map(|(_, capability)| capability.brief.clone());
     text::join(

@@ -35,7 +35,7 @@ pub struct AgentSession<'a> {
 /// One turn.
 pub struct TurnRequest<'a> {
     pub stage: Stage,
-    pub place: &'a TurnDir,
+    pub dir: &'a TurnDir,
     pub prompt: &'a str,
     /// What an agent that may write may also run.
     pub commands: &'a [String],
@@ -91,10 +91,10 @@ impl<'a> AgentSession<'a> {
         if left == Some(Dollars::NONE) && config.executor.reports_cost() {
             return Reply::new(TurnEnd::OverBudget);
         }
-        let TurnDir { folder, scratch_dir, .. } = task.place;
+        let TurnDir { folder, scratch_dir, .. } = task.dir;
         // A client is given its model by a flag.
         let model = config.named_model().filter(|_| !config.executor.is_agent());
-        let env = task.place.env(&self.env.source, self.label(task.stage, config, model));
+        let env = task.dir.env(&self.env.source, self.label(task.stage, config, model));
         let turn = Turn {
             log: self.log.as_ref(),
             prompt: task.prompt,

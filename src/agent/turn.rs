@@ -46,7 +46,7 @@ pub struct Turn<'a> {
 impl<'a> Turn<'a> {
     /// Gives `spec` this turn's prompt, environment and log.
     pub(super) fn configure(&self, mut spec: ProcessSpec<'a>) -> ProcessSpec<'a> {
-        git::forget_repository(spec.command.envs(self.env.iter().cloned()));
+        git::clear_git_env(spec.command.envs(self.env.iter().cloned()));
         let log = self.log.and_then(|log| log.try_clone().ok());
         ProcessSpec { log, input: Some(self.prompt), ..spec }
     }

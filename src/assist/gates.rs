@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::plan::{self, PLAN_TRIES};
 use super::start;
-use crate::agent::{AgentSession, ExecutorOptions, ExecutorQuery, prose};
+use crate::agent::{AgentSession, ExecutorOptions, ExecutorQuery, clip_prose};
 use crate::checkout::BaseBuilder;
 use crate::edit::{self, Batch, GateProposal, spec};
 use crate::event::Stage;
@@ -78,7 +78,7 @@ pub fn propose_gates(
             let Some(question) = question(workspace, &snapshot, batch, guidance) else { break };
             let proposal = judge.ask((Stage::Plan, AnswerSchema::Gates), &question, |gates| {
                 vetted(gates, &snapshot)
-                    .map_err(|problems| plan::hand_back(&workspace.context, &problems))
+                    .map_err(|problems| plan::report_problems(&workspace.context, &problems))
             });
             let proposal = proposal.map_err(|none| none.into_error("gates", planner))?;
             let mut before = edit::accept_gates(workspace, &proposal)?;
@@ -99,7 +99,7 @@ pub fn propose_gates(
             edit::withdraw_gates(workspace, &before)?;
             gating.gated.retain(|id| before.iter().all(|node| node.id != *id));
             gating.withdrawn.extend(before.into_iter().map(|node| node.id));
-            judge.refuse(failed.hand_back(&workspace.context));
+            judge.refuse(failed.report_problems(&workspace.context));
             if judge.tries == 0 {
                 break;
             }
@@ -129,7 +129,7 @@ fn question<'a>(
     let tasks: Vec<_> = nodes.map(describe).collect();
     (!tasks.is_empty()).then(|| GatesPrompt {
         guidance,
-        goal: edit::written_goal(workspace, &snapshot.topology.settings).map(prose),
+        goal: edit::written_goal(workspace, &snapshot.topology.settings).map(clip_prose),
         tasks: format!("{:#}", Value::Array(tasks)),
         needs_whole: snapshot.topology.settings.get(Setting::Verify).is_none(),
     })

@@ -4,7 +4,7 @@ use askama::Template;
 use serde_json::json;
 
 use super::start;
-use crate::agent::{AgentSession, ExecutorOptions, ExecutorQuery, criteria_text, prose};
+use crate::agent::{AgentSession, ExecutorOptions, ExecutorQuery, clip_prose, criteria_text};
 use crate::checkout::BaseBuilder;
 use crate::edit::{Batch, PlanWriter, ProposedPlan};
 use crate::event::Stage;
@@ -58,11 +58,11 @@ pub fn plan(
     };
     let question = PlanPrompt {
         objective,
-        own_goal: writer.own_goal.clone().map(prose),
+        own_goal: writer.own_goal.clone().map(clip_prose),
         own_criteria: criteria_text(writer.own_criteria.iter()),
         budget: writer.settings().goal_budget(),
     };
-    let hand_back = |problems: &[String]| hand_back(context, problems);
+    let report_problems = |problems: &[String]| report_problems(context, problems);
 
     loop {
         let planned = judge.ask(
@@ -75,11 +75,11 @@ pub fn plan(
                 let planned = ProposedPlan {
                     goal,
                     verify,
-                    batch: batch.map_err(|error| hand_back(&[error.to_string()]))?,
+                    batch: batch.map_err(|error| report_problems(&[error.to_string()]))?,
                 };
                 match writer.problems(&planned) {
                     problems if problems.is_empty() => Ok(planned),
-                    problems => Err(hand_back(&problems)),
+                    problems => Err(report_problems(&problems)),
                 }
             },
         );
@@ -91,7 +91,7 @@ pub fn plan(
 
         match preflight(&workspace, &[])? {
             None => return Ok(PlanResult { workspace, was_tried: true, usage: session.spent() }),
-            Some(failed) if judge.tries > 0 => judge.refuse(failed.hand_back(context)),
+            Some(failed) if judge.tries > 0 => judge.refuse(failed.report_problems(context)),
             Some(failed) => {
                 return Err(Error::refused(
                     format!(
@@ -106,7 +106,7 @@ pub fn plan(
 }
 
 /// Tells the user what the executor is about to be told.
-pub fn hand_back(context: &Context, problems: &[String]) -> String {
+pub fn report_problems(context: &Context, problems: &[String]) -> String {
     let message = format!("the plan will not do: {}", text::some_joined(problems, "; "));
     context.notice(message);
     problems.join("\n")
@@ -121,7 +121,7 @@ pub fn preflight(workspace: &Workspace, ids: &[String]) -> Result<Option<Preflig
     let context = &workspace.context;
     context.emit(Stage::Preflight.event(None));
     let mut findings = gate::preflight(workspace, ids, GateSettings::default())?;
-    for doubt in findings.iter().filter(|finding| finding.judgement == PreflightStatus::Warn) {
+    for doubt in findings.iter().filter(|finding| finding.status == PreflightStatus::Warn) {
         let message = format!(
             "for now, the gate of {} is {}; if that lasts, {}",
             doubt.id,
@@ -130,7 +130,7 @@ pub fn preflight(workspace: &Workspace, ids: &[String]) -> Result<Option<Preflig
         );
         context.notice(message);
     }
-    findings.retain(|finding| finding.judgement == PreflightStatus::Fail);
+    findings.retain(|finding| finding.status == PreflightStatus::Fail);
     Ok((!findings.is_empty()).then_some(PreflightFailures { findings }))
 }
 
@@ -140,8 +140,9 @@ impl PreflightFailures {
         self.findings.iter().map(problem).collect()
     }
 
-    pub fn hand_back(&self, context: &Context) -> String {
+    pub fn report_problems(&self, context: &Context) -> String {
         let output = |it: &PreflightResult| format!("\n{} printed:\n{}", it.id, it.run.tail);
-        hand_back(context, &self.problems()) + &self.findings.iter().map(output).collect::<String>()
+        report_problems(context, &self.problems())
+            + &self.findings.iter().map(output).collect::<String>()
     }
 }

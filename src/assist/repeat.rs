@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::start;
 use crate::agent::{
     AgentEnv, AgentSession, Backoff, ExecutorConfig, ExecutorOptions, ExecutorQuery, Reply,
-    TurnEnd, TurnRequest, manner,
+    TurnEnd, TurnRequest, guidance,
 };
 use crate::checkout::TurnDir;
 use crate::event::{Event, LoopRound, RunEnding, Stage};
@@ -20,7 +20,7 @@ use crate::proof::{Digest, Scope, Tree};
 use crate::system::interrupt;
 use crate::workspace::{Context, Error, ErrorKind, Result};
 
-const MOST_IDLE_ROUNDS: u32 = 3;
+const MAX_IDLE_ROUNDS: u32 = 3;
 
 pub struct LoopOptions<'a> {
     pub prompt: &'a str,
@@ -52,14 +52,14 @@ struct LoopPrompt<'a> {
     job: &'a LoopOptions<'a>,
     round: u32,
     gate_says: &'a str,
-    manner: String,
+    guidance: String,
 }
 
 struct LoopRunner<'a> {
     job: &'a LoopOptions<'a>,
     executor_options: &'a ExecutorOptions,
     env: &'a AgentEnv,
-    place: TurnDir,
+    dir: TurnDir,
     backoff: Backoff,
     rounds: Vec<LoopRound>,
     tail: String,
@@ -77,13 +77,13 @@ pub fn repeat(
         ..ExecutorQuery::plain(&settings)
     })?;
     let (temp_root, env) = start(context, None, job.folder, executor_options)?;
-    let place = TurnDir::in_workdir(&env.source, &temp_root.path().join("loop"))?;
+    let dir = TurnDir::in_workdir(&env.source, &temp_root.path().join("loop"))?;
     let (rounds, tail, spent) = Default::default();
     let mut going = LoopRunner {
         job,
         executor_options,
         env: &env,
-        place,
+        dir,
         backoff: Backoff::new(env.patience),
         rounds,
         tail,
@@ -169,7 +169,7 @@ impl LoopRunner<'_> {
             }
             // Where there are several executors, one that has got nowhere gives way to the next.
             (idle, turn_of) = if changed { (0, turn_of) } else { (idle + 1, turn_of + 1) };
-            if idle == MOST_IDLE_ROUNDS {
+            if idle == MAX_IDLE_ROUNDS {
                 return Err(Error::stuck(
                     format!("{idle} rounds in a row changed nothing"),
                     "say more in the prompt, or split the work with `topo plan`",
@@ -215,7 +215,7 @@ impl LoopRunner<'_> {
                 job: self.job,
                 round,
                 gate_says: &self.tail,
-                manner: manner(config.effort, &[]),
+                guidance: guidance(config.effort, &[]),
             }
             .render()?
                 + "\n";
@@ -224,7 +224,7 @@ impl LoopRunner<'_> {
                 config,
                 &TurnRequest {
                     stage: Stage::Do,
-                    place: &self.place,
+                    dir: &self.dir,
                     prompt: &prompt,
                     commands: &commands,
                     schema: None,

@@ -12,7 +12,7 @@ use crate::landing::{self, Rejection, Submission, SubmittedWork};
 use crate::model::{AttemptRecord, Failure, FollowUp, Id, Record, Topology};
 use crate::proof::gate_digest;
 use crate::system::git::{Diff, Edit};
-use crate::workspace::{Conflicts, Draft, Result, Workspace, brief_reason, now};
+use crate::workspace::{Conflicts, Draft, Result, Workspace, now, short_reason};
 
 /// What an attempt has come to when its worker and its reviewers are through.
 pub enum AttemptResult<'a> {
@@ -146,7 +146,7 @@ pub fn record(
     }
     match &decision.hold {
         HoldChange::Set(hold, reason) => {
-            node.hold(*hold, &gate_digest(node), &brief_reason(reason))
+            node.hold(*hold, &gate_digest(node), &short_reason(reason))
         }
         // Without its lease, the attempt cannot know that the hold is still the one that it set.
         HoldChange::Lift if has_lease => node.lift_hold(),

@@ -44,7 +44,7 @@ pub fn lease(
             pins::pin(&mut draft.topology.nodes[at], &mut keys.tree)?;
             draft.leases.insert(
                 before.node(at).id.clone(),
-                Lease { agent: wanted.agent.to_owned(), expires, runner: None, apart: false },
+                Lease { agent: wanted.agent.to_owned(), expires, runner: None, in_checkout: false },
             );
         }
         Ok(picked)
@@ -75,13 +75,13 @@ pub fn release(workspace: &Workspace, ids: &[String], agent: Option<&str>) -> Re
 }
 
 /// For each node, one of `leased` whose files overlap its own.
-fn rivals(snapshot: &Snapshot, leased: impl Iterator<Item = usize>) -> Vec<Option<usize>> {
-    Overlap::new(snapshot.topology.nodes.iter().map(|node| &node.files)).rivals(leased)
+fn overlapping(snapshot: &Snapshot, leased: impl Iterator<Item = usize>) -> Vec<Option<usize>> {
+    Overlap::new(snapshot.topology.nodes.iter().map(|node| &node.files)).overlapping(leased)
 }
 
 fn pick(snapshot: &Snapshot, assessment: &Assessment) -> Option<usize> {
-    let rivals = rivals(snapshot, assessment.in_state(State::Doing).into_iter());
-    query::ready_in_order(snapshot, assessment).into_iter().find(|&at| rivals[at].is_none())
+    let overlapping = overlapping(snapshot, assessment.in_state(State::Doing).into_iter());
+    query::ready_in_order(snapshot, assessment).into_iter().find(|&at| overlapping[at].is_none())
 }
 
 /// The named nodes may share files with one another, since one worker takes them all. Those that
@@ -93,7 +93,7 @@ fn shard(
 ) -> Result<Vec<usize>> {
     let holder =
         |at: usize| snapshot.leases.get(&snapshot.node(at).id).map(|lease| lease.agent.as_str());
-    let rivals = rivals(
+    let overlapping = overlapping(
         snapshot,
         assessment
             .in_state(State::Doing)
@@ -105,7 +105,7 @@ fn shard(
 
     let obstacle = |&at: &usize| {
         let id = &snapshot.node(at).id;
-        match (assessment[at].state, holder(at), rivals[at]) {
+        match (assessment[at].state, holder(at), overlapping[at]) {
             (State::Doing, Some(agent), _) => {
                 (agent != wanted.agent).then(|| format!("{id} is leased to {agent}"))
             }

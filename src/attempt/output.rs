@@ -29,8 +29,8 @@ pub struct AttemptOutput {
     pub edited_the_graph: bool,
     pub plan: Option<String>,
     pub advice: Option<Advice>,
-    pub review_results: ReviewResults,
-    pub decision: Option<JudgeAnswer>,
+    pub reviews: ReviewResults,
+    pub answer: Option<JudgeAnswer>,
     /// Who was last asked, and so whose fault any fault is.
     pub last_asked: Executor,
 }
@@ -73,45 +73,42 @@ impl FinishedAttempt {
     ) -> AttemptResult<'a> {
         let Self { attempt, output, .. } = self;
         let failed = |outcome, why: String| AttemptEnd::Failed(AttemptFailure::new(outcome, why));
-        self.ended(
-            match (&self.reply.answer, output.review_results.as_refutation(), &output.diff) {
-                (TurnEnd::Claim, Some(refutation), _) => AttemptEnd::Refuted(refutation),
-                (TurnEnd::Claim, None, Err(error)) => {
-                    failed(Outcome::Refused, format!("its work cannot be read: {}", error.message))
-                }
-                (TurnEnd::Claim, None, Ok(edits)) => {
-                    let work = match (&self.slot.worktree, &attempt.kind) {
-                        (Some(worktree), _) => {
-                            SubmittedWork::Diff { edits, checkout: Some(worktree.top()) }
-                        }
-                        (None, AttemptKind::Work(work)) => {
-                            SubmittedWork::InPlace { fingerprint: work.fingerprint.as_deref() }
-                        }
-                        (None, _) => SubmittedWork::InPlace { fingerprint: None },
-                    };
-                    return AttemptResult::Submitted {
-                        work,
-                        follow_ups,
-                        settings: GateSettings::default(),
-                    };
-                }
-                (TurnEnd::GaveUp(why), ..) => AttemptEnd::GaveUp(format!("it gave up: {why}")),
-                (TurnEnd::RanOut(why), ..) => failed(Outcome::GaveUp, (*why).into()),
-                (TurnEnd::TimedOut, ..) => failed(
-                    Outcome::TimedOut,
-                    format!("it timed out after {}", attempt.config().limit),
-                ),
-                (TurnEnd::Fault(fault), ..) => AttemptEnd::Fault {
-                    fault: fault.clone(),
-                    executor: output.last_asked.name().into(),
-                    retry_in,
-                },
-                (TurnEnd::OverBudget, ..) => {
-                    AttemptEnd::Interrupted("it spent its share of --max-cost")
-                }
-                (TurnEnd::Interrupted, ..) => AttemptEnd::Interrupted(RUN_STOPPED),
+        self.ended(match (&self.reply.answer, output.reviews.as_refutation(), &output.diff) {
+            (TurnEnd::Claim, Some(refutation), _) => AttemptEnd::Refuted(refutation),
+            (TurnEnd::Claim, None, Err(error)) => {
+                failed(Outcome::Refused, format!("its work cannot be read: {}", error.message))
+            }
+            (TurnEnd::Claim, None, Ok(edits)) => {
+                let work = match (&self.slot.worktree, &attempt.kind) {
+                    (Some(worktree), _) => {
+                        SubmittedWork::Diff { edits, checkout: Some(worktree.top()) }
+                    }
+                    (None, AttemptKind::Work(work)) => {
+                        SubmittedWork::InPlace { fingerprint: work.fingerprint.as_deref() }
+                    }
+                    (None, _) => SubmittedWork::InPlace { fingerprint: None },
+                };
+                return AttemptResult::Submitted {
+                    work,
+                    follow_ups,
+                    settings: GateSettings::default(),
+                };
+            }
+            (TurnEnd::GaveUp(why), ..) => AttemptEnd::GaveUp(format!("it gave up: {why}")),
+            (TurnEnd::RanOut(why), ..) => failed(Outcome::GaveUp, (*why).into()),
+            (TurnEnd::TimedOut, ..) => {
+                failed(Outcome::TimedOut, format!("it timed out after {}", attempt.config().limit))
+            }
+            (TurnEnd::Fault(fault), ..) => AttemptEnd::Fault {
+                fault: fault.clone(),
+                executor: output.last_asked.name().into(),
+                retry_in,
             },
-        )
+            (TurnEnd::OverBudget, ..) => {
+                AttemptEnd::Interrupted("it spent its share of --max-cost")
+            }
+            (TurnEnd::Interrupted, ..) => AttemptEnd::Interrupted(RUN_STOPPED),
+        })
     }
 
     /// The result for an attempt that ends as `end` says, whatever its worker answered.

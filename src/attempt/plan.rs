@@ -59,7 +59,7 @@ pub struct WorkPrompt<'a> {
     pub work: &'a WorkInput,
     pub plan: Option<&'a str>,
     pub advice: &'a Advice,
-    pub manner: String,
+    pub guidance: String,
     pub is_agent: bool,
 }
 

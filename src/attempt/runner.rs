@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::output::{AttemptOutput, FinishedAttempt, JudgeAnswer};
 use super::plan::{Assignment, Attempt, AttemptKind, WorkInput, WorkPrompt};
-use crate::agent::{AgentEnv, AgentSession, Reply, TurnEnd, TurnRequest, manner};
+use crate::agent::{AgentEnv, AgentSession, Reply, TurnEnd, TurnRequest, guidance};
 use crate::checkout::{self, BaseBuilder, CheckoutSlot, TurnDir};
 use crate::event::Stage;
 use crate::judge::{
@@ -38,8 +38,8 @@ pub fn perform(
         edited_the_graph: false,
         plan: None,
         advice: None,
-        review_results: ReviewResults::default(),
-        decision: None,
+        reviews: ReviewResults::default(),
+        answer: None,
         last_asked: attempt.config().executor.clone(),
     };
     let mut going = AttemptRunner {
@@ -82,11 +82,10 @@ impl AttemptRunner<'_> {
                 || capabilities.iter().any(|(_, capability)| capability.command.is_some())
                 || !matches!(kind, AttemptKind::Work(_)));
         let scratch = self.slot.scratch_dir.with_extension("survey");
-        let base_builder = needs_copy
+        let bases = needs_copy
             .then(|| BaseBuilder::new(self.session.env.source.git()?, &scratch))
             .transpose()?;
-        let copied =
-            base_builder.as_ref().map(|base_builder| base_builder.commit(None)).transpose()?;
+        let copied = bases.as_ref().map(|bases| bases.commit(None)).transpose()?;
         let base = self.attempt.base.as_deref().or(copied.as_deref()).unwrap_or_default();
         let judge = Judge::new(
             self.session,
@@ -106,12 +105,12 @@ impl AttemptRunner<'_> {
                     (plan, self.output.plan) = (Some(mapped.clone()), Some(mapped))
                 }
                 MapResult::FalsePremise(reason) => {
-                    self.output.decision = Some(JudgeAnswer::FalsePremise(reason));
+                    self.output.answer = Some(JudgeAnswer::FalsePremise(reason));
                     return Ok(());
                 }
             }
         }
-        self.output.decision = Some(match kind {
+        self.output.answer = Some(match kind {
             AttemptKind::Score => JudgeAnswer::Score(map::score(
                 judge,
                 task,
@@ -126,11 +125,11 @@ impl AttemptRunner<'_> {
                     Ok,
                 )?;
                 self.output.advice = Some(advice.clone());
-                let first = base_builder.as_ref().map(|base_builder| {
-                    self.workspace.baseline(task.node.id.as_str(), base, &base_builder.git)
-                });
+                let first = bases
+                    .as_ref()
+                    .map(|bases| self.workspace.baseline(task.node.id.as_str(), base, &bases.git));
                 let before = self.work(work, plan.as_deref(), &advice)?.or(first.transpose()?);
-                return self.review(before.as_deref().unwrap_or(base), base_builder.as_ref());
+                return self.review(before.as_deref().unwrap_or(base), bases.as_ref());
             }
         });
         Ok(())
@@ -150,19 +149,19 @@ impl AttemptRunner<'_> {
             session,
         ) = (self.attempt, self.session);
         self.output.last_asked = worker.executor.clone();
-        let (place, before) = match base {
+        let (dir, before) = match base {
             Some(base) => {
                 session.announce(Stage::Setup, worker);
                 let setup =
                     graph.settings.get(Setting::Setup).map(|script| session.setup(script, worker));
-                let (place, tree) = checkout::prepare_for_work(
+                let (dir, tree) = checkout::prepare_for_work(
                     &session.env.source,
                     self.slot,
                     &task.node,
                     base,
                     setup.as_ref(),
                 )?;
-                (place, Some(tree))
+                (dir, Some(tree))
             }
             None => (TurnDir::in_workdir(&session.env.source, &self.slot.scratch_dir)?, None),
         };
@@ -171,7 +170,7 @@ impl AttemptRunner<'_> {
             work,
             plan,
             advice,
-            manner: manner(worker.effort, capabilities),
+            guidance: guidance(worker.effort, capabilities),
             is_agent: worker.executor.is_agent(),
         }
         .render()
@@ -181,7 +180,7 @@ impl AttemptRunner<'_> {
             format!("topo verify {}", task.node.id),
             task.node.command().unwrap_or_default().to_owned(),
         ];
-        let graph_file = || place.graph.as_ref().and_then(|graph| proof::describe_file(graph).ok());
+        let graph_file = || dir.graph.as_ref().and_then(|graph| proof::describe_file(graph).ok());
         let as_given = graph_file();
 
         session.announce(Stage::Do, worker);
@@ -189,7 +188,7 @@ impl AttemptRunner<'_> {
             worker,
             &TurnRequest {
                 stage: Stage::Do,
-                place: &place,
+                dir: &dir,
                 prompt: &prompt,
                 commands: &commands,
                 schema: None,
@@ -223,8 +222,8 @@ impl AttemptRunner<'_> {
         Ok(before)
     }
 
-    /// `base_builder` is of the workdir, if the work was done there.
-    fn review(&mut self, before: &str, base_builder: Option<&BaseBuilder>) -> Result<(), TurnEnd> {
+    /// `bases` is of the workdir, if the work was done there.
+    fn review(&mut self, before: &str, bases: Option<&BaseBuilder>) -> Result<(), TurnEnd> {
         let Attempt { task, graph, assignment: Assignment { judge_config, stages, .. }, .. } =
             self.attempt;
         let (true, TurnEnd::Claim, Ok(diff)) =
@@ -232,11 +231,10 @@ impl AttemptRunner<'_> {
         else {
             return Ok(());
         };
-        let diff = base_builder
-            .map_or_else(|| Ok(diff.clone()), |base_builder| base_builder.since(before))?;
+        let diff = bases.map_or_else(|| Ok(diff.clone()), |bases| bases.since(before))?;
         let diff = checkout::without_bookkeeping(&self.workspace.as_read()?, &diff);
         // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
-        if diff.is_empty() && base_builder.is_none() {
+        if diff.is_empty() && bases.is_none() {
             return Ok(());
         }
         let gate = task.node.command().map(|gate| (gate, graph.timeout_of(&task.node).duration()));
@@ -248,9 +246,9 @@ impl AttemptRunner<'_> {
             gate,
         };
         self.output.last_asked = judge_config.executor.clone();
-        self.output.review_results =
-            review::hear(self.session, judge_config, *stages, &case, &self.slot.scratch_dir);
-        let is_refuted = self.output.review_results.refutation().is_some();
-        self.output.review_results.failure.take().filter(|_| !is_refuted).map_or(Ok(()), Err)
+        self.output.reviews =
+            review::review(self.session, judge_config, *stages, &case, &self.slot.scratch_dir);
+        let is_refuted = self.output.reviews.refutation().is_some();
+        self.output.reviews.failure.take().filter(|_| !is_refuted).map_or(Ok(()), Err)
     }
 }

@@ -40,51 +40,50 @@ pub struct StartedNodes {
 pub enum StartResult {
     /// It is leased, and needs a worker.
     Work {
-        verdict: GateResult,
+        result: GateResult,
         /// For work in place whose gate proves nothing without a change: the tree's digest.
         fingerprint: Option<String>,
     },
     /// It has its receipt.
     Green,
-    Hollow,
+    PassesBeforeWork,
     /// No worker could help.
     CannotPass(FailureReason),
     /// Only its gate was wanted, or someone else got to it first.
-    Passed,
+    Skipped,
 }
 
-/// Runs the nodes' gates, and leases those that need a worker. With a `base_builder`, it also returns the
+/// Runs the nodes' gates, and leases those that need a worker. With a `bases`, it also returns the
 /// commit for them to start from.
 pub fn open_attempts(
     workspace: &Workspace,
-    opening: &StartRequest,
-    base_builder: Option<&BaseBuilder>,
+    request: &StartRequest,
+    bases: Option<&BaseBuilder>,
     settings: GateSettings,
 ) -> Result<StartedNodes> {
     let (snapshot, _calm) = workspace.lock_shared()?;
-    let goal = GateSelection::Named(opening.nodes.keys().cloned().collect());
+    let goal = GateSelection::Named(request.nodes.keys().cloned().collect());
     let proved = GateRunner::new(workspace, goal, settings).keep(Persist::Nothing).run(snapshot)?;
-    let base =
-        base_builder.map(|base_builder| base_builder.commit(Some(&proved.snapshot))).transpose()?;
-    let mut entries = proved.withheld;
+    let base = bases.map(|bases| bases.commit(Some(&proved.snapshot))).transpose()?;
+    let mut entries = proved.pending;
     // A gate may have run twice. The last run is the one that stands.
     entries.reverse();
-    entries.sort_by(|a, b| a.verdict.id.cmp(&b.verdict.id));
-    entries.dedup_by(|a, b| a.verdict.id == b.verdict.id);
+    entries.sort_by(|a, b| a.result.id.cmp(&b.result.id));
+    entries.dedup_by(|a, b| a.result.id == b.result.id);
 
     let (starts, snapshot) = workspace.record(|before, draft| {
         let assessment = before.assess(&mut before.keys())?;
         let mut starts = HashMap::new();
-        for entry in entries.iter().filter(|entry| opening.nodes.contains_key(&entry.verdict.id)) {
-            let id = &entry.verdict.id;
+        for entry in entries.iter().filter(|entry| request.nodes.contains_key(&entry.result.id)) {
+            let id = &entry.result.id;
             let at = before.dag.find(id.as_str());
             let at = at.filter(|&at| gate_digest(before.node(at)) == entry.seen.gate);
             let start = match at.map(|at| (at, assessment[at].state)) {
-                Some((at, State::Ready)) => open(opening, entry, at, before, draft)?,
-                Some((at, State::Exhausted)) if opening.gate_only => {
-                    open(opening, entry, at, before, draft)?
+                Some((at, State::Ready)) => open(request, entry, at, before, draft)?,
+                Some((at, State::Exhausted)) if request.gate_only => {
+                    open(request, entry, at, before, draft)?
                 }
-                _ => StartResult::Passed,
+                _ => StartResult::Skipped,
             };
             starts.insert(id.clone(), start);
         }
@@ -94,27 +93,27 @@ pub fn open_attempts(
 }
 
 fn open(
-    opening: &StartRequest,
+    request: &StartRequest,
     entry: &PendingResult,
     at: usize,
     before: &Snapshot,
     draft: &mut Draft,
 ) -> Result<StartResult> {
     let (node, gate) = (&mut draft.topology.nodes[at], &entry.seen.gate);
-    if let Some(cause) = opening.in_place.then(|| broken_pins(before, node)).transpose()?.flatten()
+    if let Some(cause) = request.in_place.then(|| broken_pins(before, node)).transpose()?.flatten()
     {
         return Ok(StartResult::CannotPass(cause));
     }
     let is_unreviewed = node.has_observed(Observation::Unreviewed, gate);
-    match &entry.verdict.status {
+    match &entry.result.status {
         GateStatus::Passed if green_is_proof(node) && !is_unreviewed => {
             receipts::enter(std::slice::from_ref(entry), None, &UserTree, before, draft)?;
             return Ok(StartResult::Green);
         }
-        _ if opening.gate_only => return Ok(StartResult::Passed),
+        _ if request.gate_only => return Ok(StartResult::Skipped),
         GateStatus::Passed if node.colour_before_work() == Colour::Red && !is_unreviewed => {
-            node.hold(Hold::Hollow, gate, "");
-            return Ok(StartResult::Hollow);
+            node.hold(Hold::PassesBeforeWork, gate, "");
+            return Ok(StartResult::PassesBeforeWork);
         }
         GateStatus::Failed(cause @ FailureReason::Protected(_)) => {
             return Ok(StartResult::CannotPass(cause.clone()));
@@ -131,23 +130,23 @@ fn open(
     }
     // Marked now and cleared at the end, so that the mark is there after any kind of death.
     if node.once {
-        node.hold(Hold::CutShort, gate, "");
+        node.hold(Hold::Interrupted, gate, "");
     }
-    if opening.in_place && opening.nodes[&node.id].is_reviewed {
+    if request.in_place && request.nodes[&node.id].is_reviewed {
         node.record_observation(Observation::Unreviewed, gate);
     }
-    let fingerprint = (opening.in_place && !green_is_proof(node)).then(|| fingerprint(before));
+    let fingerprint = (request.in_place && !green_is_proof(node)).then(|| fingerprint(before));
     let lease = Lease {
-        agent: opening.nodes[&node.id].agent.clone(),
+        agent: request.nodes[&node.id].agent.clone(),
         expires: Timestamp::MAX,
-        runner: Some(opening.runner.clone()),
-        apart: !opening.in_place,
+        runner: Some(request.runner.clone()),
+        in_checkout: !request.in_place,
     };
     draft.leases.insert(node.id.clone(), lease);
 
     // Work in place leaves no diff to inspect, so pins are all that guards any node's tests.
     let mut tree = before.tree();
-    let pinned = if opening.in_place { 0..draft.topology.nodes.len() } else { at..at + 1 };
+    let pinned = if request.in_place { 0..draft.topology.nodes.len() } else { at..at + 1 };
     draft.topology.nodes[pinned].iter_mut().try_for_each(|node| pins::pin(node, &mut tree))?;
-    Ok(StartResult::Work { verdict: entry.verdict.clone(), fingerprint: fingerprint.transpose()? })
+    Ok(StartResult::Work { result: entry.result.clone(), fingerprint: fingerprint.transpose()? })
 }

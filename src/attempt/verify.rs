@@ -62,7 +62,7 @@ pub fn approve(workspace: &Workspace, id: &str, by: Option<&str>) -> Result<()> 
                 "put that right, and approve it again",
             ));
         }
-        let verdict = GateResult {
+        let result = GateResult {
             id: node.id.clone(),
             status: GateStatus::Passed,
             recheck: false,
@@ -70,7 +70,7 @@ pub fn approve(workspace: &Workspace, id: &str, by: Option<&str>) -> Result<()> 
         };
         let claim = Claim { agent: by, count: &|result, at, draft| count(result, by, at, draft) };
         gate::enter(
-            &[PendingResult { verdict, seen: keys.receipt(at)? }],
+            &[PendingResult { result, seen: keys.receipt(at)? }],
             Some(claim),
             &UserTree,
             before,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::ignored::take_named;
+use super::ignored::stage_named;
 use crate::model::Node;
 use crate::system::git::{Author, Diff, Index, TreeEntry};
 use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
@@ -17,15 +17,15 @@ pub struct BaseBuilder {
 impl BaseBuilder {
     pub fn new(git: &GitWorkdir, scratch: &Path) -> Result<Self> {
         std::fs::create_dir_all(scratch).map_err(|error| Error::unwritable(scratch, &error))?;
-        let index = Index::like_the_users(&git.repository, &scratch.join("survey.index"))?;
+        let index = Index::from_user_index(&git.repository, &scratch.join("survey.index"))?;
         Ok(Self { git: git.clone(), index })
     }
 
     /// Uncommitted and untracked files are in it, and the ignored ones that a node of the graph names.
     pub fn tree(&self, graph: Option<&Snapshot>) -> Result<String> {
-        self.index.take_all_readable()?;
+        self.index.stage_all_readable()?;
         if let Some(Snapshot { scope, topology, .. }) = graph {
-            take_named(&self.index, scope, topology.nodes.iter().flat_map(Node::paths))?;
+            stage_named(&self.index, scope, topology.nodes.iter().flat_map(Node::paths))?;
         }
         Ok(self.index.tree()?)
     }
@@ -46,22 +46,22 @@ impl BaseBuilder {
 }
 
 /// The user's tree, between landings.
-pub fn commit_base(workspace: &Workspace, base_builder: &BaseBuilder) -> Result<String> {
+pub fn commit_base(workspace: &Workspace, bases: &BaseBuilder) -> Result<String> {
     let (snapshot, _calm) = workspace.lock_shared()?;
-    base_builder.commit(Some(&snapshot))
+    bases.commit(Some(&snapshot))
 }
 
 /// Whether the work differs from `commit` by nothing but what was `landed`.
 pub fn has_only_landings(
     workspace: &Workspace,
-    base_builder: &BaseBuilder,
+    bases: &BaseBuilder,
     commit: &str,
     landed: &BTreeMap<PathBuf, Option<TreeEntry>>,
 ) -> Result<bool> {
     let (snapshot, _calm) = workspace.lock_shared()?;
-    base_builder.tree(Some(&snapshot))?;
-    Ok(base_builder.index.since(commit)?.iter().all(|edit| {
-        snapshot.scope.is_bookkeeping(&base_builder.git.repository.top.join(&edit.path))
+    bases.tree(Some(&snapshot))?;
+    Ok(bases.index.since(commit)?.iter().all(|edit| {
+        snapshot.scope.is_bookkeeping(&bases.git.repository.top.join(&edit.path))
             || landed.get(&edit.path) == Some(&edit.after)
     }))
 }

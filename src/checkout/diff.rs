@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::ignored::take_named;
+use super::ignored::stage_named;
 use crate::model::{Node, Topology};
 use crate::proof::{Scope, describe_file};
 use crate::system::git::{Diff, Edit, Index};
@@ -16,7 +16,7 @@ pub fn work_since(git: &GitWorkdir, index: &Index, base: &str, node: &Node) -> R
     let diff = index.since(base)?;
     match moved_out_of_sight(git, index, &diff)? {
         moved if moved.is_empty() => Ok(diff),
-        moved => Ok(index.take(&moved).and_then(|()| index.since(base))?),
+        moved => Ok(index.stage(&moved).and_then(|()| index.since(base))?),
     }
 }
 
@@ -58,7 +58,7 @@ pub fn work_tree_id(git: &GitWorkdir, index: &Index, node: &Node) -> Result<Stri
 }
 
 fn stage_work(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()> {
-    index.take_all()?;
+    index.stage_all()?;
     stage_outputs(git, index, node)
 }
 
@@ -68,7 +68,7 @@ pub fn stage_outputs(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()>
     let workdir = index.folder().join(&git.prefix);
     if workdir.is_dir() {
         let scope = Scope::new(Some(workdir), Path::new("/"), &Topology::default());
-        take_named(index, &scope, node.files.iter().chain(&node.artifacts))?;
+        stage_named(index, &scope, node.files.iter().chain(&node.artifacts))?;
     }
     Ok(())
 }

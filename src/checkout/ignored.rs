@@ -10,7 +10,7 @@ use crate::system::paths;
 use crate::workspace::Result;
 
 /// Takes the files of those `patterns` that name something ignored.
-pub fn take_named<'a>(
+pub fn stage_named<'a>(
     index: &Index,
     scope: &Scope,
     patterns: impl Iterator<Item = &'a Pattern>,
@@ -41,5 +41,5 @@ pub fn take_named<'a>(
         }
     }
     files.retain(|file| paths::is_plain_file(top, file) && is_ours(file));
-    Ok(index.take(&Vec::from_iter(files))?)
+    Ok(index.stage(&Vec::from_iter(files))?)
 }

@@ -42,7 +42,7 @@ impl Setup<'_> {
         let log = self.log.and_then(|log| log.try_clone().ok());
         let mut spec =
             ProcessSpec { log, ..ProcessSpec::script(self.script, &dir.folder, self.limit) };
-        git::forget_repository(spec.command.envs(dir.env(source, self.label)));
+        git::clear_git_env(spec.command.envs(dir.env(source, self.label)));
         let output = source.context.launcher.with_mark(&dir.scratch_dir).run(spec);
         TempRoot::sweep(&dir.scratch_dir);
 

@@ -94,7 +94,7 @@ fn history(brief: &NodeDetails) {
     });
     row("reviews", last(reviews.collect()));
     let scores = brief.scores.iter().map(|score| {
-        format!("{}{}{}", score.signal, signed(&None, &score.at), because(&score.grounds()))
+        format!("{}{}{}", score.signal, signed(&None, &score.at), because(&score.explanation()))
     });
     row("scores", last(scores.collect()));
     if let Some(origin) = &brief.origin {

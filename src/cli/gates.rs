@@ -38,8 +38,8 @@ impl GateArgs {
 }
 
 /// Says what to do about the first verdict that is not a pass, and whether there was one.
-pub fn advise(verdicts: &[GateResult]) -> bool {
-    let Some(GateResult { id, status, .. }) = verdicts.iter().find(|verdict| !verdict.is_good())
+pub fn advise(results: &[GateResult]) -> bool {
+    let Some(GateResult { id, status, .. }) = results.iter().find(|result| !result.is_good())
     else {
         return false;
     };

@@ -138,7 +138,7 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
             let with_help = help::complete(Cli::command(), GROUPS).try_get_matches_from(&args);
             let error = with_help.err().unwrap_or(error);
             // An error quotes the argument that it is about.
-            if args.iter().any(|arg| arg.to_string_lossy().contains(text::drives_terminals))
+            if args.iter().any(|arg| arg.to_string_lossy().contains(text::is_terminal_control))
                 && error.use_stderr()
             {
                 error.to_string().lines().for_each(output::note);

@@ -84,7 +84,7 @@ impl Formatter for EscapingFormatter {
     where
         W: Write + ?Sized,
     {
-        while let Some((at, c)) = rest.char_indices().find(|&(_, c)| text::drives_terminals(c)) {
+        while let Some((at, c)) = rest.char_indices().find(|&(_, c)| text::is_terminal_control(c)) {
             write!(writer, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
             rest = &rest[at + c.len_utf8()..];
         }

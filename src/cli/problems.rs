@@ -12,8 +12,8 @@ use crate::model::text;
 use crate::system::paths::friendly;
 use crate::workspace::{Error, ErrorKind};
 
-pub const MOST_ERRORS: usize = 100;
-pub const MOST_WARNINGS: usize = 10;
+pub const MAX_ERRORS: usize = 100;
+pub const MAX_WARNINGS: usize = 10;
 
 pub fn report(error: &Error, as_json: bool) -> Exit {
     let (exit, excerpts) = match &error.kind {
@@ -23,7 +23,7 @@ pub fn report(error: &Error, as_json: bool) -> Exit {
         ErrorKind::Stopped => (Exit::Stopped, &[][..]),
         ErrorKind::Interrupted => (Exit::Interrupted, &[][..]),
         ErrorKind::Invalid { file, errors } => {
-            underline(&Level::ERROR, file, errors, MOST_ERRORS);
+            underline(&Level::ERROR, file, errors, MAX_ERRORS);
             (Exit::Failed, &errors[..])
         }
     };

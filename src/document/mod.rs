@@ -59,7 +59,7 @@ impl Document {
     }
 
     /// Whether the markup was valid enough to find the nodes.
-    pub fn is_legible(&self) -> bool {
+    pub fn is_parsed(&self) -> bool {
         self.layout.is_some()
     }
 

@@ -153,7 +153,7 @@ impl TokenSink for Tracker<'_> {
                 if matches!(result, TokenSinkResult::RawData(_) | TokenSinkResult::Plaintext) {
                     notes.raw = Some((name.clone(), span.clone()));
                 }
-                notes.errors.extend(typos::runaway_tag(self.text, span.clone()));
+                notes.errors.extend(typos::unterminated_tag(self.text, span.clone()));
                 self.check_between(
                     notes,
                     if kind == TagKind::StartTag { span.start } else { span.end },

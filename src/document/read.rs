@@ -398,7 +398,7 @@ impl DomReader<'_> {
 fn hyperedge_list_resembling(name: &str) -> Option<&'static str> {
     let word = name.trim_start_matches("data").trim_start_matches(['-', '_']);
     match (word, Attribute::resembling(name)) {
-        _ if word == "nodes" || text::is_slip(word, "members") => Some("members"),
+        _ if word == "nodes" || text::is_typo(word, "members") => Some("members"),
         ("from" | "source" | "sources", _) | (_, Some(Attribute::Deps)) => Some("deps"),
         ("to" | "target" | "targets", _) | (_, Some(Attribute::Blocks)) => Some("blocks"),
         _ => None,

@@ -189,7 +189,9 @@ impl<'a> Splicer<'a> {
         let changes: Vec<_> =
             differences.map(|&name| (format!("data-{name}"), new.get(name))).collect();
         let slots = tag::slots(self.text, article.extent.open.clone());
-        for slot in changes.iter().flat_map(|(name, _)| typos::debris(self.text, &slots, name)) {
+        for slot in
+            changes.iter().flat_map(|(name, _)| typos::leftover_attributes(self.text, &slots, name))
+        {
             self.remove_attribute(slot);
         }
         self.attributes(&article.extent.open, changes);

@@ -91,7 +91,7 @@ pub fn dropped_node(at: Range<usize>) -> Diagnostic {
 }
 
 /// Reports a tag that is missing a quote or a `>`, and so includes the start of a node.
-pub fn runaway_tag(text: &str, span: Range<usize>) -> Option<Diagnostic> {
+pub fn unterminated_tag(text: &str, span: Range<usize>) -> Option<Diagnostic> {
     let inside = span.start + 1;
     let swallowed = inside
         + ["<article", "<div", "<meta"]
@@ -140,9 +140,11 @@ fn stray(text: &str, slots: &[Slot], nth: usize) -> Option<Diagnostic> {
         return None;
     }
     Some(match before.and_then(|before| Some((before.name.clone(), before.value.clone()?))) {
-        Some((owner, value)) if touches || !is_ours => {
-            cut_short(&text[owner.clone()], &text[value], owner.start..slots.last()?.whole().end)
-        }
+        Some((owner, value)) if touches || !is_ours => truncated_value(
+            &text[owner.clone()],
+            &text[value],
+            owner.start..slots.last()?.whole().end,
+        ),
         _ => Diagnostic::at(
             Code::Quoting,
             slot.whole(),
@@ -168,13 +170,13 @@ fn bad_quotes(text: &str, slot: &Slot) -> Option<Diagnostic> {
     } else {
         let is_command = COMMANDS.iter().any(|command| command.eq_ignore_ascii_case(name));
         (is_command || value.contains(['"', '\'', '=', '`', '<']))
-            .then(|| cut_short(name, value, slot.whole()))
+            .then(|| truncated_value(name, value, slot.whole()))
     }
 }
 
 /// The attributes to remove when a node's attribute `name` is rewritten: its misspellings, and
 /// words of its old value that a misplaced quote turned into attributes.
-pub fn debris<'a>(text: &str, slots: &'a [Slot], name: &str) -> Vec<&'a Slot> {
+pub fn leftover_attributes<'a>(text: &str, slots: &'a [Slot], name: &str) -> Vec<&'a Slot> {
     let name_of = |slot: &Slot| text[slot.name.clone()].to_ascii_lowercase();
     let Some(attribute) = Attribute::named(name) else { return Vec::new() };
     let is_misspelling = |slot: &&Slot| {
@@ -192,7 +194,7 @@ pub fn debris<'a>(text: &str, slots: &'a [Slot], name: &str) -> Vec<&'a Slot> {
     }
 }
 
-fn cut_short(name: &str, value: &str, span: Range<usize>) -> Diagnostic {
+fn truncated_value(name: &str, value: &str, span: Range<usize>) -> Diagnostic {
     let (message, fix) = if !tag::is_quoted(value) {
         (
             format!("the value of {name} is unquoted, so it ends at the first space or >"),

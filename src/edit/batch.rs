@@ -217,7 +217,9 @@ impl NewNode {
         let veto =
             topology.tombstones.get(&node.id).and_then(|tombstone| tombstone.veto.as_deref());
         node.records.extend(
-            veto.map(|grounds| Record::Score(Score::unrated(ScoreVerdict::Redirect, grounds))),
+            veto.map(|explanation| {
+                Record::Score(Score::unrated(ScoreVerdict::Redirect, explanation))
+            }),
         );
         self.changes.apply(&mut node, topology).map(|()| node)
     }

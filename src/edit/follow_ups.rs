@@ -9,12 +9,12 @@ use crate::model::{
 use crate::workspace::{Result, Workspace};
 
 /// From the reviews of one attempt, or from the last review.
-const MOST_FOLLOW_UPS: usize = 3;
+const MAX_FOLLOW_UPS: usize = 3;
 
 /// That are waiting for a gate, in the whole graph. `REVIEW.md` has the rest.
-const MOST_OPEN_FOLLOW_UPS: usize = 12;
+const MAX_OPEN_FOLLOW_UPS: usize = 12;
 
-const LONGEST_SLUG: usize = 48;
+const MAX_SLUG_CHARS: usize = 48;
 
 /// The letters and digits of a title, by which two are the same.
 fn slug(title: &str) -> String {
@@ -40,12 +40,13 @@ pub fn add_follow_ups<'a>(
     let mut added = Vec::new();
     for follow_up in follow_ups {
         let title = text::clip(text::one_line(&follow_up.title).trim(), 120);
-        let name: String = slug(&title).chars().filter(char::is_ascii).take(LONGEST_SLUG).collect();
+        let name: String =
+            slug(&title).chars().filter(char::is_ascii).take(MAX_SLUG_CHARS).collect();
         let name = format!("followup-{}", name.trim_matches('-'));
         let is_taken = |id: &String| topology.nodes.iter().any(|node| node.id.as_str() == id);
         let ids = [name.clone()].into_iter().chain((2..).map(|nth| format!("{name}-{nth}")));
         let id: Id = ids.into_iter().find(|id| !is_taken(id)).unwrap_or_default().parse()?;
-        let has_room = added.len() < MOST_FOLLOW_UPS && open + added.len() < MOST_OPEN_FOLLOW_UPS;
+        let has_room = added.len() < MAX_FOLLOW_UPS && open + added.len() < MAX_OPEN_FOLLOW_UPS;
         if !has_room
             || slug(&title).is_empty()
             || topology.tombstones.contains_key(&id)

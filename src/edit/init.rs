@@ -108,9 +108,9 @@ impl InitOptions {
         let _lock = workspace.lock()?;
         let old = workspace.file().exists().then(|| workspace.read()).transpose()?;
         if let Some(old) = &old {
-            self.clear_the_way(&workspace, old)?;
+            self.back_up_old_graph(&workspace, old)?;
             // Only the old graph can say whether an interrupted landing had its receipt.
-            if old.is_legible() {
+            if old.is_parsed() {
                 workspace.recover_if_free(&workspace.as_read()?)?;
             }
         }
@@ -141,7 +141,7 @@ impl InitOptions {
         Ok((workspace, kept))
     }
 
-    fn clear_the_way(&self, workspace: &Workspace, old: &Document) -> Result<()> {
+    fn back_up_old_graph(&self, workspace: &Workspace, old: &Document) -> Result<()> {
         let is_blank = old.bytes().trim_ascii().is_empty();
         if is_blank || (old.topology.nodes.is_empty() && old.errors.is_empty()) {
             return Ok(());

@@ -13,15 +13,15 @@ pub fn remove(workspace: &Workspace, ids: &[String], force: bool) -> Result<Edit
         let named: HashSet<_> = before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
         let is_hyperedge = |id: &String| before.dag.find(id).is_none() && named.contains(id);
         let (hyperedges, nodes): (Vec<_>, Vec<_>) = ids.iter().cloned().partition(is_hyperedge);
-        let doomed = before.find_all(&nodes)?;
-        let stranded = live_below(before, &doomed);
+        let removed = before.find_all(&nodes)?;
+        let stranded = live_below(before, &removed);
         if !stranded.is_empty() && !force {
             let (nodes, stranded) = (text::some(&nodes), text::some(&stranded));
             let fix = "remove those too, change their deps, \
                 or pass --force to let them go on without it";
             return Err(Error::refused(format!("removing {nodes} would strand {stranded}"), fix));
         }
-        take_out(before, &doomed, draft);
+        remove_nodes(before, &removed, draft);
         draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
         Ok(stranded)
     })?;
@@ -43,27 +43,28 @@ pub fn live_below(snapshot: &Snapshot, nodes: &[usize]) -> Vec<Id> {
 }
 
 /// Removes nodes, and leaves their tombstones.
-pub fn take_out(before: &Snapshot, doomed: &[usize], draft: &mut Draft) {
-    bridge(before, doomed, draft);
-    let nodes = || doomed.iter().map(|&at| before.node(at));
+pub fn remove_nodes(before: &Snapshot, removed: &[usize], draft: &mut Draft) {
+    reconnect_dependents(before, removed, draft);
+    let nodes = || removed.iter().map(|&at| before.node(at));
     let tombstones =
         nodes().map(|node| (node.id.clone(), budget::tombstone(&before.topology, node)));
     draft.topology.tombstones.extend(tombstones);
-    cut_out(draft, &nodes().map(|node| node.id.as_str()).collect());
+    remove_mentions(draft, &nodes().map(|node| node.id.as_str()).collect());
 }
 
-/// Makes whatever waited for the `doomed` nodes wait for what those waited for.
-fn bridge(before: &Snapshot, doomed: &[usize], draft: &mut Draft) {
-    let doomed: HashSet<_> = doomed.iter().copied().collect();
-    let dependents: BTreeSet<_> = doomed.iter().flat_map(|&at| before.dag.dependents(at)).collect();
-    for dependent in dependents.into_iter().filter(|at| !doomed.contains(at)) {
+/// Makes whatever waited for the `removed` nodes wait for what those waited for.
+fn reconnect_dependents(before: &Snapshot, removed: &[usize], draft: &mut Draft) {
+    let removed: HashSet<_> = removed.iter().copied().collect();
+    let dependents: BTreeSet<_> =
+        removed.iter().flat_map(|&at| before.dag.dependents(at)).collect();
+    for dependent in dependents.into_iter().filter(|at| !removed.contains(at)) {
         let direct = before.dag.deps(dependent);
         let mut through: Vec<_> =
-            direct.iter().copied().filter(|dep| doomed.contains(dep)).collect();
+            direct.iter().copied().filter(|dep| removed.contains(dep)).collect();
         let mut seen: HashSet<_> = direct.into_iter().collect();
         while let Some(gone) = through.pop() {
             for dep in before.dag.deps(gone).into_iter().filter(|&dep| seen.insert(dep)) {
-                match doomed.contains(&dep) {
+                match removed.contains(&dep) {
                     true => through.push(dep),
                     false => {
                         draft.topology.nodes[dependent].deps.push(before.node(dep).id.to_string())
@@ -75,7 +76,7 @@ fn bridge(before: &Snapshot, doomed: &[usize], draft: &mut Draft) {
 }
 
 /// Takes out the nodes, and every mention of them.
-fn cut_out(draft: &mut Draft, ids: &HashSet<&str>) {
+fn remove_mentions(draft: &mut Draft, ids: &HashSet<&str>) {
     let topology = &mut draft.topology;
     topology.nodes.retain(|node| !ids.contains(node.id.as_str()));
     let of_nodes = topology.nodes.iter_mut().flat_map(|node| [&mut node.deps, &mut node.blocks]);

@@ -15,7 +15,7 @@ use crate::model::{
 use crate::policy::budget::{self, Budget};
 use crate::proof::gate_digest;
 use crate::query::{check_live, gated};
-use crate::workspace::{Draft, Error, Result, Snapshot, Workspace, brief_reason, now};
+use crate::workspace::{Draft, Error, Result, Snapshot, Workspace, now, short_reason};
 
 /// What a new node takes from the old one, unless it has its own.
 const INHERITED: [Attribute; 8] = {
@@ -74,7 +74,7 @@ pub fn try_repair(workspace: &Workspace, id: &str, replacement: &Replacement) ->
     let before = workspace.load_quietly()?;
     let mut draft = Draft::of(&before);
     replace(&before, &mut draft, id, replacement, None)?;
-    workspace.settle(draft).map(drop)
+    workspace.check_draft(draft).map(drop)
 }
 
 pub fn repair(
@@ -209,7 +209,7 @@ fn replace(
     last.forget_failure();
     last.lift_hold();
     last.status = Status::Todo;
-    let (reason, agent) = (brief_reason(&replacement.reason), agent.map(String::from));
+    let (reason, agent) = (short_reason(&replacement.reason), agent.map(String::from));
     last.records.push(Record::Repair(RepairRecord {
         added: added.clone(),
         reason,

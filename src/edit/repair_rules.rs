@@ -5,7 +5,7 @@ use crate::policy;
 use crate::workspace::Snapshot;
 
 /// With the budget of repairs, this bounds how far one node can grow.
-pub const MOST_NEW_NODES: usize = 8;
+pub const MAX_NEW_NODES: usize = 8;
 
 /// What the last node may not change, since it is what the node's proof means or what bounds it.
 const FIXED: [Attribute; 10] = {
@@ -47,8 +47,8 @@ impl RepairRules<'_> {
                     .map(|path| format!("it drops the {noun} {path}")),
             );
         }
-        if steps.len() > MOST_NEW_NODES {
-            problems.push(format!("it adds {} nodes, and may add {MOST_NEW_NODES}", steps.len()));
+        if steps.len() > MAX_NEW_NODES {
+            problems.push(format!("it adds {} nodes, and may add {MAX_NEW_NODES}", steps.len()));
         }
         for (nth, step) in steps.iter().enumerate() {
             let id = &step.id;

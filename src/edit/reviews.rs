@@ -6,7 +6,7 @@ use crate::model::markdown::{code, fenced, inline};
 use crate::model::{
     FollowUp, Id, Persona, Record, Review, ReviewRecord, ReviewVerdict, Severity, text,
 };
-use crate::workspace::{Result, Workspace, append_entry, brief_reason, now};
+use crate::workspace::{Result, Workspace, append_entry, now, short_reason};
 
 /// A review whose quotes have been found in their files.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ pub fn record_reviews(
                         verdict: review.verdict,
                         lens: (*lens).into(),
                         severity: review.severity,
-                        reason: brief_reason(&review.reasoning),
+                        reason: short_reason(&review.reasoning),
                         agent: Some(agent.clone()),
                         at: Some(now()),
                     })

@@ -3,7 +3,7 @@
 use crate::model::{Id, Node, Record, Score, ScoreVerdict, text};
 use crate::query::check_live;
 use crate::system::atomic;
-use crate::workspace::{Error, Result, Workspace, brief_reason, now};
+use crate::workspace::{Error, Result, Workspace, now, short_reason};
 
 /// A veto stands against any later score, or asking again would be a way round it.
 fn check_scorable(node: &Node, signal: ScoreVerdict) -> Result<()> {
@@ -14,7 +14,7 @@ fn check_scorable(node: &Node, signal: ScoreVerdict) -> Result<()> {
             ("has no veto to lift".into(), "`topo trust` lists them".into())
         }
         (_, Some(veto)) => (
-            format!("is vetoed ({})", veto.grounds()),
+            format!("is vetoed ({})", veto.explanation()),
             format!(
                 "replace the plan with `topo repair {id}`, \
                  or overrule that with `topo score {id} --lift`"
@@ -34,7 +34,7 @@ pub fn score(workspace: &Workspace, id: &str, score: &Score) -> Result<()> {
         let node = &mut draft.topology.nodes[before.find(id)?];
         check_live(node)?;
         check_scorable(node, score.signal)?;
-        let reason = brief_reason(&score.reason);
+        let reason = short_reason(&score.reason);
         node.records.push(Record::Score(Score { reason, at: Some(now()), ..score.clone() }));
         Ok(())
     });

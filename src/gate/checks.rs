@@ -43,7 +43,8 @@ pub fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<FailureRea
 pub fn free_of_leases(snapshot: &Snapshot, except: Option<usize>) -> Vec<bool> {
     let nodes = &snapshot.topology.nodes;
     let is_leased = |at: &usize| {
-        Some(*at) != except && snapshot.leases.get(&nodes[*at].id).is_some_and(|lease| !lease.apart)
+        Some(*at) != except
+            && snapshot.leases.get(&nodes[*at].id).is_some_and(|lease| !lease.in_checkout)
     };
     let paths = (0..nodes.len()).map(|at| {
         if is_leased(&at) {
@@ -52,6 +53,6 @@ pub fn free_of_leases(snapshot: &Snapshot, except: Option<usize>) -> Vec<bool> {
             nodes[at].paths().collect::<Vec<_>>()
         }
     });
-    let rivals = Overlap::new(paths).rivals((0..nodes.len()).filter(is_leased));
-    (0..nodes.len()).map(|at| !is_leased(&at) && rivals[at].is_none()).collect()
+    let overlapping = Overlap::new(paths).overlapping((0..nodes.len()).filter(is_leased));
+    (0..nodes.len()).map(|at| !is_leased(&at) && overlapping[at].is_none()).collect()
 }

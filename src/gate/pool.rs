@@ -16,7 +16,7 @@ use crate::system::{RunningMarker, interrupt};
 use crate::workspace::{Context, Error, Result, Snapshot, Workspace};
 
 /// Gates are mostly test suites, which have threads of their own.
-const MOST_JOBS_BY_DEFAULT: usize = 4;
+const MAX_DEFAULT_JOBS: usize = 4;
 
 /// The runs that a gate has to follow. It can share one of those, or a run that began after them,
 /// but no other: the gates above it may have changed the tree since.
@@ -96,7 +96,7 @@ impl<'a> GatePool<'a> {
         interrupt::listen();
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let cap = snapshot.topology.settings.count(Setting::MaxParallel);
-        let usual = cores.min(MOST_JOBS_BY_DEFAULT).min(cap.map_or(cores, |cap| cap as usize));
+        let usual = cores.min(MAX_DEFAULT_JOBS).min(cap.map_or(cores, |cap| cap as usize));
         let (sender, receiver) = mpsc::channel();
         Ok(Self {
             context: &workspace.context,

@@ -21,7 +21,7 @@ pub enum PreflightStatus {
 
 pub struct PreflightResult {
     pub id: Id,
-    pub judgement: PreflightStatus,
+    pub status: PreflightStatus,
     /// `None` for a check, which may be either colour.
     pub expected: Option<Colour>,
     /// Why it is red, if it is.
@@ -87,7 +87,7 @@ pub fn preflight(
         }
         for finding in findings
             .iter()
-            .filter(|finding| finding.judgement == PreflightStatus::Ok && finding.unblocked)
+            .filter(|finding| finding.status == PreflightStatus::Ok && finding.unblocked)
         {
             let node = before.dag.find(finding.id.as_str()).map(|at| &mut draft.topology.nodes[at]);
             if let Some(node) = node.filter(|node| gate_digest(node) == finding.gate) {
@@ -114,7 +114,7 @@ fn judge(
     let node = snapshot.node(at);
     let mut finding = PreflightResult {
         id: node.id.clone(),
-        judgement: PreflightStatus::Ok,
+        status: PreflightStatus::Ok,
         expected: (node.kind != Kind::Check).then(|| node.colour_before_work()),
         red: FailureReason::of_gate(node, &run, &mut snapshot.tree())?,
         unblocked: assessment[at].unblocked,
@@ -124,7 +124,7 @@ fn judge(
     if let Some(expected) = finding.expected.filter(|&expected| expected != finding.colour()) {
         let is_excused =
             !finding.unblocked || node.has_observed(observation(expected), &finding.gate);
-        finding.judgement = if is_excused { PreflightStatus::Warn } else { PreflightStatus::Fail };
+        finding.status = if is_excused { PreflightStatus::Warn } else { PreflightStatus::Fail };
     }
     Ok(finding)
 }

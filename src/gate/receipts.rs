@@ -9,7 +9,7 @@ use crate::workspace::{Draft, Result, Snapshot, now};
 /// A pass or a failure, ready to be written down.
 #[derive(Clone)]
 pub struct PendingResult {
-    pub verdict: GateResult,
+    pub result: GateResult,
     /// What the gate saw.
     pub seen: Receipt,
 }
@@ -35,28 +35,28 @@ pub fn enter(
 ) -> Result<Vec<bool>> {
     let mut tree = tree.files(before);
     let (mut entered, mut writers) = (Vec::new(), Vec::new());
-    for PendingResult { verdict, seen } in entries {
+    for PendingResult { result, seen } in entries {
         let at = before
             .dag
-            .find(verdict.id.as_str())
+            .find(result.id.as_str())
             .filter(|&at| gate_digest(before.node(at)) == seen.gate);
         entered.push(at.is_some());
         let Some(at) = at else { continue };
 
-        let claim = claim.filter(|_| !verdict.recheck);
+        let claim = claim.filter(|_| !result.recheck);
         pins::pin(&mut draft.topology.nodes[at], &mut tree)?;
-        claim.inspect(|claim| (claim.count)(verdict, at, draft));
+        claim.inspect(|claim| (claim.count)(result, at, draft));
         let node = &mut draft.topology.nodes[at];
 
         node.forget_failure();
-        match &verdict.status {
-            GateStatus::Failed(cause) => fail(node, verdict, cause),
+        match &result.status {
+            GateStatus::Failed(cause) => fail(node, result, cause),
             _ => pass(node, seen, claim.and_then(|claim| claim.agent)),
         }
         // A recheck moves no pin. If it did, a worker could edit its test, and have the edit
         // blessed by the automatic recheck of the node that wrote the test.
-        if verdict.is_good() && !verdict.recheck {
-            draft.leases.remove(&verdict.id);
+        if result.is_good() && !result.recheck {
+            draft.leases.remove(&result.id);
             writers.push(before.node(at));
         }
     }
@@ -64,7 +64,7 @@ pub fn enter(
     Ok(entered)
 }
 
-fn fail(node: &mut Node, verdict: &GateResult, cause: &FailureReason) {
+fn fail(node: &mut Node, result: &GateResult, cause: &FailureReason) {
     // Without its receipt a `once` step would be handed out again. It stays held instead.
     if !node.once {
         node.void_receipt();
@@ -73,7 +73,7 @@ fn fail(node: &mut Node, verdict: &GateResult, cause: &FailureReason) {
         node.status = Status::GateFail;
     }
 
-    let tail = verdict.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
+    let tail = result.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
     node.records.push(Record::Failure(Failure { cause: cause.to_string(), at: Some(now()), tail }));
 }
 

@@ -8,7 +8,7 @@ use super::result::{FailureReason, GateResult};
 use super::runner::{GateRunner, GateSelection, Persist};
 use crate::checkout::UserTree;
 use crate::model::{Id, Seal, Setting, State, Status, text};
-use crate::policy::ideal;
+use crate::policy::criteria;
 use crate::proof::{self, Change, Leases, seal};
 use crate::workspace::{Draft, Result, Snapshot, Workspace, now};
 
@@ -16,7 +16,7 @@ use crate::workspace::{Draft, Result, Snapshot, Workspace, now};
 pub struct SealResult {
     /// The seal's key, if everything held.
     pub key: Option<String>,
-    pub verdicts: Vec<GateResult>,
+    pub results: Vec<GateResult>,
     /// The run of `th:verify`, if there is one and it was reached.
     pub whole: Option<GateRun>,
     pub done: usize,
@@ -42,8 +42,7 @@ impl SealResult {
                 format!("the gate of the whole failed: {cause}"),
                 "every node passes and the whole does not: add a node for what is missing",
             )
-        } else if !self.changed.is_empty() && self.verdicts.iter().all(|verdict| verdict.is_good())
-        {
+        } else if !self.changed.is_empty() && self.results.iter().all(|result| result.is_good()) {
             let fix = "run `topo seal` again; if gates write those files, \
             have .gitignore skip them, or name them in `topo config allow-writes`";
             ("files changed while the gates ran".into(), fix)
@@ -68,13 +67,13 @@ pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Resul
     let snapshot = if check { without_claims(workspace, &snapshot) } else { snapshot };
     let keep = if check { Persist::Nothing } else { Persist::Everything };
     let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
-    let (verdicts, snapshot) = GateRunner::new(workspace, GateSelection::Everything, settings)
+    let (results, snapshot) = GateRunner::new(workspace, GateSelection::Everything, settings)
         .keep(keep)
         .prove(snapshot)?;
 
     let mut keys = snapshot.keys();
     let all_passed =
-        snapshot.assess(&mut keys)?.all_done() && verdicts.iter().all(GateResult::is_good);
+        snapshot.assess(&mut keys)?.all_done() && results.iter().all(GateResult::is_good);
     let key = all_passed.then(|| seal::key(&snapshot.topology, &mut keys)).transpose()?;
     let whole = if all_passed { run_whole(workspace, &snapshot, check, settings)? } else { None };
     let key = key.filter(|_| whole.as_ref().and_then(FailureReason::of_run).is_none());
@@ -84,7 +83,7 @@ pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Resul
         let assessment = now.assess(&mut keys)?;
         let files = seal::fingerprint(&now.topology, &mut keys.tree)?;
         let is_still = files.digest == files_before.digest;
-        let unserved = ideal::unserved(&now.topology);
+        let unserved = criteria::unserved(&now.topology);
         let holds = is_still
             && unserved.is_empty()
             && assessment.all_done()
@@ -124,7 +123,7 @@ pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Resul
                 .0
         }
     };
-    Ok(SealResult { verdicts, whole, ..seal_result })
+    Ok(SealResult { results, whole, ..seal_result })
 }
 
 fn run_whole(

@@ -35,15 +35,15 @@ pub fn try_gates(
 ) -> Result<Vec<GateResult>> {
     let snapshot = workspace.load()?;
     let commands = settings.commands(&snapshot, gated(&snapshot, ids)?);
-    let mut verdicts = Vec::new();
+    let mut results = Vec::new();
     for (at, run) in
         GatePool::new(workspace, &snapshot, &UserTree, settings.jobs, false)?.run_all(commands)?
     {
         let node = snapshot.node(at);
         let status = GateStatus::of(FailureReason::of_gate(node, &run, &mut snapshot.tree())?);
-        let verdict = GateResult { id: node.id.clone(), status, recheck: false, run: Some(run) };
-        workspace.context.emit(Event::Gate(GateEvent::Decided(verdict.report())));
-        verdicts.push(verdict);
+        let result = GateResult { id: node.id.clone(), status, recheck: false, run: Some(run) };
+        workspace.context.emit(Event::Gate(GateEvent::Decided(result.report())));
+        results.push(result);
     }
-    Ok(verdicts)
+    Ok(results)
 }

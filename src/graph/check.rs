@@ -53,15 +53,15 @@ fn dangling(topology: &Topology, dag: &Dag) -> Vec<Diagnostic> {
 }
 
 fn cycle(topology: &Topology, dag: &Dag) -> Option<Diagnostic> {
-    const LONGEST_SHOWN: usize = 40;
+    const MAX_SHOWN: usize = 40;
     let (among, cycle) = dag.cycle()?;
     let id = |&node: &usize| topology.nodes[node].id.as_str();
     let mut among: Vec<_> = among.iter().map(id).collect();
     among.sort_unstable();
 
     let first = cycle.first()?;
-    let mut path: Vec<_> = cycle.iter().take(LONGEST_SHOWN).map(id).collect();
-    path.extend((cycle.len() > LONGEST_SHOWN).then_some("…"));
+    let mut path: Vec<_> = cycle.iter().take(MAX_SHOWN).map(id).collect();
+    path.extend((cycle.len() > MAX_SHOWN).then_some("…"));
     path.push(id(first));
     Some(Diagnostic::new(
         Code::Cycle,

@@ -5,7 +5,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 /// The search is quadratic in the size of a strongly connected component. After this many steps,
 /// the remaining loose edges inside such components are dropped without a search.
-const MOST_STEPS: usize = 50_000_000;
+const MAX_STEPS: usize = 50_000_000;
 
 /// Marks each `loose` edge that forms a cycle with `firm` and the loose edges kept before it.
 pub fn closing_edges(
@@ -20,12 +20,12 @@ pub fn closing_edges(
     for &(from, to) in firm.iter().chain(loose) {
         whole.add_edge(NodeIndex::new(from), NodeIndex::new(to), ());
     }
-    let mut knot_of = vec![0; vertices];
+    let mut component_of = vec![0; vertices];
     for (knot, members) in kosaraju_scc(&whole).into_iter().enumerate() {
-        members.into_iter().for_each(|member| knot_of[member.index()] = knot);
+        members.into_iter().for_each(|member| component_of[member.index()] = knot);
     }
 
-    let is_in_a_knot = |&(from, to): &(usize, usize)| knot_of[from] == knot_of[to];
+    let is_in_a_knot = |&(from, to): &(usize, usize)| component_of[from] == component_of[to];
     let mut search = Search { next: vec![Vec::new(); vertices], seen: vec![0; vertices], steps: 0 };
     firm.iter()
         .filter(|edge| is_in_a_knot(edge))
@@ -50,7 +50,7 @@ impl Search {
         let (mark, mut stack) = (self.steps + 1, vec![from]);
         while let Some(vertex) = stack.pop() {
             self.steps += 1;
-            if vertex == to || self.steps > MOST_STEPS {
+            if vertex == to || self.steps > MAX_STEPS {
                 return true;
             }
             if std::mem::replace(&mut self.seen[vertex], mark) != mark {

@@ -129,13 +129,15 @@ impl Dag {
     fn past_junctions<I: Iterator<Item = Vertex>>(
         &self,
         near: impl Iterator<Item = Vertex>,
-        beyond: impl Fn(Vertex) -> I,
+        external_link: impl Fn(Vertex) -> I,
     ) -> Vec<usize> {
         let (mut nodes, junctions): (Vec<_>, Vec<_>) =
             near.partition(|&vertex| self.is_node(vertex));
         if !junctions.is_empty() {
             let mut seen: HashSet<_> = nodes.iter().copied().collect();
-            nodes.extend(junctions.into_iter().flat_map(beyond).filter(|&node| seen.insert(node)));
+            nodes.extend(
+                junctions.into_iter().flat_map(external_link).filter(|&node| seen.insert(node)),
+            );
         }
         nodes
     }

@@ -133,13 +133,13 @@ mod tests {
 
         #[test]
         fn overlaps_agree_with_comparing_every_pair(lists in lists()) {
-            let rivals = Overlap::new(&lists).rivals(0..lists.len());
+            let overlapping = Overlap::new(&lists).overlapping(0..lists.len());
             for (at, list) in lists.iter().enumerate() {
                 let expected =
                     (0..lists.len()).any(|other| other != at && share(list, &lists[other]));
-                prop_assert_eq!(rivals[at].is_some(), expected);
+                prop_assert_eq!(overlapping[at].is_some(), expected);
                 prop_assert!(
-                    rivals[at].is_none_or(|other| other != at && share(list, &lists[other]))
+                    overlapping[at].is_none_or(|other| other != at && share(list, &lists[other]))
                 );
             }
         }
@@ -177,11 +177,11 @@ mod tests {
             prop_assert_eq!(all, (0..lists.len()).collect::<Vec<_>>());
             for shard in &shards {
                 for &list in shard {
-                    let rivals: Vec<_> = (0..lists.len())
+                    let overlapping: Vec<_> = (0..lists.len())
                         .filter(|&other| other != list && share(&lists[list], &lists[other]))
                         .collect();
-                    prop_assert!(rivals.iter().all(|rival| shard.contains(rival)));
-                    prop_assert!(shard.len() <= size || !rivals.is_empty());
+                    prop_assert!(overlapping.iter().all(|rival| shard.contains(rival)));
+                    prop_assert!(shard.len() <= size || !overlapping.is_empty());
                 }
             }
         }

@@ -64,7 +64,7 @@ impl Overlap {
     }
 
     /// For each list, some other list among `others` that shares a path with it.
-    pub fn rivals(&self, others: impl IntoIterator<Item = usize>) -> Vec<Option<usize>> {
+    pub fn overlapping(&self, others: impl IntoIterator<Item = usize>) -> Vec<Option<usize>> {
         // Keeps two lists per token, so that at least one differs from the list being checked.
         let mut markers = vec![[None; 2]; self.tokens()];
         for list in others {

@@ -1,6 +1,6 @@
 //! Converting a file whose "done" is typed into one where it is proven.
 
-use crate::edit::take_out;
+use crate::edit::remove_nodes;
 use crate::gate::{self, GateResult, GateSettings};
 use crate::model::{FORMAT_VERSION, Id, Setting, Tombstone, text};
 use crate::query::NodesWithoutGate;
@@ -8,7 +8,7 @@ use crate::workspace::{Error, Result, Snapshot, UpdateKind, Workspace, workdir_s
 
 pub struct AdoptResult {
     pub dropped: Vec<Id>,
-    pub verdicts: Vec<GateResult>,
+    pub results: Vec<GateResult>,
     pub snapshot: Snapshot,
 }
 
@@ -30,8 +30,8 @@ pub fn adopt(
 
         let NodesWithoutGate { mut open, finished, .. } = NodesWithoutGate::of(&before.topology);
         open.retain(|&at| !before.node(at).is_killed_or_blocked());
-        refuse_gateless(before, &open, if drop_finished { &[] } else { &finished })?;
-        take_out(before, &finished, draft);
+        require_gates(before, &open, if drop_finished { &[] } else { &finished })?;
+        remove_nodes(before, &finished, draft);
         // With nothing spent there is nothing to remember, and its plan may yet reopen it.
         for id in before.ids(finished.iter().copied()) {
             if draft.topology.tombstones.get(&id) == Some(&Tombstone::default()) {
@@ -40,11 +40,11 @@ pub fn adopt(
         }
         Ok(before.ids(finished))
     })?;
-    let (verdicts, snapshot) = gate::verify_stale(workspace, settings)?;
-    Ok(AdoptResult { dropped: saved.value, verdicts, snapshot })
+    let (results, snapshot) = gate::verify_stale(workspace, settings)?;
+    Ok(AdoptResult { dropped: saved.value, results, snapshot })
 }
 
-fn refuse_gateless(snapshot: &Snapshot, open: &[usize], finished: &[usize]) -> Result<()> {
+fn require_gates(snapshot: &Snapshot, open: &[usize], finished: &[usize]) -> Result<()> {
     let (mut missing, mut fixes) = (Vec::new(), Vec::new());
     for (nodes, adjective, fix) in [
         (open, "open", "`topo plan --gates` proposes gates for the open ones"),

@@ -17,7 +17,8 @@ use crate::workspace::{Context, Result, last_lines};
 
 const LIMIT: Duration = Duration::from_secs(60);
 /// Skills that an agent might follow in place of ours.
-const RIVALS: [&str; 3] = ["task-hypergraph", "atomic-love-graph-loop", "atomic-task-graph-loop"];
+const COMPETING_SKILLS: [&str; 3] =
+    ["task-hypergraph", "atomic-love-graph-loop", "atomic-task-graph-loop"];
 
 /// What is being tried, a script that tries it, and the exit code that it must give.
 const SELF_TEST: [(&str, &str, i32); 6] = [
@@ -98,7 +99,7 @@ pub fn examine(context: &Context) -> Result<Vec<DoctorCheck>> {
     checks.extend(or_none("hook", hooks.collect(), "topo hook install"));
     let skills = scopes.iter().flat_map(|&scope| skills(scope));
     checks.extend(or_none("skill", skills.collect(), "topo skill install"));
-    checks.extend(scopes.iter().flat_map(|&scope| rivals(scope)).map(|folder| {
+    checks.extend(scopes.iter().flat_map(|&scope| competing_skills(scope)).map(|folder| {
         let detail =
             format!("{} claims the same job, and an agent may follow it", friendly(&folder));
         DoctorCheck::new("skill", PreflightStatus::Warn, detail)
@@ -134,7 +135,7 @@ fn self_test(launcher: &Launcher, scratch: &Path) -> Result<String, String> {
     for (what, script, code) in SELF_TEST {
         let mut spec = ProcessSpec::script(script, &project, LIMIT);
         // These would lead it to the user's own graph or repository.
-        git::forget_repository(&mut spec.command);
+        git::clear_git_env(&mut spec.command);
         spec.command.env_remove("TOPO_FILE").env_remove("TOPO_NODE").env("PATH", &path);
         exits(launcher, spec, code).map_err(|why| format!("could not {what}: {why}"))?;
     }
@@ -186,10 +187,10 @@ fn skills(scope: SettingsScope) -> impl Iterator<Item = DoctorCheck> {
     })
 }
 
-fn rivals(scope: SettingsScope) -> impl Iterator<Item = PathBuf> {
+fn competing_skills(scope: SettingsScope) -> impl Iterator<Item = PathBuf> {
     let folders = scope::skill_folders(scope).into_iter().flatten();
     folders
         .chain(scope::codex_skill_folder(scope))
-        .flat_map(|folder| RIVALS.map(|name| folder.join(name)))
+        .flat_map(|folder| COMPETING_SKILLS.map(|name| folder.join(name)))
         .filter(|folder| folder.join("SKILL.md").is_file())
 }

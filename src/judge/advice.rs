@@ -12,7 +12,7 @@ use crate::model::text;
 use crate::policy::capability::Capability;
 use crate::workspace::{Error, Result};
 
-const MOST_CHARS: usize = 8_000;
+const MAX_CHARS: usize = 8_000;
 /// Near enough for a warning.
 const CHARS_A_TOKEN: usize = 4;
 
@@ -44,7 +44,7 @@ pub fn gather(
             advice.push((text::one_line(name), research(judge, task, name, command)?));
         }
         if has_panels && !capability.panel.is_empty() {
-            advice.extend(convene(judge, task, name, capability)?);
+            advice.extend(ask_panel(judge, task, name, capability)?);
         }
     }
     Ok(advice)
@@ -58,7 +58,7 @@ fn research(
 ) -> Result<String, NoAnswer> {
     let config = judge.judge_config.for_command(command);
     judge.session.announce(Stage::Research, &config);
-    let place = TurnDir::in_checkout(
+    let dir = TurnDir::in_checkout(
         &judge.session.env.source,
         &mut CheckoutSlot::new(judge.scratch_dir.clone()),
         judge.commit,
@@ -68,7 +68,7 @@ fn research(
         &config,
         &TurnRequest {
             stage: Stage::Research,
-            place: &place,
+            dir: &dir,
             prompt: &prompt,
             commands: &[],
             schema: None,
@@ -76,7 +76,7 @@ fn research(
         },
     );
     let why = match reply.answer {
-        TurnEnd::Claim => return Ok(text::clip(&reply.data, MOST_CHARS)),
+        TurnEnd::Claim => return Ok(text::clip(&reply.data, MAX_CHARS)),
         TurnEnd::Interrupted => return Err(NoAnswer::Stopped(TurnEnd::Interrupted)),
         TurnEnd::GaveUp(why) => why,
         TurnEnd::Fault(fault) => fault.detail,
@@ -88,7 +88,7 @@ fn research(
 }
 
 /// The members sit at once, and do not hear one another.
-fn convene(
+fn ask_panel(
     judge: &Judge,
     task: &PromptInput,
     name: &str,
@@ -115,7 +115,7 @@ fn convene(
         let question = PanelPrompt { task, question: question.as_str().unwrap_or_default() };
         let view =
             judge.ask((Stage::Panel, AnswerSchema::Panel), &question, |PanelAnswer { view }| {
-                Ok(text::clip(&view, MOST_CHARS))
+                Ok(text::clip(&view, MAX_CHARS))
             })?;
         Ok((text::one_line(&format!("the {name}'s {member}")), view))
     });

@@ -20,7 +20,7 @@ use crate::workspace::{Error, Result};
 
 /// How many answers an executor may give to one question.
 pub const TRIES: u32 = 3;
-const MOST_ECHOED_CHARS: usize = 30_000;
+const MAX_ECHOED_CHARS: usize = 30_000;
 
 /// Who is asked, and about which tree.
 #[derive(Clone)]
@@ -109,7 +109,7 @@ impl<'a> Judge<'a> {
         mut check: impl FnMut(T) -> Result<U, String>,
     ) -> Result<U, NoAnswer> {
         self.session.announce(stage, self.judge_config);
-        let place = TurnDir::in_checkout(
+        let dir = TurnDir::in_checkout(
             &self.session.env.source,
             &mut CheckoutSlot::new(self.scratch_dir.clone()),
             self.commit,
@@ -129,19 +129,19 @@ impl<'a> Judge<'a> {
                 let prompt = prompt.render().map_err(Error::from)? + "\n";
                 let task = TurnRequest {
                     stage,
-                    place: &place,
+                    dir: &dir,
                     prompt: &prompt,
                     commands: &[],
                     schema: Some((&schema, &file)),
                     ways: self.ways,
                 };
-                let data = self.patiently(&task)?.data;
+                let data = self.turn_with_retries(&task)?.data;
                 self.tries = left;
                 let read = json_in(&data).and_then(|value| {
                     serde_json::from_value(value)
                         .map_err(|error| format!("it does not fit the schema: {error}"))
                 });
-                let echo = text::clip(&data, MOST_ECHOED_CHARS);
+                let echo = text::clip(&data, MAX_ECHOED_CHARS);
                 match read.and_then(&mut check) {
                     Ok(answer) => {
                         self.refused = Some((echo, String::new()));
@@ -163,7 +163,7 @@ impl<'a> Judge<'a> {
     }
 
     /// A rate limit is waited out here. To give the attempt up would throw away work that is finished.
-    fn patiently(&self, task: &TurnRequest) -> Result<Reply, NoAnswer> {
+    fn turn_with_retries(&self, task: &TurnRequest) -> Result<Reply, NoAnswer> {
         let (env, executor) = (self.session.env, &self.judge_config.executor);
         let mut backoff = Backoff::new(env.patience);
         loop {
@@ -183,7 +183,7 @@ impl<'a> Judge<'a> {
                 TurnEnd::TimedOut => {
                     return Err(died(&format!("it timed out after {}", self.judge_config.limit)));
                 }
-                TurnEnd::Fault(fault) if fault.kind.passes() => fault,
+                TurnEnd::Fault(fault) if fault.kind.is_transient() => fault,
                 answer => return Err(NoAnswer::Stopped(answer)),
             };
             let Some(wait) = backoff.fault(executor, &fault, began, Instant::now()) else {

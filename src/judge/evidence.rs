@@ -15,9 +15,9 @@ pub struct EvidenceSources<'a> {
 
 impl EvidenceSources<'_> {
     /// Takes out the evidence that is not real. If there was any, says which it was.
-    pub fn sift(&self, evidence: &mut Vec<Evidence>) -> Option<String> {
+    pub fn remove_invented(&self, evidence: &mut Vec<Evidence>) -> Option<String> {
         let invented: Vec<_> =
-            evidence.extract_if(.., |evidence| !self.bear_out(evidence)).collect();
+            evidence.extract_if(.., |evidence| !self.is_real(evidence)).collect();
         let named = invented.iter().map(|evidence| {
             format!("{:?} at {}", text::clip(&evidence.quote, 80), evidence.file_line)
         });
@@ -26,7 +26,7 @@ impl EvidenceSources<'_> {
     }
 
     /// The line's number is not held against it, and nor is the spacing.
-    fn bear_out(&self, Evidence { file_line, quote, .. }: &Evidence) -> bool {
+    fn is_real(&self, Evidence { file_line, quote, .. }: &Evidence) -> bool {
         let Ok(path) = file_line.trim().parse::<Pattern>() else { return false };
         let path = Path::new(path.path());
         let unmarked = text::join(

@@ -5,7 +5,7 @@ use askama::Template;
 use super::ask::{Judge, NoAnswer};
 use super::evidence::EvidenceSources;
 use super::schemas::{AnswerSchema, MapAnswer, ScoreAnswer};
-use crate::agent::{PromptInput, path_list, prose};
+use crate::agent::{PromptInput, clip_prose, path_list};
 use crate::event::Stage;
 use crate::model::Score;
 use crate::model::markdown::fenced;
@@ -39,12 +39,12 @@ pub fn map(mut judge: Judge, task: &PromptInput) -> Result<MapResult, NoAnswer> 
         .premise_holds
     {
         true if map.plan.trim().is_empty() => Err("the premise holds, and there is no plan".into()),
-        true => Ok(MapResult::Plan(prose(map.plan))),
+        true => Ok(MapResult::Plan(clip_prose(map.plan))),
         false if map.reason.trim().is_empty() => Err("a false premise needs its reason".into()),
         // That something is missing cannot be quoted, so no evidence is demanded. What is given must be real.
-        false => {
-            sources.sift(&mut map.evidence).map_or(Ok(MapResult::FalsePremise(map.reason)), Err)
-        }
+        false => sources
+            .remove_invented(&mut map.evidence)
+            .map_or(Ok(MapResult::FalsePremise(map.reason)), Err),
     })
 }
 

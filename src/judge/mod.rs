@@ -17,7 +17,7 @@ pub use evidence::EvidenceSources;
 pub use map::{MapPrompt, MapResult};
 pub use repair::propose;
 pub use review::{
-    Refutation, ReviewInput, ReviewPrompt, ReviewResults, ReviewSubject, check, lenses,
+    Refutation, ReviewInput, ReviewPrompt, ReviewResults, ReviewSubject, check, lenses, review,
 };
 #[cfg(any(test, fuzzing))]
 pub use schemas::MapAnswer;

@@ -6,14 +6,14 @@ use serde_json::Value;
 use super::ask::{Judge, NoAnswer};
 use super::schemas::AnswerSchema;
 use crate::agent::{PromptInput, path_list};
-use crate::edit::{self, MOST_NEW_NODES, Replacement};
+use crate::edit::{self, MAX_NEW_NODES, Replacement};
 use crate::event::Stage;
 use crate::model::markdown::fenced;
 use crate::model::{Attribute, text};
 use crate::workspace::{Result, Workspace};
 
 /// These choose what runs, and so how closely it is watched.
-const THE_OWNERS: [Attribute; 5] = [
+const OWNER_ONLY: [Attribute; 5] = [
     Attribute::Run,
     Attribute::Executor,
     Attribute::Model,
@@ -44,14 +44,15 @@ pub fn propose(
     history.extend(node.repairs().map(|repair| {
         format!("An earlier repair added {}: {}", text::some(&repair.added), repair.reason)
     }));
-    history.extend(node.veto().map(|veto| format!("Its plan was vetoed ({}).", veto.grounds())));
+    history
+        .extend(node.veto().map(|veto| format!("Its plan was vetoed ({}).", veto.explanation())));
     history.extend(task.failure().map(|failure| format!("The last failure: {failure}")));
 
-    let question = RepairPrompt { task, history: history.join("\n"), most: MOST_NEW_NODES };
+    let question = RepairPrompt { task, history: history.join("\n"), most: MAX_NEW_NODES };
     let proposed = judge.ask((Stage::Repair, AnswerSchema::Repair), &question, |value: Value| {
         let replacement = Replacement::from_value(value).map_err(|error| error.to_string())?;
         let mut given = replacement.batch.nodes.iter().flat_map(|new| &new.changes.attributes);
-        if let Some((attribute, _)) = given.find(|(attribute, _)| THE_OWNERS.contains(attribute)) {
+        if let Some((attribute, _)) = given.find(|(attribute, _)| OWNER_ONLY.contains(attribute)) {
             return Err(format!("only the owner may set a node's {attribute}"));
         }
         match (replacement.batch.nodes.is_empty(), replacement.reason.trim()) {

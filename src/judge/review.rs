@@ -17,7 +17,7 @@ use crate::system::git::Edit;
 use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::workspace::{Error, Result, last_lines};
 
-const MOST_DIFF_BYTES: u64 = 120_000;
+const MAX_DIFF_BYTES: u64 = 120_000;
 const SKEPTICS: [&str; 3] = ["correctness", "gaming", "regressions"];
 const LAYERS: [&str; 2] = ["balanced", "brutalist"];
 
@@ -109,7 +109,7 @@ impl ReviewResults {
 }
 
 /// `scratch_dir` is a path in the yard, beside which each reviewer gets a copy of the work.
-pub fn hear(
+pub fn review(
     session: &AgentSession,
     judge_config: &ExecutorConfig,
     stages: Stages,
@@ -118,14 +118,14 @@ pub fn hear(
 ) -> ReviewResults {
     let mut review_results = ReviewResults::default();
     if let Err(no_answer) =
-        sit(session, judge_config, stages, case, scratch_dir, &mut review_results)
+        run_reviews(session, judge_config, stages, case, scratch_dir, &mut review_results)
     {
         review_results.failure = Some(no_answer.into());
     }
     review_results
 }
 
-fn sit(
+fn run_reviews(
     session: &AgentSession,
     judge_config: &ExecutorConfig,
     stages: Stages,
@@ -136,8 +136,8 @@ fn sit(
     let (git, room) = (session.env.source.git()?, scratch_dir.with_extension("court"));
     std::fs::create_dir_all(&room).map_err(|error| Error::unwritable(&room, &error))?;
     let commit = git.repository.commit_diff(case.before, case.diff, &room).map_err(Error::from)?;
-    let mut diff = git.repository.show(&commit, MOST_DIFF_BYTES, &room).map_err(Error::from)?;
-    if diff.len() as u64 >= MOST_DIFF_BYTES {
+    let mut diff = git.repository.show(&commit, MAX_DIFF_BYTES, &room).map_err(Error::from)?;
+    if diff.len() as u64 >= MAX_DIFF_BYTES {
         diff += "\n[It is cut off here. Read the rest in the files.]";
     }
     let (task, goal, nodes, texts) = match case.subject {
@@ -195,7 +195,7 @@ pub fn check(
     mut checked: CheckedReview,
     sources: &EvidenceSources,
 ) -> Result<CheckedReview, String> {
-    let invented = sources.sift(&mut checked.review.evidence);
+    let invented = sources.remove_invented(&mut checked.review.evidence);
     let blocks = checked.blocks();
     match invented {
         _ if blocks && !checked.review.evidence.is_empty() => Ok(checked),
@@ -219,18 +219,18 @@ fn run_clean(
     let Some((gate, limit)) = case.gate else {
         return Ok("There is no gate of the whole to run again.".into());
     };
-    let place = TurnDir::in_checkout(
+    let dir = TurnDir::in_checkout(
         &session.env.source,
         &mut CheckoutSlot::new(room.join("clean")),
         commit,
     )?;
-    let set_up = |script| session.setup(script, judge_config).run(&session.env.source, &place);
+    let set_up = |script| session.setup(script, judge_config).run(&session.env.source, &dir);
     case.setup.map(set_up).transpose().map_err(|error| NoAnswer::Stopped(error.into()))?;
     let finished = session
         .context()
         .launcher
-        .run(ProcessSpec::script(gate, &place.folder, limit))
-        .map_err(|error| Error::unreadable(&place.folder, &error))?;
+        .run(ProcessSpec::script(gate, &dir.folder, limit))
+        .map_err(|error| Error::unreadable(&dir.folder, &error))?;
     let colour = match finished.ending {
         ProcessEnd::Interrupted => return Err(NoAnswer::Stopped(TurnEnd::Interrupted)),
         ProcessEnd::Exited(0) => "green",
@@ -238,6 +238,6 @@ fn run_clean(
     };
     Ok(format!(
         "In a clean checkout, the gate is {colour}.\n{}",
-        last_lines(&finished.tail, &place.folder)
+        last_lines(&finished.tail, &dir.folder)
     ))
 }

@@ -10,7 +10,7 @@ use crate::model::{Id, Node, text};
 use crate::system::git::{Author, Diff, Edit, Index, Repository};
 use crate::workspace::{Error, LandedDiff, Result, Snapshot, Workspace};
 
-const GROUNDWORK: &str = "Uncommitted work that the next commit builds on\n\n\
+const USER_CHANGES_MESSAGE: &str = "Uncommitted work that the next commit builds on\n\n\
     These changes were in the working tree when the next node's work began,\n\
     and its diff does not apply without them.\n";
 
@@ -163,7 +163,7 @@ impl BranchBuilder<'_> {
         edits: impl Iterator<Item = &'e Edit>,
         scratch: &Path,
     ) -> Result<()> {
-        let (mut groundwork, mut work, mut then) = (Diff::new(), Diff::new(), None);
+        let (mut user_changes, mut work, mut then) = (Diff::new(), Diff::new(), None);
         for edit in edits {
             let ours = self.entries.get(&edit.path);
             if let Some(edit) = self.repository.rebase(edit, ours, scratch)? {
@@ -176,7 +176,7 @@ impl BranchBuilder<'_> {
                 entries_of(self.repository, landed.head.as_deref(), scratch).unwrap_or_default()
             });
             if self.touched.contains(&edit.path) || then.get(&edit.path) == ours {
-                groundwork.push(Edit {
+                user_changes.push(Edit {
                     path: edit.path.clone(),
                     before: ours.cloned(),
                     after: edit.before.clone(),
@@ -184,7 +184,7 @@ impl BranchBuilder<'_> {
                 work.push(edit.clone());
             }
         }
-        self.commit(groundwork, None, GROUNDWORK)?;
+        self.commit(user_changes, None, USER_CHANGES_MESSAGE)?;
         self.commit(work, Some(&landed.node), &landed.message)
     }
 

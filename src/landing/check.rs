@@ -45,14 +45,14 @@ pub fn check<'a>(
         GateRunner::new(workspace, selection, settings).in_tree(tree).keep(Persist::Logs).run(graph)
     };
     let own = run(GateSelection::Named(HashSet::from([node.id.clone()])), graph)?;
-    let (mut results, mut pending) = (own.verdicts, own.withheld);
+    let (mut results, mut pending) = (own.results, own.pending);
     if results.iter().all(GateResult::is_good) {
         let others = run(
             GateSelection::Among(done.iter().chain([&node.id]).cloned().collect()),
             own.snapshot,
         )?;
-        results.extend(others.verdicts);
-        pending.extend(others.withheld);
+        results.extend(others.results);
+        pending.extend(others.pending);
     }
     Ok(Checked { candidate, pending, node: node.id.clone(), results })
 }
@@ -109,7 +109,7 @@ impl Checked<'_> {
 
     /// The key of the node's receipt.
     pub fn key(&self) -> &str {
-        let own = self.pending.iter().rfind(|pending| pending.verdict.id == self.node);
+        let own = self.pending.iter().rfind(|pending| pending.result.id == self.node);
         own.map_or("", |pending| &pending.seen.key)
     }
 }

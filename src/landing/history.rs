@@ -25,10 +25,10 @@ pub fn uncommitted_landings(
     scratch: &Path,
 ) -> Result<UncommittedLandings> {
     let head = git.repository.resolve("HEAD")?;
-    let base_builder = BaseBuilder::new(git, scratch)?;
+    let bases = BaseBuilder::new(git, scratch)?;
     let committed = entries_of(&git.repository, head.as_deref(), scratch)?;
-    base_builder.tree(Some(snapshot))?;
-    let present = base_builder.index.entries()?;
+    bases.tree(Some(snapshot))?;
+    let present = bases.index.entries()?;
 
     // From the last to the first, keeping what each path held after each landing.
     let (mut landed, mut held) = (Vec::new(), HashMap::new());
@@ -74,12 +74,12 @@ pub fn uncommitted_landings(
 /// has, what has changed since `start`.
 pub fn whole_change(
     workspace: &Workspace,
-    base_builder: &BaseBuilder,
+    bases: &BaseBuilder,
     start: &str,
     scratch: &Path,
 ) -> Result<(String, Diff)> {
     let (snapshot, _calm) = workspace.lock_shared()?;
-    let (repository, present) = (&base_builder.git.repository, base_builder.tree(Some(&snapshot))?);
+    let (repository, present) = (&bases.git.repository, bases.tree(Some(&snapshot))?);
     let landed = workspace.landed(&snapshot)?;
     let index = Index::empty(repository, &scratch.join("whole.index"))?;
     index.read(if landed.is_empty() { start } else { &present })?;
@@ -88,10 +88,7 @@ pub fn whole_change(
         index.set(landed.diff.iter().map(|edit| (&*edit.path, edit.before.as_ref())))?;
     }
     let before = index.tree()?;
-    Ok((
-        before.clone(),
-        checkout::without_bookkeeping(&snapshot, &base_builder.index.since(&before)?),
-    ))
+    Ok((before.clone(), checkout::without_bookkeeping(&snapshot, &bases.index.since(&before)?)))
 }
 
 pub fn entries_of(

@@ -91,6 +91,6 @@ fn present(
     let like = |edit: &'_ Edit| like(edit).clone().filter(|entry| !entry.is_repository());
     let entries: Vec<_> = there.iter().map(|edit| (&*edit.path, like(edit))).collect();
     index.set(entries.iter().map(|(path, entry)| (*path, entry.as_ref())))?;
-    index.take(&there.iter().map(|edit| edit.path.clone()).collect::<Vec<_>>())?;
+    index.stage(&there.iter().map(|edit| edit.path.clone()).collect::<Vec<_>>())?;
     Ok(index.entries()?)
 }

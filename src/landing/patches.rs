@@ -70,10 +70,10 @@ pub fn read_patch(
     if fs::metadata(patch).map_err(|error| Error::unreadable(patch, &error))?.len() == 0 {
         return Ok(Ok(Diff::new()));
     }
-    let base_builder = BaseBuilder::new(git, scratch)?;
-    let base = checkout::commit_base(workspace, &base_builder)?;
-    Ok(match base_builder.index.apply(patch) {
-        Ok(()) => Ok(base_builder.index.since(&base)?),
+    let bases = BaseBuilder::new(git, scratch)?;
+    let base = checkout::commit_base(workspace, &bases)?;
+    Ok(match bases.index.apply(patch) {
+        Ok(()) => Ok(bases.index.since(&base)?),
         Err(error) => {
             Err(Rejection::Declined(format!("{} does not apply: {error}", paths::friendly(patch))))
         }

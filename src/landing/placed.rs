@@ -58,7 +58,7 @@ impl<'a> PlacedDiff<'a> {
         let landed = LandedDiff {
             node: self.node.id.clone(),
             message,
-            head: self.undo_log.facts.head.clone(),
+            head: self.undo_log.record.head.clone(),
             diff,
         };
         self.undo_log.passed(key, &landed).map(|()| landed.diff)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::rejection::AttemptFailure;
 use crate::model::{Node, Outcome, Pattern, Status, text};
-use crate::proof::MOST_PARTS;
+use crate::proof::MAX_PARTS;
 use crate::system::git::{Diff, Edit, Index};
 use crate::system::paths;
 use crate::workspace::{GitWorkdir, Result, Snapshot, names};
@@ -42,8 +42,9 @@ pub fn inspect<'a>(
     let [mut protected, mut undeclared, mut outside, mut nested] = [const { Vec::new() }; 4];
     for edit in edits {
         // Most tools' caches ignore themselves. Python's does not, and any run of the gate leaves it.
-        let is_litter = edit.after.is_some() && edit.path.iter().any(|name| name == "__pycache__");
-        if is_litter || snapshot.scope.is_bookkeeping(&git.repository.top.join(&edit.path)) {
+        let is_bytecode =
+            edit.after.is_some() && edit.path.iter().any(|name| name == "__pycache__");
+        if is_bytecode || snapshot.scope.is_bookkeeping(&git.repository.top.join(&edit.path)) {
             continue;
         }
         let Some(name) = name_of(git, edit) else {
@@ -118,7 +119,7 @@ impl AllowedEdits {
         // Too many to list are named by their folders, the deepest first.
         while let Some(depth) = names.iter().map(|name| name.matches('/').count()).max()
             && depth > 0
-            && names.len() > MOST_PARTS
+            && names.len() > MAX_PARTS
         {
             let shortened = |name: String| match name.rsplit_once('/') {
                 Some((folder, _)) if name.matches('/').count() == depth => folder.to_owned(),

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use crate::model::text;
 use crate::workspace::{Error, ErrorKind};
 
-const MOST_BYTES: usize = 8000;
+const MAX_BYTES: usize = 8000;
 /// The most items in a list and characters in a string, from the most generous down.
 const CUTS: [(usize, usize); 4] = [(25, 4000), (10, 1000), (4, 300), (1, 80)];
 
 pub fn bounded(value: &Value) -> String {
     let mut answers = CUTS.iter().map(|&(items, chars)| cut(value, items, chars).to_string());
-    let fitting = answers.find(|answer| answer.len() <= MOST_BYTES);
+    let fitting = answers.find(|answer| answer.len() <= MAX_BYTES);
     fitting
         .unwrap_or_else(|| json!({ "cut": "too long to show; use the command line" }).to_string())
 }

@@ -155,12 +155,12 @@ fn brief(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value>
     Ok(answer)
 }
 
-fn failures(verdicts: &[GateResult]) -> Vec<Value> {
-    let describe = |verdict: &GateResult| {
-        let output = verdict.run.as_ref().map(|run| &run.tail);
-        json!({ "id": verdict.id, "why": verdict.status.explain(), "output": output })
+fn failures(results: &[GateResult]) -> Vec<Value> {
+    let describe = |result: &GateResult| {
+        let output = result.run.as_ref().map(|run| &run.tail);
+        json!({ "id": result.id, "why": result.status.explain(), "output": output })
     };
-    verdicts.iter().filter(|verdict| !verdict.is_good()).map(describe).collect()
+    results.iter().filter(|result| !result.is_good()).map(describe).collect()
 }
 
 fn status(workspace: &Workspace, _: NoInput) -> Result<Value> {
@@ -183,10 +183,10 @@ fn add(workspace: &Workspace, addition: AddInput) -> Result<Value> {
 
 fn preflight(workspace: &Workspace, _: NoInput) -> Result<Value> {
     let findings = gate::preflight(workspace, &[], GateSettings::default())?;
-    let judged = |judgement| {
+    let judged = |status| {
         let describe =
             |it: &PreflightResult| json!({ "id": it.id, "problem": it.problem(), "fix": it.fix() });
-        let found = findings.iter().filter(|finding| finding.judgement == judgement);
+        let found = findings.iter().filter(|finding| finding.status == status);
         found.map(describe).collect::<Vec<_>>()
     };
     let (failures, warnings) = (judged(PreflightStatus::Fail), judged(PreflightStatus::Warn));
@@ -215,8 +215,8 @@ fn release(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Resul
 
 fn verify(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
     let agent = signed(&agent)?;
-    let verdicts = attempt::verify(workspace, &[id], Some(&agent), GateSettings::default())?;
-    let failures = failures(&verdicts);
+    let results = attempt::verify(workspace, &[id], Some(&agent), GateSettings::default())?;
+    let failures = failures(&results);
     Ok(json!({ "ok": failures.is_empty(), "failures": failures }))
 }
 
@@ -233,7 +233,7 @@ fn seal(workspace: &Workspace, _: NoInput) -> Result<Value> {
         "key": seal_result.key,
         "why": why,
         "fix": fix,
-        "failures": failures(&seal_result.verdicts),
+        "failures": failures(&seal_result.results),
         "output": seal_result.whole.as_ref().filter(|_| why.is_some()).map(|run| &run.tail),
         "believed": seal_result.believed,
         "killed": seal_result.killed,

@@ -77,7 +77,7 @@ const SYNONYMS: &[(Attribute, &[&str])] = &[
 ];
 
 /// Ordinary words that are within two letters of an attribute name, but are not typos.
-const NOT_SLIPS: [&str; 6] = ["mode", "project", "product", "season", "stats", "trace"];
+const NOT_TYPOS: [&str; 6] = ["mode", "project", "product", "season", "stats", "trace"];
 
 impl Attribute {
     /// The attribute that `name` spells exactly, `data-` included.
@@ -95,16 +95,16 @@ impl Attribute {
         prefixes
             .iter()
             .filter_map(|prefix| name.strip_prefix(prefix))
-            .filter(|name| !NOT_SLIPS.contains(name))
+            .filter(|name| !NOT_TYPOS.contains(name))
             .find_map(|name| {
                 let slip = Self::ALL
                     .iter()
                     .copied()
-                    .find(|known| text::is_slip(name, &squeeze(known.as_str())));
+                    .find(|known| text::is_typo(name, &squeeze(known.as_str())));
                 let synonym = SYNONYMS.iter().find(|(_, words)| {
                     words
                         .iter()
-                        .any(|word| name == *word || (word.len() > 6 && text::is_slip(name, word)))
+                        .any(|word| name == *word || (word.len() > 6 && text::is_typo(name, word)))
                 });
                 slip.or(synonym.map(|(attribute, _)| *attribute))
             })

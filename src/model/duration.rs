@@ -12,7 +12,7 @@ use super::InvalidValue;
 const UNITS: [(&str, u64); 4] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1_000)];
 
 /// The maximum duration: enough for any job, and too small to overflow a clock.
-const LONGEST_MILLIS: f64 = 365.0 * 86_400_000.0;
+const MAX_MILLIS: f64 = 365.0 * 86_400_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Span {
@@ -54,7 +54,7 @@ fn parse(text: &str) -> Option<Span> {
         }
     };
     let millis = (seconds * 1000.0).round();
-    (1.0..=LONGEST_MILLIS).contains(&millis).then_some(Span { millis: millis as u64 })
+    (1.0..=MAX_MILLIS).contains(&millis).then_some(Span { millis: millis as u64 })
 }
 
 impl fmt::Display for Span {

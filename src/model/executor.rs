@@ -76,7 +76,7 @@ impl FaultKind {
     }
 
     /// Whether the fault is likely to clear after a wait.
-    pub fn passes(self) -> bool {
+    pub fn is_transient(self) -> bool {
         matches!(self, Self::RateLimit | Self::Outage | Self::Unreachable)
     }
 }

@@ -130,7 +130,7 @@ impl Score {
     }
 
     /// The score's ratings and reason, as text.
-    pub fn grounds(&self) -> String {
+    pub fn explanation(&self) -> String {
         let ratings = self.ratings.map(|(c, d)| format!("cooperation {}, defection {}", c.0, d.0));
         let parts = [ratings.unwrap_or_default(), self.reason.clone()];
         super::text::join(parts.iter().filter(|part| !part.is_empty()), ": ")

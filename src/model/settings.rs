@@ -11,7 +11,7 @@ pub const FORMAT_VERSION: u32 = 1;
 
 const DEFAULT_GOAL_BUDGET: u32 = 4_000;
 const DEFAULT_MAX_REPAIRS: u32 = 2;
-const MOST_REVIEWERS: u32 = 16;
+const MAX_REVIEWERS: u32 = 16;
 const DEFAULT_TIMEOUT: Span = Span::minutes(10);
 
 words! {
@@ -120,16 +120,16 @@ impl Setting {
         Self::ALL
             .iter()
             .copied()
-            .find(|setting| text::is_slip(&name.to_ascii_lowercase(), setting.as_str()))
+            .find(|setting| text::is_typo(&name.to_ascii_lowercase(), setting.as_str()))
     }
 }
 
 /// Parses a number of reviewers. Unlike other counts, it may be zero.
 pub fn reviewers(text: &str) -> Result<u32, InvalidValue> {
-    text.trim().parse().ok().filter(|&count| count <= MOST_REVIEWERS).ok_or_else(|| {
+    text.trim().parse().ok().filter(|&count| count <= MAX_REVIEWERS).ok_or_else(|| {
         InvalidValue::new(
             format!("\"{text}\" is not a number of reviewers"),
-            format!("give 0 to {MOST_REVIEWERS}"),
+            format!("give 0 to {MAX_REVIEWERS}"),
         )
     })
 }

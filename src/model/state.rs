@@ -46,11 +46,11 @@ words! {
         /// A `once` node was proven under another definition.
         Redefined = "redefined",
         /// The gate passed before any work, and has never been seen to fail.
-        Hollow = "hollow",
+        PassesBeforeWork = "hollow",
         /// The node's definition changed during an attempt.
         Changed = "changed",
         /// An attempt at a `once` node began, and has no recorded outcome.
-        CutShort = "cut-short",
+        Interrupted = "cut-short",
         /// The node is high-risk, and its plan has not been scored.
         Score = "score",
         /// The node's plan was vetoed.
@@ -71,6 +71,6 @@ pub struct Lease {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<PathBuf>,
     /// The work happens in a checkout, so the workdir has no half-finished changes from it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub apart: bool,
+    #[serde(rename = "apart", default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_checkout: bool,
 }

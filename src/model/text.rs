@@ -37,7 +37,7 @@ pub fn clip(text: &str, limit: usize) -> String {
 }
 
 /// Whether `c` is a control character, or changes the direction of the text around it.
-pub fn drives_terminals(c: char) -> bool {
+pub fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -49,7 +49,7 @@ pub fn printable(text: &str) -> String {
         '\x1b' if text[at..].starts_with("\x1b[") => Some(c),
         '\r' if text[at..].starts_with("\r\n") => None,
         '\r' | '\n' => Some('\n'),
-        c if c != '\t' && drives_terminals(c) => Some('\u{fffd}'),
+        c if c != '\t' && is_terminal_control(c) => Some('\u{fffd}'),
         c => Some(c),
     };
     anstream::adapter::strip_str(&text.char_indices().filter_map(shown).collect::<String>())
@@ -86,7 +86,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// Whether `typed` is close enough to `name` to be a typo rather than a custom name. The first
 /// letters must match, so `date` and `rate` are not typos of `gate`.
-pub fn is_slip(typed: &str, name: &str) -> bool {
+pub fn is_typo(typed: &str, name: &str) -> bool {
     let reach = if name.len() >= 7 { 2 } else { 1 };
     typed.len().abs_diff(name.len()) <= reach
         && typed.bytes().next() == name.bytes().next()

@@ -31,7 +31,7 @@ pub struct Dollars(u64);
 
 const MILLION: f64 = 1e6;
 /// The maximum amount: far above any bill, yet small enough for an `f64` to keep millionths.
-const MOST_DOLLARS: f64 = 1e9;
+const MAX_DOLLARS: f64 = 1e9;
 
 impl Usage {
     /// Adds the tokens and cost of `other`.
@@ -87,7 +87,7 @@ impl Dollars {
     pub const NONE: Self = Self(0);
 
     pub fn new(amount: f64) -> Option<Self> {
-        (0.0..=MOST_DOLLARS).contains(&amount).then(|| Self((amount * MILLION).round() as u64))
+        (0.0..=MAX_DOLLARS).contains(&amount).then(|| Self((amount * MILLION).round() as u64))
     }
 
     pub fn amount(self) -> f64 {

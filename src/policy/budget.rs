@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::trust;
 use crate::model::{Id, Node, Outcome, Record, Score, Setting, Tombstone, Topology};
 
-const USUAL_ATTEMPTS: u32 = 3;
+const DEFAULT_ATTEMPTS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Budget {
@@ -24,7 +24,7 @@ impl Budget {
         let tombstone = topology.tombstones.get(&node.id).filter(|_| !was_repaired);
         let usual = topology
             .effort(Some(node))
-            .map_or(Some(USUAL_ATTEMPTS), |effort| effort.defaults().attempts);
+            .map_or(Some(DEFAULT_ATTEMPTS), |effort| effort.defaults().attempts);
         let is_costly = |record: &&Record| match record {
             Record::Attempt(attempt) => attempt.outcome != Outcome::Proven.as_str(),
             _ => false,
@@ -41,15 +41,15 @@ impl Budget {
     /// The repair budget, shared by a node and all nodes from its repairs, even removed ones.
     pub fn of_repairs(topology: &Topology, node: &Node) -> Self {
         let scope = scope_of(topology, node);
-        let buried = topology
+        let removed = topology
             .tombstones
             .iter()
             .filter(|(id, tombstone)| tombstone.scope.as_ref().unwrap_or(id) == scope);
-        let buried =
-            buried.fold(0, |spent: u32, (_, tombstone)| spent.saturating_add(tombstone.repairs));
+        let removed =
+            removed.fold(0, |spent: u32, (_, tombstone)| spent.saturating_add(tombstone.repairs));
         let living = topology.nodes.iter().filter(|other| scope_of(topology, other) == scope);
         Self {
-            spent: plus(buried, living.flat_map(Node::repairs)),
+            spent: plus(removed, living.flat_map(Node::repairs)),
             allowed: Some(topology.settings.max_repairs()),
         }
     }
@@ -84,7 +84,7 @@ pub fn tombstone(topology: &Topology, node: &Node) -> Tombstone {
         repairs: plus(old.map_or(0, |old| old.repairs), node.repairs()),
         scope: Some(scope_of(topology, node)).filter(|&scope| *scope != node.id).cloned(),
         trust: trust::to_keep(node, old),
-        veto: node.veto().map(Score::grounds).filter(|grounds| !grounds.is_empty()),
+        veto: node.veto().map(Score::explanation).filter(|explanation| !explanation.is_empty()),
     }
 }
 

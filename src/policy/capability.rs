@@ -10,7 +10,7 @@ use crate::model::{
 
 const BUILT_IN: &str = include_str!("../../assets/capabilities.json");
 pub const FILE: &str = "capabilities.json";
-const MOST_SEATS: usize = 16;
+const MAX_PANEL_SIZE: usize = 16;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -103,9 +103,11 @@ impl Registry {
             let seats = &capability.panel;
             match capability.effects().is_empty() {
                 true => Err(invalid(format!("{name} changes nothing"))),
-                _ if seats.len().max(capability.reviewers.unwrap_or(0) as usize) > MOST_SEATS => {
+                _ if seats.len().max(capability.reviewers.unwrap_or(0) as usize)
+                    > MAX_PANEL_SIZE =>
+                {
                     Err(invalid(format!(
-                        "{name} has more than {MOST_SEATS} reviewers, or seats on its panel"
+                        "{name} has more than {MAX_PANEL_SIZE} reviewers, or seats on its panel"
                     )))
                 }
                 _ if !seats.values().all(Value::is_string) => {

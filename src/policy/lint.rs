@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::ideal;
+use super::criteria;
 use super::shell::{self, ShellCommand, ShellOperator};
 use crate::graph::Dag;
 use crate::model::{
@@ -49,7 +49,7 @@ pub fn lint_satisfies<'a>(
 
 fn lint_criteria(topology: &Topology) -> Vec<Diagnostic> {
     let mut warnings = lint_satisfies(topology, topology.nodes.iter().enumerate());
-    warnings.extend(ideal::unserved(topology).into_iter().map(|id| {
+    warnings.extend(criteria::unserved(topology).into_iter().map(|id| {
         let message = format!("no live node serves the criterion {id}, which prevents the seal");
         Diagnostic::new(
             Code::Unserved,
@@ -157,7 +157,7 @@ fn lint_gate(owner: &str, script: &str, place: Location) -> Option<Diagnostic> {
         ));
     }
     let (reader, fix) =
-        steps.iter().filter(|step| step.joint == ShellOperator::Pipe).find_map(early_exit)?;
+        steps.iter().filter(|step| step.operator == ShellOperator::Pipe).find_map(early_exit)?;
     let message =
         format!("{owner} pipes into {reader}, whose early exit can flip the result under pipefail");
     Some(Diagnostic::new(Code::EarlyExitPipe, place, message, fix))
@@ -171,7 +171,7 @@ fn cannot_fail(steps: &[ShellCommand]) -> bool {
         // After an explicit exit or under `set -e`, a command before the last can fail the gate.
         let leaves = |words: &[&str]| matches!(words, ["exit" | "return" | "exec", rest @ ..] if rest != ["0"]);
         if (0..words.len()).any(|start| leaves(&words[start..]))
-            || (stops_on_error && can_fail && step.joint == ShellOperator::Then)
+            || (stops_on_error && can_fail && step.operator == ShellOperator::Then)
         {
             return false;
         }
@@ -182,7 +182,7 @@ fn cannot_fail(steps: &[ShellCommand]) -> bool {
             [] | ["true" | "/bin/true" | "/usr/bin/true" | ":" | "echo" | "set", ..]
                 | ["exit", "0"]
         );
-        can_fail = match step.joint {
+        can_fail = match step.operator {
             ShellOperator::Then | ShellOperator::Background => fails,
             ShellOperator::And | ShellOperator::Pipe => can_fail || fails,
             ShellOperator::Or => can_fail && fails,
@@ -197,18 +197,18 @@ fn ignored_check(steps: &[ShellCommand]) -> Option<&str> {
         ".", "cd", "cp", "echo", "exec", "export", "mkdir", "mv", "printf", "pushd", "rm", "shopt",
         "sleep", "source", "touch", "trap", "true", "unset",
     ];
-    const BEYOND_US: [&str; 8] = ["set", "if", "for", "while", "until", "case", "{", "function"];
+    const UNSUPPORTED: [&str; 8] = ["set", "if", "for", "while", "until", "case", "{", "function"];
     let is_beyond_us =
         |word: &String| word.contains("$?") || word.contains("<<") || word.ends_with("()");
     if steps
         .iter()
-        .any(|step| BEYOND_US.contains(&step.program()) || step.words.iter().any(is_beyond_us))
+        .any(|step| UNSUPPORTED.contains(&step.program()) || step.words.iter().any(is_beyond_us))
     {
         return None;
     }
-    let dropped = steps
-        .windows(2)
-        .filter(|pair| pair[0].joint != ShellOperator::Or && pair[1].joint == ShellOperator::Then);
+    let dropped = steps.windows(2).filter(|pair| {
+        pair[0].operator != ShellOperator::Or && pair[1].operator == ShellOperator::Then
+    });
     let is_redirected = |step: &ShellCommand| {
         step.words.iter().any(|word| word.starts_with('>') && !word.starts_with(">&"))
     };

@@ -2,8 +2,8 @@
 
 pub mod budget;
 pub mod capability;
+pub mod criteria;
 pub mod effort;
-pub mod ideal;
 mod lint;
 mod shell;
 pub mod trust;

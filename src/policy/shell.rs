@@ -14,7 +14,7 @@ pub enum ShellOperator {
 /// A simple command, and what joins it to the one before.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ShellCommand {
-    pub joint: ShellOperator,
+    pub operator: ShellOperator,
     pub words: Vec<String>,
 }
 
@@ -28,7 +28,7 @@ impl ShellCommand {
 /// stays within one word.
 pub fn steps(script: &str) -> Vec<ShellCommand> {
     let mut steps = Vec::new();
-    let mut step = ShellCommand { joint: ShellOperator::Then, words: Vec::new() };
+    let mut step = ShellCommand { operator: ShellOperator::Then, words: Vec::new() };
     let mut word = String::new();
     let mut quote = None;
     let mut depth = 0_usize;
@@ -51,7 +51,7 @@ pub fn steps(script: &str) -> Vec<ShellCommand> {
             (None, '&') if word.ends_with(['>', '<']) || chars.peek() == Some(&'>') => word.push(c),
             (None, ' ' | '\t' | '\n' | ';' | '&' | '|') => {
                 step.words.extend(Some(std::mem::take(&mut word)).filter(|word| !word.is_empty()));
-                let joint = match c {
+                let operator = match c {
                     '&' if chars.next_if_eq(&'&').is_some() => ShellOperator::And,
                     '&' => ShellOperator::Background,
                     '|' if chars.next_if_eq(&'|').is_some() => ShellOperator::Or,
@@ -65,7 +65,7 @@ pub fn steps(script: &str) -> Vec<ShellCommand> {
                 if !step.words.is_empty() {
                     steps.push(std::mem::replace(
                         &mut step,
-                        ShellCommand { joint, words: Vec::new() },
+                        ShellCommand { operator, words: Vec::new() },
                     ));
                 }
             }
@@ -73,6 +73,6 @@ pub fn steps(script: &str) -> Vec<ShellCommand> {
         }
     }
     // After a trailing `&` the shell exits 0, which an empty last step represents.
-    steps.extend((step.joint == ShellOperator::Background).then_some(step));
+    steps.extend((step.operator == ShellOperator::Background).then_some(step));
     steps
 }

@@ -117,7 +117,7 @@ pub fn to_keep(node: &Node, earlier: Option<&Tombstone>) -> Parts {
 }
 
 /// The hold, if any, from a veto, security finding or missing score. It blocks work and proof.
-pub fn bar(node: &Node, settings: &Settings) -> Option<Hold> {
+pub fn blocking_hold(node: &Node, settings: &Settings) -> Option<Hold> {
     let was_proven = || {
         node.receipt().is_some()
             || node

@@ -79,7 +79,7 @@ impl Assessment {
                 receipt_matches,
                 has_receipt: receipt.is_some(),
                 leased: leases.contains_key(&node.id),
-                bar: trust::bar(node, &topology.settings),
+                bar: trust::blocking_hold(node, &topology.settings),
             };
             let (state, hold) = (facts.state(topology), facts.hold());
             let claimed = !facts.has_receipt && facts.is_claimed();
@@ -208,7 +208,7 @@ impl NodeFacts<'_> {
             _ if self.receipt_matches || !self.unblocked => None,
             _ if self.node.is_human() => Some(Hold::Approval),
             _ if self.is_redefined() => Some(Hold::Redefined),
-            // Skips a leased node's recorded hold: `once` attempts record `CutShort` as they start.
+            // Skips a leased node's recorded hold: `once` attempts record `Interrupted` as they start.
             _ if self.leased || !self.node.has_hold() => self.bar,
             _ => self
                 .node
@@ -223,6 +223,6 @@ impl NodeFacts<'_> {
     }
 
     fn is_redefined(&self) -> bool {
-        self.node.once && self.has_receipt && key::lasting_receipt(self.node).is_none()
+        self.node.once && self.has_receipt && key::once_receipt(self.node).is_none()
     }
 }

@@ -43,13 +43,13 @@ impl Frontier {
                 hyperedges[nth].push(number);
             }
         }
-        let rivals = overlap.rivals(0..ready.len());
+        let overlapping = overlap.overlapping(0..ready.len());
         let is_blocked = |&at: &usize| assessment[at].remains() && !assessment[at].unblocked;
         Self {
             clusters: as_nodes(graph::clusters(&overlap, &hyperedges)),
             isolate: ready
                 .iter()
-                .zip(rivals)
+                .zip(overlapping)
                 .filter(|&(&at, rival)| rival.is_some() || topology.nodes[at].isolate)
                 .map(|(&at, _)| at)
                 .collect(),

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::digest::{Digest, DigestFields};
-use super::listing::MOST_PARTS;
+use super::listing::MAX_PARTS;
 use super::{Tree, TreeError};
 use crate::graph::{Dag, Vertex};
 use crate::model::{Attribute, Kind, Node, Parts, Pattern, Receipt, Topology};
@@ -53,7 +53,7 @@ fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 /// The receipt of a `once` node, if it was proven under its current definition.
-pub fn lasting_receipt(node: &Node) -> Option<&Receipt> {
+pub fn once_receipt(node: &Node) -> Option<&Receipt> {
     node.receipt().filter(|receipt| {
         node.once && is_of_this_scheme(receipt) && receipt.definition == definition(node).short()
     })
@@ -156,7 +156,7 @@ impl<'a> Keys<'a> {
 
     fn compute(&mut self, at: usize) -> Result<String, TreeError> {
         let node = &self.topology.nodes[at];
-        if let Some(receipt) = lasting_receipt(node) {
+        if let Some(receipt) = once_receipt(node) {
             return Ok(receipt.key.clone());
         }
         let fields = DigestFields::new("key")
@@ -177,7 +177,7 @@ impl<'a> Keys<'a> {
                 .fold(DigestFields::new("upstream"), |fields, (id, key)| fields.add(id).add(key))
                 .finish();
             let parts = match deps.len() {
-                0..=MOST_PARTS => deps
+                0..=MAX_PARTS => deps
                     .iter()
                     .map(|&(id, key)| {
                         (id.to_owned(), key.chars().skip(SCHEME.len() + 1).take(16).collect())

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use super::TreeError;
 use super::digest::{Digest, DigestFields};
-use super::memo;
+use super::digest_cache;
 use super::walk::{self, EntryKind, FoundEntry};
 use crate::model::{Parts, Pattern};
 
 /// A folder or glob with more files than this is recorded as one part, to keep receipts short.
-pub const MOST_PARTS: usize = 200;
+pub const MAX_PARTS: usize = 200;
 pub const ABSENT: &str = "absent";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Content {
         let read = || -> io::Result<Self> {
             Ok(match *kind {
                 EntryKind::File { identity, executable } => {
-                    Self::File { digest: memo::digest(path, identity)?, executable }
+                    Self::File { digest: digest_cache::digest(path, identity)?, executable }
                 }
                 EntryKind::Link => {
                     Self::Link(Digest::of(fs::read_link(path)?.as_os_str().as_bytes()))
@@ -73,7 +73,7 @@ impl Listing {
     pub fn parts(&self, pattern: &Pattern) -> Parts {
         match self.files.len() {
             0 => Parts::from([(pattern.to_string(), ABSENT.to_owned())]),
-            1..=MOST_PARTS => self.every_part(),
+            1..=MAX_PARTS => self.every_part(),
             _ => Parts::from([(pattern.to_string(), self.digest.short())]),
         }
     }

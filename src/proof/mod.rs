@@ -1,14 +1,14 @@
 //! Computes file digests, each node's key, and from those each node's state.
 
 mod assessment;
-mod beyond;
 mod digest;
+mod digest_cache;
 mod error;
 mod explain;
+mod external_link;
 mod frontier;
 mod key;
 mod listing;
-mod memo;
 pub mod pins;
 mod scope;
 pub mod seal;
@@ -18,12 +18,12 @@ mod walk;
 
 pub use assessment::{Assessment, Leases, NodeAssessment};
 pub use digest::Digest;
+pub use digest_cache::{CachedDigests, DigestCache, FileIdentity};
 pub use error::TreeError;
 pub use explain::{Change, changes, differences};
 pub use frontier::{Frontier, Sharding};
 pub use key::{Keys, gate_digest};
-pub use listing::{MOST_PARTS, describe_file};
-pub use memo::{CachedDigests, DigestCache, FileIdentity};
+pub use listing::{MAX_PARTS, describe_file};
 pub use scope::Scope;
 pub use stamp::ChangeStamp;
 pub use tree::Tree;

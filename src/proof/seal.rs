@@ -6,7 +6,7 @@ use super::key::{Keys, SCHEME};
 use super::listing::Listing;
 use super::{Tree, TreeError};
 use crate::model::{Pattern, Setting, Status, Topology, text};
-use crate::policy::ideal;
+use crate::policy::criteria;
 
 /// Lists every file in the workdir that a proof covers, except those in `th:allow-writes`.
 pub fn fingerprint(topology: &Topology, tree: &mut Tree) -> Result<Listing, TreeError> {
@@ -27,14 +27,18 @@ pub fn key(topology: &Topology, keys: &mut Keys) -> Result<String, TreeError> {
             if topology.nodes[at].status == Status::Killed { "killed" } else { keys.key(at)? };
         fields = fields.add(topology.nodes[at].id.as_str()).add(key);
     }
-    for (criterion, servers) in topology.criteria.iter().zip(ideal::servers(topology)) {
+    for (criterion, serving_nodes) in
+        topology.criteria.iter().zip(criteria::serving_nodes(topology))
+    {
         let said = [
             criterion.id.as_str(),
             &criterion.text,
             criterion.adjusted.as_deref().unwrap_or_default(),
         ];
-        let servers = text::join(servers.into_iter().map(|at| &topology.nodes[at].id), " ");
-        fields = said.into_iter().fold(fields.add("criterion"), DigestFields::add).add(servers);
+        let serving_nodes =
+            text::join(serving_nodes.into_iter().map(|at| &topology.nodes[at].id), " ");
+        fields =
+            said.into_iter().fold(fields.add("criterion"), DigestFields::add).add(serving_nodes);
     }
     Ok(format!("{SCHEME}:{}", fields.finish()))
 }

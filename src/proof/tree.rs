@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::digest::DigestFields;
 use super::listing::{Content, Listing};
 use super::walk::{EntryKind, FoundEntry, Walker};
-use super::{DigestCache, Scope, beyond};
+use super::{DigestCache, Scope, external_link};
 use crate::model::Pattern;
 
 /// One scan of the workdir. Each file is read at most once, so seeing a change needs a new `Tree`.
@@ -21,17 +21,17 @@ pub struct Tree<'a> {
     contents: HashMap<OsString, Option<Content>>,
     listings: HashMap<Pattern, Rc<Listing>>,
     /// Digests from earlier commands. With `None`, every file is read from disk.
-    memo: Option<&'a mut DigestCache>,
+    digest_cache: Option<&'a mut DigestCache>,
 }
 
 impl<'a> Tree<'a> {
     pub fn new(scope: &'a Scope) -> Self {
         let (contents, listings) = Default::default();
-        Self { scope, opened: None, contents, listings, memo: None }
+        Self { scope, opened: None, contents, listings, digest_cache: None }
     }
 
-    pub fn remembering(scope: &'a Scope, memo: &'a mut DigestCache) -> Self {
-        Self { memo: Some(memo), ..Self::new(scope) }
+    pub fn with_cache(scope: &'a Scope, digest_cache: &'a mut DigestCache) -> Self {
+        Self { digest_cache: Some(digest_cache), ..Self::new(scope) }
     }
 
     pub fn listing(&mut self, pattern: &Pattern) -> Result<Rc<Listing>, TreeError> {
@@ -42,7 +42,9 @@ impl<'a> Tree<'a> {
         for (name, content) in &mut files {
             let Content::Link(digest) = content else { continue };
             let is_named = name == Path::new(pattern.path());
-            if let Some(far) = beyond::digest(self.scope, workdir, &workdir.join(name), is_named) {
+            if let Some(far) =
+                external_link::digest(self.scope, workdir, &workdir.join(name), is_named)
+            {
                 *digest = DigestFields::new("link").add(*digest).add(far).finish();
             }
         }
@@ -77,18 +79,20 @@ impl<'a> Tree<'a> {
         if let Some(content) = self.contents.get(found.path.as_os_str()) {
             return Ok(*content);
         }
-        let mut memo = match (found.kind, &mut self.memo) {
-            (EntryKind::File { identity, executable }, Some(memo)) => {
-                match memo.recall(&identity) {
+        let mut digest_cache = match (found.kind, &mut self.digest_cache) {
+            (EntryKind::File { identity, executable }, Some(digest_cache)) => {
+                match digest_cache.recall(&identity) {
                     Some(digest) => return Ok(Some(Content::File { digest, executable })),
-                    None => Some((memo, identity)),
+                    None => Some((digest_cache, identity)),
                 }
             }
             _ => None,
         };
         let content = Content::read(found)?;
-        if let (Some((memo, identity)), Some(Content::File { digest, .. })) = (&mut memo, content) {
-            memo.learn(*identity, digest);
+        if let (Some((digest_cache, identity)), Some(Content::File { digest, .. })) =
+            (&mut digest_cache, content)
+        {
+            digest_cache.learn(*identity, digest);
         }
         self.contents.insert(found.path.clone().into(), content);
         Ok(content)
@@ -141,7 +145,7 @@ impl<'a> Tree<'a> {
                 base = Some(FoundEntry { kind: EntryKind::Folder, ..link })
             }
             // A gate reads through a symlink that its node names, so the proof follows it too.
-            // `beyond` handles targets outside the workdir.
+            // `external_link` handles targets outside the workdir.
             Some(link) => {
                 let target = link.path.canonicalize().ok().filter(|it| it.starts_with(*workdir));
                 base = target.filter(|_| !is_glob).map(FoundEntry::at).transpose()?.flatten();

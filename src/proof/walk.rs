@@ -13,11 +13,11 @@ use std::rc::Rc;
 use ignore::gitignore::Gitignore;
 
 use super::TreeError;
-use super::memo::FileIdentity;
+use super::digest_cache::FileIdentity;
 use crate::system::paths;
 
 /// A larger `.gitignore` is skipped, because its rules might not fit in memory.
-const MOST_RULE_BYTES: u64 = 100 << 20;
+const MAX_RULE_BYTES: u64 = 100 << 20;
 
 /// A workdir entry, with metadata from before its contents were read.
 pub struct FoundEntry {
@@ -60,7 +60,7 @@ impl IgnoreRules {
     fn entering(&self, folder: &Path) -> Self {
         let file = folder.join(".gitignore");
         // As in git, a line that fails to parse is skipped.
-        if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_RULE_BYTES) {
+        if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_RULE_BYTES) {
             Self(Some(Rc::new((Gitignore::new(file).0, self.clone()))))
         } else {
             self.clone()

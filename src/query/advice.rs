@@ -88,7 +88,7 @@ pub fn next_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) -> 
     let (id, is_imported) = (&node.id, node.imports().next().is_some());
     Some(match (assessed.state, assessed.hold) {
         (State::Done | State::Killed, _) => return None,
-        (_, Some(hold)) => way_out(node, hold),
+        (_, Some(hold)) => fix_for_hold(node, hold),
         (State::Waiting, _) => {
             format!("topo show {}", snapshot.node(*assessment.needs(&snapshot.dag, at).first()?).id)
         }
@@ -115,7 +115,7 @@ pub fn first_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) ->
 }
 
 /// The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
-pub fn for_a_person(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usize> {
+pub fn needing_a_person(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usize> {
     let mut stranded = vec![false; snapshot.dag.vertices()];
     for &vertex in snapshot.dag.order() {
         let is_dead = |dep: usize| {
@@ -154,16 +154,19 @@ fn is_more_than_a_gate(attempt: &AttemptRecord) -> bool {
 pub fn why_held(node: &Node, hold: Hold) -> String {
     let reason = node.recorded_hold(&gate_digest(node)).map_or("", |held| &held.reason);
     match hold {
-        Hold::Hollow => {
+        Hold::PassesBeforeWork => {
             "its gate is green before any work, and was never seen red, so it proves nothing".into()
         }
         Hold::Changed => "its definition changed during an attempt, which was not landed".into(),
-        Hold::CutShort => {
+        Hold::Interrupted => {
             "it is a once step whose attempt did not land, and may be partly done".into()
         }
         Hold::Score => "it is high-risk, and its plan has not been scored".into(),
         Hold::Redirected => {
-            format!("its plan was vetoed ({})", node.veto().map(Score::grounds).unwrap_or_default())
+            format!(
+                "its plan was vetoed ({})",
+                node.veto().map(Score::explanation).unwrap_or_default()
+            )
         }
         Hold::FalsePremise => format!("its map found a false premise: {reason}"),
         Hold::Security => format!("a security review found something critical: {reason}"),
@@ -171,16 +174,16 @@ pub fn why_held(node: &Node, hold: Hold) -> String {
     }
 }
 
-pub fn way_out(node: &Node, hold: Hold) -> String {
+pub fn fix_for_hold(node: &Node, hold: Hold) -> String {
     let id = &node.id;
     match hold {
         Hold::Blocked if node.awaits_gate() => {
             format!("topo set {id} --verify 'COMMAND'")
         }
-        Hold::Blocked | Hold::Changed | Hold::CutShort | Hold::Security => {
+        Hold::Blocked | Hold::Changed | Hold::Interrupted | Hold::Security => {
             format!("topo set {id} --status todo")
         }
-        Hold::Hollow => format!("topo set {id} --verify 'COMMAND'"),
+        Hold::PassesBeforeWork => format!("topo set {id} --verify 'COMMAND'"),
         Hold::Approval => format!("topo approve {id}"),
         Hold::Redefined => format!("topo verify {id}"),
         Hold::Score => format!("topo score {id} --cooperation N --defection N"),

@@ -17,8 +17,8 @@ use crate::proof::{CachedDigests, Digest, DigestCache, FileIdentity, Keys, Tree}
 use crate::workspace::{Error, Result, Snapshot, Workspace};
 
 /// Below these, the work takes a millisecond or two, and is not worth a file.
-const LEAST_GRAPH_BYTES: usize = 128 << 10;
-const LEAST_SPARED_BYTES: u64 = 1 << 20;
+const MIN_GRAPH_BYTES: usize = 128 << 10;
+const MIN_SPARED_BYTES: u64 = 1 << 20;
 
 /// The graph, and what `look` makes of its keys, for a caller that only reports.
 pub fn load_cached<T>(
@@ -28,11 +28,11 @@ pub fn load_cached<T>(
     let snapshot = cached_graph(workspace)?;
     workspace.report_abandoned_landing(&snapshot);
     let (began, entry) = (Instant::now(), cache_file(workspace, "files", Digest::of("")));
-    let mut memo = DigestCache::new(entry.read().unwrap_or_default());
-    let tree = Tree::remembering(&snapshot.scope, &mut memo);
+    let mut digest_cache = DigestCache::new(entry.read().unwrap_or_default());
+    let tree = Tree::with_cache(&snapshot.scope, &mut digest_cache);
     let seen = look(&snapshot, &mut Keys::new(&snapshot.topology, &snapshot.dag, tree))?;
-    if memo.worth() >= LEAST_SPARED_BYTES {
-        let _ = entry.write(|file| what_lasts(memo, file, began));
+    if digest_cache.bytes_saved() >= MIN_SPARED_BYTES {
+        let _ = entry.write(|file| encode_stable(digest_cache, file, began));
     }
     Ok((snapshot, seen))
 }
@@ -40,7 +40,7 @@ pub fn load_cached<T>(
 fn cached_graph(workspace: &Workspace) -> Result<Snapshot> {
     let bytes = document::read_file(workspace.file())
         .map_err(|error| Error::unreadable(workspace.file(), &error))?;
-    let entry = (bytes.len() >= LEAST_GRAPH_BYTES)
+    let entry = (bytes.len() >= MIN_GRAPH_BYTES)
         .then(|| cache_file(workspace, "graph", Digest::of(&bytes)));
     if let Some(topology) = entry.as_ref().and_then(CacheFile::read::<Topology>) {
         drop(bytes);
@@ -60,7 +60,11 @@ fn cache_file<'a>(workspace: &'a Workspace, name: &str, made_from: Digest) -> Ca
 }
 
 /// `file` has just been made, so its change time is the present by the file system's own clock.
-fn what_lasts(mut memo: DigestCache, file: &File, began: Instant) -> io::Result<Vec<u8>> {
+fn encode_stable(
+    mut digest_cache: DigestCache,
+    file: &File,
+    began: Instant,
+) -> io::Result<Vec<u8>> {
     // Where the change time is only a copy of the modification time, this takes it back to 1980,
     // and then nothing is old enough to be remembered.
     file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(10 * 366 * 86_400))?;
@@ -68,10 +72,10 @@ fn what_lasts(mut memo: DigestCache, file: &File, began: Instant) -> io::Result<
     let began = FileIdentity::of(Path::new(""), &now)
         .changed_at()
         .and_then(|now| now.checked_sub(began.elapsed()).ok());
-    memo.keep_what_was_still(now.dev(), began.unwrap_or(jiff::Timestamp::MIN));
-    match memo.worth() {
+    digest_cache.drop_recently_changed(now.dev(), began.unwrap_or(jiff::Timestamp::MIN));
+    match digest_cache.bytes_saved() {
         0 => Err(io::Error::other("every file is too new")),
-        _ => Ok(bitcode::encode::<CachedDigests>(&memo.into_entries())),
+        _ => Ok(bitcode::encode::<CachedDigests>(&digest_cache.into_entries())),
     }
 }
 

@@ -34,7 +34,7 @@ pub fn page_state(workspace: &Workspace) -> PageState {
     let as_read = workspace.snapshot(Arc::clone(&document.topology), workspace.read_leases());
     let errors = errors_in(&document, &as_read.dag);
     let settled = match errors.is_empty() {
-        true => readable.and_then(|()| workspace.settle(Draft::of(&as_read))),
+        true => readable.and_then(|()| workspace.check_draft(Draft::of(&as_read))),
         false => Err(workspace.invalid(&document, &errors)),
     };
     let (snapshot, assessed) = match settled {

@@ -12,7 +12,7 @@ mod summary;
 mod validate;
 mod without_gate;
 
-pub use advice::{changes, first_command, for_a_person, next_step, why};
+pub use advice::{changes, first_command, needing_a_person, next_step, why};
 pub use cache::load_cached;
 pub use details::{Neighbour, NodeDetails, node_details};
 pub use live::{PageState, change_stamp, page_state, read_log, running_gates};

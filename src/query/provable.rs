@@ -1,6 +1,6 @@
 //! Checks that the nodes named in a request can be proven.
 
-use super::advice::{way_out, why_held};
+use super::advice::{fix_for_hold, why_held};
 use crate::model::{Kind, Node};
 use crate::policy::trust;
 use crate::workspace::{Error, Result, Snapshot};
@@ -37,8 +37,8 @@ pub fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
 /// A gate cannot pass a plan that is vetoed, or that has yet to be rated.
 pub fn check_provable(snapshot: &Snapshot, node: &Node) -> Result<()> {
     check_live(node)?;
-    trust::bar(node, &snapshot.topology.settings).map_or(Ok(()), |hold| {
-        let fix = way_out(node, hold);
+    trust::blocking_hold(node, &snapshot.topology.settings).map_or(Ok(()), |hold| {
+        let fix = fix_for_hold(node, hold);
         Err(Error::refused(format!("node \"{}\" is held: {}", node.id, why_held(node, hold)), fix))
     })
 }

@@ -11,7 +11,7 @@ use crate::model::{
     AttemptRecord, Attribute, Criterion, CriterionStatus, Id, Kind, Node, Outcome, ScoreVerdict,
     Setting, State, Usage, text,
 };
-use crate::policy::ideal::{self, PhaseStatus};
+use crate::policy::criteria::{self, PhaseStatus};
 use crate::workspace::{Result, Snapshot, Workspace};
 
 #[derive(Template, Serialize)]
@@ -92,7 +92,7 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
         attempts: node.attempts().count(),
     };
     let proofs: Vec<_> = nodes().map(proof).collect();
-    let met = |row: ideal::CriterionRow| CriterionReport {
+    let met = |row: criteria::CriterionRow| CriterionReport {
         evidence: row
             .nodes
             .iter()
@@ -149,10 +149,13 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
         sealed,
         seal: topology.seal().filter(|_| sealed).map(|seal| seal.key.clone()),
         verify: topology.settings.get(Setting::Verify).map(String::from),
-        course: workspace.course(&snapshot, &assessment, sealed),
+        course: workspace.phase_status(&snapshot, &assessment, sealed),
         done: assessment.in_state(State::Done).len(),
         total: nodes().filter(|(_, state)| *state != State::Killed).count(),
-        criteria: ideal::table(topology, |at| assessment[at].state).into_iter().map(met).collect(),
+        criteria: criteria::table(topology, |at| assessment[at].state)
+            .into_iter()
+            .map(met)
+            .collect(),
         killed: killed
             .map(|(node, _)| {
                 remark(node, node.get(Attribute::Reason).unwrap_or("no reason was given".into()))

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::advice::{for_a_person, next_step, why};
+use super::advice::{needing_a_person, next_step, why};
 use super::cache::load_cached;
 use super::ready::ready_in_order;
 use crate::model::{Id, State};
@@ -56,7 +56,10 @@ pub fn graph_summary(workspace: &Workspace) -> Result<GraphSummary> {
         ready: snapshot.ids(ready_in_order(&snapshot, &assessment)),
         due: snapshot.ids((0..assessment.len()).filter(|&at| assessment[at].is_due())),
         leased: snapshot.ids(assessment.in_state(State::Doing)),
-        needs_a_person: for_a_person(&snapshot, &assessment).into_iter().map(obstacle).collect(),
+        needs_a_person: needing_a_person(&snapshot, &assessment)
+            .into_iter()
+            .map(obstacle)
+            .collect(),
         next: next_step(&assessment).filter(|_| !sealed),
         proven: Digest::of(done.iter().map(proof_of).collect::<String>()).short(),
     })

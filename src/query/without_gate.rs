@@ -27,7 +27,7 @@ impl NodesWithoutGate {
     }
 
     /// The command that gives these nodes gates, or says why it cannot.
-    pub fn way_to_proof(&self, topology: &Topology) -> Option<&'static str> {
+    pub fn command_to_add_gates(&self, topology: &Topology) -> Option<&'static str> {
         if !self.open.is_empty() && !topology.settings.proof_is_required() {
             Some("topo plan --gates")
         } else {

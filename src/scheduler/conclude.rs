@@ -56,7 +56,7 @@ impl Scheduler<'_, '_> {
         let (id, output) = (&finished.attempt.node().id, &finished.output);
         if !*is_saved {
             output.plan.as_ref().inspect(|plan| edit::save_map(self.workspace, id, plan));
-            edit::record_reviews(self.workspace, Some(id), &output.review_results.reviews)?;
+            edit::record_reviews(self.workspace, Some(id), &output.reviews.reviews)?;
             *is_saved = true;
         }
         Ok(())
@@ -79,10 +79,10 @@ impl Scheduler<'_, '_> {
                 self.busy.contains_key(id)
             })?;
         }
-        if let Some(answer) = &output.decision {
+        if let Some(answer) = &output.answer {
             return self.apply_answer(finished, answer);
         }
-        let follow_ups = output.review_results.follow_ups();
+        let follow_ups = output.reviews.follow_ups();
         let result = finished.result(&follow_ups, retry_in);
         if let AttemptResult::Submitted { .. } = result {
             let StartedAttempt { node, number, agent, .. } = attempt.started.clone();
@@ -125,7 +125,7 @@ impl Scheduler<'_, '_> {
                     self.node_state(id).plan = finished.output.plan.clone().filter(|_| may_proceed);
                     let outcome =
                         if may_proceed { OutcomeKind::Scored } else { OutcomeKind::Redirected };
-                    (outcome, text::clip(&score.grounds(), 500))
+                    (outcome, text::clip(&score.explanation(), 500))
                 })
             }
             JudgeAnswer::Repair(Ok(replacement)) => {

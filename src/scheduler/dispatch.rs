@@ -50,7 +50,7 @@ impl Scheduler<'_, '_> {
                 node,
                 &snapshot.topology,
                 &self.plan.registry,
-                &self.options.executor_options,
+                &self.options.executors,
                 self.options.stage_flags,
             ) {
                 Ok(node_executors)
@@ -239,7 +239,7 @@ impl Scheduler<'_, '_> {
     pub(super) fn out_of_money(&self) -> RunStop {
         let why = format!(
             "--max-cost {} is spent",
-            self.options.executor_options.max_cost.unwrap_or_default().rounded()
+            self.options.executors.max_cost.unwrap_or_default().rounded()
         );
         RunStop::new(RunEnding::Stopped, why, "`topo run` goes on, with a new allowance")
     }

@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use super::dispatch::IdleReason;
 use super::{RunStop, Scheduler};
-use crate::agent::{self, AgentSession, ExecutorConfig, Stages, TurnEnd, criteria_text, prose};
+use crate::agent::{
+    self, AgentSession, ExecutorConfig, Stages, TurnEnd, clip_prose, criteria_text,
+};
 use crate::edit::{self, CheckedReview};
 use crate::event::{OutcomeKind, OutcomeReport, RunEnding};
 use crate::judge::{ReviewInput, ReviewResults, ReviewSubject, review};
@@ -49,7 +51,7 @@ impl Scheduler<'_, '_> {
         }
 
         let began = Instant::now();
-        let review_results = self.hear(snapshot, judge_config, *stages)?;
+        let review_results = self.review_change(snapshot, judge_config, *stages)?;
         edit::record_reviews(self.workspace, None, &review_results.reviews)?;
         let refutation = review_results.refutation();
         match review_results.failure.as_ref().filter(|_| refutation.is_none()) {
@@ -93,18 +95,17 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    fn hear(
+    fn review_change(
         &mut self,
         snapshot: &Snapshot,
         judge_config: &ExecutorConfig,
         stages: Stages,
     ) -> Result<ReviewResults> {
         let (temp_root, settings) = (self.run_lock.temp_root.path(), &snapshot.topology.settings);
-        let Some((base_builder, start)) = self.base_builder.as_ref().zip(self.start.as_ref())
-        else {
+        let Some((bases, start)) = self.bases.as_ref().zip(self.start.as_ref()) else {
             return Err(Error::interrupted());
         };
-        let (before, diff) = landing::whole_change(self.workspace, base_builder, start, temp_root)?;
+        let (before, diff) = landing::whole_change(self.workspace, bases, start, temp_root)?;
         let line = |node: &Node| {
             format!(
                 "{}{}: {}",
@@ -113,8 +114,8 @@ impl Scheduler<'_, '_> {
                 node.title
             )
         };
-        let nodes = prose(text::join(snapshot.topology.nodes.iter().map(line), "\n"));
-        let goal = prose(
+        let nodes = clip_prose(text::join(snapshot.topology.nodes.iter().map(line), "\n"));
+        let goal = clip_prose(
             self.workspace
                 .read_goal()
                 .or(settings.get(Setting::Arc).map(String::from))
@@ -139,7 +140,7 @@ impl Scheduler<'_, '_> {
             new_log(&self.workspace.log_of("_review")).ok(),
         );
         let review_results =
-            review::hear(&session, judge_config, stages, &case, &temp_root.join("whole"));
+            review::review(&session, judge_config, stages, &case, &temp_root.join("whole"));
         let spent = session.spent();
         self.budget.settle(&spent, share, spent.cost.unwrap_or_default(), false);
         Ok(review_results)

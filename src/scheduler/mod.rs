@@ -74,7 +74,7 @@ struct Scheduler<'run, 'env> {
     threads: &'run Scope<'run, 'env>,
     channel: (Sender<FinishedAttempt>, Receiver<FinishedAttempt>),
 
-    base_builder: Option<BaseBuilder>,
+    bases: Option<BaseBuilder>,
     /// The user's tree when the run began, and what has landed in it since.
     origin: Option<String>,
     landed: BTreeMap<PathBuf, Option<TreeEntry>>,
@@ -97,7 +97,7 @@ struct Scheduler<'run, 'env> {
     /// The last wave that an attempt was started in.
     wave: Option<usize>,
     /// How many landings there had been when the hopeless nodes' gates were last tried.
-    last_look: Option<usize>,
+    gates_retried_at: Option<usize>,
     seals: u32,
     /// How many landings there had been when the whole last passed its review.
     reviewed: Option<usize>,
@@ -112,19 +112,18 @@ fn drive(
     run_lock: &RunLock,
     owner: &dyn Owner,
 ) -> Result<RunSummary> {
-    memory::forgo_huge_pages();
+    memory::disable_huge_pages();
     let (began, temp_root) = (Instant::now(), run_lock.temp_root.path());
     // The attempts are cancelled when the loop ends. The summary is made after that.
     let attempts = &workspace
         .with_context(workspace.context.with_launcher(workspace.context.launcher.child(None)));
     let workdir = workspace.load_quietly()?.workdir()?.to_owned();
     let source = CheckoutSource::new(&attempts.context, Some(attempts), &workdir, temp_root);
-    let patience = options.executor_options.patience();
+    let patience = options.executors.patience();
     let env = AgentEnv { source, patience };
     // Work in place needs no picture of the tree, unless it is to be reviewed as a whole.
     let needs_base = plan.git.is_some() || plan.last_review.is_some();
-    let base_builder =
-        needs_base.then(|| BaseBuilder::new(env.source.git()?, temp_root)).transpose()?;
+    let bases = needs_base.then(|| BaseBuilder::new(env.source.git()?, temp_root)).transpose()?;
 
     thread::scope(|threads| {
         let mut scheduler = Scheduler {
@@ -136,7 +135,7 @@ fn drive(
             env: &env,
             threads,
             channel: mpsc::channel(),
-            base_builder,
+            bases,
             origin: None,
             start: None,
             landed: BTreeMap::new(),
@@ -146,11 +145,11 @@ fn drive(
             queue: VecDeque::new(),
             node_states: HashMap::new(),
             backoff: Backoff::new(patience),
-            budget: CostBudget::new(options.executor_options.max_cost),
+            budget: CostBudget::new(options.executors.max_cost),
             done_before: None,
             attempts: 0,
             wave: None,
-            last_look: None,
+            gates_retried_at: None,
             seals: 0,
             reviewed: None,
             progress: (0, 0, 0),
@@ -228,7 +227,7 @@ impl Scheduler<'_, '_> {
     pub(super) fn count_free_turn(&mut self, id: &Id) {
         let node_state = self.node_state(id);
         node_state.free_turns += 1;
-        if node_state.free_turns > MOST_FREE_TURNS && node_state.left.is_none() {
+        if node_state.free_turns > MAX_FREE_TURNS && node_state.left.is_none() {
             self.leave(id, "it keeps coming back without an attempt that counts".into());
         }
     }
@@ -277,7 +276,7 @@ fn tool_is_missing(id: &Id, cause: impl std::fmt::Display) -> Error {
 
 /// What the user asked for. Anything left out comes from the graph.
 pub struct RunOptions {
-    pub executor_options: ExecutorOptions,
+    pub executors: ExecutorOptions,
     pub stage_flags: StageFlags,
     pub jobs: Option<usize>,
     /// A shard to work, in place of the whole graph.
@@ -296,7 +295,7 @@ pub trait Owner {
 
 /// An error means that the run did not begin. Once it has, it ends with a summary.
 pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Result<RunEnding> {
-    let timed = options.executor_options.with_max_time(&workspace.context);
+    let timed = options.executors.with_max_time(&workspace.context);
     let snapshot = workspace.load_quietly()?;
     let run_lock = take_run_lock(workspace, &snapshot)?;
     let running = workspace
@@ -317,4 +316,4 @@ pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Re
 }
 
 /// How many turns a node may have in one run that cost it no attempt.
-const MOST_FREE_TURNS: u32 = 3;
+const MAX_FREE_TURNS: u32 = 3;

@@ -9,7 +9,7 @@ use crate::policy::capability::Registry;
 use crate::query::check_live;
 use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace, registry};
 
-const USUAL_JOBS: usize = 4;
+const DEFAULT_JOBS: usize = 4;
 
 pub struct RunPlan {
     pub jobs: usize,
@@ -35,7 +35,7 @@ impl RunPlan {
             .count(Setting::MaxParallel)
             .map_or(usize::MAX, |cap| cap as usize);
         let usual =
-            snapshot.topology.effort(None).map_or(USUAL_JOBS, |effort| effort.defaults().jobs);
+            snapshot.topology.effort(None).map_or(DEFAULT_JOBS, |effort| effort.defaults().jobs);
         let jobs = options.jobs.unwrap_or(if git.is_some() { usual.min(cap) } else { 1 });
         let shard =
             (!options.nodes.is_empty()).then(|| snapshot.find_all(&options.nodes)).transpose()?;
@@ -64,7 +64,7 @@ impl RunPlan {
                         node,
                         &snapshot.topology,
                         &plan.registry,
-                        &options.executor_options,
+                        &options.executors,
                         options.stage_flags,
                     );
                     // A check, or a node that is only stale, needs a worker only if its gate is red.
@@ -96,7 +96,7 @@ impl RunPlan {
                     .map(|config| config.executor.clone()),
             );
         }
-        if options.executor_options.max_cost.is_some()
+        if options.executors.max_cost.is_some()
             && !plan.needed.is_empty()
             && !plan.needed.iter().any(Executor::reports_cost)
         {
@@ -109,10 +109,10 @@ impl RunPlan {
     fn last_review(
         &self,
         topology: &Topology,
-        RunOptions { executor_options, stage_flags, .. }: &RunOptions,
+        RunOptions { executors, stage_flags, .. }: &RunOptions,
     ) -> Result<Option<(Vec<ExecutorConfig>, Stages)>> {
-        let is_named = !executor_options.clients.is_empty()
-            || !executor_options.commands.is_empty()
+        let is_named = !executors.clients.is_empty()
+            || !executors.commands.is_empty()
             || topology.settings.get(Setting::Executor).is_some();
         let is_asked = stage_flags.reviewers.is_some() || stage_flags.persona.is_some();
         let attempts =
@@ -125,17 +125,17 @@ impl RunPlan {
 
         let post = ExecutorQuery::of(topology, None);
         let mut judges = match is_named || (is_asked && worked.is_empty()) {
-            true => executor_options.candidates(&post)?,
+            true => executors.candidates(&post)?,
             false => Client::ALL
                 .iter()
                 .filter(|client| worked.contains(client))
-                .map(|&client| executor_options.config(Executor::Client(client), &post))
+                .map(|&client| executors.config(Executor::Client(client), &post))
                 .collect(),
         };
         judges.retain(|judge_config| {
             stage_flags.reviewers != Some(0) && (is_asked || judge_config.executor.is_agent())
         });
-        executor_options.check_cost(&judges)?;
+        executors.check_cost(&judges)?;
         let stages = judges
             .first()
             .map(|judge_config| Stages::of(&judge_config.executor, &post, *stage_flags));

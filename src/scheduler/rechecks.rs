@@ -5,7 +5,7 @@ use crate::checkout::{self, BaseBuilder};
 use crate::event::{Event, OutcomeKind, OutcomeReport, Stage};
 use crate::gate::{self, GateResult, GateSettings, GateStatus, PreflightStatus};
 use crate::model::{Id, State, text};
-use crate::policy::ideal;
+use crate::policy::criteria;
 use crate::proof::Assessment;
 use crate::workspace::{Error, Result, Snapshot};
 
@@ -13,7 +13,7 @@ impl Scheduler<'_, '_> {
     /// What has to hold before anything is paid for.
     pub(super) fn begin(&mut self) -> Result<()> {
         self.workspace.context.emit(Stage::Preflight.event(None));
-        let unserved = ideal::unserved(&self.recheck_and_assess()?.0.topology);
+        let unserved = criteria::unserved(&self.recheck_and_assess()?.0.topology);
         if !unserved.is_empty() && self.plan.shard.is_none() {
             self.notice(format!(
                 "this cannot end in a seal while no node serves {}",
@@ -22,8 +22,7 @@ impl Scheduler<'_, '_> {
         }
         let findings =
             gate::preflight(self.workspace, &self.options.nodes, GateSettings::default())?;
-        let judged =
-            |judgement| findings.iter().filter(move |finding| finding.judgement == judgement);
+        let judged = |status| findings.iter().filter(move |finding| finding.status == status);
         if let Some(first) = judged(PreflightStatus::Fail).next() {
             let problems = judged(PreflightStatus::Fail)
                 .map(|finding| format!("{} is {}", finding.id, finding.problem()));
@@ -44,12 +43,12 @@ impl Scheduler<'_, '_> {
             ));
         }
         self.origin = self
-            .base_builder
+            .bases
             .as_ref()
-            .map(|base_builder| checkout::commit_base(self.workspace, base_builder))
+            .map(|bases| checkout::commit_base(self.workspace, bases))
             .transpose()?;
         if let Some((BaseBuilder { git, .. }, origin)) =
-            self.base_builder.as_ref().zip(self.origin.as_ref())
+            self.bases.as_ref().zip(self.origin.as_ref())
         {
             let head = git.repository.resolve("HEAD")?;
             self.start =
@@ -121,17 +120,14 @@ impl Scheduler<'_, '_> {
     /// Whether the run's own landings could be what broke the node, and nothing else in the tree is.
     /// Work in place cannot be told from anyone else's, and is assumed to be the cause.
     fn may_redo(&self, id: &Id, done_at: usize) -> Result<bool> {
-        let Some((base_builder, origin)) = self
-            .base_builder
-            .as_ref()
-            .zip(self.origin.as_ref())
-            .filter(|_| self.plan.git.is_some())
+        let Some((bases, origin)) =
+            self.bases.as_ref().zip(self.origin.as_ref()).filter(|_| self.plan.git.is_some())
         else {
             return Ok(true);
         };
         let was_done_before = self.done_before.as_ref().is_some_and(|done| done.contains(id));
         Ok((was_done_before || done_at < self.landings)
-            && checkout::has_only_landings(self.workspace, base_builder, origin, &self.landed)?)
+            && checkout::has_only_landings(self.workspace, bases, origin, &self.landed)?)
     }
 }
 

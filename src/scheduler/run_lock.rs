@@ -7,7 +7,7 @@ use std::{fs, thread};
 use serde::{Deserialize, Serialize};
 
 use crate::document;
-use crate::system::{Lock, LockMode, TempRoot, atomic, ordinary, paths};
+use crate::system::{Lock, LockMode, TempRoot, atomic, paths, regular_file};
 use crate::workspace::{AGREED, Error, Result, Snapshot, Workspace, now, refuse_within_attempt};
 
 /// A runner that was just killed may take a moment to let go.
@@ -36,7 +36,7 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
     let (lock, record) = (state_dir.join("run.lock"), state_dir.join("run.json"));
     let unwritable = |error| Error::unwritable(&state_dir, &error);
     fs::create_dir_all(&state_dir).map_err(unwritable)?;
-    ordinary::append(&lock).map_err(unwritable)?;
+    regular_file::append(&lock).map_err(unwritable)?;
 
     let mut taken = None;
     for _ in 0..TRIES {

@@ -8,13 +8,13 @@ use crate::event::{OutcomeKind, OutcomeReport, RunEnding, Stage};
 use crate::gate::{self, FailureReason, GateSettings, SealResult};
 use crate::landing;
 use crate::model::{State, text};
-use crate::policy::ideal;
+use crate::policy::criteria;
 use crate::proof::Assessment;
 use crate::system::paths::friendly;
 use crate::workspace::{Result, Snapshot};
 
 /// A gate that passes by itself and fails in the seal would otherwise keep a run going for ever.
-const MOST_SEALS: u32 = 3;
+const MAX_SEALS: u32 = 3;
 
 impl Scheduler<'_, '_> {
     /// Nothing is running, and nothing can be started. `None` if that may no longer be so.
@@ -28,7 +28,7 @@ impl Scheduler<'_, '_> {
             left.filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed)).count();
         if left > 0 {
             let why = format!("{} left, and none can go on", text::plural(left, "node"));
-            return Ok((!self.look_again(snapshot, assessment)?)
+            return Ok((!self.retry_gates(snapshot, assessment)?)
                 .then(|| RunStop::new(RunEnding::Stuck, why, "")));
         }
         if self.plan.shard.is_some() {
@@ -46,8 +46,10 @@ impl Scheduler<'_, '_> {
             return self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key)).map(Some);
         }
         // The seal would be refused, so the whole is not worth reviewing.
-        let seal_result =
-            SealResult { unserved: ideal::unserved(&snapshot.topology), ..SealResult::default() };
+        let seal_result = SealResult {
+            unserved: criteria::unserved(&snapshot.topology),
+            ..SealResult::default()
+        };
         if let Some((why, fix)) =
             seal_result.obstacle().filter(|_| !seal_result.unserved.is_empty())
         {
@@ -63,17 +65,17 @@ impl Scheduler<'_, '_> {
     fn seal(&mut self) -> Result<Option<RunStop>> {
         self.workspace.context.emit(Stage::Seal.event(None));
         let seal_result = gate::seal(self.workspace, false, GateSettings::default())?;
-        check_tools(&seal_result.verdicts)?;
+        check_tools(&seal_result.results)?;
         let Some((mut why, fix)) = seal_result.obstacle() else {
             return self.sealed(seal_result.key.as_deref().unwrap_or_default()).map(Some);
         };
         self.seals += 1;
         let whole = seal_result.whole.as_ref().filter(|run| FailureReason::of_run(run).is_some());
         if whole.is_none()
-            && self.seals < MOST_SEALS
+            && self.seals < MAX_SEALS
             && seal_result.done + seal_result.unfinished.len() > 0
         {
-            self.last_look = None;
+            self.gates_retried_at = None;
             return Ok(None);
         }
         if let Some(log) = whole.and_then(|run| run.log.as_ref()) {
@@ -101,8 +103,8 @@ impl Scheduler<'_, '_> {
 
     /// Tries the gates of the nodes that get no more workers, since the tree may have put them right.
     /// Says whether it has.
-    fn look_again(&mut self, snapshot: &Snapshot, assessment: &Assessment) -> Result<bool> {
-        if self.last_look.replace(self.landings) == Some(self.landings) {
+    fn retry_gates(&mut self, snapshot: &Snapshot, assessment: &Assessment) -> Result<bool> {
+        if self.gates_retried_at.replace(self.landings) == Some(self.landings) {
             return Ok(false);
         }
         let hopeless = [State::Ready, State::Exhausted]
@@ -112,9 +114,9 @@ impl Scheduler<'_, '_> {
             .map(|at| snapshot.node(at))
             .filter(|node| self.plan.wants(&node.id) && node.command().is_some());
         let nodes = hopeless.map(|node| (node.id.clone(), StartOptions::default())).collect();
-        let opening = StartRequest { nodes, gate_only: true, ..self.opening() };
+        let request = StartRequest { nodes, gate_only: true, ..self.request() };
         let starts =
-            attempt::open_attempts(self.workspace, &opening, None, GateSettings::default())?.starts;
+            attempt::open_attempts(self.workspace, &request, None, GateSettings::default())?.starts;
         let mut green: Vec<_> =
             starts.iter().filter(|(_, start)| matches!(start, StartResult::Green)).collect();
         green.sort_by_key(|(id, _)| *id);

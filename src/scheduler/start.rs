@@ -21,12 +21,12 @@ impl Scheduler<'_, '_> {
         picked: Vec<(Id, (NodeNeed, Assignment))>,
         wave: Option<usize>,
     ) -> Result<()> {
-        let mut opening = self.opening();
+        let mut request = self.request();
         for (id, (_, Assignment { worker, stages, .. })) in
             picked.iter().filter(|(_, (need, _))| *need == NodeNeed::Work)
         {
             self.workspace.context.emit(Stage::Gate.event(Some(id)));
-            opening.nodes.insert(
+            request.nodes.insert(
                 id.clone(),
                 StartOptions {
                     agent: worker.executor.name().into(),
@@ -34,30 +34,26 @@ impl Scheduler<'_, '_> {
                 },
             );
         }
-        let base_builder = self.base_builder.as_ref().filter(|_| self.plan.git.is_some());
-        let StartedNodes { mut starts, base, snapshot } = attempt::open_attempts(
-            self.workspace,
-            &opening,
-            base_builder,
-            GateSettings::default(),
-        )?;
+        let bases = self.bases.as_ref().filter(|_| self.plan.git.is_some());
+        let StartedNodes { mut starts, base, snapshot } =
+            attempt::open_attempts(self.workspace, &request, bases, GateSettings::default())?;
 
         let (mut attempts, conflicts) = (Vec::new(), self.workspace.conflicts(&snapshot));
         for (id, (need, assignment)) in picked {
             let node = snapshot.dag.find(id.as_str()).map(|at| snapshot.node(at));
-            let kind = match (need, starts.remove(&id).unwrap_or(StartResult::Passed)) {
+            let kind = match (need, starts.remove(&id).unwrap_or(StartResult::Skipped)) {
                 (NodeNeed::Score, _) => AttemptKind::Score,
                 (NodeNeed::Repair, _) => AttemptKind::Repair,
-                (_, StartResult::Work { verdict, fingerprint }) => AttemptKind::Work(WorkInput {
-                    gate_is_green: verdict.is_good(),
-                    gate_says: verdict.run.map(|run| run.tail).unwrap_or_default(),
+                (_, StartResult::Work { result, fingerprint }) => AttemptKind::Work(WorkInput {
+                    gate_is_green: result.is_good(),
+                    gate_says: result.run.map(|run| run.tail).unwrap_or_default(),
                     conflict: node.and_then(|node| conflicts.of(node)).map(String::from),
                     plan: self.node_state(&id).plan.take(),
                     advice: self.node_state(&id).advice.clone(),
                     fingerprint,
                 }),
                 (_, start) => {
-                    self.went_without_worker(&id, &start)?;
+                    self.report_no_worker(&id, &start)?;
                     continue;
                 }
             };
@@ -68,7 +64,7 @@ impl Scheduler<'_, '_> {
             let config = if is_work { &assignment.worker } else { &assignment.judge_config };
             let started = StartedAttempt {
                 number: is_work.then(|| task.budget.spent.saturating_add(1)),
-                lease: OwnLease::Run(opening.runner.clone()),
+                lease: OwnLease::Run(request.runner.clone()),
                 ..StartedAttempt::new(node, Some(config.executor.name()), &conflicts)
             };
             attempts.push((
@@ -97,7 +93,7 @@ impl Scheduler<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn opening(&self) -> StartRequest {
+    pub(super) fn request(&self) -> StartRequest {
         let in_place = self.plan.git.is_none();
         StartRequest {
             nodes: HashMap::new(),
@@ -124,14 +120,14 @@ impl Scheduler<'_, '_> {
         Ok(())
     }
 
-    fn went_without_worker(&mut self, id: &Id, start: &StartResult) -> Result<()> {
+    fn report_no_worker(&mut self, id: &Id, start: &StartResult) -> Result<()> {
         match start {
             StartResult::Green => self.report(OutcomeReport::new(
                 id,
                 OutcomeKind::Green,
                 "its gate passes, so it needs no worker",
             )),
-            StartResult::Hollow => {
+            StartResult::PassesBeforeWork => {
                 self.report(OutcomeReport::new(
                     id,
                     OutcomeKind::Held,
@@ -142,7 +138,7 @@ impl Scheduler<'_, '_> {
                 self.leave(id, cause.to_string())
             }
             StartResult::CannotPass(cause) => return Err(tool_is_missing(id, cause)),
-            StartResult::Passed | StartResult::Work { .. } => {
+            StartResult::Skipped | StartResult::Work { .. } => {
                 self.workspace.context.emit(Event::Outcome(OutcomeReport::new(
                     id,
                     OutcomeKind::Skipped,

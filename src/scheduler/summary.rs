@@ -14,7 +14,7 @@ use crate::workspace::{Error, ErrorKind, Snapshot};
 impl Scheduler<'_, '_> {
     pub(super) fn stop_for(&self, error: Error) -> RunStop {
         const AGAIN: &str = "`topo run` goes on from here";
-        match (error.kind, self.options.executor_options.max_time) {
+        match (error.kind, self.options.executors.max_time) {
             (ErrorKind::Interrupted, Some(limit)) if interrupt::signal().is_none() => {
                 RunStop::new(RunEnding::Stopped, format!("--max-time {limit} is up"), AGAIN)
             }
@@ -92,7 +92,7 @@ impl Scheduler<'_, '_> {
             .proven
             .retain(|id| self.done_before.as_ref().is_some_and(|done| !done.contains(id)));
 
-        let for_a_person = query::for_a_person(snapshot, assessment);
+        let needing_a_person = query::needing_a_person(snapshot, assessment);
         for at in (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id)) {
             let assessed = assessment[at];
             let node_state = self.node_states.get(&snapshot.node(at).id);
@@ -103,7 +103,7 @@ impl Scheduler<'_, '_> {
             let is_outside = |&dep: &usize| !self.plan.wants(&snapshot.node(dep).id);
             let is_in_the_way = match assessed.state {
                 State::Done | State::Killed => false,
-                _ if for_a_person.binary_search(&at).is_ok() || left.is_some() => true,
+                _ if needing_a_person.binary_search(&at).is_ok() || left.is_some() => true,
                 _ if !assessed.unblocked => {
                     assessment.needs(&snapshot.dag, at).iter().any(is_outside)
                 }

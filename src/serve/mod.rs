@@ -22,7 +22,7 @@ use crate::query;
 use crate::workspace::{Error, Result, Workspace};
 use view::PageCache;
 
-const USUAL_PORT: u16 = 7411;
+const DEFAULT_PORT: u16 = 7411;
 const LOG_TAIL_BYTES: u64 = 32 << 10;
 const LOG_BYTES: u64 = 16 << 20;
 /// Tells the viewer that there is a server to ask.
@@ -46,7 +46,7 @@ impl PageServer {
     pub fn bind(workspace: Workspace, port: Option<u16>) -> Result<Self> {
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         let listener = port
-            .map_or_else(|| bind(USUAL_PORT).or_else(|_| bind(0)), bind)
+            .map_or_else(|| bind(DEFAULT_PORT).or_else(|_| bind(0)), bind)
             .map_err(cannot_serve)?;
         let state = ServerState { view: Mutex::new(PageCache::new(&workspace)), workspace };
         Ok(Self { address: listener.local_addr().map_err(cannot_serve)?, listener, state })

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use crate::document::Excerpt;
 use crate::model::{Id, State, text};
-use crate::policy::ideal::Phase;
+use crate::policy::criteria::Phase;
 use crate::proof::ChangeStamp;
 use crate::query::{self, PageState};
 use crate::workspace::{Error, ErrorKind, GraphAssessment, Result, Snapshot, Workspace};
 
-const MOST_ERRORS: usize = 100;
+const MAX_ERRORS: usize = 100;
 
 pub struct PageCache {
     pub look: PageState,
@@ -94,7 +94,7 @@ fn report_on(
     let mut keys = snapshot.keys();
     let mut report = LiveState {
         complete: *is_sealed,
-        phase: workspace.course(snapshot, assessment, *is_sealed).map(|course| course.phase),
+        phase: workspace.phase_status(snapshot, assessment, *is_sealed).map(|course| course.phase),
         ..LiveState::default()
     };
     for (at, node) in snapshot.topology.nodes.iter().enumerate() {
@@ -117,7 +117,7 @@ fn describe(error: &Error) -> Vec<String> {
             let describe = |error: &Excerpt| {
                 format!("Line {}: {} ({})", error.line, text::clip(&error.message, 200), error.fix)
             };
-            errors.iter().take(MOST_ERRORS).map(describe).collect()
+            errors.iter().take(MAX_ERRORS).map(describe).collect()
         }
         _ => vec![format!("{} ({})", error.message, error.fix)],
     }

@@ -45,7 +45,7 @@ pub fn signal() -> Option<Signal> {
 }
 
 /// Whether the user has asked twice, and will not wait for gates to tidy up.
-pub fn is_insistent() -> bool {
+pub fn was_repeated() -> bool {
     COUNT.load(Ordering::SeqCst) > 1
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::ordinary;
+use super::regular_file;
 
 /// A file lock, held until it is dropped or the process dies.
 ///
@@ -20,7 +20,7 @@ pub enum LockMode {
 
 impl Lock {
     pub fn acquire(path: &Path) -> io::Result<Self> {
-        let file = ordinary::append(path)?;
+        let file = regular_file::append(path)?;
         loop {
             match file.lock() {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -68,7 +68,7 @@ pub struct RunningMarker {
 impl RunningMarker {
     pub fn create(path: PathBuf) -> io::Result<Self> {
         path.parent().map(fs::create_dir_all).transpose()?;
-        let file = ordinary::append(&path)?;
+        let file = regular_file::append(&path)?;
         file.lock_shared()?;
         Ok(Self { path, _lock: Lock(file) })
     }

@@ -4,18 +4,18 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// Set once huge pages are turned off. Locked while they are back on to spawn a child.
-static FORGONE: OnceLock<Mutex<()>> = OnceLock::new();
+static DISABLED: OnceLock<Mutex<()>> = OnceLock::new();
 
 /// Turns huge pages off. Call this before starting many threads.
-pub fn forgo_huge_pages() {
+pub fn disable_huge_pages() {
     if switch_huge_pages(false) {
-        FORGONE.get_or_init(Mutex::default);
+        DISABLED.get_or_init(Mutex::default);
     }
 }
 
 /// Restores huge pages during `spawn`: children inherit the setting, and builds run faster.
 pub(super) fn with_huge_pages_as_found<T>(spawn: impl FnOnce() -> T) -> T {
-    let Some(forgone) = FORGONE.get() else { return spawn() };
+    let Some(forgone) = DISABLED.get() else { return spawn() };
     let _alone = forgone.lock().unwrap_or_else(PoisonError::into_inner);
     switch_huge_pages(true);
     let child = spawn();

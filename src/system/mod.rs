@@ -7,11 +7,11 @@ pub mod interrupt;
 mod launcher;
 mod lock;
 pub mod memory;
-pub mod ordinary;
 mod orphans;
 mod output;
 pub mod paths;
 pub mod process;
+pub mod regular_file;
 mod temp_root;
 
 pub use launcher::Launcher;

@@ -15,11 +15,11 @@ use rustix::process::{Pid, Signal, getpgid, getpgrp, getpid, kill_process, kill_
 use super::launcher::MARK;
 
 /// A process may fork between being seen and being killed, and takes a moment to die.
-const MOST_SWEEPS: usize = 100;
+const MAX_SWEEPS: usize = 100;
 
 /// Kills every process whose mark is `folder` or a path in it, and the rest of its group.
 pub fn end(folder: &Path) {
-    for _ in 0..MOST_SWEEPS {
+    for _ in 0..MAX_SWEEPS {
         let found: Vec<_> = marked(folder).into_iter().filter(|&pid| pid != getpid()).collect();
         if found.is_empty() {
             return;

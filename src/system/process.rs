@@ -197,7 +197,7 @@ impl ProcessGroup<'_> {
     fn stop(&mut self, signal: Signal) {
         self.signal(signal);
         let asked = Instant::now();
-        while !self.leader_has_exited() && asked.elapsed() < GRACE && !interrupt::is_insistent() {
+        while !self.leader_has_exited() && asked.elapsed() < GRACE && !interrupt::was_repeated() {
             self.read();
         }
     }

@@ -44,9 +44,9 @@ impl TempRoot {
 
     /// Clears the yard at `path`, provided that it is one and that its owner is dead.
     pub fn clear_abandoned(path: &Path) {
-        let is_yard =
+        let is_temp_root =
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
-        if is_yard && !Lock::is_held(&path.join(LOCK)) {
+        if is_temp_root && !Lock::is_held(&path.join(LOCK)) {
             clear(path);
         }
     }

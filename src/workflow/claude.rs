@@ -8,8 +8,8 @@ use crate::workspace::{Error, Result};
 
 const PROGRAM: &str = include_str!("../../templates/workflows/claude.js");
 /// Claude Code's limits on one script.
-const MOST_BYTES: usize = 524_288;
-const MOST_AGENTS: usize = 1_000;
+const MAX_BYTES: usize = 524_288;
+const MAX_AGENTS: usize = 1_000;
 /// The worker, and the four that run `topo`.
 const AGENTS_OF_EVERY_NODE: usize = 5;
 
@@ -70,9 +70,9 @@ impl ClaudeScript {
                 + job.reviews.len() * 2 * self.tries as usize
         };
         let excess = match (script.len(), self.nodes.iter().map(agents).sum()) {
-            (bytes, _) if bytes > MOST_BYTES => format!("{bytes} bytes, and may be {MOST_BYTES}"),
-            (_, agents) if MOST_AGENTS < agents => {
-                format!("{agents} agents, and may be {MOST_AGENTS}")
+            (bytes, _) if bytes > MAX_BYTES => format!("{bytes} bytes, and may be {MAX_BYTES}"),
+            (_, agents) if MAX_AGENTS < agents => {
+                format!("{agents} agents, and may be {MAX_AGENTS}")
             }
             _ => return Ok(script),
         };

@@ -9,9 +9,9 @@ use crate::model::{Client, text};
 use crate::workspace::Result;
 
 /// GitHub's limit on a matrix.
-pub const MOST_SHARDS: u16 = 256;
+pub const MAX_SHARDS: u16 = 256;
 /// Each wave is written out, and GitHub limits the size of the file.
-pub const MOST_WAVES: u16 = 50;
+pub const MAX_WAVES: u16 = 50;
 
 /// What starts an expression, wherever in a workflow it stands.
 const OPEN: &str = "${{";

@@ -11,7 +11,7 @@ mod stored;
 
 pub use claude::{ClaudeScript, ScriptNode, ScriptTurn};
 pub use finish::{close_checkout, land_from};
-pub use github::{GithubWorkflow, MOST_SHARDS, MOST_WAVES};
+pub use github::{GithubWorkflow, MAX_SHARDS, MAX_WAVES};
 pub use prompts::NodePrompts;
 pub use reviews::review_status;
 pub use shards::{ShardNode, Shards};

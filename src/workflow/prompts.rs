@@ -5,7 +5,7 @@ use askama::Template;
 use super::reviews::review_checkout;
 use crate::agent::{
     Executor, ExecutorConfig, ExecutorOptions, NodeExecutors, PromptInput, StageFlags, Stages,
-    manner,
+    guidance,
 };
 use crate::attempt::{WorkInput, WorkPrompt};
 use crate::edit::CheckedReview;
@@ -59,14 +59,14 @@ impl NodePrompts {
             fingerprint: None,
         };
         let effort = self.node_executors.workers.first().and_then(|(config, _)| config.effort);
-        let manner = manner(effort, &self.node_executors.capabilities);
+        let guidance = guidance(effort, &self.node_executors.capabilities);
         let task = &self.task;
         Ok(WorkPrompt {
             task,
             work: &work,
             plan: None,
             advice: &Vec::new(),
-            manner,
+            guidance,
             is_agent: true,
         }
         .render()?)
@@ -91,7 +91,7 @@ impl NodePrompts {
     }
 
     /// Checks a review of the work in `node`'s checkout as a run would, and has it recorded.
-    pub fn admit(
+    pub fn record_review(
         workspace: &Workspace,
         snapshot: &Snapshot,
         node: &Node,

@@ -37,7 +37,7 @@ pub fn review_status(workspace: &Workspace, id: &Id) -> Result<ReviewStatus> {
         .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
         .map_err(unreadable)?;
     let mut review_status = ReviewStatus { reviews: Vec::new(), due };
-    let files = (0..).map(|nth| heard_at(&home, nth));
+    let files = (0..).map(|nth| review_file(&home, nth));
     for file in files.take_while(|file| file.exists()) {
         let StoredReview { tree, lens, agent, review } =
             serde_json::from_slice(&document::read_file(&file).map_err(unreadable)?)
@@ -80,12 +80,12 @@ pub fn review_checkout(
         .map_err(|error| unwritable(error.into()))?;
     // Reviews may come in at the same time, so each takes the first free number.
     let mut nth = 0;
-    while !atomic::create(&heard_at(&home, nth), &heard).map_err(unwritable)? {
+    while !atomic::create(&review_file(&home, nth), &heard).map_err(unwritable)? {
         nth += 1;
     }
     edit::record_reviews(workspace, Some(id), &[checked])
 }
 
-fn heard_at(home: &Path, nth: usize) -> PathBuf {
+fn review_file(home: &Path, nth: usize) -> PathBuf {
     home.join(format!("heard-{nth}.json"))
 }

@@ -20,8 +20,8 @@ use crate::query::landable;
 use crate::system::{atomic, interrupt, paths};
 use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
 
-const LONGEST_SETUP: Duration = Duration::from_secs(60 * 60);
-const MOST_DIFF_BYTES: u64 = 10_000_000;
+const SETUP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+const MAX_DIFF_BYTES: u64 = 10_000_000;
 
 /// Runs the node's gate as a run would, and checks the tree out if the node needs a worker.
 /// The work will need a review through each of `lenses`.
@@ -44,15 +44,15 @@ pub fn open_checkout(
     let (temp_root, ref workspace) = workspace.with_temp_root()?;
     // The lease that this takes ends with the yard, and until then keeps others from the folder.
     let terms = StartOptions { agent: "topo".into(), is_reviewed: false };
-    let opening = StartRequest {
+    let request = StartRequest {
         nodes: HashMap::from([(node.id.clone(), terms)]),
         runner: temp_root.lock(),
         in_place: false,
         gate_only: false,
     };
-    let base_builder = BaseBuilder::new(&git, temp_root.path())?;
-    let mut opened = attempt::open_attempts(workspace, &opening, Some(&base_builder), settings)?;
-    let start = opened.starts.remove(&node.id).unwrap_or(StartResult::Passed);
+    let bases = BaseBuilder::new(&git, temp_root.path())?;
+    let mut opened = attempt::open_attempts(workspace, &request, Some(&bases), settings)?;
+    let start = opened.starts.remove(&node.id).unwrap_or(StartResult::Skipped);
     if let (StartResult::Work { .. }, Some(commit)) = (&start, &opened.base) {
         keep_work(workspace, &snapshot, &git, node, temp_root.path())?;
         let source = CheckoutSource::new(
@@ -91,7 +91,7 @@ fn fill_checkout(
     let setup = topology.settings.get(Setting::Setup).map(|script| Setup {
         script,
         label,
-        limit: LONGEST_SETUP,
+        limit: SETUP_TIMEOUT,
         log: None,
     });
     let prepared = checkout::prepare_for_work(
@@ -146,7 +146,7 @@ pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Resu
         .map_err(|error| Error::unwritable(&home, &error))?;
     if with_copy && !diff.is_empty() {
         let commit = git.repository.commit_diff(&base, &diff, temp_root.path())?;
-        let shown = git.repository.show(&commit, MOST_DIFF_BYTES, temp_root.path())?;
+        let shown = git.repository.show(&commit, MAX_DIFF_BYTES, temp_root.path())?;
         atomic::write(&home.join(CHANGE), shown.as_bytes())
             .map_err(|error| Error::unwritable(&home, &error))?;
         let source = CheckoutSource::new(

@@ -5,13 +5,13 @@ use std::path::Path;
 use super::error::{Error, Result};
 use super::{Workspace, refuse_within_attempt};
 use crate::document;
-use crate::system::{Lock, atomic, ordinary};
+use crate::system::{Lock, atomic, regular_file};
 
 impl Workspace {
     pub fn lock(&self) -> Result<Lock> {
         refuse_within_attempt()?;
         // A link to a device would put the scratch folder among the devices.
-        ordinary::check(&self.file).map_err(|error| Error::unreadable(&self.file, &error))?;
+        regular_file::check(&self.file).map_err(|error| Error::unreadable(&self.file, &error))?;
         let path = self.make_scratch()?.join("lock");
         Lock::acquire(&path).map_err(|error| Error::unwritable(&path, &error))
     }

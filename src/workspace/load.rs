@@ -80,12 +80,13 @@ impl Workspace {
     pub fn keep_unfinished_landing(&self) -> Result<Option<Id>> {
         refuse_within_attempt()?;
         let (snapshot, _alone) = self.load_locked(LockMode::Exclusive)?;
-        let journal =
+        let undo_log =
             snapshot.repository().map(|repository| UndoLog::read(&repository)).transpose()?;
-        let Some(journal) = journal.flatten() else { return Ok(None) };
-        let node = journal.facts.node.clone();
-        TempRoot::clear_abandoned(&journal.facts.temp_root);
-        if has_receipt(&journal)? { journal.keep() } else { journal.close() }.map(|()| Some(node))
+        let Some(undo_log) = undo_log.flatten() else { return Ok(None) };
+        let node = undo_log.record.node.clone();
+        TempRoot::clear_abandoned(&undo_log.record.temp_root);
+        if has_receipt(&undo_log)? { undo_log.keep() } else { undo_log.close() }
+            .map(|()| Some(node))
     }
 }
 

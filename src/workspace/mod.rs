@@ -234,9 +234,9 @@ pub fn resolve_within(path: &Path, folder: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().filter(|resolved| resolved.starts_with(folder) && resolved.is_file())
 }
 
-const MOST_REASON_CHARS: usize = 500;
+const MAX_REASON_CHARS: usize = 500;
 
 /// A reason, as a record can hold it.
-pub fn brief_reason(reason: &str) -> String {
-    text::clip(text::one_line(reason).trim(), MOST_REASON_CHARS)
+pub fn short_reason(reason: &str) -> String {
+    text::clip(text::one_line(reason).trim(), MAX_REASON_CHARS)
 }

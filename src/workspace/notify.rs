@@ -48,7 +48,7 @@ impl Workspace {
     /// After a write, and while it still has the lock: the news, if the phase is not the last one told of.
     pub fn new_phase(&self, snapshot: &Snapshot, assessed: &GraphAssessment) -> Option<String> {
         snapshot.topology.settings.get(Setting::Notify)?;
-        let course = self.course(snapshot, &assessed.assessment, assessed.is_sealed)?;
+        let course = self.phase_status(snapshot, &assessed.assessment, assessed.is_sealed)?;
         let (file, phase) = (self.own_scratch("phase"), <&str>::from(course.phase));
         let is_new = document::read_text(&file).ok().as_deref() != Some(phase);
         (is_new && self.replace(&file, None, phase.as_bytes()).is_ok())

@@ -3,12 +3,12 @@
 use super::Workspace;
 use super::goal::measure_goal;
 use super::snapshot::Snapshot;
-use crate::policy::ideal::{self, PhaseFacts, PhaseStatus};
+use crate::policy::criteria::{self, PhaseFacts, PhaseStatus};
 use crate::proof::Assessment;
 
 impl Workspace {
     /// `None` for a graph with no criteria.
-    pub fn course(
+    pub fn phase_status(
         &self,
         snapshot: &Snapshot,
         assessment: &Assessment,
@@ -19,7 +19,7 @@ impl Workspace {
             assessment.iter().map(|assessed| (assessed.state, assessed.hold)).collect();
         let goal =
             measure_goal(Ok(self.clone()), None, Some(snapshot.topology.settings.goal_budget()));
-        ideal::course(
+        criteria::phase_status(
             &snapshot.topology,
             &PhaseFacts {
                 states: &states,

@@ -72,31 +72,31 @@ impl Workspace {
             let document = self.read()?;
             let before = self.snapshot(Arc::clone(&document.topology), self.read_leases());
             let errors = errors_in(&document, &before.dag);
-            if !errors.is_empty() && (purpose != UpdateKind::Edit || !document.is_legible()) {
+            if !errors.is_empty() && (purpose != UpdateKind::Edit || !document.is_parsed()) {
                 return Err(self.invalid(&document, &errors));
             }
             let mut draft = Draft::of(&before);
             self.recover_if_free(&before)?;
             let value = change(&before, &mut draft)?;
 
-            let mended = if errors.is_empty() {
+            let fixed = if errors.is_empty() {
                 None
             } else {
-                Some(self.mend(&document, &errors, &draft.topology)?)
+                Some(self.fix_errors(&document, &errors, &draft.topology)?)
             };
-            let (written, after) = match mended {
+            let (written, after) = match fixed {
                 Some((partly, false)) => (Some(partly), None),
-                mended => {
-                    let mended = mended.map(|(mended, _)| mended);
-                    let (after, assessed) = self.settle(draft)?;
+                fixed => {
+                    let fixed = fixed.map(|(fixed, _)| fixed);
+                    let (after, assessed) = self.check_draft(draft)?;
                     let viewer =
                         if purpose == UpdateKind::Render { Viewer::Refresh } else { Viewer::Keep };
                     (
-                        mended
+                        fixed
                             .as_ref()
                             .unwrap_or(&document)
                             .rewrite(&after.topology, viewer)?
-                            .or(mended),
+                            .or(fixed),
                         Some((after, assessed)),
                     )
                 }
@@ -123,23 +123,23 @@ impl Workspace {
     }
 
     /// The edited document, and whether it is now free of errors.
-    fn mend(
+    fn fix_errors(
         &self,
         document: &Document,
         errors: &[Diagnostic],
         wanted: &Topology,
     ) -> Result<(Document, bool)> {
         let known: HashSet<_> = errors.iter().map(|error| &error.message).collect();
-        let mended = document.rewrite(wanted, Viewer::Keep).ok().flatten().and_then(|mended| {
-            let left = errors_in(&mended, &Dag::new(&mended.topology));
+        let fixed = document.rewrite(wanted, Viewer::Keep).ok().flatten().and_then(|fixed| {
+            let left = errors_in(&fixed, &Dag::new(&fixed.topology));
             (left.len() < errors.len() && left.iter().all(|error| known.contains(&error.message)))
-                .then_some((mended, left.is_empty()))
+                .then_some((fixed, left.is_empty()))
         });
-        mended.ok_or_else(|| self.invalid(document, errors))
+        fixed.ok_or_else(|| self.invalid(document, errors))
     }
 
     /// Checks a draft, and brings what it says for the browser up to date.
-    pub fn settle(&self, draft: Draft) -> Result<(Snapshot, GraphAssessment)> {
+    pub fn check_draft(&self, draft: Draft) -> Result<(Snapshot, GraphAssessment)> {
         let mut after = self.snapshot(Arc::new(draft.topology), draft.leases);
         let errors = graph::check(&after.topology, &after.dag);
         if let Some(first) = errors.first() {

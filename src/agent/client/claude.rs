@@ -16,7 +16,7 @@ const WEB: [&str; 2] = ["WebSearch", "WebFetch"];
 /// Edits that `acceptEdits` does not cover.
 const EDITS: [&str; 2] = ["Bash(git mv *)", "Bash(chmod +x *)"];
 /// The client retries a bad key for minutes. One retry allows for a token that it can refresh.
-const MOST_AUTH_RETRIES: u32 = 2;
+const MAX_AUTH_RETRIES: u32 = 2;
 
 #[derive(Default)]
 pub struct Claude {
@@ -81,14 +81,14 @@ impl ClientProtocol for Claude {
         [&args, turn.flags].concat()
     }
 
-    fn hear(&mut self, event: &Value) -> Option<Fault> {
+    fn on_event(&mut self, event: &Value) -> Option<Fault> {
         match (text_at(event, "/type"), text_at(event, "/subtype")) {
             ("system", "init") => self.model = event["model"].as_str().map(String::from),
             ("system", "api_retry") => {
                 let status = event["error_status"].as_u64();
                 let is_auth = status.map(FaultKind::of_status) == Some(FaultKind::Auth);
                 self.auth_retries = if is_auth { self.auth_retries + 1 } else { 0 };
-                if self.auth_retries >= MOST_AUTH_RETRIES {
+                if self.auth_retries >= MAX_AUTH_RETRIES {
                     return Some(Fault::new(
                         FaultKind::Auth,
                         format!("the server answers {}", status?),

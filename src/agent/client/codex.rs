@@ -23,7 +23,7 @@ const SETTINGS: [&str; 3] = [
 ];
 /// The client waits for the network for ever. If it has done nothing yet, it is not waited for; if it
 /// has, its work is worth this long.
-const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
+const MAX_OUTAGE: Duration = Duration::from_secs(300);
 const OFFLINE: &str = "waiting for network";
 /// How much of a session's file is searched for its model.
 const SESSION_BYTES: u64 = 4 << 20;
@@ -76,13 +76,13 @@ impl ClientProtocol for Codex {
     }
 
     /// An `error` is no verdict: a turn that succeeds has them for each reconnection.
-    fn hear(&mut self, event: &Value) -> Option<Fault> {
+    fn on_event(&mut self, event: &Value) -> Option<Fault> {
         match (text_at(event, "/type"), text_at(event, "/item/type")) {
             ("thread.started", _) => self.thread = event["thread_id"].as_str().map(String::from),
             ("error", _) if text_at(event, "/message").contains(OFFLINE) => {
                 let is_first = self.offline_since.is_none();
                 let since = self.offline_since.get_or_insert_with(Instant::now);
-                if !is_first && (!self.has_worked || since.elapsed() > LONGEST_OUTAGE) {
+                if !is_first && (!self.has_worked || since.elapsed() > MAX_OUTAGE) {
                     return Some(Fault::new(FaultKind::Unreachable, text_at(event, "/message")));
                 }
             }

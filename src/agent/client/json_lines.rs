@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// A longer line is some tool's whole output. Nothing that we need is in it.
-const LONGEST_LINE: usize = 4 << 20;
+const MAX_LINE_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct JsonLines {
@@ -15,7 +15,7 @@ impl JsonLines {
     /// Lines that are not JSON are passed over.
     pub fn push(&mut self, bytes: &[u8], mut each: impl FnMut(&Value)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.is_too_long |= self.line.len() + piece.len() > LONGEST_LINE;
+            self.is_too_long |= self.line.len() + piece.len() > MAX_LINE_BYTES;
             if !self.is_too_long {
                 self.line.extend_from_slice(piece);
             }
@@ -33,7 +33,7 @@ mod tests {
 
     #[test]
     fn events_survive_any_chunking_and_any_noise() {
-        let long = format!("\"{}\"", "x".repeat(LONGEST_LINE));
+        let long = format!("\"{}\"", "x".repeat(MAX_LINE_BYTES));
         let stream = format!("1\nwarning: no\n{long}\n{{\"a\":\n2\n");
         for size in [1, 7, 1 << 15] {
             let (mut events, mut heard) = (JsonLines::default(), Vec::new());

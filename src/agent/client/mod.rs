@@ -30,7 +30,7 @@ pub trait ClientProtocol: Default {
     fn args(turn: &Turn) -> Vec<String>;
     fn env(turn: &Turn) -> std::io::Result<Vec<(&'static str, OsString)>>;
     /// A fault that is returned ends the turn: the client would only go on retrying.
-    fn hear(&mut self, event: &Value) -> Option<Fault>;
+    fn on_event(&mut self, event: &Value) -> Option<Fault>;
     /// `exited_well` is false for a client that was stopped.
     fn reply(self, turn: &Turn, exited_well: bool) -> Option<Reply>;
 }
@@ -46,17 +46,17 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
         let mut spec = turn.configure(ProcessSpec::program(&program, turn.folder, turn.limit));
         spec.command.args(P::args(turn)).envs(P::env(turn)?);
 
-        let (mut dialect, mut events, mut hopeless) = (P::default(), JsonLines::default(), None);
+        let (mut protocol, mut events, mut hopeless) = (P::default(), JsonLines::default(), None);
         let mut listener = |bytes: &[u8]| {
-            events.push(bytes, |event| hopeless = hopeless.take().or(dialect.hear(event)));
+            events.push(bytes, |event| hopeless = hopeless.take().or(protocol.on_event(event)));
             if hopeless.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         spec.listener = Some(&mut listener);
         spec.stop_with = Some(P::STOP);
         let ProcessOutput { ending, tail, .. } = launcher.run(spec)?;
-        events.push(b"\n", |event| drop(dialect.hear(event)));
+        events.push(b"\n", |event| drop(protocol.on_event(event)));
 
-        let reply = dialect.reply(turn, ending == ProcessEnd::Exited(0)).unwrap_or_else(|| {
+        let reply = protocol.reply(turn, ending == ProcessEnd::Exited(0)).unwrap_or_else(|| {
             let lines =
                 || tail.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
             let said =

@@ -22,7 +22,7 @@ impl AdoptArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let workspace = global.workspace()?;
 
-        let AdoptResult { dropped, verdicts, snapshot } = self.gates.run(
+        let AdoptResult { dropped, results, snapshot } = self.gates.run(
             &workspace,
             ResultStream::for_json(global.json),
             |workspace, settings| adopt(workspace, self.drop_finished, settings),
@@ -35,6 +35,6 @@ impl AdoptArgs {
             ));
         }
         output::note("proof is now required");
-        super::verify::report_rechecks(global, &verdicts, &snapshot)
+        super::verify::report_rechecks(global, &results, &snapshot)
     }
 }

@@ -5,7 +5,7 @@ use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
 use crate::edit::{self, CriterionChanges};
 use crate::model::{CriterionSource, CriterionStatus, Id, text};
-use crate::policy::ideal::{self, CriterionRow};
+use crate::policy::criteria::{self, CriterionRow};
 use crate::workspace::{Error, Result, Workspace};
 
 const WIDEST_TEXT: usize = 60;
@@ -142,7 +142,7 @@ impl CriterionArgs {
 fn list(workspace: &Workspace, global: &GlobalArgs) -> Result<Exit> {
     let snapshot = workspace.load()?;
     let assessment = snapshot.assess(&mut snapshot.keys())?;
-    let rows = ideal::table(&snapshot.topology, |at| assessment[at].state);
+    let rows = criteria::table(&snapshot.topology, |at| assessment[at].state);
     if global.json {
         output::json(&json!({ "criteria": rows }));
         return Ok(Exit::Fine);

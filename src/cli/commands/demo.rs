@@ -120,7 +120,7 @@ fn shell(project: &Path, script: &str) -> Result<()> {
         )
     };
     let mut spec = ProcessSpec::script(script, project, Duration::from_secs(60));
-    git::forget_repository(&mut spec.command);
+    git::clear_git_env(&mut spec.command);
     let finished = context().launcher.run(spec).map_err(|error| broken(error.to_string()))?;
     match finished.ending {
         ProcessEnd::Exited(0) => Ok(()),

@@ -53,7 +53,7 @@ impl ImportArgs {
         let options = ImportOptions { format, tag, open_only, strict };
         let import = import::Import::read(&super::read_input(&plan)?, &options)
             .map_err(|fault| unreadable(&plan, fault))?;
-        let (workspace, summary) = match vacancy(global)? {
+        let (workspace, summary) = match new_location(global)? {
             Some(home) => import.create(&context(), &home, global.workdir.as_deref())?,
             None => {
                 let workspace = global.workspace()?;
@@ -78,7 +78,7 @@ impl ImportArgs {
 }
 
 /// Where the topology goes, if there is none yet.
-fn vacancy(global: &GlobalArgs) -> Result<Option<WorkspaceLocation>> {
+fn new_location(global: &GlobalArgs) -> Result<Option<WorkspaceLocation>> {
     Ok(match global.named_file() {
         Some(file) if file.is_file() || global.workspace().is_ok() => None,
         Some(file) if file.extension().is_some_and(|it| it == "html") => {

@@ -26,13 +26,13 @@ impl PreflightArgs {
             self.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
                 gate::preflight(workspace, &ids, settings)
             })?;
-        let failure = findings.iter().find(|finding| finding.judgement == PreflightStatus::Fail);
+        let failure = findings.iter().find(|finding| finding.status == PreflightStatus::Fail);
 
         if global.json {
             let one = |finding: &PreflightResult| {
                 json!({
                     "id": finding.id,
-                    "result": finding.judgement,
+                    "result": finding.status,
                     "colour": finding.colour(),
                     "expected": finding.expected,
                     "run": finding.run.report(),
@@ -59,9 +59,7 @@ fn print(findings: &[PreflightResult]) {
     for colour in [Colour::Red, Colour::Green] {
         let fine: Vec<_> = findings
             .iter()
-            .filter(|finding| {
-                finding.judgement == PreflightStatus::Ok && finding.colour() == colour
-            })
+            .filter(|finding| finding.status == PreflightStatus::Ok && finding.colour() == colour)
             .collect();
         if !fine.is_empty() {
             say(Line::new(GOOD, "ok").and(
@@ -75,10 +73,10 @@ fn print(findings: &[PreflightResult]) {
         }
     }
     let mut wrong: Vec<_> =
-        findings.iter().filter(|finding| finding.judgement != PreflightStatus::Ok).collect();
-    wrong.sort_by_key(|finding| finding.judgement != PreflightStatus::Fail);
-    for finding in wrong.iter().take(display::MOST_LINES) {
-        let (style, word, excuse) = match finding.judgement {
+        findings.iter().filter(|finding| finding.status != PreflightStatus::Ok).collect();
+    wrong.sort_by_key(|finding| finding.status != PreflightStatus::Fail);
+    for finding in wrong.iter().take(display::MAX_LINES) {
+        let (style, word, excuse) = match finding.status {
             PreflightStatus::Ok => continue,
             PreflightStatus::Warn if finding.unblocked => {
                 (DOUBT, "warn", ", though it was once as expected")
@@ -91,8 +89,8 @@ fn print(findings: &[PreflightResult]) {
         let what = finding.problem();
         say(Line::new(style, word).and(PLAIN, format!("  {}: {what}{excuse}", finding.id)));
     }
-    if wrong.len() > display::MOST_LINES {
-        say(format!("and {} more", wrong.len() - display::MOST_LINES));
+    if wrong.len() > display::MAX_LINES {
+        say(format!("and {} more", wrong.len() - display::MAX_LINES));
     }
     let never_ran: Vec<_> = findings
         .iter()

@@ -12,7 +12,7 @@ use crate::event::RunEnding;
 use crate::model::{Effort, Span, text};
 use crate::workspace::{Error, Result};
 
-const USUAL_ROUNDS: u32 = 10;
+const DEFAULT_ROUNDS: u32 = 10;
 const DETAILS: &str = "It works in the current directory, keeps each round's work, and needs no topology. It exits 0 when \
 the gate passes, 3 after three rounds that change nothing, and 4 at a limit.";
 
@@ -57,9 +57,10 @@ impl LoopArgs {
             gate: self.verify.as_deref(),
             timeout: self.timeout,
             promise: self.completion_promise.as_deref(),
-            most_rounds: self
-                .max_iterations
-                .or((executor_options.effort != Some(Effort::Determined)).then_some(USUAL_ROUNDS)),
+            most_rounds:
+                self.max_iterations
+                    .or((executor_options.effort != Some(Effort::Determined))
+                        .then_some(DEFAULT_ROUNDS)),
         };
         let looped = assist::repeat(
             &context().with_sink(Arc::new(StageDisplay { as_json: global.json })),

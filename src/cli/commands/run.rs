@@ -74,7 +74,7 @@ pub struct RunArgs {
     panels: bool,
 
     #[command(flatten)]
-    executor_options: ExecutorArgs,
+    executors: ExecutorArgs,
 }
 
 impl RunArgs {
@@ -89,7 +89,7 @@ impl RunArgs {
             panels: self.panels,
         };
         let options = RunOptions {
-            executor_options: self.executor_options.into_options()?,
+            executors: self.executors.into_options()?,
             stage_flags,
             jobs: self.jobs.map(|jobs| jobs as usize),
             nodes: super::ids(&self.nodes)?,
@@ -97,7 +97,7 @@ impl RunArgs {
             isolation: self.isolation,
             yes: self.yes,
         };
-        let workspace = global.workspace()?.with_effort(options.executor_options.effort);
+        let workspace = global.workspace()?.with_effort(options.executors.effort);
         if self.dry_run {
             return dry_run(&workspace, &options, global);
         }

@@ -49,7 +49,7 @@ impl SealArgs {
                 ),
             });
         }
-        if let Some((_, fix)) = obstacle.filter(|_| !gates::advise(&seal_result.verdicts)) {
+        if let Some((_, fix)) = obstacle.filter(|_| !gates::advise(&seal_result.results)) {
             output::hint(fix);
         }
         Ok(Exit::fine_if(seal_result.key.is_some()))
@@ -83,7 +83,7 @@ fn print_json(seal_result: &SealResult, why: Option<&str>) {
         "ok": seal_result.key.is_some(),
         "key": seal_result.key,
         "why": why,
-        "results": Vec::from_iter(seal_result.verdicts.iter().map(GateResult::report)),
+        "results": Vec::from_iter(seal_result.results.iter().map(GateResult::report)),
         "whole": seal_result.whole.as_ref().map(whole),
         "unfinished": seal_result.unfinished.iter().map(unfinished).collect::<Vec<_>>(),
         "believed": seal_result.believed,

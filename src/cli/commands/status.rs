@@ -7,7 +7,7 @@ use crate::cli::output::{self, ACTIVE, BOLD, DIM, DOUBT, GOOD, Line, PLAIN, say,
 use crate::cli::{Exit, GlobalArgs};
 use crate::model::text::{self, SHORT_LIST};
 use crate::model::{Effort, Setting, State};
-use crate::policy::ideal::{self, Phase, PhaseStatus};
+use crate::policy::criteria::{self, Phase, PhaseStatus};
 use crate::proof::Assessment;
 use crate::query::{self, NodesWithoutGate};
 use crate::workspace::{Result, Snapshot};
@@ -25,9 +25,9 @@ impl StatusArgs {
             query::load_cached(&workspace, Snapshot::assess_whole)?;
         let report = StatusReport {
             complete,
-            course: workspace.course(&snapshot, &assessment, complete),
+            course: workspace.phase_status(&snapshot, &assessment, complete),
             critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
-            for_a_person: query::for_a_person(&snapshot, &assessment),
+            needing_a_person: query::needing_a_person(&snapshot, &assessment),
             without_gate: NodesWithoutGate::of(&snapshot.topology),
             snapshot: &snapshot,
             assessment: &assessment,
@@ -47,7 +47,7 @@ struct StatusReport<'a> {
     complete: bool,
     course: Option<PhaseStatus>,
     critical_path: Vec<usize>,
-    for_a_person: Vec<usize>,
+    needing_a_person: Vec<usize>,
     without_gate: NodesWithoutGate,
 }
 
@@ -79,7 +79,7 @@ impl StatusReport<'_> {
             #[serde(skip_serializing_if = "Option::is_none")]
             effort: Option<Effort>,
             #[serde(skip_serializing_if = "Vec::is_empty")]
-            criteria: Vec<ideal::CriterionRow<'a>>,
+            criteria: Vec<criteria::CriterionRow<'a>>,
         }
         let rows = self.snapshot.topology.nodes.iter().zip(self.assessment.iter()).map(
             |(node, assessed)| StatusRow {
@@ -99,11 +99,11 @@ impl StatusReport<'_> {
             complete: self.complete,
             stuck: self.assessment.is_stuck(),
             critical_path: self.ids(&self.critical_path),
-            needs_a_person: self.ids(&self.for_a_person),
+            needs_a_person: self.ids(&self.needing_a_person),
             without_gate: self.without_gate.count(),
             course: self.course.as_ref(),
             effort: self.snapshot.topology.effort(None),
-            criteria: ideal::table(&self.snapshot.topology, |at| self.assessment[at].state),
+            criteria: criteria::table(&self.snapshot.topology, |at| self.assessment[at].state),
         });
     }
 
@@ -154,9 +154,9 @@ impl StatusReport<'_> {
             say(Line::new(BOLD, "critical path: ")
                 .and(PLAIN, text::some_joined(self.ids(&self.critical_path), " → ")));
         }
-        if !self.for_a_person.is_empty() {
+        if !self.needing_a_person.is_empty() {
             say(Line::new(DOUBT, "needs a person:"));
-            for &at in self.for_a_person.iter().take(SHORT_LIST) {
+            for &at in self.needing_a_person.iter().take(SHORT_LIST) {
                 let command = format!("  ({})", query::first_command(snapshot, assessment, at));
                 say(Line::new(
                     PLAIN,
@@ -168,8 +168,8 @@ impl StatusReport<'_> {
                 )
                 .and(DIM, command));
             }
-            if self.for_a_person.len() > SHORT_LIST {
-                say(format!("  and {} more", self.for_a_person.len() - SHORT_LIST));
+            if self.needing_a_person.len() > SHORT_LIST {
+                say(format!("  and {} more", self.needing_a_person.len() - SHORT_LIST));
             }
         }
         let of_phase = self.course.as_ref().and_then(|course| match course.phase {
@@ -178,8 +178,11 @@ impl StatusReport<'_> {
             Phase::Execute | Phase::Verify => None,
             Phase::Learn => Some("topo report"),
         });
-        let of_work =
-            || self.without_gate.way_to_proof(&snapshot.topology).or(query::next_step(assessment));
+        let of_work = || {
+            self.without_gate
+                .command_to_add_gates(&snapshot.topology)
+                .or(query::next_step(assessment))
+        };
         if let Some(command) = of_phase.or_else(|| of_work().filter(|_| !self.complete)) {
             output::hint(command);
         }

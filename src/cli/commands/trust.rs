@@ -64,7 +64,7 @@ impl TrustArgs {
             ));
         }
         for (id, veto) in vetoes {
-            say(Line::new(DOUBT, "veto ").and(PLAIN, format!("{id}: {}", veto.grounds())));
+            say(Line::new(DOUBT, "veto ").and(PLAIN, format!("{id}: {}", veto.explanation())));
         }
         Ok(Exit::Fine)
     }

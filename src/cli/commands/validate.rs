@@ -40,7 +40,7 @@ impl ValidateArgs {
                 &Level::WARNING,
                 workspace.file(),
                 &warnings,
-                problems::MOST_WARNINGS,
+                problems::MAX_WARNINGS,
             );
             output::say("OK");
             output::say(format!("build_order: {}", waves.concat().join(" ")));

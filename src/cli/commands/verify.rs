@@ -35,27 +35,27 @@ impl VerifyArgs {
         let (workspace, ids, shown) =
             (global.workspace()?, super::ids(&self.ids)?, ResultStream::for_json(global.json));
         if self.stale {
-            let (verdicts, snapshot) =
+            let (results, snapshot) =
                 self.gates.run(&workspace, shown, |workspace, settings| {
                     gate::verify_stale(workspace, settings)
                 })?;
-            return report_rechecks(global, &verdicts, &snapshot);
+            return report_rechecks(global, &results, &snapshot);
         }
-        let verdicts = self.gates.run(&workspace, shown, |workspace, settings| {
+        let results = self.gates.run(&workspace, shown, |workspace, settings| {
             match self.no_record || attempted_node().is_some() {
                 true => gate::try_gates(workspace, &ids, settings),
                 false => attempt::verify(&workspace, &ids, self.agent.as_deref(), settings),
             }
         })?;
-        Ok(report(global, &verdicts))
+        Ok(report(global, &results))
     }
 }
 
-fn report(global: &GlobalArgs, verdicts: &[GateResult]) -> Exit {
-    let ok = !gates::advise(verdicts);
+fn report(global: &GlobalArgs, results: &[GateResult]) -> Exit {
+    let ok = !gates::advise(results);
     if global.json {
         output::json(
-            &json!({ "ok": ok, "results": Vec::from_iter(verdicts.iter().map(GateResult::report)) }),
+            &json!({ "ok": ok, "results": Vec::from_iter(results.iter().map(GateResult::report)) }),
         );
     }
     Exit::fine_if(ok)
@@ -63,10 +63,10 @@ fn report(global: &GlobalArgs, verdicts: &[GateResult]) -> Exit {
 
 pub(super) fn report_rechecks(
     global: &GlobalArgs,
-    verdicts: &[GateResult],
+    results: &[GateResult],
     snapshot: &Snapshot,
 ) -> Result<Exit> {
-    if verdicts.is_empty() && !global.json {
+    if results.is_empty() && !global.json {
         output::say("no recheck is due");
     }
     let assessment = snapshot.assess(&mut snapshot.keys())?;
@@ -77,5 +77,5 @@ pub(super) fn report_rechecks(
             output::note(format!("still {state}, for want of a gate or a dependency: {ids}"));
         }
     }
-    Ok(report(global, verdicts))
+    Ok(report(global, results))
 }

@@ -9,10 +9,10 @@ use crate::cli::output::{self, BAD, DIM, DOUBT, GOOD, Line, PLAIN};
 use crate::event::{Event, EventSink, GateEvent, GateReport, GateRunReport, GateVerdict};
 
 /// Past so many of a kind, verdicts are only counted.
-pub const MOST_LINES: usize = 40;
+pub const MAX_LINES: usize = 40;
 
 /// Past so many, failures are shown without their output.
-const MOST_TAILS: usize = 5;
+const MAX_TAILS: usize = 5;
 
 /// Whether verdicts are the command's result, or something that it did on the way.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,8 +49,8 @@ impl GateDisplay {
         let GateProgress { bar, passes, others } = std::mem::take(&mut *self.progress());
         bar.inspect(ProgressBar::finish_and_clear);
         for (count, what) in [(passes, "passed"), (others, "did not pass")] {
-            if count > MOST_LINES {
-                self.print(format!("and {} more {what}", count - MOST_LINES).into());
+            if count > MAX_LINES {
+                self.print(format!("and {} more {what}", count - MAX_LINES).into());
             }
         }
     }
@@ -75,11 +75,11 @@ impl GateDisplay {
             GateVerdict::Skip => (DOUBT, "skip", &mut progress.others),
         };
         *count += 1;
-        if *count <= MOST_LINES {
+        if *count <= MAX_LINES {
             self.print(Line::new(style, word).and(PLAIN, format!("  {id}{why}")).and(DIM, remarks));
         }
         let Some(run) = run else { return };
-        if *result != GateVerdict::Pass && progress.others <= MOST_TAILS {
+        if *result != GateVerdict::Pass && progress.others <= MAX_TAILS {
             print_tail(run);
         }
         if run.leaked {

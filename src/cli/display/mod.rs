@@ -4,7 +4,7 @@ mod gates;
 mod prompt;
 mod run;
 
-pub use gates::{GateDisplay, MOST_LINES, ResultStream, print_tail};
+pub use gates::{GateDisplay, MAX_LINES, ResultStream, print_tail};
 pub use prompt::confirm;
 pub use run::{RunDisplay, describe_parallelism, ending_style, print_outcome};
 

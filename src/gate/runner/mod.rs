@@ -24,7 +24,7 @@ use crate::workspace::{Draft, Result, Snapshot, Workspace};
 use plan::RoundPlan;
 
 /// How often one node is proven in one go, when other gates keep making it stale again.
-const MOST_PASSES: u8 = 3;
+const MAX_PASSES: u8 = 3;
 
 /// Which gates to run.
 pub enum GateSelection {
@@ -52,11 +52,11 @@ pub enum Persist {
 
 pub struct GateResults {
     /// Each node's last verdict.
-    pub verdicts: Vec<GateResult>,
+    pub results: Vec<GateResult>,
     /// The graph as they leave it.
     pub snapshot: Snapshot,
     /// What was not written to the file, in order, for a caller that may yet want it to be.
-    pub withheld: Vec<PendingResult>,
+    pub pending: Vec<PendingResult>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,7 +64,7 @@ struct NodeHistory {
     passes: u8,
     failed: bool,
     /// Its key moved during its last run.
-    disturbed: bool,
+    key_changed: bool,
 }
 
 pub struct GateRunner<'a> {
@@ -74,9 +74,9 @@ pub struct GateRunner<'a> {
     tree: &'a dyn GateTree,
     claim: Option<Claim<'a>>,
     keep: Persist,
-    withheld: Vec<PendingResult>,
+    pending: Vec<PendingResult>,
     histories: HashMap<Id, NodeHistory>,
-    verdicts: Vec<GateResult>,
+    results: Vec<GateResult>,
     /// The graph with everything entered so far, once there is anything.
     latest: Option<Snapshot>,
 }
@@ -90,9 +90,9 @@ impl<'a> GateRunner<'a> {
             tree: &UserTree,
             claim: None,
             keep: Persist::Everything,
-            withheld: Vec::new(),
+            pending: Vec::new(),
             histories: HashMap::new(),
-            verdicts: Vec::new(),
+            results: Vec::new(),
             latest: None,
         }
     }
@@ -111,7 +111,7 @@ impl<'a> GateRunner<'a> {
 
     /// Returns each node's last verdict, and the graph as they leave it.
     pub fn prove(self, snapshot: Snapshot) -> Result<(Vec<GateResult>, Snapshot)> {
-        self.run(snapshot).map(|proved| (proved.verdicts, proved.snapshot))
+        self.run(snapshot).map(|proved| (proved.results, proved.snapshot))
     }
 
     pub fn run(mut self, mut snapshot: Snapshot) -> Result<GateResults> {
@@ -121,14 +121,14 @@ impl<'a> GateRunner<'a> {
         }
         self.workspace.context.check_interrupt()?;
         let mut seen = HashSet::new();
-        let mut verdicts: Vec<_> = self
-            .verdicts
+        let mut results: Vec<_> = self
+            .results
             .into_iter()
             .rev()
-            .filter(|verdict| seen.insert(verdict.id.clone()))
+            .filter(|result| seen.insert(result.id.clone()))
             .collect();
-        verdicts.reverse();
-        Ok(GateResults { verdicts, snapshot, withheld: self.withheld })
+        results.reverse();
+        Ok(GateResults { results, snapshot, pending: self.pending })
     }
 
     /// Does one round, or closes the account and returns false.
@@ -138,7 +138,7 @@ impl<'a> GateRunner<'a> {
         let assessment = snapshot.assess(&mut keys)?;
         let wanted = self.wanted(snapshot, &assessment);
         let may_run =
-            |at: usize| wanted[at] && self.history(&snapshot.node(at).id).passes < MOST_PASSES;
+            |at: usize| wanted[at] && self.history(&snapshot.node(at).id).passes < MAX_PASSES;
 
         // A node whose pins are broken waits until last: another's pass may yet move them.
         let mut broken = Vec::new();
@@ -149,7 +149,7 @@ impl<'a> GateRunner<'a> {
             may_run(at) && broken[at].is_empty()
         });
         if let Some(&again) =
-            plan.first().iter().find(|&&at| self.history(&snapshot.node(at).id).disturbed)
+            plan.first().iter().find(|&&at| self.history(&snapshot.node(at).id).key_changed)
         {
             let command = self.settings.command(snapshot, again);
             let twins: HashSet<_> = plan
@@ -157,7 +157,7 @@ impl<'a> GateRunner<'a> {
                 .iter()
                 .copied()
                 .filter(|&at| {
-                    self.history(&snapshot.node(at).id).disturbed
+                    self.history(&snapshot.node(at).id).key_changed
                         && self.settings.command(snapshot, at) == command
                 })
                 .collect();
@@ -170,7 +170,7 @@ impl<'a> GateRunner<'a> {
         } else if !plan.first().is_empty() {
             self.round(snapshot, &mut keys, plan, false)?;
         } else if !self.refuse(snapshot, &mut keys, &assessment, broken)? {
-            self.account_for_the_rest(snapshot, &assessment, &wanted);
+            self.report_remaining(snapshot, &assessment, &wanted);
             return Ok(false);
         }
         Ok(true)
@@ -204,7 +204,7 @@ impl<'a> GateRunner<'a> {
                 GateSelection::Again(_) => in_reach[at],
                 _ => self.is_named(&node.id) && !(node.once && assessed.receipt_matches),
             };
-            let is_barred = trust::bar(node, &snapshot.topology.settings).is_some();
+            let is_barred = trust::blocking_hold(node, &snapshot.topology.settings).is_some();
             let is_live = !node.is_killed_or_blocked() && node.command().is_some() && !is_barred;
             let is_recheck = assessed.needs_recheck
                 && in_reach[at]
@@ -229,7 +229,7 @@ impl<'a> GateRunner<'a> {
             .filter(|(at, changes)| !changes.is_empty() && assessment[*at].unblocked)
         {
             entries.push(PendingResult {
-                verdict: self.verdict(
+                result: self.result(
                     &snapshot.node(at).id,
                     GateStatus::Failed(FailureReason::Protected(changes)),
                 ),
@@ -241,12 +241,7 @@ impl<'a> GateRunner<'a> {
     }
 
     /// Gives a verdict to each node that was wanted or named, and is not simply done or failed.
-    fn account_for_the_rest(
-        &mut self,
-        snapshot: &Snapshot,
-        assessment: &Assessment,
-        wanted: &[bool],
-    ) {
+    fn report_remaining(&mut self, snapshot: &Snapshot, assessment: &Assessment, wanted: &[bool]) {
         let unsettled = (0..wanted.len()).filter(|&at| wanted[at] && assessment[at].unblocked);
         let mut rest: BTreeMap<_, _> =
             unsettled.map(|at| (snapshot.node(at).id.clone(), GateStatus::Unsettled)).collect();
@@ -266,7 +261,7 @@ impl<'a> GateRunner<'a> {
             };
             rest.entry(id.clone()).or_insert(status);
         }
-        rest.into_iter().for_each(|(id, status)| self.announce(self.verdict(&id, status)));
+        rest.into_iter().for_each(|(id, status)| self.announce(self.result(&id, status)));
     }
 
     fn enter(&mut self, snapshot: &Snapshot, entries: Vec<PendingResult>) -> Result<()> {
@@ -280,30 +275,30 @@ impl<'a> GateRunner<'a> {
             let before = self.latest.as_ref().unwrap_or(snapshot);
             let mut draft = Draft::of(before);
             let entered = enter(before, &mut draft)?;
-            self.withheld.extend_from_slice(&entries);
+            self.pending.extend_from_slice(&entries);
             (entered, self.workspace.snapshot(Arc::new(draft.topology), draft.leases))
         } else {
             self.workspace.record(enter)?
         };
         self.latest = Some(latest);
 
-        for (PendingResult { verdict, .. }, _) in
+        for (PendingResult { result, .. }, _) in
             entries.into_iter().zip(entered).filter(|(_, entered)| *entered)
         {
-            let history = self.histories.entry(verdict.id.clone()).or_default();
-            history.passes += u8::from(verdict.is_good());
-            (history.failed, history.disturbed) = (!verdict.is_good(), false);
-            self.announce(verdict);
+            let history = self.histories.entry(result.id.clone()).or_default();
+            history.passes += u8::from(result.is_good());
+            (history.failed, history.key_changed) = (!result.is_good(), false);
+            self.announce(result);
         }
         Ok(())
     }
 
-    fn announce(&mut self, verdict: GateResult) {
-        self.workspace.context.emit(Event::Gate(GateEvent::Decided(verdict.report())));
-        self.verdicts.push(verdict);
+    fn announce(&mut self, result: GateResult) {
+        self.workspace.context.emit(Event::Gate(GateEvent::Decided(result.report())));
+        self.results.push(result);
     }
 
-    fn verdict(&self, id: &Id, status: GateStatus) -> GateResult {
+    fn result(&self, id: &Id, status: GateStatus) -> GateResult {
         GateResult {
             id: id.clone(),
             status,

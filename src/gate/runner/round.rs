@@ -15,7 +15,7 @@ use crate::proof::{self, Keys};
 use crate::workspace::{Result, Snapshot};
 
 /// Results are saved as they come, so that a kill loses few, but no more often than this.
-const LEAST_BETWEEN_SAVES: Duration = Duration::from_millis(250);
+const MIN_BETWEEN_SAVES: Duration = Duration::from_millis(250);
 
 /// A gate that has finished, and whose key has not yet been taken again.
 struct FinishedGate {
@@ -58,12 +58,12 @@ impl GateRunner<'_> {
             Round { snapshot, before, pending: Vec::new(), moved: Vec::new(), is_second_run };
 
         let mut due = plan.first().to_vec();
-        let mut next_save = Instant::now() + LEAST_BETWEEN_SAVES;
+        let mut next_save = Instant::now() + MIN_BETWEEN_SAVES;
         loop {
             for (at, name, command) in self.settings.commands(snapshot, due.drain(..)) {
                 pool.submit(at, name, command, plan.after(at));
             }
-            match pool.next(LEAST_BETWEEN_SAVES)? {
+            match pool.next(MIN_BETWEEN_SAVES)? {
                 PoolStatus::Idle => return self.save(&mut round),
                 PoolStatus::Busy => {}
                 PoolStatus::Finished(at, run, after) => {
@@ -82,7 +82,7 @@ impl GateRunner<'_> {
             if now >= next_save && !round.pending.is_empty() {
                 self.save(&mut round)?;
                 // A large file is slow to save. Keep that to a tenth of the time.
-                next_save = Instant::now() + LEAST_BETWEEN_SAVES.max(now.elapsed() * 9);
+                next_save = Instant::now() + MIN_BETWEEN_SAVES.max(now.elapsed() * 9);
             }
         }
     }
@@ -100,12 +100,12 @@ impl GateRunner<'_> {
                 round.moved.push(*at);
             }
         }
-        let groundless =
+        let invalidated =
             snapshot.dag.downstream(round.moved.iter().flat_map(|&at| snapshot.dag.after(at)));
 
         let mut entries = Vec::new();
         for FinishedGate { at, run, cause } in
-            round.pending.drain(..).filter(|pending| !groundless[pending.at])
+            round.pending.drain(..).filter(|pending| !invalidated[pending.at])
         {
             let id = &snapshot.node(at).id;
             let cause = match moved.remove(&at) {
@@ -114,13 +114,13 @@ impl GateRunner<'_> {
                     cause.or(Some(FailureReason::Unstable(changes)))
                 }
                 Some(_) => {
-                    self.histories.entry(id.clone()).or_default().disturbed = true;
+                    self.histories.entry(id.clone()).or_default().key_changed = true;
                     continue;
                 }
                 None => cause,
             };
-            let verdict = GateResult { run: Some(run), ..self.verdict(id, GateStatus::of(cause)) };
-            entries.push(PendingResult { verdict, seen: round.before[&at].clone() });
+            let result = GateResult { run: Some(run), ..self.result(id, GateStatus::of(cause)) };
+            entries.push(PendingResult { result, seen: round.before[&at].clone() });
         }
         self.enter(snapshot, entries)
     }

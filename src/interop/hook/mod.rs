@@ -14,7 +14,7 @@ use crate::query;
 use crate::workspace::{Result, Workspace, attempted_node};
 
 /// Claude Code's own cap starts again at every tool call, and Codex has none.
-const MOST_BLOCKS: u32 = 3;
+const MAX_BLOCKS: u32 = 3;
 
 /// What a client sends on stdin. Anything in it may be missing.
 pub struct Payload(Value);
@@ -63,7 +63,7 @@ pub fn decide(workspace: &Workspace, payload: &Payload) -> Result<StopDecision> 
         StopDecision::Allow("`topo run` is working on the graph")
     } else if summary.next.is_none() && summary.leased.is_empty() || summary.total == 0 {
         StopDecision::Allow("there is nothing to do")
-    } else if reminders::count_reminder(workspace, session, &summary)? > MOST_BLOCKS {
+    } else if reminders::count_reminder(workspace, session, &summary)? > MAX_BLOCKS {
         StopDecision::Allow("three reminders have brought no progress")
     } else {
         StopDecision::Block(briefing(workspace, &summary))

@@ -142,7 +142,7 @@ pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     for at in 0..issues.len() {
         blockers.push(link(&mut plan, at, &issues, &children)?);
     }
-    hand_down(&mut plan, &issues, &blockers, &children)?;
+    inherit_blockers(&mut plan, &issues, &blockers, &children)?;
 
     let mut idle = BTreeMap::new();
     for (at, issue) in issues.iter().enumerate() {
@@ -177,7 +177,7 @@ fn add(plan: &mut ImportedPlan, issue: &Issue, line: usize) -> Result<(), Import
     task.set(Attribute::Type, &issue.issue_type.0);
     if issue.has_status("tombstone") {
         task.left_out = Some("deleted");
-        task.set_aside(Status::Killed, "deleted in beads");
+        task.kill_or_block(Status::Killed, "deleted in beads");
     }
     let at = plan.push(task)?;
     plan.prioritise(at, &issue.priority.0);
@@ -212,7 +212,7 @@ fn parents(plan: &mut ImportedPlan, at: usize, issue: &Issue) -> Vec<usize> {
         match plan.find(link.target()) {
             _ if plan.tasks[at].left_out.is_some() => {}
             Some(parent) => parents.push(parent),
-            None => plan.dangle(at, link.target()),
+            None => plan.report_missing_dep(at, link.target()),
         }
     }
     parents
@@ -229,7 +229,7 @@ fn link(
     let blocking = issues[at].links().filter(|(kind, _)| matters(kind) && *kind != "parent-child");
     for (kind, link) in blocking.filter(|_| !issues[at].has_status("tombstone")) {
         let Some(named) = plan.find(link.target()) else {
-            plan.dangle(at, link.target());
+            plan.report_missing_dep(at, link.target());
             continue;
         };
         let mut deps = if kind == "waits-for" { children[named].clone() } else { vec![named] };
@@ -257,7 +257,7 @@ fn link(
 }
 
 /// Makes an issue's descendants wait for its blockers. Stops at a finished or pinned issue.
-fn hand_down(
+fn inherit_blockers(
     plan: &mut ImportedPlan,
     issues: &[Issue],
     blockers: &[Vec<usize>],

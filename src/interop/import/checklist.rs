@@ -16,7 +16,7 @@ pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let mut plan = ImportedPlan::new(ImportFormat::Checklist, outline.name());
     for item in &outline.boxes {
         let at = plan.push(task(item))?;
-        item.odd_mark.iter().for_each(|mark| plan.guess_status(at, mark));
+        item.unknown_mark.iter().for_each(|mark| plan.guess_status(at, mark));
         if item.parent.is_some_and(|parent| plan.tasks[parent].status == Status::Killed) {
             plan.hold(at, "its parent was struck out");
         }

@@ -26,7 +26,7 @@ pub struct Heading {
 pub struct Checkbox {
     pub line: usize,
     /// The text between the brackets, if it is not a recognised mark.
-    pub odd_mark: Option<String>,
+    pub unknown_mark: Option<String>,
     pub status: Status,
     /// The item's first paragraph, on one line.
     pub text: String,
@@ -48,7 +48,7 @@ impl Outline {
 
     /// The checkboxes with a recognised mark. Other brackets could be a tag or a footnote.
     pub fn plain_boxes(&self) -> impl Iterator<Item = &Checkbox> {
-        self.boxes.iter().filter(|item| item.odd_mark.is_none())
+        self.boxes.iter().filter(|item| item.unknown_mark.is_none())
     }
 }
 
@@ -62,8 +62,10 @@ impl Checkbox {
         }
         let is_struck = self.text.starts_with("~~") && self.text.ends_with("~~");
         match self.status {
-            Status::Todo if is_struck => task.set_aside(Status::Killed, "struck out in its list"),
-            Status::Killed => task.set_aside(Status::Killed, "struck out in its list"),
+            Status::Todo if is_struck => {
+                task.kill_or_block(Status::Killed, "struck out in its list")
+            }
+            Status::Killed => task.kill_or_block(Status::Killed, "struck out in its list"),
             status => task.status = status,
         }
     }
@@ -127,14 +129,14 @@ impl MarkdownReader {
         self.open.retain(|&(outer, _)| outer < indent);
         let level = content.bytes().take_while(|&byte| byte == b'#').count();
         if let Some((mark, text)) = ticked {
-            let (odd_mark, status) =
+            let (unknown_mark, status) =
                 (status(mark).is_none().then(|| mark.to_owned()), status(mark).unwrap_or_default());
             let (text, parent) = (text.to_owned(), self.open.last().map(|&(_, at)| at));
             self.open.push((indent, self.outline.boxes.len()));
             let (line, body) = (number, String::new());
             self.outline.boxes.push(Checkbox {
                 line,
-                odd_mark,
+                unknown_mark,
                 status,
                 text,
                 body,

@@ -32,9 +32,9 @@ impl PendingSpec {
     /// Writes the spec unless edited. Always creates a missing one, in case of an interrupted run.
     pub fn write(self, workspace: &Workspace, summary: &mut ImportSummary) -> Result<()> {
         let is_as_imported = |notes: &str| self.was == Some(fields::digest_notes(notes));
-        let has_news = !is_as_imported(spec::notes_in(&self.text));
-        let replaceable = |notes: &str| has_news && is_as_imported(notes);
-        if !edit::put_notes(workspace, &self.id, &self.text, replaceable)? && has_news {
+        let notes_changed = !is_as_imported(spec::notes_in(&self.text));
+        let replaceable = |notes: &str| notes_changed && is_as_imported(notes);
+        if !edit::put_notes(workspace, &self.id, &self.text, replaceable)? && notes_changed {
             summary.remark(RemarkAction::Kept, format!("the spec of {}", self.id), EDITED);
         }
         Ok(())
@@ -58,7 +58,7 @@ pub fn merge(plan: &ImportedPlan, topology: &mut Topology) -> Result<MergeResult
             merger.take(at, deps, topology)?;
         }
     }
-    merger.take_the_rest(topology);
+    merger.merge_hyperedges_and_criteria(topology);
     merger.cut_new_cycles(topology);
 
     let PlanMerger { mut merged, ids, source, .. } = merger;
@@ -238,7 +238,7 @@ impl<'a> PlanMerger<'a> {
     }
 
     /// Adds hyperedges and criteria, which only a `topo` export has. Existing ids are unchanged.
-    fn take_the_rest(&mut self, topology: &mut Topology) {
+    fn merge_hyperedges_and_criteria(&mut self, topology: &mut Topology) {
         let (Self { plan, before, is_in, .. }, summary) = (&*self, &mut Vec::new());
         let hyperedges: HashMap<_, _> = before.hyperedges.iter().map(|it| (&it.id, it)).collect();
         for hyperedge in &plan.hyperedges {

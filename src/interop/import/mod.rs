@@ -101,7 +101,7 @@ impl Import {
     pub fn add_to(&self, workspace: &Workspace) -> Result<ImportSummary> {
         let mut merged = edit::rework(workspace, |topology, holds| {
             let mut merged = self.merge(topology)?;
-            own::keep_receipts_that_hold(topology, &mut merged, holds)?;
+            own::void_mismatched_receipts(topology, &mut merged, holds)?;
             Ok(merged)
         })?;
         for spec in std::mem::take(&mut merged.specs) {

@@ -8,7 +8,7 @@ use super::{ImportFormat, fields};
 use crate::model::{Id, InvalidValue, Topology};
 use crate::workspace::Result;
 
-const MOST_CHARS: usize = 60;
+const MAX_CHARS: usize = 60;
 
 /// The name that identifies this plan in import records. If the plan's own name is new but most of
 /// its tasks match an earlier plan, its heading or branch was renamed, so the earlier name is used.
@@ -67,7 +67,7 @@ pub fn assign(
             true => format!("{}-{}", slug(&prefix.to_lowercase(), 20), task.name),
             false => task.name.clone(),
         };
-        let stem = slug(&stem, MOST_CHARS);
+        let stem = slug(&stem, MAX_CHARS);
         let count = counts.entry(stem.clone()).or_insert(0);
         loop {
             *count += 1;

@@ -122,7 +122,7 @@ fn task(entry: ExportedNode, line: usize) -> Result<(PlanTask, Vec<String>)> {
 
 /// Voids each imported receipt that does not match the files in this workdir. The node becomes
 /// unproven, like finished work imported from any other tool.
-pub fn keep_receipts_that_hold(
+pub fn void_mismatched_receipts(
     topology: &mut Topology,
     merged: &mut MergeResult,
     holds: ReceiptCheck,

@@ -13,7 +13,7 @@ use crate::model::{
 use crate::workspace::Result;
 
 /// The edge limit. Phases and parents multiply edges, so even a small file can imply too many.
-const MOST_EDGES: usize = 1_000_000;
+const MAX_EDGES: usize = 1_000_000;
 pub const OBJECTIVE_CHARS: usize = 300;
 
 /// Why a file cannot be read.
@@ -96,7 +96,7 @@ impl PlanTask {
     }
 
     /// Marks the task as killed or blocked, with a reason. Only changes a task that is still to do.
-    pub fn set_aside(&mut self, status: Status, reason: impl ToString) {
+    pub fn kill_or_block(&mut self, status: Status, reason: impl ToString) {
         if self.status == Status::Todo {
             self.status = status;
             self.set(Attribute::Reason, reason);
@@ -185,8 +185,8 @@ impl ImportedPlan {
         } else if basis == Basis::Stated {
             self.cut(task, dep, "nothing waits for what was cancelled or deleted");
         }
-        match self.edges.len() > MOST_EDGES {
-            true => Err(over_the_limit(self.tasks[task].line, format!("{MOST_EDGES} edges"))),
+        match self.edges.len() > MAX_EDGES {
+            true => Err(over_the_limit(self.tasks[task].line, format!("{MAX_EDGES} edges"))),
             false => Ok(()),
         }
     }
@@ -205,7 +205,7 @@ impl ImportedPlan {
         let dep = self.find(name);
         match dep {
             Some(dep) => self.link(task, dep, Basis::Stated)?,
-            None => self.dangle(task, name),
+            None => self.report_missing_dep(task, name),
         }
         Ok(dep)
     }
@@ -230,7 +230,7 @@ impl ImportedPlan {
         self.remark(RemarkAction::Cut, what, why);
     }
 
-    pub fn dangle(&mut self, task: usize, name: &str) {
+    pub fn report_missing_dep(&mut self, task: usize, name: &str) {
         let what = format!("{} → {name}", self.tasks[task].name);
         self.remarks.push(ImportRemark::fault(
             RemarkAction::Cut,
@@ -242,7 +242,7 @@ impl ImportedPlan {
     /// Holds a task that looks open, but that the source tool would not list as ready.
     pub fn hold(&mut self, task: usize, why: &str) {
         if self.tasks[task].status == Status::Todo {
-            self.tasks[task].set_aside(Status::Blocked, why);
+            self.tasks[task].kill_or_block(Status::Blocked, why);
             self.remark(RemarkAction::Held, self.tasks[task].name.clone(), why);
         }
     }
@@ -252,7 +252,7 @@ impl ImportedPlan {
         match Status::from_word(word) {
             Some(Status::Done) => self.tasks[task].status = Status::Done,
             Some(Status::Killed) => {
-                self.tasks[task].set_aside(Status::Killed, format!("imported as {word}"))
+                self.tasks[task].kill_or_block(Status::Killed, format!("imported as {word}"))
             }
             Some(Status::Blocked) => self.hold(task, &format!("imported as {word}")),
             Some(_) => {}

@@ -157,7 +157,7 @@ fn link(
             None => plan.find(name),
         };
         let Some(dep) = dep else {
-            plan.dangle(task, name);
+            plan.report_missing_dep(task, name);
             plan.hold(task, &format!("it waited for {name}, which the file does not have"));
             continue;
         };

@@ -56,7 +56,7 @@ impl From<io::Error> for GitError {
 }
 
 /// Clears git's location variables, so git under `command` finds its repository by folder.
-pub fn forget_repository(command: &mut Command) {
+pub fn clear_git_env(command: &mut Command) {
     for name in LOCATIONS {
         command.env_remove(name);
     }
@@ -72,7 +72,7 @@ pub(super) struct Git {
 impl Git {
     pub fn new(launcher: &Launcher, folder: &Path, args: &[&str]) -> Self {
         let mut command = process::command(Path::new("git"), folder);
-        forget_repository(&mut command);
+        clear_git_env(&mut command);
         command.env("GIT_OPTIONAL_LOCKS", "0");
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));

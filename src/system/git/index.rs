@@ -26,7 +26,7 @@ impl Index {
 
     /// Copies the user's index, which lists the tracked files and avoids rehashing them. Clears the
     /// assume-unchanged and skip-worktree flags, so that git checks every file.
-    pub fn like_the_users(repository: &Repository, file: &Path) -> Result<Self> {
+    pub fn from_user_index(repository: &Repository, file: &Path) -> Result<Self> {
         let index = Self::empty(repository, file)?;
         match copy(&repository.dir.join("index"), file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(index),
@@ -87,7 +87,7 @@ impl Index {
     }
 
     /// Stages `files` as they are in the folder, even if ignored.
-    pub fn take(&self, files: &[PathBuf]) -> Result<()> {
+    pub fn stage(&self, files: &[PathBuf]) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
@@ -96,12 +96,12 @@ impl Index {
     }
 
     /// Stages every file that is tracked or not ignored. Fails if any cannot be staged.
-    pub fn take_all(&self) -> Result<()> {
+    pub fn stage_all(&self) -> Result<()> {
         self.git(&["add", "--all"]).run()
     }
 
-    /// Like [`Self::take_all`], but skips unreadable files and repositories with no commit.
-    pub fn take_all_readable(&self) -> Result<()> {
+    /// Like [`Self::stage_all`], but skips unreadable files and repositories with no commit.
+    pub fn stage_all_readable(&self) -> Result<()> {
         self.git(&["add", "--all", "--ignore-errors"]).allowing(1).map(drop)
     }
 

@@ -17,7 +17,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use command::Git;
-pub use command::{GitError, Result, forget_repository};
+pub use command::{GitError, Result, clear_git_env};
 pub use edit::{Diff, Edit, TreeEntry};
 pub use index::Index;
 pub use worktree::{GitDirTemplate, Worktree};
@@ -25,7 +25,7 @@ pub use worktree::{GitDirTemplate, Worktree};
 use super::Launcher;
 
 /// The identity for topo's internal commits, and the fallback when the user has set none.
-const NOBODY: [(&str, &str); 4] = [
+const TOPO_IDENTITY: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "topo"),
     ("GIT_AUTHOR_EMAIL", "topo@localhost"),
     ("GIT_COMMITTER_NAME", "topo"),
@@ -108,7 +108,7 @@ impl Repository {
         };
         match (author == Author::User).then(|| commit().line()) {
             Some(Ok(commit)) => Ok(commit),
-            _ => commit().envs(NOBODY).line(),
+            _ => commit().envs(TOPO_IDENTITY).line(),
         }
     }
 

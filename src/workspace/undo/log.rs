@@ -63,7 +63,7 @@ struct UndoStep {
 pub struct UndoLog {
     repository: Repository,
     folder: PathBuf,
-    pub facts: UndoRecord,
+    pub record: UndoRecord,
 }
 
 impl UndoLog {
@@ -111,7 +111,7 @@ impl UndoLog {
         steps.sort_by_key(|step| step.later.is_some());
         crash::point();
 
-        let facts = UndoRecord {
+        let record = UndoRecord {
             node: node.clone(),
             graph: paths::relative(top, graph),
             state_dir: paths::relative(&repository.dir, state_dir),
@@ -121,15 +121,15 @@ impl UndoLog {
             key: None,
             steps,
         };
-        let journal = Self { repository, folder, facts };
-        journal.save().map(|()| journal)
+        let undo_log = Self { repository, folder, record };
+        undo_log.save().map(|()| undo_log)
     }
 
     /// The landing that is open, if one is.
     pub fn read(repository: &Repository) -> Result<Option<Self>> {
         let folder = folder(repository);
         match fs::read(folder.join(FILE)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
-            Ok(facts) => Ok(Some(Self { repository: repository.clone(), folder, facts })),
+            Ok(record) => Ok(Some(Self { repository: repository.clone(), folder, record })),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::stuck(
                 format!("the journal of a landing cannot be read: {error}"),
@@ -142,7 +142,7 @@ impl UndoLog {
     }
 
     fn save(&self) -> Result<()> {
-        let saved = atomic::write_json(&self.folder.join(FILE), &self.facts);
+        let saved = atomic::write_json(&self.folder.join(FILE), &self.record);
         crash::point();
         saved.map_err(|error| Error::unwritable(&self.folder, &error))
     }
@@ -157,24 +157,24 @@ impl UndoLog {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.facts.steps.iter().map(|step| &step.path)
+        self.record.steps.iter().map(|step| &step.path)
     }
 
     /// Makes the edits. It stops at a file that has changed since the merge, and returns its path.
     pub fn place(&mut self) -> Result<Option<PathBuf>> {
-        for nth in 0..self.facts.steps.len() {
-            let UndoStep { path, earlier, later, .. } = &self.facts.steps[nth];
+        for nth in 0..self.record.steps.len() {
+            let UndoStep { path, earlier, later, .. } = &self.record.steps[nth];
             if files::state(self.top(), path)? != *earlier {
                 // What was never touched is not for an undo to look at.
                 let path = path.clone();
-                self.facts.steps.truncate(nth);
+                self.record.steps.truncate(nth);
                 return self.save().map(|()| Some(path));
             }
             let file = self.top().join(path);
             let placed = match later {
                 Some(_) => files::put(&self.folder.join("later").join(path), &file),
                 None => fs::remove_file(&file).map(|()| {
-                    let inner = |folder: &&Path| !self.facts.workdir.starts_with(folder);
+                    let inner = |folder: &&Path| !self.record.workdir.starts_with(folder);
                     self.prune(files::folders_of(path).take_while(inner));
                 }),
             };
@@ -198,21 +198,21 @@ impl UndoLog {
     }
 
     fn every_file(&self, is: impl Fn(&UndoStep, &Option<String>) -> bool) -> Result<bool> {
-        let mut steps = self.facts.steps.iter();
+        let mut steps = self.record.steps.iter();
         steps
             .try_fold(true, |all, step| Ok(all && is(step, &files::state(self.top(), &step.path)?)))
     }
 
     /// Whether a commit may have been made of the landing's files.
     pub fn has_head_moved(&self) -> bool {
-        !self.facts.steps.is_empty()
-            && self.repository.resolve("HEAD").is_ok_and(|head| head != self.facts.head)
+        !self.record.steps.is_empty()
+            && self.repository.resolve("HEAD").is_ok_and(|head| head != self.record.head)
     }
 
     /// The files that are neither as they were nor as they were placed, and what they are.
     pub fn changed_since(&self) -> Result<FileStates> {
         let mut changed = FileStates::new();
-        for UndoStep { path, earlier, later, .. } in &self.facts.steps {
+        for UndoStep { path, earlier, later, .. } in &self.record.steps {
             let now = files::state(self.top(), path)?;
             changed.extend((now != *earlier && now != *later).then(|| (path.clone(), now)));
         }
@@ -224,7 +224,7 @@ impl UndoLog {
         if !landed.diff.is_empty() {
             landed.write(&self.repository, &self.folder.join("record"))?;
         }
-        self.facts.key = Some(key.to_owned());
+        self.record.key = Some(key.to_owned());
         self.save()
     }
 
@@ -235,7 +235,7 @@ impl UndoLog {
         if record.exists() {
             // Git may not hold all that these did: a filter can strip a notebook's output, say.
             let _ = fs::rename(self.earlier(), record.join("earlier"));
-            archive::file(&record, &self.repository.dir.join(&self.facts.state_dir))
+            archive::file(&record, &self.repository.dir.join(&self.record.state_dir))
                 .map_err(|error| Error::unwritable(&record, &error))?;
         }
         crash::point();
@@ -246,7 +246,7 @@ impl UndoLog {
     /// the rest, which someone else has changed.
     pub fn undo(&self, made: &FileStates) -> Result<BTreeSet<PathBuf>> {
         let mut left = BTreeSet::new();
-        for step in self.facts.steps.iter().rev() {
+        for step in self.record.steps.iter().rev() {
             let (file, now) = (self.top().join(&step.path), files::state(self.top(), &step.path)?);
             let is_ours = (now == step.later || made.get(&step.path) == Some(&now))
                 && (now.is_some()
@@ -286,8 +286,8 @@ impl UndoLog {
 
     /// Narrows the journal to the files that an undo has left, so that the rest are the user's again.
     pub fn leave_open_for(&mut self, left: &BTreeSet<PathBuf>) -> Result<()> {
-        self.facts.steps.retain(|step| left.contains(&step.path));
-        self.facts.key = None;
+        self.record.steps.retain(|step| left.contains(&step.path));
+        self.record.key = None;
         self.save()
     }
 

@@ -14,14 +14,14 @@ use crate::workspace::snapshot::Snapshot;
 impl Workspace {
     /// Finishes or undoes the landing that a dead process left. The caller holds the landing lock.
     pub fn recover(&self, repository: &Repository) -> Result<()> {
-        let Some(journal) = UndoLog::read(repository)? else { return Ok(()) };
+        let Some(undo_log) = UndoLog::read(repository)? else { return Ok(()) };
         // Its gate may still be running, and writing.
-        TempRoot::clear_abandoned(&journal.facts.temp_root);
-        if has_receipt(&journal)? {
-            return journal.keep();
+        TempRoot::clear_abandoned(&undo_log.record.temp_root);
+        if has_receipt(&undo_log)? {
+            return undo_log.keep();
         }
-        let node = journal.facts.node.clone();
-        self.undo(journal, &FileStates::new())?;
+        let node = undo_log.record.node.clone();
+        self.undo(undo_log, &FileStates::new())?;
         self.context
             .warn(format!("a landing of \"{node}\" was left unfinished, and has been undone"));
         Ok(())
@@ -31,12 +31,12 @@ impl Workspace {
         let repository = snapshot.repository().filter(is_open);
         let abandoned = repository.filter(|repository| !Lock::is_held(&repository.dir));
         match abandoned.map(|repository| UndoLog::read(&repository)) {
-            Some(Ok(Some(journal))) if !has_receipt(&journal).unwrap_or(false) => {
+            Some(Ok(Some(undo_log))) if !has_receipt(&undo_log).unwrap_or(false) => {
                 self.context.warn(format!(
                     "a landing of \"{}\" was left unfinished, so these may hold work that no gate has passed: \
                  {}. The next command that writes will undo it, or say why it cannot",
-                    journal.facts.node,
-                    names(journal.paths()),
+                    undo_log.record.node,
+                    names(undo_log.paths()),
                 ))
             }
             Some(Err(error)) => self.context.warn(&error.message),
@@ -44,49 +44,49 @@ impl Workspace {
         }
     }
 
-    pub fn undo(&self, mut journal: UndoLog, made: &FileStates) -> Result<()> {
-        if journal.has_head_moved() {
+    pub fn undo(&self, mut undo_log: UndoLog, made: &FileStates) -> Result<()> {
+        if undo_log.has_head_moved() {
             self.context.warn(format!(
                 "HEAD moved during a landing of \"{}\" that did not pass, so a commit may hold its work: {}",
-                journal.facts.node,
-                names(journal.paths())
+                undo_log.record.node,
+                names(undo_log.paths())
             ));
         }
-        let left = journal.undo(made)?;
+        let left = undo_log.undo(made)?;
         if left.is_empty() {
-            return journal.close();
+            return undo_log.close();
         }
-        journal.leave_open_for(&left)?;
+        undo_log.leave_open_for(&left)?;
         Err(Error::stuck(
             format!(
                 "the landing of \"{}\" cannot be undone, since something else has changed {}",
-                journal.facts.node,
+                undo_log.record.node,
                 names(&left)
             ),
             format!(
                 "put them back as they are in {} (one that is not there was new), \
              or leave them as they stand with `topo land --keep`",
-                friendly(&journal.earlier())
+                friendly(&undo_log.earlier())
             ),
         ))
     }
 }
 
 /// The journal may be of another graph in the same repository.
-pub fn has_receipt(journal: &UndoLog) -> Result<bool> {
+pub fn has_receipt(undo_log: &UndoLog) -> Result<bool> {
     let workspace = Workspace::at(
         &Context::default(),
-        path_clean::clean(&journal.top().join(&journal.facts.graph)),
+        path_clean::clean(&undo_log.top().join(&undo_log.record.graph)),
         None,
     );
-    let Some(key) = journal.facts.key.as_ref().filter(|_| workspace.file.exists()) else {
+    let Some(key) = undo_log.record.key.as_ref().filter(|_| workspace.file.exists()) else {
         return Ok(false);
     };
     let document = workspace.read()?;
-    if !document.is_legible() {
+    if !document.is_parsed() {
         let errors = errors_in(&document, &crate::graph::Dag::new(&document.topology));
         return Err(workspace.invalid(&document, &errors));
     }
-    let node = document.topology.nodes.iter().find(|node| node.id == journal.facts.node);
+    let node = document.topology.nodes.iter().find(|node| node.id == undo_log.record.node);
     Ok(node.and_then(|node| node.receipt()).is_some_and(|receipt| receipt.key == *key))
 }

@@ -6,7 +6,7 @@ use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::model::{Client, text};
 use crate::system::paths;
-use crate::workflow::{GithubWorkflow, MOST_SHARDS, MOST_WAVES, github};
+use crate::workflow::{GithubWorkflow, MAX_SHARDS, MAX_WAVES, github};
 use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "Each wave is a matrix of shards, and one job that lands and gates their work. \
@@ -29,11 +29,11 @@ pub struct GithubArgs {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     shard: u32,
     /// The most jobs in a wave; further shards are shared out among them
-    #[arg(long, value_name = "N", default_value_t = MOST_SHARDS)]
-    #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MOST_SHARDS)))]
+    #[arg(long, value_name = "N", default_value_t = MAX_SHARDS)]
+    #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MAX_SHARDS)))]
     max_shards: u16,
     /// The waves in one run of the workflow [default: as many as the graph has]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MOST_WAVES)))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MAX_WAVES)))]
     waves: Option<u16>,
 
     /// claude or codex, or both
@@ -89,7 +89,7 @@ impl GithubArgs {
             )
         })?;
         let depth = snapshot.dag.waves(&snapshot.topology).len();
-        let waves = self.waves.map_or(depth.clamp(1, MOST_WAVES.into()), usize::from);
+        let waves = self.waves.map_or(depth.clamp(1, MAX_WAVES.into()), usize::from);
         if waves < depth {
             output::note(format!(
                 "the graph has {depth} waves and a run works {waves}, so it may take several runs"

@@ -87,11 +87,11 @@ impl OpenCheckoutArgs {
             })? {
                 StartResult::Work { .. } => None,
                 StartResult::Green => Some("its gate is green, and it is now done".into()),
-                StartResult::Hollow => {
+                StartResult::PassesBeforeWork => {
                     Some("its gate is green before any work, so it is held".into())
                 }
                 StartResult::CannotPass(cause) => Some(cause.to_string()),
-                StartResult::Passed => {
+                StartResult::Skipped => {
                     let snapshot = workspace.load_quietly()?;
                     let assessment = snapshot.assess(&mut snapshot.keys())?;
                     Some(query::why(&snapshot, &assessment, snapshot.find(&self.id)?, &[]))
@@ -139,7 +139,7 @@ impl ReviewArgs {
             CheckedReview::LENSES.into_iter().find(|lens| *lens == self.lens).unwrap_or_default();
         let snapshot = workspace.load_quietly()?;
         let node = snapshot.node(snapshot.find(&self.id)?);
-        NodePrompts::admit(
+        NodePrompts::record_review(
             &workspace,
             &snapshot,
             node,

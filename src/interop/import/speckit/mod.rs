@@ -106,7 +106,7 @@ fn gather<'a>(
                     PlanTask::accept(&mut plan.tasks[task], &item.text);
                 }
                 // Skip the template's legend: "- [P] tasks = different files".
-                None if item.odd_mark.is_some() => {}
+                None if item.unknown_mark.is_some() => {}
                 None => {
                     let what = format!("\"{}\" (line {})", text::clip(&item.text, 30), item.line);
                     plan.remark(
@@ -139,7 +139,7 @@ fn gather<'a>(
         }
         let at = plan.push(task)?;
         task_of.insert(nth, at);
-        match item.odd_mark.as_deref() {
+        match item.unknown_mark.as_deref() {
             Some("P") => line.is_parallel = true,
             Some(mark) => plan.guess_status(at, mark),
             None => {}
@@ -235,7 +235,7 @@ impl TaskIndex {
     ) -> Result<(), ImportError> {
         let mut deps = self.find(plan, mention);
         if let (Mention::Tasks(id, _), []) = (mention, &deps[..]) {
-            plan.dangle(task, id);
+            plan.report_missing_dep(task, id);
         }
         // If T009 depends on "T001-T009", the range means the other tasks.
         deps.retain(|&dep| dep != task);

@@ -15,7 +15,7 @@ const WAITS: [&str; 7] = [
     "start after ",
 ];
 /// Limits the mentions on each side of a sentence, as every pair is an edge. Real ones have fewer.
-const MOST_MENTIONS: usize = 30;
+const MAX_MENTIONS: usize = 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Mention {
@@ -97,7 +97,7 @@ fn mentions(text: &str) -> Vec<Mention> {
         if depth == 0 { &mut outside } else { &mut inside }.extend(found);
     }
     let found = if outside.is_empty() { inside } else { outside };
-    found.into_iter().take(MOST_MENTIONS).collect()
+    found.into_iter().take(MAX_MENTIONS).collect()
 }
 
 fn story_at(text: &str) -> Option<u32> {

@@ -68,14 +68,14 @@ impl From<Phase> for &str {
 }
 
 /// For each criterion, the nodes that serve it, except killed ones.
-pub fn servers(topology: &Topology) -> Vec<Vec<usize>> {
+pub fn serving_nodes(topology: &Topology) -> Vec<Vec<usize>> {
     let places: HashMap<_, _> = topology
         .criteria
         .iter()
         .zip(0..)
         .map(|(criterion, nth)| (criterion.id.as_str(), nth))
         .collect();
-    let mut servers = vec![Vec::new(); topology.criteria.len()];
+    let mut serving_nodes = vec![Vec::new(); topology.criteria.len()];
     for (at, node) in topology
         .nodes
         .iter()
@@ -85,14 +85,14 @@ pub fn servers(topology: &Topology) -> Vec<Vec<usize>> {
         node.satisfies()
             .iter()
             .filter_map(|id| places.get(id.as_str()))
-            .for_each(|&nth: &usize| servers[nth].push(at));
+            .for_each(|&nth: &usize| serving_nodes[nth].push(at));
     }
-    servers
+    serving_nodes
 }
 
 /// The criteria that no node serves and nobody has adjusted. Any one of them prevents the seal.
 pub fn unserved(topology: &Topology) -> Vec<Id> {
-    let criteria = topology.criteria.iter().zip(servers(topology));
+    let criteria = topology.criteria.iter().zip(serving_nodes(topology));
     let unserved =
         criteria.filter(|(criterion, nodes)| nodes.is_empty() && criterion.adjusted.is_none());
     unserved.map(|(criterion, _)| criterion.id.clone()).collect()
@@ -120,7 +120,7 @@ pub fn table<'a>(topology: &'a Topology, state: impl Fn(usize) -> State) -> Vec<
             nodes: nodes.iter().map(|&at| &topology.nodes[at].id).collect(),
         }
     };
-    topology.criteria.iter().zip(servers(topology)).map(row).collect()
+    topology.criteria.iter().zip(serving_nodes(topology)).map(row).collect()
 }
 
 fn failures(node: &Node) -> usize {
@@ -132,7 +132,7 @@ fn failures(node: &Node) -> usize {
 }
 
 /// The first phase whose exit condition is not met. `None` if the graph has no criteria.
-pub fn course(topology: &Topology, facts: &PhaseFacts) -> Option<PhaseStatus> {
+pub fn phase_status(topology: &Topology, facts: &PhaseFacts) -> Option<PhaseStatus> {
     topology.criteria.first()?;
     let has = |sources: &[CriterionSource]| {
         topology.criteria.iter().any(|criterion| sources.contains(&criterion.source))
@@ -156,7 +156,7 @@ pub fn course(topology: &Topology, facts: &PhaseFacts) -> Option<PhaseStatus> {
             && !node.records.iter().any(|record| matches!(record, Record::Seen(_)))
     };
     let untried = those(&|node, state, hold| {
-        hold == Some(Hold::Hollow)
+        hold == Some(Hold::PassesBeforeWork)
             || (!has_begun
                 && is_untried(node)
                 && (state == State::Ready || hold == Some(Hold::Score)))

@@ -26,7 +26,7 @@ const HUGE_BYTES: u64 = 64 << 20;
 /// The cost of opening a file, as the number of bytes that take as long to hash.
 const OPENING: u64 = 4 << 10;
 /// Entries that this scan did not use are kept only if the cache has at most this many.
-const MOST_KEPT: usize = 100_000;
+const MAX_KEPT: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct FileIdentity {
@@ -104,12 +104,12 @@ impl DigestCache {
 
     /// Drops new digests of files that changed too close to `began`, the scan's start by the clock
     /// of `device`. Also drops those on other devices, whose clocks are unknown.
-    pub fn keep_what_was_still(&mut self, device: u64, began: Timestamp) {
+    pub fn drop_recently_changed(&mut self, device: u64, began: Timestamp) {
         self.fresh.retain(|(file, _)| file.device == device && file.was_still_at(began));
     }
 
     /// How many bytes of reading the next scan would avoid if this cache were saved.
-    pub fn worth(&self) -> u64 {
+    pub fn bytes_saved(&self) -> u64 {
         self.fresh
             .iter()
             .map(|(file, _)| file.size.saturating_add(OPENING))
@@ -117,7 +117,7 @@ impl DigestCache {
     }
 
     pub fn into_entries(self) -> CachedDigests {
-        let has_room = self.known.len() + self.fresh.len() <= MOST_KEPT;
+        let has_room = self.known.len() + self.fresh.len() <= MAX_KEPT;
         let known = self.known.into_iter().filter(|(_, (_, is_used))| has_room || *is_used);
         known.map(|(file, (digest, _))| (file, digest)).chain(self.fresh).collect()
     }
@@ -140,11 +140,11 @@ mod tests {
         ] {
             let file =
                 FileIdentity { path: 0, device, inode: 1, size: 1, modified: (0, 0), changed };
-            let mut memo = DigestCache::default();
-            memo.learn(file, Digest::of(""));
-            memo.keep_what_was_still(1, began);
+            let mut digest_cache = DigestCache::default();
+            digest_cache.learn(file, Digest::of(""));
+            digest_cache.drop_recently_changed(1, began);
             assert_eq!(
-                DigestCache::new(memo.into_entries()).recall(&file).is_some(),
+                DigestCache::new(digest_cache.into_entries()).recall(&file).is_some(),
                 is_kept,
                 "{changed:?}"
             );
