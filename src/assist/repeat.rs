@@ -18,7 +18,7 @@ use crate::model::markdown::fenced;
 use crate::model::{Dollars, Pattern, Settings, Span, Topology, Usage, text};
 use crate::proof::{Digest, Scope, Tree};
 use crate::system::interrupt;
-use crate::workspace::{Context, Error, ErrorKind, Result};
+use crate::workspace::{Context, Error, ErrorKind, IoContext, Result};
 
 const MAX_IDLE_ROUNDS: u32 = 3;
 
@@ -261,7 +261,7 @@ impl LoopRunner<'_> {
             self.job.folder,
             None,
         );
-        let run = run.map_err(|error| Error::unreadable(self.job.folder, &error))?;
+        let run = run.reading(self.job.folder)?;
         self.context().check_interrupt()?;
         self.tail.clone_from(&run.tail);
         Ok(FailureReason::of_run(&run))

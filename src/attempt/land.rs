@@ -12,7 +12,7 @@ use crate::model::{FollowUp, State};
 use crate::query;
 use crate::system::git::Diff;
 use crate::system::interrupt;
-use crate::workspace::{Error, Result, Workspace};
+use crate::workspace::{IoContext, Result, Workspace};
 
 /// `source` is a git work tree, or one patch.
 pub fn land_from(
@@ -24,7 +24,7 @@ pub fn land_from(
 ) -> Result<OutcomeReport> {
     let snapshot = workspace.lock_shared()?.0;
     let (git, node) = (snapshot.require_git("land work")?, query::landable(&snapshot, id)?);
-    let source = source.canonicalize().map_err(|error| Error::unreadable(source, &error))?;
+    let source = source.canonicalize().reading(source)?;
     interrupt::listen();
     let (temp_root, workspace) = workspace.with_temp_root()?;
     let diff = match source.is_dir() {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::ignored::stage_named;
 use crate::model::Node;
 use crate::system::git::{Author, Diff, Index, TreeEntry};
-use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
+use crate::workspace::{GitWorkdir, IoContext, Result, Snapshot, Workspace};
 
 /// Takes the user's tree as it stands, again and again, hashing only what has changed.
 pub struct BaseBuilder {
@@ -16,7 +16,7 @@ pub struct BaseBuilder {
 
 impl BaseBuilder {
     pub fn new(git: &GitWorkdir, scratch: &Path) -> Result<Self> {
-        std::fs::create_dir_all(scratch).map_err(|error| Error::unwritable(scratch, &error))?;
+        std::fs::create_dir_all(scratch).writing(scratch)?;
         let index = Index::from_user_index(&git.repository, &scratch.join("survey.index"))?;
         Ok(Self { git: git.clone(), index })
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::document::Viewer;
 use crate::model::{Setting, Topology};
 use crate::system::{atomic, paths};
-use crate::workspace::{Context, Error, FILE_NAME, GitWorkdir, Result, Workspace};
+use crate::workspace::{Context, FILE_NAME, GitWorkdir, IoContext, Result, Workspace};
 
 /// Gives an attempt its own copy of the graph, whose workdir is `workdir`, and returns its path. In a
 /// worktree, given with its site, it goes where the real one is. Failing that it goes in `spare`.
@@ -32,6 +32,6 @@ pub fn copy_graph(
     }
     paths::remove_all(copy.file())
         .and_then(|()| atomic::create(copy.file(), moved.as_ref().unwrap_or(&document).bytes()))
-        .map_err(|error| Error::unwritable(copy.file(), &error))?;
+        .writing(copy.file())?;
     Ok(copy.file().to_owned())
 }

@@ -9,7 +9,7 @@ use super::slot::CheckoutSlot;
 use super::source::CheckoutSource;
 use crate::event::Stage;
 use crate::model::{Effort, Id};
-use crate::workspace::{Error, GitWorkdir, Result};
+use crate::workspace::{GitWorkdir, IoContext, Result};
 
 pub struct TurnDir {
     /// The workdir, or its counterpart in a checkout.
@@ -44,7 +44,7 @@ impl TurnDir {
     ) -> Result<Self> {
         let (git, top) = (source.git()?, slot.check_out(source, commit)?.top().to_owned());
         let folder = top.join(&git.prefix);
-        fs::create_dir_all(&folder).map_err(|error| Error::unwritable(&folder, &error))?;
+        fs::create_dir_all(&folder).writing(&folder)?;
         Self::new(source, folder, Some((git, &top)), &slot.scratch_dir)
     }
 

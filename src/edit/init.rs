@@ -9,7 +9,7 @@ use crate::document::{Document, Viewer};
 use crate::model::{FORMAT_VERSION, Setting, Settings, text};
 use crate::system::{atomic, paths};
 use crate::workspace::{
-    Context, DEFAULT_FOLDER, Error, FILE_NAME, Result, Workspace, current_dir, now,
+    Context, DEFAULT_FOLDER, Error, FILE_NAME, IoContext, Result, Workspace, current_dir, now,
     refuse_within_attempt, workdir_setting,
 };
 
@@ -90,9 +90,8 @@ impl InitOptions {
                 (std::env::temp_dir().join(format!("{project}_hypergraph")), workdir)
             }
         };
-        let unwritable = |error| Error::unwritable(&folder, &error);
         let folder =
-            fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(unwritable)?;
+            fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).writing(&folder)?;
         let name = match home {
             WorkspaceLocation::File(file) => file.file_name().unwrap_or_default(),
             _ => FILE_NAME.as_ref(),
@@ -124,8 +123,7 @@ impl InitOptions {
         for (nth, (name, contents)) in markdown(&settings)?.into_iter().enumerate() {
             let path = folder.join(name);
             let unedited = generated.as_ref().map_or(&contents, |generated| &generated[nth].1);
-            let created = atomic::create(&path, contents.as_bytes())
-                .map_err(|error| Error::unwritable(&path, &error))?;
+            let created = atomic::create(&path, contents.as_bytes()).writing(&path)?;
             if !created
                 && !workspace
                     .replace(&path, Some(unedited.as_bytes()), contents.as_bytes())
@@ -137,7 +135,7 @@ impl InitOptions {
         ["nodes", "maps"]
             .iter()
             .try_for_each(|name| fs::create_dir_all(folder.join(name)))
-            .map_err(|error| Error::unwritable(&folder, &error))?;
+            .writing(&folder)?;
         Ok((workspace, kept))
     }
 

@@ -15,7 +15,7 @@ use crate::model::{
 use crate::policy::budget::{self, Budget};
 use crate::proof::gate_digest;
 use crate::query::{check_live, gated};
-use crate::workspace::{Draft, Error, Result, Snapshot, Workspace, now, short_reason};
+use crate::workspace::{Draft, Error, IoContext, Result, Snapshot, Workspace, now, short_reason};
 
 /// What a new node takes from the old one, unless it has its own.
 const INHERITED: [Attribute; 8] = {
@@ -121,7 +121,7 @@ fn add_to_spec(
         .append(true)
         .open(&path)
         .and_then(|mut file| file.write_all(section.as_bytes()));
-    appended.map_err(|error| Error::unwritable(&path, &error))
+    appended.writing(&path)
 }
 
 fn replace(

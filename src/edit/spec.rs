@@ -8,7 +8,7 @@ use crate::document;
 use crate::model::markdown::{code, fenced};
 use crate::model::{Id, Node};
 use crate::system::atomic;
-use crate::workspace::{Error, Result, Workspace};
+use crate::workspace::{Error, IoContext, Result, Workspace};
 
 /// What goes in a spec and not in the graph.
 #[derive(Clone, Debug, Default)]
@@ -48,8 +48,7 @@ pub fn notes_in(spec: &str) -> &str {
 pub fn create_spec(workspace: &Workspace, node: &Node, notes: &SpecNotes) -> Result<bool> {
     let Some(spec) = &node.spec else { return Ok(false) };
     let path = workspace.folder().join(spec);
-    atomic::create(&path, render(node, notes)?.as_bytes())
-        .map_err(|error| Error::unwritable(&path, &error))
+    atomic::create(&path, render(node, notes)?.as_bytes()).writing(&path)
 }
 
 /// The text of the node's spec, if it is where `topo` would have put it.

@@ -16,7 +16,7 @@ use crate::event::Stage;
 use crate::model::markdown::{fenced, unfenced};
 use crate::model::{FaultKind, text};
 use crate::system::{interrupt, paths};
-use crate::workspace::{Error, Result};
+use crate::workspace::{Error, IoContext, Result};
 
 /// How many answers an executor may give to one question.
 pub const TRIES: u32 = 3;
@@ -115,8 +115,7 @@ impl<'a> Judge<'a> {
             self.commit,
         )?;
         let (schema, file) = (shape.schema(), self.scratch_dir.with_extension("schema.json"));
-        std::fs::write(&file, schema.to_string())
-            .map_err(|error| Error::unwritable(&file, &error))?;
+        std::fs::write(&file, schema.to_string()).writing(&file)?;
         let question = question.dyn_render().map_err(Error::from)?;
 
         let mut answer = || {

@@ -15,7 +15,7 @@ use crate::model::markdown::fenced;
 use crate::model::{FollowUp, Persona, ReviewVerdict, text};
 use crate::system::git::Edit;
 use crate::system::process::{ProcessEnd, ProcessSpec};
-use crate::workspace::{Error, Result, last_lines};
+use crate::workspace::{Error, IoContext, Result, last_lines};
 
 const MAX_DIFF_BYTES: u64 = 120_000;
 const SKEPTICS: [&str; 3] = ["correctness", "gaming", "regressions"];
@@ -134,7 +134,7 @@ fn run_reviews(
     review_results: &mut ReviewResults,
 ) -> Result<(), NoAnswer> {
     let (git, room) = (session.env.source.git()?, scratch_dir.with_extension("court"));
-    std::fs::create_dir_all(&room).map_err(|error| Error::unwritable(&room, &error))?;
+    std::fs::create_dir_all(&room).writing(&room)?;
     let commit = git.repository.commit_diff(case.before, case.diff, &room).map_err(Error::from)?;
     let mut diff = git.repository.show(&commit, MAX_DIFF_BYTES, &room).map_err(Error::from)?;
     if diff.len() as u64 >= MAX_DIFF_BYTES {
@@ -230,7 +230,7 @@ fn run_clean(
         .context()
         .launcher
         .run(ProcessSpec::script(gate, &dir.folder, limit))
-        .map_err(|error| Error::unreadable(&dir.folder, &error))?;
+        .reading(&dir.folder)?;
     let colour = match finished.ending {
         ProcessEnd::Interrupted => return Err(NoAnswer::Stopped(TurnEnd::Interrupted)),
         ProcessEnd::Exited(0) => "green",

@@ -11,7 +11,7 @@ use crate::checkout::{self, BaseBuilder};
 use crate::model::{Id, State};
 use crate::system::git::Diff;
 use crate::system::{atomic, paths};
-use crate::workspace::{ArchivedDiff, Error, GitWorkdir, Result, Snapshot, Workspace};
+use crate::workspace::{ArchivedDiff, Error, GitWorkdir, IoContext, Result, Snapshot, Workspace};
 
 const EXTENSION: &str = "patch";
 
@@ -45,8 +45,7 @@ pub fn emit_patches(
     }
     // A new folder in the workdir would otherwise be a change to the work, and unseal it.
     if !folder.exists() {
-        atomic::create(&folder.join(".gitignore"), b"*\n")
-            .map_err(|error| Error::unwritable(folder, &error))?;
+        atomic::create(&folder.join(".gitignore"), b"*\n").writing(folder)?;
     }
     let mut written = 0;
     for (number, (id, diff)) in (1..).zip(&diffs).filter(|(_, (id, _))| is_wanted(id)) {
@@ -67,7 +66,7 @@ pub fn read_patch(
     patch: &Path,
     scratch: &Path,
 ) -> Result<Result<Diff, Rejection>> {
-    if fs::metadata(patch).map_err(|error| Error::unreadable(patch, &error))?.len() == 0 {
+    if fs::metadata(patch).reading(patch)?.len() == 0 {
         return Ok(Ok(Diff::new()));
     }
     let bases = BaseBuilder::new(git, scratch)?;
@@ -82,10 +81,10 @@ pub fn read_patch(
 
 /// The files called `NUMBER-ID.patch` or `ID.patch`, at any depth, in the order of their numbers.
 pub fn patches_in(folder: &Path, snapshot: &Snapshot) -> Result<Vec<Patch>> {
-    let top = folder.canonicalize().map_err(|error| Error::unreadable(folder, &error))?;
+    let top = folder.canonicalize().reading(folder)?;
     let mut patches = Vec::new();
     for entry in WalkDir::new(top) {
-        let file = entry.map_err(|error| Error::unreadable(folder, &error.into()))?.into_path();
+        let file = entry.reading(folder)?.into_path();
         if !file.is_file() || file.extension().is_none_or(|extension| extension != EXTENSION) {
             continue;
         }

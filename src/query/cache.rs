@@ -14,7 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::document::{self, Document};
 use crate::model::Topology;
 use crate::proof::{CachedDigests, Digest, DigestCache, FileIdentity, Keys, Tree};
-use crate::workspace::{Error, Result, Snapshot, Workspace};
+use crate::workspace::{IoContext, Result, Snapshot, Workspace};
 
 /// Below these, the work takes a millisecond or two, and is not worth a file.
 const MIN_GRAPH_BYTES: usize = 128 << 10;
@@ -38,8 +38,7 @@ pub fn load_cached<T>(
 }
 
 fn cached_graph(workspace: &Workspace) -> Result<Snapshot> {
-    let bytes = document::read_file(workspace.file())
-        .map_err(|error| Error::unreadable(workspace.file(), &error))?;
+    let bytes = document::read_file(workspace.file()).reading(workspace.file())?;
     let entry = (bytes.len() >= MIN_GRAPH_BYTES)
         .then(|| cache_file(workspace, "graph", Digest::of(&bytes)));
     if let Some(topology) = entry.as_ref().and_then(CacheFile::read::<Topology>) {

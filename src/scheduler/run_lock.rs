@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::document;
 use crate::system::{Lock, LockMode, TempRoot, atomic, paths, regular_file};
-use crate::workspace::{AGREED, Error, Result, Snapshot, Workspace, now, refuse_within_attempt};
+use crate::workspace::{
+    AGREED, Error, IoContext, Result, Snapshot, Workspace, now, refuse_within_attempt,
+};
 
 /// A runner that was just killed may take a moment to let go.
 const TRIES: u32 = 20;
@@ -34,13 +36,12 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
     workspace.make_scratch()?;
     let state_dir = workspace.state_dir(snapshot);
     let (lock, record) = (state_dir.join("run.lock"), state_dir.join("run.json"));
-    let unwritable = |error| Error::unwritable(&state_dir, &error);
-    fs::create_dir_all(&state_dir).map_err(unwritable)?;
-    regular_file::append(&lock).map_err(unwritable)?;
+    fs::create_dir_all(&state_dir).writing(&state_dir)?;
+    regular_file::append(&lock).writing(&state_dir)?;
 
     let mut taken = None;
     for _ in 0..TRIES {
-        taken = Lock::try_acquire(&lock, LockMode::Exclusive).map_err(unwritable)?;
+        taken = Lock::try_acquire(&lock, LockMode::Exclusive).writing(&state_dir)?;
         match taken {
             Some(_) => break,
             None => thread::sleep(BETWEEN_TRIES),
@@ -61,7 +62,7 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
     let temp_root = workspace.with_temp_root()?.0;
     let runner =
         RunRecord { pid: std::process::id(), since: now(), temp_root: temp_root.path().to_owned() };
-    atomic::write_json(&record, &runner).map_err(unwritable)?;
+    atomic::write_json(&record, &runner).writing(&state_dir)?;
     Ok(RunLock { temp_root, agreement: state_dir.join(AGREED), _lock: lock })
 }
 

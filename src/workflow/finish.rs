@@ -14,7 +14,7 @@ use crate::judge::ReviewResults;
 use crate::model::{Id, text};
 use crate::query;
 use crate::system::{interrupt, paths};
-use crate::workspace::{Error, Result, Workspace};
+use crate::workspace::{Error, IoContext, Result, Workspace};
 
 /// Lands the work at `source`. If that is the node's own checkout, the work must be what was last
 /// submitted, and must have passed every review that is due.
@@ -103,5 +103,5 @@ pub fn close_checkout(workspace: &Workspace, id: &str, agent: &str, end: Attempt
         ReviewResults { reviews, failure: None }.as_refutation().map_or(end, AttemptEnd::Refuted);
     let result = AttemptResult::Ended { end, diff: &diff };
     attempt::finish(&workspace, &started, &WorkerReport::default(), result, temp_root.path())?;
-    paths::remove_all(&home).map_err(|error| Error::unwritable(&home, &error))
+    paths::remove_all(&home).writing(&home)
 }

@@ -9,7 +9,7 @@ use crate::document;
 use crate::edit::{self, CheckedReview};
 use crate::model::{Id, Node, Review};
 use crate::system::atomic;
-use crate::workspace::{Error, GitWorkdir, Result, Workspace};
+use crate::workspace::{Error, GitWorkdir, IoContext, Result, Workspace};
 
 /// A review, and the tree that it was of.
 #[derive(Deserialize, Serialize)]
@@ -31,17 +31,15 @@ pub struct ReviewStatus {
 
 pub fn review_status(workspace: &Workspace, id: &Id) -> Result<ReviewStatus> {
     let (home, submitted) = (checkout_home(workspace, id), submitted(workspace, id));
-    let unreadable = |error: std::io::Error| Error::unreadable(&home, &error);
     // As JSON, a list that has been cut short is an error, and not a shorter list.
     let due = document::read_file(&home.join(DUE))
         .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-        .map_err(unreadable)?;
+        .reading(&home)?;
     let mut review_status = ReviewStatus { reviews: Vec::new(), due };
     let files = (0..).map(|nth| review_file(&home, nth));
     for file in files.take_while(|file| file.exists()) {
         let StoredReview { tree, lens, agent, review } =
-            serde_json::from_slice(&document::read_file(&file).map_err(unreadable)?)
-                .map_err(|error| unreadable(error.into()))?;
+            serde_json::from_slice(&document::read_file(&file).reading(&home)?).reading(&home)?;
         let Some(lens) = CheckedReview::LENSES.into_iter().find(|known| *known == lens) else {
             continue;
         };
@@ -75,12 +73,11 @@ pub fn review_checkout(
         return Err(Error::refused(why, "name each lens to `topo workflow open --lens`"));
     }
     let CheckedReview { review, lens, agent } = checked.clone();
-    let unwritable = |error: std::io::Error| Error::unwritable(&home, &error);
     let heard = serde_json::to_vec(&StoredReview { tree, lens: lens.into(), agent, review })
-        .map_err(|error| unwritable(error.into()))?;
+        .writing(&home)?;
     // Reviews may come in at the same time, so each takes the first free number.
     let mut nth = 0;
-    while !atomic::create(&review_file(&home, nth), &heard).map_err(unwritable)? {
+    while !atomic::create(&review_file(&home, nth), &heard).writing(&home)? {
         nth += 1;
     }
     edit::record_reviews(workspace, Some(id), &[checked])

@@ -18,7 +18,7 @@ use crate::model::{Node, Setting};
 use crate::policy::budget::Budget;
 use crate::query::landable;
 use crate::system::{atomic, interrupt, paths};
-use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
+use crate::workspace::{Error, GitWorkdir, IoContext, Result, Snapshot, Workspace};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_DIFF_BYTES: u64 = 10_000_000;
@@ -78,7 +78,7 @@ fn fill_checkout(
     with_copy: bool,
     lenses: &[String],
 ) -> Result<()> {
-    paths::remove_all(home).map_err(|error| Error::unwritable(home, &error))?;
+    paths::remove_all(home).writing(home)?;
     let topology = &snapshot.topology;
     let attempt = Budget::of_attempts(topology, node).spent.saturating_add(1);
     let label = TurnLabel {
@@ -117,7 +117,7 @@ fn fill_checkout(
     atomic::write_json(&home.join(DUE), &lenses)
         .and_then(|()| atomic::write_json(&home.join(DEFINITION), &node.definition()))
         .and_then(|()| atomic::write(&home.join(BASE), base.as_bytes()))
-        .map_err(|error| Error::unwritable(home, &error))
+        .writing(home)
 }
 
 /// A folder that is missing, or that the worker left unreadable, has no diff to keep.
@@ -142,13 +142,11 @@ pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Resu
     let (git, node) = (snapshot.require_git("read work")?, snapshot.node(snapshot.find(id)?));
     let (temp_root, home) = (workspace.with_temp_root()?.0, checkout_home(workspace, &node.id));
     let CheckoutDiff { base, tree, diff } = checkout_diff(workspace, &git, node, temp_root.path())?;
-    atomic::write(&home.join(SUBMITTED), tree.as_bytes())
-        .map_err(|error| Error::unwritable(&home, &error))?;
+    atomic::write(&home.join(SUBMITTED), tree.as_bytes()).writing(&home)?;
     if with_copy && !diff.is_empty() {
         let commit = git.repository.commit_diff(&base, &diff, temp_root.path())?;
         let shown = git.repository.show(&commit, MAX_DIFF_BYTES, temp_root.path())?;
-        atomic::write(&home.join(CHANGE), shown.as_bytes())
-            .map_err(|error| Error::unwritable(&home, &error))?;
+        atomic::write(&home.join(CHANGE), shown.as_bytes()).writing(&home)?;
         let source = CheckoutSource::new(
             &workspace.context,
             Some(workspace),

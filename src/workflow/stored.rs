@@ -7,7 +7,7 @@ use crate::checkout;
 use crate::document;
 use crate::model::{Id, Node};
 use crate::system::git::{Diff, Index, Worktree};
-use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace};
+use crate::workspace::{Error, GitWorkdir, IoContext, Result, Snapshot, Workspace};
 
 pub const WORK: &str = "work";
 
@@ -109,7 +109,7 @@ pub fn started_attempt(
     if file.exists() {
         let stored =
             document::read_file(&file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        started.definition = stored.map_err(|error| Error::unreadable(&file, &error))?;
+        started.definition = stored.reading(&file)?;
     }
     Ok(started)
 }

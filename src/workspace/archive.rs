@@ -9,7 +9,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
-use super::error::{Error, Result};
+use super::error::{IoContext, Result};
 use super::git::GitWorkdir;
 use super::snapshot::Snapshot;
 use crate::document;
@@ -42,8 +42,7 @@ pub struct ArchivedDiff {
 impl ArchivedDiff {
     /// Puts the diff's contents back in the repository.
     pub fn restore(&self, repository: &Repository) -> Result<&LandedDiff> {
-        let pack = fs::read(self.folder.join(PACK))
-            .map_err(|error| Error::unreadable(&self.folder, &error))?;
+        let pack = fs::read(self.folder.join(PACK)).reading(&self.folder)?;
         repository.unpack(pack)?;
         Ok(&self.landed)
     }
@@ -56,7 +55,7 @@ impl LandedDiff {
         let pack = repository.pack(contents)?;
         atomic::write(&folder.join(PACK), &pack)
             .and_then(|()| atomic::write_json(&folder.join(RECORD), self))
-            .map_err(|error| Error::unwritable(folder, &error))
+            .writing(folder)
     }
 }
 
@@ -87,10 +86,7 @@ impl Workspace {
         let read = |(_, folder): (u64, PathBuf)| {
             let landed =
                 fs::read(folder.join(RECORD)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-            Ok(ArchivedDiff {
-                landed: landed.map_err(|error| Error::unreadable(&folder, &error))?,
-                folder,
-            })
+            Ok(ArchivedDiff { landed: landed.reading(&folder)?, folder })
         };
         numbered(&self.state_dir(snapshot).join(LANDED)).into_iter().map(read).collect()
     }
@@ -103,9 +99,7 @@ impl Workspace {
             Some(kept) => Ok(kept),
             None => {
                 let written = atomic::create(&file, b"").and_then(|_| fs::write(&file, commit));
-                written
-                    .map(|()| commit.to_owned())
-                    .map_err(|error| Error::unwritable(&file, &error))
+                written.map(|()| commit.to_owned()).writing(&file)
             }
         }
     }
@@ -138,7 +132,7 @@ impl Workspace {
             return Ok(());
         };
         match diff.is_empty() {
-            true => paths::remove_all(&path).map_err(|error| Error::unwritable(&path, &error)),
+            true => paths::remove_all(&path).writing(&path),
             false => Ok(git.repository.write_patch(diff, &path, scratch)?),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
-use super::error::{Error, Result};
+use super::error::{IoContext, Result};
 use super::snapshot::Snapshot;
 use crate::document;
 use crate::model::{Id, Node};
@@ -50,6 +50,6 @@ impl Workspace {
             Conflict { why: why.into(), after: attempts_and_repairs(node) },
         );
         let path = self.state_dir(snapshot).join(CONFLICTS);
-        atomic::write_json(&path, &conflicts).map_err(|error| Error::unwritable(&path, &error))
+        atomic::write_json(&path, &conflicts).writing(&path)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::error::{Error, Result};
+use super::error::{Error, IoContext, Result};
 use crate::event::{Event, EventSink};
 use crate::system::{Launcher, TempRoot};
 
@@ -25,8 +25,7 @@ impl Context {
 
     /// Makes a temporary folder, and a context whose processes are killed when that is dropped.
     pub fn with_temp_root(&self) -> Result<(TempRoot, Self)> {
-        let root =
-            TempRoot::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))?;
+        let root = TempRoot::new().writing(&std::env::temp_dir())?;
         let context = self.with_launcher(self.launcher.with_mark(root.path()));
         Ok((root, context))
     }

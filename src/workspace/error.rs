@@ -134,3 +134,19 @@ impl From<TreeError> for Error {
         }
     }
 }
+
+/// Names the path in an I/O error.
+pub trait IoContext<T> {
+    fn reading(self, path: &Path) -> Result<T>;
+    fn writing(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> IoContext<T> for std::result::Result<T, E> {
+    fn reading(self, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::unreadable(path, &error.into()))
+    }
+
+    fn writing(self, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::unwritable(path, &error.into()))
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::error::{Error, Result};
+use super::error::{IoContext, Result};
 use super::{Workspace, refuse_within_attempt};
 use crate::document;
 use crate::system::{Lock, atomic, regular_file};
@@ -11,21 +11,20 @@ impl Workspace {
     pub fn lock(&self) -> Result<Lock> {
         refuse_within_attempt()?;
         // A link to a device would put the scratch folder among the devices.
-        regular_file::check(&self.file).map_err(|error| Error::unreadable(&self.file, &error))?;
+        regular_file::check(&self.file).reading(&self.file)?;
         let path = self.make_scratch()?.join("lock");
-        Lock::acquire(&path).map_err(|error| Error::unwritable(&path, &error))
+        Lock::acquire(&path).writing(&path)
     }
 
     /// Replaces a file in the workspace, under the lock. Editors take no lock, so at the last
     /// moment the file is compared with what was `expected`, and left alone if it differs.
     pub fn replace(&self, path: &Path, expected: Option<&[u8]>, bytes: &[u8]) -> Result<bool> {
-        let unwritable = |error| Error::unwritable(path, &error);
-        let staged = atomic::stage(path, bytes, &self.scratch()).map_err(unwritable)?;
+        let staged = atomic::stage(path, bytes, &self.scratch()).writing(path)?;
         if expected
             .is_some_and(|expected| document::read_file(path).ok().as_deref() != Some(expected))
         {
             return Ok(false);
         }
-        staged.commit().map(|()| true).map_err(unwritable)
+        staged.commit().map(|()| true).writing(path)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use super::error::{Error, Result};
+use super::error::{IoContext, Result};
 use super::{FILE_NAME, Workspace, resolve_within};
 use crate::document::{self, Source};
 use crate::model::Settings;
@@ -34,9 +34,7 @@ pub fn measure_goal(
         (None, Some(workspace)) => workspace.read()?.topology.settings.goal_budget(),
         (None, None) => Settings::default().goal_budget(),
     };
-    let source = Source::decode(
-        document::read_file(&file).map_err(|error| Error::unreadable(&file, &error))?,
-    );
+    let source = Source::decode(document::read_file(&file).reading(&file)?);
     // The same words have the same length whichever editor saved them.
     let text = source.text().trim_start_matches('\u{feff}');
     Ok(GoalLength {

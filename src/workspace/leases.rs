@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::Workspace;
-use super::error::{Error, Result};
+use super::error::{IoContext, Result};
 use crate::document;
 use crate::proof::Leases;
 use crate::system::Lock;
@@ -23,8 +23,7 @@ impl Workspace {
 
     pub fn write_leases(&self, leases: &Leases) -> Result<()> {
         let path = self.own_scratch(LEASES);
-        let bytes = serde_json::to_vec_pretty(leases)
-            .map_err(|error| Error::unwritable(&path, &error.into()))?;
+        let bytes = serde_json::to_vec_pretty(leases).writing(&path)?;
         self.replace(&path, None, &bytes).map(drop)
     }
 }

@@ -28,7 +28,7 @@ pub use archive::{ArchivedDiff, LandedDiff};
 pub use capabilities::registry;
 pub use conflicts::Conflicts;
 pub use context::Context;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, IoContext, Result};
 pub use findings::append_entry;
 pub use git::GitWorkdir;
 pub use goal::measure_goal;
@@ -78,8 +78,7 @@ impl Workspace {
                 )
             })?,
         };
-        let resolve =
-            |path: &Path| path.canonicalize().map_err(|error| Error::unreadable(path, &error));
+        let resolve = |path: &Path| path.canonicalize().reading(path);
         Ok(Self::at(context, resolve(&file)?, workdir.map(resolve).transpose()?))
     }
 
@@ -152,7 +151,7 @@ impl Workspace {
         // Damaged rules would let logs and leases into the user's next commit.
         let _ = paths::remove_all(&rules);
         let made = fs::create_dir_all(&scratch).and_then(|()| atomic::create(&rules, IGNORE_ALL));
-        made.map_err(|error| Error::unwritable(&scratch, &error))?;
+        made.writing(&scratch)?;
         Ok(scratch)
     }
 
@@ -207,7 +206,7 @@ fn in_folder(folder: &Path) -> Option<PathBuf> {
 }
 
 pub fn current_dir() -> Result<PathBuf> {
-    std::env::current_dir().map_err(|error| Error::unreadable(Path::new("."), &error))
+    std::env::current_dir().reading(Path::new("."))
 }
 
 /// The time, as records hold it.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Workspace;
-use super::error::{Error, ErrorKind, Result};
+use super::error::{Error, ErrorKind, IoContext, Result};
 use super::snapshot::Snapshot;
 use crate::document::{self, Document};
 use crate::graph::{self, Dag};
@@ -35,9 +35,7 @@ impl Workspace {
     }
 
     pub fn read(&self) -> Result<Document> {
-        document::read_file(&self.file)
-            .map(Document::read)
-            .map_err(|error| Error::unreadable(&self.file, &error))
+        document::read_file(&self.file).map(Document::read).reading(&self.file)
     }
 
     /// Only `find` may be used on the snapshot of a topology that has errors.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Workspace;
 use super::archive::{BASELINES, KEPT, LANDED, next_in};
 use super::conflicts::CONFLICTS;
-use super::error::{Error, Result};
+use super::error::{IoContext, Result};
 use super::leases::LEASES;
 use crate::model::Node;
 
@@ -40,5 +40,5 @@ fn move_aside(paths: impl IntoIterator<Item = PathBuf>, home: &Path) -> Result<(
             fs::rename(path, folder.join(path.file_name().unwrap_or_default()))
         })
     });
-    moved.map_err(|error| Error::unwritable(home, &error))
+    moved.writing(home)
 }

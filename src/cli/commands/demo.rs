@@ -1,3 +1,4 @@
+use crate::workspace::IoContext;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -73,15 +74,13 @@ impl DemoArgs {
 fn empty_folder(dir: Option<PathBuf>) -> Result<PathBuf> {
     let Some(dir) = dir else {
         let made = tempfile::Builder::new().prefix("topo-demo-").tempdir();
-        return made
-            .map(tempfile::TempDir::keep)
-            .map_err(|error| Error::unwritable(&std::env::temp_dir(), &error));
+        return made.map(tempfile::TempDir::keep).writing(&std::env::temp_dir());
     };
     match fs::create_dir_all(&dir)
         .and_then(|()| fs::read_dir(&dir))
         .map(|mut entries| entries.next().is_none())
     {
-        Ok(true) => dir.canonicalize().map_err(|error| Error::unreadable(&dir, &error)),
+        Ok(true) => dir.canonicalize().reading(&dir),
         Ok(false) => Err(Error::refused(
             format!("{} is not empty", dir.display()),
             "name a new folder, or none",
@@ -93,8 +92,7 @@ fn empty_folder(dir: Option<PathBuf>) -> Result<PathBuf> {
 fn set_up(project: &Path) -> Result<Workspace> {
     for (name, contents) in PROJECT.into_iter().chain([("topology/GOAL.md", GOAL)]) {
         let path = project.join(name);
-        atomic::create(&path, contents.as_bytes())
-            .map_err(|error| Error::unwritable(&path, &error))?;
+        atomic::create(&path, contents.as_bytes()).writing(&path)?;
     }
     shell(project, "chmod +x agent.sh && sh work.sh legacy")?;
     let mut settings = Settings::default();

@@ -1,3 +1,4 @@
+use crate::workspace::IoContext;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -47,9 +48,8 @@ pub struct ExecArgs {
 impl ExecArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let folder = self.cd.as_deref().or(global.workdir.as_deref()).unwrap_or(Path::new("."));
-        let folder = std::fs::read_dir(folder)
-            .and_then(|_| folder.canonicalize())
-            .map_err(|error| Error::unreadable(folder, &error))?;
+        let folder =
+            std::fs::read_dir(folder).and_then(|_| folder.canonicalize()).reading(folder)?;
         let (executor, prompt) = (Executor::Client(self.executor), self.prompt()?);
         executor.check_installed()?;
         interrupt::listen();

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::{Exit, GlobalArgs, man, output};
 use crate::model::text;
 use crate::system::paths::friendly;
-use crate::workspace::{Error, Result};
+use crate::workspace::{IoContext, Result};
 
 /// Write a man page for each command
 #[derive(Args)]
@@ -20,10 +20,10 @@ impl ManArgs {
     pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
         let pages = fs::create_dir_all(&self.dir)
             .and_then(|()| man::pages(super::GROUPS))
-            .map_err(|error| Error::unwritable(&self.dir, &error))?;
+            .writing(&self.dir)?;
         for page in &pages {
             let path = self.dir.join(&page.name);
-            fs::write(&path, &page.roff).map_err(|error| Error::unwritable(&path, &error))?;
+            fs::write(&path, &page.roff).writing(&path)?;
         }
         let folder = friendly(&self.dir);
         if global.json {

@@ -44,6 +44,7 @@ mod validate;
 mod verify;
 mod workflow;
 
+use crate::workspace::IoContext;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -128,7 +129,7 @@ fn read_input(file: &Path) -> Result<String> {
             .map(|()| piped),
         false => document::read_file(file),
     };
-    Ok(Source::decode(bytes.map_err(|error| Error::unreadable(file, &error))?).text().to_owned())
+    Ok(Source::decode(bytes.reading(file)?).text().to_owned())
 }
 
 /// Ids given as separate arguments, or as one list.

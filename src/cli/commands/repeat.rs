@@ -1,3 +1,4 @@
+use crate::workspace::IoContext;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -47,10 +48,8 @@ impl LoopArgs {
             ));
         }
         let folder = global.workdir.as_deref().unwrap_or(Path::new("."));
-        let (folder, executor_options) = (
-            folder.canonicalize().map_err(|error| Error::unreadable(folder, &error))?,
-            self.executor_options.into_options()?,
-        );
+        let (folder, executor_options) =
+            (folder.canonicalize().reading(folder)?, self.executor_options.into_options()?);
         let job = LoopOptions {
             prompt: &self.prompt,
             folder: &folder,

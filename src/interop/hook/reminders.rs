@@ -8,7 +8,7 @@ use crate::document;
 use crate::proof::Digest;
 use crate::query::GraphSummary;
 use crate::system::paths;
-use crate::workspace::{Error, Result, Workspace};
+use crate::workspace::{IoContext, Result, Workspace};
 
 /// What one agent session has been sent back to.
 #[derive(Default, Serialize, Deserialize)]
@@ -33,6 +33,6 @@ pub fn count_reminder(workspace: &Workspace, session: &str, summary: &GraphSumma
     fs::create_dir_all(&folder)
         .and_then(|()| paths::remove_all(&file))
         .and_then(|()| fs::write(&file, serde_json::to_vec(&reminders)?))
-        .map_err(|error| Error::unwritable(&file, &error))?;
+        .writing(&file)?;
     Ok(reminders.since_progress)
 }

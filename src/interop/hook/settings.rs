@@ -1,5 +1,6 @@
 //! Edits `topo`'s hook entries in a client's settings file, and preserves everything else in it.
 
+use crate::workspace::IoContext;
 use serde::Serialize;
 use std::fs;
 use std::io::ErrorKind;
@@ -108,14 +109,14 @@ impl ClientSettings {
         let backup = self.text.as_ref().map(|_| self.file.with_added_extension("bak"));
         if let Some(backup) = &backup {
             let _ = fs::remove_file(backup);
-            fs::copy(&self.file, backup).map_err(|error| Error::unwritable(backup, &error))?;
+            fs::copy(&self.file, backup).writing(backup)?;
         }
         // Write to the link's target: settings are often a symlink into a dotfiles repository.
         let target = self.file.canonicalize().unwrap_or_else(|_| self.file.clone());
         self.render()
             .map_err(std::io::Error::from)
             .and_then(|bytes| atomic::write(&target, &bytes))
-            .map_err(|error| Error::unwritable(&self.file, &error))?;
+            .writing(&self.file)?;
         Ok(backup)
     }
 
@@ -149,7 +150,7 @@ impl Hooks {
             })
         };
         let this = std::env::current_exe().and_then(fs::canonicalize);
-        let this = this.map_err(|error| Error::unreadable(Path::new("topo"), &error))?;
+        let this = this.reading(Path::new("topo"))?;
         // Prefer the bare name, which also works for everyone else who checks the project out.
         let on_path = which::which("topo").ok().and_then(|found| found.canonicalize().ok());
         let program = if on_path.as_ref() == Some(&this) { "topo".into() } else { spelled(&this)? };

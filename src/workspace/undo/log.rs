@@ -16,7 +16,7 @@ use crate::model::Id;
 use crate::system::git::Repository;
 use crate::system::{atomic, crash, paths};
 use crate::workspace::archive::{self, LandedDiff};
-use crate::workspace::error::{Error, Result};
+use crate::workspace::error::{Error, IoContext, Result};
 use crate::workspace::git::GitWorkdir;
 
 const FILE: &str = "journal.json";
@@ -71,7 +71,7 @@ impl UndoLog {
     pub fn staging_folder(repository: &Repository) -> Result<PathBuf> {
         let (folder, later) = (folder(repository), folder(repository).join("later"));
         let made = paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later));
-        made.map(|()| later).map_err(|error| Error::unwritable(&folder, &error))
+        made.map(|()| later).writing(&folder)
     }
 
     /// Copies the user's files, and writes the log. The new files must be in the staging folder.
@@ -86,7 +86,6 @@ impl UndoLog {
     ) -> Result<Self> {
         let (repository, top) = (git.repository.clone(), &git.repository.top);
         let folder = folder(&repository);
-        let unwritable = |error| Error::unwritable(&folder, &error);
         let (earlier, later) = (folder.join("earlier"), folder.join("later"));
 
         let mut steps = Vec::new();
@@ -94,7 +93,7 @@ impl UndoLog {
             if paths::is_plain_file(top, path) {
                 files::copy(&top.join(path), &earlier.join(path))
                     .and_then(|()| files::inherit_permissions(&later.join(path), &top.join(path)))
-                    .map_err(unwritable)?;
+                    .writing(&folder)?;
             }
             let mode = |folder: &Path| {
                 let found = top.join(folder).symlink_metadata().ok().filter(fs::Metadata::is_dir);
@@ -144,7 +143,7 @@ impl UndoLog {
     fn save(&self) -> Result<()> {
         let saved = atomic::write_json(&self.folder.join(FILE), &self.record);
         crash::point();
-        saved.map_err(|error| Error::unwritable(&self.folder, &error))
+        saved.writing(&self.folder)
     }
 
     pub fn top(&self) -> &Path {
@@ -178,7 +177,7 @@ impl UndoLog {
                     self.prune(files::folders_of(path).take_while(inner));
                 }),
             };
-            placed.map_err(|error| Error::unwritable(&file, &error))?;
+            placed.writing(&file)?;
             crash::point();
         }
         Ok(None)
@@ -236,7 +235,7 @@ impl UndoLog {
             // Git may not hold all that these did: a filter can strip a notebook's output, say.
             let _ = fs::rename(self.earlier(), record.join("earlier"));
             archive::file(&record, &self.repository.dir.join(&self.record.state_dir))
-                .map_err(|error| Error::unwritable(&record, &error))?;
+                .writing(&record)?;
         }
         crash::point();
         self.close()
@@ -260,7 +259,7 @@ impl UndoLog {
                 None => fs::remove_file(&file),
                 Some(_) => self.restore(step),
             };
-            undone.map_err(|error| Error::unwritable(&file, &error))?;
+            undone.writing(&file)?;
             let new = files::folders_of(&step.path)
                 .zip(&step.folders)
                 .take_while(|(_, mode)| mode.is_none());
@@ -292,8 +291,7 @@ impl UndoLog {
     }
 
     pub fn close(self) -> Result<()> {
-        fs::remove_file(self.folder.join(FILE))
-            .map_err(|error| Error::unwritable(&self.folder, &error))?;
+        fs::remove_file(self.folder.join(FILE)).writing(&self.folder)?;
         crash::point();
         // The next landing clears away whatever is left.
         let _ = paths::remove_all(&self.folder);

@@ -1,3 +1,4 @@
+use crate::workspace::IoContext;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -157,15 +158,14 @@ fn job(
 }
 
 fn write(folder: &Path, scripts: &[(String, String)]) -> Result<Vec<String>> {
-    let unwritable = |error| Error::unwritable(folder, &error);
-    fs::create_dir_all(folder).map_err(unwritable)?;
+    fs::create_dir_all(folder).writing(folder)?;
     let mut files = Vec::new();
     for (script, name) in scripts {
         let file = folder.join(format!("{name}.js"));
-        atomic::write(&file, script.as_bytes()).map_err(unwritable)?;
+        atomic::write(&file, script.as_bytes()).writing(folder)?;
         files.push(paths::friendly(&file));
     }
     let earlier = (scripts.len() + 1..).map(|number| folder.join(format!("{PREFIX}{number}.js")));
-    earlier.take_while(|file| file.is_file()).try_for_each(fs::remove_file).map_err(unwritable)?;
+    earlier.take_while(|file| file.is_file()).try_for_each(fs::remove_file).writing(folder)?;
     Ok(files)
 }
