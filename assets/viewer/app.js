@@ -331,7 +331,7 @@ export class App {
     const regroup =
       this.#drifted &&
       !this.trail.length &&
-      button({ class: "t-link" }, () => this.#travel([]), "The work has moved on: regroup");
+      button({ class: "t-link" }, () => this.#travel([]), "States have changed: regroup");
     refill(this.crumbs, ...labels.map(crumb), html("span", {}, hidden), regroup);
   }
 

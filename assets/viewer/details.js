@@ -129,7 +129,7 @@ export function detailsOf(app, node, log) {
         tail ? outputBox(tail, "The end of the gate's output") : html("p", {}, "The gate printed nothing."),
       ),
     log,
-    section(receipt ? "Files, as the receipt saw them" : "Files", fileTable(app, node, receipt)),
+    section(receipt ? "Files, as recorded in the receipt" : "Files", fileTable(app, node, receipt)),
     section(
       "Receipt",
       receipt &&

@@ -103,7 +103,7 @@ export function createHeader(app, search, showHelp) {
       "p",
       {},
       html("b", {}, `The file has ${plural(errors.length, "error")}. `),
-      "Nothing runs until it is mended: see ",
+      "Nothing runs until it is fixed: see ",
       html("code", {}, "topo validate"),
     );
     refill(banner, ...(errors.length ? [advice, html("ul", {}, ...rows, more)] : []));

@@ -122,7 +122,7 @@ export function whyState(node, report) {
   if (state === "unproven") return `The file calls it done, but no gate has passed. ${waits}`;
   if (state === "exhausted") return `It has spent ${spent} of ${allowed} attempts. The last failed${cause}.`;
   if (state === "failed") return `It last failed${cause}. It can be tried again.`;
-  return waits || "Nothing stands in its way.";
+  return waits || "Nothing blocks it.";
 }
 
 /**

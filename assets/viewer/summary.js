@@ -43,7 +43,7 @@ const isDue = ({ state, unblocked, gate }) => (state === "stale" || state === "u
  */
 function verdictOf(app, theirs) {
   const { nodes } = app.graph;
-  if (app.errors.length) return ["The file needs mending.", "topo validate"];
+  if (app.errors.length) return ["The file needs fixing.", "topo validate"];
   if (app.isSealed) return ["The job is complete.", "topo seal --check"];
   if (allDone(nodes)) return ["All done, and not yet sealed.", "topo seal"];
   const gateless = nodes.filter((node) => node.state === "ready" && !node.gate).length;

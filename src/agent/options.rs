@@ -219,7 +219,7 @@ impl ExecutorOptions {
 
 pub fn no_cost(subject: &str) -> Error {
     Error::refused(
-        format!("--max-cost cannot be kept to: the work is for {subject}, which reports no cost"),
+        format!("--max-cost cannot be enforced: the work is for {subject}, which reports no cost"),
         "limit it with --max-time and th:max-attempts instead",
     )
 }

@@ -123,7 +123,7 @@ impl Fault {
     pub fn why_stopped(&self, executor: &str) -> String {
         match self.is_of_checkout {
             true => format!("no checkout can be prepared ({})", self.detail),
-            false => format!("the executor {executor} is out of order ({self})"),
+            false => format!("the executor {executor} is unavailable ({self})"),
         }
     }
 
@@ -133,7 +133,7 @@ impl Fault {
                 "check the repository and the temporary directory"
             }
             FaultKind::CannotStart => "install what is missing, or put it on the PATH",
-            FaultKind::Setup => "mend th:setup with `topo config setup 'COMMAND'`",
+            FaultKind::Setup => "fix th:setup with `topo config setup 'COMMAND'`",
             FaultKind::Auth => "log the client in, or give it a key that works",
             FaultKind::Rejected => "check the model's name, and the account",
             FaultKind::RateLimit | FaultKind::Outage => "wait for the service",

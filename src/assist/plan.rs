@@ -107,7 +107,7 @@ pub fn plan(
 
 /// Tells the user what the executor is about to be told.
 pub fn report_problems(context: &Context, problems: &[String]) -> String {
-    let message = format!("the plan will not do: {}", text::some_joined(problems, "; "));
+    let message = format!("the plan was rejected: {}", text::some_joined(problems, "; "));
     context.notice(message);
     problems.join("\n")
 }

@@ -101,7 +101,7 @@ pub fn repeat(
             }
             ErrorKind::Interrupted => (
                 RunEnding::Interrupted,
-                "a round may have been cut short".into(),
+                "a round may have been interrupted".into(),
                 Some(AGAIN.into()),
             ),
             kind => return Err(Error { kind, message, fix }),
@@ -199,7 +199,7 @@ impl LoopRunner<'_> {
                 .map(next_try)
                 .min_by_key(|next| next.ok().map_or((true, None), |(moment, _)| (false, moment)));
             let (moment, nth) = soonest.unwrap_or(Ok((None, 0))).map_err(|fault| {
-                Error::stopped(format!("the executor is out of order ({fault})"), fault.fix())
+                Error::stopped(format!("the executor is unavailable ({fault})"), fault.fix())
             })?;
             moment.inspect(|&moment| self.context().launcher.sleep_until(moment));
             self.context().check_interrupt()?;

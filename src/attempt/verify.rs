@@ -59,7 +59,7 @@ pub fn approve(workspace: &Workspace, id: &str, by: Option<&str>) -> Result<()> 
         {
             return Err(Error::refused(
                 format!("node \"{id}\" cannot pass: {cause}"),
-                "put that right, and approve it again",
+                "fix that, and approve it again",
             ));
         }
         let result = GateResult {

@@ -13,7 +13,7 @@ pub const MAX_BYTES: u64 = 256 << 20;
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let metadata = path.metadata()?;
     if !metadata.is_file() {
-        return Err(io::Error::other("it is not an ordinary file"));
+        return Err(io::Error::other("it is not a regular file"));
     }
     check_size(metadata.len())?;
     let mut bytes = Vec::with_capacity(metadata.len() as usize);

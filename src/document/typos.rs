@@ -205,7 +205,7 @@ fn truncated_value(name: &str, value: &str, span: Range<usize>) -> Diagnostic {
     } else {
         (
             format!(
-                "a quote inside {name} cuts it short, to {}",
+                "a quote inside {name} truncates it to {}",
                 crate::model::text::clip(value, 60)
             ),
             ESCAPE_IT.to_owned(),

@@ -53,8 +53,7 @@ impl GateProposal {
             self.whole.clear();
         }
         problems.extend(faults(policy::lint_setting(Setting::Verify, &self.whole)));
-        problems
-            .extend(self.whole.contains('\0').then(|| "the gate of the whole holds a NUL".into()));
+        problems.extend(self.whole.contains('\0').then(|| "the whole gate contains a NUL".into()));
         problems
     }
 }

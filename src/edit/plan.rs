@@ -116,7 +116,7 @@ impl PlanWriter {
                 .then(|| format!("the goal has {length} characters, and may have {budget}")),
         );
         problems.extend(
-            planned.verify.contains('\0').then(|| "the gate of the whole holds a NUL".to_owned()),
+            planned.verify.contains('\0').then(|| "the whole gate contains a NUL".to_owned()),
         );
         if let Err(error) = planned.batch.append_to(&mut topology) {
             problems.push(error.to_string());

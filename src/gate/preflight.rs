@@ -51,7 +51,7 @@ impl PreflightResult {
                 "give {id} a gate that fails until the work is done; \
                  if green is right, `topo set {id} --preflight green`"
             ),
-            _ => format!("mend the gate of {id}; if red is right, `topo set {id} --preflight red`"),
+            _ => format!("fix the gate of {id}; if red is right, `topo set {id} --preflight red`"),
         }
     }
 }

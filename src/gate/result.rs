@@ -69,7 +69,7 @@ impl GateStatus {
             Self::Failed(cause) => Some(cause.to_string()),
             Self::Kept => Some("proven once, and not run again".into()),
             Self::Withdrawn => {
-                Some("it was removed, set aside or redefined while its gate ran".into())
+                Some("it was removed, killed, blocked or redefined while its gate ran".into())
             }
             Self::Blocked(needs) => Some(format!("it needs {}", text::some(needs))),
             Self::Unsettled => {

@@ -1,4 +1,4 @@
-//! Sealing: every gate, and then the gate of the whole, on one unchanging tree.
+//! Sealing: every gate, and then the whole gate, on one unchanging tree.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ impl SealResult {
             return None;
         } else if let Some(cause) = whole {
             (
-                format!("the gate of the whole failed: {cause}"),
+                format!("the whole gate failed: {cause}"),
                 "every node passes and the whole does not: add a node for what is missing",
             )
         } else if !self.changed.is_empty() && self.results.iter().all(|result| result.is_good()) {

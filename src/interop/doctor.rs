@@ -149,7 +149,7 @@ fn hook(client: Client, scope: SettingsScope) -> Option<DoctorCheck> {
     };
     let programs = settings.programs();
     programs.iter().find(|(_, program)| program.is_some())?;
-    let again = format!("`topo hook install --client {client} --scope {scope} --apply` mends it");
+    let again = format!("`topo hook install --client {client} --scope {scope} --apply` fixes it");
     let flaw = programs.iter().find_map(|(event, program)| match program {
         None => Some((PreflightStatus::Warn, format!("no {event} hook; {again}"))),
         Some(program) => (which::which(program).is_err()).then(|| {
@@ -176,7 +176,7 @@ fn skills(scope: SettingsScope) -> impl Iterator<Item = DoctorCheck> {
                 (PreflightStatus::Warn, format!("edited: {}", text::some(files)))
             }
             Condition::Incomplete(files) => {
-                (PreflightStatus::Fail, format!("it lacks {}; {again} mends it", text::some(files)))
+                (PreflightStatus::Fail, format!("it lacks {}; {again} fixes it", text::some(files)))
             }
         };
         Some(DoctorCheck::new(

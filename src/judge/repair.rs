@@ -64,9 +64,10 @@ pub fn propose(
         }
     });
     match proposed {
-        Err(NoAnswer::Refused(problem)) => {
-            Ok(Err(format!("no repair that was offered would do: {}", text::clip(&problem, 500))))
-        }
+        Err(NoAnswer::Refused(problem)) => Ok(Err(format!(
+            "every repair that was offered was rejected: {}",
+            text::clip(&problem, 500)
+        ))),
         proposed => proposed,
     }
 }

@@ -217,7 +217,7 @@ fn run_clean(
     room: &Path,
 ) -> Result<String, NoAnswer> {
     let Some((gate, limit)) = case.gate else {
-        return Ok("There is no gate of the whole to run again.".into());
+        return Ok("There is no whole gate to run again.".into());
     };
     let dir = TurnDir::in_checkout(
         &session.env.source,

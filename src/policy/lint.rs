@@ -38,7 +38,7 @@ pub fn lint_satisfies<'a>(
     let mut warnings = Vec::new();
     for (at, node) in nodes.filter(|_| !known.is_empty()) {
         for id in node.satisfies().into_iter().filter(|id| !known.contains(id.as_str())) {
-            let message = format!("node \"{}\" satisfies {id}, which is no criterion", node.id);
+            let message = format!("node \"{}\" satisfies {id}, which is not a criterion", node.id);
             let place = Location::Attribute(at, Attribute::Satisfies, Some(id));
             let fix = "`topo criterion list` has their ids";
             warnings.push(Diagnostic::new(Code::Dangling, place, message, fix));

@@ -77,7 +77,7 @@ pub fn why(snapshot: &Snapshot, assessment: &Assessment, at: usize, changes: &[C
                 format!("its last attempt failed: {}", failure.cause)
             }
             Some(failure) => format!("its gate last failed: {}", failure.cause),
-            None => "nothing stands in its way".into(),
+            None => "nothing blocks it".into(),
         },
     };
     if assessed.unblocked { why } else { format!("{why}; it needs {}", needs()) }

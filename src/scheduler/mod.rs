@@ -182,7 +182,7 @@ impl Scheduler<'_, '_> {
                     if matches!(error.kind, ErrorKind::Invalid { .. })
                         && invalid_since.get_or_insert_with(Instant::now).elapsed() < patience =>
                 {
-                    self.notice(format!("{}; waiting for it to be mended", error.message));
+                    self.notice(format!("{}; waiting for it to be fixed", error.message));
                     self.wait(Some(Instant::now() + POLL));
                 }
                 Err(error) => return Err(error),

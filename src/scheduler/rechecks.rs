@@ -38,7 +38,7 @@ impl Scheduler<'_, '_> {
         );
         if !doubtful.is_empty() {
             self.notice(format!(
-                "these gates are the wrong colour, \
+                "these gates pass or fail unexpectedly, \
                  though their dependencies may yet change that: {doubtful}"
             ));
         }

@@ -18,11 +18,9 @@ impl Scheduler<'_, '_> {
             (ErrorKind::Interrupted, Some(limit)) if interrupt::signal().is_none() => {
                 RunStop::new(RunEnding::Stopped, format!("--max-time {limit} is up"), AGAIN)
             }
-            (ErrorKind::Interrupted, _) => RunStop::new(
-                RunEnding::Interrupted,
-                "attempts that were cut short count for nothing",
-                AGAIN,
-            ),
+            (ErrorKind::Interrupted, _) => {
+                RunStop::new(RunEnding::Interrupted, "unfinished attempts are not counted", AGAIN)
+            }
             (ErrorKind::Stuck, _) => RunStop::new(RunEnding::Stuck, error.message, error.fix),
             (ErrorKind::Invalid { .. }, _) => {
                 RunStop::new(RunEnding::Failed, error.message, "topo validate")

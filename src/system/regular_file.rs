@@ -8,7 +8,7 @@ use std::path::Path;
 /// Fails if `path` exists and is not a regular file. A missing path is accepted.
 pub fn check(path: &Path) -> io::Result<()> {
     match path.metadata().is_ok_and(|found| !found.is_file()) {
-        true => Err(io::Error::other("it is not an ordinary file")),
+        true => Err(io::Error::other("it is not a regular file")),
         false => Ok(()),
     }
 }

@@ -57,7 +57,7 @@ impl Error {
         Self {
             kind: ErrorKind::Interrupted,
             message: "interrupted".into(),
-            fix: "gates that were cut short count for nothing; run the command again".into(),
+            fix: "gates that were interrupted are not counted; run the command again".into(),
         }
     }
 
@@ -102,7 +102,7 @@ impl From<InvalidValue> for Error {
 
 impl From<git::GitError> for Error {
     fn from(error: git::GitError) -> Self {
-        Self::refused(error.to_string(), "put that right, and run the command again")
+        Self::refused(error.to_string(), "fix that, and run the command again")
     }
 }
 

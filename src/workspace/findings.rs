@@ -47,7 +47,7 @@ pub fn append_entry(context: &Context, path: &Path, entry: &impl Template) {
     let append = || {
         // The workspace may come from an untrusted clone, where a link could lead anywhere.
         if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(io::Error::other("it is not an ordinary file"));
+            return Err(io::Error::other("it is not a regular file"));
         }
         let entry = entry.render().map_err(io::Error::other)?;
         let mut file = File::options().create(true).append(true).open(path)?;

@@ -61,8 +61,7 @@ impl Workspace {
                 friendly(&self.file),
                 text::plural(errors.len(), "error")
             ),
-            fix: "mend the file where shown; until then, no gate runs and nothing is written"
-                .into(),
+            fix: "fix the file where shown; until then, no gate runs and nothing is written".into(),
             kind: ErrorKind::Invalid { file: self.file.clone(), errors: document.excerpts(errors) },
         }
     }

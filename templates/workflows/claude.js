@@ -36,7 +36,7 @@ async function ask(prompt, options) {
 async function clerk(node, step, phase, command) {
   const prompt =
     "Run this command once with the Bash tool, exactly as it is, in the foreground, with a timeout of 600000. " +
-    `Report what it printed. If it fails, do not put anything right.\n\n${fenced(command)}`;
+    `Report what it printed. If it fails, do not fix anything.\n\n${fenced(command)}`;
   const ran = await ask(prompt, { label: `${step} ${node.id}`, phase, schema: RAN });
   for (const line of (ran?.output ?? "").split("\n").reverse()) {
     try {

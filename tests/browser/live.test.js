@@ -80,7 +80,7 @@ test("a gate's log shows while the gate runs, and the spec opens", async (t) => 
   assert.match(await spec.locator("body").innerText(), /^# returns/);
 });
 
-test("a broken file gives a banner, and the graph comes back when it is mended", async (t) => {
+test("a broken file gives a banner, and the graph comes back when it is fixed", async (t) => {
   const file = pageOf(node("a"), { render: false });
   const good = readFileSync(file, "utf8");
   const page = await open(t, browser, (await serve(t, file)).url);

@@ -169,7 +169,7 @@ test("a hand edit shows on reload, and a broken one as a banner over the graph",
     await reload(page);
     assert.match(await page.getByRole("alert").innerText(), banner);
     assert.equal((await cardIds(page)).length, cards);
-    assert.equal((await panel(page)).includes("needs mending"), !banner.test(""));
+    assert.equal((await panel(page)).includes("needs fixing"), !banner.test(""));
     await card(page, "b").click();
     await page.keyboard.press("Escape");
   }

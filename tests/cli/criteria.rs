@@ -69,7 +69,7 @@ fn typed_criteria_are_read_and_edited_where_they_stand() {
     project
         .topo("validate")
         .ok()
-        .notes("c9, which is no criterion")
+        .notes("c9, which is not a criterion")
         .notes("no live node serves the criterion c8");
     project.replace(FILE, "implicit", "implied");
     project.topo("validate").exits(1).prints("unknown source");
@@ -189,6 +189,6 @@ fn the_report_gives_the_evidence_and_what_is_missing_from_it() {
 fn an_edit_that_names_no_criterion_is_warned_of_at_once() {
     let project = Project::empty();
     project.sh("topo init; topo criterion add 'It works'").ok();
-    project.topo("add a --verify ./a --satisfies c99").ok().notes("c99, which is no criterion");
-    project.topo("set a --satisfies c1,c98").ok().notes("c98, which is no criterion");
+    project.topo("add a --verify ./a --satisfies c99").ok().notes("c99, which is not a criterion");
+    project.topo("set a --satisfies c1,c98").ok().notes("c98, which is not a criterion");
 }

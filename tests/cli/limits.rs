@@ -64,7 +64,7 @@ fn no_write_takes_the_file_over_its_limit() {
 
 #[test]
 fn a_topology_that_is_no_file_is_refused() {
-    for (make, why) in ODDITIES.iter().zip(["ordinary file", "ordinary file", "symbolic links"]) {
+    for (make, why) in ODDITIES.iter().zip(["regular file", "regular file", "symbolic links"]) {
         let project = Project::empty();
         project.sh(&format!("mkdir topology; at={FILE}; {make}")).ok();
         for line in ["status", "add a --verify true", "seal", "run --exec true", "init"] {
@@ -199,7 +199,7 @@ fn a_pipe_in_place_of_one_of_the_workspaces_files_holds_nothing_up() {
     capped(&project, &format!("run --exec '{HONEST}'")).ok();
 
     project.sh("rm topology/.topo/lock; mkfifo topology/.topo/lock").ok();
-    capped(&project, "set a --title y").exits(1).notes(".topo/lock: it is not an ordinary file");
+    capped(&project, "set a --title y").exits(1).notes(".topo/lock: it is not a regular file");
 }
 
 #[test]

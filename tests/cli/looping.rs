@@ -54,7 +54,7 @@ fn it_stops_when_nothing_changes_or_at_a_limit() {
         .prints("--max-time");
     repeat(&project, "exit 127", &["--verify", "false", "--patience", "1ms"])
         .exits(4)
-        .prints("out of order")
+        .prints("unavailable")
         .prints("0 rounds");
     repeat(&project, busy, &["--verify", "false", "--max-cost", "1"])
         .exits(1)

@@ -266,7 +266,7 @@ fn a_stuck_run_does_what_it_can_and_accounts_for_the_rest() {
 fn green_parts_and_a_red_whole_are_not_sealed() {
     let project = Project::job("", json!([task("a", "")]));
     project.topo("config verify false").ok();
-    project.run(HONEST, "").exits(3).prints("the gate of the whole failed");
+    project.run(HONEST, "").exits(3).prints("the whole gate failed");
 }
 
 #[test]

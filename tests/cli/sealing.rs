@@ -9,7 +9,7 @@ use crate::support::{FILE, Project};
 fn a_seal_runs_every_gate_afresh_and_then_the_whole() {
     let project = proven_chain();
     project.sh("topo config verify 'echo whole >> ../runs; test -f assembled'").ok();
-    project.topo("seal").exits(1).prints("the gate of the whole failed");
+    project.topo("seal").exits(1).prints("the whole gate failed");
     assert_eq!((project.is_complete(), project.runs()), (false, "a b c whole".into()));
     project.sh("touch assembled; topo seal").ok();
     assert!(project.is_complete());

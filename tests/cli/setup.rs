@@ -47,5 +47,5 @@ fn a_setup_that_fails_is_blamed_on_no_executor() {
     assert_eq!(Vec::from_iter(outcomes), vec![json!(["setup", null, false]); 3]);
     let end = &ran.events("end")[0];
     assert_eq!(end["why"], "no checkout can be prepared (th:setup: exit 7)");
-    assert_eq!(end["next"], "mend th:setup with `topo config setup 'COMMAND'`, then `topo run`");
+    assert_eq!(end["next"], "fix th:setup with `topo config setup 'COMMAND'`, then `topo run`");
 }

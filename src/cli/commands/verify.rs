@@ -74,7 +74,7 @@ pub(super) fn report_rechecks(
         let left = assessment.in_state(state);
         if !left.is_empty() {
             let ids = text::some(left.iter().map(|&at| &snapshot.node(at).id));
-            output::note(format!("still {state}, for want of a gate or a dependency: {ids}"));
+            output::note(format!("still {state}, missing a gate or a dependency: {ids}"));
         }
     }
     Ok(report(global, results))

@@ -211,6 +211,6 @@ fn empties(list: &mut Vec<Value>, mut goes: impl FnMut(&mut Value) -> bool) -> b
 fn malformed(file: &Path, why: impl std::fmt::Display) -> Error {
     Error::refused(
         format!("{} cannot be read as settings: {why}", paths::friendly(file)),
-        "mend it by hand; it has not been touched",
+        "fix it by hand; it has not been touched",
     )
 }

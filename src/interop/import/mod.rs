@@ -117,13 +117,13 @@ impl Import {
             false => Ok(merged),
             true => Err(Error::refused(
                 format!(
-                    "nothing was imported, as these would have to be mended: {}",
+                    "nothing was imported, as these would have to be fixed: {}",
                     text::some_joined(
                         faults.iter().map(|it| format!("{} ({})", it.what, it.why)),
                         "; "
                     )
                 ),
-                "mend them in the file, or leave out --strict",
+                "fix them in the file, or leave out --strict",
             )),
         }
     }

@@ -30,7 +30,7 @@ impl ImportError {
     }
 
     pub fn at(line: usize, problem: impl Into<String>) -> Self {
-        Self { line: Some(line), ..Self::new(problem, "mend it, and import it again") }
+        Self { line: Some(line), ..Self::new(problem, "fix it, and import it again") }
     }
 }
 

@@ -131,7 +131,7 @@ impl UndoLog {
             Ok(record) => Ok(Some(Self { repository: repository.clone(), folder, record })),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::stuck(
-                format!("the journal of a landing cannot be read: {error}"),
+                format!("the undo log of a landing cannot be read: {error}"),
                 format!(
                     "check the tree against the files in {}, then delete that",
                     paths::friendly(&folder)

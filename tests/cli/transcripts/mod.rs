@@ -23,7 +23,9 @@ use regex_lite::Regex;
 use crate::support::Project;
 
 /// What differs from one run to the next, and what a snapshot has in its place.
-const REDACTIONS: [(&str, &str); 8] = [
+const REDACTIONS: [(&str, &str); 9] = [
+    // A line this far down is below the viewer, and moves whenever that changes.
+    (r#"(?m)(html:|^! |"line":)\d{3}\b"#, "$1[n]"),
     (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
     (r#""seconds":[\d.e-]+"#, r#""seconds":[n]"#),
     (r"\b\d+(\.\d+)?s([,)])", "[n]s$2"),
