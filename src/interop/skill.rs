@@ -41,9 +41,9 @@ macro_rules! skill {
 pub static SKILLS: [Skill; 3] = [
     skill!(
         "task-topology", "agents", "architecture", "commands", "criteria", "effort", "executors",
-        "format", "from-the-scripts", "gate-menu", "github", "import", "judgement", "landing",
-        "output", "page", "performance", "proof", "review-personas", "running", "security",
-        "workflows"
+        "format", "from-the-scripts", "gate-menu", "github", "glossary", "import", "judgement",
+        "landing", "output", "page", "performance", "proof", "review-personas", "running",
+        "security", "workflows"
     ),
     skill!("task-graph-once"),
     skill!("task-loop"),
