@@ -35,6 +35,7 @@ mod pins;
 mod planning;
 mod proof;
 mod reading;
+mod real_projects;
 mod releasing;
 mod repairing;
 mod running;
