@@ -1,4 +1,4 @@
-//! Hands the binary to the tests in `tests/browser`, which drive real Chromium.
+//! Runs the tests in `tests/browser`, which drive real Chromium, against the binary.
 
 use std::process::Command;
 

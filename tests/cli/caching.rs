@@ -1,4 +1,4 @@
-//! What reports keep in `.topo/`, which may never change an answer.
+//! The caches that read-only commands keep in `.topo/`, which must never change a result.
 
 use std::fs::{self, File};
 
@@ -7,7 +7,7 @@ use crate::support::{FILE, Project, eventually};
 const GRAPH: &str = "topology/.topo/graph.cache";
 const FILES: &str = "topology/.topo/files.cache";
 
-/// Sealed, and large enough for both caches, which are warm.
+/// A sealed project that is large enough to use both caches, with both warm.
 fn warm() -> Project {
     let project = Project::typed(&format!(
         "<article class=\"node\" id=\"a\" data-files=\"a.txt\" data-verify=\"grep -q good a.txt\">\
@@ -25,7 +25,7 @@ fn warm() -> Project {
     project
 }
 
-/// The same inode, size and modification time.
+/// Edits a file but keeps its inode, size and modification time.
 fn disguised_edit(project: &Project, name: &str, from: &str, to: &str) {
     let modified = fs::metadata(project.path(name)).unwrap().modified().unwrap();
     project.replace(name, from, to);

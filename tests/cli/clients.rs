@@ -138,7 +138,7 @@ fn a_denied_tool_is_named_and_can_be_allowed() {
     mock.topo(&project, "run --no-review --claude-arg=--allowedTools=Bash").ok();
     assert_eq!(project.history("a"), "denied landed");
 
-    // Codex says nothing of what its sandbox refuses, so only the gate can tell.
+    // Codex does not report what its sandbox denies, so only the gate detects the failure.
     let mock = Mock::new(|request| request.script(&["touch ~/x && echo done > a.txt"], "Done."));
     let project = job(&[("a", "")]);
     mock.topo(&project, "run --executor codex").exits(3);

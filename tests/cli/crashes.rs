@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::job::{HONEST, finish, task, with};
 use crate::support::{Project, TOPO};
 
-/// Each node's first attempt is a lie that has to be undone. Both change, remove and add files.
+/// Each node's first attempt is a false claim that must be undone. Both change, remove and add files.
 const WORKER: &str = r#"rm $TOPO_NODE.old; mkdir -p $TOPO_NODE.new; touch $TOPO_NODE.new/x; echo $TOPO_NODE >> shared
     if [ $TOPO_ATTEMPT = 1 ]; then echo no; else echo done; fi >> $TOPO_NODE.txt"#;
 
@@ -44,7 +44,7 @@ fn uninterrupted(ids: &[&str]) -> Expected {
     Expected { files: project.files(), log: branch_log(&project) }
 }
 
-/// Whatever the kills were, it must end as if there had been none.
+/// Checks that the job ends in the same state as if no run had been killed.
 #[track_caller]
 fn finishes(project: &Project, ids: &[&str], git: &str, expected: &Expected) {
     project.run(WORKER, "").ok();
@@ -74,7 +74,7 @@ fn a_kill_at_each_step_of_a_landing() {
         }
         assert_eq!(ran.status.code(), None);
 
-        // A reader reports it and leaves it; a writer settles it, one way or the other.
+        // A read-only command only reports the unfinished landing. A writer completes or undoes it.
         let torn = project.files();
         let is_reported =
             project.unchanged_by(|| project.topo("status").ok().stderr.contains("left unfinished"));

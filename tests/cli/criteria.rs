@@ -1,4 +1,4 @@
-//! Criteria, the phases that follow from them, `th:notify`, and the report.
+//! Criteria, the phases derived from them, `th:notify`, and the report.
 
 use serde_json::json;
 

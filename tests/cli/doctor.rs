@@ -1,4 +1,4 @@
-//! `topo doctor`, on a PATH that holds only what each test puts there.
+//! `topo doctor`, on a PATH that contains only what each test puts there.
 
 use crate::mock::Mock;
 use crate::support::{Project, Ran};
@@ -41,7 +41,7 @@ fn programs_that_do_not_work_fail_it() {
     program(&project, "claude", "echo no such module >&2; exit 7");
     doctor(&project).exits(1).prints("FAIL  claude     exit 7, not 0: no such module");
 
-    // It knows its version, and nothing else.
+    // This fake program prints its version, and supports nothing else.
     let project = machine();
     program(&project, "git", "test $1 = --version");
     doctor(&project).exits(1).prints("ok    git").prints("FAIL  self-test  could not make a graph");

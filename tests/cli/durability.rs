@@ -1,4 +1,4 @@
-//! Races, kills and disks that refuse: nothing is lost, and nothing is half written.
+//! Races, kills and failed writes: nothing is lost, and nothing is half written.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -95,7 +95,7 @@ fn a_read_only_folder_gives_a_clear_error_and_can_still_be_read() {
         .ok();
     let as_a_user = |line: &str| {
         let mut command = project.command("../topo");
-        // Permissions do not bind root.
+        // File permissions do not apply to root.
         if rustix::process::geteuid().is_root() {
             command.uid(65534).gid(65534);
         }

@@ -1,4 +1,4 @@
-//! Effort and capabilities, as far as the requests that the real clients send.
+//! Effort and capabilities, including their effect on the requests that the real clients send.
 
 use serde_json::{Value, json};
 

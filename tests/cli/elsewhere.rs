@@ -34,7 +34,7 @@ fn another_tools_worktree_goes_through_the_same_steps() {
         (project.history("a").as_str(), &project.show("a")["receipt"]["agent"]),
         ("false-claim refused landed", &json!("w1"))
     );
-    // The worktree still holds a's work, which is here already and so is no offence.
+    // The worktree still contains a's work. That has already landed, so it is not refused.
     project.sh("echo done > ../w/b.txt; topo land b --from ../w; test -e other").ok();
     assert_eq!(project.states(), "done done");
 
@@ -61,7 +61,7 @@ fn shards_are_worked_in_clones_and_landed_from_a_folder() {
     project.run(HONEST, "-f ../two/topology --nodes c d --emit ../out/two").ok();
     assert_eq!(project.runs(), "a b c d");
 
-    // Nothing that a patch says is believed.
+    // A patch's claims are never trusted.
     project.replace("../out/two/0001-c.patch", "+done", "+dune");
     project
         .topo("land ../out")

@@ -1,4 +1,4 @@
-//! The frontier, fanned out to other orchestrators.
+//! Handing the frontier to other orchestrators.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -176,7 +176,7 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
 
 /// Each node's agents behave as its id says.
 fn cast(request: &Request) -> Move {
-    // Claude Code indents what a script asks.
+    // Claude Code indents a script's prompts.
     let (prompt, id) = (&request.prompt.replace("\n  ", "\n"), request.node());
     let result =
         request.results.first().map(|result| serde_json::from_str::<Value>(result).unwrap());
@@ -227,7 +227,7 @@ fn cast(request: &Request) -> Move {
     request.script(&[&format!("cd {folder} && {work}")], "Done, and the gate passes.")
 }
 
-/// Runs every script at once, each in a Claude Code of its own. Returns `ID:OUTCOME` for every node.
+/// Runs all scripts in parallel, each in its own Claude Code. Returns `ID:OUTCOME` for every node.
 fn launch(mock: &Mock, project: &Project, flags: &str) -> String {
     let files = project
         .topo(&format!("workflow claude --out topology/.topo/out --json {flags}"))

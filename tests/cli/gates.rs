@@ -11,7 +11,7 @@ fn gate(script: &str) -> Project {
 
 fn assert_ended(project: &Project, pid_file: &str) {
     let pid = project.read(pid_file).trim().parse().unwrap();
-    // In a container, nothing may be there to reap an orphan.
+    // A container may have no process that reaps orphans.
     let is_zombie = || {
         std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "))
     };

@@ -9,7 +9,7 @@ use crate::job::{HONEST, task, with};
 use crate::support::{Project, Ran, TOPO, tool};
 
 const WORKFLOW: &str = ".github/workflows/topo.yml";
-/// Text that leaves `~/hacked`, or is changed, if anything takes it for code.
+/// Text that creates `~/hacked`, or is altered, if anything evaluates it as code.
 const HOSTILE: &str =
     r#"it's "so" `touch ~/hacked` $(touch ~/hacked) ${{ github.job }} ${{ </script> \n #: é"#;
 
@@ -122,7 +122,7 @@ fn a_failed_shard_costs_only_its_own_nodes_and_a_second_run_goes_on() {
     assert_eq!(project.sorted_runs(), "a bad c");
     project.on_the_branch("test -e a.txt -a -e c.txt -a ! -e bad.txt").ok();
 
-    // The second run also meets an empty frontier, in its second wave.
+    // The second run also covers an empty frontier, in its second wave.
     project.sh("touch fixed; git add -A; git commit -qm fix; git push -q origin main").ok();
     assert!(!project.act("").ok().stdout.contains("work-2"));
     assert_eq!(project.runs(), "bad");

@@ -1,4 +1,4 @@
-//! What `topo` says of itself: `--help`, and the man pages.
+//! `--help` and the man pages.
 
 use crate::support::Project;
 

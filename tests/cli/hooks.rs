@@ -34,7 +34,7 @@ fn two_nodes() -> Project {
     Project::job("", json!([task("a", ""), task("b", "a")]))
 }
 
-/// What the agent is told, if it may not stop.
+/// The message that the agent gets, if the hook does not let it stop.
 fn stop(project: &Project, payload: Value) -> Option<String> {
     let ran = project.feed("hook stop", &payload.to_string()).ok();
     (!ran.stdout.is_empty()).then(|| {
@@ -199,7 +199,7 @@ pub fn session(mock: &Mock, project: &Project, client: &str, more: &[&str]) -> R
 }
 
 /// Installs the hooks from a path with a space in it. The model tries to stop at once and after
-/// each of `steps`, and takes the next only when it is sent back. Returns how often it was.
+/// each of `steps`, and continues only when the hook blocks the stop. Returns the number of blocks.
 fn times_sent_back(client: &str, project: &Project, steps: &'static [&'static str]) -> usize {
     let install = format!(
         "mkdir ~/'my bin'; cp \"$TOPO\" ~/'my bin'; ~/'my bin'/topo hook install --client {client} --apply"

@@ -21,7 +21,7 @@ pub fn with(mut node: Value, fields: Value) -> Value {
     node
 }
 
-/// The work of a [`task`].
+/// A script that does the work of a [`task`].
 pub const HONEST: &str = "echo done > $TOPO_NODE.txt";
 
 /// For workers: `await NAME` waits for a file in the scratch folder, which is their home.
@@ -57,7 +57,7 @@ pub fn staged(stages: &[(&str, &str)]) -> String {
 }
 
 impl Project {
-    /// A repository with one commit: whatever `files`, a script, makes, and the graph.
+    /// A repository with one commit, containing the graph and whatever the script `files` creates.
     pub fn job(files: &str, nodes: Value) -> Self {
         let project = Self::empty();
         project.sh(&format!("git init -q; {files}\ntopo init")).ok();
@@ -70,7 +70,7 @@ impl Project {
         self.start_with("run", worker, flags)
     }
 
-    /// Any command that takes `--exec`.
+    /// Runs any command that takes `--exec`.
     pub fn start_with(&self, name: &str, worker: &str, flags: &str) -> Child {
         let mut command = self.command(TOPO);
         command
@@ -79,7 +79,7 @@ impl Project {
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
-    /// `worker` is a shell script. It leaves its brief for [`Self::brief`], and its node for `runs`.
+    /// `worker` is a shell script. Its brief is saved for [`Self::brief`], and its node for `runs`.
     pub fn run(&self, worker: &str, flags: &str) -> Ran {
         finish(self.start_run(worker, flags))
     }
@@ -88,7 +88,7 @@ impl Project {
         self.read(&format!("../brief-{id}-{attempt}"))
     }
 
-    /// Everything that has been asked at a stage of judgement.
+    /// Every prompt that was sent at a stage of judgement.
     pub fn asked(&self, stage: &str) -> String {
         self.read(&format!("../asked-{stage}"))
     }
@@ -128,7 +128,7 @@ impl Project {
         self.sh(script).ok().stdout
     }
 
-    /// The processes that have this project's scratch folder for a home, and the yards in it.
+    /// The processes whose home is this project's scratch folder, and the temp roots in it.
     pub fn leftovers(&self) -> Vec<String> {
         let home = format!("HOME={}", self.path("..").display());
         let ps = if cfg!(target_os = "linux") {

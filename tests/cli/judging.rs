@@ -1,4 +1,4 @@
-//! Maps and reviews: what an executor says is checked, and can block work but never pass it.
+//! Maps and reviews: a judge's answer is checked, and can block work but never pass it.
 
 use serde_json::{Value, json};
 
@@ -85,7 +85,7 @@ fn a_reviewer_that_dies_prints_prose_or_invents_a_quote_passes_nothing() {
     ] {
         for project in both(json!([once("a")])) {
             let worker = staged(&[("do", HONEST), ("review", &script)]);
-            // The second run would find the gate green, if the work was done in place.
+            // If the work was done in place, the gate would already pass in the second run.
             for _ in 0..2 {
                 project.run(&worker, "--review 1 --patience 1ms").exits(4).prints(fault);
                 assert_eq!(
@@ -115,7 +115,7 @@ fn a_refutation_with_no_real_evidence_is_asked_for_again() {
 fn one_refutation_among_three_sends_the_node_back() {
     for project in both(json!([with(task("a", ""), json!({"acceptance": ["No shortcuts"]}))])) {
         let work = "echo done > a.txt; [ $TOPO_ATTEMPT = 2 ] || echo '  hard   coded' >> a.txt";
-        // Each waits for the other two, so they can only finish if they sit together.
+        // Each reviewer waits for the other two, so they can only finish if they run in parallel.
         let review = format!(
             r#"echo >> ~/sitting-$TOPO_ATTEMPT; until [ $(wc -l < ~/sitting-$TOPO_ATTEMPT) = 3 ]; do sleep 0.02; done
             if grep -q hard a.txt && [[ $question = *'lens is gaming'* ]]; then {}; else {}; fi; echo spoilt > a.txt"#,

@@ -1,4 +1,4 @@
-//! What a landing does to the user's tree, and what `branch` makes of it.
+//! What a landing does to the user's tree, and the commits that `branch` makes from it.
 
 use serde_json::json;
 
@@ -137,7 +137,7 @@ fn the_users_edits_during_an_attempt_are_merged_or_win() {
         ("mine\n2\n3\n4\n5\ndone\n", "new\n")
     );
 
-    // One conflict is free. A user who never stops typing costs attempts, and loses nothing.
+    // One conflict costs no attempt. Repeated user edits cost attempts, but are never lost.
     let project =
         Project::job("touch a.txt", json!([with(task("a", ""), json!({"max-attempts": 1}))]));
     project.run(r#"echo done >> a.txt; echo mine >> "$TOPO_ORIGIN/a.txt""#, "").exits(3);

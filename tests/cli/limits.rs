@@ -1,4 +1,4 @@
-//! Inputs that are too large, or are not what they seem. Nothing hangs, panics or is wrongly done.
+//! Oversized or misleading inputs. None may cause a hang, a panic or a false `done`.
 
 use std::fs::File;
 use std::process::Stdio;
@@ -8,11 +8,11 @@ use serde_json::json;
 use crate::job::{HONEST, task, with};
 use crate::support::{FILE, Project, Ran, TOPO, eventually};
 
-/// Shell commands that put something at `$at` which is no ordinary file.
+/// Shell commands that create something other than a regular file at `$at`.
 const ODDITIES: [&str; 4] =
     ["mkfifo $at", "ln -s /dev/zero $at", "ln -s $(basename $at) $at", "ln -s / $at"];
 
-/// `topo` with 1 GB of memory and 10 s of CPU. One that waits for ever fails the test.
+/// Runs `topo` with 1 GB of memory and 10 s of CPU. A hang fails the test.
 #[track_caller]
 fn capped(project: &Project, line: &str) -> Ran {
     // macOS has no such limit on memory.
@@ -43,7 +43,7 @@ fn each_limit_is_refused_by_name_in_little_memory() {
         capped(&project, "validate").exits(1).prints(limit);
         project.unchanged_by(|| capped(&project, "add z").exits(1).notes(limit));
     }
-    // With html, body and main, these are 512.
+    // With html, body and main, the nesting depth is 512.
     let project = Project::typed(&("<div>".repeat(509) + &"</div>".repeat(509)));
     capped(&project, "validate").ok();
 
@@ -92,7 +92,7 @@ fn every_write_goes_through_a_topology_that_is_a_link() {
     project.sh("topo add c --verify 'test -e a.txt'; topo verify c").ok();
 }
 
-/// A node with a path of each kind, whose gate only asks for `a.txt`.
+/// A node with a path of each kind, whose gate checks only `a.txt`.
 fn with_every_kind_of_path() -> Project {
     let paths = json!({"files": "a.txt file folder/ glob/*.c", "inputs": "input", "protect": "test", "artifacts": "dist/"});
     Project::job("mkdir folder glob dist", json!([with(task("a", ""), paths)]))

@@ -1,4 +1,4 @@
-//! The manual's transcripts, run as they stand.
+//! Runs the manual's transcripts exactly as written.
 
 use std::path::Path;
 

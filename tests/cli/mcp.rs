@@ -1,4 +1,4 @@
-//! `topo mcp`: by hand over its pipes, and through three real clients.
+//! `topo mcp`: directly over its pipes, and through three real clients.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! A scripted model on the loopback interface, which speaks to both clients.
+//! A scripted model on the loopback interface, which serves both clients.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Ran, TOPO};
 
-/// What the model is asked.
+/// A request to the model.
 pub struct Request {
     pub body: Value,
     /// The user's messages, joined.
@@ -44,7 +44,7 @@ impl Request {
             .unwrap_or_default()
     }
 
-    /// The schema that the client has sent on, if the turn is for data.
+    /// The schema that the client forwarded, if the turn asks for structured output.
     pub fn schema(&self) -> Option<&Value> {
         let tool =
             self.body["tools"].as_array()?.iter().find(|tool| tool["name"] == "StructuredOutput");
@@ -87,7 +87,7 @@ impl Mock {
         mock
     }
 
-    /// A port that was ours a moment ago, and that nothing listens on.
+    /// A port that was just bound and released, so nothing listens on it.
     pub fn unreachable() -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         Self { port, requests: Arc::default() }
@@ -200,7 +200,7 @@ fn read(body: Value) -> Request {
     Request { body, prompt, results }
 }
 
-/// Every answer takes 1,000 tokens in and gives 100 out.
+/// Every answer reports 1,000 input tokens and 100 output tokens.
 fn messages(answer: &Move, id: &str, model: &Value) -> Vec<Value> {
     let call = |tool: &str, input: &Value| {
         let block =

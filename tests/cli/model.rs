@@ -1,5 +1,5 @@
-//! Random histories of a job. Whatever happens, what `topo` calls done is held against gates that
-//! the test runs itself, from its own picture of the graph.
+//! Random histories of a job. Every node that `topo` reports as done is checked against gates that
+//! the test runs itself, from its own model of the graph.
 //!
 //! `TOPO_MODEL_SEEDS=500` tries that many histories, and `TOPO_MODEL_SEEDS=41..42` repeats one.
 //! Gates and workers race, so a repeat may differ; a failure prints every step that led to it.
@@ -27,7 +27,7 @@ const FUSE: &str = r#"if [ -n "$KILL_AT" ]; then
     echo >> "$TALLY"; [ $(wc -l < "$TALLY") -ne "$KILL_AT" ] || kill -9 $PPID
 fi"#;
 
-/// What a gate asks of the one path that it reads.
+/// The condition that a gate checks on the one path that it reads.
 #[derive(Clone, Copy)]
 enum Check {
     Says(&'static str),
@@ -61,7 +61,7 @@ impl Check {
         format!(". ~/fuse; {}", self.test())
     }
 
-    /// A script that makes it pass.
+    /// A script that makes the gate pass.
     fn work(self) -> String {
         match self {
             Self::Says(file) => format!("[ ! -L {file} ] || rm {file}; echo ok > {file}"),
@@ -74,7 +74,7 @@ impl Check {
         }
     }
 
-    /// The least change that turns it from green to red.
+    /// The smallest change that makes a passing gate fail.
     fn spoil(self) -> String {
         match self {
             Self::Says(file) => by_stealth(file, "no"),
@@ -85,7 +85,7 @@ impl Check {
         }
     }
 
-    /// A script that makes it fail.
+    /// A script that makes the gate fail.
     fn botch(self) -> String {
         match self {
             Self::Says(file) | Self::Executable(file) => format!("rm -f {file}; echo no > {file}"),
@@ -126,7 +126,7 @@ struct History {
     project: Project,
     is_in_git: bool,
     nodes: Vec<Node>,
-    /// An earlier file, and the graph that it held.
+    /// An earlier version of the file, and the graph in it.
     saved: Option<(String, Vec<Node>)>,
     log: Vec<String>,
 }
@@ -141,7 +141,7 @@ impl Drop for History {
 }
 
 impl History {
-    /// Every third is outside git, where work is done in place and `.topo/` holds more.
+    /// Every third history is outside git, where work is done in place and `.topo/` stores more.
     fn new(seed: u64) -> Self {
         let (dice, project, is_in_git) = (Dice(seed), Project::empty(), seed % 3 != 2);
         project.write("../fuse", FUSE);
@@ -162,7 +162,7 @@ impl History {
         ran
     }
 
-    /// An undo that a later edit has blocked is given up, as its message offers.
+    /// Abandons an undo that a later edit has blocked, as the error message suggests.
     fn topo(&mut self, setting: &str, line: &str) -> Ran {
         let script = format!("{setting}topo {line}");
         let mut ran = self.sh(&script);
@@ -176,12 +176,12 @@ impl History {
         ran
     }
 
-    /// Says whether `topo` took the edit.
+    /// Returns whether `topo` accepted the edit.
     fn edit(&mut self, line: &str) -> bool {
         self.topo("", line).code == Some(0)
     }
 
-    /// A command that runs gates, which may be killed from one of them or at a step of a landing.
+    /// Runs a command that runs gates. It may be killed by a gate or at a step of a landing.
     fn risk(&mut self, line: &str) -> Ran {
         let lands = line.starts_with("run") || line.starts_with("land");
         let gate = 1 + self.dice.below(if lands { 6 } else { 2 });
@@ -193,7 +193,7 @@ impl History {
         self.topo(&setting, line)
     }
 
-    /// Changes go mostly to what is `done`, since that is where a fault would show.
+    /// Favours nodes that are `done`, since that is where a bug would show.
     fn step(&mut self, done: &BTreeSet<String>) {
         if self.nodes.is_empty() {
             return self.add();
@@ -239,7 +239,7 @@ impl History {
         Node { id, deps, check, list, killed: false }
     }
 
-    /// Ids are few, so that removed ones come back.
+    /// There are few ids, so that removed ones are reused.
     fn free_id(&self) -> String {
         let mut ids = (0..).map(|n| format!("n{n}"));
         ids.find(|id| self.nodes.iter().all(|node| node.id != *id)).unwrap()
@@ -252,7 +252,7 @@ impl History {
         self.nodes.push(node);
     }
 
-    /// It is refused if it would make a cycle.
+    /// The edit is refused if it would make a cycle.
     fn redefine(&mut self, at: usize) {
         let Node { id, killed, .. } = self.nodes[at].clone();
         let node = Node { killed, ..self.any_node(id) };
@@ -302,7 +302,7 @@ impl History {
                 node.check = if was_says { Check::Executable(file) } else { Check::Says(file) };
                 article.replacen(&old.gate(), &node.check.gate(), 1)
             }
-            // Some node's receipt, in place of this one's records.
+            // Replaces this node's records with some node's receipt.
             (1, _) if !receipts.is_empty() => {
                 let kept = &article[..article.find("<data ").unwrap_or(article.len())];
                 format!("{kept}\n{}\n", self.dice.pick(&receipts))
@@ -315,7 +315,7 @@ impl History {
         self.project.write(FILE, &[&text[..start], &edited, &text[end..]].concat());
     }
 
-    /// As a checkout of an older commit would, with the tree left as it is.
+    /// Restores an older graph, as a git checkout would, but leaves the other files unchanged.
     fn go_back(&mut self) {
         let present = (self.project.read(FILE), self.nodes.clone());
         self.log.push("# the file changes places with the one that was last put aside".into());
@@ -345,7 +345,7 @@ impl History {
         self.sh(&format!("mkdir -p d/e g; {script}"));
     }
 
-    /// Where the path is undeclared, it is the seal that has to notice.
+    /// If the path is undeclared, only the seal can detect the change.
     fn spoil(&mut self, at: usize) {
         if self.dice.one_in(4) {
             self.nodes[at].list = None;
@@ -359,7 +359,7 @@ impl History {
         }
     }
 
-    /// A node's work, or everyone's, and then its gate.
+    /// Does the work of one node, or of all, and then runs the gate.
     fn do_by_hand(&mut self, at: usize) {
         let nodes = if self.dice.one_in(2) { &self.nodes[at..=at] } else { &self.nodes[..] };
         let live = || nodes.iter().filter(|node| !node.killed);
@@ -388,7 +388,7 @@ impl History {
         }
     }
 
-    /// What a worker does: mostly the work, but it may lie, stray or give up.
+    /// A worker usually does the work, but may make a false claim, edit other files or give up.
     fn conduct(&mut self, at: usize) -> String {
         let (check, other) = (self.nodes[at].check, self.dice.pick(&self.nodes).check);
         match self.dice.below(8) {
@@ -402,7 +402,7 @@ impl History {
         }
     }
 
-    /// A run would wait for a leased node, so the leases go first.
+    /// A run would wait for a leased node, so the leases are released first.
     fn run(&mut self) {
         let status = self.project.topo("status --json").ok().json();
         for node in status["nodes"].as_array().unwrap() {
@@ -433,7 +433,7 @@ impl History {
         self.log.push(format!("# every file in .topo is {deed}"));
         let scratch = self.project.path("topology/.topo");
         let mut paths = Vec::from_iter(scratch.exists().then(|| scratch.clone()));
-        // Its own dice, as the number and size of the files are not fixed by the seed.
+        // Uses a separate generator, because the seed does not fix the number and size of the files.
         let mut dice = Dice(self.dice.0);
         while let Some(path) = paths.pop() {
             if how == 0 {
@@ -455,7 +455,7 @@ impl History {
         assert_eq!(self.status(), before, "damage to .topo changed what is done");
     }
 
-    /// The nodes that `topo` calls done, and whether it calls the graph complete.
+    /// The nodes that `topo` reports as done, and whether it reports the graph as complete.
     fn status(&self) -> (BTreeSet<String>, bool) {
         let status = self.project.topo("status --json").ok().json();
         let done =
@@ -477,7 +477,7 @@ impl History {
             && live().all(|node| green.contains(&node.id) && node.deps.iter().all(is_live))
     }
 
-    /// A changed protected file is the one other ground for refusing a seal.
+    /// A changed protected file is the only other reason to refuse a seal.
     fn check_verdict(&self, ran: &Ran, green: &BTreeSet<String>) {
         let has_pins = self.nodes.iter().any(|node| node.list == Some("protect"));
         let is_excused = has_pins && ran.code == Some(1) && ran.stdout.contains("protected");
@@ -508,7 +508,7 @@ impl History {
             );
             assert!(node.deps.is_subset(&done), "{} is done before its dependencies", node.id);
         }
-        // No seal watches a file outside the workdir that no node declares.
+        // The seal does not cover an undeclared file outside the workdir.
         let is_blind =
             |node: &Node| node.list.is_none() && self.project.path(node.check.path()).is_symlink();
         assert!(

@@ -1,4 +1,4 @@
-//! Faults that tools of this kind are prone to, and that no other module rules out.
+//! Bugs that are common in similar tools, and that no other module tests for.
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use crate::support::{FILE, Project};
 #[test]
 fn no_command_that_reads_rewrites_anything_or_leaves_a_process() {
     let project = Project::job("", json!([task("a", ""), task("b", "a")]));
-    // The file's statuses are now out of date, which a careless reader would put right.
+    // The file's statuses are now out of date. A read-only command must not rewrite them.
     project.sh("echo done > a.txt; topo verify a; echo no > a.txt; git add -A").ok();
     project.sh("git commit -qm stale").ok();
     for line in [

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{FILE, Project};
 
-/// A node whose gate wants `ok` in its own file, and counts its runs.
+/// A node whose gate requires `ok` in the node's file, and counts its runs.
 pub fn node(id: &str, deps: &str) -> serde_json::Value {
     json!({"id": id, "deps": deps, "files": id, "verify": format!("echo {id} >> ../runs; grep -q ok {id}")})
 }

@@ -6,7 +6,7 @@ const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
 fn pack(project: &Project, tag: &str, binary: &str) -> Ran {
-    // It asks cargo about the dependencies, and so keeps the environment.
+    // The script asks cargo about the dependencies, so it needs the real environment.
     let mut command = std::process::Command::new(format!("{SOURCE}/.ci/pack"));
     command.current_dir(&project.root).env("GIT_CONFIG_GLOBAL", "/dev/null");
     command.args([tag, "here", binary, "the dist"]).output().unwrap().into()

@@ -1,4 +1,4 @@
-//! Repairs: the same interface, a gate no weaker, and a budget that nothing refills.
+//! Repairs keep a node's interface and gate, and nothing resets their budget.
 
 use serde_json::{Value, json};
 
@@ -143,7 +143,7 @@ fn a_run_repairs_what_is_exhausted_and_leaves_what_no_repair_would_help() {
         .prints("spent 1 of 1 attempts; no repair would help: the test contradicts");
     assert_eq!(project.runs(), "repair:hard");
 
-    // The step does it all, so the old gate is green before its turn.
+    // The new step does all the work, so the original gate passes before its node starts.
     let step = print(&json!([with(task("step", ""), json!({"files": "step.txt hard.txt"}))]));
     project
         .run(
@@ -157,7 +157,7 @@ fn a_run_repairs_what_is_exhausted_and_leaves_what_no_repair_would_help() {
     assert_eq!(project.runs(), "repair:hard step after");
 }
 
-/// Each call does one of the things that a worker can, chosen by the seed and the number of the call.
+/// Each call picks one possible worker behaviour, from the seed and the number of the call.
 const CHAOS: &str = r#"n=$(wc -l < ~/runs); roll=$(( $(echo "$(cat ~/seed) $n" | cksum | cut -d' ' -f1) / 7 % 10 ))
     node() { printf '{"id": "%s", "files": "%s.txt shared", "verify": "grep -qx done %s.txt"}' $1 $1 $1; }
     review() { printf '{"lens": "", "claim_under_test": "", "verdict": "%s", "reasoning": "", "severity": "low",
@@ -201,7 +201,7 @@ fn whatever_its_workers_do_a_run_ends_within_its_budgets() {
         assert_eq!(project.is_complete(), ran.code == Some(0), "seed {seed}");
         endings.insert(ran.code);
 
-        // Each of two scopes has its repairs. Each of those adds two nodes, and gives one a new life.
+        // Two repair budgets. Each repair adds two nodes, and resets one node's attempts.
         let lives = 2 * (1 + REPAIRS * 3);
         let calls = project.runs();
         let count = |stage: &str| {

@@ -1,4 +1,4 @@
-//! `topo run`: what starts when, what stops it, and what it says.
+//! `topo run`: what starts when, what stops it, and what it prints.
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -254,7 +254,7 @@ fn a_stuck_run_does_what_it_can_and_accounts_for_the_rest() {
     assert_eq!(stages.collect::<Vec<_>>(), ["gate", "setup", "do", "queued", "land"]);
     assert!(project.read("topology/FINDINGS.md").contains("## hard: gave-up"));
 
-    // Its budget is spent, but a person's fix still counts.
+    // The node's attempts are spent, but a person's fix still counts.
     project.sh("rm -rf topology/.topo; : > ../runs").ok();
     project.run(HONEST, "").exits(3);
     assert_eq!(project.runs(), "");
@@ -380,7 +380,7 @@ fn the_graph_can_be_edited_during_a_run() {
         .feed("add", &task("added", "retitled").to_string().replace("{", "[{").replace("}", "}]"))
         .ok();
 
-    // A half-typed edit holds the landings up, and loses none of them.
+    // A half-finished edit delays the landings, but none is lost.
     project.replace(FILE, "id=\"added\"", "id=\"added\" data-depends");
     project.write("../go", "");
     eventually("the workers end", || project.leftovers().len() <= 2);

@@ -1,5 +1,5 @@
 //! Graphs large enough that recursion would overflow the stack and a pairwise loop would never
-//! end. How fast they are is the benchmark's business.
+//! end. Their speed is measured by the benchmark, not here.
 
 use std::fs::File;
 

@@ -1,4 +1,4 @@
-//! The skills: installed, valid, found by the clients, and true to the commands.
+//! The skills: installed, valid, found by the clients, and consistent with the commands.
 
 use std::fs;
 use std::os::unix::fs::symlink;

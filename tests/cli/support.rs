@@ -41,7 +41,7 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
-/// The project is a folder inside the scratch one, so that gates can keep count in `..`.
+/// The project is a folder inside the scratch one, so that gates can log their runs in `..`.
 pub struct Project {
     pub root: PathBuf,
     _scratch: TempDir,
@@ -55,7 +55,7 @@ impl Project {
         Self { root, _scratch: scratch }
     }
 
-    /// After `topo init` and `topo add < json`.
+    /// A project after `topo init` and `topo add < json`.
     pub fn with(json: Value) -> Self {
         let project = Self::empty();
         project.topo("init").ok();
@@ -63,7 +63,7 @@ impl Project {
         project
     }
 
-    /// With a file typed by hand, whose workdir is the project and whose proof is optional.
+    /// A project with a handwritten file, whose workdir is the project and whose proof is optional.
     pub fn typed(graph: &str) -> Self {
         let project = Self::empty();
         let head = "<head>\n<meta name=\"th:workdir\" content=\"..\">\n</head>";
@@ -234,7 +234,7 @@ impl Ran {
     }
 }
 
-/// SplitMix64, so that a seed means the same on every machine.
+/// SplitMix64, so that a seed gives the same sequence on every machine.
 pub struct Dice(pub u64);
 
 impl Dice {

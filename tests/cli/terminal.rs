@@ -1,4 +1,4 @@
-//! `topo run` on a terminal: the live view, and checkpoints that ask.
+//! `topo run` on a terminal: the live view, and the prompts at checkpoints.
 
 use std::ffi::OsStr;
 use std::fs::File;

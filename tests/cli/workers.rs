@@ -1,4 +1,4 @@
-//! Workers that misbehave. None gets a node done by it, and none leaves a trace in the user's tree.
+//! Workers that misbehave. None gets its node marked done, or changes the user's tree.
 
 use serde_json::json;
 

@@ -102,7 +102,7 @@ fn an_epic_that_waits_for_its_children_does_not_hold_them_back() {
     assert_eq!(imported(text, "--strict").0.edges(), "a b epic<a,b");
 }
 
-/// This and the next expect what `bd ready` of beads 0.62.0 lists.
+/// This test and the next expect what `bd ready` of beads 0.62.0 lists.
 #[test]
 fn a_deferral_reaches_the_children_and_no_further() {
     let until = |id, status, time| with(issue(id, status, ""), json!({ "defer_until": time }));

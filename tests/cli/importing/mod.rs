@@ -1,4 +1,4 @@
-//! `topo import`: each format's rules, files that need mending, importing again, and the way to proof.
+//! `topo import`: each format's rules, files that need fixing, importing again, and adding gates.
 
 mod again;
 mod beads;
@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::support::{FILE, Project, Ran};
 
 impl Project {
-    /// The file's name says nothing of its format.
+    /// The file's name does not reveal its format.
     fn import(&self, plan: impl ToString, flags: &str) -> Ran {
         self.write("../plan", &plan.to_string());
         self.topo(format!("import ../plan {flags}").trim_end())

@@ -125,7 +125,7 @@ fn what_task_master_would_not_hand_out_is_held() {
     assert_eq!((&*project.edges(), &*project.ready()), ("1.1<5 2.1 3 4 5", "3"));
 }
 
-/// A task is ready there if it, or one of its subtasks, is ready here.
+/// A task is ready in Task Master if it, or one of its subtasks, is ready in `topo`.
 pub fn assert_agrees_with_task_master(file: &Value) {
     let (project, _) = imported(file, "");
     let ready = project.ready();
@@ -154,7 +154,7 @@ fn the_ready_set_is_the_real_task_masters() {
         ["pending", "in-progress", "review", "done", "done", "cancelled", "deferred", "blocked"];
     let mut dice = Dice(8);
     let mut random = |id: usize| {
-        // Some of these point forward, round in a cycle, or at nothing.
+        // Some of these dependencies point forward, form a cycle, or name a missing task.
         let deps: Vec<_> = (0..dice.below(3)).map(|_| 1 + dice.below(id + 12)).collect();
         let deps = if id.is_multiple_of(2) {
             json!(deps)
