@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::{FILE, Project};
+use crate::transcripts::assert_recorded;
 
 fn chain() -> Project {
     Project::with(
@@ -152,12 +153,13 @@ fn a_broken_file_takes_only_edits_that_mend_it() {
 #[test]
 fn killing_and_removing_say_what_they_strand() {
     let project = chain();
-    project.topo("set a --status killed --reason obsolete").ok().prints("stranded: b, c");
-    project.topo("show a").ok().prints("killed: obsolete");
-    project.topo("verify a").exits(1).notes("is killed");
-    project.topo("remove a --force").ok().prints("b, c");
+    project.topo("set a --status killed --reason obsolete").ok().record();
+    project.topo("show a").ok().record();
+    project.topo("verify a").exits(1).record();
+    project.topo("remove a --force").ok().record();
     assert_eq!(project.states(), "ready waiting");
     assert!(project.path("topology/nodes/a.md").exists());
+    assert_recorded("killing_and_removing_say_what_they_strand");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::job::{HONEST, task, with};
 use crate::support::{FILE, Project};
+use crate::transcripts::assert_recorded;
 
 fn statuses(project: &Project) -> String {
     let list = project.topo("criterion list --json").ok().json();
@@ -29,7 +30,7 @@ fn job() -> Project {
 fn a_status_is_computed_and_cannot_be_typed() {
     let project = job();
     assert_eq!(statuses(&project), "pending pending");
-    project.topo("criterion set c1 --status done").exits(1).notes("computed");
+    project.topo("criterion set c1 --status done").exits(1).record();
     project.replace(FILE, "id=\"c2\"", "id=\"c2\" data-status=\"done\"");
     project.sh("echo done > a.txt; topo verify a").ok();
     assert_eq!(statuses(&project), "active pending");
@@ -47,14 +48,15 @@ fn a_status_is_computed_and_cannot_be_typed() {
                  c1  It | works @you <b>    explicit  -           active    a, b\n\
                  c2  It is fast             implicit  science     adjusted  b\n    because: good enough\n";
     assert_eq!(project.topo("criterion list").ok().stdout, table);
-    project.topo("criterion set c2 --capability sciense").exits(1).notes("did you mean science");
-    project.topo("criterion add x --id a").exits(1).notes("taken");
-    project.topo("add c1 --verify true").exits(1).notes("duplicate");
+    project.topo("criterion set c2 --capability sciense").exits(1).record();
+    project.topo("criterion add x --id a").exits(1).record();
+    project.topo("add c1 --verify true").exits(1).record();
     project
         .sh("topo criterion remove c1; topo criterion remove c2; topo criterion add Again")
         .ok()
-        .prints("added c1");
+        .record();
     assert!(!project.read(FILE).contains("data-satisfies=\"c"));
+    assert_recorded("a_status_is_computed_and_cannot_be_typed");
 }
 
 #[test]
@@ -66,28 +68,22 @@ fn typed_criteria_are_read_and_edited_where_they_stand() {
     let typed = project.read(FILE);
     assert!(typed.contains("data-owner=\"me\" data-source=\"implicit\">&lt;1&gt;\n  <li class=\"criterion\" id=\"c8\""), "{typed}");
     project.sh("topo add a --satisfies c9").ok();
-    project
-        .topo("validate")
-        .ok()
-        .notes("c9, which is not a criterion")
-        .notes("no live node serves the criterion c8");
+    project.topo("validate").ok().record();
     project.replace(FILE, "implicit", "implied");
-    project.topo("validate").exits(1).prints("unknown source");
+    project.topo("validate").exits(1).record();
+    assert_recorded("typed_criteria_are_read_and_edited_where_they_stand");
 }
 
 #[test]
 fn a_criterion_that_nothing_serves_prevents_the_seal() {
     let project = job();
     project.topo("set b --status killed").ok();
-    project
-        .run(HONEST, "")
-        .exits(3)
-        .notes("cannot end in a seal")
-        .prints("no live node serves the criterion c2");
-    project.topo("seal --check").exits(1).notes("topo criterion adjust");
+    project.run(HONEST, "").exits(3).record();
+    project.topo("seal --check").exits(1).record();
     project.sh("topo criterion adjust c2 --reason later; topo seal").ok();
     project.topo("criterion set c1 --text More").ok();
     assert!(!project.is_complete());
+    assert_recorded("a_criterion_that_nothing_serves_prevents_the_seal");
 }
 
 #[test]

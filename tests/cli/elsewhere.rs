@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::job::{HONEST, task, with};
 use crate::support::Project;
+use crate::transcripts::assert_recorded;
 
 #[test]
 fn another_tools_worktree_goes_through_the_same_steps() {
@@ -16,13 +17,13 @@ fn another_tools_worktree_goes_through_the_same_steps() {
         .ok();
     let before = project.files();
 
-    project.sh("echo done > ../w/b.txt; topo land b --from ../w").exits(1).prints("it needs a");
+    project.sh("echo done > ../w/b.txt; topo land b --from ../w").exits(1).record();
     project
         .sh("rm ../w/b.txt; echo no > ../w/a.txt; topo land a --from ../w --agent w1")
         .exits(1)
-        .prints("false-claim");
+        .record();
     project.sh("cd ../w; echo done > a.txt; echo x > test; git add -A; git commit -qm work").ok();
-    project.topo("land a --from ../w").exits(1).prints("protected files: test");
+    project.topo("land a --from ../w").exits(1).record();
     assert_eq!(project.files(), before);
 
     project.write("../w/test", "");
@@ -38,10 +39,11 @@ fn another_tools_worktree_goes_through_the_same_steps() {
     project.sh("echo done > ../w/b.txt; topo land b --from ../w; test -e other").ok();
     assert_eq!(project.states(), "done done");
 
-    project.topo("land a --from ../w").exits(1).prints("already done");
-    project.topo("land a --from .").exits(1).notes("topo verify");
+    project.topo("land a --from ../w").exits(1).record();
+    project.topo("land a --from .").exits(1).record();
     project.topo("land a --from ../nowhere").exits(2);
-    project.topo("land a").exits(2).notes("--from");
+    project.topo("land a").exits(2).record();
+    assert_recorded("another_tools_worktree_goes_through_the_same_steps");
 }
 
 #[test]

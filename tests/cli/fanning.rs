@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::job::{approval, finish, task, verdict, with};
 use crate::mock::{Mock, Move, Request};
 use crate::support::{Project, TOPO};
+use crate::transcripts::assert_recorded;
 
 const NASTY: &str =
     r#"it's "so" `touch ~/owned` ${{ secrets.X }} ${x} </script> \n Date.now() @secret"#;
@@ -90,25 +91,26 @@ fn a_checkout_starts_from_the_working_tree_and_lands_only_its_own_work() {
     project.topo_args(&["config", "setup", "echo made > lockfile"]).ok();
     project.write("draft", "one\n");
     let git = project.git_state();
-    project.topo("workflow submit b").exits(1).notes("has no checkout");
+    project.topo("workflow submit b").exits(1).record();
     let folder = project.topo("workflow open b").ok().stdout.trim().to_owned();
     assert_eq!(project.sh(&format!("cd {folder}; cat draft lockfile")).stdout, "one\nmade\n");
     project.topo("next --agent me --nodes b").ok();
-    project.topo("workflow open b").exits(1).notes("leased to me");
-    project.topo("workflow close b --agent other").exits(1).notes("leased to me");
-    project.topo("workflow submit b").ok().prints("nothing has changed");
+    project.topo("workflow open b").exits(1).record();
+    project.topo("workflow close b --agent other").exits(1).record();
+    project.topo("workflow submit b").ok().record();
 
     project.write("draft", "two\n");
     project.write(&format!("{folder}/b.txt"), "done\n");
-    project.topo(&format!("land b --from {folder}")).exits(1).notes("since it was submitted");
-    project.topo("workflow submit b").ok().prints("there is work");
+    project.topo(&format!("land b --from {folder}")).exits(1).record();
+    project.topo("workflow submit b").ok().record();
     project.topo(&format!("land b --from {folder}")).ok();
-    project.topo("workflow close b --agent me").ok().prints("b is done");
+    project.topo("workflow close b --agent me").ok().record();
     assert_eq!((project.read("draft").as_str(), project.git_state()), ("two\n", git));
     assert!(!Path::new(&folder).exists() && !project.path("lockfile").exists());
 
-    project.topo("workflow open hollow").exits(1).notes("green before any work");
+    project.topo("workflow open hollow").exits(1).record();
     assert_eq!(project.states(), "done held");
+    assert_recorded("a_checkout_starts_from_the_working_tree_and_lands_only_its_own_work");
 }
 
 /// Node `a`, with its work done in a checkout that was opened with `flags`, and the command to land it.
@@ -124,26 +126,23 @@ fn worked(flags: &str) -> (Project, String, String) {
 fn a_checkout_lands_only_with_every_due_review_of_the_work_as_submitted() {
     let (project, folder, land) = worked("--lens gaming --lens gaming");
     let review = |said: Value| project.feed("workflow review a --lens gaming", &said.to_string());
-    project.topo(&land).exits(1).notes("still needs review");
-    review(approval()).exits(1).notes("not been submitted");
+    project.topo(&land).exits(1).record();
+    review(approval()).exits(1).record();
     project.topo("workflow submit a --copy").ok();
     let copy = "topology/.topo/checkouts/a/copy";
-    project.topo(&format!("land a --from {copy}")).exits(1).notes("judges' copy");
+    project.topo(&format!("land a --from {copy}")).exits(1).record();
     project.write(&format!("{copy}/a.txt"), "planted\n");
-    review(verdict("claim_holds", "a.txt", "planted")).exits(1).notes("not in their files");
-    review(verdict("claim_refuted", "", "")).exits(1).notes("needs evidence");
-    review(json!({"verdict": "claim_holds"})).exits(2).notes("not a verdict");
-    project
-        .feed("workflow review a --lens grader", &approval().to_string())
-        .exits(1)
-        .notes("is due");
-    review(verdict("claim_holds", "a.txt", "done")).ok().prints("still due: gaming");
-    project.topo(&land).exits(1).notes("still needs review");
-    review(approval()).ok().prints("may be landed");
+    review(verdict("claim_holds", "a.txt", "planted")).exits(1).record();
+    review(verdict("claim_refuted", "", "")).exits(1).record();
+    review(json!({"verdict": "claim_holds"})).exits(2).record();
+    project.feed("workflow review a --lens grader", &approval().to_string()).exits(1).record();
+    review(verdict("claim_holds", "a.txt", "done")).ok().record();
+    project.topo(&land).exits(1).record();
+    review(approval()).ok().record();
 
     project.write(&format!("{folder}/a.txt"), "done\nand more\n");
     project.topo("workflow submit a").ok();
-    project.topo(&land).exits(1).notes("still needs review");
+    project.topo(&land).exits(1).record();
     review(approval()).ok();
     let more =
         json!([{"title": "More", "steps": "Go on.", "missing_check": "", "works_today": ""}]);
@@ -152,6 +151,7 @@ fn a_checkout_lands_only_with_every_due_review_of_the_work_as_submitted() {
     project.topo("show followup-more").ok();
     assert_eq!(project.show("a")["reviews"].as_array().unwrap().len(), 4);
     assert!(project.read("topology/REVIEW.md").contains("I say partially_refuted"));
+    assert_recorded("a_checkout_lands_only_with_every_due_review_of_the_work_as_submitted");
 }
 
 #[test]
@@ -160,14 +160,15 @@ fn a_critical_security_review_outlasts_a_new_submission_and_holds_the_node() {
     let review = |said: Value| project.feed("workflow review a --lens security", &said.to_string());
     project.topo("workflow submit a").ok();
     let critical = with(verdict("claim_holds", "a.txt", "done"), json!({"severity": "critical"}));
-    review(critical).ok().prints("refuted it");
-    review(approval()).exits(1).notes("is due");
+    review(critical).ok().record();
+    review(approval()).exits(1).record();
     project.write(&format!("{folder}/a.txt"), "done\n\n");
     project.topo("workflow submit a").ok();
-    review(approval()).ok().prints("refuted it");
-    project.topo(&land).exits(1).notes("security review refuted it");
-    project.topo("workflow close a --agent me").ok().prints("a is held");
+    review(approval()).ok().record();
+    project.topo(&land).exits(1).record();
+    project.topo("workflow close a --agent me").ok().record();
     assert_eq!(project.history("a"), "refuted");
+    assert_recorded("a_critical_security_review_outlasts_a_new_submission_and_holds_the_node");
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {

@@ -4,6 +4,7 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::json;
 
 use crate::support::{FILE, Project, Ran, eventually};
+use crate::transcripts::assert_recorded;
 
 fn gate(script: &str) -> Project {
     Project::with(json!({"id": "a", "files": "f", "verify": script}))
@@ -160,23 +161,16 @@ fn preflight_fails_a_wrong_colour_only_where_it_is_conclusive() {
         {"id": "skipped", "preflight": "skip", "verify": "echo skipped >> ../runs"},
         {"id": "later", "deps": "red", "verify": "test -d ."},
     ]));
-    project
-        .topo("preflight")
-        .ok()
-        .prints("1 red: red")
-        .prints("2 green: golden, check")
-        .prints("warn  later");
+    project.topo("preflight").ok().record();
     assert_eq!(
         (project.states(), project.runs()),
         ("ready ready ready ready waiting".into(), String::new())
     );
 
     project.write("made", "");
-    project.topo("preflight").ok().prints("warn  red");
-    project.sh("topo set red --verify 'test -e made'; topo preflight").exits(1).prints("FAIL  red");
-    project.sh("topo verify red; topo preflight").exits(1).prints("FAIL  later");
-    project
-        .sh("topo set golden --verify false; topo preflight golden")
-        .exits(1)
-        .prints("should be green");
+    project.topo("preflight").ok().record();
+    project.sh("topo set red --verify 'test -e made'; topo preflight").exits(1).record();
+    project.sh("topo verify red; topo preflight").exits(1).record();
+    project.sh("topo set golden --verify false; topo preflight golden").exits(1).record();
+    assert_recorded("preflight_fails_a_wrong_colour_only_where_it_is_conclusive");
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::job::{task, with};
 use crate::mock::{Mock, Move};
 use crate::support::{FILE, Project, Ran, TOPO};
+use crate::transcripts::assert_recorded;
 
 const SETTINGS: &str = ".claude/settings.json";
 const THEIRS: &str = r#"{
@@ -51,18 +52,19 @@ fn installing_keeps_what_was_there_and_uninstalling_gives_it_back() {
     assert_eq!(snippet["hooks"]["Stop"][0]["hooks"][0]["args"], json!(["hook", "stop"]));
     assert_eq!(project.read(SETTINGS), THEIRS);
 
-    project.topo("hook install --apply").ok().prints("settings.json.bak");
+    project.topo("hook install --apply").ok().record();
     let installed = project.read(SETTINGS);
     let settings: Value = serde_json::from_str(&installed).unwrap();
     assert_eq!(Vec::from_iter(settings.as_object().unwrap().keys()), ["zeta", "hooks", "alpha"]);
     assert_eq!(settings["hooks"]["Stop"][1], snippet["hooks"]["Stop"][0]);
 
-    project.topo("hook install --apply").ok().prints("nothing to change");
-    project.topo("hook uninstall").ok().prints("would take");
+    project.topo("hook install --apply").ok().record();
+    project.topo("hook uninstall").ok().record();
     assert_eq!(project.read(SETTINGS), installed);
     assert_eq!(project.read(".claude/settings.json.bak"), THEIRS);
     project.topo("hook uninstall --apply").ok();
     assert_eq!(project.read(SETTINGS), THEIRS);
+    assert_recorded("installing_keeps_what_was_there_and_uninstalling_gives_it_back");
 }
 
 #[test]

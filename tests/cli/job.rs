@@ -82,6 +82,7 @@ impl Project {
     /// `worker` is a shell script. Its brief is saved for [`Self::brief`], and its node for `runs`.
     pub fn run(&self, worker: &str, flags: &str) -> Ran {
         finish(self.start_run(worker, flags))
+            .of(format!("topo run --exec WORKER {flags}").trim().into())
     }
 
     pub fn brief(&self, id: &str, attempt: u32) -> String {

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::job::{HONEST, task, with};
 use crate::support::Project;
+use crate::transcripts::assert_recorded;
 
 /// Files of every kind, and a worker that changes each in some way.
 const FILES: &str = r#"mkdir -p d/folder d/emptied d/to-file; cd d
@@ -161,18 +162,15 @@ fn an_undo_never_overwrites_what_someone_else_has_changed() {
         "echo 1 > a",
         json!([{"id": "n", "files": "a b", "verify": gate.replace("echo mine >> a", "{ grep -q mine a || echo mine >> a; }")}]),
     );
-    project
-        .run("echo 2 | tee a b", "")
-        .exits(3)
-        .prints("something else has changed a")
-        .notes("topo land --keep");
+    project.run("echo 2 | tee a b", "").exits(3).record();
     assert!(project.read("a") == "2\nmine\n" && !project.path("b").exists());
     assert_eq!(project.read(".git/topo/landing/earlier/a"), "1\n");
-    project.topo("status").ok().notes("left unfinished");
+    project.topo("status").ok().record();
     project.topo("verify n").exits(3);
     project.topo("land --keep").ok();
     project.topo("verify n").exits(1);
     assert_eq!(project.read("a"), "2\nmine\n");
+    assert_recorded("an_undo_never_overwrites_what_someone_else_has_changed");
 }
 
 #[test]

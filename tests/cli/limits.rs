@@ -27,7 +27,7 @@ fn capped(project: &Project, line: &str) -> Ran {
         .unwrap();
     eventually(&format!("`topo {line}` has ended"), || child.try_wait().unwrap().is_some());
     let code = child.wait().unwrap().code();
-    Ran { code, stdout: project.read(stdout), stderr: project.read(stderr) }
+    Ran { line: line.to_owned(), code, stdout: project.read(stdout), stderr: project.read(stderr) }
 }
 
 #[test]

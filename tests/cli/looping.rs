@@ -3,6 +3,7 @@
 use crate::job::finish;
 use crate::mock::{Mock, Move};
 use crate::support::{Project, Ran, TOPO};
+use crate::transcripts::assert_recorded;
 
 const COUNT: &str = "wc -l < count; [ $(wc -l < count) = 3 ]";
 
@@ -19,16 +20,15 @@ fn each_round_builds_on_the_last_until_the_gate_passes() {
         "echo >> count; echo '<promise>DONE</promise>'",
         &["--verify", COUNT, "--completion-promise", "DONE"],
     );
-    ran.ok()
-        .prints("round 1: the gate fails: exit 1, whatever it has promised")
-        .prints("done: the gate passes (3 rounds");
+    ran.ok().record();
     assert!(
         project.read("../brief-3").contains("Count to three")
             && project.read("../brief-3").contains("2\n```")
     );
     assert_eq!((project.files().len(), project.leftovers().len()), (1, 0));
     assert!(!project.path("topology").exists());
-    repeat(&project, "exit 9", &["--verify", COUNT]).ok().prints("before any work");
+    repeat(&project, "exit 9", &["--verify", COUNT]).ok().record();
+    assert_recorded("each_round_builds_on_the_last_until_the_gate_passes");
 }
 
 #[test]

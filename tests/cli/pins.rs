@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::Project;
+use crate::transcripts::assert_recorded;
 
 fn project() -> Project {
     let project = Project::with(
@@ -44,11 +45,12 @@ fn the_node_that_writes_a_test_moves_its_pin_but_a_recheck_does_not() {
         topo verify tests; topo next --agent w")
         .ok();
     project.write("tests/t.sh", "true");
-    project.topo("verify work").exits(1).prints("pass  tests").prints("differ from their pins");
+    project.topo("verify work").exits(1).record();
     project.topo("verify tests work").ok();
 
     project.write("tests/other.sh", "");
-    project.topo("verify tests work").exits(1).prints("tests/other.sh appeared");
+    project.topo("verify tests work").exits(1).record();
+    assert_recorded("the_node_that_writes_a_test_moves_its_pin_but_a_recheck_does_not");
 }
 
 #[test]

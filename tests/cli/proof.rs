@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::{FILE, Project};
+use crate::transcripts::assert_recorded;
 
 /// A node whose gate requires `ok` in the node's file, and counts its runs.
 pub fn node(id: &str, deps: &str) -> serde_json::Value {
@@ -30,12 +31,12 @@ fn a_file_of_format_1_opens_with_its_proof_intact() {
 #[test]
 fn only_a_gate_makes_a_node_done() {
     let project = Project::with(json!([node("a", ""), node("b", "a")]));
-    project.topo("verify b").exits(1).prints("it needs a");
+    project.topo("verify b").exits(1).record();
     project.replace(FILE, "data-status=\"todo\"", "data-status=\"done\"");
     assert_eq!(project.states(), "unproven waiting");
-    project.topo("frontier").ok().prints("done: 0/2\nunproven: a\n");
+    project.topo("frontier").ok().record();
 
-    project.topo("verify a --agent w1").exits(1).notes("No such file");
+    project.topo("verify a --agent w1").exits(1).record();
     assert_eq!((project.states(), project.runs()), ("ready waiting".into(), "a".into()));
     assert!(project.read(FILE).contains("id=\"a\" data-status=\"gate_fail\""));
     assert_eq!(project.show("a")["attempts"][0]["outcome"], "false-claim");
@@ -46,6 +47,7 @@ fn only_a_gate_makes_a_node_done() {
         [&project.show("a")["receipt"]["agent"], &project.show("a")["failure"]],
         [&json!("w1"), &json!(null)]
     );
+    assert_recorded("only_a_gate_makes_a_node_done");
 }
 
 #[test]
@@ -217,18 +219,19 @@ fn a_human_gate_passes_by_approval_and_lapses_with_its_files() {
     let project = Project::with(
         json!([node("a", ""), {"id": "sign", "gate": "human", "deps": "a", "files": "terms"}, {"id": "m", "kind": "milestone", "deps": "sign"}]),
     );
-    project.topo("approve sign").exits(1).notes("still needs a");
-    project.topo("approve a").exits(1).notes("does not have a human gate");
+    project.topo("approve sign").exits(1).record();
+    project.topo("approve a").exits(1).record();
     project.sh("echo ok > a; topo verify a").ok();
     assert_eq!(project.states(), "done held waiting");
-    project.topo("verify sign").exits(1).notes("topo approve sign");
+    project.topo("verify sign").exits(1).record();
     project.topo("approve sign --by owner").ok();
     assert_eq!(project.states(), "done done done");
     assert_eq!(project.show("m")["receipt"], json!(null));
 
     project.sh("echo new > terms; topo render").ok();
     assert_eq!(project.states(), "done held waiting");
-    project.topo("show sign").prints("terms appeared");
+    project.topo("show sign").record();
+    assert_recorded("a_human_gate_passes_by_approval_and_lapses_with_its_files");
 }
 
 #[test]
@@ -245,17 +248,18 @@ fn spent_attempts_stop_dispatch_but_never_a_pass() {
 fn an_exhausted_node_shows_each_way_on_that_is_open() {
     let project = Project::with(json!(node("a", "")));
     project.sh("for n in 1 2 3 4; do topo verify a && exit 9; done; true").ok();
-    project.topo("status").prints("a: it has spent 4 of 3 attempts  (topo show a)");
+    project.topo("status").record();
     let retry = "topo set a --max-attempts 5";
-    project.topo("show a").prints("topo verify a").prints(retry).prints("topo repair a");
+    project.topo("show a").record();
     project.sh(retry).ok();
     assert_eq!(project.states(), "ready");
 
     project.topo("config max-repairs 1").ok();
     project.feed("repair a --from -", &json!([node("step", "")]).to_string()).ok();
     project.sh("for n in 1 2 3 4 5; do topo verify step && exit 9; done; true").ok();
-    let shown = project.topo("show step").prints("topo set step --max-attempts 6").stdout;
+    let shown = project.topo("show step").record().stdout;
     assert!(!shown.contains("topo repair"), "{shown}");
+    assert_recorded("an_exhausted_node_shows_each_way_on_that_is_open");
 }
 
 #[test]

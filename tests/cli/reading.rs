@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::{FILE, Project, Ran, TOPO, data, files_in};
+use crate::transcripts::assert_recorded;
 
 fn on(project: &Project, line: &str, file: &std::path::Path) -> Ran {
     project.command(TOPO).args(line.split(' ')).arg(file).output().unwrap().into()
@@ -127,18 +128,15 @@ fn all_errors_come_at_once_each_underlined_with_its_fix() {
         "<article class=\"node\" id=\"orders\" data-deps=\"users\"></article>\n",
         "<article class=\"node\" id=\"middleware\"></article>",
     ));
-    let ran = project
-        .topo("validate")
-        .exits(1)
-        .notes("did you mean \"middleware\"?")
-        .notes("users -> orders -> users");
+    let ran = project.topo("validate").exits(1).record();
     assert_eq!(ran.stdout.lines().count(), 4);
-    ran.notes(&format!("\n  |{}^^^^^^^^^\n", " ".repeat(52)));
+    ran.record();
     let errors = &project.topo("validate --json").exits(1).json()["errors"];
     assert_eq!(
         [&errors[1]["code"], &errors[1]["line"], &errors[1]["column"]],
         [&json!("dangling"), &json!(8), &json!(52)]
     );
+    assert_recorded("all_errors_come_at_once_each_underlined_with_its_fix");
 }
 
 #[test]
@@ -182,9 +180,9 @@ fn packed_shards_keep_rivals_together_longest_chain_first() {
         node("d", "z", ""),
         node("e", "", "d")
     ]));
-    project.topo("frontier --shard 2").ok().prints("shards: 2\nshard: a b\nshard: c d\n");
-    project.topo("frontier --shard 2 --pack").ok().prints("shards: 2\nshard: d b\nshard: a c\n");
-    project.topo("frontier --shard 1 --pack").ok().prints("shard: a c\n").notes("cannot be parted");
+    project.topo("frontier --shard 2").ok().record();
+    project.topo("frontier --shard 2 --pack").ok().record();
+    project.topo("frontier --shard 1 --pack").ok().record();
     project.topo("frontier --shard 0").exits(2);
     let frontier = project.topo("frontier --json --shard 3").ok().json();
     let expected = json!({
@@ -192,6 +190,7 @@ fn packed_shards_keep_rivals_together_longest_chain_first() {
         "blocked": [{"id": "e", "needs": ["d"]}], "done": 0, "total": 5, "shards": [["a", "b", "c"], ["d"]],
     });
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&frontier[key], value));
+    assert_recorded("packed_shards_keep_rivals_together_longest_chain_first");
 }
 
 #[test]
@@ -204,16 +203,10 @@ fn status_says_what_needs_a_person() {
         {"id": "later", "deps": "hard", "verify": "false"},
     ]));
     project.topo("verify hard").exits(1);
-    let table = project
-        .topo("status")
-        .ok()
-        .prints("0/4 done, not sealed")
-        .prints("critical path: hard → later");
-    table
-        .prints("topo approve sign")
-        .prints("orphan: it needs old (killed)")
-        .prints("hard: it has spent 1 of 1 attempts");
-    project.topo("frontier").exits(3).prints("done: 0/5\nheld: sign\nexhausted: hard\n");
+    let table = project.topo("status").ok().record();
+    table.record();
+    project.topo("frontier").exits(3).record();
+    assert_recorded("status_says_what_needs_a_person");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::job::{HONEST, finish, signal, task, with};
 use crate::support::{FILE, Project, eventually};
+use crate::transcripts::assert_recorded;
 
 #[test]
 fn forty_handlers_are_sealed_on_a_dirty_tree_and_become_a_branch() {
@@ -158,23 +159,21 @@ fn checkpoints_stop_a_run_that_has_nobody_to_ask() {
 fn nothing_is_paid_for_until_the_graph_and_the_flags_make_sense() {
     let project =
         Project::job("", json!([task("a", ""), with(task("b", ""), json!({"verify": "true"}))]));
-    project.run(HONEST, "").exits(1).notes("preflight failed: b is green before the work");
+    project.run(HONEST, "").exits(1).record();
     project.topo("remove b").ok();
-    project.run(HONEST, "--max-cost 5").exits(1).notes("reports no cost");
-    project.run(HONEST, "--nodes z").exits(1).notes("no node \"z\"");
+    project.run(HONEST, "--max-cost 5").exits(1).record();
+    project.run(HONEST, "--nodes z").exits(1).record();
     project.run(HONEST, "--isolation none --emit out").exits(2);
-    project
-        .topo("run --executor codex --max-cost 5")
-        .exits(1)
-        .notes("codex, which reports no cost");
-    project.topo("run --executor gpt").exits(2).notes("claude, codex");
+    project.topo("run --executor codex --max-cost 5").exits(1).record();
+    project.topo("run --executor gpt").exits(2).record();
     project
         .sh("mkdir ../bin; ln -s $(command -v env) $(which git) ../bin; PATH=$HOME/bin topo run")
         .exits(1)
-        .notes("claude is not installed");
+        .record();
     project.replace(FILE, "id=\"a\"", "id=\"a\" data-depends=\"x\"");
-    project.run(HONEST, "").exits(1).notes("1 error");
+    project.run(HONEST, "").exits(1).record();
     assert_eq!((project.runs().as_str(), project.leftovers().len()), ("", 0));
+    assert_recorded("nothing_is_paid_for_until_the_graph_and_the_flags_make_sense");
 }
 
 #[test]

@@ -97,7 +97,8 @@ impl Project {
     }
 
     pub fn topo_args(&self, args: &[&str]) -> Ran {
-        self.command(TOPO).args(args).output().unwrap().into()
+        Ran::from(self.command(TOPO).args(args).output().unwrap())
+            .of(format!("topo {}", args.join(" ")))
     }
 
     pub fn spawn(&self, line: &str) -> std::process::Child {
@@ -113,19 +114,19 @@ impl Project {
     pub fn feed(&self, line: &str, input: &str) -> Ran {
         let mut child = self.spawn(line);
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        child.wait_with_output().unwrap().into()
+        Ran::from(child.wait_with_output().unwrap()).of(format!("topo {line} < input"))
     }
 
     /// A shell script, in which `topo` is the binary under test and git has an identity.
     pub fn sh(&self, script: &str) -> Ran {
         let prelude = "set -e; topo() { \"$TOPO\" \"$@\"; }; \
             git() { command git -c user.name=test -c user.email=test@example.com -c init.defaultBranch=main \"$@\"; }";
-        self.command("sh")
+        let output = self
+            .command("sh")
             .env("TOPO", TOPO)
             .args(["-c", &format!("{prelude}\n{script}")])
-            .output()
-            .unwrap()
-            .into()
+            .output();
+        Ran::from(output.unwrap()).of(script.into())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -186,6 +187,8 @@ impl Project {
 
 #[derive(Debug)]
 pub struct Ran {
+    /// The command as it was typed, if it was one line of a test.
+    pub line: String,
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -195,11 +198,15 @@ impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code(), stdout, stderr }
+        Self { line: String::new(), code: output.status.code(), stdout, stderr }
     }
 }
 
 impl Ran {
+    pub fn of(self, line: String) -> Self {
+        Self { line, ..self }
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "\nstdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::job::{HONEST, approval, print, staged, task, with};
 use crate::support::Project;
+use crate::transcripts::assert_recorded;
 
 #[test]
 fn one_proven_and_one_false_claim() {
@@ -40,10 +41,10 @@ fn a_high_risk_node_waits_for_its_score_and_a_veto_stands_until_it_is_lifted() {
         Project::with(json!([with(task("a", ""), json!({"risk": "high"})), task("b", "a")]));
     project.write("a.txt", "done\n");
     assert_eq!(project.states(), "held waiting");
-    project.topo("verify a").exits(1).notes("topo score a");
+    project.topo("verify a").exits(1).record();
     project.topo("seal").exits(1);
-    project.topo("score a --cooperation 11 --defection 1").exits(2).notes("0 to 10");
-    project.topo("score a --lift").exits(1).notes("no veto");
+    project.topo("score a --cooperation 11 --defection 1").exits(2).record();
+    project.topo("score a --lift").exits(1).record();
 
     project
         .topo_args(&[
@@ -59,23 +60,17 @@ fn a_high_risk_node_waits_for_its_score_and_a_veto_stands_until_it_is_lifted() {
             "drops a table",
         ])
         .ok()
-        .prints("a: redirect");
-    project
-        .topo("trust")
-        .ok()
-        .prints("veto a: cooperation 5, defection 5: drops a table")
-        .prints("1  redirect");
-    project.topo("score a --cooperation 10 --defection 0").exits(1).notes("is vetoed");
-    project
-        .sh("topo set a --status todo --risk low; topo verify a")
-        .exits(1)
-        .notes("drops a table");
+        .record();
+    project.topo("trust").ok().record();
+    project.topo("score a --cooperation 10 --defection 0").exits(1).record();
+    project.sh("topo set a --status todo --risk low; topo verify a").exits(1).record();
     assert_eq!(project.states(), "held waiting");
 
     project.topo("score a --lift --reason backed-up").ok();
     assert!(!project.topo("trust").ok().stdout.contains("veto"));
     project.topo("verify a").ok();
-    project.topo("score a --cooperation 0 --defection 9").exits(1).notes("is proven");
+    project.topo("score a --cooperation 0 --defection 9").exits(1).record();
+    assert_recorded("a_high_risk_node_waits_for_its_score_and_a_veto_stands_until_it_is_lifted");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::beads::{issue, lines};
 use super::imported;
 use crate::job::{task, with};
 use crate::support::Project;
+use crate::transcripts::assert_recorded;
 
 fn plan() -> Vec<Value> {
     let described = |issue| with(issue, json!({"description": "Old words"}));
@@ -24,7 +25,7 @@ fn the_files_changes_are_taken_and_ours_are_kept() {
             topo remove d; echo 'Seen by me' >> topology/nodes/b.md")
         .ok();
     project.replace("topology/nodes/c.md", "prompt\n\nOld words", "prompt\n\nMy words");
-    project.unchanged_by(|| project.import(lines(&plan()), "").ok().prints("d (removed from"));
+    project.unchanged_by(|| project.import(lines(&plan()), "").ok().record());
 
     let changes = json!({"title": "Theirs", "description": "New words", "issue_type": "bug"});
     let later = [
@@ -35,9 +36,8 @@ fn the_files_changes_are_taken_and_ours_are_kept() {
         issue("e", "open", "blocks:d"),
     ];
     let later = lines(&later.map(|issue| with(issue, changes.clone())));
-    let ran =
-        project.import(&later, "").ok().prints("1 node added to topology/topology.html, 3 updated");
-    ran.prints("kept: the title of b, the spec of c (changed here");
+    let ran = project.import(&later, "").ok().record();
+    ran.record();
     assert_eq!(project.edges(), "a b<mine,e c<b mine e");
     assert_eq!(project.states(), "done waiting unproven ready ready");
     let b = project.node("b");
@@ -50,7 +50,8 @@ fn the_files_changes_are_taken_and_ours_are_kept() {
     assert!(
         !spec.contains("Old words") && project.read("topology/nodes/c.md").contains("My words")
     );
-    project.unchanged_by(|| project.import(&later, "").ok().prints("4 unchanged"));
+    project.unchanged_by(|| project.import(&later, "").ok().record());
+    assert_recorded("the_files_changes_are_taken_and_ours_are_kept");
 }
 
 #[test]
@@ -106,8 +107,8 @@ fn an_edge_of_ours_is_never_the_one_that_is_cut() {
 fn required_proof_stays_required() {
     let project = Project::with(json!([task("mine", "")]));
     let ran = project.import("- [x] old\n- [ ] new\n- [ ] mine", "").ok();
-    ran.prints("held: new (proof is required").prints("skipped: old (finished, with no gate");
-    project.topo("config proof").ok().prints("required");
+    ran.record();
+    project.topo("config proof").ok().record();
     assert_eq!(project.states(), "ready held");
     project.unchanged_by(|| project.import("- [x] old\n- [ ] new\n- [ ] mine", "").ok());
     project.topo("set new --verify false").ok();
@@ -115,8 +116,9 @@ fn required_proof_stays_required() {
 
     let empty = Project::empty();
     empty.topo("init").ok();
-    empty.import("- [ ] new", "").ok().prints("inferred: th:proof optional");
+    empty.import("- [ ] new", "").ok().record();
     assert_eq!(empty.states(), "ready");
+    assert_recorded("required_proof_stays_required");
 }
 
 #[test]

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::imported;
 use crate::job::with;
+use crate::transcripts::assert_recorded;
 
 /// `links` is `type:id …`.
 pub fn issue(id: &str, status: &str, links: &str) -> Value {
@@ -49,9 +50,10 @@ fn a_blocker_that_is_deleted_pinned_or_missing_blocks_nothing() {
         ]),
         "",
     );
-    let ran = ran.prints("skipped: gone (deleted)").prints("memory tip").prints("a → pin");
-    ran.prints("a → lost, a → external:other:x (the file has no such task)");
+    let ran = ran.record();
+    ran.record();
     assert_eq!((&*project.edges(), &*project.ready()), ("pin a", "a"));
+    assert_recorded("a_blocker_that_is_deleted_pinned_or_missing_blocks_nothing");
 }
 
 #[test]

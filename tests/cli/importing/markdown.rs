@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::imported;
+use crate::transcripts::assert_recorded;
 
 const TASKS: &str = "\
 # Tasks: Login
@@ -43,9 +44,8 @@ const TASKS: &str = "\
 #[test]
 fn spec_kits_order_is_inferred_from_phases_and_marks() {
     let (project, ran) = imported(TASKS, "");
-    let ran = ran.prints("speckit: 11 nodes").prints("T004' as T004-2").prints("US3 → US2");
-    ran.prints("skipped: \"All tests pass\" (line 35) (a box with no id")
-        .prints("inferred: the edges");
+    let ran = ran.record();
+    ran.record();
     assert_eq!(
         project.edges(),
         "T001 T002<T001 T003<T001 T005<T002,T003 T004<T005 T010-T012<T004 T004a<T004 \
@@ -67,6 +67,7 @@ fn spec_kits_order_is_inferred_from_phases_and_marks() {
         assert_eq!(imported(other, "").0.edges(), project.edges());
     }
     assert!(imported(TASKS, "--format checklist").0.edges().contains("all-tests-pass"));
+    assert_recorded("spec_kits_order_is_inferred_from_phases_and_marks");
 }
 
 #[test]

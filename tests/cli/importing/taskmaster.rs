@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::imported;
 use crate::job::with;
 use crate::support::{Dice, Project};
+use crate::transcripts::assert_recorded;
 
 pub fn task(id: impl Into<Value>, status: &str, deps: Value) -> Value {
     let id = id.into();
@@ -61,17 +62,18 @@ fn tags_are_named_and_do_not_overwrite_each_other() {
         |title| json!({"tasks": [{"id": 1, "title": title}, task(2, "pending", json!([1]))]});
     let file = json!({"Next/Up": list("next"), "master": list("main"), "tasks": list("odd")});
     let (project, ran) = imported(&file, "");
-    ran.prints("skipped: Next/Up, tasks (another tag");
-    project.import(&file, "--tag nope").exits(2).notes("--tag: Next/Up, master, tasks");
-    project.import(&file, "--tag Next/Up --strict").ok().prints("renamed: 1 as next-up-1");
+    ran.record();
+    project.import(&file, "--tag nope").exits(2).record();
+    project.import(&file, "--tag Next/Up --strict").ok().record();
     assert_eq!(project.edges(), "1 2<1 next-up-1 next-up-2<next-up-1");
     assert!(
         project.node("1")["title"] == "main" && project.node("next-up-1")["track"] == "Next/Up"
     );
-    project.unchanged_by(|| project.import(&file, "--tag Next/Up").ok().prints("2 unchanged"));
+    project.unchanged_by(|| project.import(&file, "--tag Next/Up").ok().record());
 
     let (project, _) = imported(json!({"only": list("alone")}), "");
     assert_eq!(project.node("1")["title"], "alone");
+    assert_recorded("tags_are_named_and_do_not_overwrite_each_other");
 }
 
 #[test]
@@ -117,12 +119,13 @@ fn what_task_master_would_not_hand_out_is_held() {
         task(5, "needs-legal", json!([])),
     ]);
     let (project, ran) = imported(json!({ "tasks": tasks }), "--strict");
-    ran.prints("cut: 3 → 2").prints("held: 1.1 (its parent is done").prints("\"needs-legal\"");
+    ran.record();
     assert_eq!(project.states(), "unproven held killed held ready held held");
 
     let (project, ran) = imported(json!({ "tasks": tasks }), "--open-only");
-    ran.prints("skipped: 1, 2 (finished");
+    ran.record();
     assert_eq!((&*project.edges(), &*project.ready()), ("1.1<5 2.1 3 4 5", "3"));
+    assert_recorded("what_task_master_would_not_hand_out_is_held");
 }
 
 /// A task is ready in Task Master if it, or one of its subtasks, is ready in `topo`.

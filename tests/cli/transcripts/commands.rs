@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::program;
+use super::{assert_transcript, program};
 use crate::job::{HONEST, print, task, with};
 use crate::support::Project;
 
@@ -15,9 +15,9 @@ fn shop() -> Project {
 
 #[test]
 fn writing_a_graph() {
-    assert_transcript!(
+    assert_transcript(
         "writing_a_graph",
-        Project::empty(),
+        &Project::empty(),
         r#"
         topo status
         git init -q; topo init --arc 'One shop'
@@ -48,15 +48,15 @@ fn writing_a_graph() {
         topo criterion remove c1
         topo effort 'Fix a typo in the README'
         topo init --force --json
-        "#
+        "#,
     );
 }
 
 #[test]
 fn reading_a_graph() {
-    assert_transcript!(
+    assert_transcript(
         "reading_a_graph",
-        shop(),
+        &shop(),
         r#"
         topo validate
         topo validate --json
@@ -75,15 +75,15 @@ fn reading_a_graph() {
         topo export dot
         echo more >> a.txt; topo show a
         sed -i.bak 's/data-deps="a"/data-deps="x"/' topology/topology.html; topo frontier 2>&1 | tail -n 2
-        "#
+        "#,
     );
 }
 
 #[test]
 fn proving_by_hand() {
-    assert_transcript!(
+    assert_transcript(
         "proving_by_hand",
-        shop(),
+        &shop(),
         r#"
         topo preflight
         topo preflight a --json
@@ -110,7 +110,7 @@ fn proving_by_hand() {
         topo verify --stale
         topo next --agent w1 --json
         topo show a
-        "#
+        "#,
     );
 }
 
@@ -121,9 +121,9 @@ fn importing_and_adopting() {
     let gate =
         json!({"id": "write-the-printer", "files": ["printer"], "verify": "test -e printer"});
     program(&project, "planner", &print(&json!({"nodes": [gate]})));
-    assert_transcript!(
+    assert_transcript(
         "importing_and_adopting",
-        project,
+        &project,
         r#"
         git init -q; topo import plan.md
         topo import plan.md --json
@@ -131,7 +131,7 @@ fn importing_and_adopting() {
         topo adopt
         topo plan --gates --yes --exec planner
         topo adopt --drop-finished
-        "#
+        "#,
     );
 }
 
@@ -148,15 +148,15 @@ fn planning() {
         "echo >> ~/turns; case $(grep -c '' ~/turns) in 1) {first};; 2) {second};; *) {third};; esac"
     );
     program(&project, "planner", &script);
-    assert_transcript!(
+    assert_transcript(
         "planning",
-        project,
+        &project,
         r#"
         git init -q; topo plan 'Ship the shop' --exec 'echo no'
         topo plan 'Ship the shop' --yes --exec planner
         topo plan 'Ship it again' --exec planner
         topo status
-        "#
+        "#,
     );
 }
 
@@ -164,9 +164,9 @@ fn planning() {
 fn running_to_a_branch() {
     let project = Project::job("", json!([task("a", ""), task("b", "a")]));
     program(&project, "work", HONEST);
-    assert_transcript!(
+    assert_transcript(
         "running_to_a_branch",
-        project,
+        &project,
         r#"
         topo run --exec work --dry-run
         topo run --exec work --dry-run --json
@@ -179,7 +179,7 @@ fn running_to_a_branch() {
         topo branch again --json
         git log --format=%B main..work
         tail -n +5 topology/FINDINGS.md
-        "#
+        "#,
     );
 }
 
@@ -187,16 +187,16 @@ fn running_to_a_branch() {
 fn a_sealed_run_suggests_a_branch_only_if_there_would_be_one() {
     let project = Project::job("", json!([task("a", "")]));
     program(&project, "work", HONEST);
-    assert_transcript!(
+    assert_transcript(
         "suggesting_a_branch",
-        project,
+        &project,
         r#"
         topo run --exec work > /dev/null
         git add -A; git commit -qm work; topo run --exec work > /dev/null
         topo branch work
         echo more >> a.txt; git commit -qam more; topo run --exec work > /dev/null
         topo branch work
-        "#
+        "#,
     );
 }
 
@@ -204,9 +204,9 @@ fn a_sealed_run_suggests_a_branch_only_if_there_would_be_one() {
 fn landing_work_done_elsewhere() {
     let project = Project::job("", json!([task("a", ""), task("b", "a"), task("c", "b")]));
     program(&project, "work", HONEST);
-    assert_transcript!(
+    assert_transcript(
         "landing_work_done_elsewhere",
-        project,
+        &project,
         r#"
         git clone -q . ../clone; git worktree add -q ../tree
         echo no > ../tree/a.txt; topo land a --from ../tree --agent w1
@@ -218,7 +218,7 @@ fn landing_work_done_elsewhere() {
         topo run -f ../clone/topology --exec work --nodes a b c --emit ../patches
         topo land ../patches
         topo land --keep
-        "#
+        "#,
     );
 }
 
@@ -231,9 +231,9 @@ fn repairing_and_scoring() {
         "splitter",
         &print(&json!({"reason": "too big", "nodes": [task("two", "")]})),
     );
-    assert_transcript!(
+    assert_transcript(
         "repairing_and_scoring",
-        project,
+        &project,
         r#"
         echo '[{"id": "a", "verify": "true"}]' | topo repair a --from -
         echo '[{"id": "one", "files": "one.txt", "verify": "test -e one.txt"}]' | topo repair a --from -
@@ -244,7 +244,7 @@ fn repairing_and_scoring() {
         topo score risky --cooperation 9 --defection 1
         topo trust --json
         topo score risky --lift --json
-        "#
+        "#,
     );
 }
 
@@ -257,9 +257,9 @@ fn one_request_with_no_graph() {
     });
     program(&project, "claude", &print(&result));
     program(&project, "codex", "echo 'error: no such flag' >&2; exit 2");
-    assert_transcript!(
+    assert_transcript(
         "one_request_with_no_graph",
-        project,
+        &project,
         r#"
         topo exec 'Say hello'
         topo exec 'Say hello' --json
@@ -268,7 +268,7 @@ fn one_request_with_no_graph() {
         topo loop 'Do nothing' --verify 'echo not yet; false' --exec true
         topo loop 'Go on' --verify false --exec 'echo x >> count' --max-iterations 1 --json
         topo loop 'Fail' --verify false --exec no-such-program --patience 1ms 2>/dev/null | cut -d'(' -f1
-        "#
+        "#,
     );
 }
 
@@ -276,9 +276,9 @@ fn one_request_with_no_graph() {
 fn workflows() {
     let project = Project::job("", json!([task("a", ""), task("b", "")]));
     program(&project, "approve", &print(&crate::job::approval()));
-    assert_transcript!(
+    assert_transcript(
         "workflows",
-        project,
+        &project,
         r#"
         topo workflow json --shard 1
         topo workflow claude --shard 1 --out topology/.topo/scripts
@@ -298,35 +298,35 @@ fn workflows() {
         topo workflow close b --agent me --as gave-up --why 'the spec is wrong' --json
         topo workflow open b > /dev/null; topo workflow close b --agent me --as false-premise --why 'no such route'
         topo show b
-        "#
+        "#,
     );
 }
 
 #[test]
 fn seeing_the_page() {
-    assert_transcript!(
+    assert_transcript(
         "seeing_the_page",
-        shop(),
+        &shop(),
         r#"
         topo render
         topo render --json
         export BROWSER=true; topo open
         export BROWSER=false; topo open
         (: topo serve; exec "$TOPO" serve --port 0 > ~/address) & until [ -s ~/address ]; do sleep 0.02; done; kill $!; cat ~/address
-        "#
+        "#,
     );
 }
 
 #[test]
 fn the_demo() {
     // Its gates run side by side, so only the narration has a fixed order.
-    assert_transcript!(
+    assert_transcript(
         "the_demo",
-        Project::empty(),
+        &Project::empty(),
         r#"
         topo demo by-hand --by-hand | grep '^\$'
         topo demo by-hand
-        "#
+        "#,
     );
 }
 
@@ -349,9 +349,9 @@ fn wiring_up_an_agent() {
     for name in ["claude", "codex"] {
         program(&project, name, "echo 1.0");
     }
-    assert_transcript!(
+    assert_transcript(
         "wiring_up_an_agent",
-        project,
+        &project,
         r#"
         topo hook start
         echo '{"session_id": "s"}' | topo hook stop
@@ -365,6 +365,6 @@ fn wiring_up_an_agent() {
         topo schema score
         topo completions bash | head -n 1
         topo man ~/man | sed 's/[0-9]* pages/its pages/'
-        "#
+        "#,
     );
 }

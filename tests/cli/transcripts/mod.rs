@@ -1,29 +1,22 @@
 //! Snapshots of all that `topo` prints: stdout, stderr and the exit code.
 //!
-//! After a deliberate change, run `INSTA_UPDATE=always cargo test transcripts`, and read the diff.
-
-/// Runs a script in a project, and compares its transcript with the snapshot of the given name.
-macro_rules! assert_transcript {
-    ($name:literal, $project:expr, $script:expr) => {
-        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
-            insta::assert_snapshot!($name, crate::transcripts::transcript(&$project, $script));
-        })
-    };
-}
+//! After a deliberate change, run `INSTA_UPDATE=always cargo test`, and read the diff.
 
 mod commands;
 mod outcomes;
 mod upgrade;
 
+use std::cell::RefCell;
 use std::fs;
 use std::path::Path;
 
 use regex_lite::Regex;
 
-use crate::support::Project;
+use crate::support::{Project, Ran};
 
 /// What differs from one run to the next, and what a snapshot has in its place.
-const REDACTIONS: [(&str, &str); 9] = [
+const REDACTIONS: [(&str, &str); 10] = [
+    (r"(/[\w.+-]+)*/\.tmp\w{6}", "~"),
     // A line this far down is below the viewer, and moves whenever that changes.
     (r#"(?m)(html:|^! |"line":)\d{3}\b"#, "$1[n]"),
     (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
@@ -39,32 +32,46 @@ const REDACTIONS: [(&str, &str); 9] = [
 /// `~/bin` comes first on the PATH, so that a test's stand-in hides any real agent client.
 const PRELUDE: &str = r#"PATH=~/bin:$PATH; await() { until [ -e ~/"$1" ]; do sleep 0.02; done; }"#;
 
-/// Runs each line of `script` in a shell of its own. A line that starts with `#` is only copied.
-/// Lines of stderr are marked with `!`.
-pub fn transcript(project: &Project, script: &str) -> String {
-    let mut text = String::new();
-    for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        if line.starts_with('#') {
-            text += &format!("{line}\n");
-            continue;
-        }
-        let ran = project.sh(&format!("{PRELUDE}\n{line}"));
-        text += &format!("$ {line}\n");
-        text.extend(ran.stdout.lines().map(|line| format!("{}\n", line.trim_end())));
+thread_local! {
+    /// The transcript of the test that this thread is running.
+    static TRANSCRIPT: RefCell<String> = RefCell::default();
+}
+
+impl Ran {
+    /// Adds the command and all of its output to the test's transcript. Stderr is marked with `!`.
+    pub fn record(self) -> Self {
+        let mut text = format!("$ {}\n", self.line);
+        text.extend(self.stdout.lines().map(|line| format!("{}\n", line.trim_end())));
         text.extend(
-            ran.stderr.lines().map(|line| format!("! {line}").trim_end().to_owned() + "\n"),
+            self.stderr.lines().map(|line| format!("! {line}").trim_end().to_owned() + "\n"),
         );
-        match ran.code {
+        match self.code {
             Some(0) => text += "\n",
             Some(code) => text += &format!("[exit {code}]\n\n"),
             None => text += "[killed]\n\n",
         }
+        TRANSCRIPT.with_borrow_mut(|transcript| *transcript += &text);
+        self
     }
-    let home = project.root.parent().unwrap().display().to_string();
-    let text = text.replace(&home, "~").replace(crate::support::TOPO, "[topo]");
-    REDACTIONS.into_iter().fold(text, |text, (pattern, replacement)| {
+}
+
+/// Compares all that the test has recorded with the snapshot called `name`.
+pub fn assert_recorded(name: &str) {
+    let text = TRANSCRIPT.take().replace(crate::support::TOPO, "[topo]");
+    let text = REDACTIONS.into_iter().fold(text, |text, (pattern, replacement)| {
         Regex::new(pattern).unwrap().replace_all(&text, replacement).into_owned()
-    })
+    });
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, text);
+    });
+}
+
+/// Runs each line of `script` in a shell of its own, and compares the whole with a snapshot.
+pub fn assert_transcript(name: &str, project: &Project, script: &str) {
+    for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        project.sh(&format!("{PRELUDE}\n{line}")).of(line.into()).record();
+    }
+    assert_recorded(name);
 }
 
 /// Writes an executable shell script to `~/bin`.

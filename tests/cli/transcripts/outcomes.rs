@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::program;
+use super::{assert_transcript, program};
 use crate::job::{HONEST, approval, print, staged, task, verdict, with};
 use crate::support::Project;
 
@@ -24,46 +24,46 @@ const AS_OWNER: &str = r#"cd "$TOPO_ORIGIN"; unset TOPO_NODE TOPO_FILE"#;
 
 #[test]
 fn landed() {
-    assert_transcript!("landed", job(json!({}), &format!("{HONEST}; echo All done.")), &run(""));
+    assert_transcript("landed", &job(json!({}), &format!("{HONEST}; echo All done.")), &run(""));
 }
 
 #[test]
 fn landed_in_place() {
-    assert_transcript!("landed_in_place", job(json!({}), HONEST), &run("--isolation none"));
+    assert_transcript("landed_in_place", &job(json!({}), HONEST), &run("--isolation none"));
 }
 
 #[test]
 fn false_claim() {
     let gate = json!({"verify": "grep -qx done a.txt || { echo a.txt is not done; exit 1; }"});
-    assert_transcript!("false_claim", job(gate, "echo nearly > a.txt"), &run(""));
+    assert_transcript("false_claim", &job(gate, "echo nearly > a.txt"), &run(""));
 }
 
 #[test]
 fn false_claim_with_no_change() {
-    assert_transcript!("false_claim_with_no_change", job(json!({}), "true"), &run("--json"));
+    assert_transcript("false_claim_with_no_change", &job(json!({}), "true"), &run("--json"));
 }
 
 #[test]
 fn refused() {
     let project = job(json!({"protect": "check"}), "echo x > check; touch stray");
-    assert_transcript!("refused", project, &run(""));
+    assert_transcript("refused", &project, &run(""));
 }
 
 #[test]
 fn broke_sibling() {
     let project = job(json!({}), HONEST);
     project.sh("topo add sibling --kind check --inputs a.txt --verify 'grep -x old a.txt'; topo verify sibling").ok();
-    assert_transcript!("broke_sibling", project, &run(""));
+    assert_transcript("broke_sibling", &project, &run(""));
 }
 
 #[test]
 fn refuted() {
     let review = print(&verdict("claim_refuted", "a.txt", "done"));
     let project = job(json!({}), &staged(&[("do", HONEST), ("review", &review)]));
-    assert_transcript!(
+    assert_transcript(
         "refuted",
-        project,
-        &(run("--review 1") + "\ntail -n +5 topology/REVIEW.md")
+        &project,
+        &(run("--review 1") + "\ntail -n +5 topology/REVIEW.md"),
     );
 }
 
@@ -71,13 +71,13 @@ fn refuted() {
 fn held_by_a_security_review() {
     let review = with(verdict("claim_holds", "a.txt", "done"), json!({"severity": "critical"}));
     let project = job(json!({}), &staged(&[("do", HONEST), ("review", &print(&review))]));
-    assert_transcript!("held_by_a_security_review", project, &run("--persona security"));
+    assert_transcript("held_by_a_security_review", &project, &run("--persona security"));
 }
 
 #[test]
 fn gave_up() {
     let project = job(json!({}), "echo half > a.txt; echo the spec is wrong; exit 1");
-    assert_transcript!("gave_up", project, &run(""));
+    assert_transcript("gave_up", &project, &run(""));
 }
 
 #[test]
@@ -89,27 +89,27 @@ fn denied() {
         "permission_denials": [denial], "total_cost_usd": 0.25, "usage": {"input_tokens": 10, "output_tokens": 2},
     });
     program(&project, "claude", &print(&result));
-    assert_transcript!("denied", project, "topo run --no-repair --no-review\ntopo show a");
+    assert_transcript("denied", &project, "topo run --no-repair --no-review\ntopo show a");
 }
 
 #[test]
 fn timed_out_once_step() {
     let project = job(json!({"once": true}), "sleep 600");
-    assert_transcript!("timed_out_once_step", project, &run("--attempt-timeout 200ms"));
+    assert_transcript("timed_out_once_step", &project, &run("--attempt-timeout 200ms"));
 }
 
 #[test]
 fn conflict() {
     let worker = format!(r#"{HONEST}; echo mine >> ~/edits; cp ~/edits "$TOPO_ORIGIN/a.txt""#);
-    assert_transcript!("conflict", job(json!({}), &worker), &run(""));
+    assert_transcript("conflict", &job(json!({}), &worker), &run(""));
 }
 
 #[test]
 fn green() {
-    assert_transcript!(
+    assert_transcript(
         "green",
-        job(json!({"kind": "check", "verify": "test -e check"}), "exit 9"),
-        &run("")
+        &job(json!({"kind": "check", "verify": "test -e check"}), "exit 9"),
+        &run(""),
     );
 }
 
@@ -117,46 +117,46 @@ fn green() {
 fn held_for_a_gate_that_passes_before_the_work() {
     let project = job(json!({"deps": ""}), "echo done | tee first.txt a.txt");
     project.sh("topo add first --files 'first.txt a.txt' --verify 'test -e first.txt'; topo set a --deps first").ok();
-    assert_transcript!("held_for_a_gate_that_passes_before_the_work", project, &run(""));
+    assert_transcript("held_for_a_gate_that_passes_before_the_work", &project, &run(""));
 }
 
 #[test]
 fn held_for_a_new_definition() {
     let project =
         job(json!({}), &format!("{HONEST}; {AS_OWNER}; topo set a --verify 'grep -q done a.txt'"));
-    assert_transcript!("held_for_a_new_definition", project, &run(""));
+    assert_transcript("held_for_a_new_definition", &project, &run(""));
 }
 
 #[test]
 fn held_for_a_false_premise() {
     let map = print(&json!({"premise_holds": false, "reason": "there is no such route"}));
-    assert_transcript!("held_for_a_false_premise", job(json!({}), &map), &run("--map"));
+    assert_transcript("held_for_a_false_premise", &job(json!({}), &map), &run("--map"));
 }
 
 #[test]
 fn fault() {
     let project = job(json!({}), "echo no compiler; exit 127");
-    assert_transcript!("fault", project, &run("--patience 1h"));
+    assert_transcript("fault", &project, &run("--patience 1h"));
 }
 
 #[test]
 fn cut_short() {
     let project = job(json!({}), &format!("{HONEST}; kill -TERM $(cat ~/runner); sleep 600"));
     let run = r#"(echo 'echo $PPID' | sh > ~/runner; exec "$TOPO" run --exec work)"#;
-    assert_transcript!("cut_short", project, &format!("{run}\ntopo show a"));
+    assert_transcript("cut_short", &project, &format!("{run}\ntopo show a"));
 }
 
 #[test]
 fn declined() {
     let project = job(json!({}), &format!("{HONEST}; {AS_OWNER}; topo set a --status blocked"));
-    assert_transcript!("declined", project, &run(""));
+    assert_transcript("declined", &project, &run(""));
 }
 
 #[test]
 fn left_for_a_changed_test() {
     let project = job(json!({"protect": "check"}), HONEST);
     project.sh("topo preflight; echo changed > check").ok();
-    assert_transcript!("left_for_a_changed_test", project, &run(""));
+    assert_transcript("left_for_a_changed_test", &project, &run(""));
 }
 
 #[test]
@@ -166,7 +166,7 @@ fn broken() {
         &format!(r#"{HONEST}; [ $TOPO_NODE = a ] || echo mine > "$TOPO_ORIGIN/a.txt""#),
     );
     project.feed("add", &task("b", "a").to_string()).ok();
-    assert_transcript!("broken", project, &run(""));
+    assert_transcript("broken", &project, &run(""));
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn scored_redirected_and_repaired() {
     let repair = format!("touch ~/repaired; {}", print(&repair));
     let worker = staged(&[("score", &score), ("repair", &repair), ("do", HONEST)]);
     let project = job(json!({"risk": "high"}), &worker);
-    assert_transcript!("scored_redirected_and_repaired", project, &run("--score --repair"));
+    assert_transcript("scored_redirected_and_repaired", &project, &run("--score --repair"));
 }
 
 #[test]
@@ -185,12 +185,12 @@ fn added_by_the_last_review() {
     let (holds, refuted) = (print(&approval()), print(&verdict("claim_refuted", "a.txt", "done")));
     let review = format!("if [ $TOPO_NODE = a ]; then {holds}; else {refuted}; fi");
     let project = job(json!({}), &staged(&[("do", HONEST), ("review", &review)]));
-    assert_transcript!("added_by_the_last_review", project, &(run("--review 1") + "\ntopo status"));
+    assert_transcript("added_by_the_last_review", &project, &(run("--review 1") + "\ntopo status"));
 }
 
 #[test]
 fn the_whole_gate_fails() {
     let project = job(json!({}), HONEST);
     project.sh("topo config verify 'echo not formatted; false'").ok();
-    assert_transcript!("the_whole_gate_fails", project, "topo run --exec work");
+    assert_transcript("the_whole_gate_fails", &project, "topo run --exec work");
 }

@@ -3,7 +3,7 @@
 //! `tests/data/format-1-crashed` was written by that release, and must never be regenerated. Its
 //! README says how it was made.
 
-use super::program;
+use super::{assert_transcript, program};
 use crate::job::HONEST;
 use crate::support::{Project, data};
 
@@ -32,10 +32,10 @@ const CARRY_ON: &str = "
 
 #[test]
 fn a_landing_killed_before_its_receipt_is_undone() {
-    assert_transcript!("killed_before_the_receipt", unpack("before-receipt"), CARRY_ON);
+    assert_transcript("killed_before_the_receipt", &unpack("before-receipt"), CARRY_ON);
 }
 
 #[test]
 fn a_landing_killed_after_its_receipt_is_kept() {
-    assert_transcript!("killed_after_the_receipt", unpack("after-receipt"), CARRY_ON);
+    assert_transcript("killed_after_the_receipt", &unpack("after-receipt"), CARRY_ON);
 }
