@@ -47,7 +47,7 @@ impl BaseBuilder {
 
 /// The user's tree, between landings.
 pub fn commit_base(workspace: &Workspace, bases: &BaseBuilder) -> Result<String> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
+    let (snapshot, _lock) = workspace.lock_shared()?;
     bases.commit(Some(&snapshot))
 }
 
@@ -58,7 +58,7 @@ pub fn has_only_landings(
     commit: &str,
     landed: &BTreeMap<PathBuf, Option<TreeEntry>>,
 ) -> Result<bool> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
+    let (snapshot, _lock) = workspace.lock_shared()?;
     bases.tree(Some(&snapshot))?;
     Ok(bases.index.since(commit)?.iter().all(|edit| {
         snapshot.scope.is_bookkeeping(&bases.git.repository.top.join(&edit.path))

@@ -14,7 +14,7 @@ use crate::workspace::{GitWorkdir, Result, Snapshot};
 pub fn work_since(git: &GitWorkdir, index: &Index, base: &str, node: &Node) -> Result<Diff> {
     stage_work(git, index, node)?;
     let diff = index.since(base)?;
-    match moved_out_of_sight(git, index, &diff)? {
+    match moved_to_ignored(git, index, &diff)? {
         moved if moved.is_empty() => Ok(diff),
         moved => Ok(index.stage(&moved).and_then(|()| index.since(base))?),
     }
@@ -22,18 +22,14 @@ pub fn work_since(git: &GitWorkdir, index: &Index, base: &str, node: &Node) -> R
 
 /// The ignored files that hold what `diff` removes and no commit has. To land half of such a move
 /// would be to delete the only copy.
-fn moved_out_of_sight(git: &GitWorkdir, index: &Index, diff: &Diff) -> Result<Vec<PathBuf>> {
-    let size = |file: PathBuf| {
-        file.symlink_metadata().ok().map(|found| found.len()).filter(|&size| size > 0)
-    };
+fn moved_to_ignored(git: &GitWorkdir, index: &Index, diff: &Diff) -> Result<Vec<PathBuf>> {
+    let size = |file: PathBuf| Some(file.symlink_metadata().ok()?.len()).filter(|&size| size > 0);
     let removed = diff.iter().filter(|edit| edit.after.is_none());
     let mut removed: Vec<_> =
         removed.filter(|edit| size(git.repository.top.join(&edit.path)).is_some()).collect();
     if !removed.is_empty() {
         let committed = git.repository.contents_of_head()?;
-        removed.retain(|edit| {
-            edit.before.as_ref().is_some_and(|entry| !committed.contains(&entry.id))
-        });
+        removed.retain(|edit| edit.before.as_ref().is_some_and(|old| !committed.contains(&old.id)));
     }
     if removed.is_empty() {
         return Ok(Vec::new());
@@ -45,8 +41,7 @@ fn moved_out_of_sight(git: &GitWorkdir, index: &Index, diff: &Diff) -> Result<Ve
     ignored.retain(|path| {
         let file = index.folder().join(path);
         size(file.clone()).is_some_and(|size| sizes.contains(&size))
-            && describe_file(&file)
-                .is_ok_and(|found| found.is_some_and(|found| contents.contains(&found)))
+            && matches!(describe_file(&file), Ok(Some(found)) if contents.contains(&found))
     });
     Ok(ignored)
 }
@@ -77,8 +72,6 @@ pub fn stage_outputs(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()>
 pub fn without_bookkeeping(snapshot: &Snapshot, diff: &[Edit]) -> Diff {
     let top = snapshot.git().map(|git| git.repository.top);
     let top = top.as_deref().or(snapshot.workdir().ok()).unwrap_or(Path::new(""));
-    diff.iter()
-        .filter(|edit| !snapshot.scope.is_bookkeeping(&top.join(&edit.path)))
-        .cloned()
-        .collect()
+    let is_work = |edit: &&Edit| !snapshot.scope.is_bookkeeping(&top.join(&edit.path));
+    diff.iter().filter(is_work).cloned().collect()
 }

@@ -27,15 +27,12 @@ pub fn stage_named<'a>(
     };
     let mut named: BTreeMap<PathBuf, BTreeSet<&Pattern>> = BTreeMap::new();
     for pattern in patterns.filter(|pattern| !pattern.base().is_empty()) {
-        named
-            .entry(from_top(&workdir.join(pattern.base())).unwrap_or_default())
-            .or_default()
-            .insert(pattern);
+        let base = from_top(&workdir.join(pattern.base())).unwrap_or_default();
+        named.entry(base).or_default().insert(pattern);
     }
     let (mut tree, mut files) = (Tree::new(scope), BTreeSet::new());
-    for base in
-        index.ignored(&named.keys().filter(|base| is_ours(base)).cloned().collect::<Vec<_>>())?
-    {
+    let bases: Vec<_> = named.keys().filter(|base| is_ours(base)).cloned().collect();
+    for base in index.ignored(&bases)? {
         for pattern in named.remove(&base).unwrap_or_default() {
             files.extend(tree.paths(pattern)?.iter().filter_map(|file| from_top(file)));
         }

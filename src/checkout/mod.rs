@@ -3,19 +3,16 @@
 mod base;
 mod diff;
 mod gate_tree;
-mod graph_copy;
 mod ignored;
 mod pool;
 mod setup;
-mod slot;
 mod source;
 mod turn_dir;
 
 pub use base::{BaseBuilder, commit_base, has_only_landings};
 pub use diff::{without_bookkeeping, work_since};
 pub use gate_tree::{GateTree, UserTree};
-pub use pool::CheckoutPool;
+pub use pool::{CheckoutPool, CheckoutSlot};
 pub use setup::{Setup, SetupError, prepare_for_work};
-pub use slot::CheckoutSlot;
 pub use source::CheckoutSource;
 pub use turn_dir::{TurnDir, TurnLabel};

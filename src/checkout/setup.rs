@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use super::diff::{stage_outputs, work_tree_id};
-use super::slot::CheckoutSlot;
+use super::pool::CheckoutSlot;
 use super::source::CheckoutSource;
 use super::turn_dir::{TurnDir, TurnLabel};
 use crate::model::Node;

@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::graph_copy::copy_graph;
-use super::slot::CheckoutSlot;
+use super::pool::CheckoutSlot;
 use super::source::CheckoutSource;
+use crate::document::Viewer;
 use crate::event::Stage;
-use crate::model::{Effort, Id};
-use crate::workspace::{GitWorkdir, IoContext, Result};
+use crate::model::{Effort, Id, Setting, Topology};
+use crate::system::{atomic, paths};
+use crate::workspace::{Context, FILE_NAME, GitWorkdir, IoContext, Result, Workspace};
 
 pub struct TurnDir {
     /// The workdir, or its counterpart in a checkout.
@@ -64,7 +65,7 @@ impl TurnDir {
         let mut env = vec![
             // No id starts with an underscore.
             ("TOPO_NODE", label.node.map_or("_whole", Id::as_str).into()),
-            ("TOPO_STAGE", <&str>::from(label.stage).into()),
+            ("TOPO_STAGE", label.stage.as_str().into()),
             ("TOPO_ATTEMPT", label.attempt.to_string().into()),
             ("TOPO_ORIGIN", source.workdir.clone().into()),
             ("TOPO_EFFORT", label.effort.map_or("", Effort::as_str).into()),
@@ -74,4 +75,31 @@ impl TurnDir {
         env.extend(label.model.map(|model| ("TOPO_MODEL", model.into())));
         env
     }
+}
+
+/// Gives an attempt its own copy of the graph, whose workdir is `workdir`, and returns its path. In a
+/// worktree, given with its site, it goes where the real one is. Failing that it goes in `spare`.
+fn copy_graph(
+    workspace: &Workspace,
+    workdir: &Path,
+    worktree: Option<(&GitWorkdir, &Path)>,
+    spare: &Path,
+) -> Result<PathBuf> {
+    let in_tree = worktree.and_then(|(git, top)| {
+        Some(top.join(workspace.file().strip_prefix(&git.repository.top).ok()?))
+    });
+    let file = in_tree.unwrap_or_else(|| spare.join(FILE_NAME));
+    let copy = Workspace::at(&Context::default(), file, None);
+    let (document, workdir) = (workspace.read()?, path_clean::clean(workdir));
+    let mut moved = None;
+    if copy.workdir(&document.topology).is_none_or(|found| path_clean::clean(found) != workdir) {
+        let mut topology = Topology::clone(&document.topology);
+        let relative = paths::relative(copy.folder(), &workdir);
+        topology.settings.set(Setting::Workdir, &relative.to_string_lossy());
+        moved = document.rewrite(&topology, Viewer::Keep)?;
+    }
+    let file = copy.file();
+    paths::remove_all(file).writing(file)?;
+    atomic::create(file, moved.as_ref().unwrap_or(&document).bytes()).writing(file)?;
+    Ok(file.to_owned())
 }

@@ -14,7 +14,10 @@ use crate::model::{
 };
 use crate::workspace::{Error, Result};
 
-const SHAPE: &str = r#"send {"nodes": [{"id": "a", "verify": "make test"}], "hyperedges": [{"id": "h", "members": ["a"]}]}"#;
+const SHAPE: &str = concat!(
+    r#"send {"nodes": [{"id": "a", "verify": "make test"}], "#,
+    r#""hyperedges": [{"id": "h", "members": ["a"]}]}"#
+);
 
 #[derive(Debug, Default)]
 pub struct Batch {
@@ -33,9 +36,8 @@ pub struct NewNode {
 impl Batch {
     /// Takes `{"nodes": […], "hyperedges": […]}`, a bare array of nodes, or a single node.
     pub fn from_json(json: &str) -> Result<Self> {
-        let value = read_json(json)
-            .map_err(|error| Error::usage(format!("the JSON cannot be read: {error}"), SHAPE));
-        Self::from_value(value?)
+        let unreadable = |error| Error::usage(format!("the JSON cannot be read: {error}"), SHAPE);
+        Self::from_value(read_json(json).map_err(unreadable)?)
     }
 
     pub fn from_value(value: Value) -> Result<Self> {
@@ -44,10 +46,8 @@ impl Batch {
                 let all = ["nodes", "hyperedges", "criteria"]
                     .map(|key| lists.remove(key).unwrap_or_default());
                 if let Some(key) = lists.keys().next() {
-                    return Err(Error::usage(
-                        format!("unknown key \"{key}\", and no \"id\" beside it"),
-                        SHAPE,
-                    ));
+                    let message = format!("unknown key \"{key}\", and no \"id\" beside it");
+                    return Err(Error::usage(message, SHAPE));
                 }
                 all
             }
@@ -70,21 +70,16 @@ impl Batch {
             topology.nodes.iter().map(|node| &node.id).chain(criteria).cloned().collect();
         for new in &self.nodes {
             if !ids.insert(new.id.clone()) {
-                return Err(Error::refused(
-                    format!("duplicate node id: {}", new.id),
-                    format!("choose another, or change it with `topo set {}`", new.id),
-                ));
+                let fix = format!("choose another, or change it with `topo set {}`", new.id);
+                return Err(Error::refused(format!("duplicate node id: {}", new.id), fix));
             }
             let node = new.make(topology)?;
             topology.nodes.push(node);
         }
-        let mut ids: HashSet<_> =
-            topology.hyperedges.iter().map(|hyperedge| &hyperedge.id).collect();
-        if let Some(twin) = self.hyperedges.iter().find(|hyperedge| !ids.insert(&hyperedge.id)) {
-            return Err(Error::refused(
-                format!("duplicate hyperedge id: {}", twin.id),
-                "choose another, or remove the first",
-            ));
+        let mut ids: HashSet<_> = topology.hyperedges.iter().map(|edge| &edge.id).collect();
+        if let Some(duplicate) = self.hyperedges.iter().find(|edge| !ids.insert(&edge.id)) {
+            let message = format!("duplicate hyperedge id: {}", duplicate.id);
+            return Err(Error::refused(message, "choose another, or remove the first"));
         }
         topology.hyperedges.extend_from_slice(&self.hyperedges);
         Ok(())
@@ -100,12 +95,9 @@ fn each<T>(value: Value, noun: &str, read: fn(Id, Fields) -> Result<T>) -> Resul
         one => vec![one],
     };
     let read_one = |(nth, value): (usize, Value)| {
-        let Value::Object(mut fields) = value else {
-            return Err(Error::usage(format!("{noun} {} is not an object", nth + 1), SHAPE));
-        };
-        let id = fields
-            .remove("id")
-            .ok_or_else(|| Error::usage(format!("{noun} {} has no id", nth + 1), SHAPE))?;
+        let invalid = |problem| Error::usage(format!("{noun} {} {problem}", nth + 1), SHAPE);
+        let Value::Object(mut fields) = value else { return Err(invalid("is not an object")) };
+        let id = fields.remove("id").ok_or_else(|| invalid("has no id"))?;
         let id: Id = scalar("id", &id)?.parse()?;
         let subject = format!("{noun} \"{id}\"");
         read(id, fields)
@@ -130,11 +122,8 @@ fn node(id: Id, fields: Fields) -> Result<NewNode> {
                 let meant = Attribute::resembling(key)
                     .map(Attribute::as_str)
                     .or(text::nearest(key, ["title", "objective", "prompt", "acceptance"]));
-                return Err(unknown_key(
-                    key,
-                    meant,
-                    "a node's keys are the flags of `topo add --help`",
-                ));
+                let keys = "a node's keys are the flags of `topo add --help`";
+                return Err(unknown_key(key, meant, keys));
             }
         }
     }
@@ -146,22 +135,18 @@ fn hyperedge(id: Id, fields: Fields) -> Result<Hyperedge> {
     for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
         if key == "kind" {
             hyperedge.kind = scalar(key, value)?.parse::<HyperedgeKind>()?.to_string();
-        } else if let Some((_, ids)) =
-            hyperedge.lists_mut().into_iter().find(|(name, _)| name == key)
-        {
-            *ids = list::ids(&listed(key, value)?)?;
+        } else if let Some(list) = hyperedge.lists_mut().into_iter().find(|list| list.0 == key) {
+            *list.1 = list::ids(&listed(key, value)?)?;
         } else {
-            return Err(unknown_key(
-                key,
-                None,
-                "a hyperedge has id, kind, members, deps and blocks",
-            ));
+            let keys = "a hyperedge has id, kind, members, deps and blocks";
+            return Err(unknown_key(key, None, keys));
         }
     }
     Ok(hyperedge)
 }
 
 fn criterion(id: Id, fields: Fields) -> Result<(Id, CriterionChanges)> {
+    let keys = "a criterion has id, text, source, capability and adjusted";
     let mut changes = CriterionChanges::default();
     for (key, value) in &fields {
         let text = scalar(key, value)?;
@@ -170,23 +155,15 @@ fn criterion(id: Id, fields: Fields) -> Result<(Id, CriterionChanges)> {
             "source" => changes.source = Some(text.parse()?),
             "capability" => changes.capability = Some(text),
             "adjusted" => changes.adjusted = Some(text),
-            _ => {
-                return Err(unknown_key(
-                    key,
-                    None,
-                    "a criterion has id, text, source, capability and adjusted",
-                ));
-            }
+            _ => return Err(unknown_key(key, None, keys)),
         }
     }
     Ok((id, changes))
 }
 
 fn unknown_key(key: &str, meant: Option<&str>, otherwise: &str) -> Error {
-    Error::usage(
-        format!("unknown key \"{key}\""),
-        meant.map_or(otherwise.to_owned(), |meant| format!("did you mean \"{meant}\"?")),
-    )
+    let fix = meant.map_or(otherwise.to_owned(), |meant| format!("did you mean \"{meant}\"?"));
+    Error::usage(format!("unknown key \"{key}\""), fix)
 }
 
 fn scalar(key: &str, value: &Value) -> Result<String> {
@@ -214,13 +191,9 @@ impl NewNode {
     pub fn make(&self, topology: &Topology) -> Result<Node> {
         let mut node = Node::new(self.id.clone());
         node.spec = Some(spec::default_path(&node.id));
-        let veto =
-            topology.tombstones.get(&node.id).and_then(|tombstone| tombstone.veto.as_deref());
-        node.records.extend(
-            veto.map(|explanation| {
-                Record::Score(Score::unrated(ScoreVerdict::Redirect, explanation))
-            }),
-        );
+        if let Some(veto) = topology.tombstones.get(&node.id).and_then(|old| old.veto.as_deref()) {
+            node.records.push(Record::Score(Score::unrated(ScoreVerdict::Redirect, veto)));
+        }
         self.changes.apply(&mut node, topology).map(|()| node)
     }
 }

@@ -19,12 +19,10 @@ impl NodeChanges {
     }
 
     pub fn apply(&self, node: &mut Node, topology: &Topology) -> Result<()> {
-        let texts =
-            self.attributes.iter().map(|(_, text)| text).chain(&self.title).chain(&self.objective);
-        texts
-            .into_iter()
-            .try_for_each(|text| storable(text))
-            .map_err(|invalid| Error::bad_value(format!("node \"{}\"", node.id), invalid))?;
+        let values = self.attributes.iter().map(|(_, text)| text);
+        for text in values.chain(&self.title).chain(&self.objective) {
+            storable(text).map_err(|why| Error::bad_value(format!("node \"{}\"", node.id), why))?;
+        }
         node.title = self.title.clone().unwrap_or(std::mem::take(&mut node.title));
         node.objective = self.objective.clone().unwrap_or(std::mem::take(&mut node.objective));
         for (attribute, text) in &self.attributes {
@@ -41,10 +39,9 @@ impl NodeChanges {
 }
 
 pub fn storable(text: &str) -> Result<(), InvalidValue> {
-    if text.contains('\0') {
-        Err(InvalidValue::new("HTML cannot hold a NUL character", "remove it"))
-    } else {
-        Ok(())
+    match text.contains('\0') {
+        true => Err(InvalidValue::new("HTML cannot hold a NUL character", "remove it")),
+        false => Ok(()),
     }
 }
 
@@ -64,20 +61,15 @@ fn check_status(node: &Node, topology: &Topology) -> Result<()> {
         Status::Doing => format!("lease it with `topo next --agent NAME --nodes {id}`"),
         _ => "set killed, blocked or todo".into(),
     };
-    Err(Error::refused(
-        format!("the status {} is computed, and cannot be set on \"{id}\"", node.status),
-        fix,
-    ))
+    let message = format!("the status {} is computed, and cannot be set on \"{id}\"", node.status);
+    Err(Error::refused(message, fix))
 }
 
 /// A score was of the node as it was then defined.
 pub fn outdate_score(old: &Node, node: &mut Node) {
-    if !node.is_defined_as(old)
-        && node.score().is_some()
-        && node.veto().is_none()
-        && node.receipt().is_none()
-    {
-        node.records
-            .push(Record::Score(Score::unrated(ScoreVerdict::Outdated, "the node was redefined")));
+    let is_scored = node.score().is_some() && node.veto().is_none();
+    if !node.is_defined_as(old) && is_scored && node.receipt().is_none() {
+        let score = Score::unrated(ScoreVerdict::Outdated, "the node was redefined");
+        node.records.push(Record::Score(score));
     }
 }

@@ -24,34 +24,23 @@ impl CriterionChanges {
         criterion.source = self.source.unwrap_or(criterion.source);
         criterion.capability = self.capability.as_ref().map_or(criterion.capability.take(), line);
         criterion.adjusted = self.adjusted.as_ref().map_or(criterion.adjusted.take(), line);
-        match criterion.text.is_empty() {
-            true => Err(Error::usage(
-                format!("the criterion {} says nothing", criterion.id),
-                "say what is true when it is met",
-            )),
-            false => Ok(()),
+        if criterion.text.is_empty() {
+            let message = format!("the criterion {} says nothing", criterion.id);
+            return Err(Error::usage(message, "say what is true when it is met"));
         }
+        Ok(())
     }
 
     /// Without an id, it is the next of `c1`, `c2`…
     pub fn append_to(&self, topology: &mut Topology, id: Option<&Id>) -> Result<Id> {
-        let ids = || {
-            topology
-                .criteria
-                .iter()
-                .map(|criterion| &criterion.id)
-                .chain(topology.nodes.iter().map(|node| &node.id))
-        };
-        let last = ids()
-            .filter_map(|id| id.as_str().strip_prefix('c')?.parse::<u32>().ok())
-            .max()
-            .unwrap_or(0);
+        let criteria = topology.criteria.iter().map(|criterion| &criterion.id);
+        let ids: Vec<_> = criteria.chain(topology.nodes.iter().map(|node| &node.id)).collect();
+        let numbers = ids.iter().filter_map(|id| id.as_str().strip_prefix('c')?.parse().ok());
+        let last: u32 = numbers.max().unwrap_or(0);
         let id = id.cloned().map_or_else(|| format!("c{}", u64::from(last) + 1).parse(), Ok)?;
-        if ids().any(|taken| *taken == id) {
-            return Err(Error::refused(
-                format!("the id {id} is taken"),
-                "criteria and nodes share their ids; choose another",
-            ));
+        if ids.contains(&&id) {
+            let fix = "criteria and nodes share their ids; choose another";
+            return Err(Error::refused(format!("the id {id} is taken"), fix));
         }
         let mut criterion = Criterion {
             id: id.clone(),
@@ -68,14 +57,10 @@ impl CriterionChanges {
 
 /// `2` is `c2`, unless there is a criterion called that.
 fn find(topology: &Topology, id: &str) -> Result<usize> {
-    let place =
-        |id: &str| topology.criteria.iter().position(|criterion| criterion.id.as_str() == id);
-    let found = place(id).or_else(|| place(&format!("c{id}")));
-    found.ok_or_else(|| {
-        Error::refused(
-            format!("there is no criterion \"{id}\""),
-            "`topo criterion list` has their ids",
-        )
+    let position = |id: &str| topology.criteria.iter().position(|it| it.id.as_str() == id);
+    position(id).or_else(|| position(&format!("c{id}"))).ok_or_else(|| {
+        let fix = "`topo criterion list` has their ids";
+        Error::refused(format!("there is no criterion \"{id}\""), fix)
     })
 }
 
@@ -87,7 +72,7 @@ pub fn add_criterion(
     check_capability(workspace, changes)?;
     let saved = workspace
         .update(UpdateKind::Edit, |_, draft| changes.append_to(&mut draft.topology, id))?;
-    Ok((saved.value.clone(), EditResult::new(&saved, [])))
+    Ok((saved.value.clone(), EditResult::new(&saved, &[])))
 }
 
 pub fn set_criterion(
@@ -99,7 +84,7 @@ pub fn set_criterion(
     let saved = workspace.update(UpdateKind::Edit, |before, draft| {
         changes.apply(&mut draft.topology.criteria[find(&before.topology, id)?])
     })?;
-    Ok(EditResult::new(&saved, []))
+    Ok(EditResult::new(&saved, &[]))
 }
 
 pub fn remove_criterion(workspace: &Workspace, id: &str) -> Result<EditResult> {
@@ -113,7 +98,7 @@ pub fn remove_criterion(workspace: &Workspace, id: &str) -> Result<EditResult> {
         }
         Ok(())
     })?;
-    Ok(EditResult::new(&saved, []))
+    Ok(EditResult::new(&saved, &[]))
 }
 
 fn check_capability(workspace: &Workspace, changes: &CriterionChanges) -> Result<()> {

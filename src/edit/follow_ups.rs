@@ -18,10 +18,8 @@ const MAX_SLUG_CHARS: usize = 48;
 
 /// The letters and digits of a title, by which two are the same.
 fn slug(title: &str) -> String {
-    text::join(
-        title.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()),
-        "-",
-    )
+    let title = title.to_lowercase();
+    text::join(title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()), "-")
 }
 
 /// Adds those of `follow_ups` that are new, as far as the caps allow, and returns them with their nodes.
@@ -32,26 +30,20 @@ pub fn add_follow_ups<'a>(
     follow_ups: &'a [FollowUp],
 ) -> Result<Vec<(Node, &'a FollowUp)>> {
     let mut titles: HashSet<_> = topology.nodes.iter().map(|node| slug(&node.title)).collect();
-    let open = topology
-        .nodes
-        .iter()
-        .filter(|node| node.is_follow_up() && node.status == Status::Blocked)
-        .count();
+    let is_open = |node: &&Node| node.is_follow_up() && node.status == Status::Blocked;
+    let open = topology.nodes.iter().filter(is_open).count();
     let mut added = Vec::new();
     for follow_up in follow_ups {
         let title = text::clip(text::one_line(&follow_up.title).trim(), 120);
-        let name: String =
-            slug(&title).chars().filter(char::is_ascii).take(MAX_SLUG_CHARS).collect();
+        let slug = slug(&title);
+        let name: String = slug.chars().filter(char::is_ascii).take(MAX_SLUG_CHARS).collect();
         let name = format!("followup-{}", name.trim_matches('-'));
         let is_taken = |id: &String| topology.nodes.iter().any(|node| node.id.as_str() == id);
-        let ids = [name.clone()].into_iter().chain((2..).map(|nth| format!("{name}-{nth}")));
-        let id: Id = ids.into_iter().find(|id| !is_taken(id)).unwrap_or_default().parse()?;
+        let mut ids = [name.clone()].into_iter().chain((2..).map(|nth| format!("{name}-{nth}")));
+        let id: Id = ids.find(|id| !is_taken(id)).unwrap_or_default().parse()?;
         let has_room = added.len() < MAX_FOLLOW_UPS && open + added.len() < MAX_OPEN_FOLLOW_UPS;
-        if !has_room
-            || slug(&title).is_empty()
-            || topology.tombstones.contains_key(&id)
-            || !titles.insert(slug(&title))
-        {
+        let was_removed = topology.tombstones.contains_key(&id);
+        if !has_room || slug.is_empty() || was_removed || !titles.insert(slug) {
             continue;
         }
         let mut node = Node::new(id);
@@ -59,11 +51,8 @@ pub fn add_follow_ups<'a>(
             (title, Status::Blocked, Some(spec::default_path(&node.id)));
         node.deps.extend(of.map(Id::to_string));
         node.set(Attribute::Reason, "a reviewer asked for it, and it has no gate yet")?;
-        node.records.push(Record::Origin(Origin {
-            how: OriginKind::FollowUp,
-            of: of.cloned(),
-            scope: None,
-        }));
+        let origin = Origin { how: OriginKind::FollowUp, of: of.cloned(), scope: None };
+        node.records.push(Record::Origin(origin));
         topology.nodes.push(node.clone());
         added.push((node, follow_up));
     }
@@ -80,12 +69,10 @@ pub fn add_whole_follow_ups(workspace: &Workspace, follow_ups: &[FollowUp]) -> R
 /// Their specs. The nodes are in the graph by now, so a spec that cannot be written stops nothing.
 pub fn write_follow_up_specs(workspace: &Workspace, added: &[(Node, &FollowUp)]) -> Vec<Id> {
     for (node, FollowUp { steps, missing_check, works_today, .. }) in added {
-        let acceptance = [("This is checked", missing_check), ("This still works", works_today)];
-        let acceptance = acceptance
-            .iter()
-            .filter(|(_, text)| !text.is_empty())
-            .map(|(what, text)| format!("{what}: {text}"));
-        let notes = SpecNotes { prompt: text::printable(steps), acceptance: acceptance.collect() };
+        let items = [("This is checked", missing_check), ("This still works", works_today)];
+        let items = items.iter().filter(|(_, text)| !text.is_empty());
+        let acceptance = items.map(|(what, text)| format!("{what}: {text}")).collect();
+        let notes = SpecNotes { prompt: text::printable(steps), acceptance };
         let _ = create_spec(workspace, node, &notes)
             .inspect_err(|error| workspace.context.warn(&error.message));
     }

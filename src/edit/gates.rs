@@ -3,7 +3,7 @@
 use super::batch::NewNode;
 use super::changes::NodeChanges;
 use super::rework::rework;
-use crate::model::{Attribute, Code, Node, Setting, Topology, text};
+use crate::model::{Attribute, Code, Diagnostic, Node, Setting, Topology, text};
 use crate::policy;
 use crate::proof::pins;
 use crate::query::needs_gate;
@@ -31,23 +31,19 @@ impl GateProposal {
         let mut problems = Vec::new();
         self.nodes.retain_mut(|new| {
             let tried = snapshot.find(new.id.as_str()).and_then(|at| {
-                let attributes = std::mem::take(&mut new.changes.attributes);
-                let attributes = attributes.into_iter().filter(|it| PROPOSED.contains(&it.0));
-                new.changes =
-                    NodeChanges { attributes: attributes.collect(), ..NodeChanges::default() };
+                let mut attributes = std::mem::take(&mut new.changes.attributes);
+                attributes.retain(|(attribute, _)| PROPOSED.contains(attribute));
+                new.changes = NodeChanges { attributes, ..NodeChanges::default() };
                 let mut node = snapshot.node(at).clone();
                 new.changes.apply(&mut node, &snapshot.topology)?;
                 Ok((needs_gate(snapshot.node(at)) && node.has_gate()).then_some(node))
             });
-            match tried {
-                Ok(node) => node
-                    .inspect(|node| problems.extend(faults(policy::lint_node(0, node))))
-                    .is_some(),
-                Err(error) => {
-                    problems.push(error.to_string());
-                    false
-                }
+            match &tried {
+                Ok(Some(node)) => problems.extend(faults(policy::lint_node(0, node))),
+                Ok(None) => {}
+                Err(error) => problems.push(error.to_string()),
             }
+            matches!(tried, Ok(Some(_)))
         });
         if snapshot.topology.settings.get(Setting::Verify).is_some() {
             self.whole.clear();
@@ -58,7 +54,7 @@ impl GateProposal {
     }
 }
 
-fn faults(warnings: impl IntoIterator<Item = crate::model::Diagnostic>) -> Vec<String> {
+fn faults(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<String> {
     let warnings = warnings.into_iter();
     let faults = warnings.filter(|it| matches!(it.code, Code::CannotFail | Code::IgnoredFailure));
     faults.map(|fault| text::one_line(&fault.to_string())).collect()
@@ -69,9 +65,7 @@ pub fn accept_gates(workspace: &Workspace, proposal: &GateProposal) -> Result<Ve
     rework(workspace, |topology, _| {
         let (mut before, settings) = (Vec::new(), Topology::default());
         for node in topology.nodes.iter_mut().filter(|node| needs_gate(node)) {
-            let Some(new) = proposal.nodes.iter().find(|new| new.id == node.id) else {
-                continue;
-            };
+            let Some(new) = proposal.nodes.iter().find(|new| new.id == node.id) else { continue };
             before.push(node.clone());
             if node.awaits_gate() {
                 node.release();

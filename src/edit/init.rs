@@ -70,17 +70,17 @@ impl InitOptions {
     pub fn create(
         &self,
         context: &Context,
-        home: &WorkspaceLocation,
+        location: &WorkspaceLocation,
     ) -> Result<(Workspace, Vec<&'static str>)> {
         refuse_within_attempt()?;
         let here = current_dir()?;
-        let (folder, workdir) = match home {
+        let (folder, workdir) = match location {
             WorkspaceLocation::Here => (here.join(DEFAULT_FOLDER), self.workdir_for(None)?),
             WorkspaceLocation::At(root) => {
-                (here.join(root), self.workdir_for(Some(&path_clean::clean(&here.join(root))))?)
+                (here.join(root), self.workdir_for(Some(&path_clean::clean(here.join(root))))?)
             }
             WorkspaceLocation::File(file) => {
-                let folder = path_clean::clean(&here.join(file).join(".."));
+                let folder = path_clean::clean(here.join(file).join(".."));
                 (folder.clone(), self.workdir_for(Some(&folder))?)
             }
             WorkspaceLocation::Temporary => {
@@ -90,9 +90,9 @@ impl InitOptions {
                 (std::env::temp_dir().join(format!("{project}_hypergraph")), workdir)
             }
         };
-        let folder =
-            fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).writing(&folder)?;
-        let name = match home {
+        fs::create_dir_all(&folder).writing(&folder)?;
+        let folder = folder.canonicalize().writing(&folder)?;
+        let name = match location {
             WorkspaceLocation::File(file) => file.file_name().unwrap_or_default(),
             _ => FILE_NAME.as_ref(),
         };
@@ -124,18 +124,15 @@ impl InitOptions {
             let path = folder.join(name);
             let unedited = generated.as_ref().map_or(&contents, |generated| &generated[nth].1);
             let created = atomic::create(&path, contents.as_bytes()).writing(&path)?;
-            if !created
-                && !workspace
-                    .replace(&path, Some(unedited.as_bytes()), contents.as_bytes())
-                    .unwrap_or(false)
-            {
+            let replace =
+                || workspace.replace(&path, Some(unedited.as_bytes()), contents.as_bytes());
+            if !created && !replace().unwrap_or(false) {
                 kept.push(name);
             }
         }
-        ["nodes", "maps"]
-            .iter()
-            .try_for_each(|name| fs::create_dir_all(folder.join(name)))
-            .writing(&folder)?;
+        for name in ["nodes", "maps"] {
+            fs::create_dir_all(folder.join(name)).writing(&folder)?;
+        }
         Ok((workspace, kept))
     }
 
@@ -145,17 +142,13 @@ impl InitOptions {
             return Ok(());
         }
         if !self.force {
-            let holds = if old.errors.is_empty() {
-                text::plural(old.topology.nodes.len(), "node")
-            } else {
-                "something that topo cannot read whole".into()
+            let holds = match old.errors.is_empty() {
+                true => text::plural(old.topology.nodes.len(), "node"),
+                false => "something that topo cannot read whole".into(),
             };
-            let message =
-                format!("{} already exists, and holds {holds}", paths::friendly(workspace.file()));
-            return Err(Error::refused(
-                message,
-                "go on with `topo status`, or pass --force to start again",
-            ));
+            let file = paths::friendly(workspace.file());
+            let fix = "go on with `topo status`, or pass --force to start again";
+            return Err(Error::refused(format!("{file} already exists, and holds {holds}"), fix));
         }
         workspace.replace(&workspace.own_scratch("replaced.html"), None, old.bytes()).map(drop)
     }
@@ -163,18 +156,12 @@ impl InitOptions {
     /// The folder that `init` is run in, unless the workspace goes in some other repository.
     pub fn workdir_for(&self, root: Option<&Path>) -> Result<PathBuf> {
         let here = current_dir()?;
-        let elsewhere = root
-            .filter(|root| !root.starts_with(&here))
-            .and_then(paths::git_work_tree)
-            .filter(|top| !here.starts_with(top));
+        let top = root.filter(|root| !root.starts_with(&here)).and_then(paths::git_work_tree);
+        let elsewhere = top.filter(|top| !here.starts_with(top));
         let workdir = self.workdir.as_deref().or(elsewhere).unwrap_or(&here);
         let resolved = workdir.canonicalize().ok().filter(|workdir| workdir.is_dir());
-        resolved.ok_or_else(|| {
-            Error::usage(
-                format!("the workdir {} is not a folder", workdir.display()),
-                "make it first",
-            )
-        })
+        let message = format!("the workdir {} is not a folder", workdir.display());
+        resolved.ok_or_else(|| Error::usage(message, "make it first"))
     }
 
     fn project(&self, workdir: &Path) -> String {
@@ -197,17 +184,15 @@ impl InitOptions {
             settings.set(setting, &text);
         }
         for (setting, text) in settings.iter() {
-            setting
-                .check(text)
-                .map_err(|invalid| Error::bad_value(format!("th:{setting}"), invalid))?;
+            setting.check(text).map_err(|why| Error::bad_value(format!("th:{setting}"), why))?;
         }
         Ok(settings)
     }
 }
 
 fn page(settings: &Settings) -> Result<String> {
-    Ok(PageTemplate { project: settings.get(Setting::Project).unwrap_or_default(), settings }
-        .render()?)
+    let project = settings.get(Setting::Project).unwrap_or_default();
+    Ok(PageTemplate { project, settings }.render()?)
 }
 
 /// `GOAL.md`, unless it is still as `init` wrote it.
@@ -218,16 +203,9 @@ pub fn written_goal(workspace: &Workspace, settings: &Settings) -> Option<String
 
 fn markdown(settings: &Settings) -> Result<[(&'static str, String); 3]> {
     let project = &text::one_line(settings.get(Setting::Project).unwrap_or_default());
+    let (arc, budget) = (settings.get(Setting::Arc), settings.goal_budget());
     Ok([
-        (
-            "GOAL.md",
-            GoalTemplate {
-                project,
-                arc: settings.get(Setting::Arc),
-                budget: settings.goal_budget(),
-            }
-            .render()?,
-        ),
+        ("GOAL.md", GoalTemplate { project, arc, budget }.render()?),
         ("FINDINGS.md", FindingsTemplate { project }.render()?),
         ("REVIEW.md", ReviewLogTemplate { project }.render()?),
     ])

@@ -6,8 +6,6 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use crate::workspace::Result;
-
 /// JSON in which no object has a key twice.
 pub fn read_json(json: &str) -> serde_json::Result<Value> {
     let json = json.trim_start_matches('\u{feff}');

@@ -18,18 +18,14 @@ pub fn add(workspace: &Workspace, batch: &Batch) -> Result<EditResult> {
     let mut edited = EditResult::new(&saved, &saved.value);
     for (node, new) in saved.value.iter().zip(&batch.nodes) {
         // A spec named by the author is theirs to write, wherever it is.
-        let is_ours = node.spec == Some(spec::default_path(&node.id));
-        let has_notes = !new.notes.is_empty();
+        let (id, path) = (&node.id, spec::default_path(&node.id));
+        let is_ours = node.spec.as_ref() == Some(&path);
         if is_ours && !create_spec(workspace, node, &new.notes).map_err(graph_was_saved)? {
-            edited.warnings.push(format!(
-                "{} was already there, and was left as it is",
-                spec::default_path(&node.id)
-            ));
-        } else if has_notes && !is_ours {
-            edited.warnings.push(format!(
-                "\"{}\" names its own spec, so no prompt or acceptance was written",
-                node.id
-            ));
+            edited.warnings.push(format!("{path} was already there, and was left as it is"));
+        } else if !is_ours && !new.notes.is_empty() {
+            let warning =
+                format!("\"{id}\" names its own spec, so no prompt or acceptance was written");
+            edited.warnings.push(warning);
         }
     }
     Ok(edited)
@@ -68,10 +64,9 @@ pub fn set(
     })?;
 
     let (at, old, new) = &saved.value;
-    let mut edited = EditResult::new(&saved, [new]);
-    if let Some(after) =
-        saved.after.as_ref().filter(|_| changes.sets_status() && new.status == Status::Killed)
-    {
+    let mut edited = EditResult::new(&saved, std::slice::from_ref(new));
+    let was_killed = changes.sets_status() && new.status == Status::Killed;
+    if let Some(after) = saved.after.as_ref().filter(|_| was_killed) {
         edited.stranded = live_below(after, &[*at]);
     }
     refresh_spec(workspace, old, new).map_err(graph_was_saved)?;

@@ -25,7 +25,7 @@ pub fn remove(workspace: &Workspace, ids: &[String], force: bool) -> Result<Edit
         draft.topology.hyperedges.retain(|hyperedge| !hyperedges.contains(&hyperedge.id));
         Ok(stranded)
     })?;
-    let edited = EditResult::new(&saved, []);
+    let edited = EditResult::new(&saved, &[]);
     Ok(EditResult { stranded: saved.value, ..edited })
 }
 
@@ -33,12 +33,8 @@ pub fn remove(workspace: &Workspace, ids: &[String], force: bool) -> Result<Edit
 pub fn live_below(snapshot: &Snapshot, nodes: &[usize]) -> Vec<Id> {
     let mut below = snapshot.dag.downstream(nodes.iter().copied());
     nodes.iter().for_each(|&at| below[at] = false);
-    let live = snapshot
-        .topology
-        .nodes
-        .iter()
-        .zip(below)
-        .filter(|(node, below)| *below && node.status != Status::Killed);
+    let nodes = snapshot.nodes().zip(below);
+    let live = nodes.filter(|(node, below)| *below && node.status != Status::Killed);
     live.map(|(node, _)| node.id.clone()).collect()
 }
 
@@ -58,7 +54,7 @@ fn reconnect_dependents(before: &Snapshot, removed: &[usize], draft: &mut Draft)
     let dependents: BTreeSet<_> =
         removed.iter().flat_map(|&at| before.dag.dependents(at)).collect();
     for dependent in dependents.into_iter().filter(|at| !removed.contains(at)) {
-        let direct = before.dag.deps(dependent);
+        let (direct, node) = (before.dag.deps(dependent), &mut draft.topology.nodes[dependent]);
         let mut through: Vec<_> =
             direct.iter().copied().filter(|dep| removed.contains(dep)).collect();
         let mut seen: HashSet<_> = direct.into_iter().collect();
@@ -66,9 +62,7 @@ fn reconnect_dependents(before: &Snapshot, removed: &[usize], draft: &mut Draft)
             for dep in before.dag.deps(gone).into_iter().filter(|&dep| seen.insert(dep)) {
                 match removed.contains(&dep) {
                     true => through.push(dep),
-                    false => {
-                        draft.topology.nodes[dependent].deps.push(before.node(dep).id.to_string())
-                    }
+                    false => node.deps.push(before.node(dep).id.to_string()),
                 }
             }
         }
@@ -80,9 +74,7 @@ fn remove_mentions(draft: &mut Draft, ids: &HashSet<&str>) {
     let topology = &mut draft.topology;
     topology.nodes.retain(|node| !ids.contains(node.id.as_str()));
     let of_nodes = topology.nodes.iter_mut().flat_map(|node| [&mut node.deps, &mut node.blocks]);
-    let of_hyperedges = topology
-        .hyperedges
-        .iter_mut()
-        .flat_map(|hyperedge| hyperedge.lists_mut().map(|(_, list)| list));
+    let edges = topology.hyperedges.iter_mut();
+    let of_hyperedges = edges.flat_map(|edge| edge.lists_mut().map(|(_, list)| list));
     of_nodes.chain(of_hyperedges).for_each(|list| list.retain(|id| !ids.contains(id.as_str())));
 }

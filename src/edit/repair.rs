@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::PathBuf;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::batch::Batch;
 use super::repair_rules::RepairRules;
@@ -38,11 +40,10 @@ pub struct RepairResult {
 
 impl Replacement {
     /// What `topo add` takes, with an optional `reason` beside the `nodes`.
-    pub fn from_value(mut value: serde_json::Value) -> Result<Self> {
+    pub fn from_value(mut value: Value) -> Result<Self> {
         let whole = value.as_object_mut().filter(|whole| !whole.contains_key("id"));
         let reason = whole.and_then(|whole| whole.remove("reason"));
-        let reason =
-            reason.as_ref().and_then(|reason| reason.as_str()).unwrap_or_default().to_owned();
+        let reason = reason.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
         Ok(Self { batch: Batch::from_value(value)?, reason })
     }
 }
@@ -53,20 +54,19 @@ pub fn repairable(snapshot: &Snapshot, id: &str) -> Result<usize> {
     let at = snapshot.find(id)?;
     check_live(snapshot.node(at))?;
     let repairs = Budget::of_repairs(&snapshot.topology, snapshot.node(at));
-    match snapshot.assess(&mut snapshot.keys())?[at].state {
-        state @ (State::Done | State::Doing | State::Stale) => Err(Error::refused(
-            format!("node \"{id}\" is {state}, and needs no repair"),
-            format!("topo show {id}"),
-        )),
-        _ if repairs.is_spent() => Err(Error::refused(
-            format!(
-                "node \"{id}\" has no repairs left: {repairs} are spent in the scope of {}",
-                budget::scope_of(&snapshot.topology, snapshot.node(at))
-            ),
-            "it needs a person: change the work, kill the node, or raise th:max-repairs",
-        )),
-        _ => Ok(at),
+    let state = snapshot.assess(&mut snapshot.keys())?[at].state;
+    if matches!(state, State::Done | State::Doing | State::Stale) {
+        let message = format!("node \"{id}\" is {state}, and needs no repair");
+        return Err(Error::refused(message, format!("topo show {id}")));
     }
+    if !repairs.is_spent() {
+        return Ok(at);
+    }
+    let scope = budget::scope_of(&snapshot.topology, snapshot.node(at));
+    Err(Error::refused(
+        format!("node \"{id}\" has no repairs left: {repairs} are spent in the scope of {scope}"),
+        "it needs a person: change the work, kill the node, or raise th:max-repairs",
+    ))
 }
 
 /// Whether [`repair`] would take it. Nothing is written.
@@ -95,33 +95,20 @@ pub fn repair(
         }
     });
     let _ = specs.inspect_err(|error| workspace.context.warn(&error.message));
-    Ok(RepairResult {
-        id: last.id.clone(),
-        added,
-        repairs: Budget::of_repairs(&after.topology, last),
-    })
+    let repairs = Budget::of_repairs(&after.topology, last);
+    Ok(RepairResult { id: last.id.clone(), added, repairs })
 }
 
 /// The old spec is what was asked for, so a repair only adds to it.
-fn add_to_spec(
-    workspace: &Workspace,
-    node: &Node,
-    SpecNotes { prompt, acceptance }: &SpecNotes,
-) -> Result<()> {
-    let path = workspace.folder().join(spec::default_path(&node.id));
-    let is_ours = node.spec == Some(spec::default_path(&node.id))
-        && path.symlink_metadata().is_ok_and(|found| found.is_file());
-    if !is_ours || (prompt.is_empty() && acceptance.is_empty()) {
-        return Ok(());
-    }
-    let items: String =
-        acceptance.iter().map(|item| format!("- [ ] {}\n", text::one_line(item))).collect();
-    let section = format!("\n## After its repair\n\n{}\n", format!("{prompt}\n\n{items}").trim());
-    let appended = File::options()
-        .append(true)
-        .open(&path)
-        .and_then(|mut file| file.write_all(section.as_bytes()));
-    appended.writing(&path)
+fn add_to_spec(workspace: &Workspace, node: &Node, notes: &SpecNotes) -> Result<()> {
+    let is_file = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());
+    let path = spec::own_file(workspace, node).filter(is_file);
+    let Some(path) = path.filter(|_| !notes.is_empty()) else { return Ok(()) };
+    let items = notes.acceptance.iter().map(|item| format!("- [ ] {}\n", text::one_line(item)));
+    let body = format!("{}\n\n{}", notes.prompt, items.collect::<String>());
+    let section = format!("\n## After its repair\n\n{}\n", body.trim());
+    let mut file = File::options().append(true).open(&path).writing(&path)?;
+    file.write_all(section.as_bytes()).writing(&path)
 }
 
 fn replace(
@@ -141,19 +128,19 @@ fn replace(
         }
     }
     let mut problems = RepairRules { before, at }.check(&last, &steps);
-    problems.extend(
-        (!batch.criteria.is_empty())
-            .then(|| "it has criteria, which are the owner's to write".into()),
-    );
+    if !batch.criteria.is_empty() {
+        problems.push("it has criteria, which are the owner's to write".into());
+    }
     problems.extend((!batch.hyperedges.is_empty()).then(|| "it has hyperedges; use deps".into()));
-    if steps.is_empty() && last == *old && batch.nodes.iter().all(|new| new.notes.prompt.is_empty())
-    {
+    let has_prompt = batch.nodes.iter().any(|new| !new.notes.prompt.is_empty());
+    if steps.is_empty() && last == *old && !has_prompt {
         problems.push("it changes nothing".into());
     }
     if !problems.is_empty() {
         return Err(Error::refused(
             format!("the repair of \"{id}\" is refused: {}", text::some_joined(problems, "; ")),
-            "a repair keeps the node's dependencies, gate, outputs and protected files, and adds steps before it",
+            "a repair keeps the node's dependencies, gate, outputs and protected files, \
+             and adds steps before it",
         ));
     }
 
@@ -167,55 +154,39 @@ fn replace(
         if !step.deps.iter().any(is_new) {
             step.deps = upstream.iter().map(Id::to_string).collect();
         }
-        for attribute in INHERITED
-            .into_iter()
-            .filter(|&attribute| step.get(attribute).is_none())
-            .collect::<Vec<_>>()
-        {
+        let unset: Vec<_> = INHERITED.into_iter().filter(|&it| step.get(it).is_none()).collect();
+        for attribute in unset {
             step.set(attribute, &old.get(attribute).unwrap_or_default())?;
         }
-        step.protect.extend(
-            old.protect
-                .iter()
-                .filter(|path| !step.protect.contains(path))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
+        let mut protect = old.protect.clone();
+        protect.retain(|path| !step.protect.contains(path));
+        step.protect.extend(protect);
         step.risk = step.risk.max(last.risk);
         step.max_attempts =
             step.max_attempts.or(old.max_attempts).map(|own| own.min(allowed.unwrap_or(own)));
         let scope = Some(budget::scope_of(&before.topology, old).clone());
-        step.records.push(Record::Origin(Origin {
-            how: OriginKind::Repair,
-            of: Some(old.id.clone()),
-            scope,
-        }));
+        let origin = Origin { how: OriginKind::Repair, of: Some(old.id.clone()), scope };
+        step.records.push(Record::Origin(origin));
     }
 
     let is_awaited =
         |id: &Id| steps.iter().flat_map(|step| &step.deps).any(|dep| dep == id.as_str());
     let sinks = added.iter().filter(|id| !is_awaited(id)).map(Id::to_string);
-    last.deps = list::ids(&list::write(
-        &old.deps.iter().cloned().chain(last.deps).chain(sinks).collect::<Vec<_>>(),
-    ))?;
+    let deps: Vec<_> = old.deps.iter().cloned().chain(last.deps).chain(sinks).collect();
+    last.deps = list::ids(&list::write(&deps))?;
     last.blocks.clone_from(&old.blocks);
     // If the steps turn out to do it all, its gate will be green before its turn. It is no hollow gate.
-    if old.attempts().any(|attempt| {
-        matches!(Outcome::from_word(&attempt.outcome), Some(Outcome::Failed | Outcome::FalseClaim))
-    }) && old.failure().is_some()
-    {
+    let mut outcomes = old.attempts().filter_map(|attempt| Outcome::from_word(&attempt.outcome));
+    let has_failed = outcomes.any(|it| matches!(it, Outcome::Failed | Outcome::FalseClaim));
+    if has_failed && old.failure().is_some() {
         last.record_observation(Observation::Red, &gate_digest(old));
     }
     last.forget_failure();
     last.lift_hold();
     last.status = Status::Todo;
     let (reason, agent) = (short_reason(&replacement.reason), agent.map(String::from));
-    last.records.push(Record::Repair(RepairRecord {
-        added: added.clone(),
-        reason,
-        agent,
-        at: Some(now()),
-    }));
+    let record = RepairRecord { added: added.clone(), reason, agent, at: Some(now()) };
+    last.records.push(Record::Repair(record));
 
     draft.topology.nodes[at] = last;
     draft.topology.nodes.extend(steps);

@@ -23,9 +23,7 @@ impl RepairRules<'_> {
     /// Every way in which the subgraph would not do.
     pub fn check(&self, last: &Node, steps: &[Node]) -> Vec<String> {
         let (old, mut problems) = (self.before.node(self.at), Vec::new());
-        for attribute in
-            FIXED.into_iter().filter(|&attribute| last.get(attribute) != old.get(attribute))
-        {
+        for attribute in FIXED.into_iter().filter(|&it| last.get(it) != old.get(it)) {
             problems.push(match attribute {
                 Attribute::Verify | Attribute::Gate | Attribute::Preflight => {
                     format!("it changes the gate ({attribute})")
@@ -41,11 +39,8 @@ impl RepairRules<'_> {
             ("input", &old.inputs, &last.inputs),
             ("file", &old.files, &written),
         ] {
-            problems.extend(
-                was.iter()
-                    .filter(|path| !is_within(path, is))
-                    .map(|path| format!("it drops the {noun} {path}")),
-            );
+            let dropped = was.iter().filter(|path| !is_within(path, is));
+            problems.extend(dropped.map(|path| format!("it drops the {noun} {path}")));
         }
         if steps.len() > MAX_NEW_NODES {
             problems.push(format!("it adds {} nodes, and may add {MAX_NEW_NODES}", steps.len()));
@@ -57,17 +52,14 @@ impl RepairRules<'_> {
             if is_taken || steps[..nth].iter().any(|earlier| earlier.id == *id) {
                 problems.push(format!("the id {id} is taken"));
             }
-            let lints = policy::lint_node(0, step)
-                .into_iter()
-                .filter(|warning| warning.code == Code::CannotFail);
-            problems.extend(lints.map(|warning| warning.message));
-            problems.extend(
-                step.get(Attribute::Effort).map(|_| format!("{id} has an effort of its own")),
-            );
-            problems.extend(
-                (step.command().is_none() && step.kind != Kind::Milestone)
-                    .then(|| format!("{id} has no gate")),
-            );
+            let lints = policy::lint_node(0, step).into_iter();
+            problems.extend(lints.filter(|it| it.code == Code::CannotFail).map(|it| it.message));
+            if step.get(Attribute::Effort).is_some() {
+                problems.push(format!("{id} has an effort of its own"));
+            }
+            if step.command().is_none() && step.kind != Kind::Milestone {
+                problems.push(format!("{id} has no gate"));
+            }
         }
         steps.iter().chain([last]).for_each(|node| problems.extend(self.check_node(node, steps)));
         problems
@@ -79,43 +71,32 @@ impl RepairRules<'_> {
         let is_among = |name: &String, nodes: Vec<usize>| {
             before.dag.find(name).is_some_and(|at| nodes.contains(&at))
         };
-        for dep in node.deps.iter().filter(|dep| steps.iter().all(|step| step.id.as_str() != *dep))
-        {
+        let is_step = |dep: &str| steps.iter().any(|step| step.id.as_str() == dep);
+        for dep in node.deps.iter().filter(|dep| !is_step(dep)) {
             if dep == old.id.as_str() {
                 problems.push(format!("{id} depends on {dep}, which has to come last"));
             } else if !is_among(dep, before.dag.deps(*at)) {
-                problems.push(format!(
-                    "it changes the interface: {id} depends on {dep}, and {} does not",
-                    old.id
-                ));
+                let change = format!("{id} depends on {dep}, and {} does not", old.id);
+                problems.push(format!("it changes the interface: {change}"));
             }
         }
-        let outside = node
-            .blocks
-            .iter()
-            .filter(|name| *id != old.id || !is_among(name, before.dag.dependents(*at)));
-        problems
-            .extend(outside.map(|name| format!("it changes the interface: {id} blocks {name}")));
-        problems.extend(
-            (node.is_killed_or_blocked() || node.status == Status::Done)
-                .then(|| format!("it makes {id} {}", node.status)),
-        );
+        for name in &node.blocks {
+            if *id != old.id || !is_among(name, before.dag.dependents(*at)) {
+                problems.push(format!("it changes the interface: {id} blocks {name}"));
+            }
+        }
+        if node.is_killed_or_blocked() || node.status == Status::Done {
+            problems.push(format!("it makes {id} {}", node.status));
+        }
 
         // To name a protected path in `files` is to be allowed to change it.
-        let guarded: Vec<_> = before
-            .topology
-            .nodes
-            .iter()
-            .filter(|other| other.id != old.id)
-            .flat_map(|other| &other.protect)
-            .collect();
+        let others = before.nodes().filter(|other| other.id != old.id);
+        let guarded: Vec<_> = others.flat_map(|other| &other.protect).collect();
         for path in &node.files {
             // A file that the gate names, and that the node could not write, is as good as protected.
+            let is_path = |word: &str| word.trim_start_matches("./") == path.path();
             let in_gate = !path.is_glob()
-                && old.command().is_some_and(|gate| {
-                    gate.split([' ', '\'', '"'])
-                        .any(|word| word.trim_start_matches("./") == path.path())
-                });
+                && old.command().is_some_and(|gate| gate.split([' ', '\'', '"']).any(is_path));
             if in_gate
                 && !is_within(path, &old.files)
                 && !old.files.is_empty()

@@ -17,14 +17,9 @@ pub struct EditResult {
 }
 
 impl EditResult {
-    pub fn new<'a, T>(
-        saved: &UpdateResult<T>,
-        touched: impl IntoIterator<Item = &'a Node>,
-    ) -> Self {
-        let touched: Vec<_> = touched.into_iter().collect();
-        let unknown = saved.after.iter().flat_map(|after| {
-            policy::lint_satisfies(&after.topology, touched.iter().copied().enumerate())
-        });
+    pub fn new<T>(saved: &UpdateResult<T>, touched: &[Node]) -> Self {
+        let graph = saved.after.iter().map(|after| &after.topology);
+        let unknown = graph.flat_map(|it| policy::lint_satisfies(it, touched.iter().enumerate()));
         let warnings = touched.iter().flat_map(|node| policy::lint_node(0, node)).chain(unknown);
         Self {
             changed: saved.changed,

@@ -35,8 +35,8 @@ impl CheckedReview {
     }
 
     pub fn follow_ups(all: &[Self]) -> Vec<FollowUp> {
-        let doubters = all.iter().filter(|checked| checked.review.verdict != ReviewVerdict::Holds);
-        doubters.flat_map(|checked| checked.review.new_followup_nodes.clone()).collect()
+        let doubting = all.iter().filter(|checked| checked.review.verdict != ReviewVerdict::Holds);
+        doubting.flat_map(|checked| checked.review.new_followup_nodes.clone()).collect()
     }
 
     pub fn objection(&self) -> String {
@@ -62,27 +62,22 @@ pub fn record_reviews(
     if let Some(id) = of.filter(|_| !reviews.is_empty()) {
         workspace.record(|before, draft| {
             let Some(at) = before.dag.find(id.as_str()) else { return Ok(()) };
-            draft.topology.nodes[at].records.extend(reviews.iter().map(
-                |CheckedReview { review, lens, agent }| {
-                    Record::Reviewed(ReviewRecord {
-                        verdict: review.verdict,
-                        lens: (*lens).into(),
-                        severity: review.severity,
-                        reason: short_reason(&review.reasoning),
-                        agent: Some(agent.clone()),
-                        at: Some(now()),
-                    })
-                },
-            ));
+            for CheckedReview { review, lens, agent } in reviews {
+                draft.topology.nodes[at].records.push(Record::Reviewed(ReviewRecord {
+                    verdict: review.verdict,
+                    lens: (*lens).into(),
+                    severity: review.severity,
+                    reason: short_reason(&review.reasoning),
+                    agent: Some(agent.clone()),
+                    at: Some(now()),
+                }));
+            }
             Ok(())
         })?;
     }
+    let (log, subject) = (workspace.folder().join("REVIEW.md"), of.map_or("The whole", Id::as_str));
     for checked in reviews {
-        append_entry(
-            &workspace.context,
-            &workspace.folder().join("REVIEW.md"),
-            &ReviewTemplate { subject: of.map_or("The whole", Id::as_str), checked, at: now() },
-        );
+        append_entry(&workspace.context, &log, &ReviewTemplate { subject, checked, at: now() });
     }
     Ok(())
 }

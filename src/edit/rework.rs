@@ -16,12 +16,12 @@ pub fn rework<T>(
     workspace: &Workspace,
     mut change: impl FnMut(&mut Topology, ReceiptCheck) -> Result<T>,
 ) -> Result<T> {
-    let holds = |topology: &Topology| {
+    let check_receipts = |topology: &Topology| {
         let snapshot = workspace.snapshot(Arc::new(topology.clone()), Leases::new());
         Ok(snapshot.assess(&mut snapshot.keys())?.iter().map(|it| it.receipt_matches).collect())
     };
     let ((value, before), after) = workspace.record(|before, draft| {
-        let value = change(&mut draft.topology, &holds)?;
+        let value = change(&mut draft.topology, &check_receipts)?;
         for (node, old) in draft.topology.nodes.iter_mut().zip(&before.topology.nodes) {
             outdate_score(old, node);
         }

@@ -44,10 +44,8 @@ pub fn score(workspace: &Workspace, id: &str, score: &Score) -> Result<()> {
 /// It is only for reading, so one that cannot be saved stops nothing.
 pub fn save_map(workspace: &Workspace, id: &Id, plan: &str) {
     let path = workspace.map_of(id);
-    if let Err(error) = atomic::write(
-        &path,
-        format!("# Map of {id}\n\n{}\n", text::printable(plan).trim()).as_bytes(),
-    ) {
+    let map = format!("# Map of {id}\n\n{}\n", text::printable(plan).trim());
+    if let Err(error) = atomic::write(&path, map.as_bytes()) {
         workspace.context.warn(&Error::unwritable(&path, &error).message);
     }
 }

@@ -10,30 +10,22 @@ use crate::workspace::{Error, Result, UpdateKind, Workspace};
 pub fn configure(workspace: &Workspace, setting: Setting, text: &str) -> Result<EditResult> {
     let subject = format!("th:{setting}");
     if setting == Setting::Version && text.trim() != FORMAT_VERSION.to_string() {
-        return Err(Error::refused(
-            format!("{subject} is the file's format, and this topo writes {FORMAT_VERSION}"),
-            "leave it as it is",
-        ));
+        let message =
+            format!("{subject} is the file's format, and this topo writes {FORMAT_VERSION}");
+        return Err(Error::refused(message, "leave it as it is"));
     }
     if !text.trim().is_empty() {
-        storable(text)
-            .and_then(|()| setting.check(text))
-            .map_err(|invalid| Error::bad_value(&subject, invalid))?;
+        let checked = storable(text).and_then(|()| setting.check(text));
+        checked.map_err(|invalid| Error::bad_value(&subject, invalid))?;
     }
     let saved = workspace.update(UpdateKind::Edit, |_, draft| {
         draft.topology.settings.set(setting, text);
-        match workspace
-            .workdir(&draft.topology)
-            .filter(|workdir| setting == Setting::Workdir && !workdir.is_dir())
-        {
-            Some(path) => Err(Error::refused(
-                format!("{} is not a folder", path.display()),
-                "th:workdir starts at the topology's folder",
-            )),
-            None => Ok(()),
-        }
+        let workdir = workspace.workdir(&draft.topology).filter(|_| setting == Setting::Workdir);
+        let Some(missing) = workdir.filter(|workdir| !workdir.is_dir()) else { return Ok(()) };
+        let fix = "th:workdir starts at the topology's folder";
+        Err(Error::refused(format!("{} is not a folder", missing.display()), fix))
     })?;
-    let mut edited = EditResult::new(&saved, []);
+    let mut edited = EditResult::new(&saved, &[]);
     edited.warnings.extend(policy::lint_setting(setting, text).map(|warning| warning.to_string()));
     Ok(edited)
 }

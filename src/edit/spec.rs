@@ -1,6 +1,7 @@
 //! A node's spec, `nodes/<id>.md`: the part of its brief that people write in prose.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use askama::Template;
 
@@ -34,6 +35,15 @@ pub fn default_path(id: &Id) -> String {
     format!("nodes/{id}.md")
 }
 
+pub fn default_file(workspace: &Workspace, id: &Id) -> PathBuf {
+    workspace.folder().join(default_path(id))
+}
+
+/// The node's spec file, if the node names the default path.
+pub fn own_file(workspace: &Workspace, node: &Node) -> Option<PathBuf> {
+    (node.spec == Some(default_path(&node.id))).then(|| default_file(workspace, &node.id))
+}
+
 pub fn render(node: &Node, notes: &SpecNotes) -> Result<String> {
     Ok(SpecTemplate { node, notes }.render()?)
 }
@@ -53,8 +63,7 @@ pub fn create_spec(workspace: &Workspace, node: &Node, notes: &SpecNotes) -> Res
 
 /// The text of the node's spec, if it is where `topo` would have put it.
 pub fn own_spec(workspace: &Workspace, node: &Node) -> Option<String> {
-    let spec = node.spec.as_ref().filter(|&spec| *spec == default_path(&node.id))?;
-    document::read_text(&workspace.folder().join(spec)).ok()
+    document::read_text(&own_file(workspace, node)?).ok()
 }
 
 /// Writes `spec` for the node. If it has one already, only the notes are replaced, and only if
@@ -65,7 +74,7 @@ pub fn put_notes(
     spec: &str,
     replaceable: impl Fn(&str) -> bool,
 ) -> Result<bool> {
-    let path = workspace.folder().join(default_path(id));
+    let path = default_file(workspace, id);
     let unwritable = |error| graph_was_saved(Error::unwritable(&path, &error));
     if atomic::create(&path, spec.as_bytes()).map_err(unwritable)? {
         return Ok(true);
@@ -88,19 +97,12 @@ pub fn put_notes(
 /// Rewrites the sections of a spec that still read as they were generated, so that it does not
 /// go on quoting an old gate. A section that anyone has touched is theirs.
 pub fn refresh_spec(workspace: &Workspace, old: &Node, new: &Node) -> Result<()> {
-    let Some(path) = new
-        .spec
-        .as_ref()
-        .filter(|&spec| *spec == default_path(&new.id))
-        .map(|spec| workspace.folder().join(spec))
-    else {
-        return Ok(());
-    };
+    let Some(path) = own_file(workspace, new) else { return Ok(()) };
     let Ok(present) = document::read_text(&path) else { return Ok(()) };
-    let (before, after) =
-        (render(old, &SpecNotes::default())?, render(new, &SpecNotes::default())?);
-    let (before, after): (Vec<_>, Vec<_>) =
-        (before.split(HEADING).collect(), after.split(HEADING).collect());
+    let notes = SpecNotes::default();
+    let (before, after) = (render(old, &notes)?, render(new, &notes)?);
+    let before: Vec<_> = before.split(HEADING).collect();
+    let after: Vec<_> = after.split(HEADING).collect();
     if before.len() != after.len() {
         return Ok(());
     }
@@ -118,8 +120,6 @@ pub fn refresh_spec(workspace: &Workspace, old: &Node, new: &Node) -> Result<()>
 const HEADING: &str = "\n## ";
 
 pub fn graph_was_saved(error: Error) -> Error {
-    Error {
-        fix: "the graph was saved; only this spec was not, so write it by hand".into(),
-        ..error
-    }
+    let fix = "the graph was saved; only this spec was not, so write it by hand";
+    Error { fix: fix.into(), ..error }
 }

@@ -54,8 +54,8 @@ impl From<RunEnding> for &str {
 impl RunSummary {
     /// A sentence that is fit to be spoken.
     pub fn headline(&self) -> String {
-        let count =
-            format!("{}, with {} of {} done", <&str>::from(self.ending), self.done, self.total);
+        let ending = <&str>::from(self.ending);
+        let count = format!("{ending}, with {} of {} done", self.done, self.total);
         match self.ending {
             RunEnding::Sealed | RunEnding::Done => count,
             _ => format!("{count}: {}", self.why),

@@ -1,6 +1,10 @@
 //! Why a node stands as it does, and what would move it or the graph on.
 
-use crate::model::{AttemptRecord, Attribute, Hold, Kind, Node, Outcome, Score, State, text};
+use std::cmp::Reverse;
+
+use crate::model::{
+    AttemptRecord, Attribute, Hold, Kind, Lease, Node, Outcome, Score, State, text,
+};
 use crate::policy::budget::Budget;
 use crate::proof::{self, Assessment, Change, Keys, NodeAssessment, gate_digest};
 use crate::workspace::{Result, Snapshot};
@@ -13,8 +17,8 @@ pub fn changes(
     at: usize,
 ) -> Result<Vec<Change>> {
     let node = snapshot.node(at);
-    match node.receipt().filter(|_| !assessment[at].receipt_matches && !node.is_killed_or_blocked())
-    {
+    let is_outdated = !assessment[at].receipt_matches && !node.is_killed_or_blocked();
+    match node.receipt().filter(|_| is_outdated) {
         Some(receipt) => Ok(proof::changes(node, receipt, &keys.receipt(at)?)),
         None => Ok(Vec::new()),
     }
@@ -23,18 +27,12 @@ pub fn changes(
 /// `changes` are those since the node's receipt, if the caller has worked them out.
 pub fn why(snapshot: &Snapshot, assessment: &Assessment, at: usize, changes: &[Change]) -> String {
     let (node, assessed) = (snapshot.node(at), &assessment[at]);
-    let reason = |word: &str| {
-        node.get(Attribute::Reason)
-            .map_or(format!("its author {word} it"), |reason| format!("{word}: {reason}"))
+    let reason = |word: &str| match node.get(Attribute::Reason) {
+        Some(reason) => format!("{word}: {reason}"),
+        None => format!("its author {word} it"),
     };
-    let needs = || {
-        text::some(
-            assessment
-                .needs(&snapshot.dag, at)
-                .into_iter()
-                .map(|dep| format!("{} ({})", snapshot.node(dep).id, assessment[dep].state)),
-        )
-    };
+    let with_state = |dep: usize| format!("{} ({})", snapshot.node(dep).id, assessment[dep].state);
+    let needs = || text::some(assessment.needs(&snapshot.dag, at).into_iter().map(with_state));
     let since =
         if changes.is_empty() { String::new() } else { format!(": {}", text::some(changes)) };
     let attempts = Budget::of_attempts(&snapshot.topology, node);
@@ -46,29 +44,26 @@ pub fn why(snapshot: &Snapshot, assessment: &Assessment, at: usize, changes: &[C
             format!("it needs approving again{since}")
         }
         (_, Some(Hold::Approval)) => "it needs a person's approval".into(),
-        (_, Some(Hold::Redefined)) => {
-            format!(
-                "it is a once step that was proven, then redefined{since}. \
-                 Verify it again, undo the edit, or have it redone with --status todo"
-            )
-        }
+        (_, Some(Hold::Redefined)) => format!(
+            "it is a once step that was proven, then redefined{since}. \
+             Verify it again, undo the edit, or have it redone with --status todo"
+        ),
         (_, Some(hold)) => why_held(node, hold),
         (State::Done, _) if node.kind == Kind::Milestone => "its dependencies are satisfied".into(),
         (State::Done, _) if node.once => "it was proven once, and is not rechecked".into(),
         (State::Done, _) => "its receipt matches the present files".into(),
-        (State::Doing, _) => snapshot
-            .leases
-            .get(&node.id)
-            .map(|lease| match lease.runner {
-                Some(_) => format!("`topo run` has given it to {}", lease.agent),
-                None => format!("leased to {} until {:.0}", lease.agent, lease.expires),
-            })
-            .unwrap_or_default(),
+        (State::Doing, _) => match snapshot.leases.get(&node.id) {
+            Some(Lease { runner: Some(_), agent, .. }) => {
+                format!("`topo run` has given it to {agent}")
+            }
+            Some(Lease { agent, expires, .. }) => format!("leased to {agent} until {expires:.0}"),
+            None => String::new(),
+        },
         (State::Stale, _) if assessed.receipt_matches => "its receipt still matches".into(),
-        (State::Stale, _) => format!(
-            "it was proven, and since then{}",
-            if since.is_empty() { " something changed" } else { &since }
-        ),
+        (State::Stale, _) if since.is_empty() => {
+            "it was proven, and since then something changed".into()
+        }
+        (State::Stale, _) => format!("it was proven, and since then{since}"),
         (State::Unproven, _) => "the file calls it done, and it has no receipt".into(),
         (State::Waiting, _) => return format!("it needs {}", needs()),
         (State::Exhausted, _) => format!("it has spent {attempts} attempts"),
@@ -98,9 +93,7 @@ pub fn next_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) -> 
         _ if node.command().is_none() => format!("topo set {id} --verify 'COMMAND'"),
         _ => match snapshot.leases.get(id) {
             Some(lease) if lease.runner.is_some() => "topo status".into(),
-            Some(lease) => {
-                format!("topo verify {id} --agent {}", text::shell_word(&lease.agent))
-            }
+            Some(lease) => format!("topo verify {id} --agent {}", text::shell_word(&lease.agent)),
             None => format!("topo verify {id}"),
         },
     })
@@ -130,6 +123,14 @@ pub fn needing_a_person(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usi
     (0..assessment.len()).filter(is_theirs).collect()
 }
 
+/// The ready nodes: by priority, then by the longest remaining chain, then in document order.
+pub fn ready_in_order(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usize> {
+    let chains = snapshot.dag.chain_lengths(|at| assessment[at].remains());
+    let mut ready = assessment.in_state(State::Ready);
+    ready.sort_by_key(|&at| (snapshot.node(at).rank(), Reverse(chains[at])));
+    ready
+}
+
 /// The command that moves an unsealed graph on, if one does.
 pub fn next_step(assessment: &Assessment) -> Option<&'static str> {
     if assessment.is_empty() {
@@ -139,10 +140,8 @@ pub fn next_step(assessment: &Assessment) -> Option<&'static str> {
     } else if assessment.iter().any(NodeAssessment::is_due) {
         Some("topo verify --stale")
     } else {
-        assessment
-            .iter()
-            .any(|assessed| assessed.state == State::Ready)
-            .then_some("topo next --agent NAME")
+        let has_ready = assessment.iter().any(|node| node.state == State::Ready);
+        has_ready.then_some("topo next --agent NAME")
     }
 }
 
@@ -163,10 +162,8 @@ pub fn why_held(node: &Node, hold: Hold) -> String {
         }
         Hold::Score => "it is high-risk, and its plan has not been scored".into(),
         Hold::Redirected => {
-            format!(
-                "its plan was vetoed ({})",
-                node.veto().map(Score::explanation).unwrap_or_default()
-            )
+            let veto = node.veto().map(Score::explanation).unwrap_or_default();
+            format!("its plan was vetoed ({veto})")
         }
         Hold::FalsePremise => format!("its map found a false premise: {reason}"),
         Hold::Security => format!("a security review found something critical: {reason}"),
@@ -177,9 +174,7 @@ pub fn why_held(node: &Node, hold: Hold) -> String {
 pub fn fix_for_hold(node: &Node, hold: Hold) -> String {
     let id = &node.id;
     match hold {
-        Hold::Blocked if node.awaits_gate() => {
-            format!("topo set {id} --verify 'COMMAND'")
-        }
+        Hold::Blocked if node.awaits_gate() => format!("topo set {id} --verify 'COMMAND'"),
         Hold::Blocked | Hold::Changed | Hold::Interrupted | Hold::Security => {
             format!("topo set {id} --status todo")
         }

@@ -18,23 +18,23 @@ use crate::workspace::{IoContext, Result, Snapshot, Workspace};
 
 /// Below these, the work takes a millisecond or two, and is not worth a file.
 const MIN_GRAPH_BYTES: usize = 128 << 10;
-const MIN_SPARED_BYTES: u64 = 1 << 20;
+const MIN_SAVED_BYTES: u64 = 1 << 20;
 
 /// The graph, and what `look` makes of its keys, for a caller that only reports.
 pub fn load_cached<T>(
     workspace: &Workspace,
-    look: impl FnOnce(&Snapshot, &mut Keys) -> Result<T>,
+    read: impl FnOnce(&Snapshot, &mut Keys) -> Result<T>,
 ) -> Result<(Snapshot, T)> {
     let snapshot = cached_graph(workspace)?;
     workspace.report_abandoned_landing(&snapshot);
     let (began, entry) = (Instant::now(), cache_file(workspace, "files", Digest::of("")));
     let mut digest_cache = DigestCache::new(entry.read().unwrap_or_default());
     let tree = Tree::with_cache(&snapshot.scope, &mut digest_cache);
-    let seen = look(&snapshot, &mut Keys::new(&snapshot.topology, &snapshot.dag, tree))?;
-    if digest_cache.bytes_saved() >= MIN_SPARED_BYTES {
+    let value = read(&snapshot, &mut Keys::new(&snapshot.topology, &snapshot.dag, tree))?;
+    if digest_cache.bytes_saved() >= MIN_SAVED_BYTES {
         let _ = entry.write(|file| encode_stable(digest_cache, file, began));
     }
-    Ok((snapshot, seen))
+    Ok((snapshot, value))
 }
 
 fn cached_graph(workspace: &Workspace) -> Result<Snapshot> {
@@ -51,30 +51,21 @@ fn cached_graph(workspace: &Workspace) -> Result<Snapshot> {
 }
 
 fn cache_file<'a>(workspace: &'a Workspace, name: &str, made_from: Digest) -> CacheFile<'a> {
-    CacheFile {
-        workspace: workspace,
-        path: workspace.own_scratch(&format!("{name}.cache")),
-        made_from,
-    }
+    CacheFile { workspace, path: workspace.own_scratch(&format!("{name}.cache")), made_from }
 }
 
 /// `file` has just been made, so its change time is the present by the file system's own clock.
-fn encode_stable(
-    mut digest_cache: DigestCache,
-    file: &File,
-    began: Instant,
-) -> io::Result<Vec<u8>> {
+fn encode_stable(mut cache: DigestCache, file: &File, began: Instant) -> io::Result<Vec<u8>> {
     // Where the change time is only a copy of the modification time, this takes it back to 1980,
     // and then nothing is old enough to be remembered.
     file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(10 * 366 * 86_400))?;
-    let now = file.metadata()?;
-    let began = FileIdentity::of(Path::new(""), &now)
-        .changed_at()
-        .and_then(|now| now.checked_sub(began.elapsed()).ok());
-    digest_cache.drop_recently_changed(now.dev(), began.unwrap_or(jiff::Timestamp::MIN));
-    match digest_cache.bytes_saved() {
+    let metadata = file.metadata()?;
+    let now = FileIdentity::of(Path::new(""), &metadata).changed_at();
+    let began = now.and_then(|now| now.checked_sub(began.elapsed()).ok());
+    cache.drop_recently_changed(metadata.dev(), began.unwrap_or(jiff::Timestamp::MIN));
+    match cache.bytes_saved() {
         0 => Err(io::Error::other("every file is too new")),
-        _ => Ok(bitcode::encode::<CachedDigests>(&digest_cache.into_entries())),
+        _ => Ok(bitcode::encode::<CachedDigests>(&cache.into_entries())),
     }
 }
 
@@ -90,9 +81,8 @@ impl CacheFile<'_> {
             let binary = std::env::current_exe().ok()?.canonicalize().ok()?;
             Some(bitcode::encode(&FileIdentity::of(&binary, &binary.metadata().ok()?)))
         });
-        Some(Digest::of(
-            [BINARY.as_ref()?, self.made_from.as_ref(), Digest::of(contents).as_ref()].concat(),
-        ))
+        let contents = Digest::of(contents);
+        Some(Digest::of([BINARY.as_ref()?, self.made_from.as_ref(), contents.as_ref()].concat()))
     }
 
     fn read<T: bitcode::DecodeOwned>(&self) -> Option<T> {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::advice::{changes, next_command, why};
+use crate::document::{self, Source};
 use crate::model::{
     AttemptRecord, Failure, GateKind, Id, Kind, Lease, Origin, Pattern, Receipt, RepairRecord,
     ReviewRecord, Score, State,
@@ -10,7 +11,7 @@ use crate::model::{
 use crate::policy::budget::Budget;
 use crate::proof::{Assessment, Change, Keys, pins};
 use crate::system::paths::friendly;
-use crate::workspace::{Result, Snapshot, Workspace};
+use crate::workspace::{Result, Snapshot, Workspace, resolve_within};
 
 #[derive(Serialize)]
 pub struct NodeDetails {
@@ -74,12 +75,8 @@ pub fn node_details(
     at: usize,
 ) -> Result<NodeDetails> {
     let node = snapshot.node(at);
-    let neighbours = |nodes: Vec<usize>| {
-        nodes
-            .into_iter()
-            .map(|at| Neighbour { id: snapshot.node(at).id.clone(), state: assessment[at].state })
-            .collect()
-    };
+    let neighbour =
+        |at| Neighbour { id: snapshot.node(at).id.clone(), state: assessment[at].state };
     let changes = changes(snapshot, assessment, keys, at)?;
     let if_present = |path: std::path::PathBuf| path.is_file().then(|| friendly(&path));
     Ok(NodeDetails {
@@ -101,9 +98,9 @@ pub fn node_details(
         inputs: node.inputs.clone(),
         artifacts: node.artifacts.clone(),
         protect: node.protect.clone(),
-        deps: neighbours(snapshot.dag.deps(at)),
+        deps: snapshot.dag.deps(at).into_iter().map(neighbour).collect(),
         needs: snapshot.ids(assessment.needs(&snapshot.dag, at)),
-        dependents: neighbours(snapshot.dag.dependents(at)),
+        dependents: snapshot.dag.dependents(at).into_iter().map(neighbour).collect(),
         changes,
         broken_pins: pins::broken(node, &mut keys.tree)?,
         lease: snapshot.leases.get(&node.id).cloned(),
@@ -121,4 +118,18 @@ pub fn node_details(
         worker_log: if_present(workspace.worker_log(&node.id)),
         diff: if_present(workspace.kept_diff(snapshot, &node.id)),
     })
+}
+
+const SPEC_EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
+
+/// A node's spec, provided that it is a text file inside the workspace or the workdir. The
+/// topology may be a stranger's, and must not be a way to read just anything.
+pub fn read_spec(workspace: &Workspace, snapshot: &Snapshot, id: &str) -> Option<String> {
+    let spec = workspace.folder().join(snapshot.node(snapshot.dag.find(id)?).spec.as_ref()?);
+    let workdir = snapshot.workdir().ok().filter(|workdir| workspace.folder().starts_with(workdir));
+    let spec =
+        resolve_within(&spec, workspace.folder()).or_else(|| resolve_within(&spec, workdir?))?;
+    let extension = spec.extension()?;
+    SPEC_EXTENSIONS.iter().find(|known| extension.eq_ignore_ascii_case(known))?;
+    Some(Source::decode(document::read_file(&spec).ok()?).text().to_owned())
 }

@@ -33,11 +33,11 @@ pub fn page_state(workspace: &Workspace) -> PageState {
     };
     let as_read = workspace.snapshot(Arc::clone(&document.topology), workspace.read_leases());
     let errors = errors_in(&document, &as_read.dag);
-    let settled = match errors.is_empty() {
+    let checked = match errors.is_empty() {
         true => readable.and_then(|()| workspace.check_draft(Draft::of(&as_read))),
         false => Err(workspace.invalid(&document, &errors)),
     };
-    let (snapshot, assessed) = match settled {
+    let (snapshot, assessed) = match checked {
         Ok((snapshot, assessed)) => (snapshot, Ok(assessed)),
         Err(error) => (as_read, Err(error)),
     };
@@ -54,25 +54,16 @@ pub fn page_state(workspace: &Workspace) -> PageState {
 /// Differs from the last one if anything behind `snapshot` may have changed since. It reads
 /// only the files' metadata, so it is cheap, and is never a ground for calling a node done.
 pub fn change_stamp(workspace: &Workspace, snapshot: &Snapshot) -> String {
-    let mut stamp =
-        ChangeStamp::new(format!("{:?}", (workspace.read_leases(), running_gates(workspace))))
-            .file(workspace.file());
+    let activity = format!("{:?}", (workspace.read_leases(), running_gates(workspace)));
+    let mut stamp = ChangeStamp::new(activity).file(workspace.file());
     let mut tree = snapshot.tree();
     let everything = [Pattern::everything()];
     let sealed = everything.iter().filter(|_| !snapshot.topology.seals.is_empty());
-    for pattern in snapshot
-        .topology
-        .nodes
-        .iter()
-        .flat_map(|node| node.paths())
-        .chain(sealed)
-        .collect::<BTreeSet<_>>()
-    {
-        stamp = tree
-            .paths(pattern)
-            .unwrap_or_default()
-            .iter()
-            .fold(stamp, |stamp, path| stamp.file(path));
+    let patterns: BTreeSet<_> =
+        snapshot.nodes().flat_map(|node| node.paths()).chain(sealed).collect();
+    for pattern in patterns {
+        let paths = tree.paths(pattern).unwrap_or_default();
+        stamp = paths.iter().fold(stamp, |stamp, path| stamp.file(path));
     }
     stamp.finish()
 }
@@ -80,8 +71,8 @@ pub fn change_stamp(workspace: &Workspace, snapshot: &Snapshot) -> String {
 /// The ids of the nodes whose gates some process is running.
 pub fn running_gates(workspace: &Workspace) -> BTreeSet<String> {
     let entries = fs::read_dir(workspace.running_markers()).into_iter().flatten().flatten();
-    let lit = entries.filter(|entry| RunningMarker::is_live(&entry.path()));
-    lit.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    let live = entries.filter(|entry| RunningMarker::is_live(&entry.path()));
+    live.filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 
 /// The last `most` bytes of a node's log.

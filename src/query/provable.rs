@@ -10,48 +10,34 @@ pub fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
     let mut nodes = snapshot.find_all(ids)?;
     nodes.sort_unstable();
     nodes.dedup();
-    let Some(node) =
-        nodes.iter().map(|&at| snapshot.node(at)).find(|node| node.command().is_none())
-    else {
-        return Ok(nodes);
-    };
+    let mut named = nodes.iter().map(|&at| snapshot.node(at));
+    let Some(node) = named.find(|node| node.command().is_none()) else { return Ok(nodes) };
     let id = &node.id;
-    Err(if node.is_human() {
-        Error::refused(
-            format!("node \"{id}\" has a human gate"),
-            format!("a person passes it with `topo approve {id}`"),
-        )
+    let (problem, fix) = if node.is_human() {
+        ("has a human gate", format!("a person passes it with `topo approve {id}`"))
     } else if node.kind == Kind::Milestone {
-        Error::refused(
-            format!("node \"{id}\" is a milestone, and has no gate"),
-            "it is done when its dependencies are",
-        )
+        ("is a milestone, and has no gate", "it is done when its dependencies are".into())
     } else {
-        Error::refused(
-            format!("node \"{id}\" has no gate"),
-            format!("give it one with `topo set {id} --verify 'COMMAND'`"),
-        )
-    })
+        ("has no gate", format!("give it one with `topo set {id} --verify 'COMMAND'`"))
+    };
+    Err(Error::refused(format!("node \"{id}\" {problem}"), fix))
 }
 
 /// A gate cannot pass a plan that is vetoed, or that has yet to be rated.
 pub fn check_provable(snapshot: &Snapshot, node: &Node) -> Result<()> {
     check_live(node)?;
-    trust::blocking_hold(node, &snapshot.topology.settings).map_or(Ok(()), |hold| {
-        let fix = fix_for_hold(node, hold);
-        Err(Error::refused(format!("node \"{}\" is held: {}", node.id, why_held(node, hold)), fix))
-    })
+    let Some(hold) = trust::blocking_hold(node, &snapshot.topology.settings) else { return Ok(()) };
+    let message = format!("node \"{}\" is held: {}", node.id, why_held(node, hold));
+    Err(Error::refused(message, fix_for_hold(node, hold)))
 }
 
 pub fn check_live(node: &Node) -> Result<()> {
     let Node { id, status, .. } = node;
-    match node.is_killed_or_blocked() {
-        true => Err(Error::refused(
-            format!("node \"{id}\" is {status}"),
-            format!("bring it back with `topo set {id} --status todo`"),
-        )),
-        false => Ok(()),
+    if !node.is_killed_or_blocked() {
+        return Ok(());
     }
+    let fix = format!("bring it back with `topo set {id} --status todo`");
+    Err(Error::refused(format!("node \"{id}\" is {status}"), fix))
 }
 
 pub fn landable<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Node> {

@@ -80,10 +80,8 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
     let (topology, mut keys) = (&snapshot.topology, snapshot.keys());
     let assessment = snapshot.assess(&mut keys)?;
     let sealed = snapshot.is_sealed(&assessment, &mut keys)?;
-    let nodes = || {
-        topology.nodes.iter().zip(assessment.iter()).map(|(node, assessed)| (node, assessed.state))
-    };
-    let proof = |(node, state): (&Node, State)| NodeReport {
+    let nodes = || snapshot.nodes().zip(assessment.iter().map(|assessed| assessed.state));
+    let node_report = |(node, state): (&Node, State)| NodeReport {
         id: node.id.clone(),
         title: node.title.clone(),
         state,
@@ -91,23 +89,17 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
         receipt: node.receipt().filter(|_| state == State::Done).map(|receipt| receipt.key.clone()),
         attempts: node.attempts().count(),
     };
-    let proofs: Vec<_> = nodes().map(proof).collect();
-    let met = |row: criteria::CriterionRow| CriterionReport {
-        evidence: row
-            .nodes
-            .iter()
-            .filter_map(|id| snapshot.dag.find(id.as_str()))
-            .map(|at| proofs[at].clone())
-            .collect(),
+    let reports: Vec<_> = nodes().map(node_report).collect();
+    let report_of = |id: &Id| Some(reports[snapshot.dag.find(id.as_str())?].clone());
+    let criteria = criteria::table(topology, |at| assessment[at].state);
+    let criteria = criteria.into_iter().map(|row| CriterionReport {
+        evidence: row.nodes.iter().filter_map(|id| report_of(id)).collect(),
         criterion: row.criterion.clone(),
         status: row.status,
-    };
+    });
 
-    let attempts: Vec<_> = topology
-        .nodes
-        .iter()
-        .flat_map(|node| node.attempts().map(move |attempt| (node, attempt)))
-        .collect();
+    let attempts = snapshot.nodes().flat_map(|node| node.attempts().map(move |it| (node, it)));
+    let attempts: Vec<_> = attempts.collect();
     let (mut usage, mut outcomes) = (Usage::default(), BTreeMap::new());
     for (_, attempt) in &attempts {
         usage.include(&attempt.usage);
@@ -116,32 +108,24 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
         *outcomes.entry(attempt.outcome.clone()).or_default() += 1;
     }
     let false_claim = |&(node, attempt): &(&Node, &AttemptRecord)| {
-        let is_false = matches!(
-            Outcome::from_word(&attempt.outcome)?,
-            Outcome::FalseClaim | Outcome::Refused | Outcome::BrokeSibling
-        );
-        is_false.then(|| {
-            remark(
-                node,
-                format!(
-                    "{} by {}",
-                    attempt.outcome,
-                    attempt.agent.as_deref().unwrap_or("nobody named")
-                ),
-            )
-        })
+        let outcome = Outcome::from_word(&attempt.outcome)?;
+        let agent = attempt.agent.as_deref().unwrap_or("nobody named");
+        matches!(outcome, Outcome::FalseClaim | Outcome::Refused | Outcome::BrokeSibling)
+            .then(|| remark(node, format!("{} by {agent}", attempt.outcome)))
     };
-    let repairs = topology.nodes.iter().flat_map(|node| {
+    let unpriced = attempts.iter().filter(|(_, it)| it.was_run() && it.usage.cost.is_none());
+    let repairs = snapshot.nodes().flat_map(|node| {
         node.repairs().map(move |repair| {
-            remark(
-                node,
-                format!("added {}. {}", text::join(&repair.added, ", "), repair.reason).trim(),
-            )
+            let added = text::join(&repair.added, ", ");
+            remark(node, format!("added {added}. {}", repair.reason).trim())
         })
     });
     let unfinished = (0..assessment.len())
-        .filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed));
-    let killed = nodes().filter(|(_, state)| *state == State::Killed);
+        .filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed))
+        .map(|at| remark(snapshot.node(at), why(&snapshot, &assessment, at, &[])));
+    let killed = nodes().filter(|(_, state)| *state == State::Killed).map(|(node, _)| {
+        remark(node, node.get(Attribute::Reason).unwrap_or("no reason was given".into()))
+    });
 
     Ok(JobReport {
         project: topology.settings.get(Setting::Project).unwrap_or("topology").into(),
@@ -152,29 +136,17 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
         course: workspace.phase_status(&snapshot, &assessment, sealed),
         done: assessment.in_state(State::Done).len(),
         total: nodes().filter(|(_, state)| *state != State::Killed).count(),
-        criteria: criteria::table(topology, |at| assessment[at].state)
-            .into_iter()
-            .map(met)
-            .collect(),
-        killed: killed
-            .map(|(node, _)| {
-                remark(node, node.get(Attribute::Reason).unwrap_or("no reason was given".into()))
-            })
-            .collect(),
-        unfinished: unfinished
-            .map(|at| remark(snapshot.node(at), why(&snapshot, &assessment, at, &[])))
-            .collect(),
+        criteria: criteria.collect(),
+        killed: killed.collect(),
+        unfinished: unfinished.collect(),
         repairs: repairs.collect(),
         attempts: attempts.len(),
         outcomes,
         false_claims: attempts.iter().filter_map(false_claim).collect(),
-        unpriced: attempts
-            .iter()
-            .filter(|(_, attempt)| attempt.was_run() && attempt.usage.cost.is_none())
-            .count(),
+        unpriced: unpriced.count(),
         usage,
         not_shown: not_shown(&snapshot),
-        nodes: proofs.iter().filter(|proof| proof.state != State::Killed).cloned().collect(),
+        nodes: reports.iter().filter(|report| report.state != State::Killed).cloned().collect(),
     })
 }
 
@@ -182,17 +154,14 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
 fn not_shown(snapshot: &Snapshot) -> Vec<String> {
     let (topology, settings) = (&snapshot.topology, &snapshot.topology.settings);
     let those = |words: &str, is: &dyn Fn(&Node) -> bool| {
-        let ids = text::join(
-            topology
-                .nodes
-                .iter()
-                .filter(|node| !node.is_killed_or_blocked() && is(node))
-                .map(|node| &node.id),
-            ", ",
-        );
+        let nodes = snapshot.nodes().filter(|node| !node.is_killed_or_blocked() && is(node));
+        let ids = text::join(nodes.map(|node| &node.id), ", ");
         (!ids.is_empty()).then(|| format!("{words}: {ids}."))
     };
     let is_work = |node: &Node| node.kind == Kind::Task && node.command().is_some();
+    let (verify, allowed) = (settings.get(Setting::Verify), settings.get(Setting::AllowWrites));
+    let no_whole_gate = "There is no th:verify, so only the nodes' own gates test the whole.";
+    let no_criteria = "There are no criteria, so nothing ties the nodes to what was asked for.";
     let particular = [
         those("These rest on a person's word, and no gate ran", &Node::is_human),
         those("These passed once, and were not run again", &|node| node.once),
@@ -203,19 +172,13 @@ fn not_shown(snapshot: &Snapshot) -> Vec<String> {
         those("The owner lifted a veto on these", &|node| {
             node.scores().any(|score| score.signal == ScoreVerdict::Lifted)
         }),
-        settings
-            .get(Setting::Verify)
-            .is_none()
-            .then(|| "There is no th:verify, so only the nodes' own gates test the whole.".into()),
-        settings
-            .get(Setting::AllowWrites)
-            .map(|paths| format!("These paths are outside the seal: {paths}.")),
-        topology.criteria.is_empty().then(|| {
-            "There are no criteria, so nothing ties the nodes to what was asked for.".into()
-        }),
+        verify.is_none().then(|| no_whole_gate.into()),
+        allowed.map(|paths| format!("These paths are outside the seal: {paths}.")),
+        topology.criteria.is_empty().then(|| no_criteria.into()),
     ];
     let general = [
-        "A seal shows that these commands passed on these files. It does not show that they are good tests, and it covers no ignored file, tool or service.",
+        "A seal shows that these commands passed on these files. It does not show that they are \
+         good tests, and it covers no ignored file, tool or service.",
         "Whoever can write the graph can forge a receipt. To believe none, run topo seal --check.",
     ];
     particular.into_iter().flatten().chain(general.map(String::from)).collect()

@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::advice::{needing_a_person, next_step, why};
+use super::advice::{needing_a_person, next_step, ready_in_order, why};
 use super::cache::load_cached;
-use super::ready::ready_in_order;
 use crate::model::{Id, State};
 use crate::proof::Digest;
 use crate::workspace::{Result, Snapshot, Workspace};
@@ -43,10 +42,10 @@ pub fn graph_summary(workspace: &Workspace) -> Result<GraphSummary> {
         let node = snapshot.node(at);
         format!("{} {}\n", node.id, node.receipt().map_or("", |receipt| &receipt.key))
     };
-    let obstacle = |at| StuckReason {
+    let stuck = needing_a_person(&snapshot, &assessment).into_iter().map(|at| StuckReason {
         id: snapshot.node(at).id.clone(),
         why: why(&snapshot, &assessment, at, &[]),
-    };
+    });
     Ok(GraphSummary {
         done: done.len(),
         total: assessment.len() - assessment.in_state(State::Killed).len(),
@@ -56,10 +55,7 @@ pub fn graph_summary(workspace: &Workspace) -> Result<GraphSummary> {
         ready: snapshot.ids(ready_in_order(&snapshot, &assessment)),
         due: snapshot.ids((0..assessment.len()).filter(|&at| assessment[at].is_due())),
         leased: snapshot.ids(assessment.in_state(State::Doing)),
-        needs_a_person: needing_a_person(&snapshot, &assessment)
-            .into_iter()
-            .map(obstacle)
-            .collect(),
+        needs_a_person: stuck.collect(),
         next: next_step(&assessment).filter(|_| !sealed),
         proven: Digest::of(done.iter().map(proof_of).collect::<String>()).short(),
     })

@@ -10,15 +10,9 @@ pub fn validate(workspace: &Workspace) -> Result<(Snapshot, Vec<Excerpt>)> {
     let (document, snapshot) = workspace.load_document()?;
     workspace.report_abandoned_landing(&snapshot);
     let mut warnings = policy::lint(&snapshot.topology, &snapshot.dag);
-    warnings.extend(
-        snapshot
-            .topology
-            .nodes
-            .iter()
-            .enumerate()
-            .filter_map(|(at, node)| missing_spec(workspace, at, node)),
-    );
-    warnings.extend((0..snapshot.topology.nodes.len()).flat_map(|at| unseen_paths(&snapshot, at)));
+    let nodes = 0..snapshot.topology.nodes.len();
+    warnings.extend(nodes.clone().filter_map(|at| missing_spec(workspace, at, snapshot.node(at))));
+    warnings.extend(nodes.flat_map(|at| unseen_paths(&snapshot, at)));
     Ok((snapshot, document.excerpts(&warnings)))
 }
 
@@ -31,26 +25,18 @@ pub fn page_is_current(workspace: &Workspace) -> Result<bool> {
 }
 
 fn missing_spec(workspace: &Workspace, at: usize, node: &Node) -> Option<Diagnostic> {
-    let spec = node
-        .spec
-        .as_ref()
-        .filter(|spec| node.status != Status::Killed && !workspace.folder().join(spec).is_file())?;
+    let spec = node.spec.as_ref().filter(|_| node.status != Status::Killed);
+    let spec = spec.filter(|spec| !workspace.folder().join(spec).is_file())?;
     let message = format!("the spec of \"{}\" is missing: {spec}", node.id);
     let fix = "write it (its path starts at the topology's folder), or remove data-spec";
-    Some(Diagnostic::new(
-        Code::MissingSpec,
-        Location::Attribute(at, Attribute::Spec, None),
-        message,
-        fix,
-    ))
+    let location = Location::Attribute(at, Attribute::Spec, None);
+    Some(Diagnostic::new(Code::MissingSpec, location, message, fix))
 }
 
 fn unseen_paths(snapshot: &Snapshot, at: usize) -> impl Iterator<Item = Diagnostic> {
     let node = snapshot.node(at);
-    let paths = node
-        .path_lists()
-        .into_iter()
-        .flat_map(|(list, paths)| paths.iter().map(move |path| (list, path)));
+    let lists = node.path_lists().into_iter();
+    let paths = lists.flat_map(|(list, paths)| paths.iter().map(move |path| (list, path)));
     paths.filter(|(_, path)| snapshot.scope.leaves_out(path)).map(move |(list, path)| {
         Diagnostic::new(
             Code::UnseenPath,

@@ -6,7 +6,6 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-
 use std::thread;
 use std::time::Duration;
 
@@ -34,7 +33,7 @@ pub fn end(folder: &Path) {
     }
 }
 
-fn bears(entry: &[u8], folder: &Path) -> bool {
+fn is_mark(entry: &[u8], folder: &Path) -> bool {
     let value = entry.strip_prefix(MARK.as_bytes()).and_then(|rest| rest.strip_prefix(b"="));
     value.is_some_and(|value| Path::new(OsStr::from_bytes(value)).starts_with(folder))
 }
@@ -45,7 +44,7 @@ fn marked(folder: &Path) -> Vec<Pid> {
     let if_marked = |process: std::fs::DirEntry| {
         let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
         let environment = std::fs::read(process.path().join("environ")).ok()?;
-        environment.split(|&byte| byte == 0).any(|entry| bears(entry, folder)).then_some(pid)
+        environment.split(|&byte| byte == 0).any(|entry| is_mark(entry, folder)).then_some(pid)
     };
     processes.filter_map(if_marked).collect()
 }
@@ -53,15 +52,12 @@ fn marked(folder: &Path) -> Vec<Pid> {
 /// `ps -E` prints each process's environment after its arguments.
 #[cfg(not(target_os = "linux"))]
 fn marked(folder: &Path) -> Vec<Pid> {
-    let listing = super::Launcher::default().output(std::process::Command::new("ps").args([
-        "-axEww",
-        "-o",
-        "pid=,command=",
-    ]));
+    let mut ps = std::process::Command::new("ps");
+    let listing = super::Launcher::default().output(ps.args(["-axEww", "-o", "pid=,command="]));
     let if_marked = |line: &[u8]| {
         let mut words = line.trim_ascii().split(|&byte| byte == b' ');
         let pid = Pid::from_raw(std::str::from_utf8(words.next()?).ok()?.parse().ok()?)?;
-        words.any(|entry| bears(entry, folder)).then_some(pid)
+        words.any(|entry| is_mark(entry, folder)).then_some(pid)
     };
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
     listing.split(|&byte| byte == b'\n').filter_map(if_marked).collect()

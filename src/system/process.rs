@@ -60,23 +60,15 @@ pub struct ProcessSpec<'a> {
 
 impl ProcessSpec<'_> {
     pub fn program(program: &Path, folder: &Path, limit: Duration) -> Self {
-        let command = command(program, folder);
-        Self {
-            command,
-            limit,
-            log: None,
-            input: None,
-            listener: None,
-            stop_with: None,
-            grace: Duration::ZERO,
-        }
+        let (command, grace) = (command(program, folder), Duration::ZERO);
+        Self { command, limit, log: None, input: None, listener: None, stop_with: None, grace }
     }
 
     /// Runs `script` in bash, or in sh where there is no bash.
     pub fn script(script: &str, folder: &Path, limit: Duration) -> Self {
         static BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| which::which("bash").ok());
-        let mut spec =
-            Self::program(BASH.as_deref().unwrap_or(Path::new("/bin/sh")), folder, limit);
+        let shell = BASH.as_deref().unwrap_or(Path::new("/bin/sh"));
+        let mut spec = Self::program(shell, folder, limit);
         if BASH.is_some() {
             spec.command.arg0("bash").args(["-o", "pipefail"]);
         }
@@ -113,7 +105,7 @@ pub(super) fn supervise(
         if let Some(signal) = stop_signal().filter(|_| started.elapsed() >= grace) {
             ending = Some(ProcessEnd::Interrupted);
             group.stop(stop_with.unwrap_or(signal));
-        } else if started.elapsed() >= limit || group.is_unwanted {
+        } else if started.elapsed() >= limit || group.listener_broke {
             ending = Some(ProcessEnd::TimedOut);
             group.stop(stop_with.unwrap_or(Signal::TERM));
         } else {
@@ -131,12 +123,10 @@ pub(super) fn supervise(
     group.signal(Signal::KILL);
     let status = group.child.wait()?;
 
+    let signalled = ProcessEnd::Signalled(status.signal().unwrap_or_default());
+    let ending = ending.unwrap_or(status.code().map_or(signalled, ProcessEnd::Exited));
     // A gate that is being stopped may well exit 0. That is not a pass.
-    let ending =
-        stop_signal().map(|_| ProcessEnd::Interrupted).or(ending).unwrap_or(match status.code() {
-            Some(code) => ProcessEnd::Exited(code),
-            None => ProcessEnd::Signalled(status.signal().unwrap_or_default()),
-        });
+    let ending = if stop_signal().is_some() { ProcessEnd::Interrupted } else { ending };
     Ok(ProcessOutput { ending, tail: group.output.finish(), took, leaked })
 }
 
@@ -161,7 +151,7 @@ fn start<'a>(
         pipes: [Some(stdout), stderr],
         output: OutputLog::new(log),
         listener,
-        is_unwanted: false,
+        listener_broke: false,
         pause: Duration::from_micros(50),
     })
 }
@@ -172,17 +162,15 @@ struct ProcessGroup<'a> {
     pipes: [Option<PipeReader>; 2],
     output: OutputLog,
     listener: Option<Listener<'a>>,
-    is_unwanted: bool,
+    listener_broke: bool,
     pause: Duration,
 }
 
 impl ProcessGroup<'_> {
     fn leader_has_exited(&self) -> bool {
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        !matches!(
-            waitid(WaitId::Pid(Pid::from_child(&self.child)), peek),
-            Ok(None) | Err(rustix::io::Errno::INTR)
-        )
+        let status = waitid(WaitId::Pid(Pid::from_child(&self.child)), peek);
+        !matches!(status, Ok(None) | Err(rustix::io::Errno::INTR))
     }
 
     fn is_open(&self) -> bool {
@@ -229,7 +217,7 @@ impl ProcessGroup<'_> {
             Some(Ok(length @ 1..)) => {
                 self.output.push(&buffer[..length]);
                 if let Some(listener) = self.listener.as_mut().filter(|_| nth == 0) {
-                    self.is_unwanted |= listener(&buffer[..length]).is_break();
+                    self.listener_broke |= listener(&buffer[..length]).is_break();
                 }
             }
             _ => self.pipes[nth] = None,

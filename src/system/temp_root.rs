@@ -1,10 +1,8 @@
 //! A temporary folder, and every process started while it stands. They end together.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::thread;
+use std::{fs, io, thread};
 
 use super::{Lock, orphans, paths};
 
@@ -23,9 +21,7 @@ impl TempRoot {
         let path = folder.keep().canonicalize()?;
         // The temporary directory may be inside the project.
         fs::write(path.join(".gitignore"), "*\n")?;
-        let lock = Lock::acquire(&path.join(LOCK))?;
-
-        Ok(Self { path, _lock: lock })
+        Ok(Self { _lock: Lock::acquire(&path.join(LOCK))?, path })
     }
 
     pub fn path(&self) -> &Path {
@@ -44,9 +40,8 @@ impl TempRoot {
 
     /// Clears the yard at `path`, provided that it is one and that its owner is dead.
     pub fn clear_abandoned(path: &Path) {
-        let is_temp_root =
-            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
-        if is_temp_root && !Lock::is_held(&path.join(LOCK)) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with(PREFIX) && !Lock::is_held(&path.join(LOCK)) {
             clear(path);
         }
     }
@@ -62,11 +57,10 @@ fn clear(path: &Path) {
     orphans::end(path);
     // Removing worktrees is mostly waiting for the disk, so they all go at once.
     thread::scope(|threads| {
-        for folder in fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if folder.is_dir() {
-                let _ = thread::Builder::new()
-                    .spawn_scoped(threads, move || paths::remove_all(&folder));
-            }
+        let paths = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+        for folder in paths.filter(|path| path.is_dir()) {
+            let _ =
+                thread::Builder::new().spawn_scoped(threads, move || paths::remove_all(&folder));
         }
     });
     let _ = paths::remove_all(path);

@@ -8,10 +8,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
-use super::error::{IoContext, Result};
-use super::git::GitWorkdir;
-use super::snapshot::Snapshot;
+use super::{GitWorkdir, IoContext, Result, Snapshot, Workspace};
 use crate::document;
 use crate::model::Id;
 use crate::system::git::{Diff, Edit, Repository};
@@ -42,26 +39,19 @@ pub struct ArchivedDiff {
 impl ArchivedDiff {
     /// Puts the diff's contents back in the repository.
     pub fn restore(&self, repository: &Repository) -> Result<&LandedDiff> {
-        let pack = fs::read(self.folder.join(PACK)).reading(&self.folder)?;
-        repository.unpack(pack)?;
+        repository.unpack(fs::read(self.folder.join(PACK)).reading(&self.folder)?)?;
         Ok(&self.landed)
     }
 }
 
 impl LandedDiff {
-    /// Writes it to `folder`, from which [`file`] takes it once the node has its receipt.
+    /// Writes it to `folder`, which moves to the archive once the node has its receipt.
     pub fn write(&self, repository: &Repository, folder: &Path) -> Result<()> {
         let contents = self.diff.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
         let pack = repository.pack(contents)?;
-        atomic::write(&folder.join(PACK), &pack)
-            .and_then(|()| atomic::write_json(&folder.join(RECORD), self))
-            .writing(folder)
+        atomic::write(&folder.join(PACK), &pack).writing(folder)?;
+        atomic::write_json(&folder.join(RECORD), self).writing(folder)
     }
-}
-
-/// Makes the record in `folder` the last of those in `state_dir`.
-pub fn file(folder: &Path, state_dir: &Path) -> io::Result<()> {
-    fs::rename(folder, next_in(&state_dir.join(LANDED))?)
 }
 
 /// The first unused path among `folder/1`, `folder/2` and so on.
@@ -73,9 +63,8 @@ pub fn next_in(folder: &Path) -> io::Result<PathBuf> {
 
 fn numbered(folder: &Path) -> Vec<(u64, PathBuf)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let numbered =
-        |entry: fs::DirEntry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()));
-    let mut all: Vec<_> = entries.filter_map(numbered).collect();
+    let number = |entry: &fs::DirEntry| entry.file_name().to_str()?.parse().ok();
+    let mut all: Vec<_> = entries.filter_map(|it| Some((number(&it)?, it.path()))).collect();
     all.sort_unstable();
     all
 }
@@ -84,9 +73,8 @@ impl Workspace {
     /// Everything that has landed, in order.
     pub fn landed(&self, snapshot: &Snapshot) -> Result<Vec<ArchivedDiff>> {
         let read = |(_, folder): (u64, PathBuf)| {
-            let landed =
-                fs::read(folder.join(RECORD)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-            Ok(ArchivedDiff { landed: landed.reading(&folder)?, folder })
+            let bytes = fs::read(folder.join(RECORD)).reading(&folder)?;
+            Ok(ArchivedDiff { landed: serde_json::from_slice(&bytes).reading(&folder)?, folder })
         };
         numbered(&self.state_dir(snapshot).join(LANDED)).into_iter().map(read).collect()
     }
@@ -95,13 +83,12 @@ impl Workspace {
     /// reviewer would be shown only the last of several attempts.
     pub fn baseline(&self, name: &str, commit: &str, git: &GitWorkdir) -> Result<String> {
         let file = self.state_dir(&self.as_read()?).join(BASELINES).join(name);
-        match document::read_text(&file).ok().filter(|kept| git.repository.has(kept)) {
-            Some(kept) => Ok(kept),
-            None => {
-                let written = atomic::create(&file, b"").and_then(|_| fs::write(&file, commit));
-                written.map(|()| commit.to_owned()).writing(&file)
-            }
+        if let Some(kept) = document::read_text(&file).ok().filter(|kept| git.repository.has(kept))
+        {
+            return Ok(kept);
         }
+        atomic::create(&file, b"").and_then(|_| fs::write(&file, commit)).writing(&file)?;
+        Ok(commit.to_owned())
     }
 
     /// Removes the node's baseline and its kept diff, once its work has landed.
@@ -128,9 +115,8 @@ impl Workspace {
         diff: &[Edit],
         scratch: &Path,
     ) -> Result<()> {
-        let (path, Some(git)) = (self.kept_diff(snapshot, id), snapshot.git()) else {
-            return Ok(());
-        };
+        let path = self.kept_diff(snapshot, id);
+        let Some(git) = snapshot.git() else { return Ok(()) };
         match diff.is_empty() {
             true => paths::remove_all(&path).writing(&path),
             false => Ok(git.repository.write_patch(diff, &path, scratch)?),

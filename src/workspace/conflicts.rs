@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
-use super::error::{IoContext, Result};
-use super::snapshot::Snapshot;
+use super::{IoContext, Result, Snapshot, Workspace};
 use crate::document;
 use crate::model::{Id, Node};
 use crate::system::atomic;
@@ -30,9 +28,8 @@ fn attempts_and_repairs(node: &Node) -> usize {
 impl Conflicts {
     /// Why the node's last diff did not merge, if nothing has been counted since.
     pub fn of(&self, node: &Node) -> Option<&str> {
-        let conflict =
-            self.0.get(&node.id).filter(|conflict| conflict.after == attempts_and_repairs(node));
-        conflict.map(|conflict| conflict.why.as_str())
+        let conflict = self.0.get(&node.id)?;
+        (conflict.after == attempts_and_repairs(node)).then_some(conflict.why.as_str())
     }
 }
 
@@ -45,10 +42,8 @@ impl Workspace {
 
     pub fn record_conflict(&self, snapshot: &Snapshot, node: &Node, why: &str) -> Result<()> {
         let (_lock, mut conflicts) = (self.lock()?, self.conflicts(snapshot));
-        conflicts.0.insert(
-            node.id.clone(),
-            Conflict { why: why.into(), after: attempts_and_repairs(node) },
-        );
+        let conflict = Conflict { why: why.into(), after: attempts_and_repairs(node) };
+        conflicts.0.insert(node.id.clone(), conflict);
         let path = self.state_dir(snapshot).join(CONFLICTS);
         atomic::write_json(&path, &conflicts).writing(&path)
     }

@@ -54,11 +54,8 @@ impl Error {
     }
 
     pub fn interrupted() -> Self {
-        Self {
-            kind: ErrorKind::Interrupted,
-            message: "interrupted".into(),
-            fix: "gates that were interrupted are not counted; run the command again".into(),
-        }
+        let fix = "gates that were interrupted are not counted; run the command again";
+        Self { kind: ErrorKind::Interrupted, message: "interrupted".into(), fix: fix.into() }
     }
 
     /// A value given for `subject` that cannot be read.
@@ -81,10 +78,8 @@ impl Error {
             StorageFull | QuotaExceeded | FileTooLarge => "free some space",
             _ => "make it and its folder writable",
         };
-        Self::refused(
-            format!("cannot write {}: {error}", friendly(path)),
-            format!("{remedy}, and run the command again; nothing was lost"),
-        )
+        let fix = format!("{remedy}, and run the command again; nothing was lost");
+        Self::refused(format!("cannot write {}: {error}", friendly(path)), fix)
     }
 }
 
@@ -108,10 +103,8 @@ impl From<git::GitError> for Error {
 
 impl From<askama::Error> for Error {
     fn from(error: askama::Error) -> Self {
-        Self::refused(
-            format!("a template could not be filled in: {error}"),
-            "this is a fault in topo; please report it",
-        )
+        let fix = "this is a fault in topo; please report it";
+        Self::refused(format!("a template could not be filled in: {error}"), fix)
     }
 }
 
@@ -119,11 +112,9 @@ impl From<TreeError> for Error {
     fn from(error: TreeError) -> Self {
         let fix = "pass --workdir DIR, \
             or record it with `topo config workdir PATH` (from the topology's folder)";
+        let no_workdir = "no workdir: the file has no th:workdir, and is not in a git work tree";
         match error {
-            TreeError::NoWorkdir => Self::usage(
-                "no workdir: the file has no th:workdir, and is not in a git work tree",
-                fix,
-            ),
+            TreeError::NoWorkdir => Self::usage(no_workdir, fix),
             TreeError::MissingWorkdir(path) => {
                 Self::usage(format!("the workdir {} is not a folder", path.display()), fix)
             }

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::error::{IoContext, Result};
-use super::{Workspace, refuse_within_attempt};
+use super::{IoContext, Result, Workspace, refuse_within_attempt};
 use crate::document;
 use crate::system::{Lock, atomic, regular_file};
 
@@ -20,9 +19,7 @@ impl Workspace {
     /// moment the file is compared with what was `expected`, and left alone if it differs.
     pub fn replace(&self, path: &Path, expected: Option<&[u8]>, bytes: &[u8]) -> Result<bool> {
         let staged = atomic::stage(path, bytes, &self.scratch()).writing(path)?;
-        if expected
-            .is_some_and(|expected| document::read_file(path).ok().as_deref() != Some(expected))
-        {
+        if expected.is_some() && document::read_file(path).ok().as_deref() != expected {
             return Ok(false);
         }
         staged.commit().map(|()| true).writing(path)

@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 
 use askama::Template;
 
-use super::context::Context;
-use super::now;
+use super::{Context, now};
 use crate::event::{Event, EventSink, OutcomeKind, OutcomeReport};
 use crate::model::markdown::{fenced, inline};
 use crate::model::text;
 use crate::system::paths::friendly;
 
 pub struct FindingsLog {
-    path: PathBuf,
+    pub path: PathBuf,
     /// Receives the warning if the file cannot be written.
-    context: Context,
+    pub context: Context,
 }
 
 #[derive(Template)]
@@ -24,12 +23,6 @@ pub struct FindingsLog {
 struct FindingTemplate<'a> {
     report: &'a OutcomeReport,
     at: String,
-}
-
-impl FindingsLog {
-    pub fn new(topology_file: &Path, context: &Context) -> Self {
-        Self { path: topology_file.with_file_name("FINDINGS.md"), context: context.clone() }
-    }
 }
 
 impl EventSink for FindingsLog {

@@ -3,9 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Workspace;
-use super::error::{Error, Result};
-use super::snapshot::Snapshot;
+use super::{Error, Result, Snapshot, Workspace};
 use crate::model::text;
 use crate::proof::{self, Digest};
 use crate::system::git::Repository;
@@ -32,24 +30,19 @@ impl GitWorkdir {
     pub fn refuse_submodules(&self, fix: &str) -> Result<()> {
         let mut submodules = self.repository.submodules()?;
         submodules.retain(|path| path.starts_with(&self.prefix));
-        match submodules.is_empty() {
-            true => Ok(()),
-            false => Err(Error::refused(
-                format!(
-                    "worktrees cannot hold submodules, and the workdir has some: {}",
-                    text::some(submodules.iter().map(|path| path.display()))
-                ),
-                fix,
-            )),
+        if submodules.is_empty() {
+            return Ok(());
         }
+        let names = text::some(submodules.iter().map(|path| path.display()));
+        let message =
+            format!("worktrees cannot hold submodules, and the workdir has some: {names}");
+        Err(Error::refused(message, fix))
     }
 
     /// For a workdir outside git: a repository in `scratch`, through which it can be copied and compared.
     pub fn outside_git(launcher: &Launcher, workdir: &Path, scratch: &Path) -> Result<Self> {
-        Ok(Self {
-            repository: Repository::init(launcher, workdir, &scratch.join("stand-in.git"))?,
-            prefix: PathBuf::new(),
-        })
+        let repository = Repository::init(launcher, workdir, &scratch.join("stand-in.git"))?;
+        Ok(Self { repository, prefix: PathBuf::new() })
     }
 }
 
@@ -60,13 +53,9 @@ impl Snapshot {
 
     /// `to` says what needs one.
     pub fn require_git(&self, to: &str) -> Result<GitWorkdir> {
-        let workdir = self.workdir()?;
-        self.git().ok_or_else(|| {
-            Error::refused(
-                format!("cannot {to}: {} is not part of a git work tree", workdir.display()),
-                "run `git init` there",
-            )
-        })
+        let workdir = self.workdir()?.display();
+        let message = format!("cannot {to}: {workdir} is not part of a git work tree");
+        self.git().ok_or_else(|| Error::refused(message, "run `git init` there"))
     }
 
     pub fn repository(&self) -> Option<Repository> {
@@ -77,10 +66,8 @@ impl Snapshot {
 impl Workspace {
     /// Where this graph keeps what must outlive `.topo/`: diffs, and the record of a run.
     pub fn state_dir(&self, snapshot: &Snapshot) -> PathBuf {
-        let in_git = snapshot.repository().map(|repository| {
-            let name = paths::relative(&repository.top, &self.file);
-            repository.dir.join("topo").join(Digest::of(name.as_os_str().as_bytes()).short())
-        });
-        in_git.unwrap_or_else(|| self.own_scratch("vault"))
+        let Some(repository) = snapshot.repository() else { return self.own_scratch("vault") };
+        let name = paths::relative(&repository.top, &self.file);
+        repository.dir.join("topo").join(Digest::of(name.as_os_str().as_bytes()).short())
     }
 }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::context::Context;
-use super::error::{IoContext, Result};
-use super::{FILE_NAME, Workspace, resolve_within};
+use super::{Context, FILE_NAME, IoContext, Result, Snapshot, Workspace, resolve_within};
 use crate::document::{self, Source};
 use crate::model::Settings;
+use crate::policy::criteria::{self, PhaseFacts, PhaseStatus};
+use crate::proof::Assessment;
 
 pub struct GoalLength {
     pub file: PathBuf,
@@ -23,8 +23,8 @@ pub fn measure_goal(
 ) -> Result<GoalLength> {
     let (file, workspace) = match file {
         Some(file) => {
-            let beside =
-                Workspace::locate(&Context::default(), Some(&file.with_file_name(FILE_NAME)), None);
+            let graph = file.with_file_name(FILE_NAME);
+            let beside = Workspace::locate(&Context::default(), Some(&graph), None);
             (file.to_owned(), beside.or(workspace).ok())
         }
         None => workspace.map(|workspace| (workspace.folder().join("GOAL.md"), Some(workspace)))?,
@@ -37,14 +37,26 @@ pub fn measure_goal(
     let source = Source::decode(document::read_file(&file).reading(&file)?);
     // The same words have the same length whichever editor saved them.
     let text = source.text().trim_start_matches('\u{feff}');
-    Ok(GoalLength {
-        chars: text.chars().count() - text.matches("\r\n").count(),
-        max: max as usize,
-        file,
-    })
+    let chars = text.chars().count() - text.matches("\r\n").count();
+    Ok(GoalLength { file, chars, max: max as usize })
 }
 
 impl Workspace {
+    /// `None` for a graph with no criteria.
+    pub fn phase_status(
+        &self,
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        is_sealed: bool,
+    ) -> Option<PhaseStatus> {
+        let topology = &snapshot.topology;
+        topology.criteria.first()?;
+        let states: Vec<_> = assessment.iter().map(|node| (node.state, node.hold)).collect();
+        let goal = measure_goal(Ok(self.clone()), None, Some(topology.settings.goal_budget()));
+        let goal_chars = goal.ok().map(|goal| goal.chars);
+        criteria::phase_status(topology, &PhaseFacts { states: &states, goal_chars, is_sealed })
+    }
+
     pub fn read_goal(&self) -> Option<String> {
         let goal = resolve_within(&self.folder().join("GOAL.md"), self.folder())?;
         Some(Source::decode(document::read_file(&goal).ok()?).text().to_owned())

@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Workspace;
-use super::error::{IoContext, Result};
+use super::{IoContext, Result, Workspace};
 use crate::document;
 use crate::proof::Leases;
 use crate::system::Lock;

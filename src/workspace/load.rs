@@ -4,10 +4,8 @@ use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::error::{Error, Result};
-use super::snapshot::Snapshot;
 use super::undo::{self, UndoLog, has_receipt};
-use super::{Workspace, refuse_within_attempt};
+use super::{Error, Result, Snapshot, Workspace, refuse_within_attempt};
 use crate::model::Id;
 use crate::system::{Lock, LockMode, TempRoot, paths};
 
@@ -44,22 +42,22 @@ impl Workspace {
         Ok((snapshot, lock))
     }
 
-    pub fn load_locked(&self, share: LockMode) -> Result<(Snapshot, Option<Lock>)> {
+    fn load_locked(&self, mode: LockMode) -> Result<(Snapshot, Option<Lock>)> {
         let snapshot = self.load_quietly()?;
         let Some(repository) = snapshot.repository() else { return Ok((snapshot, None)) };
-        if let Some(lock) = try_lock(&repository.dir, share)? {
+        if let Some(lock) = try_lock(&repository.dir, mode)? {
             return Ok((snapshot, Some(lock)));
         }
-        let mut unmentioned_since = Some(Instant::now());
+        let mut silent_since = Some(Instant::now());
         loop {
             self.context.check_interrupt()?;
-            thread::sleep(BETWEEN_TRIES);
-            if let Some(lock) = try_lock(&repository.dir, share)? {
+            thread::sleep(RETRY_DELAY);
+            if let Some(lock) = try_lock(&repository.dir, mode)? {
                 return Ok((self.load_quietly()?, Some(lock)));
             }
-            if unmentioned_since.take_if(|since| since.elapsed() > SILENT_WAIT).is_some() {
-                self.context
-                    .warn("waiting for another topo, which is running gates in this work tree");
+            if silent_since.take_if(|since| since.elapsed() > SILENT_WAIT).is_some() {
+                let message = "waiting for another topo, which is running gates in this work tree";
+                self.context.warn(message);
             }
         }
     }
@@ -67,9 +65,7 @@ impl Workspace {
     /// For a write that does not wait for landings. If the lock is taken, then the landing is either
     /// going on or being dealt with.
     pub fn recover_if_free(&self, snapshot: &Snapshot) -> Result<()> {
-        let Some(repository) = snapshot.repository().filter(undo::is_open) else {
-            return Ok(());
-        };
+        let Some(repository) = snapshot.repository().filter(undo::is_open) else { return Ok(()) };
         match try_lock(&repository.dir, LockMode::Exclusive)? {
             Some(_lock) => self.recover(&repository),
             None => Ok(()),
@@ -79,28 +75,24 @@ impl Workspace {
     /// Gives up undoing a landing: its files stay as they stand. Returns its node, if there was one.
     pub fn keep_unfinished_landing(&self) -> Result<Option<Id>> {
         refuse_within_attempt()?;
-        let (snapshot, _alone) = self.load_locked(LockMode::Exclusive)?;
-        let undo_log =
-            snapshot.repository().map(|repository| UndoLog::read(&repository)).transpose()?;
-        let Some(undo_log) = undo_log.flatten() else { return Ok(None) };
+        let (snapshot, _lock) = self.load_locked(LockMode::Exclusive)?;
+        let Some(repository) = snapshot.repository() else { return Ok(None) };
+        let Some(undo_log) = UndoLog::read(&repository)? else { return Ok(None) };
         let node = undo_log.record.node.clone();
         TempRoot::clear_abandoned(&undo_log.record.temp_root);
-        if has_receipt(&undo_log)? { undo_log.keep() } else { undo_log.close() }
-            .map(|()| Some(node))
+        let closed = if has_receipt(&undo_log)? { undo_log.keep() } else { undo_log.close() };
+        closed.map(|()| Some(node))
     }
 }
 
-const BETWEEN_TRIES: Duration = Duration::from_millis(10);
-
+const RETRY_DELAY: Duration = Duration::from_millis(10);
 /// A wait that is shorter than this is not worth a word.
 const SILENT_WAIT: Duration = Duration::from_secs(2);
 
 /// The lock is on the git directory itself, so taking it writes nothing.
-fn try_lock(dir: &Path, share: LockMode) -> Result<Option<Lock>> {
-    Lock::try_acquire(dir, share).map_err(|error| {
-        Error::refused(
-            format!("cannot lock {}: {error}", paths::friendly(dir)),
-            "keep the repository on a file system that has locks",
-        )
+fn try_lock(dir: &Path, mode: LockMode) -> Result<Option<Lock>> {
+    Lock::try_acquire(dir, mode).map_err(|error| {
+        let fix = "keep the repository on a file system that has locks";
+        Error::refused(format!("cannot lock {}: {error}", paths::friendly(dir)), fix)
     })
 }

@@ -13,7 +13,6 @@ mod leases;
 mod load;
 mod logs;
 mod notify;
-mod phase;
 mod read;
 mod reset;
 mod snapshot;
@@ -72,10 +71,8 @@ impl Workspace {
             }
             Some(file) => file.to_owned(),
             None => Self::nearest(&current_dir()?).ok_or_else(|| {
-                Error::usage(
-                    format!("no {FILE_NAME} here or in any parent folder"),
-                    "make one with `topo init`, or name it with -f FILE",
-                )
+                let message = format!("no {FILE_NAME} here or in any parent folder");
+                Error::usage(message, "make one with `topo init`, or name it with -f FILE")
             })?,
         };
         let resolve = |path: &Path| path.canonicalize().reading(path);
@@ -88,7 +85,8 @@ impl Workspace {
     }
 
     pub fn at(context: &Context, file: PathBuf, workdir: Option<PathBuf>) -> Self {
-        let findings = FindingsLog::new(&file, context);
+        let findings =
+            FindingsLog { path: file.with_file_name("FINDINGS.md"), context: context.clone() };
         Self { file, workdir, effort: None, context: context.clone().with_sink(Arc::new(findings)) }
     }
 
@@ -125,16 +123,10 @@ impl Workspace {
 
     /// Never the current directory: a gate such as `test ! -e old.py` passes in the wrong folder.
     pub fn workdir(&self, topology: &Topology) -> Option<PathBuf> {
-        let setting = || {
-            topology
-                .settings
-                .get(Setting::Workdir)
-                .map(|path| self.folder().join(path.trim().replace('\\', "/")))
-        };
-        self.workdir
-            .clone()
-            .or_else(setting)
-            .or_else(|| paths::git_work_tree(self.folder()).map(Path::to_owned))
+        let setting = topology.settings.get(Setting::Workdir);
+        let setting = setting.map(|path| self.folder().join(path.trim().replace('\\', "/")));
+        let work_tree = || paths::git_work_tree(self.folder()).map(Path::to_owned);
+        self.workdir.clone().or(setting).or_else(work_tree)
     }
 
     /// Where things that may be lost are kept.
@@ -151,8 +143,7 @@ impl Workspace {
         // Damaged rules would let logs and leases into the user's next commit.
         let _ = paths::remove_all(&rules);
         let made = fs::create_dir_all(&scratch).and_then(|()| atomic::create(&rules, IGNORE_ALL));
-        made.writing(&scratch)?;
-        Ok(scratch)
+        made.writing(&scratch).map(|_| scratch)
     }
 
     /// A path in the scratch folder that belongs to this file alone, as a folder may hold several.
@@ -189,20 +180,16 @@ pub fn attempted_node() -> Option<String> {
 
 /// A worker may read the graph and try its gate. Only the run that started it writes.
 pub fn refuse_within_attempt() -> Result<()> {
-    attempted_node().map_or(Ok(()), |node| {
-        Err(Error::refused(
-            format!("this is an attempt at \"{node}\", and an attempt does not change the graph"),
-            format!(
-                "do the work, and try it with `topo verify {node}`; the run records the result"
-            ),
-        ))
-    })
+    let Some(node) = attempted_node() else { return Ok(()) };
+    Err(Error::refused(
+        format!("this is an attempt at \"{node}\", and an attempt does not change the graph"),
+        format!("do the work, and try it with `topo verify {node}`; the run records the result"),
+    ))
 }
 
 fn in_folder(folder: &Path) -> Option<PathBuf> {
-    [folder.join(FILE_NAME), folder.join(DEFAULT_FOLDER).join(FILE_NAME)]
-        .into_iter()
-        .find(|file| file.symlink_metadata().is_ok())
+    let files = [folder.join(FILE_NAME), folder.join(DEFAULT_FOLDER).join(FILE_NAME)];
+    files.into_iter().find(|file| file.symlink_metadata().is_ok())
 }
 
 pub fn current_dir() -> Result<PathBuf> {
@@ -219,13 +206,11 @@ pub fn now() -> String {
 pub fn workdir_setting(workspace: &Path, workdir: &Path) -> String {
     let here = current_dir().ok().filter(|here| here.parent().is_some());
     let projects = [Some(workdir), Some(workspace), paths::git_work_tree(workdir), here.as_deref()];
-    let together = projects
-        .into_iter()
-        .flatten()
-        .any(|top| workspace.starts_with(top) && workdir.starts_with(top));
-    if together { paths::relative(workspace, workdir) } else { workdir.to_owned() }
-        .display()
-        .to_string()
+    let holds_both = |top: &Path| workspace.starts_with(top) && workdir.starts_with(top);
+    match projects.into_iter().flatten().any(holds_both) {
+        true => paths::relative(workspace, workdir).display().to_string(),
+        false => workdir.display().to_string(),
+    }
 }
 
 /// `path` with its links resolved, if that is an ordinary file inside `folder`.

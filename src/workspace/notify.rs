@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::Workspace;
 use super::logs::last_lines;
-use super::snapshot::{GraphAssessment, Snapshot};
+use super::{GraphAssessment, Snapshot, Workspace};
 use crate::document;
 use crate::model::{Setting, text};
 use crate::system::process::{ProcessEnd, ProcessSpec};
@@ -20,20 +19,15 @@ pub enum NotifyEvent {
 }
 
 impl Workspace {
-    pub fn notify(&self, snapshot: &Snapshot, occasion: NotifyEvent, news: &str) {
+    pub fn notify(&self, snapshot: &Snapshot, event: NotifyEvent, message: &str) {
         let settings = &snapshot.topology.settings;
         let Some(script) = settings.get(Setting::Notify) else { return };
-        let news = text::one_line(&format!(
-            "{}: {news}",
-            settings.get(Setting::Project).unwrap_or("topo")
-        )) + "\n";
+        let project = settings.get(Setting::Project).unwrap_or("topo");
+        let input = text::one_line(&format!("{project}: {message}")) + "\n";
         let folder = snapshot.workdir().unwrap_or(self.folder());
-        let mut spec = ProcessSpec {
-            input: Some(&news),
-            grace: LIMIT,
-            ..ProcessSpec::script(script, folder, LIMIT)
-        };
-        spec.command.env("TOPO_EVENT", ["phase", "stop", "finish"][occasion as usize]);
+        let mut spec = ProcessSpec::script(script, folder, LIMIT);
+        (spec.input, spec.grace) = (Some(input.as_str()), LIMIT);
+        spec.command.env("TOPO_EVENT", ["phase", "stop", "finish"][event as usize]);
         let why = match self.context.launcher.run(spec) {
             Ok(finished) => match finished.ending {
                 ProcessEnd::Exited(0) | ProcessEnd::Interrupted => return,
@@ -48,10 +42,10 @@ impl Workspace {
     /// After a write, and while it still has the lock: the news, if the phase is not the last one told of.
     pub fn new_phase(&self, snapshot: &Snapshot, assessed: &GraphAssessment) -> Option<String> {
         snapshot.topology.settings.get(Setting::Notify)?;
-        let course = self.phase_status(snapshot, &assessed.assessment, assessed.is_sealed)?;
-        let (file, phase) = (self.own_scratch("phase"), <&str>::from(course.phase));
+        let status = self.phase_status(snapshot, &assessed.assessment, assessed.is_sealed)?;
+        let (file, phase) = (self.own_scratch("phase"), <&str>::from(status.phase));
         let is_new = document::read_text(&file).ok().as_deref() != Some(phase);
         (is_new && self.replace(&file, None, phase.as_bytes()).is_ok())
-            .then(|| format!("phase {phase}; it lacks {}", course.lacks))
+            .then(|| format!("phase {phase}; it lacks {}", status.lacks))
     }
 }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Workspace;
-use super::error::{Error, ErrorKind, IoContext, Result};
-use super::snapshot::Snapshot;
+use super::{Error, ErrorKind, IoContext, Result, Snapshot, Workspace};
 use crate::document::{self, Document};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, EffortFlag, Topology, text};
@@ -45,22 +43,14 @@ impl Workspace {
         }
         let dag = Dag::new(&topology);
         leases.retain(|id, _| dag.find(id.as_str()).is_some());
-        Snapshot {
-            scope: Scope::new(self.workdir(&topology), &self.file, &topology),
-            dag,
-            leases,
-            topology,
-            launcher: self.context.launcher.clone(),
-        }
+        let scope = Scope::new(self.workdir(&topology), &self.file, &topology);
+        Snapshot { topology, dag, leases, scope, launcher: self.context.launcher.clone() }
     }
 
     pub fn invalid(&self, document: &Document, errors: &[Diagnostic]) -> Error {
+        let count = text::plural(errors.len(), "error");
         Error {
-            message: format!(
-                "{} has {}",
-                friendly(&self.file),
-                text::plural(errors.len(), "error")
-            ),
+            message: format!("{} has {count}", friendly(&self.file)),
             fix: "fix the file where shown; until then, no gate runs and nothing is written".into(),
             kind: ErrorKind::Invalid { file: self.file.clone(), errors: document.excerpts(errors) },
         }

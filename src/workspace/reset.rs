@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Workspace;
 use super::archive::{BASELINES, KEPT, LANDED, next_in};
 use super::conflicts::CONFLICTS;
-use super::error::{IoContext, Result};
 use super::leases::LEASES;
+use super::{IoContext, Result, Workspace};
 use crate::model::Node;
 
 /// The file whose presence says that a person has let a run of this graph begin.
@@ -18,14 +17,13 @@ impl Workspace {
     /// files go to `replaced/N`, in the state dir or in `.topo`, wherever they were.
     pub fn move_old_job_aside(&self, old_nodes: &[Node]) -> Result<()> {
         let state_dir = self.state_dir(&self.as_read()?);
-        let in_state_dir =
-            [LANDED, KEPT, BASELINES, CONFLICTS, AGREED].map(|name| state_dir.join(name));
-        move_aside(in_state_dir, &state_dir)?;
+        let names = [LANDED, KEPT, BASELINES, CONFLICTS, AGREED];
+        move_aside(names.map(|name| state_dir.join(name)), &state_dir)?;
 
-        let in_scratch =
-            ["logs", "checkouts", "sessions", "phase", LEASES].map(|name| self.own_scratch(name));
+        let names = ["logs", "checkouts", "sessions", "phase", LEASES];
+        let scratch = names.into_iter().map(|name| self.own_scratch(name));
         let maps = old_nodes.iter().map(|node| self.map_of(&node.id));
-        move_aside(in_scratch.into_iter().chain(maps), &self.scratch())
+        move_aside(scratch.chain(maps), &self.scratch())
     }
 }
 
@@ -34,11 +32,8 @@ fn move_aside(paths: impl IntoIterator<Item = PathBuf>, home: &Path) -> Result<(
     if paths.is_empty() {
         return Ok(());
     }
-    let moved = next_in(&home.join("replaced")).and_then(|folder| {
-        fs::create_dir(&folder)?;
-        paths.iter().try_for_each(|path| {
-            fs::rename(path, folder.join(path.file_name().unwrap_or_default()))
-        })
-    });
-    moved.writing(home)
+    let folder = next_in(&home.join("replaced")).writing(home)?;
+    fs::create_dir(&folder).writing(home)?;
+    let target = |path: &Path| folder.join(path.file_name().unwrap_or_default());
+    paths.iter().try_for_each(|path| fs::rename(path, target(path))).writing(home)
 }

@@ -23,13 +23,16 @@ impl Snapshot {
         &self.topology.nodes[at]
     }
 
+    pub fn nodes(&self) -> std::slice::Iter<'_, Node> {
+        self.topology.nodes.iter()
+    }
+
     pub fn find(&self, id: &str) -> Result<usize> {
         self.dag.find(id).ok_or_else(|| {
-            let fix =
-                match text::nearest(id, self.topology.nodes.iter().map(|node| node.id.as_str())) {
-                    Some(near) => format!("did you mean \"{near}\"?"),
-                    None => "`topo validate` lists the ids".into(),
-                };
+            let fix = match text::nearest(id, self.nodes().map(|node| node.id.as_str())) {
+                Some(near) => format!("did you mean \"{near}\"?"),
+                None => "`topo validate` lists the ids".into(),
+            };
             Error::refused(format!("there is no node \"{id}\""), fix)
         })
     }

@@ -3,11 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Workspace;
-use super::error::{Error, Result};
 use super::notify::NotifyEvent;
 use super::read::errors_in;
-use super::snapshot::{GraphAssessment, Snapshot};
+use super::{Error, GraphAssessment, Result, Snapshot, Workspace};
 use crate::document::{Document, Viewer};
 use crate::graph::{self, Dag};
 use crate::model::{Diagnostic, Topology, text};
@@ -64,62 +62,50 @@ impl Workspace {
     /// `change` may be called more than once, and must do nothing but change the draft.
     pub fn update<T>(
         &self,
-        purpose: UpdateKind,
+        kind: UpdateKind,
         mut change: impl FnMut(&Snapshot, &mut Draft) -> Result<T>,
     ) -> Result<UpdateResult<T>> {
+        let viewer = if kind == UpdateKind::Render { Viewer::Refresh } else { Viewer::Keep };
         let lock = self.lock()?;
         for _ in 0..TRIES {
             let document = self.read()?;
             let before = self.snapshot(Arc::clone(&document.topology), self.read_leases());
             let errors = errors_in(&document, &before.dag);
-            if !errors.is_empty() && (purpose != UpdateKind::Edit || !document.is_parsed()) {
+            if !errors.is_empty() && (kind != UpdateKind::Edit || !document.is_parsed()) {
                 return Err(self.invalid(&document, &errors));
             }
             let mut draft = Draft::of(&before);
             self.recover_if_free(&before)?;
             let value = change(&before, &mut draft)?;
 
-            let fixed = if errors.is_empty() {
-                None
-            } else {
-                Some(self.fix_errors(&document, &errors, &draft.topology)?)
-            };
-            let (written, after) = match fixed {
-                Some((partly, false)) => (Some(partly), None),
-                fixed => {
-                    let fixed = fixed.map(|(fixed, _)| fixed);
-                    let (after, assessed) = self.check_draft(draft)?;
-                    let viewer =
-                        if purpose == UpdateKind::Render { Viewer::Refresh } else { Viewer::Keep };
-                    (
-                        fixed
-                            .as_ref()
-                            .unwrap_or(&document)
-                            .rewrite(&after.topology, viewer)?
-                            .or(fixed),
-                        Some((after, assessed)),
-                    )
-                }
-            };
-            if written.as_ref().map_or(Ok(true), |written| {
-                self.replace(&self.file, Some(document.bytes()), written.bytes())
-            })? {
-                if let Some((after, assessed)) = &after {
-                    (after.leases != before.leases)
-                        .then(|| self.write_leases(&after.leases))
-                        .transpose()?;
-                    let news = self.new_phase(after, assessed);
-                    drop(lock);
-                    news.inspect(|news| self.notify(after, NotifyEvent::Phase, news));
-                }
-                let after = after.map(|(after, _)| after);
-                return Ok(UpdateResult { value, after, changed: written.is_some() });
+            let (mut written, mut is_valid) = (None, errors.is_empty());
+            if !is_valid {
+                let fixed = self.fix_errors(&document, &errors, &draft.topology)?;
+                (written, is_valid) = (Some(fixed.0), fixed.1);
             }
+            let after = is_valid.then(|| self.check_draft(draft)).transpose()?;
+            if let Some((after, _)) = &after {
+                let base = written.as_ref().unwrap_or(&document);
+                written = base.rewrite(&after.topology, viewer)?.or(written);
+            }
+            if let Some(written) = &written
+                && !self.replace(&self.file, Some(document.bytes()), written.bytes())?
+            {
+                continue;
+            }
+            if let Some((after, assessed)) = &after {
+                if after.leases != before.leases {
+                    self.write_leases(&after.leases)?;
+                }
+                let message = self.new_phase(after, assessed);
+                drop(lock);
+                message.inspect(|message| self.notify(after, NotifyEvent::Phase, message));
+            }
+            let after = after.map(|(after, _)| after);
+            return Ok(UpdateResult { value, after, changed: written.is_some() });
         }
-        Err(Error::refused(
-            format!("something else keeps changing {}", friendly(&self.file)),
-            "stop it, and run the command again",
-        ))
+        let message = format!("something else keeps changing {}", friendly(&self.file));
+        Err(Error::refused(message, "stop it, and run the command again"))
     }
 
     /// The edited document, and whether it is now free of errors.
@@ -144,10 +130,8 @@ impl Workspace {
         let errors = graph::check(&after.topology, &after.dag);
         if let Some(first) = errors.first() {
             let problems = text::some(errors.iter().map(|error| text::clip(&error.message, 200)));
-            return Err(Error::refused(
-                format!("nothing was changed, as it would break the graph: {problems}"),
-                first.fix.clone(),
-            ));
+            let message = format!("nothing was changed, as it would break the graph: {problems}");
+            return Err(Error::refused(message, &first.fix));
         }
         let (assessment, is_sealed) = after.assess_whole(&mut after.keys())?;
 

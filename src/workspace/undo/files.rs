@@ -29,12 +29,12 @@ pub fn folders_of(path: &Path) -> impl Iterator<Item = &Path> {
 /// Whether something would be in the way of a new file at `path`, once the `removed` are gone.
 pub fn is_obstructed(top: &Path, path: &Path, removed: &HashSet<&Path>) -> bool {
     let is_dir = |path: &Path| top.join(path).symlink_metadata().map(|found| found.is_dir());
-    let way: Vec<_> = folders_of(path).collect();
-    if let Some(step) = way.into_iter().rev().find(|step| !is_dir(step).unwrap_or(false)) {
+    let folders: Vec<_> = folders_of(path).collect();
+    if let Some(step) = folders.into_iter().rev().find(|step| !is_dir(step).unwrap_or(false)) {
         return is_dir(step).is_ok() && !removed.contains(step);
     }
-    let there = WalkDir::new(top.join(path)).follow_root_links(false).into_iter().flatten();
-    let mut files = there.filter(|entry| !entry.file_type().is_dir());
+    let entries = WalkDir::new(top.join(path)).follow_root_links(false).into_iter().flatten();
+    let mut files = entries.filter(|entry| !entry.file_type().is_dir());
     files.any(|file| file.path().strip_prefix(top).is_ok_and(|path| !removed.contains(path)))
 }
 
@@ -71,7 +71,8 @@ pub fn inherit_permissions(new: &Path, old: &Path) -> io::Result<()> {
 pub fn put(from: &Path, to: &Path) -> io::Result<()> {
     to.parent().map(fs::create_dir_all).transpose()?;
     if to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        remove_empty_folders(to)?;
+        let mut deepest_first = WalkDir::new(to).contents_first(true).into_iter();
+        deepest_first.try_for_each(|folder| fs::remove_dir(folder?.path()))?;
     }
     match fs::rename(from, to) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
@@ -82,13 +83,7 @@ pub fn put(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-fn remove_empty_folders(top: &Path) -> io::Result<()> {
-    let mut deepest_first = WalkDir::new(top).contents_first(true).into_iter();
-    deepest_first.try_for_each(|folder| fs::remove_dir(folder?.path()))
-}
-
 pub fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
-    text::some(
-        paths.into_iter().map(|path| text::clip(&text::one_line(&path.to_string_lossy()), 200)),
-    )
+    let name = |path: &PathBuf| text::clip(&text::one_line(&path.to_string_lossy()), 200);
+    text::some(paths.into_iter().map(name))
 }

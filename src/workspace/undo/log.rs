@@ -16,8 +16,7 @@ use crate::model::Id;
 use crate::system::git::Repository;
 use crate::system::{atomic, crash, paths};
 use crate::workspace::archive::{self, LandedDiff};
-use crate::workspace::error::{Error, IoContext, Result};
-use crate::workspace::git::GitWorkdir;
+use crate::workspace::{Error, GitWorkdir, IoContext, Result};
 
 const FILE: &str = "journal.json";
 
@@ -91,9 +90,9 @@ impl UndoLog {
         let mut steps = Vec::new();
         for (path, expected) in files {
             if paths::is_plain_file(top, path) {
-                files::copy(&top.join(path), &earlier.join(path))
-                    .and_then(|()| files::inherit_permissions(&later.join(path), &top.join(path)))
-                    .writing(&folder)?;
+                let file = top.join(path);
+                files::copy(&file, &earlier.join(path)).writing(&folder)?;
+                files::inherit_permissions(&later.join(path), &file).writing(&folder)?;
             }
             let mode = |folder: &Path| {
                 let found = top.join(folder).symlink_metadata().ok().filter(fs::Metadata::is_dir);
@@ -130,13 +129,11 @@ impl UndoLog {
         match fs::read(folder.join(FILE)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
             Ok(record) => Ok(Some(Self { repository: repository.clone(), folder, record })),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(Error::stuck(
-                format!("the undo log of a landing cannot be read: {error}"),
-                format!(
-                    "check the tree against the files in {}, then delete that",
-                    paths::friendly(&folder)
-                ),
-            )),
+            Err(error) => {
+                let folder = paths::friendly(&folder);
+                let fix = format!("check the tree against the files in {folder}, then delete that");
+                Err(Error::stuck(format!("the undo log of a landing cannot be read: {error}"), fix))
+            }
         }
     }
 
@@ -197,9 +194,12 @@ impl UndoLog {
     }
 
     fn every_file(&self, is: impl Fn(&UndoStep, &Option<String>) -> bool) -> Result<bool> {
-        let mut steps = self.record.steps.iter();
-        steps
-            .try_fold(true, |all, step| Ok(all && is(step, &files::state(self.top(), &step.path)?)))
+        for step in &self.record.steps {
+            if !is(step, &files::state(self.top(), &step.path)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether a commit may have been made of the landing's files.
@@ -234,8 +234,8 @@ impl UndoLog {
         if record.exists() {
             // Git may not hold all that these did: a filter can strip a notebook's output, say.
             let _ = fs::rename(self.earlier(), record.join("earlier"));
-            archive::file(&record, &self.repository.dir.join(&self.record.state_dir))
-                .writing(&record)?;
+            let landed = self.repository.dir.join(&self.record.state_dir).join(archive::LANDED);
+            archive::next_in(&landed).and_then(|to| fs::rename(&record, to)).writing(&record)?;
         }
         crash::point();
         self.close()
@@ -246,23 +246,20 @@ impl UndoLog {
     pub fn undo(&self, made: &FileStates) -> Result<BTreeSet<PathBuf>> {
         let mut left = BTreeSet::new();
         for step in self.record.steps.iter().rev() {
-            let (file, now) = (self.top().join(&step.path), files::state(self.top(), &step.path)?);
-            let is_ours = (now == step.later || made.get(&step.path) == Some(&now))
-                && (now.is_some()
-                    || !files::is_obstructed(self.top(), &step.path, &HashSet::new()));
-            let undone = match &step.earlier {
-                earlier if now == *earlier => Ok(()),
+            let UndoStep { path, earlier, later, folders } = step;
+            let (file, now) = (self.top().join(path), files::state(self.top(), path)?);
+            let is_ours = (now == *later || made.get(path) == Some(&now))
+                && (now.is_some() || !files::is_obstructed(self.top(), path, &HashSet::new()));
+            match earlier {
+                _ if now == *earlier => {}
                 _ if !is_ours => {
-                    left.insert(step.path.clone());
+                    left.insert(path.clone());
                     continue;
                 }
-                None => fs::remove_file(&file),
-                Some(_) => self.restore(step),
-            };
-            undone.writing(&file)?;
-            let new = files::folders_of(&step.path)
-                .zip(&step.folders)
-                .take_while(|(_, mode)| mode.is_none());
+                None => fs::remove_file(&file).writing(&file)?,
+                Some(_) => self.restore(step).writing(&file)?,
+            }
+            let new = files::folders_of(path).zip(folders).take_while(|(_, mode)| mode.is_none());
             self.prune(new.map(|(folder, _)| folder));
             crash::point();
         }
@@ -270,10 +267,9 @@ impl UndoLog {
     }
 
     fn restore(&self, UndoStep { path, folders, .. }: &UndoStep) -> io::Result<()> {
-        let way: Vec<_> = files::folders_of(path).zip(folders).collect();
-        for (folder, mode) in
-            way.into_iter().rev().map(|(folder, mode)| (self.top().join(folder), mode))
-        {
+        let folders: Vec<_> = files::folders_of(path).zip(folders).collect();
+        for (folder, mode) in folders.into_iter().rev() {
+            let folder = self.top().join(folder);
             if let (Ok(()), Some(mode)) = (fs::create_dir(&folder), mode) {
                 fs::set_permissions(&folder, fs::Permissions::from_mode(*mode))?;
             }

@@ -2,14 +2,12 @@
 
 use super::files::names;
 use super::log::{FileStates, UndoLog, is_open};
+use crate::graph::Dag;
 use crate::system::git::Repository;
 use crate::system::paths::friendly;
 use crate::system::{Lock, TempRoot};
-use crate::workspace::Workspace;
-use crate::workspace::context::Context;
-use crate::workspace::error::{Error, Result};
 use crate::workspace::read::errors_in;
-use crate::workspace::snapshot::Snapshot;
+use crate::workspace::{Context, Error, Result, Snapshot, Workspace};
 
 impl Workspace {
     /// Finishes or undoes the landing that a dead process left. The caller holds the landing lock.
@@ -22,8 +20,8 @@ impl Workspace {
         }
         let node = undo_log.record.node.clone();
         self.undo(undo_log, &FileStates::new())?;
-        self.context
-            .warn(format!("a landing of \"{node}\" was left unfinished, and has been undone"));
+        let message = format!("a landing of \"{node}\" was left unfinished, and has been undone");
+        self.context.warn(message);
         Ok(())
     }
 
@@ -32,11 +30,11 @@ impl Workspace {
         let abandoned = repository.filter(|repository| !Lock::is_held(&repository.dir));
         match abandoned.map(|repository| UndoLog::read(&repository)) {
             Some(Ok(Some(undo_log))) if !has_receipt(&undo_log).unwrap_or(false) => {
+                let (node, files) = (&undo_log.record.node, names(undo_log.paths()));
                 self.context.warn(format!(
-                    "a landing of \"{}\" was left unfinished, so these may hold work that no gate has passed: \
-                 {}. The next command that writes will undo it, or say why it cannot",
-                    undo_log.record.node,
-                    names(undo_log.paths()),
+                    "a landing of \"{node}\" was left unfinished, so these may hold work that no \
+                     gate has passed: {files}. The next command that writes will undo it, or say \
+                     why it cannot"
                 ))
             }
             Some(Err(error)) => self.context.warn(&error.message),
@@ -45,10 +43,11 @@ impl Workspace {
     }
 
     pub fn undo(&self, mut undo_log: UndoLog, made: &FileStates) -> Result<()> {
+        let node = undo_log.record.node.clone();
         if undo_log.has_head_moved() {
             self.context.warn(format!(
-                "HEAD moved during a landing of \"{}\" that did not pass, so a commit may hold its work: {}",
-                undo_log.record.node,
+                "HEAD moved during a landing of \"{node}\" that did not pass, \
+                 so a commit may hold its work: {}",
                 names(undo_log.paths())
             ));
         }
@@ -57,34 +56,28 @@ impl Workspace {
             return undo_log.close();
         }
         undo_log.leave_open_for(&left)?;
-        Err(Error::stuck(
-            format!(
-                "the landing of \"{}\" cannot be undone, since something else has changed {}",
-                undo_log.record.node,
-                names(&left)
-            ),
-            format!(
-                "put them back as they are in {} (one that is not there was new), \
-             or leave them as they stand with `topo land --keep`",
-                friendly(&undo_log.earlier())
-            ),
-        ))
+        let (left, earlier) = (names(&left), friendly(&undo_log.earlier()));
+        let message = format!(
+            "the landing of \"{node}\" cannot be undone, since something else has changed {left}"
+        );
+        let fix = format!(
+            "put them back as they are in {earlier} (one that is not there was new), \
+             or leave them as they stand with `topo land --keep`"
+        );
+        Err(Error::stuck(message, fix))
     }
 }
 
 /// The journal may be of another graph in the same repository.
 pub fn has_receipt(undo_log: &UndoLog) -> Result<bool> {
-    let workspace = Workspace::at(
-        &Context::default(),
-        path_clean::clean(&undo_log.top().join(&undo_log.record.graph)),
-        None,
-    );
+    let file = path_clean::clean(undo_log.top().join(&undo_log.record.graph));
+    let workspace = Workspace::at(&Context::default(), file, None);
     let Some(key) = undo_log.record.key.as_ref().filter(|_| workspace.file.exists()) else {
         return Ok(false);
     };
     let document = workspace.read()?;
     if !document.is_parsed() {
-        let errors = errors_in(&document, &crate::graph::Dag::new(&document.topology));
+        let errors = errors_in(&document, &Dag::new(&document.topology));
         return Err(workspace.invalid(&document, &errors));
     }
     let node = document.topology.nodes.iter().find(|node| node.id == undo_log.record.node);
