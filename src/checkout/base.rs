@@ -1,4 +1,4 @@
-//! The user's tree as a commit that nothing points to, and a worker's folder as a diff from one.
+//! Captures the user's tree as a base: a commit that no ref points to.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use crate::model::Node;
 use crate::system::git::{Author, Diff, Index, TreeEntry};
 use crate::workspace::{GitWorkdir, IoContext, Result, Snapshot, Workspace};
 
-/// Takes the user's tree as it stands, again and again, hashing only what has changed.
+/// Captures the user's tree repeatedly, hashing only the files that changed since the last time.
 pub struct BaseBuilder {
     pub git: GitWorkdir,
     pub index: Index,
@@ -21,7 +21,7 @@ impl BaseBuilder {
         Ok(Self { git: git.clone(), index })
     }
 
-    /// Uncommitted and untracked files are in it, and the ignored ones that a node of the graph names.
+    /// Writes the user's tree to git, with untracked files and the ignored files that nodes name.
     pub fn tree(&self, graph: Option<&Snapshot>) -> Result<String> {
         self.index.stage_all_readable()?;
         if let Some(Snapshot { scope, topology, .. }) = graph {
@@ -30,13 +30,13 @@ impl BaseBuilder {
         Ok(self.index.tree()?)
     }
 
-    /// What has changed since `commit`.
+    /// Diffs the user's tree against `commit`.
     pub fn since(&self, commit: &str) -> Result<Diff> {
         self.tree(None)?;
         Ok(self.index.since(commit)?)
     }
 
-    /// The tree as a commit on top of `HEAD`, so that a worker has the history to look at.
+    /// Commits the user's tree on top of `HEAD`, so that a worker can read the history.
     pub fn commit(&self, graph: Option<&Snapshot>) -> Result<String> {
         let repository = &self.git.repository;
         let (tree, head) = (self.tree(graph)?, repository.resolve("HEAD")?);
@@ -45,13 +45,13 @@ impl BaseBuilder {
     }
 }
 
-/// The user's tree, between landings.
+/// Commits the user's tree as a base, while no landing is in progress.
 pub fn commit_base(workspace: &Workspace, bases: &BaseBuilder) -> Result<String> {
     let (snapshot, _lock) = workspace.lock_shared()?;
     bases.commit(Some(&snapshot))
 }
 
-/// Whether the work differs from `commit` by nothing but what was `landed`.
+/// Whether the user's tree differs from `commit` only by `landed` and the workspace's own files.
 pub fn has_only_landings(
     workspace: &Workspace,
     bases: &BaseBuilder,

@@ -9,8 +9,8 @@ use crate::proof::{Scope, describe_file};
 use crate::system::git::{Diff, Edit, Index};
 use crate::workspace::{GitWorkdir, Result, Snapshot};
 
-/// What has been done in `index`'s folder since `base`, by whatever means: commits, staging and
-/// stashes there make no difference. Ignored files count only if `node` says that it writes them.
+/// Diffs the files in `index`'s folder against `base`. Commits, staging and stashes there make no
+/// difference. Ignored files count only if `node` declares that it writes them.
 pub fn work_since(git: &GitWorkdir, index: &Index, base: &str, node: &Node) -> Result<Diff> {
     stage_work(git, index, node)?;
     let diff = index.since(base)?;
@@ -20,8 +20,8 @@ pub fn work_since(git: &GitWorkdir, index: &Index, base: &str, node: &Node) -> R
     }
 }
 
-/// The ignored files that hold what `diff` removes and no commit has. To land half of such a move
-/// would be to delete the only copy.
+/// Finds ignored files with the same content as an uncommitted file that `diff` removes. Landing
+/// the removal without them would delete the only copy.
 fn moved_to_ignored(git: &GitWorkdir, index: &Index, diff: &Diff) -> Result<Vec<PathBuf>> {
     let size = |file: PathBuf| Some(file.symlink_metadata().ok()?.len()).filter(|&size| size > 0);
     let removed = diff.iter().filter(|edit| edit.after.is_none());
@@ -46,7 +46,7 @@ fn moved_to_ignored(git: &GitWorkdir, index: &Index, diff: &Diff) -> Result<Vec<
     Ok(ignored)
 }
 
-/// The same folder as a tree, for later work to be compared with.
+/// Writes the files in `index`'s folder as a git tree, to compare later work with.
 pub fn work_tree_id(git: &GitWorkdir, index: &Index, node: &Node) -> Result<String> {
     stage_work(git, index, node)?;
     Ok(index.tree()?)
@@ -57,8 +57,8 @@ fn stage_work(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()> {
     stage_outputs(git, index, node)
 }
 
-/// Takes the ignored files that `node` says it writes. Before a checkout, that has them removed, so
-/// that what another attempt left is not taken for this one's.
+/// Stages the ignored files that `node` declares it writes. A later checkout then removes them, so
+/// that an earlier attempt's files are not mistaken for the new attempt's work.
 pub fn stage_outputs(git: &GitWorkdir, index: &Index, node: &Node) -> Result<()> {
     let workdir = index.folder().join(&git.prefix);
     if workdir.is_dir() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::proof::{Keys, Tree};
 use crate::workspace::{Result, Snapshot};
 
-/// The gate runner hashes files and starts gates only through this, never through the workdir's path.
+/// Where gates run. The runner hashes files and starts gates through this, never the workdir path.
 pub trait GateTree {
     /// A fresh view of the files, for hashing.
     fn files<'a>(&'a self, graph: &'a Snapshot) -> Tree<'a>;
@@ -18,7 +18,6 @@ pub trait GateTree {
     }
 }
 
-/// The user's own workdir.
 pub struct UserTree;
 
 impl GateTree for UserTree {

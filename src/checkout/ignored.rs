@@ -1,4 +1,4 @@
-//! Adds the ignored files that nodes name to an index.
+//! Stages the ignored files that nodes name.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::system::git::Index;
 use crate::system::paths;
 use crate::workspace::Result;
 
-/// Takes the files of those `patterns` that name something ignored.
+/// Stages the files of those `patterns` that name an ignored path.
 pub fn stage_named<'a>(
     index: &Index,
     scope: &Scope,
@@ -17,7 +17,7 @@ pub fn stage_named<'a>(
 ) -> Result<()> {
     let (top, workdir) = (index.folder(), scope.workdir()?);
     let from_top = |path: &Path| path.strip_prefix(top).ok().map(Path::to_owned);
-    // Git will not look behind a link, or into another repository.
+    // Git does not follow links or look inside another repository.
     let is_ours = |path: &PathBuf| {
         let folder = top.join(path.parent().unwrap_or(path));
         top.join(path).symlink_metadata().is_ok()

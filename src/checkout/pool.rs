@@ -8,9 +8,9 @@ use super::source::CheckoutSource;
 use crate::system::git::Worktree;
 use crate::workspace::Result;
 
-/// A place for one attempt at a time. Its worktree is kept between them, and so are its build caches.
+/// Holds one attempt at a time. The worktree and its build caches are reused between attempts.
 pub struct CheckoutSlot {
-    /// A folder in the run's yard.
+    /// A folder in the run's temp root.
     pub scratch_dir: PathBuf,
     pub worktree: Option<Worktree>,
 }
@@ -31,7 +31,7 @@ impl CheckoutSlot {
     }
 }
 
-/// A bench, or one whose first checkout is still going on.
+/// A slot that is ready, or whose first checkout is still running.
 pub enum PendingSlot<'run> {
     Ready(CheckoutSlot),
     Warming(PathBuf, ScopedJoinHandle<'run, Option<Worktree>>),
@@ -39,7 +39,7 @@ pub enum PendingSlot<'run> {
 
 #[derive(Default)]
 pub struct CheckoutPool<'run> {
-    /// The most recently used first, as its caches are the warmest.
+    /// Most recently used first, because that slot has the freshest build caches.
     idle: VecDeque<PendingSlot<'run>>,
     made: usize,
 }
@@ -64,8 +64,8 @@ impl<'run> CheckoutPool<'run> {
         self.idle.push_front(PendingSlot::Ready(slot));
     }
 
-    /// Makes up `count` benches in the background. A first checkout is by far the slowest, and a graph
-    /// that starts narrow has time for them before it widens.
+    /// Checks out slots in the background until there are `count`. A first checkout is by far the
+    /// slowest, and a graph that starts with few ready nodes leaves time for it.
     pub fn warm<'env>(
         &mut self,
         count: usize,
@@ -77,7 +77,7 @@ impl<'run> CheckoutPool<'run> {
         while self.made < count {
             let (mut slot, commit) = (self.make(temp_root), commit.to_owned());
             let scratch_dir = slot.scratch_dir.clone();
-            // A failure is met again, and reported, by the attempt that gets the bench.
+            // Ignore a failure: the attempt that gets the slot hits it again and reports it.
             let check_out =
                 move || slot.check_out(source, &commit).is_ok().then_some(slot.worktree)?;
             let checkout = thread::Builder::new().spawn_scoped(threads, check_out);

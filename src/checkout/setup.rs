@@ -57,8 +57,8 @@ impl Setup<'_> {
     }
 }
 
-/// Checks `commit` out in `slot`, and runs the setup. Also returns the tree that the worker starts
-/// from, which includes what the setup changed, so that a new lock file is not taken for its work.
+/// Checks out `commit` in `slot`, and runs the setup. Also returns the tree that the worker starts
+/// from. That includes the setup's changes, so a new lock file does not count as the worker's work.
 pub fn prepare_for_work(
     source: &CheckoutSource,
     slot: &mut CheckoutSlot,
@@ -79,7 +79,7 @@ pub fn prepare_for_work(
             Ok((dir, work_tree_id(git, &worktree.index, node)?))
         };
         match prepare() {
-            // The last attempt may have left anything in the folder, so a new one gets one more try.
+            // The last attempt may have broken the folder, so retry once in a new one.
             Err(SetupError::Failed { .. } | SetupError::Checkout(_)) if is_reused => {
                 slot.worktree = None
             }

@@ -1,4 +1,4 @@
-//! The workdir that checkouts are made from, and what all of one command's checkouts share.
+//! The workdir that checkouts are copied from, and the state that a command's checkouts share.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! The folder that one turn runs in, and the environment that it gets there.
+//! Prepares the folder, graph copy and environment that one turn runs with.
 
 use std::ffi::OsString;
 use std::fs;
@@ -17,7 +17,7 @@ pub struct TurnDir {
     pub folder: PathBuf,
     /// The turn's own copy of the graph.
     pub graph: Option<PathBuf>,
-    /// A private path for the turn's files. Its processes are marked with this too.
+    /// A private folder for the turn's files. Its path also marks the turn's processes.
     pub scratch_dir: PathBuf,
 }
 
@@ -37,7 +37,6 @@ impl TurnDir {
         Self::new(source, source.workdir.clone(), None, scratch_dir)
     }
 
-    /// Checks `commit` out in `slot`.
     pub fn in_checkout(
         source: &CheckoutSource,
         slot: &mut CheckoutSlot,
@@ -63,7 +62,7 @@ impl TurnDir {
     /// The environment variables of a worker, a judge or `th:setup`.
     pub fn env(&self, source: &CheckoutSource, label: TurnLabel) -> Vec<(&'static str, OsString)> {
         let mut env = vec![
-            // No id starts with an underscore.
+            // No id starts with an underscore, so `_whole` cannot clash with a node.
             ("TOPO_NODE", label.node.map_or("_whole", Id::as_str).into()),
             ("TOPO_STAGE", label.stage.as_str().into()),
             ("TOPO_ATTEMPT", label.attempt.to_string().into()),
@@ -77,8 +76,8 @@ impl TurnDir {
     }
 }
 
-/// Gives an attempt its own copy of the graph, whose workdir is `workdir`, and returns its path. In a
-/// worktree, given with its site, it goes where the real one is. Failing that it goes in `spare`.
+/// Copies the graph for an attempt, with `workdir` as its workdir, and returns the copy's path. The
+/// copy goes at the real graph's place in `worktree` if it has one, and otherwise in `spare`.
 fn copy_graph(
     workspace: &Workspace,
     workdir: &Path,

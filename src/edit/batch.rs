@@ -1,4 +1,4 @@
-//! Many nodes and hyperedges at once, as JSON.
+//! Parses a JSON batch of nodes, hyperedges and criteria, and adds it to a graph.
 
 use std::collections::HashSet;
 
@@ -60,7 +60,7 @@ impl Batch {
         })
     }
 
-    /// Whether the result is a valid graph is for the caller to check.
+    /// Adds the batch to `topology`. The caller must check that the resulting graph is valid.
     pub fn append_to(&self, topology: &mut Topology) -> Result<()> {
         for (id, changes) in &self.criteria {
             changes.append_to(topology, Some(id))?;
@@ -182,7 +182,7 @@ fn items(key: &str, value: &Value) -> Result<Vec<String>> {
     values.iter().filter(|value| !value.is_null()).map(|value| scalar(key, value)).collect()
 }
 
-/// An array's items are taken whole. A string is split as it would be in the file.
+/// Reads a list. An array's items are kept whole; a string is split as in the topology file.
 fn listed(key: &str, value: &Value) -> Result<String> {
     if value.is_array() { Ok(list::write(&items(key, value)?)) } else { scalar(key, value) }
 }

@@ -5,7 +5,7 @@ use crate::model::{
 };
 use crate::workspace::{Error, Result};
 
-/// New values for some of a node's fields, as typed.
+/// New values for some of a node's fields, as unparsed text.
 #[derive(Debug, Default)]
 pub struct NodeChanges {
     pub title: Option<String>,
@@ -65,7 +65,7 @@ fn check_status(node: &Node, topology: &Topology) -> Result<()> {
     Err(Error::refused(message, fix))
 }
 
-/// A score was of the node as it was then defined.
+/// Marks the score as outdated if the node was redefined, since it rated the old definition.
 pub fn outdate_score(old: &Node, node: &mut Node) {
     let is_scored = node.score().is_some() && node.veto().is_none();
     if !node.is_defined_as(old) && is_scored && node.receipt().is_none() {

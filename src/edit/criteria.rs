@@ -1,10 +1,10 @@
-//! Editing the criteria, and reading the job's course from them.
+//! Adds, changes and removes criteria.
 
 use super::result::EditResult;
 use crate::model::{Attribute, Criterion, CriterionSource, Id, Topology, list, text};
 use crate::workspace::{Error, Result, UpdateKind, Workspace, registry};
 
-/// New values for some of a criterion's fields. Blank text unsets.
+/// New values for some of a criterion's fields. Blank text clears a field.
 #[derive(Debug, Default)]
 pub struct CriterionChanges {
     pub text: Option<String>,
@@ -31,7 +31,7 @@ impl CriterionChanges {
         Ok(())
     }
 
-    /// Without an id, it is the next of `c1`, `c2`…
+    /// Adds a criterion and returns its id, which defaults to the next of `c1`, `c2`…
     pub fn append_to(&self, topology: &mut Topology, id: Option<&Id>) -> Result<Id> {
         let criteria = topology.criteria.iter().map(|criterion| &criterion.id);
         let ids: Vec<_> = criteria.chain(topology.nodes.iter().map(|node| &node.id)).collect();
@@ -55,7 +55,7 @@ impl CriterionChanges {
     }
 }
 
-/// `2` is `c2`, unless there is a criterion called that.
+/// Finds a criterion's index. `2` means `c2`, unless a criterion has the id `2`.
 fn find(topology: &Topology, id: &str) -> Result<usize> {
     let position = |id: &str| topology.criteria.iter().position(|it| it.id.as_str() == id);
     position(id).or_else(|| position(&format!("c{id}"))).ok_or_else(|| {

@@ -8,22 +8,22 @@ use crate::model::{
 };
 use crate::workspace::{Result, Workspace};
 
-/// From the reviews of one attempt, or from the last review.
+/// The most follow-ups added for one attempt's reviews, or for the last review.
 const MAX_FOLLOW_UPS: usize = 3;
 
-/// That are waiting for a gate, in the whole graph. `REVIEW.md` has the rest.
+/// The most follow-ups that may wait for a gate in one graph. The rest are only in `REVIEW.md`.
 const MAX_OPEN_FOLLOW_UPS: usize = 12;
 
 const MAX_SLUG_CHARS: usize = 48;
 
-/// The letters and digits of a title, by which two are the same.
+/// Reduces a title to its letters and digits, so that duplicates can be found.
 fn slug(title: &str) -> String {
     let title = title.to_lowercase();
     text::join(title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()), "-")
 }
 
-/// Adds those of `follow_ups` that are new, as far as the caps allow, and returns them with their nodes.
-/// One that was ever killed or removed is not new.
+/// Adds a node for each new follow-up, up to the caps, and returns the nodes with their follow-ups.
+/// A follow-up whose node was ever killed or removed is not added again.
 pub fn add_follow_ups<'a>(
     topology: &mut Topology,
     of: Option<&Id>,
@@ -59,14 +59,14 @@ pub fn add_follow_ups<'a>(
     Ok(added)
 }
 
-/// For the last review. An attempt's follow-ups are added by its landing.
+/// Adds the last review's follow-ups. An attempt's follow-ups are added by its landing instead.
 pub fn add_whole_follow_ups(workspace: &Workspace, follow_ups: &[FollowUp]) -> Result<Vec<Id>> {
     let (added, _) =
         workspace.record(|_, draft| add_follow_ups(&mut draft.topology, None, follow_ups))?;
     Ok(write_follow_up_specs(workspace, &added))
 }
 
-/// Their specs. The nodes are in the graph by now, so a spec that cannot be written stops nothing.
+/// Writes the follow-ups' specs. The nodes are already saved, so a failure is only a warning.
 pub fn write_follow_up_specs(workspace: &Workspace, added: &[(Node, &FollowUp)]) -> Vec<Id> {
     for (node, FollowUp { steps, missing_check, works_today, .. }) in added {
         let items = [("This is checked", missing_check), ("This still works", works_today)];

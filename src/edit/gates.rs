@@ -1,4 +1,4 @@
-//! The nodes that have no gate, and giving them the gates that someone has proposed.
+//! Checks proposed gates, and applies them to nodes that have none.
 
 use super::batch::NewNode;
 use super::changes::NodeChanges;
@@ -9,7 +9,7 @@ use crate::proof::pins;
 use crate::query::needs_gate;
 use crate::workspace::{Result, Snapshot, Workspace};
 
-/// All that a proposal may change.
+/// The only attributes that a proposal may change.
 const PROPOSED: [Attribute; 6] = [
     Attribute::Files,
     Attribute::Inputs,
@@ -19,14 +19,14 @@ const PROPOSED: [Attribute; 6] = [
     Attribute::Preflight,
 ];
 
-/// Gates for open nodes, and perhaps one for the whole.
+/// Proposed gates for unfinished nodes, and optionally a whole gate.
 pub struct GateProposal {
     pub nodes: Vec<NewNode>,
     pub whole: String,
 }
 
 impl GateProposal {
-    /// Drops whatever is not a gate for an open node that has none, and says what is wrong with the rest.
+    /// Keeps only the gates for unfinished nodes that have none. Returns the problems found.
     pub fn vet(&mut self, snapshot: &Snapshot) -> Vec<String> {
         let mut problems = Vec::new();
         self.nodes.retain_mut(|new| {
@@ -60,7 +60,7 @@ fn faults(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<String> {
     faults.map(|fault| text::one_line(&fault.to_string())).collect()
 }
 
-/// Returns the nodes that took their gates, as they were before.
+/// Applies the proposal. Returns the nodes that got a gate, as they were before the change.
 pub fn accept_gates(workspace: &Workspace, proposal: &GateProposal) -> Result<Vec<Node>> {
     rework(workspace, |topology, _| {
         let (mut before, settings) = (Vec::new(), Topology::default());

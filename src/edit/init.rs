@@ -1,4 +1,4 @@
-//! Making a workspace.
+//! Creates a workspace.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,13 +20,13 @@ pub enum WorkspaceLocation {
     /// `<project>_hypergraph`, in the temporary directory.
     Temporary,
     At(PathBuf),
-    /// In the folder of this file, which is its topology.
+    /// This topology file, with its folder as the workspace.
     File(PathBuf),
 }
 
 #[derive(Default)]
 pub struct InitOptions {
-    /// The settings asked for. The project's name defaults to the workdir's.
+    /// The requested settings. The project's name defaults to the workdir's name.
     pub settings: Settings,
     pub workdir: Option<PathBuf>,
     pub force: bool,
@@ -60,13 +60,13 @@ struct ReviewLogTemplate<'a> {
 }
 
 impl InitOptions {
-    /// An empty topology, with no viewer, for someone to keep wherever they like.
+    /// Renders an empty topology with no viewer, for the user to save anywhere.
     pub fn inline(&self) -> Result<String> {
         let workdir = self.workdir_for(None)?;
         page(&self.settings_for(&workdir, workdir.display().to_string())?)
     }
 
-    /// Makes the workspace, and lists the Markdown files that were left as they were.
+    /// Creates the workspace. Also returns the existing Markdown files that were left unchanged.
     pub fn create(
         &self,
         context: &Context,
@@ -96,7 +96,7 @@ impl InitOptions {
             WorkspaceLocation::File(file) => file.file_name().unwrap_or_default(),
             _ => FILE_NAME.as_ref(),
         };
-        // A link is kept, and the workspace is where it leads.
+        // Keep a symbolic link, and create the workspace at its target.
         let workspace = match folder.join(name) {
             link if link.is_symlink() => Workspace::locate(context, Some(&link), None)?,
             file => Workspace::at(context, file, None),
@@ -108,7 +108,7 @@ impl InitOptions {
         let old = workspace.file().exists().then(|| workspace.read()).transpose()?;
         if let Some(old) = &old {
             self.back_up_old_graph(&workspace, old)?;
-            // Only the old graph can say whether an interrupted landing had its receipt.
+            // Recover first: only the old graph shows if an interrupted landing got its receipt.
             if old.is_parsed() {
                 workspace.recover_if_free(&workspace.as_read()?)?;
             }
@@ -153,7 +153,7 @@ impl InitOptions {
         workspace.replace(&workspace.own_scratch("replaced.html"), None, old.bytes()).map(drop)
     }
 
-    /// The folder that `init` is run in, unless the workspace goes in some other repository.
+    /// Chooses the workdir: the current folder by default, or the other repository `root` is in.
     pub fn workdir_for(&self, root: Option<&Path>) -> Result<PathBuf> {
         let here = current_dir()?;
         let top = root.filter(|root| !root.starts_with(&here)).and_then(paths::git_work_tree);
@@ -195,7 +195,7 @@ fn page(settings: &Settings) -> Result<String> {
     Ok(PageTemplate { project, settings }.render()?)
 }
 
-/// `GOAL.md`, unless it is still as `init` wrote it.
+/// Reads `GOAL.md`. Returns `None` if it is still the template that `init` wrote.
 pub fn written_goal(workspace: &Workspace, settings: &Settings) -> Option<String> {
     let [(_, blank), ..] = markdown(settings).ok()?;
     workspace.read_goal().filter(|goal| *goal != blank)

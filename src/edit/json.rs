@@ -6,14 +6,14 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-/// JSON in which no object has a key twice.
+/// Parses JSON, and fails if an object has a duplicate key.
 pub fn read_json(json: &str) -> serde_json::Result<Value> {
     let json = json.trim_start_matches('\u{feff}');
     serde_json::from_str(json).and_then(|NoKeyTwice| serde_json::from_str(json))
 }
 
-/// Parses any JSON in which no object has a key twice. `Value` would keep the last without a word,
-/// and so lose an edge or a gate.
+/// Accepts any JSON without duplicate keys. `Value` would silently keep the last duplicate, which
+/// could lose an edge or a gate.
 struct NoKeyTwice;
 
 impl<'de> Deserialize<'de> for NoKeyTwice {

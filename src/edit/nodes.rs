@@ -1,4 +1,4 @@
-//! An author's edits: adding, changing and removing nodes, and changing settings.
+//! Adds nodes, and changes their fields.
 
 use super::batch::Batch;
 use super::changes::{NodeChanges, outdate_score};
@@ -17,7 +17,7 @@ pub fn add(workspace: &Workspace, batch: &Batch) -> Result<EditResult> {
 
     let mut edited = EditResult::new(&saved, &saved.value);
     for (node, new) in saved.value.iter().zip(&batch.nodes) {
-        // A spec named by the author is theirs to write, wherever it is.
+        // If the author named a spec file, the author writes it, wherever it is.
         let (id, path) = (&node.id, spec::default_path(&node.id));
         let is_ours = node.spec.as_ref() == Some(&path);
         if is_ours && !create_spec(workspace, node, &new.notes).map_err(graph_was_saved)? {
@@ -31,7 +31,7 @@ pub fn add(workspace: &Workspace, batch: &Batch) -> Result<EditResult> {
     Ok(edited)
 }
 
-/// With `repin`, the node's protected files are accepted as they now are.
+/// Changes a node's fields. With `repin`, also pins its protected files at their current contents.
 pub fn set(
     workspace: &Workspace,
     id: &str,
@@ -74,7 +74,7 @@ pub fn set(
 }
 
 fn is_done(snapshot: &Snapshot, at: usize) -> Result<bool> {
-    // A file that is being mended may have a cycle, and then has no keys.
+    // A file with errors may have a cycle, and then keys cannot be computed.
     Ok(snapshot.node(at).receipt().is_some()
         && snapshot.dag.cycle().is_none()
         && snapshot.assess(&mut snapshot.keys())?[at].state == State::Done)

@@ -1,4 +1,4 @@
-//! A goal and a graph that someone has proposed: checking them, and making a workspace of them.
+//! Checks a proposed goal and graph, and writes them as a workspace.
 
 use std::fs;
 use std::path::PathBuf;
@@ -20,27 +20,27 @@ const FATAL_WARNINGS: [Code; 5] =
 
 pub struct ProposedPlan {
     pub goal: String,
-    /// The gate of the whole, if the graph has no last node for that.
+    /// The whole gate, for a graph with no final node that tests everything.
     pub verify: String,
     pub batch: Batch,
 }
 
-/// Where a plan will go. It may be drawn several times, each replacing the last.
+/// Writes plans to one workspace. Each plan replaces the previous one.
 pub struct PlanWriter {
     init: InitOptions,
     location: WorkspaceLocation,
     pub workdir: PathBuf,
-    /// A goal that a person has written, which stays as it is.
+    /// A goal that a person wrote, which plans do not replace.
     pub own_goal: Option<String>,
-    /// The same for criteria.
+    /// Criteria that a person wrote, which plans do not replace.
     pub own_criteria: Vec<Criterion>,
-    /// What the last plan wrote beside the graph.
+    /// The files that the previous plan wrote beside the graph.
     written: Vec<PathBuf>,
     is_written: bool,
 }
 
 impl PlanWriter {
-    /// `existing` has to have no nodes. Its settings are kept.
+    /// Fails if the `existing` workspace has nodes. Its settings are kept.
     pub fn new(
         existing: Option<&Workspace>,
         mut location: WorkspaceLocation,
@@ -76,7 +76,7 @@ impl PlanWriter {
         Ok(Self { init, location, workdir, own_goal, own_criteria, written, is_written: false })
     }
 
-    /// The level of the job: `flag`, else the workspace's, else a guess. A job worth a graph is at least standard.
+    /// Sets the effort: `flag`, else the workspace's, else a guess (standard or more for a graph).
     pub fn choose_effort(&mut self, flag: Option<Effort>, objective: &str) -> Effort {
         let set = self.init.settings.get(Setting::Effort).and_then(Effort::from_word);
         let guess = || policy::effort::classify(objective).0.max(Effort::Standard);
@@ -98,7 +98,7 @@ impl PlanWriter {
         settings
     }
 
-    /// Everything that is wrong with the plan, each with its fix.
+    /// Lists everything that is wrong with the plan, each with its fix.
     pub fn problems(&self, plan: &ProposedPlan) -> Vec<String> {
         let (settings, criteria) = (self.settings_with(plan), self.own_criteria.clone());
         let (goal, budget) = (plan.goal.trim(), settings.goal_budget() as usize);
@@ -143,7 +143,7 @@ impl PlanWriter {
         problems
     }
 
-    /// The plan must have no [problems](Self::problems).
+    /// Writes the plan, which must have no [problems](Self::problems).
     pub fn write(&mut self, context: &Context, plan: &ProposedPlan) -> Result<Workspace> {
         self.written.drain(..).for_each(|file| drop(fs::remove_file(file)));
         let (settings, workdir) = (self.settings_with(plan), Some(self.workdir.clone()));

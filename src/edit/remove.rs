@@ -7,7 +7,7 @@ use crate::model::{Id, Status, text};
 use crate::policy::budget;
 use crate::workspace::{Draft, Error, Result, Snapshot, UpdateKind, Workspace};
 
-/// Removes nodes and hyperedges. A node that others wait for is refused, unless `force`.
+/// Removes nodes and hyperedges. Without `force`, refuses a node that live nodes depend on.
 pub fn remove(workspace: &Workspace, ids: &[String], force: bool) -> Result<EditResult> {
     let saved = workspace.update(UpdateKind::Edit, |before, draft| {
         let named: HashSet<_> = before.topology.hyperedges.iter().map(|edge| &edge.id).collect();
@@ -29,7 +29,7 @@ pub fn remove(workspace: &Workspace, ids: &[String], force: bool) -> Result<Edit
     Ok(EditResult { stranded: saved.value, ..edited })
 }
 
-/// The live nodes that depend on `nodes`, however indirectly.
+/// The live nodes that depend on `nodes`, directly or indirectly.
 pub fn live_below(snapshot: &Snapshot, nodes: &[usize]) -> Vec<Id> {
     let mut below = snapshot.dag.downstream(nodes.iter().copied());
     nodes.iter().for_each(|&at| below[at] = false);
@@ -48,7 +48,7 @@ pub fn remove_nodes(before: &Snapshot, removed: &[usize], draft: &mut Draft) {
     remove_mentions(draft, &nodes().map(|node| node.id.as_str()).collect());
 }
 
-/// Makes whatever waited for the `removed` nodes wait for what those waited for.
+/// Makes each dependent of the `removed` nodes depend on their dependencies instead.
 fn reconnect_dependents(before: &Snapshot, removed: &[usize], draft: &mut Draft) {
     let removed: HashSet<_> = removed.iter().copied().collect();
     let dependents: BTreeSet<_> =
@@ -69,7 +69,7 @@ fn reconnect_dependents(before: &Snapshot, removed: &[usize], draft: &mut Draft)
     }
 }
 
-/// Takes out the nodes, and every mention of them.
+/// Removes the nodes, and every reference to them.
 fn remove_mentions(draft: &mut Draft, ids: &HashSet<&str>) {
     let topology = &mut draft.topology;
     topology.nodes.retain(|node| !ids.contains(node.id.as_str()));

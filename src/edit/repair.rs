@@ -1,4 +1,4 @@
-//! Replacing a node with a subgraph that owes the rest of the graph exactly what the node did.
+//! Repairs a node: replaces it with a subgraph that has the same dependencies, gate and outputs.
 
 use std::fs::File;
 use std::io::Write;
@@ -19,14 +19,14 @@ use crate::proof::gate_digest;
 use crate::query::{check_live, gated};
 use crate::workspace::{Draft, Error, IoContext, Result, Snapshot, Workspace, now, short_reason};
 
-/// What a new node takes from the old one, unless it has its own.
+/// The attributes that a new node inherits from the repaired one, unless it sets its own.
 const INHERITED: [Attribute; 8] = {
     use Attribute::*;
     [Track, Priority, Timeout, Executor, Model, CodexModel, Effort, Satisfies]
 };
 
 pub struct Replacement {
-    /// The new nodes, and any changes to the one that keeps the id.
+    /// The new nodes, and any changes to the repaired node, which keeps its id.
     pub batch: Batch,
     pub reason: String,
 }
@@ -39,7 +39,7 @@ pub struct RepairResult {
 }
 
 impl Replacement {
-    /// What `topo add` takes, with an optional `reason` beside the `nodes`.
+    /// Parses the JSON that `topo add` takes, with an optional `reason` beside the `nodes`.
     pub fn from_value(mut value: Value) -> Result<Self> {
         let whole = value.as_object_mut().filter(|whole| !whole.contains_key("id"));
         let reason = whole.and_then(|whole| whole.remove("reason"));
@@ -48,7 +48,7 @@ impl Replacement {
     }
 }
 
-/// The node, provided that it can be repaired.
+/// Finds the node, and fails if it cannot be repaired.
 pub fn repairable(snapshot: &Snapshot, id: &str) -> Result<usize> {
     gated(snapshot, &[id.to_owned()])?;
     let at = snapshot.find(id)?;
@@ -69,7 +69,7 @@ pub fn repairable(snapshot: &Snapshot, id: &str) -> Result<usize> {
     ))
 }
 
-/// Whether [`repair`] would take it. Nothing is written.
+/// Checks that [`repair`] would accept the replacement, without writing anything.
 pub fn try_repair(workspace: &Workspace, id: &str, replacement: &Replacement) -> Result<()> {
     let before = workspace.load_quietly()?;
     let mut draft = Draft::of(&before);
@@ -99,7 +99,7 @@ pub fn repair(
     Ok(RepairResult { id: last.id.clone(), added, repairs })
 }
 
-/// The old spec is what was asked for, so a repair only adds to it.
+/// Appends a repair's notes to the spec. The existing text stays, since it is the original request.
 fn add_to_spec(workspace: &Workspace, node: &Node, notes: &SpecNotes) -> Result<()> {
     let is_file = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());
     let path = spec::own_file(workspace, node).filter(is_file);
@@ -144,7 +144,7 @@ fn replace(
         ));
     }
 
-    // What replaces a vetoed plan is rated in its turn, or any change at all would get round a veto.
+    // A vetoed plan's replacement must be scored too, or any change would bypass the veto.
     last.risk = old.veto().map_or(old.risk, |_| Some(Risk::High));
     let added: Vec<_> = steps.iter().map(|step| step.id.clone()).collect();
     let is_new = |dep: &String| added.iter().any(|id| id.as_str() == dep);
@@ -175,7 +175,8 @@ fn replace(
     let deps: Vec<_> = old.deps.iter().cloned().chain(last.deps).chain(sinks).collect();
     last.deps = list::ids(&list::write(&deps))?;
     last.blocks.clone_from(&old.blocks);
-    // If the steps turn out to do it all, its gate will be green before its turn. It is no hollow gate.
+    // Record that the gate has failed before. If the new steps do all the work, the node is then
+    // not held for a gate that passes before the work.
     let mut outcomes = old.attempts().filter_map(|attempt| Outcome::from_word(&attempt.outcome));
     let has_failed = outcomes.any(|it| matches!(it, Outcome::Failed | Outcome::FalseClaim));
     if has_failed && old.failure().is_some() {

@@ -1,26 +1,26 @@
-//! What a repair has to keep, so that the rest of the graph is unaffected.
+//! The rules that keep a repair from affecting the rest of the graph.
 
 use crate::model::{Attribute, Code, Kind, Node, Pattern, Status};
 use crate::policy;
 use crate::workspace::Snapshot;
 
-/// With the budget of repairs, this bounds how far one node can grow.
+/// The most nodes one repair may add. With the repair budget, this limits how far a node can grow.
 pub const MAX_NEW_NODES: usize = 8;
 
-/// What the last node may not change, since it is what the node's proof means or what bounds it.
+/// The attributes that a repair may not change, because they define or limit the node's proof.
 const FIXED: [Attribute; 10] = {
     use Attribute::*;
     [Verify, Gate, Preflight, Kind, Once, MaxAttempts, Effort, Risk, Satisfies, Spec]
 };
 
-/// What the rest of the graph counts on the node at `at` for.
+/// Checks a repair of the node at index `at` in the graph `before`.
 pub struct RepairRules<'a> {
     pub before: &'a Snapshot,
     pub at: usize,
 }
 
 impl RepairRules<'_> {
-    /// Every way in which the subgraph would not do.
+    /// Lists the rules that are broken. `last` is the repaired node, and `steps` are the new nodes.
     pub fn check(&self, last: &Node, steps: &[Node]) -> Vec<String> {
         let (old, mut problems) = (self.before.node(self.at), Vec::new());
         for attribute in FIXED.into_iter().filter(|&it| last.get(it) != old.get(it)) {
@@ -89,11 +89,11 @@ impl RepairRules<'_> {
             problems.push(format!("it makes {id} {}", node.status));
         }
 
-        // To name a protected path in `files` is to be allowed to change it.
+        // Listing a protected path in `files` would allow the node to change it.
         let others = before.nodes().filter(|other| other.id != old.id);
         let guarded: Vec<_> = others.flat_map(|other| &other.protect).collect();
         for path in &node.files {
-            // A file that the gate names, and that the node could not write, is as good as protected.
+            // Treat a file as protected if the gate names it and the old node could not write it.
             let is_path = |word: &str| word.trim_start_matches("./") == path.path();
             let in_gate = !path.is_glob()
                 && old.command().is_some_and(|gate| gate.split([' ', '\'', '"']).any(is_path));
@@ -115,7 +115,7 @@ impl RepairRules<'_> {
     }
 }
 
-/// Whether one of `outer` holds everything that `path` can.
+/// Whether one pattern in `outer` covers everything that `path` can match.
 fn is_within(path: &Pattern, outer: &[Pattern]) -> bool {
     outer.iter().any(|outer| {
         outer.path() == path.path()

@@ -1,4 +1,4 @@
-//! What an edit did.
+//! The result of an edit, with its warnings.
 
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ use crate::workspace::UpdateResult;
 #[derive(Debug, Default, Serialize)]
 pub struct EditResult {
     pub changed: bool,
-    /// Whether the file is free of errors. An edit may mend some and leave others.
+    /// Whether the file is free of errors. An edit may fix some and leave others.
     pub valid: bool,
     /// Live nodes that depend on one that was killed or removed.
     pub stranded: Vec<Id>,

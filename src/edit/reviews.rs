@@ -1,4 +1,4 @@
-//! Writing reviews down, and turning what they found missing into nodes.
+//! Records reviews in the graph and in `REVIEW.md`.
 
 use askama::Template;
 
@@ -12,7 +12,7 @@ use crate::workspace::{Result, Workspace, append_entry, now, short_reason};
 #[derive(Clone, Debug)]
 pub struct CheckedReview {
     pub review: Review,
-    /// The lens that it was asked to use, whatever it says that it used.
+    /// The lens that the reviewer was asked to use, even if its reply names another.
     pub lens: &'static str,
     pub agent: String,
 }
@@ -29,7 +29,7 @@ impl CheckedReview {
         self.is_critical() || self.review.verdict == ReviewVerdict::Refuted
     }
 
-    /// The review that sends the work back, if one does.
+    /// The review that rejects the work, if any. A critical one takes priority.
     pub fn refutation(all: &[Self]) -> Option<&Self> {
         all.iter().find(|one| one.is_critical()).or_else(|| all.iter().find(|one| one.blocks()))
     }
@@ -53,7 +53,7 @@ struct ReviewTemplate<'a> {
     at: String,
 }
 
-/// `of` is `None` for the last review, which is in no node's history.
+/// Records the reviews of node `of`. `None` means the last review, which goes only in `REVIEW.md`.
 pub fn record_reviews(
     workspace: &Workspace,
     of: Option<&Id>,

@@ -1,4 +1,4 @@
-//! An edit to many nodes at once, after which their specs are brought up to date.
+//! Edits many nodes at once, and then updates their specs.
 
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use crate::model::Topology;
 use crate::proof::Leases;
 use crate::workspace::{Result, Workspace};
 
-/// Says, for each node of a valid topology, whether it has a receipt that matches the workdir.
+/// Returns, for each node of a valid topology, whether its receipt matches the workdir.
 pub type ReceiptCheck<'a> = &'a dyn Fn(&Topology) -> Result<Vec<bool>>;
 
-/// `change` may be called more than once, and must do nothing but change the topology.
+/// Applies `change` and refreshes specs. `change` may be retried, so it must only edit the graph.
 pub fn rework<T>(
     workspace: &Workspace,
     mut change: impl FnMut(&mut Topology, ReceiptCheck) -> Result<T>,

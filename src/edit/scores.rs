@@ -1,11 +1,11 @@
-//! Rating a plan before it is carried out, and keeping the plans that maps make.
+//! Records the scores of plans, and saves the plans that maps produce.
 
 use crate::model::{Id, Node, Record, Score, ScoreVerdict, text};
 use crate::query::check_live;
 use crate::system::atomic;
 use crate::workspace::{Error, Result, Workspace, now, short_reason};
 
-/// A veto stands against any later score, or asking again would be a way round it.
+/// Refuses to score a proven node, or a vetoed one: asking again must not bypass a veto.
 fn check_scorable(node: &Node, signal: ScoreVerdict) -> Result<()> {
     let id = &node.id;
     let (why, fix) = match (signal, node.veto()) {
@@ -41,7 +41,7 @@ pub fn score(workspace: &Workspace, id: &str, score: &Score) -> Result<()> {
     scored.map(drop)
 }
 
-/// It is only for reading, so one that cannot be saved stops nothing.
+/// Saves a node's map. The file is only for reading, so a failure to save it is only a warning.
 pub fn save_map(workspace: &Workspace, id: &Id, plan: &str) {
     let path = workspace.map_of(id);
     let map = format!("# Map of {id}\n\n{}\n", text::printable(plan).trim());

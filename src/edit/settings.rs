@@ -6,7 +6,7 @@ use crate::model::{FORMAT_VERSION, Setting};
 use crate::policy;
 use crate::workspace::{Error, Result, UpdateKind, Workspace};
 
-/// Blank text unsets.
+/// Changes a setting. Blank text clears it.
 pub fn configure(workspace: &Workspace, setting: Setting, text: &str) -> Result<EditResult> {
     let subject = format!("th:{setting}");
     if setting == Setting::Version && text.trim() != FORMAT_VERSION.to_string() {

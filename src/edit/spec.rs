@@ -1,4 +1,4 @@
-//! A node's spec, `nodes/<id>.md`: the part of its brief that people write in prose.
+//! Writes and updates a node's spec, `nodes/<id>.md`, which describes the task in prose.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::model::{Id, Node};
 use crate::system::atomic;
 use crate::workspace::{Error, IoContext, Result, Workspace};
 
-/// What goes in a spec and not in the graph.
+/// The text that is stored in a spec and not in the graph.
 #[derive(Clone, Debug, Default)]
 pub struct SpecNotes {
     pub prompt: String,
@@ -48,26 +48,26 @@ pub fn render(node: &Node, notes: &SpecNotes) -> Result<String> {
     Ok(SpecTemplate { node, notes }.render()?)
 }
 
-/// The part of a spec that [`SpecNotes`] fill, or all of one that has been laid out afresh.
+/// The part of a spec that [`SpecNotes`] fill, or the whole spec if its headings were changed.
 pub fn notes_in(spec: &str) -> &str {
     let (start, end) = (spec.find("\n## Agent prompt\n"), spec.rfind("\n## Verify\n"));
     start.zip(end).and_then(|(start, end)| spec.get(start..end)).unwrap_or(spec)
 }
 
-/// Writes the node's spec, unless there is one. Says whether it did.
+/// Writes the node's spec, unless it exists. Returns whether the file was created.
 pub fn create_spec(workspace: &Workspace, node: &Node, notes: &SpecNotes) -> Result<bool> {
     let Some(spec) = &node.spec else { return Ok(false) };
     let path = workspace.folder().join(spec);
     atomic::create(&path, render(node, notes)?.as_bytes()).writing(&path)
 }
 
-/// The text of the node's spec, if it is where `topo` would have put it.
+/// Reads the node's spec, if the node names the default path.
 pub fn own_spec(workspace: &Workspace, node: &Node) -> Option<String> {
     document::read_text(&own_file(workspace, node)?).ok()
 }
 
-/// Writes `spec` for the node. If it has one already, only the notes are replaced, and only if
-/// they are `replaceable`. Says whether the notes are now those of `spec`.
+/// Writes `spec` for the node. If a spec exists, replaces only its notes, and only if they are
+/// `replaceable`. Returns whether the file now has the notes of `spec`.
 pub fn put_notes(
     workspace: &Workspace,
     id: &Id,
@@ -94,8 +94,8 @@ pub fn put_notes(
     workspace.replace(&path, Some(present.as_bytes()), present.replacen(old, new, 1).as_bytes())
 }
 
-/// Rewrites the sections of a spec that still read as they were generated, so that it does not
-/// go on quoting an old gate. A section that anyone has touched is theirs.
+/// Regenerates the sections of a spec that nobody has edited, so that it does not quote an old
+/// gate. Edited sections are left unchanged.
 pub fn refresh_spec(workspace: &Workspace, old: &Node, new: &Node) -> Result<()> {
     let Some(path) = own_file(workspace, new) else { return Ok(()) };
     let Ok(present) = document::read_text(&path) else { return Ok(()) };

@@ -1,16 +1,16 @@
-//! The progress and the results of gates.
+//! Events for the progress and results of gates.
 
 use serde::Serialize;
 
 use crate::model::Id;
 
 pub enum GateEvent {
-    /// This many more gates are going to run.
+    /// This many more gates will run.
     Planned(usize),
     /// The gate of this node has started.
     Started(String),
     Finished,
-    /// A node's result is final, and is recorded if it is going to be.
+    /// A node's result is final. Any recording of it has already happened.
     Decided(GateReport),
 }
 

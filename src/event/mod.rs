@@ -1,4 +1,4 @@
-//! The one stream of events that every command emits, and the trait of those who receive it.
+//! The events that every command emits, and the trait for receiving them.
 //!
 //! The terminal, `--json` and `FINDINGS.md` are sinks. No state is ever read back from an event.
 
@@ -43,12 +43,12 @@ pub enum Event {
         #[serde(flatten)]
         usage: Usage,
     },
-    /// Something is delaying the work, or the user should know of it.
+    /// A delay, or something else that the user should know about.
     Notice {
         message: String,
     },
     End(RunSummary),
-    /// A problem that is no part of the command's result, such as a file that cannot be written.
+    /// A problem that does not affect the command's result, such as an unwritable log.
     #[serde(skip)]
     Warning(String),
     #[serde(skip)]

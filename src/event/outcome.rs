@@ -1,4 +1,4 @@
-//! What became of an attempt, or of anything else that was done for a node.
+//! The outcome of an attempt, or of any other action on a node.
 
 use std::fmt;
 
@@ -10,16 +10,16 @@ use crate::model::{FaultKind, Id, Outcome, Usage, text};
 pub struct OutcomeReport {
     pub node: Id,
     pub outcome: OutcomeKind,
-    /// Whether the outcome is charged to the node as an attempt.
+    /// Whether the outcome counts against the node's attempts.
     pub counted: bool,
     pub why: String,
     pub attempt: Option<u32>,
     pub executor: Option<String>,
-    /// For an executor's fault, its kind.
+    /// The kind of fault, if the executor failed.
     pub fault: Option<FaultKind>,
     /// The end of the output of the gate that failed.
     pub tail: String,
-    /// The worker's last words.
+    /// The worker's final message.
     pub message: String,
     #[serde(flatten)]
     pub usage: Usage,
@@ -90,7 +90,7 @@ impl OutcomeReport {
         }
     }
 
-    /// Which attempt it was, whose, and what it took.
+    /// The attempt number, executor and usage, as one line.
     pub fn remarks(&self) -> String {
         let attempt = self.attempt.map(|attempt| format!("attempt {attempt}"));
         let all = [attempt, self.executor.clone(), Some(self.usage.to_string())];

@@ -6,9 +6,9 @@ use crate::model::Id;
 words! {
     pub enum Stage ("stage") {
         Preflight = "preflight",
-        /// The gate, before the worker.
+        /// Running the gate before the worker starts.
         Gate = "gate",
-        /// The worktree, and `th:setup`.
+        /// Making the checkout and running `th:setup`.
         Setup = "setup",
         Score = "score",
         Research = "research",

@@ -1,4 +1,4 @@
-//! How a run ended: what was done, what was not and why, and what to do now.
+//! How a run ended: what was done, what was not and why, and what to do next.
 
 use serde::Serialize;
 
@@ -11,10 +11,10 @@ pub enum RunEnding {
     /// Every node of the shard is done.
     Done,
     Stuck,
-    /// At a limit or a checkpoint, or for an executor that stayed out of order.
+    /// The run reached a limit or a checkpoint, or an executor stayed unavailable.
     Stopped,
     Interrupted,
-    /// `topo` itself could not go on.
+    /// `topo` itself hit an error.
     Failed,
 }
 
@@ -28,7 +28,7 @@ pub struct RunSummary {
     /// The nodes that are done now, and were not when the run began.
     pub proven: Vec<Id>,
     pub attempts: usize,
-    /// The nodes that need a person. Those that only wait for them are not listed.
+    /// The nodes that need a person. Nodes that only wait for these are not listed.
     pub stuck: Vec<StuckNode>,
     pub killed: Vec<Id>,
     /// How many patches `--emit` wrote.
@@ -52,7 +52,7 @@ impl From<RunEnding> for &str {
 }
 
 impl RunSummary {
-    /// A sentence that is fit to be spoken.
+    /// The ending as one short sentence that can be read aloud.
     pub fn headline(&self) -> String {
         let ending = <&str>::from(self.ending);
         let count = format!("{ending}, with {} of {} done", self.done, self.total);
@@ -69,7 +69,7 @@ pub struct LoopRound {
     pub round: u32,
     pub executor: String,
     pub changed: bool,
-    /// What came of it, in a few words.
+    /// The round's result, in a few words.
     pub result: String,
     #[serde(flatten)]
     pub usage: Usage,

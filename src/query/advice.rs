@@ -1,4 +1,4 @@
-//! Why a node stands as it does, and what would move it or the graph on.
+//! Explains each node's state, and chooses the next node or command.
 
 use std::cmp::Reverse;
 
@@ -24,7 +24,7 @@ pub fn changes(
     }
 }
 
-/// `changes` are those since the node's receipt, if the caller has worked them out.
+/// Explains the node's state. `changes` are those since its receipt, if the caller has them.
 pub fn why(snapshot: &Snapshot, assessment: &Assessment, at: usize, changes: &[Change]) -> String {
     let (node, assessed) = (snapshot.node(at), &assessment[at]);
     let reason = |word: &str| match node.get(Attribute::Reason) {
@@ -99,15 +99,15 @@ pub fn next_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) -> 
     })
 }
 
-/// Where a person starts on a node that is stuck. An exhausted one has several ways on, and its
-/// last failure says which to take.
+/// The first command to suggest for a stuck node. An exhausted node gets `topo show`, because its
+/// last failure decides which of several fixes applies.
 pub fn first_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) -> String {
     let next = next_command(snapshot, assessment, at);
     next.filter(|_| assessment[at].state != State::Exhausted)
         .unwrap_or_else(|| format!("topo show {}", snapshot.node(at).id))
 }
 
-/// The nodes that no worker and no recheck can move: held, exhausted, or behind a killed node.
+/// The nodes that no worker or recheck can advance: held, exhausted, or behind a killed node.
 pub fn needing_a_person(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usize> {
     let mut stranded = vec![false; snapshot.dag.vertices()];
     for &vertex in snapshot.dag.order() {
@@ -131,7 +131,7 @@ pub fn ready_in_order(snapshot: &Snapshot, assessment: &Assessment) -> Vec<usize
     ready
 }
 
-/// The command that moves an unsealed graph on, if one does.
+/// The command that advances an unsealed graph, if there is one.
 pub fn next_step(assessment: &Assessment) -> Option<&'static str> {
     if assessment.is_empty() {
         Some("topo add ID --files PATHS --verify 'COMMAND'")
@@ -149,7 +149,7 @@ fn is_more_than_a_gate(attempt: &AttemptRecord) -> bool {
     attempt.was_run() || matches!(attempt.outcome.parse(), Ok(Outcome::GaveUp | Outcome::Refuted))
 }
 
-/// For the holds whose reasons the node itself has.
+/// Explains a hold, using only what the node itself records.
 pub fn why_held(node: &Node, hold: Hold) -> String {
     let reason = node.recorded_hold(&gate_digest(node)).map_or("", |held| &held.reason);
     match hold {

@@ -1,8 +1,8 @@
-//! Reporting on a large graph quickly, by way of what earlier reports left in `.topo/`.
+//! Speeds up reports on large graphs by caching the parsed graph and file hashes in `.topo/`.
 //!
-//! Only [`Workspace::load_cached`] uses a cache, so no gate is run, and nothing is recorded, on its word.
-//! An entry is checked against a digest of its contents, of what it was made from, and of the very
-//! binary that wrote it. One that fails is a miss, as is one that came with a clone.
+//! Only [`load_cached`] uses the cache, so cached data never decides a gate run or a receipt. Each
+//! entry has a checksum over its contents, its source and the binary that wrote it. An entry with a
+//! wrong checksum is a miss, which includes any entry that came with a clone.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,11 +16,11 @@ use crate::model::Topology;
 use crate::proof::{CachedDigests, Digest, DigestCache, FileIdentity, Keys, Tree};
 use crate::workspace::{IoContext, Result, Snapshot, Workspace};
 
-/// Below these, the work takes a millisecond or two, and is not worth a file.
+/// Below these sizes the work takes a millisecond or two, so a cache file is not worthwhile.
 const MIN_GRAPH_BYTES: usize = 128 << 10;
 const MIN_SAVED_BYTES: u64 = 1 << 20;
 
-/// The graph, and what `look` makes of its keys, for a caller that only reports.
+/// Loads the graph through the cache and calls `read` on its keys. Use only for reports.
 pub fn load_cached<T>(
     workspace: &Workspace,
     read: impl FnOnce(&Snapshot, &mut Keys) -> Result<T>,
@@ -54,10 +54,10 @@ fn cache_file<'a>(workspace: &'a Workspace, name: &str, made_from: Digest) -> Ca
     CacheFile { workspace, path: workspace.own_scratch(&format!("{name}.cache")), made_from }
 }
 
-/// `file` has just been made, so its change time is the present by the file system's own clock.
+/// Encodes hashes old enough to cache. The new `file`'s change time is the file system's "now".
 fn encode_stable(mut cache: DigestCache, file: &File, began: Instant) -> io::Result<Vec<u8>> {
-    // Where the change time is only a copy of the modification time, this takes it back to 1980,
-    // and then nothing is old enough to be remembered.
+    // If the file system's change time only copies the modification time, this sets it to 1980, and
+    // no file is then old enough to cache.
     file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(10 * 366 * 86_400))?;
     let metadata = file.metadata()?;
     let now = FileIdentity::of(Path::new(""), &metadata).changed_at();
@@ -91,7 +91,7 @@ impl CacheFile<'_> {
         (self.check(contents)?.as_ref() == check).then(|| bitcode::decode(contents).ok())?
     }
 
-    /// It takes no lock and syncs nothing: whatever a race or a crash leaves fails its check.
+    /// Writes the entry with no lock or sync: what a race or a crash leaves fails the checksum.
     fn write(&self, contents: impl FnOnce(&File) -> io::Result<Vec<u8>>) -> io::Result<()> {
         // A report must not leave root's files in a user's project, or write where a link leads.
         let scratch = self.workspace.scratch().symlink_metadata();

@@ -1,4 +1,4 @@
-//! Everything that is known about one node: what to do, why it stands as it does, and its past.
+//! Collects everything known about one node: its definition, state, history and spec.
 
 use serde::Serialize;
 
@@ -19,9 +19,9 @@ pub struct NodeDetails {
     pub title: String,
     pub objective: String,
     pub state: State,
-    /// Why it is in that state, in a sentence.
+    /// Why the node is in this state, in a sentence.
     pub why: String,
-    /// The command that moves it on, if there is one.
+    /// The command that advances the node, if there is one.
     pub next: Option<String>,
     pub kind: Kind,
     pub priority: u8,
@@ -39,9 +39,9 @@ pub struct NodeDetails {
     /// The dependencies that are not satisfied.
     pub needs: Vec<Id>,
     pub dependents: Vec<Neighbour>,
-    /// What has changed since its receipt.
+    /// What has changed since the node's receipt.
     pub changes: Vec<Change>,
-    /// How its protected files differ from their pins.
+    /// How the node's protected files differ from their pins.
     pub broken_pins: Vec<Change>,
     pub lease: Option<Lease>,
     pub receipt: Option<Receipt>,
@@ -55,7 +55,7 @@ pub struct NodeDetails {
     pub map: Option<String>,
     pub failure: Option<Failure>,
     pub log: Option<String>,
-    /// The output of the last worker that `topo run` gave it to.
+    /// The log of the last worker that `topo run` started for the node.
     pub worker_log: Option<String>,
     /// The last diff that was not landed.
     pub diff: Option<String>,
@@ -122,8 +122,8 @@ pub fn node_details(
 
 const SPEC_EXTENSIONS: [&str; 3] = ["md", "markdown", "txt"];
 
-/// A node's spec, provided that it is a text file inside the workspace or the workdir. The
-/// topology may be a stranger's, and must not be a way to read just anything.
+/// Reads a node's spec, only if it is a text file inside the workspace or the workdir. The topology
+/// may be untrusted, and must not give access to other files.
 pub fn read_spec(workspace: &Workspace, snapshot: &Snapshot, id: &str) -> Option<String> {
     let spec = workspace.folder().join(snapshot.node(snapshot.dag.find(id)?).spec.as_ref()?);
     let workdir = snapshot.workdir().ok().filter(|workdir| workspace.folder().starts_with(workdir));

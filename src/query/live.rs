@@ -1,4 +1,4 @@
-//! The topology for someone who is watching it: as a write would leave it, though none is made.
+//! Builds the live view of a graph: the page as a save would write it, without saving.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -13,15 +13,15 @@ use crate::workspace::{
     Draft, GraphAssessment, Result, Snapshot, Workspace, errors_in, resolve_within,
 };
 
-/// What is shown for a file whose nodes cannot be found, so that its errors still can be.
+/// The page shown when the file's nodes cannot be found, so that its errors can still be shown.
 const BLANK_PAGE: &str = "<!doctype html>\n<title>topology</title>\n<main id=\"graph\"></main>\n";
 
-/// One look at a topology that may have errors.
+/// The page for a topology at one moment. The topology may have errors.
 pub struct PageState {
     /// The file, with the current viewer and, if it is valid, the current statuses.
     pub page: String,
     pub snapshot: Snapshot,
-    /// The states behind the page, or why there are none.
+    /// The nodes' states, or the error that prevented computing them.
     pub assessed: Result<GraphAssessment>,
 }
 
@@ -51,8 +51,8 @@ pub fn page_state(workspace: &Workspace) -> PageState {
     }
 }
 
-/// Differs from the last one if anything behind `snapshot` may have changed since. It reads
-/// only the files' metadata, so it is cheap, and is never a ground for calling a node done.
+/// Returns a stamp that changes whenever the files behind `snapshot` may have changed. It reads
+/// only file metadata, so it is cheap, and must never be used to call a node done.
 pub fn change_stamp(workspace: &Workspace, snapshot: &Snapshot) -> String {
     let activity = format!("{:?}", (workspace.read_leases(), running_gates(workspace)));
     let mut stamp = ChangeStamp::new(activity).file(workspace.file());

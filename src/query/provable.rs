@@ -5,7 +5,7 @@ use crate::model::{Kind, Node};
 use crate::policy::trust;
 use crate::workspace::{Error, Result, Snapshot};
 
-/// The nodes named, each once, provided that all have a command to run.
+/// Finds the named nodes, without duplicates. Fails if one has no gate command.
 pub fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
     let mut nodes = snapshot.find_all(ids)?;
     nodes.sort_unstable();
@@ -23,7 +23,7 @@ pub fn gated(snapshot: &Snapshot, ids: &[String]) -> Result<Vec<usize>> {
     Err(Error::refused(format!("node \"{id}\" {problem}"), fix))
 }
 
-/// A gate cannot pass a plan that is vetoed, or that has yet to be rated.
+/// Fails if the node is killed or blocked, or if its plan is vetoed or still needs a score.
 pub fn check_provable(snapshot: &Snapshot, node: &Node) -> Result<()> {
     check_live(node)?;
     let Some(hold) = trust::blocking_hold(node, &snapshot.topology.settings) else { return Ok(()) };

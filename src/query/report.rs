@@ -1,4 +1,4 @@
-//! The account of a job, for someone who was not there.
+//! Builds the job report, a summary for someone who did not follow the work.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ pub struct JobReport {
     arc: Option<String>,
     sealed: bool,
     seal: Option<String>,
-    /// The gate of the whole.
+    /// The whole gate.
     verify: Option<String>,
     course: Option<PhaseStatus>,
     done: usize,
@@ -55,7 +55,7 @@ struct NodeReport {
     title: String,
     state: State,
     verify: Option<String>,
-    /// Its receipt's key, while that holds.
+    /// The key of the node's receipt, if the node is done.
     receipt: Option<String>,
     attempts: usize,
 }
@@ -70,7 +70,7 @@ fn remark(node: &Node, why: impl Into<String>) -> NodeRemark {
     NodeRemark { id: node.id.clone(), why: why.into() }
 }
 
-/// In a table a `|` ends the cell, even inside code.
+/// Formats a command as a Markdown table cell, where `|` ends the cell even inside code.
 fn cell(command: &str) -> String {
     code(text::clip(command, 200)).replace('|', "\\|")
 }
@@ -150,7 +150,7 @@ pub fn job_report(workspace: &Workspace) -> Result<JobReport> {
     })
 }
 
-/// What a reader has to take on trust in this job, and then in any.
+/// Lists what the report does not prove: first for this job, then for any job.
 fn not_shown(snapshot: &Snapshot) -> Vec<String> {
     let (topology, settings) = (&snapshot.topology, &snapshot.topology.settings);
     let those = |words: &str, is: &dyn Fn(&Node) -> bool| {

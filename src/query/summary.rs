@@ -1,4 +1,4 @@
-//! The graph in a few lines, for an agent that has to decide what to do next.
+//! Summarises the graph for an agent that has to decide what to do next.
 
 use serde::Serialize;
 
@@ -11,20 +11,20 @@ use crate::workspace::{Result, Snapshot, Workspace};
 #[derive(Serialize)]
 pub struct GraphSummary {
     pub done: usize,
-    /// The nodes that are not killed.
+    /// The number of nodes that are not killed.
     pub total: usize,
     pub sealed: bool,
     pub stuck: bool,
-    /// Whether `topo run` has some of the nodes in hand.
+    /// Whether `topo run` holds a lease on any node.
     pub running: bool,
-    /// In the order that `next` would hand them out.
+    /// The ready nodes, in the order that `topo next` would lease them.
     pub ready: Vec<Id>,
-    /// Those whose gates should be run again.
+    /// The nodes whose gates should run again.
     pub due: Vec<Id>,
     pub leased: Vec<Id>,
     pub needs_a_person: Vec<StuckReason>,
     pub next: Option<&'static str>,
-    /// Stands for the nodes that are done, and their receipts.
+    /// A digest of the done nodes and their receipts.
     #[serde(skip)]
     pub proven: String,
 }

@@ -1,11 +1,11 @@
-//! Warnings about a valid graph.
+//! Validates a graph, and collects its warnings.
 
 use crate::document::Excerpt;
 use crate::model::{Attribute, Code, Diagnostic, Location, Node, Status};
 use crate::policy;
 use crate::workspace::{Result, Snapshot, Workspace};
 
-/// The topology, and what is doubtful in it.
+/// Loads the graph, and returns it with its warnings.
 pub fn validate(workspace: &Workspace) -> Result<(Snapshot, Vec<Excerpt>)> {
     let (document, snapshot) = workspace.load_document()?;
     workspace.report_abandoned_landing(&snapshot);
@@ -16,7 +16,7 @@ pub fn validate(workspace: &Workspace) -> Result<(Snapshot, Vec<Excerpt>)> {
     Ok((snapshot, document.excerpts(&warnings)))
 }
 
-/// Whether the page has a viewer, and shows each node as it now is.
+/// Whether the page has a viewer, and shows each node's current status.
 pub fn page_is_current(workspace: &Workspace) -> Result<bool> {
     let (document, snapshot) = workspace.load_document()?;
     let assessment = snapshot.assess(&mut snapshot.keys())?;

@@ -1,4 +1,4 @@
-//! The nodes that have no gate.
+//! Finds the nodes that have no gate.
 
 use crate::model::{Node, Status, Topology};
 
@@ -6,9 +6,9 @@ use crate::model::{Node, Status, Topology};
 #[derive(Default)]
 pub struct NodesWithoutGate {
     pub open: Vec<usize>,
-    /// Their author has blocked these, so they need none yet.
+    /// Nodes that their author has blocked, which need no gate yet.
     pub held: Vec<usize>,
-    /// The file calls these done.
+    /// Nodes that the file marks as done.
     pub finished: Vec<usize>,
 }
 
@@ -26,7 +26,7 @@ impl NodesWithoutGate {
         without_gate
     }
 
-    /// The command that gives these nodes gates, or says why it cannot.
+    /// The command that gives these nodes gates, or that explains why it cannot.
     pub fn command_to_add_gates(&self, topology: &Topology) -> Option<&'static str> {
         if !self.open.is_empty() && !topology.settings.proof_is_required() {
             Some("topo plan --gates")

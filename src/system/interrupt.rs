@@ -1,7 +1,7 @@
-//! Ctrl-C and its relatives.
+//! Records Ctrl-C and the other signals that ask topo to stop.
 //!
-//! Gates run in process groups of their own, where the terminal's signals do not reach them. So
-//! while gates run, a signal is only noted here, and each gate's supervisor passes it on.
+//! Gates run in their own process groups, which the terminal's signals do not reach. While gates
+//! run, a signal is only recorded here, and each gate's supervisor forwards it.
 
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, Once};
@@ -14,7 +14,7 @@ use signal_hook::iterator::Signals;
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static LAST: AtomicI32 = AtomicI32::new(0);
 
-/// From now on, INT, TERM and HUP are noted instead of ending the process.
+/// Starts recording INT, TERM and HUP, instead of letting them end the process.
 pub fn listen() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
@@ -31,7 +31,7 @@ pub fn listen() {
     });
 }
 
-/// Whether HUP was set to be ignored. Only Linux can say so without `unsafe`.
+/// Whether HUP is ignored, as under `nohup`. Only Linux reveals this without `unsafe`.
 fn is_under_nohup() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
@@ -39,17 +39,17 @@ fn is_under_nohup() -> bool {
     mask.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) != 0)
 }
 
-/// The signal that came from outside, if one has.
+/// The last signal that topo received, if any.
 pub fn signal() -> Option<Signal> {
     Signal::from_named_raw(LAST.load(Ordering::SeqCst))
 }
 
-/// Whether the user has asked twice, and will not wait for gates to tidy up.
+/// Whether a second signal has arrived, meaning the user will not wait for gates to clean up.
 pub fn was_repeated() -> bool {
     COUNT.load(Ordering::SeqCst) > 1
 }
 
-/// Makes a write past `ulimit -f` an error to report, as a full disk is, instead of a death.
+/// Makes a write past `ulimit -f` return an error, as a full disk does, instead of killing topo.
 pub fn survive_file_size_limit() {
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
 }

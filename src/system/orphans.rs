@@ -1,7 +1,7 @@
-//! Finding the processes that have left their group, or outlived whoever started them.
+//! Finds and kills processes that have left their group or outlived their parent.
 //!
-//! A process id is no handle on those, and may since have been given to a stranger. So children
-//! carry a mark in their environment, which their own children inherit.
+//! A process id cannot identify them, because it may have been reused. Instead, each child carries
+//! a mark in its environment, which its own children inherit.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, getpgid, getpgrp, getpid, kill_process, kill_
 
 use super::launcher::MARK;
 
-/// A process may fork between being seen and being killed, and takes a moment to die.
+/// Sweeps repeat, because a process may fork before it is killed, and takes a moment to die.
 const MAX_SWEEPS: usize = 100;
 
 /// Kills every process whose mark is `folder` or a path in it, and the rest of its group.

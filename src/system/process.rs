@@ -1,4 +1,4 @@
-//! Running a command to its end, with a time limit, and leaving nothing behind.
+//! Runs a command with a time limit, and kills whatever remains of its process group.
 
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek, Write};
@@ -17,7 +17,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
 use super::interrupt;
 use super::output::OutputLog;
 
-/// How long a group has between being asked to stop and being killed.
+/// How long a process group has between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(5);
 /// How long output is still read after the shell exits, if something else holds the pipe.
 const DRAIN: Duration = Duration::from_millis(200);
@@ -42,7 +42,7 @@ pub struct ProcessOutput {
     pub leaked: bool,
 }
 
-/// Is given stdout as it arrives. Breaking ends the command as its time limit would.
+/// Receives stdout as it arrives. Returning `Break` ends the command as a timeout would.
 pub type Listener<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
 
 /// A command, and how it is supervised.
@@ -77,14 +77,14 @@ impl ProcessSpec<'_> {
     }
 }
 
-/// A command that will have a process group of its own, out of reach of the terminal's signals.
+/// Builds a command with its own process group, which the terminal's signals do not reach.
 pub(super) fn command(program: &Path, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).process_group(0).stdin(Stdio::null());
     command
 }
 
-/// `bytes` as a file to read from, so that a child that ignores its input blocks nobody.
+/// Puts `bytes` in a temporary file for stdin, so that a child that never reads cannot block topo.
 pub(super) fn as_input(bytes: &[u8]) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
@@ -119,25 +119,25 @@ pub(super) fn supervise(
         group.read();
     }
     let leaked = group.is_open() && ending.is_none();
-    // The leader is not yet reaped, so its id still names this group and no other.
+    // The leader is not yet reaped, so its id cannot have been reused for another group.
     group.signal(Signal::KILL);
     let status = group.child.wait()?;
 
     let signalled = ProcessEnd::Signalled(status.signal().unwrap_or_default());
     let ending = ending.unwrap_or(status.code().map_or(signalled, ProcessEnd::Exited));
-    // A gate that is being stopped may well exit 0. That is not a pass.
+    // A gate that is being stopped may exit 0, which must not count as a pass.
     let ending = if stop_signal().is_some() { ProcessEnd::Interrupted } else { ending };
     Ok(ProcessOutput { ending, tail: group.output.finish(), took, leaked })
 }
 
-/// Consumes the command, because its ends of the pipes must close before ours can see an end.
+/// Starts the command and drops it: its ends of the pipes must close before ours can reach EOF.
 fn start<'a>(
     spec: ProcessSpec<'a>,
     spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
 ) -> io::Result<ProcessGroup<'a>> {
     let ProcessSpec { mut command, log, input, listener, .. } = spec;
     let (stdout, writer) = io::pipe()?;
-    // One pipe keeps the two streams in their true order, but a listener needs them apart.
+    // One pipe keeps stdout and stderr in order, but a listener needs them separate.
     let (stderr, error_writer) = match listener {
         Some(_) => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
         None => (None, writer.try_clone()?),
@@ -190,7 +190,7 @@ impl ProcessGroup<'_> {
         }
     }
 
-    /// Takes whatever output arrives within a tick.
+    /// Reads any output that arrives within one tick.
     fn read(&mut self) {
         if !self.is_open() {
             // The exit usually follows the end of the output within microseconds.

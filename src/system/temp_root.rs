@@ -1,4 +1,4 @@
-//! A temporary folder, and every process started while it stands. They end together.
+//! A temporary folder that, when dropped, kills the processes marked with it and is deleted.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -28,17 +28,17 @@ impl TempRoot {
         &self.path
     }
 
-    /// A file that is locked for as long as the yard's owner lives.
+    /// The path of a file that stays locked while the temp root's owner is alive.
     pub fn lock(&self) -> PathBuf {
         self.path.join(LOCK)
     }
 
-    /// Ends the processes that were started with `scratch_dir`, a path in a yard, as their mark.
+    /// Kills the processes marked with `scratch_dir`, a path in a temp root.
     pub fn sweep(scratch_dir: &Path) {
         orphans::end(scratch_dir);
     }
 
-    /// Clears the yard at `path`, provided that it is one and that its owner is dead.
+    /// Kills the processes of the temp root at `path` and deletes it, if its owner is dead.
     pub fn clear_abandoned(path: &Path) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with(PREFIX) && !Lock::is_held(&path.join(LOCK)) {
@@ -55,7 +55,7 @@ impl Drop for TempRoot {
 
 fn clear(path: &Path) {
     orphans::end(path);
-    // Removing worktrees is mostly waiting for the disk, so they all go at once.
+    // Removing a worktree mostly waits for the disk, so all are removed in parallel.
     thread::scope(|threads| {
         let paths = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
         for folder in paths.filter(|path| path.is_dir()) {

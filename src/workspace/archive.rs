@@ -1,7 +1,7 @@
-//! Diffs that are kept: those that landed, for `branch`, and each node's last that did not.
+//! Stores the diffs that landed, for `topo branch`, and each node's last diff that did not.
 //!
-//! A landed diff has a pack of its contents beside it. No ref points to them, so git is free to
-//! collect the originals.
+//! Each landed diff is stored with a pack of its contents, because no ref points to them and git
+//! may garbage-collect the originals.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -23,14 +23,14 @@ const PACK: &str = "contents.pack";
 #[derive(Serialize, Deserialize)]
 pub struct LandedDiff {
     pub node: Id,
-    /// The message of its commit.
+    /// The commit message for the diff.
     pub message: String,
-    /// What `HEAD` was.
+    /// The commit that `HEAD` pointed to when the diff landed.
     pub head: Option<String>,
     pub diff: Diff,
 }
 
-/// A landed diff that was read from the archive. Git may have collected its contents since.
+/// A landed diff read from the archive. Git may have garbage-collected its contents.
 pub struct ArchivedDiff {
     pub landed: LandedDiff,
     folder: PathBuf,
@@ -45,7 +45,7 @@ impl ArchivedDiff {
 }
 
 impl LandedDiff {
-    /// Writes it to `folder`, which moves to the archive once the node has its receipt.
+    /// Writes the diff to `folder`, which moves to the archive once the node has its receipt.
     pub fn write(&self, repository: &Repository, folder: &Path) -> Result<()> {
         let contents = self.diff.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
         let pack = repository.pack(contents)?;
@@ -54,7 +54,7 @@ impl LandedDiff {
     }
 }
 
-/// The first unused path among `folder/1`, `folder/2` and so on.
+/// Returns the next numbered path in `folder`: `folder/1`, `folder/2` and so on.
 pub fn next_in(folder: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(folder)?;
     let next = numbered(folder).last().map_or(1, |(number, _)| number.saturating_add(1));
@@ -70,7 +70,7 @@ fn numbered(folder: &Path) -> Vec<(u64, PathBuf)> {
 }
 
 impl Workspace {
-    /// Everything that has landed, in order.
+    /// Reads every landed diff, oldest first.
     pub fn landed(&self, snapshot: &Snapshot) -> Result<Vec<ArchivedDiff>> {
         let read = |(_, folder): (u64, PathBuf)| {
             let bytes = fs::read(folder.join(RECORD)).reading(&folder)?;
@@ -79,8 +79,8 @@ impl Workspace {
         numbered(&self.state_dir(snapshot).join(LANDED)).into_iter().map(read).collect()
     }
 
-    /// Where work that is done in place began: the commit that was first given under `name`. Without it, a
-    /// reviewer would be shown only the last of several attempts.
+    /// Returns the commit that in-place work began from: the first `commit` stored under `name`.
+    /// Without this baseline, a reviewer would see only the last of several attempts.
     pub fn baseline(&self, name: &str, commit: &str, git: &GitWorkdir) -> Result<String> {
         let file = self.state_dir(&self.as_read()?).join(BASELINES).join(name);
         if let Some(kept) = document::read_text(&file).ok().filter(|kept| git.repository.has(kept))
@@ -97,17 +97,17 @@ impl Workspace {
         let _ = fs::remove_file(self.kept_diff(snapshot, id));
     }
 
-    /// Where a workdir outside git keeps the repository that stands in for one.
+    /// The folder that holds topo's own repository for a workdir outside git.
     pub fn outside_git_home(&self) -> Result<PathBuf> {
         self.make_scratch().map(|_| self.own_scratch("vault"))
     }
 
-    /// Where the node's last diff is, if it did not land.
+    /// The path of the node's last diff that did not land.
     pub fn kept_diff(&self, snapshot: &Snapshot, id: &Id) -> PathBuf {
         self.state_dir(snapshot).join(KEPT).join(format!("{id}.patch"))
     }
 
-    /// An empty diff only clears the last one away.
+    /// Saves the node's diff that did not land. An empty diff removes the saved one.
     pub fn keep_diff(
         &self,
         snapshot: &Snapshot,

@@ -1,4 +1,4 @@
-//! The registry of capabilities, with what a workspace adds to it.
+//! Loads the registry of capabilities, including those that a workspace adds.
 
 use super::{IoContext, Result, Workspace};
 use crate::document::{self, Source};

@@ -1,4 +1,4 @@
-//! Each node's last conflict, if that was not counted. The next one in a row is.
+//! Stores each node's last uncounted merge conflict, so that a second in a row is counted.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub struct Conflicts(BTreeMap<Id, Conflict>);
 #[derive(Serialize, Deserialize)]
 struct Conflict {
     why: String,
-    /// How many attempts and repairs the node had had. Any later one ends the row of conflicts.
+    /// The node's count of attempts and repairs at the time. A later one resets the conflict.
     after: usize,
 }
 
@@ -34,7 +34,7 @@ impl Conflicts {
 }
 
 impl Workspace {
-    /// A missing or damaged file is read as empty, which only makes one more conflict free.
+    /// Reads the conflicts. A missing or damaged file is empty, so one more conflict is uncounted.
     pub fn conflicts(&self, snapshot: &Snapshot) -> Conflicts {
         let bytes = document::read_file(&self.state_dir(snapshot).join(CONFLICTS));
         serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default()

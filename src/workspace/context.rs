@@ -1,4 +1,4 @@
-//! What every operation needs, with or without a graph: a way to start processes, and to report.
+//! What every operation needs, with or without a graph: a process launcher and event sinks.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// A context whose events also go to `sink`, after the sinks that it already has.
+    /// Adds a sink, which receives each event after the existing sinks.
     pub fn with_sink(mut self, sink: Arc<dyn EventSink>) -> Self {
         self.sinks.push(sink);
         self
@@ -23,7 +23,7 @@ impl Context {
         Self { launcher, sinks: self.sinks.clone() }
     }
 
-    /// Makes a temporary folder, and a context whose processes are killed when that is dropped.
+    /// Makes a temp root, and a context whose processes are killed when the root is dropped.
     pub fn with_temp_root(&self) -> Result<(TempRoot, Self)> {
         let root = TempRoot::new().writing(&std::env::temp_dir())?;
         let context = self.with_launcher(self.launcher.with_mark(root.path()));

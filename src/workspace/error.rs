@@ -1,4 +1,4 @@
-//! Why an operation did not happen, and what to do about it.
+//! The error of every operation: what went wrong, and how to fix it.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
@@ -20,16 +20,16 @@ pub struct Error {
 
 #[derive(Debug)]
 pub enum ErrorKind {
-    /// The request makes no sense, or a file cannot be read.
+    /// The request is malformed, or a file cannot be read.
     Usage,
-    /// The request is understood, and cannot be granted.
+    /// The request is well formed, but cannot be carried out.
     Refused,
     /// The topology has errors.
     Invalid {
         file: PathBuf,
         errors: Vec<Excerpt>,
     },
-    /// Nothing can go on until a person has acted.
+    /// No progress is possible until a person acts.
     Stuck,
     /// A limit was reached.
     Stopped,
@@ -58,7 +58,7 @@ impl Error {
         Self { kind: ErrorKind::Interrupted, message: "interrupted".into(), fix: fix.into() }
     }
 
-    /// A value given for `subject` that cannot be read.
+    /// The error for an invalid value of `subject`.
     pub fn bad_value(subject: impl fmt::Display, invalid: InvalidValue) -> Self {
         Self::refused(format!("{subject}: {}", invalid.problem), invalid.fix)
     }

@@ -1,4 +1,4 @@
-//! The workspace's Markdown logs. `FINDINGS.md` is a sink, with an entry for each outcome.
+//! Appends to the workspace's Markdown logs. `FINDINGS.md` gets an entry for each outcome.
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -1,4 +1,4 @@
-//! Where a workspace stands in git: its repository, the landing lock, and its vault.
+//! Finds a workspace's git repository and its state dir.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,16 +9,15 @@ use crate::proof::{self, Digest};
 use crate::system::git::Repository;
 use crate::system::{Launcher, paths};
 
-/// A workdir in a git work tree.
 #[derive(Clone, Debug)]
 pub struct GitWorkdir {
     pub repository: Repository,
-    /// The way from the top of the work tree to the workdir.
+    /// The workdir's path, relative to the top of the work tree.
     pub prefix: PathBuf,
 }
 
 impl GitWorkdir {
-    /// `None` outside git, and in a folder that git is told to ignore.
+    /// Returns `None` outside git, and in a folder that git ignores.
     pub fn of(launcher: &Launcher, workdir: &Path) -> Option<Self> {
         let top = proof::work_tree(workdir)?;
         Some(Self {
@@ -39,7 +38,7 @@ impl GitWorkdir {
         Err(Error::refused(message, fix))
     }
 
-    /// For a workdir outside git: a repository in `scratch`, through which it can be copied and compared.
+    /// Makes a repository in `scratch`, so that a workdir outside git can be copied and diffed.
     pub fn outside_git(launcher: &Launcher, workdir: &Path, scratch: &Path) -> Result<Self> {
         let repository = Repository::init(launcher, workdir, &scratch.join("stand-in.git"))?;
         Ok(Self { repository, prefix: PathBuf::new() })
@@ -51,7 +50,7 @@ impl Snapshot {
         GitWorkdir::of(&self.launcher, self.workdir().ok()?)
     }
 
-    /// `to` says what needs one.
+    /// Fails outside a git work tree. `to` names the action that needs git, for the error.
     pub fn require_git(&self, to: &str) -> Result<GitWorkdir> {
         let workdir = self.workdir()?.display();
         let message = format!("cannot {to}: {workdir} is not part of a git work tree");
@@ -64,7 +63,7 @@ impl Snapshot {
 }
 
 impl Workspace {
-    /// Where this graph keeps what must outlive `.topo/`: diffs, and the record of a run.
+    /// The folder for this graph's diffs and run records, which must outlive `.topo/`.
     pub fn state_dir(&self, snapshot: &Snapshot) -> PathBuf {
         let Some(repository) = snapshot.repository() else { return self.own_scratch("vault") };
         let name = paths::relative(&repository.top, &self.file);

@@ -1,4 +1,4 @@
-//! The goal's length, against its budget.
+//! Reads and measures `GOAL.md`, and works out the job's phase from it and the criteria.
 
 use std::path::{Path, PathBuf};
 
@@ -14,8 +14,8 @@ pub struct GoalLength {
     pub max: usize,
 }
 
-/// `file` defaults to the workspace's GOAL.md, and `max` to its budget. A named file needs no
-/// workspace, and takes its budget from a topology beside it before any other.
+/// Measures the goal. `file` defaults to the workspace's `GOAL.md`, and `max` to its budget. A
+/// named file needs no workspace, and prefers the budget of a topology in its own folder.
 pub fn measure_goal(
     workspace: Result<Workspace>,
     file: Option<&Path>,
@@ -35,14 +35,14 @@ pub fn measure_goal(
         (None, None) => Settings::default().goal_budget(),
     };
     let source = Source::decode(document::read_file(&file).reading(&file)?);
-    // The same words have the same length whichever editor saved them.
+    // Ignore the byte order mark and count CRLF once, so the editor does not affect the length.
     let text = source.text().trim_start_matches('\u{feff}');
     let chars = text.chars().count() - text.matches("\r\n").count();
     Ok(GoalLength { file, chars, max: max as usize })
 }
 
 impl Workspace {
-    /// `None` for a graph with no criteria.
+    /// The job's current phase. `None` for a graph with no criteria.
     pub fn phase_status(
         &self,
         snapshot: &Snapshot,

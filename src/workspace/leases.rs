@@ -1,4 +1,4 @@
-//! The file of leases. Losing it only makes leased nodes ready again.
+//! Reads and writes the leases file. Losing the file only makes leased nodes ready again.
 
 use jiff::Timestamp;
 

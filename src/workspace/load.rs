@@ -14,8 +14,8 @@ impl Workspace {
         self.load_quietly().inspect(|snapshot| self.report_abandoned_landing(snapshot))
     }
 
-    /// The graph, with a lock that keeps landings away from the tree. One that was abandoned is
-    /// dealt with first, so the caller never sees a diff that has not been gated.
+    /// Loads the graph, with a shared lock that blocks landings. An abandoned landing is recovered
+    /// first, so the caller never sees a diff that has not passed its gates.
     pub fn lock_shared(&self) -> Result<(Snapshot, Option<Lock>)> {
         refuse_within_attempt()?;
         loop {
@@ -28,13 +28,13 @@ impl Workspace {
         }
     }
 
-    /// The same for a caller that writes nothing, and so only reports an abandoned landing.
+    /// Like [`Self::lock_shared`], but writes nothing, so an abandoned landing is only reported.
     pub fn lock_shared_read_only(&self) -> Result<(Snapshot, Option<Lock>)> {
         let loaded = self.load_locked(LockMode::Shared);
         loaded.inspect(|(snapshot, _)| self.report_abandoned_landing(snapshot))
     }
 
-    /// The graph, with the lock that a landing needs.
+    /// Loads the graph with the exclusive lock that a landing needs, and recovers an abandoned one.
     pub fn lock_exclusive(&self) -> Result<(Snapshot, Option<Lock>)> {
         refuse_within_attempt()?;
         let (snapshot, lock) = self.load_locked(LockMode::Exclusive)?;
@@ -62,8 +62,8 @@ impl Workspace {
         }
     }
 
-    /// For a write that does not wait for landings. If the lock is taken, then the landing is either
-    /// going on or being dealt with.
+    /// Recovers an abandoned landing without waiting for the landing lock. If the lock is taken,
+    /// the landing is still running or another process is recovering it.
     pub fn recover_if_free(&self, snapshot: &Snapshot) -> Result<()> {
         let Some(repository) = snapshot.repository().filter(undo::is_open) else { return Ok(()) };
         match try_lock(&repository.dir, LockMode::Exclusive)? {
@@ -72,7 +72,7 @@ impl Workspace {
         }
     }
 
-    /// Gives up undoing a landing: its files stay as they stand. Returns its node, if there was one.
+    /// Closes an open landing and leaves its files as they are. Returns its node, if there was one.
     pub fn keep_unfinished_landing(&self) -> Result<Option<Id>> {
         refuse_within_attempt()?;
         let (snapshot, _lock) = self.load_locked(LockMode::Exclusive)?;
@@ -86,7 +86,7 @@ impl Workspace {
 }
 
 const RETRY_DELAY: Duration = Duration::from_millis(10);
-/// A wait that is shorter than this is not worth a word.
+/// How long to wait for the lock before telling the user.
 const SILENT_WAIT: Duration = Duration::from_secs(2);
 
 /// The lock is on the git directory itself, so taking it writes nothing.

@@ -1,4 +1,4 @@
-//! Log files, and the end of a command's output.
+//! Creates log files, and extracts the last lines of a command's output.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,7 +9,7 @@ use crate::model::text;
 const TAIL_LINES: usize = 20;
 const TAIL_LINE_CHARS: usize = 200;
 
-/// A new file, so that a log which is also linked under another node's name stays as it is.
+/// Creates a log as a new file, so that a hard link to the old log keeps its contents.
 pub fn new_log(path: &Path) -> io::Result<File> {
     if fs::remove_file(path).is_err() {
         path.parent().map(fs::create_dir_all).transpose()?;
@@ -17,7 +17,7 @@ pub fn new_log(path: &Path) -> io::Result<File> {
     File::create(path)
 }
 
-/// Paths are made relative, since the tail may be written to a file that others will clone.
+/// The end of `output`. Paths are made relative, since the lines may go in a committed file.
 pub fn last_lines(output: &str, workdir: &Path) -> String {
     let mut output = text::printable(output);
     if workdir.parent().is_some() {

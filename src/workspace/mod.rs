@@ -1,4 +1,4 @@
-//! The operations on a topology. Every surface calls these, and none of them prints.
+//! Loads, locks, saves and recovers a graph and its stored state. Nothing here prints.
 
 mod archive;
 mod capabilities;
@@ -49,7 +49,7 @@ pub const FILE_NAME: &str = "topology.html";
 pub const DEFAULT_FOLDER: &str = "topology";
 const IGNORE_ALL: &[u8] = b"*\n";
 
-/// A topology file and the folder that it is in. Nothing is read until an operation asks.
+/// A topology file and its folder. Nothing is read until an operation needs it.
 #[derive(Clone)]
 pub struct Workspace {
     /// Absolute and free of links, so that a save replaces the file and not a link to it.
@@ -63,7 +63,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Takes `file`, a topology or its folder, or else looks here and in each parent.
+    /// Finds the topology at `file` (itself or its folder), or else here or in a parent folder.
     pub fn locate(context: &Context, file: Option<&Path>, workdir: Option<&Path>) -> Result<Self> {
         let file = match file {
             Some(folder) if folder.is_dir() => {
@@ -121,7 +121,8 @@ impl Workspace {
         self.file.parent().unwrap_or(&self.file)
     }
 
-    /// Never the current directory: a gate such as `test ! -e old.py` passes in the wrong folder.
+    /// The workdir. Never defaults to the current directory, because a gate such as `test ! -e
+    /// old.py` passes in the wrong folder.
     pub fn workdir(&self, topology: &Topology) -> Option<PathBuf> {
         let setting = topology.settings.get(Setting::Workdir);
         let setting = setting.map(|path| self.folder().join(path.trim().replace('\\', "/")));
@@ -129,7 +130,7 @@ impl Workspace {
         self.workdir.clone().or(setting).or_else(work_tree)
     }
 
-    /// Where things that may be lost are kept.
+    /// The scratch folder, for files that are safe to lose.
     pub fn scratch(&self) -> PathBuf {
         self.folder().join(".topo")
     }
@@ -140,13 +141,13 @@ impl Workspace {
         if document::read_file(&rules).is_ok_and(|found| found == IGNORE_ALL) {
             return Ok(scratch);
         }
-        // Damaged rules would let logs and leases into the user's next commit.
+        // Rewrite a damaged `.gitignore`, or logs and leases could enter the user's next commit.
         let _ = paths::remove_all(&rules);
         let made = fs::create_dir_all(&scratch).and_then(|()| atomic::create(&rules, IGNORE_ALL));
         made.writing(&scratch).map(|_| scratch)
     }
 
-    /// A path in the scratch folder that belongs to this file alone, as a folder may hold several.
+    /// A scratch path private to this topology file, since a folder may hold several topologies.
     pub fn own_scratch(&self, name: &str) -> PathBuf {
         match self.file.file_name().filter(|&file| file != FILE_NAME) {
             Some(file) => self.scratch().join(format!("{}.{name}", file.display())),
@@ -154,12 +155,12 @@ impl Workspace {
         }
     }
 
-    /// Holds a beacon for each gate that is running, under its node's id.
+    /// The folder with a marker for each running gate, named after its node.
     pub fn running_markers(&self) -> PathBuf {
         self.own_scratch("running")
     }
 
-    /// No id holds a `+`, so this is no gate's log.
+    /// The worker's log. No id contains `+`, so the name cannot clash with a gate's log.
     pub fn worker_log(&self, id: &Id) -> PathBuf {
         self.log_of(&format!("{id}+worker"))
     }
@@ -178,7 +179,7 @@ pub fn attempted_node() -> Option<String> {
     std::env::var("TOPO_NODE").ok().filter(|node| !node.is_empty())
 }
 
-/// A worker may read the graph and try its gate. Only the run that started it writes.
+/// Fails inside an attempt: a worker may read the graph and try its gate, but only the run writes.
 pub fn refuse_within_attempt() -> Result<()> {
     let Some(node) = attempted_node() else { return Ok(()) };
     Err(Error::refused(
@@ -196,13 +197,13 @@ pub fn current_dir() -> Result<PathBuf> {
     std::env::current_dir().reading(Path::new("."))
 }
 
-/// The time, as records hold it.
+/// The current time, in the format that records use.
 pub fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 
-/// `th:workdir` for a workspace. It is relative if the two folders belong to one project, and so
-/// will be moved or cloned together.
+/// Returns the value of `th:workdir` for a workspace. The path is relative if both folders belong
+/// to one project, since they will then be moved or cloned together.
 pub fn workdir_setting(workspace: &Path, workdir: &Path) -> String {
     let here = current_dir().ok().filter(|here| here.parent().is_some());
     let projects = [Some(workdir), Some(workspace), paths::git_work_tree(workdir), here.as_deref()];
@@ -220,7 +221,7 @@ pub fn resolve_within(path: &Path, folder: &Path) -> Option<PathBuf> {
 
 const MAX_REASON_CHARS: usize = 500;
 
-/// A reason, as a record can hold it.
+/// Shortens a reason to one line that fits in a record.
 pub fn short_reason(reason: &str) -> String {
     text::clip(text::one_line(reason).trim(), MAX_REASON_CHARS)
 }

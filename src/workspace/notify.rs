@@ -1,4 +1,4 @@
-//! `th:notify`: telling the owner, by a command of theirs. Nothing depends on it.
+//! Runs `th:notify`, the owner's notification command. Its failure is only a warning.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::document;
 use crate::model::{Setting, text};
 use crate::system::process::{ProcessEnd, ProcessSpec};
 
-/// It is given this long even by a process that is being stopped, since that is news too.
+/// The command's time limit. It gets this long even while topo is stopping, to report the stop.
 const LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ impl Workspace {
         self.context.warn(format!("th:notify failed. {why}").trim());
     }
 
-    /// After a write, and while it still has the lock: the news, if the phase is not the last one told of.
+    /// Returns a message if the phase differs from the last one notified. Needs the write lock.
     pub fn new_phase(&self, snapshot: &Snapshot, assessed: &GraphAssessment) -> Option<String> {
         snapshot.topology.settings.get(Setting::Notify)?;
         let status = self.phase_status(snapshot, &assessed.assessment, assessed.is_sealed)?;

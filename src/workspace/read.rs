@@ -10,12 +10,12 @@ use crate::proof::{Leases, Scope};
 use crate::system::paths::friendly;
 
 impl Workspace {
-    /// For a caller that is about to deal with an abandoned landing, and need not be told of it.
+    /// Loads the graph without reporting an abandoned landing, for a caller that will recover it.
     pub fn load_quietly(&self) -> Result<Snapshot> {
         Ok(self.load_document()?.1)
     }
 
-    /// For its paths alone, since it may have errors.
+    /// Loads the graph unchecked. Use the snapshot only for its paths, since it may have errors.
     pub fn as_read(&self) -> Result<Snapshot> {
         Ok(self.snapshot(self.read()?.topology, Leases::new()))
     }
@@ -36,7 +36,7 @@ impl Workspace {
         document::read_file(&self.file).map(Document::read).reading(&self.file)
     }
 
-    /// Only `find` may be used on the snapshot of a topology that has errors.
+    /// Builds a snapshot. If the topology has errors, only `find` may be used on the result.
     pub fn snapshot(&self, mut topology: Arc<Topology>, mut leases: Leases) -> Snapshot {
         if topology.effort_flag.0 != self.effort {
             Arc::make_mut(&mut topology).effort_flag = EffortFlag(self.effort);

@@ -9,12 +9,12 @@ use super::leases::LEASES;
 use super::{IoContext, Result, Workspace};
 use crate::model::Node;
 
-/// The file whose presence says that a person has let a run of this graph begin.
+/// The file that exists once a person has allowed a run of this graph to start.
 pub const AGREED: &str = "agreed";
 
 impl Workspace {
-    /// `old_nodes` are those of the graph that has just been replaced. Nothing is deleted: the
-    /// files go to `replaced/N`, in the state dir or in `.topo`, wherever they were.
+    /// Moves the old job's files to `replaced/N`, in the state dir or in `.topo`, wherever they
+    /// were. Nothing is deleted. `old_nodes` are the nodes of the graph that was just replaced.
     pub fn move_old_job_aside(&self, old_nodes: &[Node]) -> Result<()> {
         let state_dir = self.state_dir(&self.as_read()?);
         let names = [LANDED, KEPT, BASELINES, CONFLICTS, AGREED];

@@ -1,4 +1,4 @@
-//! A valid topology at one moment, and the reading of it.
+//! The graph at one moment, with lookups and assessments of its nodes.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -49,12 +49,12 @@ impl Snapshot {
         Ok(self.scope.workdir()?)
     }
 
-    /// A new look at the workdir.
+    /// A fresh view of the workdir's files.
     pub fn tree(&self) -> Tree<'_> {
         Tree::new(&self.scope)
     }
 
-    /// The keys, from a new look at the workdir.
+    /// The nodes' keys, computed from a fresh view of the workdir.
     pub fn keys(&self) -> Keys<'_> {
         Keys::new(&self.topology, &self.dag, self.tree())
     }
@@ -63,7 +63,7 @@ impl Snapshot {
         Ok(Assessment::new(&self.topology, &self.dag, keys, &self.leases)?)
     }
 
-    /// Each node's standing, and whether the graph is sealed.
+    /// Returns each node's assessment, and whether the graph is sealed.
     pub fn assess_whole(&self, keys: &mut Keys) -> Result<(Assessment, bool)> {
         let assessment = self.assess(keys)?;
         self.is_sealed(&assessment, keys).map(|is_sealed| (assessment, is_sealed))

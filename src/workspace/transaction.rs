@@ -1,4 +1,4 @@
-//! The one way that a topology is changed: lock, reread, change, check, splice, replace.
+//! The only way to change a topology: lock, reread, change, check, splice, replace.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::model::{Diagnostic, Topology, text};
 use crate::proof::{Leases, gate_digest};
 use crate::system::paths::friendly;
 
-/// How often a change is made again because an editor saved the file in the middle of it.
+/// How many times a change is tried if an editor keeps saving the file during it.
 const TRIES: usize = 5;
 
 /// What the topology and its leases should become.
@@ -29,23 +29,23 @@ impl Draft {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum UpdateKind {
-    /// Writing down what happened. The file must be valid.
+    /// Records what happened. The file must be valid.
     Record,
-    /// An author's edit, which is allowed on a file with errors if it mends one and adds none.
+    /// An author's edit. Allowed on a file with errors if it fixes one and adds none.
     Edit,
-    /// As `Record`, and the viewer is put in or refreshed.
+    /// Like `Record`, and also adds or refreshes the viewer.
     Render,
 }
 
 pub struct UpdateResult<T> {
     pub value: T,
-    /// `None` if the file still has errors.
+    /// The graph after the update. `None` if the file still has errors.
     pub after: Option<Snapshot>,
     pub changed: bool,
 }
 
 impl Workspace {
-    /// Brings the viewer and the statuses up to date, and says whether that changed the file.
+    /// Updates the viewer and the statuses. Returns whether the file changed.
     pub fn render(&self) -> Result<bool> {
         Ok(self.update(UpdateKind::Render, |_, _| Ok(()))?.changed)
     }
@@ -59,7 +59,7 @@ impl Workspace {
         Ok((saved.value, saved.after.map_or_else(|| self.load(), Ok)?))
     }
 
-    /// `change` may be called more than once, and must do nothing but change the draft.
+    /// Changes and saves the graph. `change` may be retried, so it must only change the draft.
     pub fn update<T>(
         &self,
         kind: UpdateKind,
@@ -108,7 +108,7 @@ impl Workspace {
         Err(Error::refused(message, "stop it, and run the command again"))
     }
 
-    /// The edited document, and whether it is now free of errors.
+    /// Returns the edited document and whether it is valid. The edit must only remove errors.
     fn fix_errors(
         &self,
         document: &Document,
@@ -124,7 +124,7 @@ impl Workspace {
         fixed.ok_or_else(|| self.invalid(document, errors))
     }
 
-    /// Checks a draft, and brings what it says for the browser up to date.
+    /// Checks a draft, and updates the statuses, holds and seals that the viewer shows.
     pub fn check_draft(&self, draft: Draft) -> Result<(Snapshot, GraphAssessment)> {
         let mut after = self.snapshot(Arc::new(draft.topology), draft.leases);
         let errors = graph::check(&after.topology, &after.dag);
@@ -138,7 +138,7 @@ impl Workspace {
         let topology = Arc::make_mut(&mut after.topology);
         for at in 0..assessment.len() {
             topology.nodes[at].status = assessment.status(topology, at);
-            // The browser cannot hash, and so could not tell that a hold was for another gate.
+            // Lift a hold recorded for another gate: the viewer cannot hash, so it cannot tell.
             let node = &mut topology.nodes[at];
             if node.has_hold() && node.recorded_hold(&gate_digest(node)).is_none() {
                 node.lift_hold();

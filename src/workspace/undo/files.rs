@@ -1,4 +1,4 @@
-//! Single files in the user's tree: each is replaced whole or not at all, and never through a link.
+//! Inspects and replaces files in the user's tree, atomically and never through a link.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -13,7 +13,7 @@ use crate::proof;
 use crate::system::paths;
 use crate::workspace::error::Result;
 
-/// Text that stands for the file or link at `path`, if there is one.
+/// Describes the file or link at `path`, for comparing later. `None` if there is neither.
 pub fn state(top: &Path, path: &Path) -> Result<Option<String>> {
     match paths::is_plain_file(top, path) {
         true => Ok(proof::describe_file(&top.join(path))?),
@@ -21,12 +21,12 @@ pub fn state(top: &Path, path: &Path) -> Result<Option<String>> {
     }
 }
 
-/// The folders that lead to `path`, the deepest first.
+/// The parent folders of `path`, deepest first.
 pub fn folders_of(path: &Path) -> impl Iterator<Item = &Path> {
     path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty())
 }
 
-/// Whether something would be in the way of a new file at `path`, once the `removed` are gone.
+/// Whether anything would block a new file at `path`, once the `removed` paths are gone.
 pub fn is_obstructed(top: &Path, path: &Path, removed: &HashSet<&Path>) -> bool {
     let is_dir = |path: &Path| top.join(path).symlink_metadata().map(|found| found.is_dir());
     let folders: Vec<_> = folders_of(path).collect();
@@ -38,21 +38,21 @@ pub fn is_obstructed(top: &Path, path: &Path, removed: &HashSet<&Path>) -> bool 
     files.any(|file| file.path().strip_prefix(top).is_ok_and(|path| !removed.contains(path)))
 }
 
-/// Copies a file with its permissions, or a link as a link, as far as the disk.
+/// Copies a file with its permissions and syncs it to disk. A link is copied as a link.
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     to.parent().map(fs::create_dir_all).transpose()?;
     paths::remove_all(to)?;
     if from.is_symlink() {
         return symlink(fs::read_link(from)?, to);
     }
-    // `fs::copy` may carry the old time over, and a build would then take the file for unchanged.
+    // `fs::copy` may keep the modification time, so a build would treat the file as unchanged.
     let (mut from, mut to) = (File::open(from)?, File::create_new(to)?);
     to.set_permissions(from.metadata()?.permissions())?;
     io::copy(&mut from, &mut to)?;
     to.sync_all()
 }
 
-/// Gives `new` the permissions of the file that it replaces, but for whether it is executable.
+/// Gives `new` the permissions of `old`, but keeps whether `new` is executable.
 pub fn inherit_permissions(new: &Path, old: &Path) -> io::Result<()> {
     let mode = |path: &Path| {
         let file = path.symlink_metadata().ok().filter(fs::Metadata::is_file);
@@ -67,7 +67,7 @@ pub fn inherit_permissions(new: &Path, old: &Path) -> io::Result<()> {
     fs::set_permissions(new, fs::Permissions::from_mode(mode))
 }
 
-/// Moves `from` to `to`, in place of a file, or of folders that hold no file.
+/// Moves `from` to `to`, replacing a file or a tree of empty folders.
 pub fn put(from: &Path, to: &Path) -> io::Result<()> {
     to.parent().map(fs::create_dir_all).transpose()?;
     if to.symlink_metadata().is_ok_and(|found| found.is_dir()) {

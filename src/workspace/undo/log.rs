@@ -1,8 +1,8 @@
-//! What a landing is doing to the user's tree, written down before it does so.
+//! The undo log: records a landing's changes to the user's tree before they are made.
 //!
-//! `topo/landing` in the git directory holds `journal.json`, the user's files in `earlier/`, the new
-//! ones in `later/` until they are moved into place, and in `record/` what `branch` will need. The
-//! landing is open for exactly as long as `journal.json` is there.
+//! `topo/landing` in the git directory holds the log (`journal.json`), the user's files in
+//! `earlier/`, the new files in `later/` until they are placed, and the diff for `topo branch` in
+//! `record/`. A landing is open exactly while `journal.json` exists.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::os::unix::fs::PermissionsExt;
@@ -20,7 +20,7 @@ use crate::workspace::{Error, GitWorkdir, IoContext, Result};
 
 const FILE: &str = "journal.json";
 
-/// Files, each with its [`files::state`].
+/// Maps each path to its [`files::state`].
 pub type FileStates = BTreeMap<PathBuf, Option<String>>;
 
 fn folder(repository: &Repository) -> PathBuf {
@@ -31,7 +31,7 @@ pub fn is_open(repository: &Repository) -> bool {
     folder(repository).join(FILE).exists()
 }
 
-/// Paths are relative, so that a repository can be moved with a landing open.
+/// The stored undo log. Repository paths are relative, so it can be moved with a landing open.
 #[derive(Serialize, Deserialize)]
 pub struct UndoRecord {
     pub node: Id,
@@ -44,7 +44,7 @@ pub struct UndoRecord {
     #[serde(rename = "yard", with = "paths::any_bytes")]
     pub temp_root: PathBuf,
     pub head: Option<String>,
-    /// The key of the receipt that is about to be written. It is set once every gate has passed.
+    /// The key of the receipt about to be written. Set once every gate has passed.
     pub key: Option<String>,
     steps: Vec<UndoStep>,
 }
@@ -55,7 +55,7 @@ struct UndoStep {
     path: PathBuf,
     earlier: Option<String>,
     later: Option<String>,
-    /// The mode of each folder that leads to it, the deepest first, or none if it was not there.
+    /// The mode of each parent folder, deepest first. `None` for a folder that did not exist.
     folders: Vec<Option<u32>>,
 }
 
@@ -66,15 +66,15 @@ pub struct UndoLog {
 }
 
 impl UndoLog {
-    /// Clears away the last landing's files, and returns the folder to write the new ones in.
+    /// Removes the last landing's files, and returns the folder to write the new ones in.
     pub fn staging_folder(repository: &Repository) -> Result<PathBuf> {
         let (folder, later) = (folder(repository), folder(repository).join("later"));
         let made = paths::remove_all(&folder).and_then(|()| fs::create_dir_all(&later));
         made.map(|()| later).writing(&folder)
     }
 
-    /// Copies the user's files, and writes the log. The new files must be in the staging folder.
-    /// `files` are the paths to change, each with the state that it is expected to be in.
+    /// Backs up the user's files and writes the log. The new files must be in the staging folder.
+    /// `files` are the paths to change, each with its expected state.
     pub fn open<'a>(
         git: &GitWorkdir,
         graph: &Path,
@@ -105,7 +105,7 @@ impl UndoLog {
                 folders: files::folders_of(path).map(mode).collect(),
             });
         }
-        // Removals go first, since a file may give way to a folder, or a folder to a file.
+        // Removals go first, because a folder may replace a file, or a file a folder.
         steps.sort_by_key(|step| step.later.is_some());
         crash::point();
 
@@ -123,7 +123,7 @@ impl UndoLog {
         undo_log.save().map(|()| undo_log)
     }
 
-    /// The landing that is open, if one is.
+    /// Reads the undo log of the open landing, if there is one.
     pub fn read(repository: &Repository) -> Result<Option<Self>> {
         let folder = folder(repository);
         match fs::read(folder.join(FILE)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
@@ -147,7 +147,7 @@ impl UndoLog {
         &self.repository.top
     }
 
-    /// Where the user's files are, as they were.
+    /// The folder with the user's files from before the landing.
     pub fn earlier(&self) -> PathBuf {
         self.folder.join("earlier")
     }
@@ -156,12 +156,12 @@ impl UndoLog {
         self.record.steps.iter().map(|step| &step.path)
     }
 
-    /// Makes the edits. It stops at a file that has changed since the merge, and returns its path.
+    /// Places the new files. Stops at a file that changed since the merge, and returns its path.
     pub fn place(&mut self) -> Result<Option<PathBuf>> {
         for nth in 0..self.record.steps.len() {
             let UndoStep { path, earlier, later, .. } = &self.record.steps[nth];
             if files::state(self.top(), path)? != *earlier {
-                // What was never touched is not for an undo to look at.
+                // Drop the steps that did not run, so that an undo ignores their files.
                 let path = path.clone();
                 self.record.steps.truncate(nth);
                 return self.save().map(|()| Some(path));
@@ -188,7 +188,7 @@ impl UndoLog {
         self.every_file(|step, now| *now == step.later)
     }
 
-    /// Whether no file is back as it was, which is what a `git stash` would do.
+    /// Whether no file has returned to its earlier state, as one would after `git stash`.
     pub fn is_still_there(&self) -> Result<bool> {
         self.every_file(|step, now| *now != step.earlier)
     }
@@ -202,13 +202,13 @@ impl UndoLog {
         Ok(true)
     }
 
-    /// Whether a commit may have been made of the landing's files.
+    /// Whether `HEAD` has moved, in which case a commit may hold the landing's files.
     pub fn has_head_moved(&self) -> bool {
         !self.record.steps.is_empty()
             && self.repository.resolve("HEAD").is_ok_and(|head| head != self.record.head)
     }
 
-    /// The files that are neither as they were nor as they were placed, and what they are.
+    /// Returns the files that match neither their earlier nor their placed state.
     pub fn changed_since(&self) -> Result<FileStates> {
         let mut changed = FileStates::new();
         for UndoStep { path, earlier, later, .. } in &self.record.steps {
@@ -218,7 +218,7 @@ impl UndoLog {
         Ok(changed)
     }
 
-    /// From here on, a receipt with `key` in the graph means that the landing is to be kept.
+    /// Records that the gates passed. A receipt with `key` now means the landing must be kept.
     pub fn passed(&mut self, key: &str, landed: &LandedDiff) -> Result<()> {
         if !landed.diff.is_empty() {
             landed.write(&self.repository, &self.folder.join("record"))?;
@@ -227,12 +227,12 @@ impl UndoLog {
         self.save()
     }
 
-    /// Closes a landing whose node has its receipt.
+    /// Archives the diff and closes the landing, once its node has the receipt.
     pub fn keep(self) -> Result<()> {
         crash::point();
         let record = self.folder.join("record");
         if record.exists() {
-            // Git may not hold all that these did: a filter can strip a notebook's output, say.
+            // Keep the originals, as git may not have all their content: a filter can strip output.
             let _ = fs::rename(self.earlier(), record.join("earlier"));
             let landed = self.repository.dir.join(&self.record.state_dir).join(archive::LANDED);
             archive::next_in(&landed).and_then(|to| fs::rename(&record, to)).writing(&record)?;
@@ -241,8 +241,8 @@ impl UndoLog {
         self.close()
     }
 
-    /// Puts back every file that is as it was placed, or as a gate is known to have `made` it. Returns
-    /// the rest, which someone else has changed.
+    /// Restores each file that is still as placed, or as a gate `made` it. Returns the other files,
+    /// which someone else has changed.
     pub fn undo(&self, made: &FileStates) -> Result<BTreeSet<PathBuf>> {
         let mut left = BTreeSet::new();
         for step in self.record.steps.iter().rev() {
@@ -279,7 +279,7 @@ impl UndoLog {
         files::put(&copy, &self.top().join(path))
     }
 
-    /// Narrows the journal to the files that an undo has left, so that the rest are the user's again.
+    /// Limits the log to the files that an undo `left`, so that later undos ignore the rest.
     pub fn leave_open_for(&mut self, left: &BTreeSet<PathBuf>) -> Result<()> {
         self.record.steps.retain(|step| left.contains(&step.path));
         self.record.key = None;
@@ -289,7 +289,7 @@ impl UndoLog {
     pub fn close(self) -> Result<()> {
         fs::remove_file(self.folder.join(FILE)).writing(&self.folder)?;
         crash::point();
-        // The next landing clears away whatever is left.
+        // If this removal fails, the next landing removes what is left.
         let _ = paths::remove_all(&self.folder);
         Ok(())
     }

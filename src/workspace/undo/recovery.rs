@@ -1,4 +1,4 @@
-//! Taking a landing back: one that failed, or one whose process died.
+//! Undoes a landing that failed, and recovers one whose process died.
 
 use super::files::names;
 use super::log::{FileStates, UndoLog, is_open};
@@ -13,7 +13,7 @@ impl Workspace {
     /// Finishes or undoes the landing that a dead process left. The caller holds the landing lock.
     pub fn recover(&self, repository: &Repository) -> Result<()> {
         let Some(undo_log) = UndoLog::read(repository)? else { return Ok(()) };
-        // Its gate may still be running, and writing.
+        // The landing's gate may still be running and writing files.
         TempRoot::clear_abandoned(&undo_log.record.temp_root);
         if has_receipt(&undo_log)? {
             return undo_log.keep();
@@ -68,7 +68,7 @@ impl Workspace {
     }
 }
 
-/// The journal may be of another graph in the same repository.
+/// Whether the landing's receipt was saved. The log may belong to another graph in the repository.
 pub fn has_receipt(undo_log: &UndoLog) -> Result<bool> {
     let file = path_clean::clean(undo_log.top().join(&undo_log.record.graph));
     let workspace = Workspace::at(&Context::default(), file, None);
