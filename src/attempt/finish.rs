@@ -45,37 +45,32 @@ pub fn finish(
                 (&started.node, &started.definition, started.agent.as_deref());
             let submission = Submission { node, definition, work, agent, temp_root };
             let mut added = Vec::new();
-            let landing =
-                landing::land(workspace, &submission, settings, &mut |edits, at, draft| {
-                    record(draft, Some(at), started, &AttemptEnd::Landed(edits.to_vec()), worker);
-                    added = edit::add_follow_ups(&mut draft.topology, Some(node), follow_ups)?;
-                    Ok(())
-                })?;
+            let mut on_publish = |edits: &[Edit], at, draft: &mut Draft| {
+                let end = &AttemptEnd::Landed(edits.to_vec());
+                Ending { started, end, worker }.record(draft, Some(at));
+                added = edit::add_follow_ups(&mut draft.topology, Some(node), follow_ups)?;
+                Ok(())
+            };
+            let landing = landing::land(workspace, &submission, settings, &mut on_publish)?;
             edit::write_follow_up_specs(workspace, &added);
             let diff = if let SubmittedWork::Diff { edits, .. } = work { edits } else { &[] };
-            (
-                landing.result.map_or_else(AttemptEnd::Rejected, AttemptEnd::Landed),
-                diff,
-                landing.rechecks,
-            )
+            let end = landing.result.map_or_else(AttemptEnd::Rejected, AttemptEnd::Landed);
+            (end, diff, landing.rechecks)
         }
     };
 
     let decision = match end {
         AttemptEnd::Landed(_) => {
             // A landing has been recorded already, in the same write as its receipts.
-            workspace
-                .as_read()
-                .iter()
-                .for_each(|snapshot| workspace.forget_unlanded_work(snapshot, &started.node));
+            if let Ok(snapshot) = workspace.as_read() {
+                workspace.forget_unlanded_work(&snapshot, &started.node);
+            }
             decide(started, None, &end, worker)
         }
-        _ => record_unlanded(workspace, started, &end, worker, diff, temp_root)?,
+        _ => Ending { started, end: &end, worker }.save_unlanded(workspace, diff, temp_root)?,
     };
-    let mut report = OutcomeReport {
-        tail: decision.tail,
-        ..started.report(decision.outcome, decision.why, worker)
-    };
+    let mut report = started.report(decision.outcome, decision.why, worker);
+    report.tail = decision.tail;
     if let AttemptEnd::Fault { fault, executor, .. } = &end {
         (report.fault, report.executor) =
             (Some(fault.kind), (!fault.is_of_checkout).then(|| executor.clone()));
@@ -85,74 +80,67 @@ pub fn finish(
     Ok(Finished { report, landed, rechecks })
 }
 
-fn record_unlanded(
-    workspace: &Workspace,
-    started: &StartedAttempt,
-    end: &AttemptEnd,
-    worker: &WorkerReport,
-    diff: &[Edit],
-    scratch: &Path,
-) -> Result<Decision> {
-    // The diff is saved before anything is counted, so that a full disk cannot count an attempt twice.
-    let snapshot = workspace.load_quietly()?;
-    let node = snapshot.dag.find(started.node.as_str()).map(|at| snapshot.node(at));
-    let expected = decide(started, node, end, worker);
-    let work = checkout::without_bookkeeping(&snapshot, diff);
-    match expected.diff {
-        KeptDiff::Leave => {}
-        KeptDiff::ReplaceUnlessEmpty if work.is_empty() => {}
-        _ => workspace.keep_diff(&snapshot, &started.node, &work, scratch)?,
-    }
-    if let Some(node) = node.filter(|_| expected.outcome == OutcomeKind::FreeConflict) {
-        workspace.record_conflict(&snapshot, node, &expected.why)?;
-    }
-    let recorded = workspace.record(|before, draft| {
-        Ok(record(draft, before.dag.find(started.node.as_str()), started, end, worker))
-    });
-    Ok(recorded?.0)
+/// The inputs to [`decide`], apart from the node.
+pub struct Ending<'a> {
+    pub started: &'a StartedAttempt,
+    pub end: &'a AttemptEnd,
+    pub worker: &'a WorkerReport,
 }
 
-/// Decides, and enters the decision in `draft`. `at` is the node's index, unless it has been removed.
-/// Nothing else adds an attempt to a node's records.
-pub fn record(
-    draft: &mut Draft,
-    at: Option<usize>,
-    started: &StartedAttempt,
-    end: &AttemptEnd,
-    worker: &WorkerReport,
-) -> Decision {
-    let decision = decide(started, at.map(|at| &draft.topology.nodes[at]), end, worker);
-    let has_lease = draft.leases.get(&started.node).is_some_and(|lease| started.owns(lease));
-    if has_lease {
-        draft.leases.remove(&started.node);
-    }
-    let Some(node) = at.map(|at| &mut draft.topology.nodes[at]) else { return decision };
-    if let OutcomeKind::Counted(outcome) = decision.outcome {
-        let (agent, usage) = (started.agent.clone(), worker.usage.clone());
-        node.records.push(Record::Attempt(AttemptRecord {
-            outcome: outcome.to_string(),
-            agent,
-            at: Some(now()),
-            usage,
-        }));
-    }
-    if let Some(tail) = decision.failure.clone() {
-        node.forget_failure();
-        node.records.push(Record::Failure(Failure {
-            cause: decision.why.clone(),
-            at: Some(now()),
-            tail,
-        }));
-    }
-    match &decision.hold {
-        HoldChange::Set(hold, reason) => {
-            node.hold(*hold, &gate_digest(node), &short_reason(reason))
+impl Ending<'_> {
+    fn save_unlanded(&self, workspace: &Workspace, diff: &[Edit], temp: &Path) -> Result<Decision> {
+        let Self { started, end, worker } = *self;
+        // The diff is saved before anything is counted, so that a full disk cannot count an attempt twice.
+        let snapshot = workspace.load_quietly()?;
+        let node = snapshot.dag.find(started.node.as_str()).map(|at| snapshot.node(at));
+        let expected = decide(started, node, end, worker);
+        let work = checkout::without_bookkeeping(&snapshot, diff);
+        match expected.diff {
+            KeptDiff::Leave => {}
+            KeptDiff::ReplaceUnlessEmpty if work.is_empty() => {}
+            _ => workspace.keep_diff(&snapshot, &started.node, &work, temp)?,
         }
-        // Without its lease, the attempt cannot know that the hold is still the one that it set.
-        HoldChange::Lift if has_lease => node.lift_hold(),
-        HoldChange::Lift | HoldChange::None => {}
+        if let Some(node) = node.filter(|_| expected.outcome == OutcomeKind::FreeConflict) {
+            workspace.record_conflict(&snapshot, node, &expected.why)?;
+        }
+        self.save(workspace)
     }
-    decision
+
+    /// Calls [`record`] in a write of its own.
+    fn save(&self, workspace: &Workspace) -> Result<Decision> {
+        let id = self.started.node.as_str();
+        Ok(workspace.record(|before, draft| Ok(self.record(draft, before.dag.find(id))))?.0)
+    }
+
+    /// Decides, and enters the decision in `draft`. `at` is the node's index, unless it has been removed.
+    /// Nothing else adds an attempt to a node's records.
+    pub fn record(&self, draft: &mut Draft, at: Option<usize>) -> Decision {
+        let Self { started, end, worker } = *self;
+        let decision = decide(started, at.map(|at| &draft.topology.nodes[at]), end, worker);
+        let has_lease = draft.leases.get(&started.node).is_some_and(|lease| started.owns(lease));
+        if has_lease {
+            draft.leases.remove(&started.node);
+        }
+        let Some(node) = at.map(|at| &mut draft.topology.nodes[at]) else { return decision };
+        if let OutcomeKind::Counted(outcome) = decision.outcome {
+            let (agent, usage) = (started.agent.clone(), worker.usage.clone());
+            let record =
+                AttemptRecord { outcome: outcome.to_string(), agent, at: Some(now()), usage };
+            node.records.push(Record::Attempt(record));
+        }
+        if let Some(tail) = decision.failure.clone() {
+            node.forget_failure();
+            let cause = decision.why.clone();
+            node.records.push(Record::Failure(Failure { cause, at: Some(now()), tail }));
+        }
+        match &decision.hold {
+            HoldChange::Set(hold, why) => node.hold(*hold, &gate_digest(node), &short_reason(why)),
+            // Without its lease, the attempt cannot know that the hold is still the one that it set.
+            HoldChange::Lift if has_lease => node.lift_hold(),
+            HoldChange::Lift | HoldChange::None => {}
+        }
+        decision
+    }
 }
 
 /// Holds each node whose definition is no longer as in `before`, unless it is one of the `busy`.
@@ -165,17 +153,13 @@ pub fn hold_redefined(
     let now = workspace.load_quietly()?;
     for then in before.nodes.iter().filter(|node| !is_busy(&node.id)) {
         let Some(node) = now.dag.find(then.id.as_str()).map(|at| now.node(at)) else { continue };
-        if node.is_defined_as(then)
-            || node.has_hold()
-            || node.repairs().count() > then.repairs().count()
-        {
+        let was_repaired = node.repairs().count() > then.repairs().count();
+        if node.is_defined_as(then) || node.has_hold() || was_repaired {
             continue;
         }
         let started = StartedAttempt::new(then, None, &Conflicts::default());
         let (end, worker) = (AttemptEnd::Rejected(Rejection::Redefined), WorkerReport::default());
-        let (decision, _) = workspace.record(|graph, draft| {
-            Ok(record(draft, graph.dag.find(then.id.as_str()), &started, &end, &worker))
-        })?;
+        let decision = Ending { started: &started, end: &end, worker: &worker }.save(workspace)?;
         let why = "its definition changed while a worker had the workdir";
         workspace.context.emit(Event::Outcome(started.report(decision.outcome, why, &worker)));
     }

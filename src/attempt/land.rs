@@ -43,33 +43,31 @@ pub fn land_folder(
     settings: GateSettings,
 ) -> Result<Vec<OutcomeReport>> {
     let snapshot = workspace.lock_shared()?.0;
-    let (git, mut patches) =
-        (snapshot.require_git("land work")?, landing::patches_in(folder, &snapshot)?);
+    let git = snapshot.require_git("land work")?;
+    let mut patches = landing::patches_in(folder, &snapshot)?;
     interrupt::listen();
     let (temp_root, workspace) = workspace.with_temp_root()?;
     let mut reports = Vec::new();
     while !patches.is_empty() {
         let snapshot = gate::verify_unleased(&workspace, settings)?.1;
-        let assessment = snapshot.assess(&mut snapshot.keys())?;
-        let find = |patch: &Patch| snapshot.dag.find(patch.node.as_str());
+        let (dag, assessment) = (&snapshot.dag, snapshot.assess(&mut snapshot.keys())?);
+        let find = |patch: &Patch| dag.find(patch.node.as_str());
         let is_due = |patch: &Patch| find(patch).is_none_or(|at| assessment[at].unblocked);
         let patch = patches.remove(patches.iter().position(is_due).unwrap_or(0));
-        let pass_over = |outcome, why: String| {
+        let skip = |outcome, why: String| {
             let report = OutcomeReport::new(&patch.node, outcome, why);
             workspace.context.emit(Event::Outcome(report.clone()));
             report
         };
         reports.push(match (find(&patch), query::landable(&snapshot, patch.node.as_str())) {
             (Some(at), _) if assessment[at].state == State::Done => {
-                pass_over(OutcomeKind::Skipped, Rejection::already_done().to_string())
+                skip(OutcomeKind::Skipped, Rejection::already_done().to_string())
             }
-            (_, Err(error)) => pass_over(OutcomeKind::Declined, error.message),
+            (_, Err(error)) => skip(OutcomeKind::Declined, error.message),
             (at, Ok(node)) => {
                 // Without its dependencies' work, there is no use in asking whether the patch applies.
                 let diff = match at.filter(|&at| !assessment[at].unblocked) {
-                    Some(at) => {
-                        Err(Rejection::needs(&snapshot.ids(assessment.needs(&snapshot.dag, at))))
-                    }
+                    Some(at) => Err(Rejection::needs(&snapshot.ids(assessment.needs(dag, at)))),
                     None => landing::read_patch(&workspace, &git, &patch.file, temp_root.path())?,
                 };
                 let started = StartedAttempt::new(node, agent, &workspace.conflicts(&snapshot));
@@ -90,11 +88,10 @@ pub fn land_diff(
     temp_root: &Path,
 ) -> Result<OutcomeReport> {
     let result = match &diff {
-        Ok(edits) => AttemptResult::Submitted {
-            work: SubmittedWork::Diff { edits, checkout: None },
-            follow_ups,
-            settings,
-        },
+        Ok(edits) => {
+            let work = SubmittedWork::Diff { edits, checkout: None };
+            AttemptResult::Submitted { work, follow_ups, settings }
+        }
         Err(rejection) => {
             AttemptResult::Ended { end: AttemptEnd::Rejected(rejection.clone()), diff: &[] }
         }

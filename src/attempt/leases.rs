@@ -24,28 +24,28 @@ impl LeaseRequest<'_> {
 /// Returns the nodes leased, which may be none, and the graph with their leases.
 pub fn lease(
     workspace: &Workspace,
-    wanted: &LeaseRequest,
+    request: &LeaseRequest,
     settings: GateSettings,
 ) -> Result<(Vec<usize>, Snapshot)> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
-    snapshot.find_all(wanted.nodes)?;
+    let (snapshot, _lock) = workspace.lock_shared()?;
+    snapshot.find_all(request.nodes)?;
     GateRunner::new(workspace, GateSelection::Unleased, settings).prove(snapshot)?;
 
     workspace.record(|before, draft| {
         let mut keys = before.keys();
         let assessment = before.assess(&mut keys)?;
-        let picked = if wanted.nodes.is_empty() {
+        let picked = if request.nodes.is_empty() {
             pick(before, &assessment).into_iter().collect()
         } else {
-            shard(before, &assessment, wanted)?
+            shard(before, &assessment, request)?
         };
-        let expires = Timestamp::now().checked_add(wanted.ttl.duration()).unwrap_or(Timestamp::MAX);
+        let expires =
+            Timestamp::now().checked_add(request.ttl.duration()).unwrap_or(Timestamp::MAX);
         for &at in &picked {
             pins::pin(&mut draft.topology.nodes[at], &mut keys.tree)?;
-            draft.leases.insert(
-                before.node(at).id.clone(),
-                Lease { agent: wanted.agent.to_owned(), expires, runner: None, in_checkout: false },
-            );
+            let lease =
+                Lease { agent: request.agent.into(), expires, runner: None, in_checkout: false };
+            draft.leases.insert(before.node(at).id.clone(), lease);
         }
         Ok(picked)
     })
@@ -56,20 +56,15 @@ pub fn release(workspace: &Workspace, ids: &[String], agent: Option<&str>) -> Re
     let released = workspace.record(|before, draft| {
         before.find_all(ids)?;
         let is_theirs = |lease: &Lease| agent.is_none_or(|agent| agent == lease.agent);
-        if let Some((id, lease)) = ids
-            .iter()
-            .filter_map(|id| before.leases.get_key_value(id.as_str()))
-            .find(|(_, lease)| !is_theirs(lease))
-        {
-            return Err(Error::refused(
-                format!("node \"{id}\" is leased to {}", lease.agent),
-                "leave out --agent to release it anyway",
-            ));
+        let mut named = ids.iter().filter_map(|id| before.leases.get_key_value(id.as_str()));
+        if let Some((id, lease)) = named.find(|(_, lease)| !is_theirs(lease)) {
+            let why = format!("node \"{id}\" is leased to {}", lease.agent);
+            return Err(Error::refused(why, "leave out --agent to release it anyway"));
         }
-        let is_meant = |id: &Id, lease: &mut Lease| {
+        let is_selected = |id: &Id, lease: &mut Lease| {
             is_theirs(lease) && (ids.is_empty() || ids.iter().any(|named| named == id.as_str()))
         };
-        Ok(draft.leases.extract_if(.., is_meant).map(|(id, _)| id).collect())
+        Ok(draft.leases.extract_if(.., is_selected).map(|(id, _)| id).collect())
     });
     Ok(released?.0)
 }
@@ -89,37 +84,31 @@ fn pick(snapshot: &Snapshot, assessment: &Assessment) -> Option<usize> {
 fn shard(
     snapshot: &Snapshot,
     assessment: &Assessment,
-    wanted: &LeaseRequest,
+    request: &LeaseRequest,
 ) -> Result<Vec<usize>> {
     let holder =
         |at: usize| snapshot.leases.get(&snapshot.node(at).id).map(|lease| lease.agent.as_str());
-    let overlapping = overlapping(
-        snapshot,
-        assessment
-            .in_state(State::Doing)
-            .into_iter()
-            .filter(|&at| holder(at) != Some(wanted.agent)),
-    );
-    let mut nodes = snapshot.find_all(wanted.nodes)?;
+    let leased = assessment.in_state(State::Doing).into_iter();
+    let overlapping = overlapping(snapshot, leased.filter(|&at| holder(at) != Some(request.agent)));
+    let mut nodes = snapshot.find_all(request.nodes)?;
     nodes.retain(|&at| !assessment[at].satisfied);
 
     let obstacle = |&at: &usize| {
         let id = &snapshot.node(at).id;
         match (assessment[at].state, holder(at), overlapping[at]) {
             (State::Doing, Some(agent), _) => {
-                (agent != wanted.agent).then(|| format!("{id} is leased to {agent}"))
+                (agent != request.agent).then(|| format!("{id} is leased to {agent}"))
             }
-            (State::Ready, _, rival) => rival.map(|rival| {
-                format!("{id} shares a file with {}, which is leased", snapshot.node(rival).id)
+            (State::Ready, _, other) => other.map(|other| {
+                format!("{id} shares a file with {}, which is leased", snapshot.node(other).id)
             }),
             (state, ..) => Some(format!("{id} is {state}")),
         }
     };
-    match nodes.iter().filter_map(obstacle).collect::<Vec<_>>() {
-        obstacles if obstacles.is_empty() => Ok(nodes),
-        obstacles => Err(Error::refused(
-            format!("nothing was leased: {}", text::some(obstacles)),
-            "`topo frontier --shard N --pack` gives shards that can be",
-        )),
+    let obstacles: Vec<_> = nodes.iter().filter_map(obstacle).collect();
+    if obstacles.is_empty() {
+        return Ok(nodes);
     }
+    let fix = "`topo frontier --shard N --pack` gives shards that can be";
+    Err(Error::refused(format!("nothing was leased: {}", text::some(obstacles)), fix))
 }

@@ -88,22 +88,18 @@ impl FinishedAttempt {
                     }
                     (None, _) => SubmittedWork::InPlace { fingerprint: None },
                 };
-                return AttemptResult::Submitted {
-                    work,
-                    follow_ups,
-                    settings: GateSettings::default(),
-                };
+                let settings = GateSettings::default();
+                return AttemptResult::Submitted { work, follow_ups, settings };
             }
             (TurnEnd::GaveUp(why), ..) => AttemptEnd::GaveUp(format!("it gave up: {why}")),
             (TurnEnd::RanOut(why), ..) => failed(Outcome::GaveUp, (*why).into()),
             (TurnEnd::TimedOut, ..) => {
                 failed(Outcome::TimedOut, format!("it timed out after {}", attempt.config().limit))
             }
-            (TurnEnd::Fault(fault), ..) => AttemptEnd::Fault {
-                fault: fault.clone(),
-                executor: output.last_asked.name().into(),
-                retry_in,
-            },
+            (TurnEnd::Fault(fault), ..) => {
+                let executor = output.last_asked.name().into();
+                AttemptEnd::Fault { fault: fault.clone(), executor, retry_in }
+            }
             (TurnEnd::OverBudget, ..) => {
                 AttemptEnd::Interrupted("it spent its share of --max-cost")
             }

@@ -38,6 +38,7 @@ pub enum AttemptKind {
     Repair,
 }
 
+#[derive(Default)]
 pub struct WorkInput {
     /// What the gate has just shown.
     pub gate_is_green: bool,
@@ -66,10 +67,6 @@ pub struct WorkPrompt<'a> {
 impl Attempt {
     pub fn node(&self) -> &Node {
         &self.task.node
-    }
-
-    pub fn number(&self) -> u32 {
-        self.task.budget.spent.saturating_add(1)
     }
 
     /// Whoever has the main part in it.

@@ -25,13 +25,9 @@ pub fn perform(
     mut slot: CheckoutSlot,
 ) -> FinishedAttempt {
     let (began, id) = (Instant::now(), &attempt.node().id);
-    let session = AgentSession::new(
-        env,
-        Some(id),
-        attempt.number(),
-        attempt.share,
-        new_log(&workspace.worker_log(id)).ok(),
-    );
+    let number = attempt.task.budget.spent.saturating_add(1);
+    let log = new_log(&workspace.worker_log(id)).ok();
+    let session = AgentSession::new(env, Some(id), number, attempt.share, log);
     let output = AttemptOutput {
         diff: Ok(Diff::new()),
         has_worked: false,
@@ -42,18 +38,19 @@ pub fn perform(
         answer: None,
         last_asked: attempt.config().executor.clone(),
     };
-    let mut going = AttemptRunner {
+    let reply = Reply::new(TurnEnd::Claim);
+    let mut runner = AttemptRunner {
         attempt: &attempt,
         workspace,
         session: &session,
         slot: &mut slot,
-        reply: Reply::new(TurnEnd::Claim),
+        reply,
         output,
     };
-    if let Err(answer) = going.go() {
-        going.reply.answer = answer;
+    if let Err(answer) = runner.run() {
+        runner.reply.answer = answer;
     }
-    let AttemptRunner { mut reply, output, .. } = going;
+    let AttemptRunner { mut reply, output, .. } = runner;
     let (spent, seconds) = (session.spent(), began.elapsed().as_secs_f64().round() as u64);
     (reply.usage.tokens, reply.usage.cost, reply.usage.seconds) =
         (spent.tokens, spent.cost, Some(seconds));
@@ -73,7 +70,7 @@ struct AttemptRunner<'a> {
 }
 
 impl AttemptRunner<'_> {
-    fn go(&mut self) -> Result<(), TurnEnd> {
+    fn run(&mut self) -> Result<(), TurnEnd> {
         let Attempt { kind, task, assignment, .. } = self.attempt;
         let Assignment { judge_config, stages, capabilities, .. } = assignment;
         // Judges work in a copy even where the worker does not, so they need the tree as a commit.
@@ -87,12 +84,8 @@ impl AttemptRunner<'_> {
             .transpose()?;
         let copied = bases.as_ref().map(|bases| bases.commit(None)).transpose()?;
         let base = self.attempt.base.as_deref().or(copied.as_deref()).unwrap_or_default();
-        let judge = Judge::new(
-            self.session,
-            judge_config,
-            base,
-            self.slot.scratch_dir.with_extension("judge").join("one"),
-        );
+        let judge_dir = self.slot.scratch_dir.with_extension("judge").join("one");
+        let judge = Judge::new(self.session, judge_config, base, judge_dir);
 
         let mut plan = match kind {
             AttemptKind::Work(work) => work.plan.clone(),
@@ -111,24 +104,21 @@ impl AttemptRunner<'_> {
             }
         }
         self.output.answer = Some(match kind {
-            AttemptKind::Score => JudgeAnswer::Score(map::score(
-                judge,
-                task,
-                plan.as_deref().map(|plan| (plan, judge_config.executor.name())),
-            )?),
+            AttemptKind::Score => {
+                let plan = plan.as_deref().map(|plan| (plan, judge_config.executor.name()));
+                JudgeAnswer::Score(map::score(judge, task, plan)?)
+            }
             AttemptKind::Repair => {
                 JudgeAnswer::Repair(repair::propose(judge, self.workspace, task)?)
             }
             AttemptKind::Work(work) => {
-                let advice = work.advice.clone().map_or_else(
-                    || advice::gather(&judge, task, capabilities, stages.panels),
-                    Ok,
-                )?;
+                let gather = || advice::gather(&judge, task, capabilities, stages.panels);
+                let advice = work.advice.clone().map_or_else(gather, Ok)?;
                 self.output.advice = Some(advice.clone());
-                let first = bases
-                    .as_ref()
-                    .map(|bases| self.workspace.baseline(task.node.id.as_str(), base, &bases.git));
-                let before = self.work(work, plan.as_deref(), &advice)?.or(first.transpose()?);
+                let id = task.node.id.as_str();
+                let baseline =
+                    bases.as_ref().map(|bases| self.workspace.baseline(id, base, &bases.git));
+                let before = self.work(work, plan.as_deref(), &advice)?.or(baseline.transpose()?);
                 return self.review(before.as_deref().unwrap_or(base), bases.as_ref());
             }
         });
@@ -142,70 +132,43 @@ impl AttemptRunner<'_> {
         plan: Option<&str>,
         advice: &Advice,
     ) -> Result<Option<String>, TurnEnd> {
-        let (
-            Attempt {
-                task, graph, base, assignment: Assignment { worker, capabilities, .. }, ..
-            },
-            session,
-        ) = (self.attempt, self.session);
+        let Attempt { task, graph, base, assignment, .. } = self.attempt;
+        let Assignment { worker, capabilities, .. } = assignment;
+        let (session, source, node) = (self.session, &self.session.env.source, &task.node);
         self.output.last_asked = worker.executor.clone();
         let (dir, before) = match base {
             Some(base) => {
                 session.announce(Stage::Setup, worker);
                 let setup =
                     graph.settings.get(Setting::Setup).map(|script| session.setup(script, worker));
-                let (dir, tree) = checkout::prepare_for_work(
-                    &session.env.source,
-                    self.slot,
-                    &task.node,
-                    base,
-                    setup.as_ref(),
-                )?;
+                let (dir, tree) =
+                    checkout::prepare_for_work(source, self.slot, node, base, setup.as_ref())?;
                 (dir, Some(tree))
             }
-            None => (TurnDir::in_workdir(&session.env.source, &self.slot.scratch_dir)?, None),
+            None => (TurnDir::in_workdir(source, &self.slot.scratch_dir)?, None),
         };
-        let prompt = WorkPrompt {
-            task,
-            work,
-            plan,
-            advice,
-            guidance: guidance(worker.effort, capabilities),
-            is_agent: worker.executor.is_agent(),
-        }
-        .render()
-        .map_err(Error::from)?
-            + "\n";
-        let commands = [
-            format!("topo verify {}", task.node.id),
-            task.node.command().unwrap_or_default().to_owned(),
-        ];
+        let guidance = guidance(worker.effort, capabilities);
+        let is_agent = worker.executor.is_agent();
+        let prompt = WorkPrompt { task, work, plan, advice, guidance, is_agent };
+        let prompt = &(prompt.render().map_err(Error::from)? + "\n");
+        let gate = node.command().unwrap_or_default().to_owned();
+        let commands = &[format!("topo verify {}", node.id), gate];
         let graph_file = || dir.graph.as_ref().and_then(|graph| proof::describe_file(graph).ok());
-        let as_given = graph_file();
+        let graph_before = graph_file();
 
         session.announce(Stage::Do, worker);
-        self.reply = session.turn(
-            worker,
-            &TurnRequest {
-                stage: Stage::Do,
-                dir: &dir,
-                prompt: &prompt,
-                commands: &commands,
-                schema: None,
-                ways: 1,
-            },
-        );
-        self.output.edited_the_graph = graph_file() != as_given;
+        let turn =
+            TurnRequest { stage: Stage::Do, dir: &dir, prompt, commands, schema: None, ways: 1 };
+        self.reply = session.turn(worker, &turn);
+        self.output.edited_the_graph = graph_file() != graph_before;
         self.output.has_worked = match &self.reply.answer {
-            TurnEnd::Fault(fault) if !worker.executor.is_agent() => {
-                fault.kind != FaultKind::CannotStart
-            }
+            TurnEnd::Fault(fault) if !is_agent => fault.kind != FaultKind::CannotStart,
             TurnEnd::Fault(_) => self.reply.usage.tokens.is_none_or(|tokens| tokens.output > 0),
             _ => true,
         };
         if let Some((before, worktree)) = before.as_ref().zip(self.slot.worktree.as_ref()) {
-            let git = session.env.source.git()?;
-            self.output.diff = checkout::work_since(git, &worktree.index, before, &task.node);
+            let git = source.git()?;
+            self.output.diff = checkout::work_since(git, &worktree.index, before, node);
             if !self.output.has_worked {
                 let work = self.output.diff.as_ref().ok().zip(self.workspace.as_read().ok());
                 self.output.has_worked = work.is_none_or(|(diff, graph)| {
@@ -213,10 +176,8 @@ impl AttemptRunner<'_> {
                 });
             }
             if self.output.diff.is_err() && !git.repository.has(before) {
-                return Err(TurnEnd::fault(
-                    FaultKind::Crash,
-                    "git has pruned the snapshot that it began from",
-                ));
+                let why = "git has pruned the snapshot that it began from";
+                return Err(TurnEnd::fault(FaultKind::Crash, why));
             }
         }
         Ok(before)
@@ -224,8 +185,8 @@ impl AttemptRunner<'_> {
 
     /// `bases` is of the workdir, if the work was done there.
     fn review(&mut self, before: &str, bases: Option<&BaseBuilder>) -> Result<(), TurnEnd> {
-        let Attempt { task, graph, assignment: Assignment { judge_config, stages, .. }, .. } =
-            self.attempt;
+        let Attempt { task, graph, assignment, .. } = self.attempt;
+        let Assignment { judge_config, stages, .. } = assignment;
         let (true, TurnEnd::Claim, Ok(diff)) =
             (stages.reviewers > 0, &self.reply.answer, &self.output.diff)
         else {
@@ -238,16 +199,11 @@ impl AttemptRunner<'_> {
             return Ok(());
         }
         let gate = task.node.command().map(|gate| (gate, graph.timeout_of(&task.node).duration()));
-        let case = ReviewInput {
-            subject: ReviewSubject::Task(task),
-            before,
-            diff: &diff,
-            setup: graph.settings.get(Setting::Setup),
-            gate,
-        };
+        let (subject, setup) = (ReviewSubject::Task(task), graph.settings.get(Setting::Setup));
+        let input = ReviewInput { subject, before, diff: &diff, setup, gate };
         self.output.last_asked = judge_config.executor.clone();
         self.output.reviews =
-            review::review(self.session, judge_config, *stages, &case, &self.slot.scratch_dir);
+            review::review(self.session, judge_config, *stages, &input, &self.slot.scratch_dir);
         let is_refuted = self.output.reviews.refutation().is_some();
         self.output.reviews.failure.take().filter(|_| !is_refuted).map_or(Ok(()), Err)
     }

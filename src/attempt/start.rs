@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::checkout::{BaseBuilder, UserTree};
 use crate::gate::{
     FailureReason, GateResult, GateRunner, GateSelection, GateSettings, GateStatus, PendingResult,
-    Persist, broken_pins, fingerprint, green_is_proof, receipts,
+    Persist, broken_pins, enter, fingerprint, green_is_proof,
 };
 use crate::model::{Colour, Hold, Id, Lease, Observation, State};
 use crate::proof::{gate_digest, pins};
@@ -61,11 +61,12 @@ pub fn open_attempts(
     bases: Option<&BaseBuilder>,
     settings: GateSettings,
 ) -> Result<StartedNodes> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
-    let goal = GateSelection::Named(request.nodes.keys().cloned().collect());
-    let proved = GateRunner::new(workspace, goal, settings).keep(Persist::Nothing).run(snapshot)?;
-    let base = bases.map(|bases| bases.commit(Some(&proved.snapshot))).transpose()?;
-    let mut entries = proved.pending;
+    let (snapshot, _lock) = workspace.lock_shared()?;
+    let named = GateSelection::Named(request.nodes.keys().cloned().collect());
+    let ran =
+        GateRunner::new(workspace, named, settings).persist(Persist::Nothing).run(snapshot)?;
+    let base = bases.map(|bases| bases.commit(Some(&ran.snapshot))).transpose()?;
+    let mut entries = ran.pending;
     // A gate may have run twice. The last run is the one that stands.
     entries.reverse();
     entries.sort_by(|a, b| a.result.id.cmp(&b.result.id));
@@ -78,13 +79,12 @@ pub fn open_attempts(
             let id = &entry.result.id;
             let at = before.dag.find(id.as_str());
             let at = at.filter(|&at| gate_digest(before.node(at)) == entry.seen.gate);
-            let start = match at.map(|at| (at, assessment[at].state)) {
-                Some((at, State::Ready)) => open(request, entry, at, before, draft)?,
-                Some((at, State::Exhausted)) if request.gate_only => {
-                    open(request, entry, at, before, draft)?
-                }
-                _ => StartResult::Skipped,
+            let may_start = |&at: &usize| match assessment[at].state {
+                State::Exhausted => request.gate_only,
+                state => state == State::Ready,
             };
+            let start = at.filter(may_start).map(|at| open(request, entry, at, before, draft));
+            let start = start.unwrap_or(Ok(StartResult::Skipped))?;
             starts.insert(id.clone(), start);
         }
         Ok(starts)
@@ -100,14 +100,15 @@ fn open(
     draft: &mut Draft,
 ) -> Result<StartResult> {
     let (node, gate) = (&mut draft.topology.nodes[at], &entry.seen.gate);
-    if let Some(cause) = request.in_place.then(|| broken_pins(before, node)).transpose()?.flatten()
+    if request.in_place
+        && let Some(cause) = broken_pins(before, node)?
     {
         return Ok(StartResult::CannotPass(cause));
     }
     let is_unreviewed = node.has_observed(Observation::Unreviewed, gate);
     match &entry.result.status {
         GateStatus::Passed if green_is_proof(node) && !is_unreviewed => {
-            receipts::enter(std::slice::from_ref(entry), None, &UserTree, before, draft)?;
+            enter(std::slice::from_ref(entry), None, &UserTree, before, draft)?;
             return Ok(StartResult::Green);
         }
         _ if request.gate_only => return Ok(StartResult::Skipped),

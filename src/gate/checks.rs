@@ -22,14 +22,14 @@ pub fn fingerprint(snapshot: &Snapshot) -> Result<String> {
 /// for this node or one at work to write.
 pub fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<FailureReason>> {
     let (nodes, mut tree, mut changes) = (&snapshot.topology.nodes, snapshot.tree(), Vec::new());
-    let at_work = nodes.iter().filter(|other| snapshot.leases.contains_key(&other.id));
-    let written: Vec<_> = at_work.chain([node]).flat_map(|writer| &writer.files).collect();
-    for guard in nodes.iter().filter(|guard| guard.status != Status::Killed) {
+    let leased = nodes.iter().filter(|other| snapshot.leases.contains_key(&other.id));
+    let written: Vec<_> = leased.chain([node]).flat_map(|writer| &writer.files).collect();
+    for owner in nodes.iter().filter(|owner| owner.status != Status::Killed) {
         let may_differ = |name: &str| {
-            guard.id != node.id
+            owner.id != node.id
                 && written.iter().any(|path| path.covers(name.trim_end_matches('/')))
         };
-        for change in pins::broken(guard, &mut tree)? {
+        for change in pins::broken(owner, &mut tree)? {
             if !change.file().is_some_and(may_differ) && !changes.contains(&change) {
                 changes.push(change);
             }
@@ -46,12 +46,9 @@ pub fn free_of_leases(snapshot: &Snapshot, except: Option<usize>) -> Vec<bool> {
         Some(*at) != except
             && snapshot.leases.get(&nodes[*at].id).is_some_and(|lease| !lease.in_checkout)
     };
-    let paths = (0..nodes.len()).map(|at| {
-        if is_leased(&at) {
-            nodes[at].files.iter().collect()
-        } else {
-            nodes[at].paths().collect::<Vec<_>>()
-        }
+    let paths = nodes.iter().enumerate().map(|(at, node)| match is_leased(&at) {
+        true => Vec::from_iter(&node.files),
+        false => node.paths().collect(),
     });
     let overlapping = Overlap::new(paths).overlapping((0..nodes.len()).filter(is_leased));
     (0..nodes.len()).map(|at| !is_leased(&at) && overlapping[at].is_none()).collect()

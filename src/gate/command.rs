@@ -25,6 +25,9 @@ pub struct GateCommand {
     pub limit: Span,
 }
 
+/// Each gate with its node's index and id.
+pub type Gates<'a> = Vec<(usize, &'a str, GateCommand)>;
+
 /// One run of a command.
 #[derive(Clone, Debug)]
 pub struct GateRun {
@@ -46,13 +49,9 @@ impl GateSettings {
     }
 
     /// The gates of those `nodes` that have one, each with its node's index and id.
-    pub fn commands<'s>(
-        &self,
-        snapshot: &'s Snapshot,
-        nodes: impl IntoIterator<Item = usize>,
-    ) -> Vec<(usize, &'s str, GateCommand)> {
+    pub fn commands<'s>(&self, snapshot: &'s Snapshot, nodes: &[usize]) -> Gates<'s> {
         let gate = |at| Some((at, snapshot.node(at).id.as_str(), self.command(snapshot, at)?));
-        nodes.into_iter().filter_map(gate).collect()
+        nodes.iter().copied().filter_map(gate).collect()
     }
 }
 
@@ -65,18 +64,11 @@ impl GateCommand {
     ) -> io::Result<GateRun> {
         let file = log.as_deref().and_then(|log| new_log(log).ok());
         let log = log.filter(|_| file.is_some());
-        let ProcessOutput { ending, tail, took, leaked } = launcher.run(ProcessSpec {
-            log: file,
-            ..ProcessSpec::script(&self.script, workdir, self.limit.duration())
-        })?;
-        Ok(GateRun {
-            ending,
-            limit: self.limit,
-            took,
-            tail: last_lines(&tail, workdir),
-            leaked,
-            log,
-        })
+        let spec = ProcessSpec::script(&self.script, workdir, self.limit.duration());
+        let spec = ProcessSpec { log: file, ..spec };
+        let ProcessOutput { ending, tail, took, leaked } = launcher.run(spec)?;
+        let tail = last_lines(&tail, workdir);
+        Ok(GateRun { ending, limit: self.limit, took, tail, leaked, log })
     }
 }
 

@@ -4,7 +4,7 @@ mod checks;
 mod command;
 mod pool;
 mod preflight;
-pub mod receipts;
+mod receipts;
 mod result;
 mod runner;
 mod seal;

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use super::command::{GateCommand, GateRun};
+use super::command::{GateCommand, GateRun, Gates};
 use crate::checkout::GateTree;
 use crate::event::{Event, GateEvent};
 use crate::model::{Setting, text};
@@ -41,27 +41,20 @@ pub enum PoolStatus {
     Idle,
 }
 
-struct GateRequest {
-    number: usize,
-    name: String,
-}
-
 struct GateJob {
     command: GateCommand,
     /// Those that are waiting for it.
-    tickets: Vec<GateRequest>,
+    requests: Vec<(usize, String)>,
     /// How many runs had finished when it started.
     started: Option<usize>,
     finished: Option<(usize, GateRun)>,
 }
 
 impl GateJob {
-    fn can_come(&self, after: RunsBefore) -> bool {
+    fn can_follow(&self, after: RunsBefore) -> bool {
         let is_this = |place| self.finished.as_ref().is_some_and(|(own, _)| *own == place);
-        after
-            .0
-            .into_iter()
-            .all(|place| self.started.is_none_or(|started| place <= started) || is_this(place))
+        let started_after = |place| self.started.is_none_or(|started| place <= started);
+        after.0.into_iter().all(|place| started_after(place) || is_this(place))
     }
 }
 
@@ -96,13 +89,13 @@ impl<'a> GatePool<'a> {
         interrupt::listen();
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let cap = snapshot.topology.settings.count(Setting::MaxParallel);
-        let usual = cores.min(MAX_DEFAULT_JOBS).min(cap.map_or(cores, |cap| cap as usize));
+        let default_jobs = cores.min(MAX_DEFAULT_JOBS).min(cap.map_or(cores, |cap| cap as usize));
         let (sender, receiver) = mpsc::channel();
         Ok(Self {
             context: &workspace.context,
             logs,
             workdir,
-            width: jobs.unwrap_or(usual).max(1),
+            width: jobs.unwrap_or(default_jobs).max(1),
             jobs: Vec::new(),
             latest: HashMap::new(),
             started: 0,
@@ -116,18 +109,23 @@ impl<'a> GatePool<'a> {
     /// `name` names the log.
     pub fn submit(&mut self, number: usize, name: &str, command: GateCommand, after: RunsBefore) {
         let shared =
-            self.latest.get(&command).copied().filter(|&job| self.jobs[job].can_come(after));
+            self.latest.get(&command).copied().filter(|&job| self.jobs[job].can_follow(after));
         let job = shared.unwrap_or_else(|| {
             self.latest.insert(command.clone(), self.jobs.len());
-            self.jobs.push(GateJob { command, tickets: Vec::new(), started: None, finished: None });
+            self.jobs.push(GateJob {
+                command,
+                requests: Vec::new(),
+                started: None,
+                finished: None,
+            });
             self.jobs.len() - 1
         });
-        self.jobs[job].tickets.push(GateRequest { number, name: name.to_owned() });
+        self.jobs[job].requests.push((number, name.to_owned()));
         self.answer(job);
     }
 
     /// After an interrupt nothing new is started, and runs that were cut short answer no ticket.
-    pub fn next(&mut self, patience: Duration) -> Result<PoolStatus> {
+    pub fn next(&mut self, timeout: Duration) -> Result<PoolStatus> {
         loop {
             // Answers go first, since they may bring tickets that can share a job not yet started.
             if let Some(answer) = self.answered.pop_front() {
@@ -138,7 +136,7 @@ impl<'a> GatePool<'a> {
             if self.started == self.finished {
                 return Ok(PoolStatus::Idle);
             }
-            let Ok((job, run)) = self.receiver.recv_timeout(patience) else {
+            let Ok((job, run)) = self.receiver.recv_timeout(timeout) else {
                 return Ok(PoolStatus::Busy);
             };
             self.finished += 1;
@@ -151,10 +149,7 @@ impl<'a> GatePool<'a> {
     }
 
     /// Runs commands that wait for nothing, and returns the runs in the order of their numbers.
-    pub fn run_all(
-        mut self,
-        commands: Vec<(usize, &str, GateCommand)>,
-    ) -> Result<Vec<(usize, GateRun)>> {
+    pub fn run_all(mut self, commands: Gates) -> Result<Vec<(usize, GateRun)>> {
         self.context.emit(Event::Gate(GateEvent::Planned(commands.len())));
         for (number, name, command) in commands {
             self.submit(number, name, command, RunsBefore::default());
@@ -175,23 +170,21 @@ impl<'a> GatePool<'a> {
         while self.started - self.finished < self.width && !self.context.launcher.is_stopped() {
             let number = self.started;
             let Some(job) = self.jobs.get_mut(number) else { break };
-            let name = job.tickets.first().map_or("", |ticket| &ticket.name);
+            let name = job.requests.first().map_or("", |(_, name)| name);
             self.context.emit(Event::Gate(GateEvent::Started(name.into())));
 
             let log = self.logs.map(|logs| logs.log_of(name));
             let (command, workdir) = (job.command.clone(), Arc::clone(&self.workdir));
             let (sender, launcher) = (self.sender.clone(), self.context.launcher.clone());
-            let marker = self
-                .logs
-                .and_then(|logs| RunningMarker::create(logs.running_markers().join(name)).ok());
+            let marker = self.logs.map(|logs| logs.running_markers().join(name));
+            let marker = marker.and_then(|path| RunningMarker::create(path).ok());
             let work = move || {
                 let run = command.run(&launcher, &workdir, log);
                 drop(marker);
                 let _ = sender.send((number, run));
             };
-            thread::Builder::new()
-                .spawn(work)
-                .map_err(|error| could_not_start(&job.command, &error))?;
+            let spawned = thread::Builder::new().spawn(work);
+            spawned.map_err(|error| could_not_start(&job.command, &error))?;
             job.started = Some(self.finished);
             self.started += 1;
         }
@@ -200,20 +193,17 @@ impl<'a> GatePool<'a> {
 
     /// If the job has finished, gives each of its tickets the run, and a log under its own name.
     fn answer(&mut self, job: usize) {
-        let GateJob { tickets, finished: Some((place, run)), .. } = &mut self.jobs[job] else {
+        let GateJob { requests, finished: Some((place, run)), .. } = &mut self.jobs[job] else {
             return;
         };
-        for GateRequest { number, name } in tickets.drain(..) {
+        for (number, name) in requests.drain(..) {
             let own = self.logs.map(|logs| logs.log_of(&name));
             if let Some((shared, own)) = run.log.as_ref().zip(own).filter(|(a, b)| *a != b) {
                 let _ = fs::remove_file(&own);
                 let _ = fs::hard_link(shared, own);
             }
-            self.answered.push_back(PoolStatus::Finished(
-                number,
-                run.clone(),
-                RunsBefore([*place, 0]),
-            ));
+            let after = RunsBefore([*place, 0]);
+            self.answered.push_back(PoolStatus::Finished(number, run.clone(), after));
         }
     }
 }
@@ -234,8 +224,6 @@ fn could_not_start(command: &GateCommand, error: &io::Error) -> Error {
              check that a shell can start, or lower --jobs"
         }
     };
-    Error::refused(
-        format!("cannot start the gate `{}`: {error}", text::clip(&command.script, 60)),
-        fix,
-    )
+    let script = text::clip(&command.script, 60);
+    Error::refused(format!("cannot start the gate `{script}`: {error}"), fix)
 }

@@ -7,8 +7,8 @@ use super::pool::GatePool;
 use super::result::FailureReason;
 use crate::checkout::UserTree;
 use crate::model::{Colour, Hold, Id, Kind, Node, Observation, State};
-use crate::proof::{Assessment, NodeAssessment, gate_digest, pins};
-use crate::workspace::{Result, Snapshot, Workspace};
+use crate::proof::{NodeAssessment, gate_digest, pins};
+use crate::workspace::{Result, Workspace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,7 +62,7 @@ pub fn preflight(
     ids: &[String],
     settings: GateSettings,
 ) -> Result<Vec<PreflightResult>> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
+    let (snapshot, _lock) = workspace.lock_shared()?;
     let assessment = snapshot.assess(&mut snapshot.keys())?;
     let mut nodes =
         if ids.is_empty() { (0..assessment.len()).collect() } else { snapshot.find_all(ids)? };
@@ -70,14 +70,16 @@ pub fn preflight(
     nodes.dedup();
     nodes.retain(|&at| is_unstarted(snapshot.node(at), &assessment[at]));
 
-    let is_tried = |&at: &usize| snapshot.node(at).colour_before_work() != Colour::Skip;
-    let commands = settings.commands(&snapshot, nodes.iter().copied().filter(is_tried));
-    let runs =
-        GatePool::new(workspace, &snapshot, &UserTree, settings.jobs, true)?.run_all(commands)?;
-    let findings = runs
-        .into_iter()
-        .map(|(at, run)| judge(&snapshot, &assessment, at, run))
-        .collect::<Result<Vec<_>>>()?;
+    let mut tried = nodes.clone();
+    tried.retain(|&at| snapshot.node(at).colour_before_work() != Colour::Skip);
+    let commands = settings.commands(&snapshot, &tried);
+    let pool = GatePool::new(workspace, &snapshot, &UserTree, settings.jobs, true)?;
+    let mut results = Vec::new();
+    for (at, run) in pool.run_all(commands)? {
+        let node = snapshot.node(at);
+        let red = FailureReason::of_gate(node, &run, &mut snapshot.tree())?;
+        results.push(evaluate(node, assessment[at].unblocked, run, red));
+    }
 
     workspace.record(|before, draft| {
         let mut tree = before.tree();
@@ -85,18 +87,16 @@ pub fn preflight(
         for at in unblocked.filter_map(|&at| before.dag.find(snapshot.node(at).id.as_str())) {
             pins::pin(&mut draft.topology.nodes[at], &mut tree)?;
         }
-        for finding in findings
-            .iter()
-            .filter(|finding| finding.status == PreflightStatus::Ok && finding.unblocked)
-        {
-            let node = before.dag.find(finding.id.as_str()).map(|at| &mut draft.topology.nodes[at]);
-            if let Some(node) = node.filter(|node| gate_digest(node) == finding.gate) {
-                node.record_observation(observation(finding.colour()), &finding.gate);
+        let as_expected = results.iter().filter(|result| result.status == PreflightStatus::Ok);
+        for result in as_expected.filter(|result| result.unblocked) {
+            let node = before.dag.find(result.id.as_str()).map(|at| &mut draft.topology.nodes[at]);
+            if let Some(node) = node.filter(|node| gate_digest(node) == result.gate) {
+                node.record_observation(observation(result.colour()), &result.gate);
             }
         }
         Ok(())
     })?;
-    Ok(findings)
+    Ok(results)
 }
 
 fn is_unstarted(node: &Node, assessed: &NodeAssessment) -> bool {
@@ -105,28 +105,20 @@ fn is_unstarted(node: &Node, assessed: &NodeAssessment) -> bool {
         && !node.has_observed(Observation::Proven, &gate_digest(node))
 }
 
-fn judge(
-    snapshot: &Snapshot,
-    assessment: &Assessment,
-    at: usize,
+fn evaluate(
+    node: &Node,
+    unblocked: bool,
     run: GateRun,
-) -> Result<PreflightResult> {
-    let node = snapshot.node(at);
-    let mut finding = PreflightResult {
-        id: node.id.clone(),
-        status: PreflightStatus::Ok,
-        expected: (node.kind != Kind::Check).then(|| node.colour_before_work()),
-        red: FailureReason::of_gate(node, &run, &mut snapshot.tree())?,
-        unblocked: assessment[at].unblocked,
-        gate: gate_digest(node),
-        run,
-    };
-    if let Some(expected) = finding.expected.filter(|&expected| expected != finding.colour()) {
-        let is_excused =
-            !finding.unblocked || node.has_observed(observation(expected), &finding.gate);
-        finding.status = if is_excused { PreflightStatus::Warn } else { PreflightStatus::Fail };
+    red: Option<FailureReason>,
+) -> PreflightResult {
+    let (id, gate, status) = (node.id.clone(), gate_digest(node), PreflightStatus::Ok);
+    let expected = (node.kind != Kind::Check).then(|| node.colour_before_work());
+    let mut result = PreflightResult { id, status, expected, red, unblocked, run, gate };
+    if let Some(expected) = result.expected.filter(|&expected| expected != result.colour()) {
+        let is_excused = !unblocked || node.has_observed(observation(expected), &result.gate);
+        result.status = if is_excused { PreflightStatus::Warn } else { PreflightStatus::Fail };
     }
-    Ok(finding)
+    result
 }
 
 fn observation(colour: Colour) -> Observation {

@@ -36,10 +36,8 @@ pub fn enter(
     let mut tree = tree.files(before);
     let (mut entered, mut writers) = (Vec::new(), Vec::new());
     for PendingResult { result, seen } in entries {
-        let at = before
-            .dag
-            .find(result.id.as_str())
-            .filter(|&at| gate_digest(before.node(at)) == seen.gate);
+        let at = before.dag.find(result.id.as_str());
+        let at = at.filter(|&at| gate_digest(before.node(at)) == seen.gate);
         entered.push(at.is_some());
         let Some(at) = at else { continue };
 
@@ -73,7 +71,7 @@ fn fail(node: &mut Node, result: &GateResult, cause: &FailureReason) {
         node.status = Status::GateFail;
     }
 
-    let tail = result.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
+    let tail = result.tail();
     node.records.push(Record::Failure(Failure { cause: cause.to_string(), at: Some(now()), tail }));
 }
 

@@ -44,8 +44,16 @@ pub enum FailureReason {
 }
 
 impl GateResult {
+    /// A result that took no run of a command.
+    pub fn new(id: &Id, status: GateStatus, recheck: bool) -> Self {
+        Self { id: id.clone(), status, recheck, run: None }
+    }
     pub fn is_good(&self) -> bool {
         matches!(self.status, GateStatus::Passed | GateStatus::Kept)
+    }
+
+    pub fn tail(&self) -> String {
+        self.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default()
     }
 
     pub fn report(&self) -> GateReport {

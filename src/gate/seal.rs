@@ -38,10 +38,8 @@ impl SealResult {
         Some(if self.key.is_some() {
             return None;
         } else if let Some(cause) = whole {
-            (
-                format!("the whole gate failed: {cause}"),
-                "every node passes and the whole does not: add a node for what is missing",
-            )
+            let fix = "every node passes and the whole does not: add a node for what is missing";
+            (format!("the whole gate failed: {cause}"), fix)
         } else if !self.changed.is_empty() && self.results.iter().all(|result| result.is_good()) {
             let fix = "run `topo seal` again; if gates write those files, \
             have .gitignore skip them, or name them in `topo config allow-writes`";
@@ -62,86 +60,64 @@ impl SealResult {
 
 /// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
 pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Result<SealResult> {
-    let (snapshot, _calm) =
+    let (snapshot, _lock) =
         if check { workspace.lock_shared_read_only()? } else { workspace.lock_shared()? };
-    let snapshot = if check { without_claims(workspace, &snapshot) } else { snapshot };
-    let keep = if check { Persist::Nothing } else { Persist::Everything };
+    let snapshot = if check { without_receipts(workspace, &snapshot) } else { snapshot };
+    let persist = if check { Persist::Nothing } else { Persist::Everything };
     let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
-    let (results, snapshot) = GateRunner::new(workspace, GateSelection::Everything, settings)
-        .keep(keep)
-        .prove(snapshot)?;
+    let runner = GateRunner::new(workspace, GateSelection::Everything, settings);
+    let (results, snapshot) = runner.persist(persist).prove(snapshot)?;
 
     let mut keys = snapshot.keys();
     let all_passed =
         snapshot.assess(&mut keys)?.all_done() && results.iter().all(GateResult::is_good);
     let key = all_passed.then(|| seal::key(&snapshot.topology, &mut keys)).transpose()?;
-    let whole = if all_passed { run_whole(workspace, &snapshot, check, settings)? } else { None };
+    let mut whole = None;
+    let graph_settings = &snapshot.topology.settings;
+    if all_passed && let Some(script) = graph_settings.get(Setting::Verify) {
+        let limit = settings.timeout.unwrap_or(graph_settings.timeout());
+        // No id starts with an underscore, so this log is no node's.
+        let gate = (0, "_whole", GateCommand { script: script.to_owned(), limit });
+        let pool = GatePool::new(workspace, &snapshot, &UserTree, None, !check)?;
+        whole = pool.run_all(vec![gate])?.pop().map(|(_, run)| run);
+    }
     let key = key.filter(|_| whole.as_ref().and_then(FailureReason::of_run).is_none());
 
     let conclude = |now: &Snapshot| -> Result<SealResult> {
         let mut keys = now.keys();
         let assessment = now.assess(&mut keys)?;
         let files = seal::fingerprint(&now.topology, &mut keys.tree)?;
-        let is_still = files.digest == files_before.digest;
+        let is_unchanged = files.digest == files_before.digest;
         let unserved = criteria::unserved(&now.topology);
-        let holds = is_still
+        let is_sealed = is_unchanged
             && unserved.is_empty()
             && assessment.all_done()
             && key == Some(seal::key(&now.topology, &mut keys)?);
-        let changed = if is_still {
-            Vec::new()
-        } else {
-            proof::differences(&files_before.every_part(), &files.every_part())
-        };
-        let mut seal_result = SealResult {
-            key: key.clone().filter(|_| holds),
-            changed,
-            unserved,
-            ..SealResult::default()
-        };
+        let key = key.clone().filter(|_| is_sealed);
+        let mut result = SealResult { key, unserved, ..SealResult::default() };
+        if !is_unchanged {
+            result.changed = proof::differences(&files_before.every_part(), &files.every_part());
+        }
         for (node, assessed) in now.topology.nodes.iter().zip(assessment.iter()) {
             match assessed.state {
-                State::Done => seal_result.done += 1,
-                State::Killed => seal_result.killed.push(node.id.clone()),
-                state => seal_result.unfinished.push((node.id.clone(), state)),
+                State::Done => result.done += 1,
+                State::Killed => result.killed.push(node.id.clone()),
+                state => result.unfinished.push((node.id.clone(), state)),
             }
-            seal_result.believed.extend(
-                (assessed.state == State::Done && (node.once || node.is_human()))
-                    .then(|| node.id.clone()),
-            );
+            if assessed.state == State::Done && (node.once || node.is_human()) {
+                result.believed.push(node.id.clone());
+            }
         }
-        Ok(seal_result)
+        Ok(result)
     };
-    let seal_result = match check {
-        true => conclude(&snapshot)?,
-        false => {
-            workspace
-                .record(|before, draft| {
-                    conclude(before)
-                        .inspect(|seal_result| set_seal(draft, seal_result.key.as_deref()))
-                })?
-                .0
-        }
+    let record = |before: &Snapshot, draft: &mut Draft| {
+        conclude(before).inspect(|result| set_seal(draft, result.key.as_deref()))
     };
-    Ok(SealResult { results, whole, ..seal_result })
+    let result = if check { conclude(&snapshot)? } else { workspace.record(record)?.0 };
+    Ok(SealResult { results, whole, ..result })
 }
 
-fn run_whole(
-    workspace: &Workspace,
-    snapshot: &Snapshot,
-    check: bool,
-    settings: GateSettings,
-) -> Result<Option<GateRun>> {
-    let graph_settings = &snapshot.topology.settings;
-    let Some(script) = graph_settings.get(Setting::Verify) else { return Ok(None) };
-    let limit = settings.timeout.unwrap_or(graph_settings.timeout());
-    // No id starts with an underscore, so this log is no node's.
-    let whole = (0, "_whole", GateCommand { script: script.to_owned(), limit });
-    let pool = GatePool::new(workspace, snapshot, &UserTree, None, !check)?;
-    Ok(pool.run_all(vec![whole])?.pop().map(|(_, run)| run))
-}
-
-fn without_claims(workspace: &Workspace, snapshot: &Snapshot) -> Snapshot {
+fn without_receipts(workspace: &Workspace, snapshot: &Snapshot) -> Snapshot {
     let mut topology = Draft::of(snapshot).topology;
     for node in topology.nodes.iter_mut().filter(|node| !node.is_killed_or_blocked()) {
         node.status = Status::Todo;
@@ -155,9 +131,7 @@ fn without_claims(workspace: &Workspace, snapshot: &Snapshot) -> Snapshot {
 /// A seal that still holds keeps its date. One that this run could not confirm is removed.
 fn set_seal(draft: &mut Draft, key: Option<&str>) {
     if key.is_none() || draft.topology.seal().map(|seal| seal.key.as_str()) != key {
-        draft.topology.seals = key
-            .map(|key| Seal { key: key.to_owned(), at: Some(now()), stale: false })
-            .into_iter()
-            .collect();
+        let seal = key.map(|key| Seal { key: key.to_owned(), at: Some(now()), stale: false });
+        draft.topology.seals = seal.into_iter().collect();
     }
 }

@@ -9,22 +9,21 @@ use crate::event::{Event, GateEvent};
 use crate::query::gated;
 use crate::workspace::{Result, Snapshot, Workspace};
 
+type Rechecked = (Vec<GateResult>, Snapshot);
+
 /// Does every recheck that is or becomes due, and returns the graph as that leaves it.
-pub fn verify_stale(
-    workspace: &Workspace,
-    settings: GateSettings,
-) -> Result<(Vec<GateResult>, Snapshot)> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
-    GateRunner::new(workspace, GateSelection::Stale, settings).prove(snapshot)
+pub fn verify_stale(workspace: &Workspace, settings: GateSettings) -> Result<Rechecked> {
+    recheck(workspace, GateSelection::Stale, settings)
 }
 
 /// The same, less any recheck of files that a lease-holder may be in the middle of changing.
-pub fn verify_unleased(
-    workspace: &Workspace,
-    settings: GateSettings,
-) -> Result<(Vec<GateResult>, Snapshot)> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
-    GateRunner::new(workspace, GateSelection::Unleased, settings).prove(snapshot)
+pub fn verify_unleased(workspace: &Workspace, settings: GateSettings) -> Result<Rechecked> {
+    recheck(workspace, GateSelection::Unleased, settings)
+}
+
+fn recheck(workspace: &Workspace, due: GateSelection, settings: GateSettings) -> Result<Rechecked> {
+    let (snapshot, _lock) = workspace.lock_shared()?;
+    GateRunner::new(workspace, due, settings).prove(snapshot)
 }
 
 /// Only runs the gates of `ids`, whatever their state, and writes nothing.
@@ -34,11 +33,10 @@ pub fn try_gates(
     settings: GateSettings,
 ) -> Result<Vec<GateResult>> {
     let snapshot = workspace.load()?;
-    let commands = settings.commands(&snapshot, gated(&snapshot, ids)?);
+    let commands = settings.commands(&snapshot, &gated(&snapshot, ids)?);
+    let pool = GatePool::new(workspace, &snapshot, &UserTree, settings.jobs, false)?;
     let mut results = Vec::new();
-    for (at, run) in
-        GatePool::new(workspace, &snapshot, &UserTree, settings.jobs, false)?.run_all(commands)?
-    {
+    for (at, run) in pool.run_all(commands)? {
         let node = snapshot.node(at);
         let status = GateStatus::of(FailureReason::of_gate(node, &run, &mut snapshot.tree())?);
         let result = GateResult { id: node.id.clone(), status, recheck: false, run: Some(run) };

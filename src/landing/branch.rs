@@ -34,29 +34,24 @@ pub fn commit_message(node: &Node, agent: Option<&str>, key: &str) -> String {
     let title = text::one_line(&node.title);
     let subject =
         if title.is_empty() { node.id.to_string() } else { format!("{}: {title}", node.id) };
-    let trailers = [
-        ("Node", Some(node.id.as_str())),
-        ("Gate", node.command()),
-        ("Agent", agent),
-        ("Receipt", Some(key)),
-    ];
-    let trailers = trailers
-        .into_iter()
-        .filter_map(|(name, value)| Some(format!("Topo-{name}: {}", text::one_line(value?))));
+    let values = [Some(node.id.as_str()), node.command(), agent, Some(key)];
+    let trailer =
+        |(name, value): (_, Option<&str>)| Some(format!("Topo-{name}: {}", text::one_line(value?)));
+    let trailers = ["Node", "Gate", "Agent", "Receipt"].into_iter().zip(values).filter_map(trailer);
     let parts = [subject, text::printable(node.objective.trim()), text::join(trailers, "\n")];
     text::join(parts.iter().filter(|part| !part.is_empty()), "\n\n") + "\n"
 }
 
 pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
+    let (snapshot, _lock) = workspace.lock_shared()?;
     let git = snapshot.require_git("make a branch")?;
     let (repository, temp_root) = (&git.repository, workspace.with_temp_root()?.0);
     check_name(repository, name)?;
 
     let uncommitted = uncommitted_landings(workspace, &snapshot, &git, temp_root.path())?;
-    let (line, present) =
-        (build(repository, &uncommitted, usize::MAX, temp_root.path())?, &uncommitted.present);
-    let (Some(tip), false) = (&line.tip, line.commits.is_empty()) else {
+    let built = build(repository, &uncommitted, usize::MAX, temp_root.path())?;
+    let present = &uncommitted.present;
+    let (Some(tip), false) = (&built.tip, built.commits.is_empty()) else {
         return Err(Error::refused(
             "there is no landed work that is not already committed",
             "`topo run` and `topo land` land work; what was done in place is for you to commit",
@@ -64,20 +59,20 @@ pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
     };
     repository.create_branch(name, tip)?;
 
-    let is_a_nodes = |path: &Path| {
+    let is_declared = |path: &Path| {
         let name = path.strip_prefix(&git.prefix).ok().map(Path::to_string_lossy);
         let mut files = snapshot.topology.nodes.iter().flat_map(Node::paths);
         name.is_some_and(|name| files.any(|pattern| pattern.covers(&name)))
             && !snapshot.scope.is_bookkeeping(&repository.top.join(path))
     };
-    let mut differs: Vec<_> = present.keys().chain(line.entries.keys()).cloned().collect();
-    differs.retain(|path| present.get(path) != line.entries.get(path) && is_a_nodes(path));
+    let mut differs: Vec<_> = present.keys().chain(built.entries.keys()).cloned().collect();
+    differs.retain(|path| present.get(path) != built.entries.get(path) && is_declared(path));
     differs.sort();
     differs.dedup();
-    let ignored = line.index.ignored(&differs).unwrap_or_default();
+    let ignored = built.index.ignored(&differs).unwrap_or_default();
     differs.retain(|path| !ignored.contains(path));
     let differs = differs.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-    Ok(Branch { branch: name.to_owned(), commits: line.commits, differs })
+    Ok(Branch { branch: name.to_owned(), commits: built.commits, differs })
 }
 
 /// Whether [`make_branch`] would write any commit.
@@ -106,43 +101,30 @@ fn build<'a>(
     ignored.retain(|path| !committed.contains_key(path));
 
     let (tip, entries) = (head.clone(), committed.clone());
-    let mut builder = BranchBuilder {
-        repository,
-        index,
-        tip,
-        entries,
-        touched: HashSet::new(),
-        commits: Vec::new(),
-    };
+    let (touched, commits) = (HashSet::new(), Vec::new());
+    let mut builder = BranchBuilder { repository, index, tip, entries, touched, commits };
     for archived in landed {
         if builder.commits.len() >= enough {
             break;
         }
         let landed = archived.restore(repository)?;
-        builder.add(
-            landed,
-            landed.diff.iter().filter(|edit| !ignored.contains(&edit.path)),
-            scratch,
-        )?;
+        let edits = landed.diff.iter().filter(|edit| !ignored.contains(&edit.path));
+        builder.add(landed, &Vec::from_iter(edits), scratch)?;
     }
     Ok(builder)
 }
 
 fn check_name(repository: &Repository, name: &str) -> Result<()> {
     if !repository.is_branch_name(name)? {
-        return Err(Error::usage(
-            format!("\"{name}\" cannot name a branch"),
-            "choose one such as topo/auth",
-        ));
+        let why = format!("\"{name}\" cannot name a branch");
+        return Err(Error::usage(why, "choose one such as topo/auth"));
     }
     let exists = repository.resolve(&format!("refs/heads/{name}"))?.is_some();
-    match exists || repository.current_branch()?.as_deref() == Some(name) {
-        true => Err(Error::refused(
-            format!("the branch {name} exists, and topo moves no branch"),
-            "choose a new name",
-        )),
-        false => Ok(()),
+    if exists || repository.current_branch()?.as_deref() == Some(name) {
+        let why = format!("the branch {name} exists, and topo moves no branch");
+        return Err(Error::refused(why, "choose a new name"));
     }
+    Ok(())
 }
 
 /// A line of commits that is being built.
@@ -157,14 +139,9 @@ struct BranchBuilder<'a> {
 }
 
 impl BranchBuilder<'_> {
-    fn add<'e>(
-        &mut self,
-        landed: &LandedDiff,
-        edits: impl Iterator<Item = &'e Edit>,
-        scratch: &Path,
-    ) -> Result<()> {
-        let (mut user_changes, mut work, mut then) = (Diff::new(), Diff::new(), None);
-        for edit in edits {
+    fn add(&mut self, landed: &LandedDiff, edits: &[&Edit], scratch: &Path) -> Result<()> {
+        let (mut user_changes, mut work, mut old_head) = (Diff::new(), Diff::new(), None);
+        for &edit in edits {
             let ours = self.entries.get(&edit.path);
             if let Some(edit) = self.repository.rebase(edit, ours, scratch)? {
                 work.push(edit);
@@ -172,15 +149,12 @@ impl BranchBuilder<'_> {
             }
             // Either the node's work began from uncommitted changes, or the user has committed it
             // and gone on changing the file. In the second case the commits have the last word.
-            let then = then.get_or_insert_with(|| {
+            let old_head = old_head.get_or_insert_with(|| {
                 entries_of(self.repository, landed.head.as_deref(), scratch).unwrap_or_default()
             });
-            if self.touched.contains(&edit.path) || then.get(&edit.path) == ours {
-                user_changes.push(Edit {
-                    path: edit.path.clone(),
-                    before: ours.cloned(),
-                    after: edit.before.clone(),
-                });
+            if self.touched.contains(&edit.path) || old_head.get(&edit.path) == ours {
+                let (before, after) = (ours.cloned(), edit.before.clone());
+                user_changes.push(Edit { path: edit.path.clone(), before, after });
                 work.push(edit.clone());
             }
         }
@@ -201,12 +175,8 @@ impl BranchBuilder<'_> {
                 None => self.entries.remove(&path),
             };
         }
-        let commit = self.repository.commit(
-            &self.index.tree()?,
-            self.tip.as_deref(),
-            message,
-            Author::User,
-        )?;
+        let tree = self.index.tree()?;
+        let commit = self.repository.commit(&tree, self.tip.as_deref(), message, Author::User)?;
         let subject = message.lines().next().unwrap_or_default().to_owned();
         self.commits.push(BranchCommit { commit: commit.clone(), node: node.cloned(), subject });
         self.tip = Some(commit);

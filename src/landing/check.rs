@@ -42,15 +42,14 @@ pub fn check<'a>(
     let graph = with_approvals(workspace, draft, done, tree)?;
 
     let run = |selection, graph| {
-        GateRunner::new(workspace, selection, settings).in_tree(tree).keep(Persist::Logs).run(graph)
+        let runner = GateRunner::new(workspace, selection, settings);
+        runner.in_tree(tree).persist(Persist::Logs).run(graph)
     };
     let own = run(GateSelection::Named(HashSet::from([node.id.clone()])), graph)?;
     let (mut results, mut pending) = (own.results, own.pending);
     if results.iter().all(GateResult::is_good) {
-        let others = run(
-            GateSelection::Among(done.iter().chain([&node.id]).cloned().collect()),
-            own.snapshot,
-        )?;
+        let ids = done.iter().chain([&node.id]).cloned().collect();
+        let others = run(GateSelection::Among(ids), own.snapshot)?;
         results.extend(others.results);
         pending.extend(others.pending);
     }
@@ -81,26 +80,19 @@ impl Checked<'_> {
     /// Why the candidate may not be published, if it may not.
     pub fn rejection(&self) -> Option<Rejection> {
         let failed = |outcome, result: &GateResult, cause| {
-            let tail = result.run.as_ref().map(|run| run.tail.clone()).unwrap_or_default();
-            Some(Rejection::Failed(AttemptFailure { outcome, cause, tail }))
+            Some(Rejection::Failed(AttemptFailure { outcome, cause, tail: result.tail() }))
         };
         if let Some((first, cause)) = self.broken_results().next() {
             let ids = text::some(self.broken_results().map(|(result, _)| &result.id));
-            return failed(
-                Outcome::BrokeSibling,
-                first,
-                format!("it broke what was done: {ids} ({cause})"),
-            );
+            let cause = format!("it broke what was done: {ids} ({cause})");
+            return failed(Outcome::BrokeSibling, first, cause);
         }
         let own = self.results.iter().rfind(|result| result.id == self.node)?;
+        let false_claim = |cause| failed(Outcome::FalseClaim, own, cause);
         match &own.status {
             GateStatus::Passed => None,
-            GateStatus::Failed(cause) => {
-                failed(Outcome::FalseClaim, own, format!("its gate failed: {cause}"))
-            }
-            GateStatus::Unsettled => {
-                failed(Outcome::FalseClaim, own, "the gates keep changing its files".into())
-            }
+            GateStatus::Failed(cause) => false_claim(format!("its gate failed: {cause}")),
+            GateStatus::Unsettled => false_claim("the gates keep changing its files".into()),
             GateStatus::Blocked(needs) => Some(Rejection::needs(needs)),
             GateStatus::Kept => Some(Rejection::already_done()),
             GateStatus::Withdrawn => Some(Rejection::Redefined),

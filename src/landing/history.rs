@@ -31,38 +31,37 @@ pub fn uncommitted_landings(
     let present = bases.index.entries()?;
 
     // From the last to the first, keeping what each path held after each landing.
-    let (mut landed, mut held) = (Vec::new(), HashMap::new());
+    let (mut landed, mut contents) = (Vec::new(), HashMap::new());
     let mut redone: Vec<(Id, Edit)> = Vec::new();
     for mut archived in workspace.landed(snapshot)?.into_iter().rev() {
-        let one = &mut archived.landed;
+        let landing = &mut archived.landed;
         let after = |edit: &Edit| {
-            held.get(&edit.path).cloned().unwrap_or_else(|| present.get(&edit.path).cloned())
+            contents.get(&edit.path).cloned().unwrap_or_else(|| present.get(&edit.path).cloned())
         };
         let was_redone = |edit: &Edit| {
             redone.iter().any(|(id, later)| {
-                *id == one.node && later.path == edit.path && later.before == edit.before
+                *id == landing.node && later.path == edit.path && later.before == edit.before
             })
         };
-        one.diff.retain(|edit| !was_redone(edit));
-        if one.diff.iter().all(|edit| after(edit) == edit.before) {
+        landing.diff.retain(|edit| !was_redone(edit));
+        if landing.diff.iter().all(|edit| after(edit) == edit.before) {
             continue;
         }
-        for edit in &one.diff {
-            held.insert(edit.path.clone(), edit.before.clone());
-            redone.push((one.node.clone(), edit.clone()));
+        for edit in &landing.diff {
+            contents.insert(edit.path.clone(), edit.before.clone());
+            redone.push((landing.node.clone(), edit.clone()));
         }
-
         landed.push(archived);
     }
 
     // An edit is committed if `HEAD` holds its result, or that of a later edit to the same file.
-    let mut reached = HashSet::new();
-    for ArchivedDiff { landed: one, .. } in &mut landed {
-        one.diff.retain(|edit| {
-            reached.extend(
-                (committed.get(&edit.path) == edit.after.as_ref()).then(|| edit.path.clone()),
-            );
-            !reached.contains(&edit.path) || one.head == head
+    let mut in_head = HashSet::new();
+    for ArchivedDiff { landed: landing, .. } in &mut landed {
+        landing.diff.retain(|edit| {
+            if committed.get(&edit.path) == edit.after.as_ref() {
+                in_head.insert(edit.path.clone());
+            }
+            !in_head.contains(&edit.path) || landing.head == head
         });
     }
     landed.retain(|archived| !archived.landed.diff.is_empty());
@@ -78,7 +77,7 @@ pub fn whole_change(
     start: &str,
     scratch: &Path,
 ) -> Result<(String, Diff)> {
-    let (snapshot, _calm) = workspace.lock_shared()?;
+    let (snapshot, _lock) = workspace.lock_shared()?;
     let (repository, present) = (&bases.git.repository, bases.tree(Some(&snapshot))?);
     let landed = workspace.landed(&snapshot)?;
     let index = Index::empty(repository, &scratch.join("whole.index"))?;

@@ -19,39 +19,34 @@ pub struct DiffMerger<'a> {
 
 impl<'a> DiffMerger<'a> {
     pub fn new(git: &'a GitWorkdir, diff: &'a [Edit], scratch: &'a Path) -> Result<Self> {
-        let seen =
-            |edit: &'a Edit| Ok((edit.path.clone(), undo::state(&git.repository.top, &edit.path)?));
-        let seen = diff.iter().map(seen).collect::<Result<_>>()?;
-        Ok(Self {
-            git,
-            diff,
-            scratch,
-            seen,
-            ours: present(git, diff, |edit| &edit.before, scratch)?,
-        })
+        let state = |edit: &Edit| undo::state(&git.repository.top, &edit.path);
+        let seen = diff.iter().map(|edit| Ok((edit.path.clone(), state(edit)?)));
+        let seen = seen.collect::<Result<_>>()?;
+        let ours = present(git, diff, |edit| &edit.before, scratch)?;
+        Ok(Self { git, diff, scratch, seen, ours })
     }
 
     /// The edits that the tree does not have already.
-    pub fn news(&self) -> impl Iterator<Item = &Edit> {
+    pub fn new_edits(&self) -> impl Iterator<Item = &Edit> {
         self.diff.iter().filter(|edit| self.ours.get(&edit.path) != edit.after.as_ref())
     }
 
     /// The edits to make, or else the paths that conflict.
-    pub fn merge(&self, fenced: &AllowedEdits) -> Result<Result<Diff, Vec<PathBuf>>> {
+    pub fn merge(&self, allowed: &AllowedEdits) -> Result<Result<Diff, Vec<PathBuf>>> {
         let (mut merged, mut conflicts) = (Diff::new(), Vec::new());
-        for (nth, edit) in fenced.work.iter().chain(&fenced.incidental).enumerate() {
+        for (nth, edit) in allowed.work.iter().chain(&allowed.incidental).enumerate() {
             match self.git.repository.rebase(edit, self.ours.get(&edit.path), self.scratch)? {
                 Some(edit) if edit.before == edit.after => {}
                 Some(edit) => merged.push(edit),
-                None if nth < fenced.work.len() => conflicts.push(edit.path.clone()),
+                None if nth < allowed.work.len() => conflicts.push(edit.path.clone()),
                 None => {}
             }
         }
         let removed: HashSet<_> =
             merged.iter().filter(|edit| edit.after.is_none()).map(|edit| &*edit.path).collect();
         let added = merged.iter().filter(|edit| edit.before.is_none());
-        let obstructed = added
-            .filter(|edit| undo::is_obstructed(&self.git.repository.top, &edit.path, &removed));
+        let top = &self.git.repository.top;
+        let obstructed = added.filter(|edit| undo::is_obstructed(top, &edit.path, &removed));
         conflicts.extend(obstructed.map(|edit| edit.path.clone()));
         Ok(if conflicts.is_empty() { Ok(merged) } else { Err(conflicts) })
     }
@@ -82,15 +77,15 @@ fn present(
     like: fn(&Edit) -> &Option<TreeEntry>,
     scratch: &Path,
 ) -> Result<BTreeMap<PathBuf, TreeEntry>> {
-    let there: Vec<_> =
+    let files: Vec<_> =
         diff.iter().filter(|edit| paths::is_plain_file(&git.repository.top, &edit.path)).collect();
-    if there.is_empty() {
+    if files.is_empty() {
         return Ok(BTreeMap::new());
     }
     let index = Index::empty(&git.repository, &scratch.join("merge.index"))?;
     let like = |edit: &'_ Edit| like(edit).clone().filter(|entry| !entry.is_repository());
-    let entries: Vec<_> = there.iter().map(|edit| (&*edit.path, like(edit))).collect();
+    let entries: Vec<_> = files.iter().map(|edit| (&*edit.path, like(edit))).collect();
     index.set(entries.iter().map(|(path, entry)| (*path, entry.as_ref())))?;
-    index.stage(&there.iter().map(|edit| edit.path.clone()).collect::<Vec<_>>())?;
+    index.stage(&files.iter().map(|edit| edit.path.clone()).collect::<Vec<_>>())?;
     Ok(index.entries()?)
 }

@@ -114,8 +114,9 @@ fn land_candidate(
     on_publish: OnPublish,
 ) -> Result<(Result<Diff, Rejection>, HashSet<Id>)> {
     let mut broken = HashSet::new();
+    let run_gates = || check(workspace, snapshot, candidate, &UserTree, settings);
     if let SubmittedWork::InPlace { .. } = submission.work {
-        let checked = check(workspace, snapshot, candidate, &UserTree, settings)?;
+        let checked = run_gates()?;
         return match checked.rejection() {
             Some(rejection) => Ok((Err(rejection), broken)),
             None => Ok((publish(workspace, submission, &checked, None, on_publish)?, broken)),
@@ -129,18 +130,19 @@ fn land_candidate(
             return Ok(Err(Rejection::Conflict(vec![changed])));
         }
         gated.push(submission.node.clone());
-        let checked = check(workspace, snapshot, candidate, &UserTree, settings)?;
+        let checked = run_gates()?;
         gated = checked.gated();
         crash::point();
         match checked.rejection() {
             None => publish(workspace, submission, &checked, Some(&mut placed), on_publish),
-            Some(_) if !placed.undo_log.is_still_there()? => Ok(Err(Rejection::Declined(
-                "something took its diff out while the gates ran".into(),
-            ))),
+            Some(_) if !placed.undo_log.is_still_there()? => {
+                let why = "something took its diff out while the gates ran";
+                Ok(Err(Rejection::Declined(why.into())))
+            }
             Some(mut rejection) => {
                 broken = checked.broken();
-                if let (Rejection::Failed(failure), true) =
-                    (&mut rejection, candidate.edits.is_empty())
+                if let Rejection::Failed(failure) = &mut rejection
+                    && candidate.edits.is_empty()
                 {
                     failure.cause += ", and it had changed nothing";
                 }
@@ -151,7 +153,7 @@ fn land_candidate(
     let result = check_and_publish();
     match result {
         Ok(Ok(_)) => placed.undo_log.keep()?,
-        _ => placed.roll_back(workspace, snapshot, submission, &gated)?,
+        _ => placed.roll_back(workspace, snapshot, &gated)?,
     }
     Ok((result?, broken))
 }

@@ -49,11 +49,8 @@ pub fn emit_patches(
     }
     let mut written = 0;
     for (number, (id, diff)) in (1..).zip(&diffs).filter(|(_, (id, _))| is_wanted(id)) {
-        git.repository.write_patch(
-            diff,
-            &folder.join(format!("{number:04}-{id}.{EXTENSION}")),
-            scratch,
-        )?;
+        let file = folder.join(format!("{number:04}-{id}.{EXTENSION}"));
+        git.repository.write_patch(diff, &file, scratch)?;
         written += 1;
     }
     Ok(written)
@@ -71,12 +68,11 @@ pub fn read_patch(
     }
     let bases = BaseBuilder::new(git, scratch)?;
     let base = checkout::commit_base(workspace, &bases)?;
-    Ok(match bases.index.apply(patch) {
-        Ok(()) => Ok(bases.index.since(&base)?),
-        Err(error) => {
-            Err(Rejection::Declined(format!("{} does not apply: {error}", paths::friendly(patch))))
-        }
-    })
+    if let Err(error) = bases.index.apply(patch) {
+        let why = format!("{} does not apply: {error}", paths::friendly(patch));
+        return Ok(Err(Rejection::Declined(why)));
+    }
+    Ok(Ok(bases.index.since(&base)?))
 }
 
 /// The files called `NUMBER-ID.patch` or `ID.patch`, at any depth, in the order of their numbers.

@@ -19,6 +19,7 @@ const GRACE: Duration = Duration::from_secs(3);
 pub struct PlacedDiff<'a> {
     pub undo_log: UndoLog,
     git: GitWorkdir,
+    submission: &'a Submission<'a>,
     node: &'a Node,
     edits: &'a [Edit],
 }
@@ -28,57 +29,40 @@ impl<'a> PlacedDiff<'a> {
     pub fn stage(
         workspace: &Workspace,
         snapshot: &'a Snapshot,
-        submission: &Submission,
+        submission: &'a Submission<'a>,
         candidate: &'a Candidate,
     ) -> Result<Self> {
         let (git, edits) = (snapshot.require_git("land work")?, &candidate.edits);
-        write_out(&git, edits, &UndoLog::staging_folder(&git.repository)?, submission.temp_root)?;
-        let earlier = |edit: &'a Edit| {
-            (&*edit.path, candidate.merged_with.get(&edit.path).cloned().flatten())
-        };
+        let &Submission { node: id, temp_root, .. } = submission;
+        write_out(&git, edits, &UndoLog::staging_folder(&git.repository)?, temp_root)?;
+        let state_of = |edit: &Edit| candidate.merged_with.get(&edit.path).cloned().flatten();
+        let before = edits.iter().map(|edit| (&*edit.path, state_of(edit)));
         let state_dir = workspace.state_dir(snapshot);
-        let undo_log = UndoLog::open(
-            &git,
-            workspace.file(),
-            &state_dir,
-            submission.node,
-            submission.temp_root,
-            edits.iter().map(earlier),
-        )?;
-        Ok(Self { undo_log, git, node: snapshot.node(candidate.at), edits })
+        let undo_log = UndoLog::open(&git, workspace.file(), &state_dir, id, temp_root, before)?;
+        Ok(Self { undo_log, git, submission, node: snapshot.node(candidate.at), edits })
     }
 
     /// Notes that every gate has passed, and returns the edits as the gates have left them.
-    pub fn mark_passed(&mut self, submission: &Submission, key: &str) -> Result<Diff> {
+    pub fn mark_passed(&mut self, key: &str) -> Result<Diff> {
         let diff = match self.undo_log.is_as_placed()? {
             true => self.edits.to_vec(),
-            false => with_later_changes(&self.git, self.edits, submission.temp_root)?,
+            false => with_later_changes(&self.git, self.edits, self.submission.temp_root)?,
         };
-        let message = commit_message(self.node, submission.agent, key);
-        let landed = LandedDiff {
-            node: self.node.id.clone(),
-            message,
-            head: self.undo_log.record.head.clone(),
-            diff,
-        };
+        let message = commit_message(self.node, self.submission.agent, key);
+        let head = self.undo_log.record.head.clone();
+        let landed = LandedDiff { node: self.node.id.clone(), message, head, diff };
         self.undo_log.passed(key, &landed).map(|()| landed.diff)
     }
 
     /// Takes the diff out again. `gated` are the nodes whose gates ran on it.
-    pub fn roll_back(
-        self,
-        workspace: &Workspace,
-        snapshot: &Snapshot,
-        submission: &Submission,
-        gated: &[Id],
-    ) -> Result<()> {
+    pub fn roll_back(self, workspace: &Workspace, snapshot: &Snapshot, gated: &[Id]) -> Result<()> {
         let (mut unexplained, mut made_by_gates) =
             (self.undo_log.changed_since()?, FileStates::new());
         // A gate may format the files that it tests. To tell that from a person's edit, the gates
         // are rerun in the worker's checkout, to see whether they make the same change there.
-        if let SubmittedWork::Diff { checkout: Some(checkout), .. } = submission.work
+        if let SubmittedWork::Diff { checkout: Some(checkout), .. } = self.submission.work
             && !unexplained.is_empty()
-            && write_out(&self.git, self.edits, checkout, submission.temp_root).is_ok()
+            && write_out(&self.git, self.edits, checkout, self.submission.temp_root).is_ok()
         {
             let nodes = gated.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
             for node in nodes.map(|at| snapshot.node(at)) {

@@ -26,18 +26,18 @@ pub struct Candidate {
     pub merged_with: FileStates,
 }
 
-pub fn prepare(
-    snapshot: &Snapshot,
-    submission: &Submission,
-) -> Result<Result<Candidate, Rejection>> {
-    match (find_wanted(snapshot, submission), submission.work) {
-        (Err(rejection), _) => Ok(Err(rejection)),
-        (Ok(at), SubmittedWork::Diff { edits, .. }) => {
+type Prepared = Result<Candidate, Rejection>;
+
+pub fn prepare(snapshot: &Snapshot, submission: &Submission) -> Result<Prepared> {
+    let at = match find_wanted(snapshot, submission) {
+        Ok(at) => at,
+        Err(rejection) => return Ok(Err(rejection)),
+    };
+    match submission.work {
+        SubmittedWork::Diff { edits, .. } => {
             prepare_diff(snapshot, at, edits, submission.temp_root)
         }
-        (Ok(at), SubmittedWork::InPlace { fingerprint }) => {
-            prepare_in_place(snapshot, at, fingerprint)
-        }
+        SubmittedWork::InPlace { fingerprint } => prepare_in_place(snapshot, at, fingerprint),
     }
 }
 
@@ -59,7 +59,7 @@ fn prepare_diff(
     at: usize,
     edits: &[Edit],
     scratch: &Path,
-) -> Result<Result<Candidate, Rejection>> {
+) -> Result<Prepared> {
     let git = snapshot.require_git("land work")?;
     let (node, assessment) = (snapshot.node(at), snapshot.assess(&mut snapshot.keys())?);
     let needs = assessment.needs(&snapshot.dag, at);
@@ -73,7 +73,7 @@ fn prepare_diff(
     }
 
     let merger = DiffMerger::new(&git, edits, scratch)?;
-    let allowed = match scope::inspect(snapshot, &git, node, merger.news(), scratch)? {
+    let allowed = match scope::inspect(snapshot, &git, node, merger.new_edits(), scratch)? {
         Ok(allowed) => allowed,
         Err(failure) => return Ok(Err(Rejection::Failed(failure))),
     };
@@ -94,11 +94,7 @@ fn prepare_diff(
 }
 
 /// Work in place has no diff to inspect, so the pins are the only guard on protected files.
-fn prepare_in_place(
-    snapshot: &Snapshot,
-    at: usize,
-    fingerprint: Option<&str>,
-) -> Result<Result<Candidate, Rejection>> {
+fn prepare_in_place(snapshot: &Snapshot, at: usize, fingerprint: Option<&str>) -> Result<Prepared> {
     if let Some(cause) = gate::broken_pins(snapshot, snapshot.node(at))? {
         return Ok(Err(Rejection::failed(Outcome::Refused, cause.to_string())));
     }
@@ -119,8 +115,6 @@ fn prepare_in_place(
 }
 
 fn changed_nothing() -> Rejection {
-    Rejection::failed(
-        Outcome::FalseClaim,
-        "it changed nothing, and its gate has never been seen red",
-    )
+    let cause = "it changed nothing, and its gate has never been seen red";
+    Rejection::failed(Outcome::FalseClaim, cause)
 }

@@ -20,10 +20,7 @@ pub fn publish(
     placed: Option<&mut PlacedDiff>,
     on_publish: OnPublish,
 ) -> Result<Result<Diff, Rejection>> {
-    let edits = placed
-        .map(|placed| placed.mark_passed(submission, checked.key()))
-        .transpose()?
-        .unwrap_or_default();
+    let edits = placed.map_or(Ok(Diff::new()), |placed| placed.mark_passed(checked.key()))?;
     let (published, _) = workspace.record(|before, draft| {
         let at = match find_wanted(before, submission) {
             Ok(at) => at,

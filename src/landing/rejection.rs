@@ -54,9 +54,8 @@ impl Rejection {
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Failed(AttemptFailure { cause: why, .. }) | Self::Declined(why) => {
-                f.write_str(why)
-            }
+            Self::Failed(failure) => f.write_str(&failure.cause),
+            Self::Declined(why) => f.write_str(why),
             Self::Conflict(paths) => {
                 write!(f, "its diff does not merge with the tree: {}", names(paths))
             }

@@ -35,10 +35,11 @@ pub fn inspect<'a>(
     scratch: &Path,
 ) -> Result<Result<AllowedEdits, AttemptFailure>> {
     let live = || snapshot.topology.nodes.iter().filter(|node| node.status != Status::Killed);
-    let guarded: BTreeSet<_> = live().flat_map(|node| &node.protect).cloned().collect();
-    let (guarded, allowed) = (Vec::from_iter(guarded), snapshot.topology.settings.allow_writes());
+    let any_protected: BTreeSet<_> = live().flat_map(|node| &node.protect).cloned().collect();
+    let (any_protected, allow_writes) =
+        (Vec::from_iter(any_protected), snapshot.topology.settings.allow_writes());
 
-    let (mut fenced, mut unnamed) = (AllowedEdits::default(), Vec::new());
+    let (mut allowed, mut unnamed) = (AllowedEdits::default(), Vec::new());
     let [mut protected, mut undeclared, mut outside, mut nested] = [const { Vec::new() }; 4];
     for edit in edits {
         // Most tools' caches ignore themselves. Python's does not, and any run of the gate leaves it.
@@ -54,12 +55,12 @@ pub fn inspect<'a>(
         let is_own = covers(&node.files, &name);
         if edit.before.iter().chain(&edit.after).any(|entry| entry.is_repository()) {
             nested.push(edit.path.clone());
-        } else if covers(&node.protect, &name) || (!is_own && covers(&guarded, &name)) {
+        } else if covers(&node.protect, &name) || (!is_own && covers(&any_protected, &name)) {
             protected.push(edit.path.clone());
         } else if is_own || covers(&node.artifacts, &name) {
-            fenced.work.push(edit.clone());
-        } else if covers(&allowed, &name) {
-            fenced.incidental.push(edit.clone());
+            allowed.work.push(edit.clone());
+        } else if covers(&allow_writes, &name) {
+            allowed.incidental.push(edit.clone());
         } else {
             unnamed.push(edit);
         }
@@ -67,40 +68,37 @@ pub fn inspect<'a>(
 
     // An ignored file is in a worktree because some other node names it. A build there may well
     // rewrite it, as it does other ignored files, and none of that is taken.
-    let is_anothers = |edit: &&&Edit| {
+    let is_declared = |edit: &&&Edit| {
         name_of(git, edit)
             .is_some_and(|name| live().flat_map(Node::paths).any(|pattern| pattern.covers(&name)))
     };
-    let named: Vec<_> = unnamed.iter().filter(is_anothers).map(|edit| edit.path.clone()).collect();
+    let named: Vec<_> = unnamed.iter().filter(is_declared).map(|edit| edit.path.clone()).collect();
     let index = Index::empty(&git.repository, &scratch.join("fence.index"))?;
     let ignored: BTreeSet<PathBuf> = index.ignored(&named).into_iter().flatten().collect();
     for edit in unnamed.into_iter().filter(|edit| !ignored.contains(&edit.path)) {
         match node.files.is_empty() {
-            true => fenced.work.push(edit.clone()),
+            true => allowed.work.push(edit.clone()),
             false => undeclared.push(edit.path.clone()),
         }
     }
 
     let from_workdir = |all: &[PathBuf]| {
-        let ways: Vec<_> = all.iter().map(|path| paths::relative(&git.prefix, path)).collect();
-        names(&ways)
+        names(&Vec::from_iter(all.iter().map(|path| paths::relative(&git.prefix, path))))
     };
-    let offences = [
+    let violations = [
         (&protected, "it changed protected files"),
         (&undeclared, "it changed files that the node does not declare"),
         (&outside, "it changed files outside the workdir"),
         (&nested, "it made or moved a submodule or nested repository"),
     ];
-    let offences = offences.iter().filter(|(paths, _)| !paths.is_empty());
-    Ok(
-        match text::join(
-            offences.map(|(paths, what)| format!("{what}: {}", from_workdir(paths))),
-            "; ",
-        ) {
-            cause if cause.is_empty() => Ok(fenced),
-            cause => Err(AttemptFailure::new(Outcome::Refused, cause)),
-        },
-    )
+    let violations = violations.iter().filter(|(paths, _)| !paths.is_empty());
+    let causes = violations.map(|(paths, what)| format!("{what}: {}", from_workdir(paths)));
+    let cause = text::join(causes, "; ");
+    Ok(if cause.is_empty() {
+        Ok(allowed)
+    } else {
+        Err(AttemptFailure::new(Outcome::Refused, cause))
+    })
 }
 
 impl AllowedEdits {

@@ -11,10 +11,9 @@ use crate::workspace::{Error, GitWorkdir, Result};
 /// Everything in the work tree at `folder`, committed or not, since it parted from the user's `HEAD`.
 pub fn worktree_diff(git: &GitWorkdir, folder: &Path, node: &Node, scratch: &Path) -> Result<Diff> {
     let refused = |why: &str| {
-        Error::refused(
-            format!("{} {why}", paths::friendly(folder)),
-            "name a worktree or a clone of this repository; work that is already here needs only `topo verify`",
-        )
+        let fix = "name a worktree or a clone of this repository; \
+            work that is already here needs only `topo verify`";
+        Error::refused(format!("{} {why}", paths::friendly(folder)), fix)
     };
     let other =
         paths::git_work_tree(folder).and_then(|top| Repository::at(&git.repository.launcher, top));

@@ -11,7 +11,7 @@ const PROGRAM: &str = include_str!("../../templates/workflows/claude.js");
 const MAX_BYTES: usize = 524_288;
 const MAX_AGENTS: usize = 1_000;
 /// The worker, and the four that run `topo`.
-const AGENTS_OF_EVERY_NODE: usize = 5;
+const AGENTS_PER_NODE: usize = 5;
 
 /// What the program knows as `plan`.
 #[derive(Serialize)]
@@ -55,19 +55,19 @@ pub struct ScriptTurn {
 
 impl ClaudeScript {
     pub fn render(&self) -> Result<String> {
-        let ids = text::some(self.nodes.iter().map(|job| &job.id));
+        let ids = text::some(self.nodes.iter().map(|node| &node.id));
         let phases = ["Lease", "Map", "Do", "Review", "Land"].map(|title| json!({"title": title}));
-        let meta = json!({"name": self.name, "description": format!("Do and land {ids}"), "phases": phases});
+        let description = format!("Do and land {ids}");
+        let meta = json!({"name": self.name, "description": description, "phases": phases});
         let script = format!(
             "export const meta = {};\n\nconst plan = {};\n\n{PROGRAM}\nreturn await main();\n",
             literal(&meta),
             literal(&json!(self))
         );
         // Each of a reviewer's answers takes a second agent, to hand it to `topo`.
-        let agents = |job: &ScriptNode| {
-            AGENTS_OF_EVERY_NODE
-                + job.map.iter().count()
-                + job.reviews.len() * 2 * self.tries as usize
+        let agents = |node: &ScriptNode| {
+            let reviewers = node.reviews.len() * 2 * self.tries as usize;
+            AGENTS_PER_NODE + node.map.iter().count() + reviewers
         };
         let excess = match (script.len(), self.nodes.iter().map(agents).sum()) {
             (bytes, _) if bytes > MAX_BYTES => format!("{bytes} bytes, and may be {MAX_BYTES}"),
@@ -76,10 +76,8 @@ impl ClaudeScript {
             }
             _ => return Ok(script),
         };
-        Err(Error::refused(
-            format!("the script for {ids} is too large for Claude Code: it is {excess}"),
-            "make smaller shards with --shard N, or use `topo run`",
-        ))
+        let why = format!("the script for {ids} is too large for Claude Code: it is {excess}");
+        Err(Error::refused(why, "make smaller shards with --shard N, or use `topo run`"))
     }
 }
 

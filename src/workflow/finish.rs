@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::reviews::{ReviewStatus, review_status};
 use super::stored::{
-    COPY, WORK, as_submitted, checkout_diff, checkout_home, checkout_paths, started_attempt,
+    COPY, DEFINITION, WORK, as_submitted, checkout_diff, checkout_home, checkout_paths, read_json,
 };
 use crate::attempt::{self, AttemptEnd, AttemptResult, OwnLease, StartedAttempt, WorkerReport};
 use crate::edit::CheckedReview;
@@ -27,12 +27,9 @@ pub fn land_from(
 ) -> Result<OutcomeReport> {
     let folder = source.canonicalize().ok().filter(|folder| folder.is_dir());
     let home = id.parse().ok().map(|id| checkout_home(workspace, &id));
-    let is_in = |name| {
-        folder
-            .as_ref()
-            .zip(home.as_ref())
-            .is_some_and(|(folder, home)| folder.starts_with(home.join(name)))
-    };
+    let both = folder.zip(home);
+    let is_in =
+        |name| both.as_ref().is_some_and(|(folder, home)| folder.starts_with(home.join(name)));
     if !is_in(WORK) && !is_in(COPY) {
         return attempt::land_from(workspace, id, source, agent, settings);
     }
@@ -46,7 +43,12 @@ pub fn land_from(
     let (temp_root, workspace) = workspace.with_temp_root()?;
     let diff = as_submitted(&workspace, &git, node, temp_root.path())?.diff;
     let follow_ups = CheckedReview::follow_ups(&passed_reviews(&workspace, &node.id)?);
-    let started = started_attempt(&workspace, &snapshot, node, agent)?;
+    let mut started = StartedAttempt::new(node, agent, &workspace.conflicts(&snapshot));
+    // A checkout from an older release has no stored definition, so the current one is assumed.
+    let file = checkout_home(&workspace, &node.id).join(DEFINITION);
+    if file.exists() {
+        started.definition = read_json(&file).reading(&file)?;
+    }
     attempt::land_diff(&workspace, &started, Ok(diff), &follow_ups, settings, temp_root.path())
 }
 
@@ -57,23 +59,17 @@ fn passed_reviews(workspace: &Workspace, id: &Id) -> Result<Vec<CheckedReview>> 
         let fix = format!("end the attempt with `topo workflow close {id} --agent NAME`");
         return Err(Error::refused(refutation.objection(), fix));
     }
-    match due.first() {
-        Some(lens) => Err(Error::refused(
-            format!("the work on \"{id}\" still needs review: {}", text::some(&due)),
-            format!("topo workflow review {id} --lens {lens}"),
-        )),
-        None => Ok(reviews),
-    }
+    let Some(lens) = due.first() else { return Ok(reviews) };
+    let why = format!("the work on \"{id}\" still needs review: {}", text::some(&due));
+    Err(Error::refused(why, format!("topo workflow review {id} --lens {lens}")))
 }
 
 /// Ends `agent`'s attempt as `end` says, unless a review has refuted it, and removes its checkout.
 pub fn close_checkout(workspace: &Workspace, id: &str, agent: &str, end: AttemptEnd) -> Result<()> {
     let snapshot = workspace.lock_shared()?.0;
     let (git, node) = (snapshot.require_git("read work")?, snapshot.node(snapshot.find(id)?));
-    let started = StartedAttempt {
-        lease: OwnLease::Agent,
-        ..StartedAttempt::new(node, Some(agent), &workspace.conflicts(&snapshot))
-    };
+    let mut started = StartedAttempt::new(node, Some(agent), &workspace.conflicts(&snapshot));
+    started.lease = OwnLease::Agent;
     let (home, lease) = (checkout_home(workspace, &node.id), snapshot.leases.get(&node.id));
     if let Some(lease) = lease.filter(|lease| !started.owns(lease)) {
         let fix = match lease.runner {
@@ -85,18 +81,16 @@ pub fn close_checkout(workspace: &Workspace, id: &str, agent: &str, end: Attempt
     // A workflow closes again if it has not heard the answer, and that must not count a second attempt.
     if lease.is_none() && !home.exists() {
         if !matches!(end, AttemptEnd::Abandoned) {
-            workspace
-                .context
-                .warn(format!("nothing was recorded: \"{id}\" has no checkout and no lease"));
+            let warning = format!("nothing was recorded: \"{id}\" has no checkout and no lease");
+            workspace.context.warn(warning);
         }
         return Ok(());
     }
 
     let (temp_root, workspace) = workspace.with_temp_root()?;
     // A checkout that is missing, or that its worker left unreadable, has no diff and no reviews.
-    let diff = checkout_diff(&workspace, &git, node, temp_root.path())
-        .map(|found| found.diff)
-        .unwrap_or_default();
+    let found = checkout_diff(&workspace, &git, node, temp_root.path());
+    let diff = found.map(|found| found.diff).unwrap_or_default();
     let reviews =
         review_status(&workspace, &node.id).map(|status| status.reviews).unwrap_or_default();
     let end =

@@ -44,10 +44,8 @@ pub fn secret_of(client: Client) -> &'static str {
 
 pub fn branch(name: &str) -> Result<String, &'static str> {
     let is_part = |part: &str| {
-        is_plain(part, "._-")
-            && !part.contains("..")
-            && !part.ends_with('.')
-            && !part.ends_with(".lock")
+        let has_bad_end = part.ends_with('.') || part.ends_with(".lock");
+        is_plain(part, "._-") && !part.contains("..") && !has_bad_end
     };
     (name.split('/').all(is_part) && name != "HEAD")
         .then(|| name.to_owned())

@@ -18,7 +18,7 @@ use crate::workspace::{Error, Result, Snapshot, Workspace};
 /// A node's briefs, and who a run would give them to.
 pub struct NodePrompts {
     task: PromptInput,
-    node_executors: NodeExecutors,
+    executors: NodeExecutors,
 }
 
 impl NodePrompts {
@@ -27,49 +27,30 @@ impl NodePrompts {
         snapshot: &Snapshot,
         registry: &Registry,
         node: &Node,
-        stage_flags: StageFlags,
+        flags: StageFlags,
     ) -> Result<Self> {
-        let node_executors = NodeExecutors::of(
-            node,
-            &snapshot.topology,
-            registry,
-            &ExecutorOptions::default(),
-            stage_flags,
-        )?;
-        Ok(Self { task: PromptInput::new(workspace, snapshot, node), node_executors })
+        let options = ExecutorOptions::default();
+        let executors = NodeExecutors::of(node, &snapshot.topology, registry, &options, flags)?;
+        Ok(Self { task: PromptInput::new(workspace, snapshot, node), executors })
     }
 
     /// `None` if the node is for another executor.
     pub fn claude(&self) -> Option<&(ExecutorConfig, Stages)> {
-        self.node_executors.workers.iter().find(|(config, _)| is_claude(config))
+        self.executors.workers.iter().find(|(config, _)| is_claude(config))
     }
 
     pub fn judge_model(&self, stage: Stage) -> Option<&str> {
-        self.node_executors.judges.iter().find(|config| is_claude(config))?.model(stage)
+        self.executors.judges.iter().find(|config| is_claude(config))?.model(stage)
     }
 
     /// The gate is taken to have the colour that it should have before the work.
     pub fn work(&self) -> Result<String> {
-        let work = WorkInput {
-            gate_is_green: self.task.node.colour_before_work() == Colour::Green,
-            gate_says: String::new(),
-            conflict: None,
-            plan: None,
-            advice: None,
-            fingerprint: None,
-        };
-        let effort = self.node_executors.workers.first().and_then(|(config, _)| config.effort);
-        let guidance = guidance(effort, &self.node_executors.capabilities);
-        let task = &self.task;
-        Ok(WorkPrompt {
-            task,
-            work: &work,
-            plan: None,
-            advice: &Vec::new(),
-            guidance,
-            is_agent: true,
-        }
-        .render()?)
+        let gate_is_green = self.task.node.colour_before_work() == Colour::Green;
+        let work = &WorkInput { gate_is_green, ..WorkInput::default() };
+        let effort = self.executors.workers.first().and_then(|(config, _)| config.effort);
+        let guidance = guidance(effort, &self.executors.capabilities);
+        let (task, advice) = (&self.task, &Vec::new());
+        Ok(WorkPrompt { task, work, plan: None, advice, guidance, is_agent: true }.render()?)
     }
 
     pub fn map(&self) -> Result<String> {
@@ -81,13 +62,8 @@ impl NodePrompts {
         let grader = (stages.persona == Persona::Layered).then_some("grader");
         let all = lenses(stages).into_iter().chain(grader).filter(|_| stages.reviewers > 0);
         let task = Some(&self.task);
-        all.map(|lens| {
-            Ok((
-                lens,
-                ReviewPrompt { lens, task, goal: "", nodes: "", earlier: "", diff }.render()?,
-            ))
-        })
-        .collect()
+        let prompt = |lens| ReviewPrompt { lens, task, goal: "", nodes: "", earlier: "", diff };
+        all.map(|lens| Ok((lens, prompt(lens).render()?))).collect()
     }
 
     /// Checks a review of the work in `node`'s checkout as a run would, and has it recorded.

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{CheckoutDiff, DUE, as_submitted, checkout_home, submitted};
-use crate::document;
+use super::stored::{CheckoutDiff, DUE, as_submitted, checkout_home, read_json, submitted};
 use crate::edit::{self, CheckedReview};
 use crate::model::{Id, Node, Review};
 use crate::system::atomic;
@@ -32,25 +31,22 @@ pub struct ReviewStatus {
 pub fn review_status(workspace: &Workspace, id: &Id) -> Result<ReviewStatus> {
     let (home, submitted) = (checkout_home(workspace, id), submitted(workspace, id));
     // As JSON, a list that has been cut short is an error, and not a shorter list.
-    let due = document::read_file(&home.join(DUE))
-        .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-        .reading(&home)?;
-    let mut review_status = ReviewStatus { reviews: Vec::new(), due };
+    let mut due: Vec<String> = read_json(&home.join(DUE)).reading(&home)?;
+    let mut reviews = Vec::new();
     let files = (0..).map(|nth| review_file(&home, nth));
     for file in files.take_while(|file| file.exists()) {
-        let StoredReview { tree, lens, agent, review } =
-            serde_json::from_slice(&document::read_file(&file).reading(&home)?).reading(&home)?;
+        let StoredReview { tree, lens, agent, review } = read_json(&file).reading(&home)?;
         let Some(lens) = CheckedReview::LENSES.into_iter().find(|known| *known == lens) else {
             continue;
         };
-        let (checked, is_current) =
-            (CheckedReview { review, lens, agent }, Some(tree) == submitted);
-        if let Some(at) = review_status.due.iter().position(|due| is_current && due == lens) {
-            review_status.due.remove(at);
+        let checked = CheckedReview { review, lens, agent };
+        let is_current = Some(tree) == submitted;
+        if let Some(at) = due.iter().position(|due| is_current && due == lens) {
+            due.remove(at);
         }
-        review_status.reviews.extend((is_current || checked.blocks()).then_some(checked));
+        reviews.extend((is_current || checked.blocks()).then_some(checked));
     }
-    Ok(review_status)
+    Ok(ReviewStatus { reviews, due })
 }
 
 /// Records a review that is due. `check` is given the work as it was submitted, and what it began with.
@@ -60,8 +56,8 @@ pub fn review_checkout(
     node: &Node,
     check: impl FnOnce(Vec<String>) -> Result<CheckedReview>,
 ) -> Result<()> {
-    let (id, temp_root, home) =
-        (&node.id, workspace.with_temp_root()?.0, checkout_home(workspace, &node.id));
+    let (id, temp_root) = (&node.id, workspace.with_temp_root()?.0);
+    let home = checkout_home(workspace, id);
     let CheckoutDiff { base, tree, diff } = as_submitted(workspace, git, node, temp_root.path())?;
     if submitted(workspace, id).is_none() {
         let why = format!("the work on \"{id}\" has not been submitted");
@@ -73,11 +69,11 @@ pub fn review_checkout(
         return Err(Error::refused(why, "name each lens to `topo workflow open --lens`"));
     }
     let CheckedReview { review, lens, agent } = checked.clone();
-    let heard = serde_json::to_vec(&StoredReview { tree, lens: lens.into(), agent, review })
+    let json = serde_json::to_vec(&StoredReview { tree, lens: lens.into(), agent, review })
         .writing(&home)?;
     // Reviews may come in at the same time, so each takes the first free number.
     let mut nth = 0;
-    while !atomic::create(&review_file(&home, nth), &heard).writing(&home)? {
+    while !atomic::create(&review_file(&home, nth), &json).writing(&home)? {
         nth += 1;
     }
     edit::record_reviews(workspace, Some(id), &[checked])

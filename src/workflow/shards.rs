@@ -78,11 +78,11 @@ impl Shards {
             let packed = proof::Sharding::Packed(size);
             Frontier::new(&snapshot.topology, &snapshot.dag, assessment, packed).shards
         };
-        let lanes: HashMap<_, _> = (1..)
-            .zip(pack(1))
-            .flat_map(|(lane, nodes)| nodes.into_iter().map(move |at| (at, lane)))
-            .collect();
-        let task = |at: usize| {
+        let mut lanes = HashMap::new();
+        for (lane, nodes) in (1..).zip(pack(1)) {
+            lanes.extend(nodes.into_iter().map(|at| (at, lane)));
+        }
+        let shard_node = |at: usize| {
             let node = snapshot.node(at);
             Ok(ShardNode {
                 id: node.id.to_string(),
@@ -102,7 +102,7 @@ impl Shards {
             })
         };
         let shard = |(number, nodes): (usize, Vec<usize>)| {
-            Ok(Shard { number, nodes: nodes.into_iter().map(task).collect::<Result<_>>()? })
+            Ok(Shard { number, nodes: nodes.into_iter().map(shard_node).collect::<Result<_>>()? })
         };
         let packs = pack(size.unwrap_or(lanes.len().max(1)));
         Ok(Self {

@@ -18,7 +18,7 @@ use crate::model::{Node, Setting};
 use crate::policy::budget::Budget;
 use crate::query::landable;
 use crate::system::{atomic, interrupt, paths};
-use crate::workspace::{Error, GitWorkdir, IoContext, Result, Snapshot, Workspace};
+use crate::workspace::{Error, IoContext, Result, Snapshot, Workspace};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_DIFF_BYTES: u64 = 10_000_000;
@@ -43,9 +43,9 @@ pub fn open_checkout(
     workspace.make_scratch()?;
     let (temp_root, ref workspace) = workspace.with_temp_root()?;
     // The lease that this takes ends with the yard, and until then keeps others from the folder.
-    let terms = StartOptions { agent: "topo".into(), is_reviewed: false };
+    let options = StartOptions { agent: "topo".into(), is_reviewed: false };
     let request = StartRequest {
-        nodes: HashMap::from([(node.id.clone(), terms)]),
+        nodes: HashMap::from([(node.id.clone(), options)]),
         runner: temp_root.lock(),
         in_place: false,
         gate_only: false,
@@ -54,13 +54,14 @@ pub fn open_checkout(
     let mut opened = attempt::open_attempts(workspace, &request, Some(&bases), settings)?;
     let start = opened.starts.remove(&node.id).unwrap_or(StartResult::Skipped);
     if let (StartResult::Work { .. }, Some(commit)) = (&start, &opened.base) {
-        keep_work(workspace, &snapshot, &git, node, temp_root.path())?;
-        let source = CheckoutSource::new(
-            &workspace.context,
-            Some(workspace),
-            snapshot.workdir()?,
-            temp_root.path(),
-        );
+        // A checkout that is missing, or that its worker left unreadable, has no diff to keep.
+        let earlier = checkout_diff(workspace, &git, node, temp_root.path());
+        if let Some(earlier) = earlier.ok().filter(|earlier| !earlier.diff.is_empty()) {
+            workspace.keep_diff(&snapshot, &node.id, &earlier.diff, temp_root.path())?;
+        }
+        let workdir = snapshot.workdir()?;
+        let source =
+            CheckoutSource::new(&workspace.context, Some(workspace), workdir, temp_root.path());
         let home = checkout_home(workspace, &node.id);
         let filled = fill_checkout(&source, &snapshot, node, &home, commit, with_copy, lenses);
         filled.inspect_err(|_| drop(paths::remove_all(&home)))?;
@@ -81,26 +82,12 @@ fn fill_checkout(
     paths::remove_all(home).writing(home)?;
     let topology = &snapshot.topology;
     let attempt = Budget::of_attempts(topology, node).spent.saturating_add(1);
-    let label = TurnLabel {
-        node: Some(&node.id),
-        attempt,
-        stage: Stage::Setup,
-        effort: topology.effort(Some(node)),
-        model: None,
-    };
-    let setup = topology.settings.get(Setting::Setup).map(|script| Setup {
-        script,
-        label,
-        limit: SETUP_TIMEOUT,
-        log: None,
-    });
-    let prepared = checkout::prepare_for_work(
-        source,
-        &mut CheckoutSlot::new(home.join(WORK)),
-        node,
-        commit,
-        setup.as_ref(),
-    );
+    let (stage, effort) = (Stage::Setup, topology.effort(Some(node)));
+    let label = TurnLabel { node: Some(&node.id), attempt, stage, effort, model: None };
+    let script = topology.settings.get(Setting::Setup);
+    let setup = script.map(|script| Setup { script, label, limit: SETUP_TIMEOUT, log: None });
+    let mut slot = CheckoutSlot::new(home.join(WORK));
+    let prepared = checkout::prepare_for_work(source, &mut slot, node, commit, setup.as_ref());
     let (_, base) = prepared.map_err(|error| match error {
         SetupError::Interrupted => {
             Error { fix: "run the command again".into(), ..Error::interrupted() }
@@ -120,22 +107,6 @@ fn fill_checkout(
         .writing(home)
 }
 
-/// A folder that is missing, or that the worker left unreadable, has no diff to keep.
-fn keep_work(
-    workspace: &Workspace,
-    snapshot: &Snapshot,
-    git: &GitWorkdir,
-    node: &Node,
-    scratch: &Path,
-) -> Result<()> {
-    match checkout_diff(workspace, git, node, scratch) {
-        Ok(CheckoutDiff { diff, .. }) if !diff.is_empty() => {
-            workspace.keep_diff(snapshot, &node.id, &diff, scratch).map(drop)
-        }
-        _ => Ok(()),
-    }
-}
-
 /// Returns whether the worker changed anything. `with_copy` lays the change out for reviewers.
 pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Result<bool> {
     let snapshot = workspace.load_quietly()?;
@@ -147,12 +118,9 @@ pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Resu
         let commit = git.repository.commit_diff(&base, &diff, temp_root.path())?;
         let shown = git.repository.show(&commit, MAX_DIFF_BYTES, temp_root.path())?;
         atomic::write(&home.join(CHANGE), shown.as_bytes()).writing(&home)?;
-        let source = CheckoutSource::new(
-            &workspace.context,
-            Some(workspace),
-            snapshot.workdir()?,
-            temp_root.path(),
-        );
+        let workdir = snapshot.workdir()?;
+        let source =
+            CheckoutSource::new(&workspace.context, Some(workspace), workdir, temp_root.path());
         TurnDir::in_checkout(&source, &mut CheckoutSlot::new(home.join(COPY)), &commit)?;
     }
     Ok(!diff.is_empty())

@@ -1,24 +1,21 @@
 //! A checkout that outlives the command that made it: where its files are, and what it holds.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::attempt::StartedAttempt;
+use serde::de::DeserializeOwned;
+
 use crate::checkout;
 use crate::document;
 use crate::model::{Id, Node};
 use crate::system::git::{Diff, Index, Worktree};
-use crate::workspace::{Error, GitWorkdir, IoContext, Result, Snapshot, Workspace};
+use crate::workspace::{Error, GitWorkdir, Result, Workspace};
 
 pub const WORK: &str = "work";
-
 pub const COPY: &str = "copy";
-
 pub const CHANGE: &str = "change.diff";
-
 pub const BASE: &str = "base";
-
 pub const SUBMITTED: &str = "submitted";
-
 pub const DUE: &str = "due";
 pub const DEFINITION: &str = "definition";
 
@@ -60,13 +57,12 @@ pub fn as_submitted(
     scratch: &Path,
 ) -> Result<CheckoutDiff> {
     let change = checkout_diff(workspace, git, node, scratch)?;
-    match submitted(workspace, &node.id).is_some_and(|submitted| submitted != change.tree) {
-        true => Err(Error::refused(
-            format!("the checkout of \"{}\" has changed since it was submitted", node.id),
-            format!("topo workflow submit {}", node.id),
-        )),
-        false => Ok(change),
+    let id = &node.id;
+    if submitted(workspace, id).is_some_and(|submitted| submitted != change.tree) {
+        let why = format!("the checkout of \"{id}\" has changed since it was submitted");
+        return Err(Error::refused(why, format!("topo workflow submit {id}")));
     }
+    Ok(change)
 }
 
 pub fn submitted(workspace: &Workspace, id: &Id) -> Option<String> {
@@ -79,37 +75,18 @@ pub fn checkout_diff(
     node: &Node,
     scratch: &Path,
 ) -> Result<CheckoutDiff> {
-    let home = checkout_home(workspace, &node.id);
+    let (id, home) = (&node.id, checkout_home(workspace, &node.id));
     let base = document::read_text(&home.join(BASE)).map_err(|_| {
-        Error::refused(
-            format!("node \"{}\" has no checkout", node.id),
-            format!("topo workflow open {}", node.id),
-        )
+        Error::refused(format!("node \"{id}\" has no checkout"), format!("topo workflow open {id}"))
     })?;
     let top = Worktree::top_in(&git.repository, &home.join(WORK));
     let index = Index::empty(&git.repository, &scratch.join("checkout.index"))?.over(&top);
     index.read(&base)?;
-    let diff = checkout::without_bookkeeping(
-        &workspace.as_read()?,
-        &checkout::work_since(git, &index, &base, node)?,
-    );
+    let (snapshot, work) = (workspace.as_read()?, checkout::work_since(git, &index, &base, node)?);
+    let diff = checkout::without_bookkeeping(&snapshot, &work);
     Ok(CheckoutDiff { base, tree: index.tree()?, diff })
 }
 
-/// The attempt that the node's checkout was opened for. A checkout that an earlier release made has
-/// no stored definition, and is taken to be for the present one.
-pub fn started_attempt(
-    workspace: &Workspace,
-    snapshot: &Snapshot,
-    node: &Node,
-    agent: Option<&str>,
-) -> Result<StartedAttempt> {
-    let mut started = StartedAttempt::new(node, agent, &workspace.conflicts(snapshot));
-    let file = checkout_home(workspace, &node.id).join(DEFINITION);
-    if file.exists() {
-        let stored =
-            document::read_file(&file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        started.definition = stored.reading(&file)?;
-    }
-    Ok(started)
+pub fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&document::read_file(file)?)?)
 }

@@ -79,6 +79,7 @@ pub fn decide(
     end: &AttemptEnd,
     worker: &WorkerReport,
 ) -> Decision {
+    let is_proven = node.is_some_and(|node| node.receipt().is_some());
     let mut decision = match (end, node) {
         (AttemptEnd::Landed(diff), _) => landed(diff),
         (AttemptEnd::Rejected(rejection), _) => rejected(rejection, started, worker),
@@ -91,38 +92,25 @@ pub fn decide(
         (AttemptEnd::Interrupted(why), _) => Decision::new(OutcomeKind::Interrupted, *why),
         // The rest would be held against the node, so the node has to be there, and not yet proven.
         (_, None) => rejected(&Rejection::removed(), started, worker),
-        (AttemptEnd::Abandoned, Some(node)) => Decision {
-            diff: if node.receipt().is_some() {
-                KeptDiff::Leave
-            } else {
-                KeptDiff::ReplaceUnlessEmpty
-            },
-            ..Decision::new(OutcomeKind::Skipped, "")
-        },
-        (_, Some(node)) if node.receipt().is_some() => Decision {
-            diff: KeptDiff::Leave,
-            ..rejected(&Rejection::already_done(), started, worker)
-        },
+        (AttemptEnd::Abandoned, _) if is_proven => {
+            Decision::new(OutcomeKind::Skipped, "").leave_diff()
+        }
+        (AttemptEnd::Abandoned, _) => Decision::new(OutcomeKind::Skipped, ""),
+        _ if is_proven => rejected(&Rejection::already_done(), started, worker).leave_diff(),
         (AttemptEnd::Refuted(refutation), _) => refuted(refutation),
         (AttemptEnd::GaveUp(why), _) => {
             let failure = explained(AttemptFailure::new(Outcome::GaveUp, why), worker);
             Decision { failure: Some(worker.message.clone()), ..failed(failure) }
         }
         (AttemptEnd::Failed(failure), _) => failed(failure.clone()),
-        (AttemptEnd::FalsePremise(reason), _) => Decision {
-            hold: HoldChange::Set(Hold::FalsePremise, reason.clone()),
-            ..Decision::new(
-                OutcomeKind::Held,
-                format!("its map found a false premise: {}", text::clip(reason, 500)),
-            )
-        },
+        (AttemptEnd::FalsePremise(reason), _) => {
+            let why = format!("its map found a false premise: {}", text::clip(reason, 500));
+            Decision::held(Hold::FalsePremise, reason, why)
+        }
     };
     let is_held_by_this_run = matches!(started.lease, OwnLease::Run(_));
-    if decision.hold == HoldChange::None
-        && node.is_some_and(|node| {
-            node.once && is_held_by_this_run && may_try_again(node, decision.outcome, worker)
-        })
-    {
+    let may_lift = |node: &Node| node.once && may_try_again(node, decision.outcome, worker);
+    if decision.hold == HoldChange::None && is_held_by_this_run && node.is_some_and(may_lift) {
         decision.hold = HoldChange::Lift;
     }
     decision
@@ -144,6 +132,14 @@ impl Decision {
         let (hold, diff) = (HoldChange::None, KeptDiff::ReplaceUnlessEmpty);
         Self { outcome, why: why.into(), tail: String::new(), failure: None, hold, diff }
     }
+
+    fn held(hold: Hold, reason: &str, why: String) -> Self {
+        Self { hold: HoldChange::Set(hold, reason.into()), ..Self::new(OutcomeKind::Held, why) }
+    }
+
+    fn leave_diff(self) -> Self {
+        Self { diff: KeptDiff::Leave, ..self }
+    }
 }
 
 fn landed(diff: &[Edit]) -> Decision {
@@ -163,10 +159,7 @@ fn rejected(rejection: &Rejection, started: &StartedAttempt, worker: &WorkerRepo
             failed(AttemptFailure::new(Outcome::Conflict, why))
         }
         Rejection::Conflict(_) => Decision::new(OutcomeKind::FreeConflict, why),
-        Rejection::Redefined => Decision {
-            hold: HoldChange::Set(Hold::Changed, String::new()),
-            ..Decision::new(OutcomeKind::Held, why)
-        },
+        Rejection::Redefined => Decision::held(Hold::Changed, "", why),
         Rejection::Declined(_) => Decision::new(OutcomeKind::Declined, why),
     }
 }
@@ -180,28 +173,20 @@ fn verified(passed: bool, started: &StartedAttempt, node: Option<&Node>) -> Deci
         (false, true) => OutcomeKind::Counted(Outcome::FalseClaim),
         (false, false) => OutcomeKind::Counted(Outcome::Failed),
     };
-    Decision { diff: KeptDiff::Leave, ..Decision::new(outcome, "") }
+    Decision::new(outcome, "").leave_diff()
 }
 
 fn refuted(Refutation { objection, quotes, critical }: &Refutation) -> Decision {
-    let failure = AttemptFailure {
-        outcome: Outcome::Refuted,
-        cause: objection.clone(),
-        tail: quotes.clone(),
-    };
+    let (cause, tail) = (objection.clone(), quotes.clone());
+    let failure = AttemptFailure { outcome: Outcome::Refuted, cause, tail };
     let hold =
-        critical.clone().map_or(HoldChange::None, |reason| HoldChange::Set(Hold::Security, reason));
+        critical.clone().map_or(HoldChange::None, |why| HoldChange::Set(Hold::Security, why));
     Decision { hold, ..failed(failure) }
 }
 
 fn failed(AttemptFailure { outcome, cause, tail }: AttemptFailure) -> Decision {
-    let failure = Some(tail.clone());
-    Decision {
-        tail,
-        failure,
-        diff: KeptDiff::Replace,
-        ..Decision::new(OutcomeKind::Counted(outcome), cause)
-    }
+    let counted = Decision::new(OutcomeKind::Counted(outcome), cause);
+    Decision { failure: Some(tail.clone()), tail, diff: KeptDiff::Replace, ..counted }
 }
 
 /// Adds what the worker's turn shows about why it failed.
@@ -210,9 +195,8 @@ fn explained(mut failure: AttemptFailure, worker: &WorkerReport) -> AttemptFailu
         failure.cause += "; its edit to the graph was not taken, and never is";
     }
     // An agent that was denied its tools has not lied, and the owner needs to know which they were.
-    if !worker.denials.is_empty()
-        && matches!(failure.outcome, Outcome::FalseClaim | Outcome::GaveUp)
-    {
+    let blames_worker = matches!(failure.outcome, Outcome::FalseClaim | Outcome::GaveUp);
+    if blames_worker && !worker.denials.is_empty() {
         failure.cause += &format!("; its client denied it {}", text::some(&worker.denials));
         failure.outcome = Outcome::Denied;
     }

@@ -19,7 +19,7 @@ use crate::checkout::{GateTree, UserTree};
 use crate::event::{Event, GateEvent};
 use crate::model::{Id, State};
 use crate::policy::trust;
-use crate::proof::{Assessment, Change, Keys, pins};
+use crate::proof::{Assessment, pins};
 use crate::workspace::{Draft, Result, Snapshot, Workspace};
 use plan::RoundPlan;
 
@@ -69,11 +69,11 @@ struct NodeHistory {
 
 pub struct GateRunner<'a> {
     workspace: &'a Workspace,
-    goal: GateSelection,
+    selection: GateSelection,
     settings: GateSettings,
     tree: &'a dyn GateTree,
     claim: Option<Claim<'a>>,
-    keep: Persist,
+    persist: Persist,
     pending: Vec<PendingResult>,
     histories: HashMap<Id, NodeHistory>,
     results: Vec<GateResult>,
@@ -82,14 +82,14 @@ pub struct GateRunner<'a> {
 }
 
 impl<'a> GateRunner<'a> {
-    pub fn new(workspace: &'a Workspace, goal: GateSelection, settings: GateSettings) -> Self {
+    pub fn new(workspace: &'a Workspace, selection: GateSelection, settings: GateSettings) -> Self {
         Self {
             workspace,
-            goal,
+            selection,
             settings,
             tree: &UserTree,
             claim: None,
-            keep: Persist::Everything,
+            persist: Persist::Everything,
             pending: Vec::new(),
             histories: HashMap::new(),
             results: Vec::new(),
@@ -105,13 +105,13 @@ impl<'a> GateRunner<'a> {
         Self { tree, ..self }
     }
 
-    pub fn keep(self, keep: Persist) -> Self {
-        Self { keep, ..self }
+    pub fn persist(self, persist: Persist) -> Self {
+        Self { persist, ..self }
     }
 
     /// Returns each node's last verdict, and the graph as they leave it.
     pub fn prove(self, snapshot: Snapshot) -> Result<(Vec<GateResult>, Snapshot)> {
-        self.run(snapshot).map(|proved| (proved.results, proved.snapshot))
+        self.run(snapshot).map(|ran| (ran.results, ran.snapshot))
     }
 
     pub fn run(mut self, mut snapshot: Snapshot) -> Result<GateResults> {
@@ -121,57 +121,53 @@ impl<'a> GateRunner<'a> {
         }
         self.workspace.context.check_interrupt()?;
         let mut seen = HashSet::new();
-        let mut results: Vec<_> = self
-            .results
-            .into_iter()
-            .rev()
-            .filter(|result| seen.insert(result.id.clone()))
-            .collect();
+        let mut results = self.results;
+        results.reverse();
+        results.retain(|result| seen.insert(result.id.clone()));
         results.reverse();
         Ok(GateResults { results, snapshot, pending: self.pending })
     }
 
     /// Does one round, or closes the account and returns false.
     fn advance(&mut self, snapshot: &Snapshot) -> Result<bool> {
-        let tree = self.tree;
-        let mut keys = tree.keys(snapshot);
+        let mut keys = self.tree.keys(snapshot);
         let assessment = snapshot.assess(&mut keys)?;
         let wanted = self.wanted(snapshot, &assessment);
-        let may_run =
-            |at: usize| wanted[at] && self.history(&snapshot.node(at).id).passes < MAX_PASSES;
+        let history = |at: usize| self.history(&snapshot.node(at).id);
+        let may_run = |at: usize| wanted[at] && history(at).passes < MAX_PASSES;
 
         // A node whose pins are broken waits until last: another's pass may yet move them.
         let mut broken = Vec::new();
         for (at, node) in snapshot.topology.nodes.iter().enumerate() {
             broken.push(if may_run(at) { pins::broken(node, &mut keys.tree)? } else { Vec::new() });
         }
-        let plan = RoundPlan::new(&snapshot.dag, &assessment, &wanted, |at| {
-            may_run(at) && broken[at].is_empty()
-        });
-        if let Some(&again) =
-            plan.first().iter().find(|&&at| self.history(&snapshot.node(at).id).key_changed)
-        {
-            let command = self.settings.command(snapshot, again);
-            let twins: HashSet<_> = plan
-                .first()
-                .iter()
-                .copied()
-                .filter(|&at| {
-                    self.history(&snapshot.node(at).id).key_changed
-                        && self.settings.command(snapshot, at) == command
-                })
-                .collect();
-            self.round(
-                snapshot,
-                &mut keys,
-                RoundPlan::new(&snapshot.dag, &assessment, &wanted, |at| twins.contains(&at)),
-                true,
-            )?;
+        let plan_of = |runs: &dyn Fn(usize) -> bool| {
+            RoundPlan::new(&snapshot.dag, &assessment, &wanted, runs)
+        };
+        let plan = plan_of(&|at| may_run(at) && broken[at].is_empty());
+        let mut reruns = plan.first().to_vec();
+        reruns.retain(|&at| history(at).key_changed);
+        if let Some(&first) = reruns.first() {
+            let command = self.settings.command(snapshot, first);
+            reruns.retain(|&at| self.settings.command(snapshot, at) == command);
+            let reruns: HashSet<_> = reruns.into_iter().collect();
+            self.round(snapshot, &mut keys, plan_of(&|at| reruns.contains(&at)), true)?;
         } else if !plan.first().is_empty() {
             self.round(snapshot, &mut keys, plan, false)?;
-        } else if !self.refuse(snapshot, &mut keys, &assessment, broken)? {
-            self.report_remaining(snapshot, &assessment, &wanted);
-            return Ok(false);
+        } else {
+            let mut failures = Vec::new();
+            for (at, changes) in broken.into_iter().enumerate() {
+                if !changes.is_empty() && assessment[at].unblocked {
+                    let status = GateStatus::Failed(FailureReason::Protected(changes));
+                    let result = self.result(&snapshot.node(at).id, status);
+                    failures.push(PendingResult { result, seen: keys.receipt(at)? });
+                }
+            }
+            if failures.is_empty() {
+                self.report_remaining(snapshot, &assessment, &wanted);
+                return Ok(false);
+            }
+            self.enter(snapshot, failures)?;
         }
         Ok(true)
     }
@@ -179,16 +175,12 @@ impl<'a> GateRunner<'a> {
     /// Marks the nodes whose gates the goal still needs.
     fn wanted(&self, snapshot: &Snapshot, assessment: &Assessment) -> Vec<bool> {
         let nodes = &snapshot.topology.nodes;
-        let in_reach = match &self.goal {
+        let selected = match &self.selection {
             GateSelection::Named(ids) => {
-                let upstream = snapshot
-                    .dag
-                    .upstream(ids.iter().filter_map(|id| snapshot.dag.find(id.as_str())));
-                (0..nodes.len())
-                    .map(|at| {
-                        ids.contains(&nodes[at].id) || (upstream[at] && !assessment[at].satisfied)
-                    })
-                    .collect()
+                let named = ids.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
+                let upstream = snapshot.dag.upstream(named);
+                let is_needed = |at: usize| upstream[at] && !assessment[at].satisfied;
+                (0..nodes.len()).map(|at| ids.contains(&nodes[at].id) || is_needed(at)).collect()
             }
             GateSelection::Unleased => free_of_leases(snapshot, None),
             GateSelection::Among(ids) | GateSelection::Again(ids) => {
@@ -197,47 +189,21 @@ impl<'a> GateRunner<'a> {
             GateSelection::Stale | GateSelection::Everything => vec![true; nodes.len()],
         };
         let is_wanted = |at: usize| {
-            let (node, assessed, history) =
-                (&nodes[at], &assessment[at], self.history(&nodes[at].id));
-            let afresh = match self.goal {
+            let (node, assessed) = (&nodes[at], &assessment[at]);
+            let history = self.history(&node.id);
+            let is_forced = match self.selection {
                 GateSelection::Everything => !node.once,
-                GateSelection::Again(_) => in_reach[at],
+                GateSelection::Again(_) => selected[at],
                 _ => self.is_named(&node.id) && !(node.once && assessed.receipt_matches),
             };
-            let is_barred = trust::blocking_hold(node, &snapshot.topology.settings).is_some();
-            let is_live = !node.is_killed_or_blocked() && node.command().is_some() && !is_barred;
+            let is_held = trust::blocking_hold(node, &snapshot.topology.settings).is_some();
+            let is_live = !node.is_killed_or_blocked() && node.command().is_some() && !is_held;
             let is_recheck = assessed.needs_recheck
-                && in_reach[at]
-                && !(node.once && matches!(self.goal, GateSelection::Everything));
-            is_live && !history.failed && (is_recheck || (afresh && history.passes == 0))
+                && selected[at]
+                && !(node.once && matches!(self.selection, GateSelection::Everything));
+            is_live && !history.failed && (is_recheck || (is_forced && history.passes == 0))
         };
         (0..nodes.len()).map(is_wanted).collect()
-    }
-
-    /// Fails the nodes whose turn has come and whose pins are broken. Says if there were any.
-    fn refuse(
-        &mut self,
-        snapshot: &Snapshot,
-        keys: &mut Keys,
-        assessment: &Assessment,
-        broken: Vec<Vec<Change>>,
-    ) -> Result<bool> {
-        let mut entries = Vec::new();
-        for (at, changes) in broken
-            .into_iter()
-            .enumerate()
-            .filter(|(at, changes)| !changes.is_empty() && assessment[*at].unblocked)
-        {
-            entries.push(PendingResult {
-                result: self.result(
-                    &snapshot.node(at).id,
-                    GateStatus::Failed(FailureReason::Protected(changes)),
-                ),
-                seen: keys.receipt(at)?,
-            });
-        }
-        let any = !entries.is_empty();
-        self.enter(snapshot, entries).map(|()| any)
     }
 
     /// Gives a verdict to each node that was wanted or named, and is not simply done or failed.
@@ -245,7 +211,7 @@ impl<'a> GateRunner<'a> {
         let unsettled = (0..wanted.len()).filter(|&at| wanted[at] && assessment[at].unblocked);
         let mut rest: BTreeMap<_, _> =
             unsettled.map(|at| (snapshot.node(at).id.clone(), GateStatus::Unsettled)).collect();
-        let named = match &self.goal {
+        let named = match &self.selection {
             GateSelection::Named(ids) => Some(ids),
             _ => None,
         };
@@ -271,7 +237,7 @@ impl<'a> GateRunner<'a> {
         let enter = |before: &Snapshot, draft: &mut Draft| {
             receipts::enter(&entries, self.claim, self.tree, before, draft)
         };
-        let (entered, latest) = if self.keep != Persist::Everything {
+        let (entered, latest) = if self.persist != Persist::Everything {
             let before = self.latest.as_ref().unwrap_or(snapshot);
             let mut draft = Draft::of(before);
             let entered = enter(before, &mut draft)?;
@@ -282,9 +248,8 @@ impl<'a> GateRunner<'a> {
         };
         self.latest = Some(latest);
 
-        for (PendingResult { result, .. }, _) in
-            entries.into_iter().zip(entered).filter(|(_, entered)| *entered)
-        {
+        let entered = entries.into_iter().zip(entered).filter(|(_, entered)| *entered);
+        for (PendingResult { result, .. }, _) in entered {
             let history = self.histories.entry(result.id.clone()).or_default();
             history.passes += u8::from(result.is_good());
             (history.failed, history.key_changed) = (!result.is_good(), false);
@@ -299,16 +264,11 @@ impl<'a> GateRunner<'a> {
     }
 
     fn result(&self, id: &Id, status: GateStatus) -> GateResult {
-        GateResult {
-            id: id.clone(),
-            status,
-            recheck: !self.is_named(id) || self.history(id).passes > 0,
-            run: None,
-        }
+        GateResult::new(id, status, !self.is_named(id) || self.history(id).passes > 0)
     }
 
     fn is_named(&self, id: &Id) -> bool {
-        matches!(&self.goal, GateSelection::Named(ids) if ids.contains(id))
+        matches!(&self.selection, GateSelection::Named(ids) if ids.contains(id))
     }
 
     fn history(&self, id: &Id) -> NodeHistory {

@@ -13,7 +13,7 @@ enum Requirement {
     /// Its dependencies, and then a pass.
     Gate,
     /// More than this round can give.
-    TooMuch,
+    Unreachable,
 }
 
 pub struct RoundPlan<'a> {
@@ -35,18 +35,18 @@ impl<'a> RoundPlan<'a> {
         wanted: &[bool],
         runs: impl Fn(usize) -> bool,
     ) -> Self {
-        let mut needs = vec![Requirement::TooMuch; dag.vertices()];
+        let mut needs = vec![Requirement::Unreachable; dag.vertices()];
         for &vertex in dag.order() {
-            let reachable = dag.before(vertex).all(|dep| needs[dep] != Requirement::TooMuch);
+            let reachable = dag.before(vertex).all(|dep| needs[dep] != Requirement::Unreachable);
             needs[vertex] = match assessment.get(vertex) {
                 Some(_) if wanted[vertex] && reachable && runs(vertex) => Requirement::Gate,
-                Some(_) if wanted[vertex] && reachable => Requirement::TooMuch,
+                Some(_) if wanted[vertex] && reachable => Requirement::Unreachable,
                 Some(assessed) if assessed.satisfied && assessed.state == State::Unproven => {
                     Requirement::Nothing
                 }
-                Some(assessed) if !assessed.receipt_matches => Requirement::TooMuch,
+                Some(assessed) if !assessed.receipt_matches => Requirement::Unreachable,
                 _ if reachable => Requirement::Dependencies,
-                _ => Requirement::TooMuch,
+                _ => Requirement::Unreachable,
             };
         }
         let waiting = (0..dag.vertices()).map(|vertex| dag.before(vertex).count()).collect();
@@ -54,7 +54,7 @@ impl<'a> RoundPlan<'a> {
         let mut plan = Self { dag, needs, waiting, after, first: Vec::new() };
         let is_free = |&vertex: &Vertex| {
             plan.needs[vertex] == Requirement::Nothing
-                || (plan.waiting[vertex] == 0 && plan.needs[vertex] != Requirement::TooMuch)
+                || (plan.waiting[vertex] == 0 && plan.needs[vertex] != Requirement::Unreachable)
         };
         let (gates, satisfied): (Vec<_>, Vec<_>) = (0..dag.vertices())
             .filter(is_free)

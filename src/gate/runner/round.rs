@@ -1,6 +1,7 @@
 //! One round: keys, gates, keys again.
 
 use std::collections::HashMap;
+use std::mem;
 use std::time::{Duration, Instant};
 
 use super::plan::RoundPlan;
@@ -30,7 +31,7 @@ struct Round<'a> {
     before: HashMap<usize, Receipt>,
     pending: Vec<FinishedGate>,
     /// The nodes whose key moved. Results below them stand on nothing, and are dropped.
-    moved: Vec<usize>,
+    changed: Vec<usize>,
     is_second_run: bool,
 }
 
@@ -42,36 +43,26 @@ impl GateRunner<'_> {
         mut plan: RoundPlan,
         is_second_run: bool,
     ) -> Result<()> {
-        let mut pool = GatePool::new(
-            self.workspace,
-            snapshot,
-            self.tree,
-            self.settings.jobs,
-            self.keep != Persist::Nothing,
-        )?;
-        let before = plan
-            .gates()
-            .map(|at| Ok((at, keys.receipt(at)?)))
-            .collect::<Result<HashMap<_, _>>>()?;
+        let (jobs, keeps_logs) = (self.settings.jobs, self.persist != Persist::Nothing);
+        let mut pool = GatePool::new(self.workspace, snapshot, self.tree, jobs, keeps_logs)?;
+        let before = plan.gates().map(|at| Ok((at, keys.receipt(at)?)));
+        let before = before.collect::<Result<HashMap<_, _>>>()?;
         self.workspace.context.emit(Event::Gate(GateEvent::Planned(before.len())));
         let mut round =
-            Round { snapshot, before, pending: Vec::new(), moved: Vec::new(), is_second_run };
+            Round { snapshot, before, pending: Vec::new(), changed: Vec::new(), is_second_run };
 
         let mut due = plan.first().to_vec();
         let mut next_save = Instant::now() + MIN_BETWEEN_SAVES;
         loop {
-            for (at, name, command) in self.settings.commands(snapshot, due.drain(..)) {
+            for (at, name, command) in self.settings.commands(snapshot, &mem::take(&mut due)) {
                 pool.submit(at, name, command, plan.after(at));
             }
             match pool.next(MIN_BETWEEN_SAVES)? {
                 PoolStatus::Idle => return self.save(&mut round),
                 PoolStatus::Busy => {}
                 PoolStatus::Finished(at, run, after) => {
-                    let cause = FailureReason::of_gate(
-                        snapshot.node(at),
-                        &run,
-                        &mut self.tree.files(snapshot),
-                    )?;
+                    let mut files = self.tree.files(snapshot);
+                    let cause = FailureReason::of_gate(snapshot.node(at), &run, &mut files)?;
                     if cause.is_none() {
                         due = plan.passed(at, after);
                     }
@@ -90,25 +81,22 @@ impl GateRunner<'_> {
     fn save(&mut self, round: &mut Round) -> Result<()> {
         let snapshot = round.snapshot;
         let mut keys = self.tree.keys(snapshot);
-        let mut moved = HashMap::new();
-        for FinishedGate { at, .. } in &round.pending {
-            if keys.key(*at)? != round.before[at].key {
-                moved.insert(
-                    *at,
-                    proof::changes(snapshot.node(*at), &round.before[at], &keys.receipt(*at)?),
-                );
-                round.moved.push(*at);
+        let mut changed = HashMap::new();
+        for &FinishedGate { at, .. } in &round.pending {
+            let before = &round.before[&at];
+            if keys.key(at)? != before.key {
+                changed.insert(at, proof::changes(snapshot.node(at), before, &keys.receipt(at)?));
+                round.changed.push(at);
             }
         }
         let invalidated =
-            snapshot.dag.downstream(round.moved.iter().flat_map(|&at| snapshot.dag.after(at)));
+            snapshot.dag.downstream(round.changed.iter().flat_map(|&at| snapshot.dag.after(at)));
 
         let mut entries = Vec::new();
-        for FinishedGate { at, run, cause } in
-            round.pending.drain(..).filter(|pending| !invalidated[pending.at])
-        {
+        let valid = round.pending.drain(..).filter(|gate| !invalidated[gate.at]);
+        for FinishedGate { at, run, cause } in valid {
             let id = &snapshot.node(at).id;
-            let cause = match moved.remove(&at) {
+            let cause = match changed.remove(&at) {
                 Some(_) if matches!(cause, Some(FailureReason::Timeout(_))) => cause,
                 Some(changes) if round.is_second_run => {
                     cause.or(Some(FailureReason::Unstable(changes)))
