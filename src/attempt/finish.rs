@@ -14,9 +14,9 @@ use crate::proof::gate_digest;
 use crate::system::git::{Diff, Edit};
 use crate::workspace::{Conflicts, Draft, Result, Workspace, now, short_reason};
 
-/// What an attempt has come to when its worker and its reviewers are through.
+/// The result of an attempt, once its worker and reviewers have finished.
 pub enum AttemptResult<'a> {
-    /// The work is to be landed. The follow-ups become nodes if it does.
+    /// The work is ready to land. The follow-ups become nodes if it lands.
     Submitted { work: SubmittedWork<'a>, follow_ups: &'a [FollowUp], settings: GateSettings },
     /// There is nothing to land. `diff` is whatever the worker had done.
     Ended { end: AttemptEnd, diff: &'a [Edit] },
@@ -30,7 +30,7 @@ pub struct Finished {
     pub rechecks: Vec<GateResult>,
 }
 
-/// After an error the attempt has not been counted, so the call can be made again.
+/// Ends an attempt. After an error the attempt has not been counted, so the call can be retried.
 pub fn finish(
     workspace: &Workspace,
     started: &StartedAttempt,
@@ -90,7 +90,7 @@ pub struct Ending<'a> {
 impl Ending<'_> {
     fn save_unlanded(&self, workspace: &Workspace, diff: &[Edit], temp: &Path) -> Result<Decision> {
         let Self { started, end, worker } = *self;
-        // The diff is saved before anything is counted, so that a full disk cannot count an attempt twice.
+        // The diff is saved first, so that a full disk cannot make an attempt count twice.
         let snapshot = workspace.load_quietly()?;
         let node = snapshot.dag.find(started.node.as_str()).map(|at| snapshot.node(at));
         let expected = decide(started, node, end, worker);
@@ -106,14 +106,14 @@ impl Ending<'_> {
         self.save(workspace)
     }
 
-    /// Calls [`record`] in a write of its own.
+    /// Calls [`Self::record`] in a separate write.
     fn save(&self, workspace: &Workspace) -> Result<Decision> {
         let id = self.started.node.as_str();
         Ok(workspace.record(|before, draft| Ok(self.record(draft, before.dag.find(id))))?.0)
     }
 
-    /// Decides, and enters the decision in `draft`. `at` is the node's index, unless it has been removed.
-    /// Nothing else adds an attempt to a node's records.
+    /// Calls [`decide`], and records the decision in `draft`. `at` is the node's index, or `None`
+    /// if it was removed. Nothing else adds an attempt to a node's records.
     pub fn record(&self, draft: &mut Draft, at: Option<usize>) -> Decision {
         let Self { started, end, worker } = *self;
         let decision = decide(started, at.map(|at| &draft.topology.nodes[at]), end, worker);
@@ -135,7 +135,7 @@ impl Ending<'_> {
         }
         match &decision.hold {
             HoldChange::Set(hold, why) => node.hold(*hold, &gate_digest(node), &short_reason(why)),
-            // Without its lease, the attempt cannot know that the hold is still the one that it set.
+            // Without its lease, the attempt cannot know that the hold is still its own.
             HoldChange::Lift if has_lease => node.lift_hold(),
             HoldChange::Lift | HoldChange::None => {}
         }
@@ -143,8 +143,8 @@ impl Ending<'_> {
     }
 }
 
-/// Holds each node whose definition is no longer as in `before`, unless it is one of the `busy`.
-/// A worker in place can reach the real graph, and its edits cannot be told from the owner's.
+/// Holds each node whose definition differs from the one in `before`, unless it `is_busy`. A worker
+/// in place can edit the real graph, and its edits look the same as the owner's.
 pub fn hold_redefined(
     workspace: &Workspace,
     before: &Topology,

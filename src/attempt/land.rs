@@ -14,7 +14,7 @@ use crate::system::git::Diff;
 use crate::system::interrupt;
 use crate::workspace::{IoContext, Result, Workspace};
 
-/// `source` is a git work tree, or one patch.
+/// Lands the work at `source`, which is a git work tree or one patch file.
 pub fn land_from(
     workspace: &Workspace,
     id: &str,
@@ -65,7 +65,7 @@ pub fn land_folder(
             }
             (_, Err(error)) => skip(OutcomeKind::Declined, error.message),
             (at, Ok(node)) => {
-                // Without its dependencies' work, there is no use in asking whether the patch applies.
+                // The patch is not read until the dependencies are done, as it may need their work.
                 let diff = match at.filter(|&at| !assessment[at].unblocked) {
                     Some(at) => Err(Rejection::needs(&snapshot.ids(assessment.needs(dag, at)))),
                     None => landing::read_patch(&workspace, &git, &patch.file, temp_root.path())?,
@@ -78,7 +78,7 @@ pub fn land_folder(
     Ok(reports)
 }
 
-/// Finishes an attempt whose work is `diff`, or whose work was rejected before it became one.
+/// Finishes an attempt with its `diff`, or with the rejection that came from reading the diff.
 pub fn land_diff(
     workspace: &Workspace,
     started: &StartedAttempt,

@@ -1,4 +1,4 @@
-//! Handing out work: picking and leasing are one locked step, so no node goes to two workers.
+//! Leases and releases nodes. Picking and leasing share one lock, so no node gets two workers.
 
 use jiff::Timestamp;
 
@@ -11,17 +11,17 @@ use crate::workspace::{Error, Result, Snapshot, Workspace};
 
 pub struct LeaseRequest<'a> {
     pub agent: &'a str,
-    /// A shard to lease whole. If empty, the best ready node is picked.
+    /// The nodes to lease, all or none. If empty, the best ready node is picked.
     pub nodes: &'a [String],
     pub ttl: Span,
 }
 
 impl LeaseRequest<'_> {
-    /// How long a lease lasts, unless its holder says.
+    /// How long a lease lasts by default.
     pub const TTL: &'static str = "1h";
 }
 
-/// Returns the nodes leased, which may be none, and the graph with their leases.
+/// Returns the leased nodes, which may be none, and the graph with their leases.
 pub fn lease(
     workspace: &Workspace,
     request: &LeaseRequest,
@@ -79,8 +79,8 @@ fn pick(snapshot: &Snapshot, assessment: &Assessment) -> Option<usize> {
     query::ready_in_order(snapshot, assessment).into_iter().find(|&at| overlapping[at].is_none())
 }
 
-/// The named nodes may share files with one another, since one worker takes them all. Those that
-/// are done are passed over, and the worker's own leases are renewed.
+/// Checks that the named nodes can all be leased. They may share files, since one worker takes them
+/// all. Done nodes are skipped, and the worker's own leases are renewed.
 fn shard(
     snapshot: &Snapshot,
     assessment: &Assessment,

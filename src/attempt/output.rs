@@ -1,4 +1,4 @@
-//! What a run's attempt has produced, and how that becomes its result.
+//! Holds what a run's attempt produced, and converts it to an [`AttemptResult`].
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -19,23 +19,23 @@ use crate::workspace::{Result, last_lines};
 
 pub const RUN_STOPPED: &str = "the run stopped first";
 
-/// What an errand has come to, beside its last reply.
+/// The diff, plan and reviews that an attempt produced.
 pub struct AttemptOutput {
-    /// Empty for work in place. An error means that the worker left its folder unreadable.
+    /// Empty for work in place. An error means that the worker left its checkout unreadable.
     pub diff: Result<Diff>,
-    /// The worker has had its turn.
+    /// Whether the worker may have changed anything.
     pub has_worked: bool,
-    /// It changed its copy of the graph, which comes to nothing.
+    /// Whether the worker edited its copy of the graph. Such edits are discarded.
     pub edited_the_graph: bool,
     pub plan: Option<String>,
     pub advice: Option<Advice>,
     pub reviews: ReviewResults,
     pub answer: Option<JudgeAnswer>,
-    /// Who was last asked, and so whose fault any fault is.
+    /// The executor that was called last. Any fault is attributed to it.
     pub last_asked: Executor,
 }
 
-/// The end of an errand that comes to no work.
+/// The result of an attempt that ends with a judge's answer instead of work.
 pub enum JudgeAnswer {
     FalsePremise(String),
     Score(Score),
@@ -46,7 +46,7 @@ pub struct FinishedAttempt {
     pub attempt: Attempt,
     pub slot: CheckoutSlot,
     pub began: Instant,
-    /// The worker's, with the usage of every stage. A judge that stops the errand replaces its answer.
+    /// The worker's reply, with all stages' usage. A judge that ends the attempt sets the answer.
     pub reply: Reply,
     pub output: AttemptOutput,
 }
@@ -64,8 +64,8 @@ impl FinishedAttempt {
         }
     }
 
-    /// What [`finish`](super::finish()) is to do with the attempt. After a fault, the executor will be
-    /// tried again in `retry_in`.
+    /// Builds the input to [`finish`](super::finish()). `retry_in` is the wait before the executor
+    /// is tried again after a fault.
     pub fn result<'a>(
         &'a self,
         follow_ups: &'a [FollowUp],
@@ -107,7 +107,7 @@ impl FinishedAttempt {
         })
     }
 
-    /// The result for an attempt that ends as `end` says, whatever its worker answered.
+    /// Builds the result for an attempt that ends with `end`, whatever its worker answered.
     pub fn ended(&self, end: AttemptEnd) -> AttemptResult<'_> {
         AttemptResult::Ended { end, diff: self.output.diff.as_deref().unwrap_or_default() }
     }

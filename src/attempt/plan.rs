@@ -1,4 +1,4 @@
-//! One attempt as a run has planned it: what it is for, who does it, and what they are told.
+//! An attempt as a run plans it: its purpose, its executors and its prompt.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::model::markdown::fenced;
 use crate::model::{Dollars, Node, Topology};
 use crate::policy::capability::Capability;
 
-/// Who does an errand, and who judges it.
+/// The worker and the judge of an attempt, with its stages and capabilities.
 #[derive(Clone)]
 pub struct Assignment {
     pub worker: ExecutorConfig,
@@ -24,7 +24,7 @@ pub struct Attempt {
     pub started: StartedAttempt,
     pub kind: AttemptKind,
     pub task: PromptInput,
-    /// The whole graph, as it was then.
+    /// The whole graph when the attempt started.
     pub graph: Arc<Topology>,
     pub assignment: Assignment,
     pub share: Option<Dollars>,
@@ -40,16 +40,16 @@ pub enum AttemptKind {
 
 #[derive(Default)]
 pub struct WorkInput {
-    /// What the gate has just shown.
+    /// Whether the gate passed just before the attempt.
     pub gate_is_green: bool,
     pub gate_says: String,
-    /// Why the last attempt would not merge, if that is what became of it.
+    /// The merge conflict that ended the last attempt, if any.
     pub conflict: Option<String>,
-    /// The plan that was scored, which is therefore the one to follow.
+    /// The plan that was scored, which the worker must follow.
     pub plan: Option<String>,
-    /// What was gathered for an earlier attempt, and is not paid for again.
+    /// The advice from an earlier attempt, reused so that it is not paid for twice.
     pub advice: Option<Advice>,
-    /// See [`WorkInput::InPlace`](crate::workspace::Work::InPlace).
+    /// See [`SubmittedWork::InPlace`](crate::landing::SubmittedWork::InPlace).
     pub fingerprint: Option<String>,
 }
 
@@ -69,7 +69,7 @@ impl Attempt {
         &self.task.node
     }
 
-    /// Whoever has the main part in it.
+    /// The attempt's main executor: the worker for work, and otherwise the judge.
     pub fn config(&self) -> &ExecutorConfig {
         match self.kind {
             AttemptKind::Work(_) => &self.assignment.worker,

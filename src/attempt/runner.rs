@@ -1,4 +1,4 @@
-//! One errand for one node, on a thread of its own: map, do and review; or score; or repair.
+//! Performs one attempt on its own thread: maps, works and reviews, or else scores or repairs.
 
 use std::time::Instant;
 
@@ -59,7 +59,6 @@ pub fn perform(
     FinishedAttempt { attempt, slot, began, reply, output }
 }
 
-/// An attempt that is under way.
 struct AttemptRunner<'a> {
     attempt: &'a Attempt,
     workspace: &'a Workspace,
@@ -73,7 +72,7 @@ impl AttemptRunner<'_> {
     fn run(&mut self) -> Result<(), TurnEnd> {
         let Attempt { kind, task, assignment, .. } = self.attempt;
         let Assignment { judge_config, stages, capabilities, .. } = assignment;
-        // Judges work in a copy even where the worker does not, so they need the tree as a commit.
+        // Judges work in a checkout even if the worker does not, so they need the tree as a commit.
         let needs_copy = self.attempt.base.is_none()
             && (stages.is_judged()
                 || capabilities.iter().any(|(_, capability)| capability.command.is_some())
@@ -125,7 +124,7 @@ impl AttemptRunner<'_> {
         Ok(())
     }
 
-    /// The worker's turn. In a worktree, returns the tree that it began with.
+    /// Runs the worker's turn. For work in a checkout, returns the tree that it started from.
     fn work(
         &mut self,
         work: &WorkInput,
@@ -183,7 +182,7 @@ impl AttemptRunner<'_> {
         Ok(before)
     }
 
-    /// `bases` is of the workdir, if the work was done there.
+    /// Reviews the changes since `before`. `bases` reads the workdir, and is set for work in place.
     fn review(&mut self, before: &str, bases: Option<&BaseBuilder>) -> Result<(), TurnEnd> {
         let Attempt { task, graph, assignment, .. } = self.attempt;
         let Assignment { judge_config, stages, .. } = assignment;
@@ -194,7 +193,7 @@ impl AttemptRunner<'_> {
         };
         let diff = bases.map_or_else(|| Ok(diff.clone()), |bases| bases.since(before))?;
         let diff = checkout::without_bookkeeping(&self.workspace.as_read()?, &diff);
-        // An empty diff has nothing to review. But in place, an earlier attempt's work may still be there.
+        // An empty diff needs no review, except in place, where earlier work may still be present.
         if diff.is_empty() && bases.is_none() {
             return Ok(());
         }

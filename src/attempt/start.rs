@@ -1,4 +1,4 @@
-//! The two ends of an attempt: the gate that runs before it, and the record of one that did not land.
+//! Starts attempts: runs each node's gate first, and leases the nodes that need a worker.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,13 +14,13 @@ use crate::model::{Colour, Hold, Id, Lease, Observation, State};
 use crate::proof::{gate_digest, pins};
 use crate::workspace::{Draft, Result, Snapshot, Workspace};
 
-/// The nodes that a run would like to begin.
+/// The nodes that a run wants to start.
 pub struct StartRequest {
     pub nodes: HashMap<Id, StartOptions>,
-    /// The lock that the run's leases end with.
+    /// The run's lock file. The leases end when the lock is released.
     pub runner: PathBuf,
     pub in_place: bool,
-    /// Nothing is leased or held: a green gate may earn a receipt, and that is all.
+    /// Only runs the gates. A pass may get a receipt, but no node is leased or held.
     pub gate_only: bool,
 }
 
@@ -36,25 +36,25 @@ pub struct StartedNodes {
     pub snapshot: Snapshot,
 }
 
-/// What the gate said before any worker did.
+/// The result of running a node's gate before any work.
 pub enum StartResult {
-    /// It is leased, and needs a worker.
+    /// The node is leased, and needs a worker.
     Work {
         result: GateResult,
-        /// For work in place whose gate proves nothing without a change: the tree's digest.
+        /// The tree's digest, for work in place whose gate proves nothing unless a file changes.
         fingerprint: Option<String>,
     },
-    /// It has its receipt.
+    /// The gate passed, and the node has its receipt.
     Green,
     PassesBeforeWork,
-    /// No worker could help.
+    /// The gate fails for a reason that no worker can fix.
     CannotPass(FailureReason),
-    /// Only its gate was wanted, or someone else got to it first.
+    /// Only the gate was requested, or the node is no longer ready.
     Skipped,
 }
 
-/// Runs the nodes' gates, and leases those that need a worker. With a `bases`, it also returns the
-/// commit for them to start from.
+/// Runs the nodes' gates, and leases the nodes that need a worker. If `bases` is given, also
+/// returns the commit for the workers to start from.
 pub fn open_attempts(
     workspace: &Workspace,
     request: &StartRequest,
@@ -67,7 +67,7 @@ pub fn open_attempts(
         GateRunner::new(workspace, named, settings).persist(Persist::Nothing).run(snapshot)?;
     let base = bases.map(|bases| bases.commit(Some(&ran.snapshot))).transpose()?;
     let mut entries = ran.pending;
-    // A gate may have run twice. The last run is the one that stands.
+    // A gate may have run twice. Only its last run counts.
     entries.reverse();
     entries.sort_by(|a, b| a.result.id.cmp(&b.result.id));
     entries.dedup_by(|a, b| a.result.id == b.result.id);
@@ -129,7 +129,7 @@ fn open(
         }
         _ => {}
     }
-    // Marked now and cleared at the end, so that the mark is there after any kind of death.
+    // The hold is set now and lifted at the end, so that it remains after any crash or kill.
     if node.once {
         node.hold(Hold::Interrupted, gate, "");
     }
@@ -145,7 +145,7 @@ fn open(
     };
     draft.leases.insert(node.id.clone(), lease);
 
-    // Work in place leaves no diff to inspect, so pins are all that guards any node's tests.
+    // Work in place has no diff to inspect, so only pins protect the tests of every node.
     let mut tree = before.tree();
     let pinned = if request.in_place { 0..draft.topology.nodes.len() } else { at..at + 1 };
     draft.topology.nodes[pinned].iter_mut().try_for_each(|node| pins::pin(node, &mut tree))?;

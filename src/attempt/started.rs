@@ -1,4 +1,4 @@
-//! What is known of an attempt when it starts, and what its worker adds.
+//! The facts recorded when an attempt starts, and the report of its worker's turn.
 
 use std::path::PathBuf;
 
@@ -19,17 +19,17 @@ pub struct StartedAttempt {
     pub follows_conflict: bool,
 }
 
-/// The lease that an attempt ends with. Any other lease on its node belongs to another attempt.
+/// The lease that is released when an attempt ends. Any other lease belongs to another attempt.
 #[derive(Clone, Debug, PartialEq)]
 pub enum OwnLease {
     None,
-    /// A run's lease, by the path of the run's lock.
+    /// A run's lease, identified by the path of the run's lock.
     Run(PathBuf),
     /// The lease that `topo next` gave to the attempt's agent.
     Agent,
 }
 
-/// What is known of the worker's turn. Only a run knows any of this.
+/// A report of the worker's turn. Only a run fills it in.
 #[derive(Default)]
 pub struct WorkerReport {
     pub usage: Usage,

@@ -13,7 +13,7 @@ use crate::proof::pins;
 use crate::query::{check_provable, gated};
 use crate::workspace::{Conflicts, Draft, Error, Result, Workspace};
 
-/// Runs the gates of `ids`, after rechecking whatever is stale above them.
+/// Runs the gates of `ids`, after rechecking their stale dependencies.
 pub fn verify(
     workspace: &Workspace,
     ids: &[String],
@@ -29,7 +29,7 @@ pub fn verify(
     Ok(GateRunner::new(workspace, named, settings).claimed(claim).prove(snapshot)?.0)
 }
 
-/// Passes a human gate. The receipt covers the node's files as any other does.
+/// Passes a human gate. Like any receipt, the approval covers the node's files.
 pub fn approve(workspace: &Workspace, id: &str, by: Option<&str>) -> Result<()> {
     let _lock = workspace.lock_shared()?;
     let approved = workspace.record(|before, draft| {

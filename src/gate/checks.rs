@@ -1,4 +1,4 @@
-//! The checks on a node's work, apart from running its gate.
+//! Checks on a node's work that run no gate.
 
 use super::result::FailureReason;
 use crate::graph::Overlap;
@@ -6,7 +6,7 @@ use crate::model::{Kind, Node, Observation, Status};
 use crate::proof::{gate_digest, pins, seal};
 use crate::workspace::{Result, Snapshot};
 
-/// Whether a green gate shows that the node is done, though nobody has changed anything.
+/// Whether a passing gate proves that the node is done, even though no file has changed.
 pub fn green_is_proof(node: &Node) -> bool {
     let gate = gate_digest(node);
     node.kind == Kind::Check
@@ -18,8 +18,8 @@ pub fn fingerprint(snapshot: &Snapshot) -> Result<String> {
     Ok(seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?.digest.to_string())
 }
 
-/// For work in place: how anything protected differs from its pin. Another node's file may, if it is
-/// for this node or one at work to write.
+/// Checks every node's protected files against their pins, for work in place. Another node's
+/// protected file may differ if `node` or a leased node declares it in its files.
 pub fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<FailureReason>> {
     let (nodes, mut tree, mut changes) = (&snapshot.topology.nodes, snapshot.tree(), Vec::new());
     let leased = nodes.iter().filter(|other| snapshot.leases.contains_key(&other.id));
@@ -38,8 +38,8 @@ pub fn broken_pins(snapshot: &Snapshot, node: &Node) -> Result<Option<FailureRea
     Ok((!changes.is_empty()).then_some(FailureReason::Protected(changes)))
 }
 
-/// Marks the nodes that are not leased, and none of whose paths a leased node writes. Work that is
-/// done in a worktree writes nothing here.
+/// Marks the nodes that are not leased and use no path that a leased node writes. A lease for work
+/// in a checkout is ignored, because that work does not write to the workdir.
 pub fn free_of_leases(snapshot: &Snapshot, except: Option<usize>) -> Vec<bool> {
     let nodes = &snapshot.topology.nodes;
     let is_leased = |at: &usize| {

@@ -1,4 +1,4 @@
-//! One run of a gate, and what a caller chooses about running many.
+//! Runs one gate command, and defines the caller's options for running gates.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,11 +11,10 @@ use crate::system::paths::friendly;
 use crate::system::process::{ProcessEnd, ProcessOutput, ProcessSpec};
 use crate::workspace::{Snapshot, last_lines, new_log};
 
-/// How gates are to be run.
 #[derive(Clone, Copy, Default)]
 pub struct GateSettings {
     pub jobs: Option<usize>,
-    /// Overrides the nodes' own timeouts and the setting.
+    /// Overrides both the nodes' timeouts and the graph's timeout setting.
     pub timeout: Option<Span>,
 }
 
@@ -28,13 +27,12 @@ pub struct GateCommand {
 /// Each gate with its node's index and id.
 pub type Gates<'a> = Vec<(usize, &'a str, GateCommand)>;
 
-/// One run of a command.
 #[derive(Clone, Debug)]
 pub struct GateRun {
     pub ending: ProcessEnd,
     pub limit: Span,
     pub took: Duration,
-    /// The last lines of output, fit for a terminal and for the file.
+    /// The last lines of output, made safe for a terminal and for the graph file.
     pub tail: String,
     pub leaked: bool,
     pub log: Option<PathBuf>,
@@ -48,7 +46,7 @@ impl GateSettings {
         Some(GateCommand { script: node.command()?.to_owned(), limit })
     }
 
-    /// The gates of those `nodes` that have one, each with its node's index and id.
+    /// The gates of those `nodes` that have one.
     pub fn commands<'s>(&self, snapshot: &'s Snapshot, nodes: &[usize]) -> Gates<'s> {
         let gate = |at| Some((at, snapshot.node(at).id.as_str(), self.command(snapshot, at)?));
         nodes.iter().copied().filter_map(gate).collect()

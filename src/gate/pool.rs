@@ -1,4 +1,4 @@
-//! Running many gates at once, with one run for all the nodes that share a command.
+//! Runs gates in parallel, with one run for all the nodes that share a command.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
@@ -15,13 +15,13 @@ use crate::system::process::ProcessEnd;
 use crate::system::{RunningMarker, interrupt};
 use crate::workspace::{Context, Error, Result, Snapshot, Workspace};
 
-/// Gates are mostly test suites, which have threads of their own.
+/// Kept low, because most gates are test suites that start their own threads.
 const MAX_DEFAULT_JOBS: usize = 4;
 
-/// The runs that a gate has to follow. It can share one of those, or a run that began after them,
-/// but no other: the gates above it may have changed the tree since.
+/// The runs that a gate must follow. The gate can share one of those runs, or a run that started
+/// after them, but no earlier run: its dependencies' gates may have changed the tree since.
 ///
-/// A run is known by its place in the order of finishing, from 1. The last two decide it.
+/// Runs are numbered from 1 in the order in which they finish. Only the last two matter.
 #[derive(Clone, Copy, Default)]
 pub struct RunsBefore([usize; 2]);
 
@@ -34,18 +34,18 @@ impl RunsBefore {
 }
 
 pub enum PoolStatus {
-    /// A ticket's number, the run that answers it, and what it is to come after that run.
+    /// A request's number, its run, and the `RunsBefore` for gates that must follow that run.
     Finished(usize, GateRun, RunsBefore),
-    /// Nothing finished in the time given.
+    /// No run finished before the timeout.
     Busy,
     Idle,
 }
 
 struct GateJob {
     command: GateCommand,
-    /// Those that are waiting for it.
+    /// The number and log name of each request that is waiting for this job.
     requests: Vec<(usize, String)>,
-    /// How many runs had finished when it started.
+    /// How many runs had finished when this job started.
     started: Option<usize>,
     finished: Option<(usize, GateRun)>,
 }
@@ -61,11 +61,11 @@ impl GateJob {
 /// Dropping a pool waits for the gates that it has started.
 pub struct GatePool<'a> {
     context: &'a Context,
-    /// Where logs go, if they are kept.
+    /// The workspace that stores the logs, if logs are kept.
     logs: Option<&'a Workspace>,
     workdir: Arc<Path>,
     width: usize,
-    /// In the order that they start.
+    /// Every job, in starting order.
     jobs: Vec<GateJob>,
     latest: HashMap<GateCommand, usize>,
     started: usize,
@@ -106,7 +106,7 @@ impl<'a> GatePool<'a> {
         })
     }
 
-    /// `name` names the log.
+    /// Requests a run of `command`. `number` identifies the request, and `name` names its log.
     pub fn submit(&mut self, number: usize, name: &str, command: GateCommand, after: RunsBefore) {
         let shared =
             self.latest.get(&command).copied().filter(|&job| self.jobs[job].can_follow(after));
@@ -124,10 +124,10 @@ impl<'a> GatePool<'a> {
         self.answer(job);
     }
 
-    /// After an interrupt nothing new is started, and runs that were cut short answer no ticket.
+    /// Waits for a result. An interrupt stops new runs, and interrupted runs give no result.
     pub fn next(&mut self, timeout: Duration) -> Result<PoolStatus> {
         loop {
-            // Answers go first, since they may bring tickets that can share a job not yet started.
+            // Results go first, since they may lead to requests that can share an unstarted job.
             if let Some(answer) = self.answered.pop_front() {
                 self.context.emit(Event::Gate(GateEvent::Finished));
                 return Ok(answer);
@@ -148,7 +148,7 @@ impl<'a> GatePool<'a> {
         }
     }
 
-    /// Runs commands that wait for nothing, and returns the runs in the order of their numbers.
+    /// Runs independent commands, and returns the runs sorted by request number.
     pub fn run_all(mut self, commands: Gates) -> Result<Vec<(usize, GateRun)>> {
         self.context.emit(Event::Gate(GateEvent::Planned(commands.len())));
         for (number, name, command) in commands {
@@ -191,7 +191,7 @@ impl<'a> GatePool<'a> {
         Ok(())
     }
 
-    /// If the job has finished, gives each of its tickets the run, and a log under its own name.
+    /// If the job has finished, gives each waiting request the run, and a log under its own name.
     fn answer(&mut self, job: usize) {
         let GateJob { requests, finished: Some((place, run)), .. } = &mut self.jobs[job] else {
             return;

@@ -1,4 +1,4 @@
-//! Trying each gate before the work: one that is already green cannot tell done from not begun.
+//! Runs gates before the work, because a gate that already passes cannot prove the work.
 
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use crate::workspace::{Result, Workspace};
 #[serde(rename_all = "lowercase")]
 pub enum PreflightStatus {
     Ok,
-    /// The wrong colour, but the work above may change it, or the right one is on record.
+    /// An unexpected result, excused by unfinished dependencies or by an earlier expected result.
     Warn,
     Fail,
 }
@@ -22,9 +22,9 @@ pub enum PreflightStatus {
 pub struct PreflightResult {
     pub id: Id,
     pub status: PreflightStatus,
-    /// `None` for a check, which may be either colour.
+    /// `None` for a check node, whose gate may pass or fail.
     pub expected: Option<Colour>,
-    /// Why it is red, if it is.
+    /// Why the gate failed, if it did.
     pub red: Option<FailureReason>,
     pub unblocked: bool,
     pub run: GateRun,
@@ -36,7 +36,7 @@ impl PreflightResult {
         if self.red.is_some() { Colour::Red } else { Colour::Green }
     }
 
-    /// What is wrong with its colour, given that something is.
+    /// Describes the problem, assuming that the gate passed or failed unexpectedly.
     pub fn problem(&self) -> String {
         match &self.red {
             Some(cause) => format!("red before the work ({cause}), and should be green"),
@@ -56,7 +56,7 @@ impl PreflightResult {
     }
 }
 
-/// Tries the unstarted nodes among `ids`, or among all nodes if `ids` is empty.
+/// Runs the gates of the unstarted nodes in `ids`, or of all unstarted nodes if `ids` is empty.
 pub fn preflight(
     workspace: &Workspace,
     ids: &[String],

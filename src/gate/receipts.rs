@@ -1,4 +1,4 @@
-//! What a pass and a failure each leave on record.
+//! Records gate results in the graph, as receipts and failures.
 
 use super::result::{FailureReason, GateResult, GateStatus};
 use crate::checkout::GateTree;
@@ -6,26 +6,26 @@ use crate::model::{Failure, Node, Observation, Receipt, Record, Status};
 use crate::proof::{gate_digest, pins};
 use crate::workspace::{Draft, Result, Snapshot, now};
 
-/// A pass or a failure, ready to be written down.
+/// A pass or a failure that is not yet recorded.
 #[derive(Clone)]
 pub struct PendingResult {
     pub result: GateResult,
-    /// What the gate saw.
+    /// The key and hashes of what the gate ran on.
     pub seen: Receipt,
 }
 
-/// Someone's claim that the named nodes are done. Each result of theirs ends an attempt.
+/// A claim that the named nodes are done. The gate result of each such node ends an attempt.
 #[derive(Clone, Copy)]
 pub struct Claim<'a> {
     pub agent: Option<&'a str>,
-    /// Counts the attempt. It is given the node's index, before the result itself is entered.
+    /// Counts the attempt. Called with the node's index, before the result is recorded.
     pub count: &'a dyn Fn(&GateResult, usize, &mut Draft),
 }
 
-/// Enters verdicts in `draft`, and says of each whether it was entered.
+/// Records gate results in `draft`, and returns for each whether it was recorded.
 ///
-/// The draft may be newer than the graph that the gates were taken from. A verdict on a gate that
-/// is no longer there is dropped. Any other is safe, as a receipt counts only while its key matches.
+/// The draft may be newer than the graph that the gates came from. A result is dropped if its gate
+/// was changed or removed. Any other is safe, as a receipt counts only while its key matches.
 pub fn enter(
     entries: &[PendingResult],
     claim: Option<Claim>,
@@ -51,8 +51,8 @@ pub fn enter(
             GateStatus::Failed(cause) => fail(node, result, cause),
             _ => pass(node, seen, claim.and_then(|claim| claim.agent)),
         }
-        // A recheck moves no pin. If it did, a worker could edit its test, and have the edit
-        // blessed by the automatic recheck of the node that wrote the test.
+        // A recheck updates no pin. Otherwise a worker could edit its test, and the automatic
+        // recheck of the node that wrote the test would accept the edit.
         if result.is_good() && !result.recheck {
             draft.leases.remove(&result.id);
             writers.push(before.node(at));
@@ -63,7 +63,7 @@ pub fn enter(
 }
 
 fn fail(node: &mut Node, result: &GateResult, cause: &FailureReason) {
-    // Without its receipt a `once` step would be handed out again. It stays held instead.
+    // A `once` node keeps its receipt and stays held, or it would be given to a worker again.
     if !node.once {
         node.void_receipt();
     }
@@ -82,7 +82,7 @@ fn pass(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
     issue(node, seen, agent);
 }
 
-/// A receipt for the same key stays as it is, and one renewed by a recheck keeps its agent.
+/// Adds a receipt, unless one with the same key exists. A recheck keeps the old receipt's agent.
 fn issue(node: &mut Node, seen: &Receipt, agent: Option<&str>) {
     let old = node.receipt();
     if old.is_some_and(|old| old.key == seen.key) {

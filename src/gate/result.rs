@@ -1,4 +1,4 @@
-//! What came of putting a node to its gate.
+//! The result of a node's gate, and the reasons why a gate can fail.
 
 use std::fmt;
 
@@ -13,7 +13,7 @@ use crate::workspace::Result;
 pub struct GateResult {
     pub id: Id,
     pub status: GateStatus,
-    /// The node was not asked for by name, so a failure costs it no attempt.
+    /// Whether the gate ran without being asked for by name, so that a failure costs no attempt.
     pub recheck: bool,
     pub run: Option<GateRun>,
 }
@@ -26,9 +26,9 @@ pub enum GateStatus {
     Kept,
     /// Not run, because these dependencies are not satisfied.
     Blocked(Vec<Id>),
-    /// It passed, and each time something else then changed its files.
+    /// The gate passed, but something changed the node's files after every pass.
     Unsettled,
-    /// Someone removed it, set it aside or redefined it while its gate ran.
+    /// The node was removed, killed, blocked or redefined while its gate ran.
     Withdrawn,
 }
 
@@ -38,13 +38,13 @@ pub enum FailureReason {
     Signal(i32),
     Timeout(Span),
     MissingArtifacts(Vec<Pattern>),
-    /// What changed during the second of two runs.
+    /// The node's files changed during two runs in a row. Holds the second run's changes.
     Unstable(Vec<Change>),
     Protected(Vec<Change>),
 }
 
 impl GateResult {
-    /// A result that took no run of a command.
+    /// A result for which no command was run.
     pub fn new(id: &Id, status: GateStatus, recheck: bool) -> Self {
         Self { id: id.clone(), status, recheck, run: None }
     }
@@ -70,7 +70,7 @@ impl GateResult {
 }
 
 impl GateStatus {
-    /// Why it is no plain pass.
+    /// The reason for any status other than `Passed`.
     pub fn explain(&self) -> Option<String> {
         match self {
             Self::Passed => None,
@@ -92,7 +92,7 @@ impl GateStatus {
 }
 
 impl FailureReason {
-    /// Whether the shell could not find or could not run what the gate names.
+    /// Whether the shell could not find or could not execute the gate's command.
     pub fn is_failure_to_start(&self) -> bool {
         matches!(self, Self::Exit(126 | 127))
     }
@@ -107,7 +107,7 @@ impl FailureReason {
         }
     }
 
-    /// Why the node's gate is red, if it is: its command failed, or left an artifact missing.
+    /// Why the node's gate failed, if it did: its command failed, or an artifact is missing.
     pub fn of_gate(node: &Node, run: &GateRun, tree: &mut Tree) -> Result<Option<Self>, TreeError> {
         Self::of_run(run).map_or_else(|| Self::of_artifacts(node, tree), |cause| Ok(Some(cause)))
     }

@@ -1,4 +1,4 @@
-//! Sealing: every gate, and then the whole gate, on one unchanging tree.
+//! Seals the graph: runs every gate, then the whole gate, on one unchanged tree.
 
 use std::sync::Arc;
 
@@ -14,15 +14,15 @@ use crate::workspace::{Draft, Result, Snapshot, Workspace, now};
 
 #[derive(Default)]
 pub struct SealResult {
-    /// The seal's key, if everything held.
+    /// The seal's key, if the graph was sealed.
     pub key: Option<String>,
     pub results: Vec<GateResult>,
-    /// The run of `th:verify`, if there is one and it was reached.
+    /// The run of the whole gate, if one is set and every node passed.
     pub whole: Option<GateRun>,
     pub done: usize,
     /// The live nodes that are not done.
     pub unfinished: Vec<(Id, State)>,
-    /// The `once` and human nodes, whose receipts were taken on trust.
+    /// The `once` and human nodes, whose receipts were trusted without running a gate.
     pub believed: Vec<Id>,
     pub killed: Vec<Id>,
     /// The criteria that no live node serves.
@@ -58,7 +58,7 @@ impl SealResult {
     }
 }
 
-/// With `check`, nothing is written, and no receipt is believed that a gate could confirm.
+/// Seals the graph. With `check`, writes nothing and trusts no receipt that a gate can confirm.
 pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Result<SealResult> {
     let (snapshot, _lock) =
         if check { workspace.lock_shared_read_only()? } else { workspace.lock_shared()? };
@@ -76,7 +76,7 @@ pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Resul
     let graph_settings = &snapshot.topology.settings;
     if all_passed && let Some(script) = graph_settings.get(Setting::Verify) {
         let limit = settings.timeout.unwrap_or(graph_settings.timeout());
-        // No id starts with an underscore, so this log is no node's.
+        // No id starts with an underscore, so this log name cannot clash with a node's.
         let gate = (0, "_whole", GateCommand { script: script.to_owned(), limit });
         let pool = GatePool::new(workspace, &snapshot, &UserTree, None, !check)?;
         whole = pool.run_all(vec![gate])?.pop().map(|(_, run)| run);
@@ -128,7 +128,7 @@ fn without_receipts(workspace: &Workspace, snapshot: &Snapshot) -> Snapshot {
     workspace.snapshot(Arc::new(topology), Leases::new())
 }
 
-/// A seal that still holds keeps its date. One that this run could not confirm is removed.
+/// Stores the seal, or removes it if `key` is `None`. An unchanged seal keeps its date.
 fn set_seal(draft: &mut Draft, key: Option<&str>) {
     if key.is_none() || draft.topology.seal().map(|seal| seal.key.as_str()) != key {
         let seal = key.map(|key| Seal { key: key.to_owned(), at: Some(now()), stale: false });

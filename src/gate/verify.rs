@@ -11,12 +11,12 @@ use crate::workspace::{Result, Snapshot, Workspace};
 
 type Rechecked = (Vec<GateResult>, Snapshot);
 
-/// Does every recheck that is or becomes due, and returns the graph as that leaves it.
+/// Runs every recheck that is or becomes due. Returns the results and the updated graph.
 pub fn verify_stale(workspace: &Workspace, settings: GateSettings) -> Result<Rechecked> {
     recheck(workspace, GateSelection::Stale, settings)
 }
 
-/// The same, less any recheck of files that a lease-holder may be in the middle of changing.
+/// Like [`verify_stale`], but skips rechecks of files that the holder of a lease may be changing.
 pub fn verify_unleased(workspace: &Workspace, settings: GateSettings) -> Result<Rechecked> {
     recheck(workspace, GateSelection::Unleased, settings)
 }
@@ -26,7 +26,7 @@ fn recheck(workspace: &Workspace, due: GateSelection, settings: GateSettings) ->
     GateRunner::new(workspace, due, settings).prove(snapshot)
 }
 
-/// Only runs the gates of `ids`, whatever their state, and writes nothing.
+/// Runs the gates of `ids`, whatever the nodes' state, and writes nothing.
 pub fn try_gates(
     workspace: &Workspace,
     ids: &[String],

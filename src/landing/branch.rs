@@ -1,4 +1,4 @@
-//! The landed work as commits on a new branch. The user's own uncommitted work stays out of it.
+//! Commits landed work to a new branch, leaving out the user's own uncommitted work.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -18,14 +18,14 @@ const USER_CHANGES_MESSAGE: &str = "Uncommitted work that the next commit builds
 pub struct Branch {
     pub branch: String,
     pub commits: Vec<BranchCommit>,
-    /// The nodes' files that are not the same on the branch as in the working tree.
+    /// The nodes' files that differ between the branch and the working tree.
     pub differs: Vec<String>,
 }
 
 #[derive(Serialize)]
 pub struct BranchCommit {
     pub commit: String,
-    /// `None` for uncommitted work that a node's diff cannot do without.
+    /// `None` for a commit of the user's uncommitted work that a node's diff depends on.
     pub node: Option<Id>,
     pub subject: String,
 }
@@ -86,7 +86,7 @@ pub fn has_work_to_branch(
     Ok(!build(&git.repository, &uncommitted, 1, scratch)?.commits.is_empty())
 }
 
-/// Writes commits for the landings, on top of `HEAD`, until there are `enough`. No ref is moved.
+/// Writes commits for the landings on top of `HEAD`, stopping at `enough` commits. Moves no ref.
 fn build<'a>(
     repository: &'a Repository,
     UncommittedLandings { landed, head, committed, .. }: &UncommittedLandings,
@@ -127,7 +127,6 @@ fn check_name(repository: &Repository, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A line of commits that is being built.
 struct BranchBuilder<'a> {
     repository: &'a Repository,
     index: Index,
@@ -147,8 +146,8 @@ impl BranchBuilder<'_> {
                 work.push(edit);
                 continue;
             }
-            // Either the node's work began from uncommitted changes, or the user has committed it
-            // and gone on changing the file. In the second case the commits have the last word.
+            // Either the node's work began from uncommitted changes, or the user has committed that
+            // work and changed the file again. In the second case the edit is skipped.
             let old_head = old_head.get_or_insert_with(|| {
                 entries_of(self.repository, landed.head.as_deref(), scratch).unwrap_or_default()
             });

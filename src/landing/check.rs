@@ -37,7 +37,7 @@ pub fn check<'a>(
     let mut draft = Draft::of(snapshot);
     draft.leases.remove(&node.id);
     draft.topology.nodes[*at].files.clone_from(files);
-    // The pins move first, because this node may change an ancestor's test, which is rechecked first.
+    // Pins are updated first, as this node may change an ancestor's test that is rechecked first.
     pins::follow(&mut draft.topology.nodes, &[node], &mut tree.files(snapshot))?;
     let graph = with_approvals(workspace, draft, done, tree)?;
 
@@ -64,7 +64,7 @@ impl Checked<'_> {
         [&self.node].into_iter().chain(others.map(|result| &result.id)).cloned().collect()
     }
 
-    /// The nodes that were done, and have failed.
+    /// The other nodes that were done before the work, and whose gates now fail.
     pub fn broken(&self) -> HashSet<Id> {
         self.broken_results().map(|(result, _)| result.id.clone()).collect()
     }
@@ -77,7 +77,7 @@ impl Checked<'_> {
         })
     }
 
-    /// Why the candidate may not be published, if it may not.
+    /// The reason not to publish the candidate, if there is one.
     pub fn rejection(&self) -> Option<Rejection> {
         let failed = |outcome, result: &GateResult, cause| {
             Some(Rejection::Failed(AttemptFailure { outcome, cause, tail: result.tail() }))
@@ -106,8 +106,8 @@ impl Checked<'_> {
     }
 }
 
-/// The draft as it would be if each human node that was done were approved again. A person will be
-/// asked later, but the gates below those nodes have to run now, while the landing can be undone.
+/// Returns the draft as if each done human node were approved again. A person is asked later, but
+/// the gates of those nodes' dependents must run now, while the landing can be undone.
 fn with_approvals(
     workspace: &Workspace,
     draft: Draft,

@@ -1,4 +1,4 @@
-//! What has landed so far, and what of it is not yet committed.
+//! Finds the work that has landed, and the part of it that is not yet committed.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use crate::workspace::{ArchivedDiff, GitWorkdir, Result, Snapshot, Workspace};
 
 pub type TreeEntries = BTreeMap<PathBuf, TreeEntry>;
 
-/// The landings that are neither in `HEAD` nor thrown away.
+/// The landings that are neither in `HEAD` nor reverted.
 pub struct UncommittedLandings {
     pub landed: Vec<ArchivedDiff>,
     pub head: Option<String>,
@@ -30,7 +30,7 @@ pub fn uncommitted_landings(
     bases.tree(Some(snapshot))?;
     let present = bases.index.entries()?;
 
-    // From the last to the first, keeping what each path held after each landing.
+    // Walks the landings from last to first, tracking what each path held after each one.
     let (mut landed, mut contents) = (Vec::new(), HashMap::new());
     let mut redone: Vec<(Id, Edit)> = Vec::new();
     for mut archived in workspace.landed(snapshot)?.into_iter().rev() {
@@ -69,8 +69,8 @@ pub fn uncommitted_landings(
     Ok(UncommittedLandings { landed, head, committed, present })
 }
 
-/// The tree before the job, and all that has changed since. That is what has landed or, if nothing
-/// has, what has changed since `start`.
+/// Returns the tree before the job, and the diff from it to the current tree. That diff is the
+/// landed work or, if nothing has landed, the changes since `start`.
 pub fn whole_change(
     workspace: &Workspace,
     bases: &BaseBuilder,

@@ -1,4 +1,4 @@
-//! A diff, made again on top of what the user's tree holds now.
+//! Merges a diff with the current contents of the user's tree.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ pub struct DiffMerger<'a> {
     git: &'a GitWorkdir,
     diff: &'a [Edit],
     scratch: &'a Path,
-    /// Taken first, so that a file which changes during the merge cannot be overwritten.
+    /// The files' states before the merge, so that a file changed during it is not overwritten.
     pub seen: FileStates,
     ours: BTreeMap<PathBuf, TreeEntry>,
 }
@@ -26,12 +26,12 @@ impl<'a> DiffMerger<'a> {
         Ok(Self { git, diff, scratch, seen, ours })
     }
 
-    /// The edits that the tree does not have already.
+    /// The edits that the user's tree does not already have.
     pub fn new_edits(&self) -> impl Iterator<Item = &Edit> {
         self.diff.iter().filter(|edit| self.ours.get(&edit.path) != edit.after.as_ref())
     }
 
-    /// The edits to make, or else the paths that conflict.
+    /// Returns the merged edits, or else the paths that conflict.
     pub fn merge(&self, allowed: &AllowedEdits) -> Result<Result<Diff, Vec<PathBuf>>> {
         let (mut merged, mut conflicts) = (Diff::new(), Vec::new());
         for (nth, edit) in allowed.work.iter().chain(&allowed.incidental).enumerate() {
@@ -52,14 +52,14 @@ impl<'a> DiffMerger<'a> {
     }
 }
 
-/// `diff`, with any changes that the gates have since made to its files in the user's tree.
+/// Returns `diff`, updated with the changes that gates have made to its files in the user's tree.
 pub fn with_later_changes(git: &GitWorkdir, diff: &[Edit], scratch: &Path) -> Result<Diff> {
     let mut now = present(git, diff, |edit| &edit.after, scratch)?;
     let edits = diff.iter().map(|edit| Edit { after: now.remove(&edit.path), ..edit.clone() });
     Ok(edits.filter(|edit| edit.before != edit.after).collect())
 }
 
-/// Writes what `diff` adds or changes under `folder`, as a checkout would have it.
+/// Writes the files that `diff` adds or changes under `folder`, as `git checkout` would.
 pub fn write_out(git: &GitWorkdir, diff: &[Edit], folder: &Path, scratch: &Path) -> Result<()> {
     if diff.iter().all(|edit| edit.after.is_none()) {
         return Ok(());
@@ -69,8 +69,8 @@ pub fn write_out(git: &GitWorkdir, diff: &[Edit], folder: &Path, scratch: &Path)
     Ok(index.write_out(folder)?)
 }
 
-/// What the user's tree holds at the diff's paths. Git decides line ends and modes by what a file was
-/// `like`, so the index starts from that.
+/// Reads the diff's paths from the user's tree. Git chooses line endings and modes from a file's
+/// previous index entry, so the index starts with the entries that `like` selects.
 fn present(
     git: &GitWorkdir,
     diff: &[Edit],

@@ -1,8 +1,8 @@
 //! Turns a worker's diff into published work.
 //!
-//! A landing has three steps. [`prepare`] checks the diff's scope and merges it, [`check`] runs the
-//! gates and records nothing, and [`publish`] writes all the receipts at once. While the gates run,
-//! the diff is in the user's tree, and an undo log can take it out again.
+//! A landing has three steps. [`prepare()`] checks the diff's scope and merges it, [`check()`] runs
+//! the gates and records nothing, and [`publish()`] writes all the receipts at once. While the
+//! gates run, the diff is in the user's tree, and an undo log can roll it back.
 
 mod branch;
 mod check;
@@ -36,7 +36,7 @@ use placed::PlacedDiff;
 use prepare::{Candidate, prepare};
 use publish::publish;
 
-/// One node's work, offered for landing.
+/// One node's work, submitted for landing.
 pub struct Submission<'a> {
     pub node: &'a Id,
     /// The node's definition when the work began.
@@ -51,7 +51,7 @@ pub struct Submission<'a> {
 pub enum SubmittedWork<'a> {
     Diff {
         edits: &'a [Edit],
-        /// The top of the checkout that holds the work, if a gate may be run there.
+        /// The root of the checkout that holds the work, if a gate may be run there.
         checkout: Option<&'a Path>,
     },
     /// The work was done in the workdir. `fingerprint` is the workdir's digest before the work.
@@ -65,11 +65,11 @@ pub struct Landing {
     pub rechecks: Vec<GateResult>,
 }
 
-/// Adds the caller's own records to the write that publishes the work. It is given the edits and
-/// the node's index, and may be called more than once.
+/// Adds the caller's own records to the write that publishes the work. The callback receives the
+/// edits and the node's index, and may be called more than once.
 pub type OnPublish<'a> = &'a mut dyn FnMut(&[Edit], usize, &mut Draft) -> Result<()>;
 
-/// Lands the work if its gates pass. A rejection is not recorded: that is for the caller.
+/// Lands the work if its gates pass. Recording a rejection is left to the caller.
 pub fn land(
     workspace: &Workspace,
     submission: &Submission,
@@ -104,7 +104,7 @@ pub fn land(
     }
 }
 
-/// Also returns the nodes that were done, and failed with the diff in place.
+/// Checks and publishes a candidate. Also returns the done nodes that failed with its diff applied.
 fn land_candidate(
     workspace: &Workspace,
     snapshot: &Snapshot,

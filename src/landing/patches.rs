@@ -37,13 +37,13 @@ pub fn emit_patches(
         archived.restore(&git.repository).map(|landed| (landed.node.clone(), landed.diff.clone()))
     };
     let mut diffs = landed.iter().map(restore).collect::<Result<Vec<_>>>()?;
-    // An empty patch asks only for the gate to be run.
+    // A done node with no diff gets an empty patch, which only asks for its gate to be run.
     for node in assessment.in_state(State::Done).into_iter().map(|at| snapshot.node(at)) {
         if node.command().is_some() && diffs.iter().all(|(id, _)| *id != node.id) {
             diffs.push((node.id.clone(), Diff::new()));
         }
     }
-    // A new folder in the workdir would otherwise be a change to the work, and unseal it.
+    // Git must ignore the folder, or creating it in the workdir would break the seal.
     if !folder.exists() {
         atomic::create(&folder.join(".gitignore"), b"*\n").writing(folder)?;
     }
@@ -56,7 +56,7 @@ pub fn emit_patches(
     Ok(written)
 }
 
-/// What `patch` would change in the tree as it stands.
+/// Returns the diff that `patch` would make to the current tree.
 pub fn read_patch(
     workspace: &Workspace,
     git: &GitWorkdir,
@@ -75,7 +75,7 @@ pub fn read_patch(
     Ok(Ok(bases.index.since(&base)?))
 }
 
-/// The files called `NUMBER-ID.patch` or `ID.patch`, at any depth, in the order of their numbers.
+/// Finds the files named `NUMBER-ID.patch` or `ID.patch`, at any depth, sorted by number.
 pub fn patches_in(folder: &Path, snapshot: &Snapshot) -> Result<Vec<Patch>> {
     let top = folder.canonicalize().reading(folder)?;
     let mut patches = Vec::new();

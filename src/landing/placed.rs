@@ -1,4 +1,4 @@
-//! A candidate's diff in the user's tree, with the undo log that can take it out again.
+//! Places a candidate's diff in the user's tree, with an undo log for rolling it back.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::workspace::{
     FileStates, GitWorkdir, LandedDiff, Result, Snapshot, UndoLog, Workspace, undo,
 };
 
-/// How long a rollback may spend on each gate that it reruns, once the command has been told to stop.
+/// How long a rollback may spend on each gate that it reruns after an interrupt.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub struct PlacedDiff<'a> {
@@ -25,7 +25,7 @@ pub struct PlacedDiff<'a> {
 }
 
 impl<'a> PlacedDiff<'a> {
-    /// Writes the undo log and the new files beside it. The user's tree is not yet touched.
+    /// Writes the undo log and stages the new files beside it. The user's tree is not yet touched.
     pub fn stage(
         workspace: &Workspace,
         snapshot: &'a Snapshot,
@@ -42,7 +42,7 @@ impl<'a> PlacedDiff<'a> {
         Ok(Self { undo_log, git, submission, node: snapshot.node(candidate.at), edits })
     }
 
-    /// Notes that every gate has passed, and returns the edits as the gates have left them.
+    /// Marks the undo log as passed, and returns the edits with any changes that the gates made.
     pub fn mark_passed(&mut self, key: &str) -> Result<Diff> {
         let diff = match self.undo_log.is_as_placed()? {
             true => self.edits.to_vec(),
@@ -54,7 +54,7 @@ impl<'a> PlacedDiff<'a> {
         self.undo_log.passed(key, &landed).map(|()| landed.diff)
     }
 
-    /// Takes the diff out again. `gated` are the nodes whose gates ran on it.
+    /// Removes the diff from the user's tree. `gated` are the nodes whose gates ran on it.
     pub fn roll_back(self, workspace: &Workspace, snapshot: &Snapshot, gated: &[Id]) -> Result<()> {
         let (mut unexplained, mut made_by_gates) =
             (self.undo_log.changed_since()?, FileStates::new());

@@ -1,4 +1,4 @@
-//! The first step of a landing: checks the work's scope and merges it, without touching any file.
+//! The first step of a landing: checks the work's scope and merges it, without editing any file.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -18,9 +18,9 @@ pub struct Candidate {
     pub at: usize,
     /// The files that the node declares, or else those that it wrote.
     pub files: Vec<Pattern>,
-    /// The nodes that were done before the work, and have to stay so.
+    /// The nodes that were done before the work, and must stay done.
     pub done: HashSet<Id>,
-    /// The diff, merged with the user's tree. Work in place has none.
+    /// The diff, merged with the user's tree. Empty for work in place.
     pub edits: Diff,
     /// The edited files as the merge found them, so that a later change is not overwritten.
     pub merged_with: FileStates,
@@ -41,7 +41,7 @@ pub fn prepare(snapshot: &Snapshot, submission: &Submission) -> Result<Prepared>
     }
 }
 
-/// The index of the submission's node, provided that the graph still wants the work.
+/// The index of the submission's node, unless it was removed, killed, blocked, redefined or vetoed.
 pub fn find_wanted(snapshot: &Snapshot, submission: &Submission) -> Result<usize, Rejection> {
     let at = snapshot.dag.find(submission.node.as_str()).ok_or_else(Rejection::removed)?;
     match snapshot.node(at) {

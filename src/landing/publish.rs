@@ -11,8 +11,8 @@ use crate::model::{Receipt, Record};
 use crate::system::git::Diff;
 use crate::workspace::{Result, Workspace};
 
-/// Returns the edits that have landed, unless the graph has stopped wanting the work.
-/// `placed` is `None` for work in place.
+/// Returns the landed edits, or a rejection if the node can no longer accept the work. `placed` is
+/// `None` for work in place.
 pub fn publish(
     workspace: &Workspace,
     submission: &Submission,
@@ -30,7 +30,7 @@ pub fn publish(
         let node = &mut draft.topology.nodes[at];
         node.files.clone_from(&checked.candidate.files);
 
-        // The receipt goes after the caller's records, so that the file reads in order of time.
+        // The receipt goes after the caller's records, so that the records are in time order.
         let agent = submission.agent.map(String::from);
         let receipt = node.receipt().map(|receipt| Receipt { agent, ..receipt.clone() });
         node.void_receipt();

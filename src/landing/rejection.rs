@@ -1,4 +1,4 @@
-//! Why work did not land.
+//! The reasons why work does not land.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -10,11 +10,11 @@ use crate::workspace::names;
 pub enum Rejection {
     /// The work is at fault.
     Failed(AttemptFailure),
-    /// These files also changed in the user's tree, in a way that does not merge.
+    /// These files also changed in the user's tree, and the changes do not merge.
     Conflict(Vec<PathBuf>),
-    /// The node's definition is no longer the one that the work was done for.
+    /// The node's definition changed after the work began.
     Redefined,
-    /// The work cannot land now, through no fault of its own.
+    /// The work cannot land now, but is not at fault.
     Declined(String),
 }
 
@@ -45,7 +45,7 @@ impl Rejection {
         Self::Declined("it was removed".into())
     }
 
-    /// The node waits for dependencies that are not done.
+    /// Declines the work because the dependencies `deps` are not done.
     pub fn needs(deps: &[Id]) -> Self {
         Self::Declined(format!("it needs {}", text::some(deps)))
     }

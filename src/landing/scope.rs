@@ -1,4 +1,4 @@
-//! Which of a diff's edits may land.
+//! Decides which of a diff's edits may land.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,15 +10,15 @@ use crate::system::git::{Diff, Edit, Index};
 use crate::system::paths;
 use crate::workspace::{GitWorkdir, Result, Snapshot, names};
 
-/// A diff that stays within its node's bounds.
+/// The edits of a diff that changes only what its node may change.
 #[derive(Default)]
 pub struct AllowedEdits {
     pub work: Diff,
-    /// Edits that only `th:allow-writes` lets in. They are not worth a conflict.
+    /// Edits that only `th:allow-writes` permits. They are dropped if they conflict.
     pub incidental: Diff,
 }
 
-/// The edit's path from the workdir, if it is in it.
+/// The edit's path relative to the workdir, or `None` if it is outside.
 fn name_of(git: &GitWorkdir, edit: &Edit) -> Option<String> {
     Some(edit.path.strip_prefix(&git.prefix).ok()?.to_string_lossy().into_owned())
 }
@@ -42,7 +42,7 @@ pub fn inspect<'a>(
     let (mut allowed, mut unnamed) = (AllowedEdits::default(), Vec::new());
     let [mut protected, mut undeclared, mut outside, mut nested] = [const { Vec::new() }; 4];
     for edit in edits {
-        // Most tools' caches ignore themselves. Python's does not, and any run of the gate leaves it.
+        // Most tools make git ignore their caches. Python does not, and any gate run creates one.
         let is_bytecode =
             edit.after.is_some() && edit.path.iter().any(|name| name == "__pycache__");
         if is_bytecode || snapshot.scope.is_bookkeeping(&git.repository.top.join(&edit.path)) {
@@ -66,8 +66,8 @@ pub fn inspect<'a>(
         }
     }
 
-    // An ignored file is in a worktree because some other node names it. A build there may well
-    // rewrite it, as it does other ignored files, and none of that is taken.
+    // A git-ignored file is in a checkout only because another node declares it. A build may
+    // rewrite it, like any other ignored file, so edits to it are dropped.
     let is_declared = |edit: &&&Edit| {
         name_of(git, edit)
             .is_some_and(|name| live().flat_map(Node::paths).any(|pattern| pattern.covers(&name)))
@@ -114,7 +114,7 @@ impl AllowedEdits {
         }
         let mut names: BTreeSet<_> =
             self.work_in(merged).filter_map(|edit| name_of(git, edit)).collect();
-        // Too many to list are named by their folders, the deepest first.
+        // While there are too many files to list, replaces the deepest ones with their folders.
         while let Some(depth) = names.iter().map(|name| name.matches('/').count()).max()
             && depth > 0
             && names.len() > MAX_PARTS

@@ -8,7 +8,7 @@ use crate::system::git::{Diff, Index, Repository};
 use crate::system::paths;
 use crate::workspace::{Error, GitWorkdir, Result};
 
-/// Everything in the work tree at `folder`, committed or not, since it parted from the user's `HEAD`.
+/// Returns all changes in the work tree at `folder`, committed or not, since it forked from `HEAD`.
 pub fn worktree_diff(git: &GitWorkdir, folder: &Path, node: &Node, scratch: &Path) -> Result<Diff> {
     let refused = |why: &str| {
         let fix = "name a worktree or a clone of this repository; \

@@ -1,4 +1,4 @@
-//! A shard as a Claude Code Workflow script: data that is written as JSON, then a program that never varies.
+//! Renders a shard as a Claude Code Workflow script: JSON data, followed by a fixed program.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,20 +10,20 @@ const PROGRAM: &str = include_str!("../../templates/workflows/claude.js");
 /// Claude Code's limits on one script.
 const MAX_BYTES: usize = 524_288;
 const MAX_AGENTS: usize = 1_000;
-/// The worker, and the four that run `topo`.
+/// One worker, and four agents that run `topo`.
 const AGENTS_PER_NODE: usize = 5;
 
-/// What the program knows as `plan`.
+/// The data that the program reads as `plan`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ClaudeScript {
-    /// Of the workflow, and of the agent that holds its leases.
+    /// The name of the workflow, and of the agent that holds its leases.
     pub name: String,
     /// The start of every command line, quoted for a shell.
     pub topo: String,
     pub ttl: String,
     pub mode: FrontierMode,
-    /// How many nodes may be under way at once.
+    /// How many nodes may be in progress at once.
     pub width: Option<u32>,
     pub give_up: &'static str,
     /// How many answers a reviewer may give.
@@ -37,7 +37,7 @@ pub struct ClaudeScript {
 pub struct ScriptNode {
     pub id: String,
     pub lane: usize,
-    /// The worker's folder and the judges', each quoted for a shell.
+    /// The worker's folder. `copy` is the judges' folder. Both are quoted for a shell.
     pub folder: String,
     pub copy: String,
     pub map: Option<ScriptTurn>,
@@ -64,7 +64,7 @@ impl ClaudeScript {
             literal(&meta),
             literal(&json!(self))
         );
-        // Each of a reviewer's answers takes a second agent, to hand it to `topo`.
+        // Each reviewer's answer needs a second agent, which passes it to `topo`.
         let agents = |node: &ScriptNode| {
             let reviewers = node.reviews.len() * 2 * self.tries as usize;
             AGENTS_PER_NODE + node.map.iter().count() + reviewers
@@ -81,7 +81,7 @@ impl ClaudeScript {
     }
 }
 
-/// JSON that can also be put in a page, and that holds nothing invisible.
+/// Formats `value` as JSON that is safe to embed in HTML and has no invisible characters.
 fn literal(value: &Value) -> String {
     let mut text = String::new();
     for c in format!("{value:#}").chars() {

@@ -1,4 +1,4 @@
-//! The two ways in which a workflow's attempt ends: its checkout is landed, or closed.
+//! Ends a workflow's attempt, by landing or closing its checkout.
 
 use std::path::Path;
 
@@ -52,7 +52,7 @@ pub fn land_from(
     attempt::land_diff(&workspace, &started, Ok(diff), &follow_ups, settings, temp_root.path())
 }
 
-/// The checkout's reviews, provided that none is still due and none blocks the work.
+/// Returns the checkout's reviews, or an error if one is still due or blocks the work.
 fn passed_reviews(workspace: &Workspace, id: &Id) -> Result<Vec<CheckedReview>> {
     let ReviewStatus { reviews, due } = review_status(workspace, id)?;
     if let Some(refutation) = CheckedReview::refutation(&reviews) {
@@ -64,7 +64,7 @@ fn passed_reviews(workspace: &Workspace, id: &Id) -> Result<Vec<CheckedReview>> 
     Err(Error::refused(why, format!("topo workflow review {id} --lens {lens}")))
 }
 
-/// Ends `agent`'s attempt as `end` says, unless a review has refuted it, and removes its checkout.
+/// Ends `agent`'s attempt with `end`, or with a review's refutation, and removes its checkout.
 pub fn close_checkout(workspace: &Workspace, id: &str, agent: &str, end: AttemptEnd) -> Result<()> {
     let snapshot = workspace.lock_shared()?.0;
     let (git, node) = (snapshot.require_git("read work")?, snapshot.node(snapshot.find(id)?));
@@ -78,7 +78,7 @@ pub fn close_checkout(workspace: &Workspace, id: &str, agent: &str, end: Attempt
         };
         return Err(Error::refused(format!("node \"{id}\" is leased to {}", lease.agent), fix));
     }
-    // A workflow closes again if it has not heard the answer, and that must not count a second attempt.
+    // A workflow repeats `close` if it misses the answer, which must not count a second attempt.
     if lease.is_none() && !home.exists() {
         if !matches!(end, AttemptEnd::Abandoned) {
             let warning = format!("nothing was recorded: \"{id}\" has no checkout and no lease");

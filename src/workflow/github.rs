@@ -1,35 +1,35 @@
-//! A GitHub Actions workflow that takes a graph to its seal.
+//! Renders a GitHub Actions workflow that works through a graph and seals it.
 //!
-//! Of the graph, only its path and its depth are written into the workflow. Plans and patches go
-//! from job to job as commits under `refs/topo/`, and the runner sees only the numbers of shards.
+//! The workflow contains only the graph's path and depth. Plans and patches pass between jobs as
+//! commits under `refs/topo/`, and the runner sees only shard numbers.
 
 use askama::Template;
 
 use crate::model::{Client, text};
 use crate::workspace::Result;
 
-/// GitHub's limit on a matrix.
+/// GitHub's limit on the jobs in a matrix.
 pub const MAX_SHARDS: u16 = 256;
-/// Each wave is written out, and GitHub limits the size of the file.
+/// Capped, because each wave adds jobs to the file and GitHub limits the file's size.
 pub const MAX_WAVES: u16 = 50;
 
-/// What starts an expression, wherever in a workflow it stands.
+/// The text that starts an expression anywhere in a workflow file.
 const OPEN: &str = "${{";
 
 #[derive(Template)]
 #[template(path = "workflows/github.yml", escape = "none")]
 pub struct GithubWorkflow {
-    /// The topology, from the top of the repository.
+    /// The graph file's path, relative to the repository root.
     pub file: String,
     pub waves: usize,
-    /// The nodes in a shard.
+    /// The number of nodes in a shard.
     pub shard: u32,
     pub max_shards: u16,
     pub install: String,
     pub install_client: Option<String>,
     /// The flags of `topo run` that choose and limit the worker.
     pub run_flags: Vec<String>,
-    /// This and the next two are written as they are, so they must have passed the checks below.
+    /// `branch`, `runner` and `secrets` are not escaped, so they must pass this module's checks.
     pub branch: String,
     pub runner: String,
     pub secrets: Vec<String>,
@@ -79,7 +79,7 @@ fn planner(wave: usize) -> String {
     if wave == 1 { "start".into() } else { format!("land-{}", wave - 1) }
 }
 
-/// `text` as one word for bash, on one line, with nothing in it that YAML or the runner acts on.
+/// Quotes `text` as one bash word on one line, with nothing that YAML or the runner interprets.
 fn word(text: &str) -> String {
     if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c)) {
         return text.to_owned();

@@ -1,4 +1,4 @@
-//! Work laid out for other orchestrators.
+//! Lets other orchestrators work on a graph, through shards, checkouts and generated workflows.
 
 mod claude;
 mod finish;

@@ -1,4 +1,4 @@
-//! What a run would tell each agent of a node, for an orchestrator that starts the agents itself.
+//! Renders a run's prompts for an orchestrator that starts the agents itself.
 
 use askama::Template;
 
@@ -15,7 +15,7 @@ use crate::model::{Client, Colour, Node, Persona};
 use crate::policy::capability::Registry;
 use crate::workspace::{Error, Result, Snapshot, Workspace};
 
-/// A node's briefs, and who a run would give them to.
+/// A node's prompts, and the executors that a run would give them to.
 pub struct NodePrompts {
     task: PromptInput,
     executors: NodeExecutors,
@@ -34,7 +34,7 @@ impl NodePrompts {
         Ok(Self { task: PromptInput::new(workspace, snapshot, node), executors })
     }
 
-    /// `None` if the node is for another executor.
+    /// The node's Claude worker, or `None` if the node needs another executor.
     pub fn claude(&self) -> Option<&(ExecutorConfig, Stages)> {
         self.executors.workers.iter().find(|(config, _)| is_claude(config))
     }
@@ -43,7 +43,7 @@ impl NodePrompts {
         self.executors.judges.iter().find(|config| is_claude(config))?.model(stage)
     }
 
-    /// The gate is taken to have the colour that it should have before the work.
+    /// The worker's prompt. Assumes that the gate passes or fails as expected before the work.
     pub fn work(&self) -> Result<String> {
         let gate_is_green = self.task.node.colour_before_work() == Colour::Green;
         let work = &WorkInput { gate_is_green, ..WorkInput::default() };
@@ -57,7 +57,7 @@ impl NodePrompts {
         Ok(MapPrompt { task: &self.task }.render()?)
     }
 
-    /// Each reviewer's lens and brief. `diff` stands where the change would.
+    /// Each reviewer's lens and prompt. `diff` is the text that appears in place of the diff.
     pub fn reviews(&self, stages: Stages, diff: &str) -> Result<Vec<(&'static str, String)>> {
         let grader = (stages.persona == Persona::Layered).then_some("grader");
         let all = lenses(stages).into_iter().chain(grader).filter(|_| stages.reviewers > 0);
@@ -66,7 +66,7 @@ impl NodePrompts {
         all.map(|lens| Ok((lens, prompt(lens).render()?))).collect()
     }
 
-    /// Checks a review of the work in `node`'s checkout as a run would, and has it recorded.
+    /// Checks a review of the work in `node`'s checkout as a run would, and records it.
     pub fn record_review(
         workspace: &Workspace,
         snapshot: &Snapshot,
@@ -81,7 +81,7 @@ impl NodePrompts {
         })
     }
 
-    /// What the reviewers said, for the grader to read.
+    /// Summarises the reviews for the grader.
     pub fn digest(reviews: Vec<CheckedReview>) -> String {
         ReviewResults { reviews, failure: None }.digest(|_| true)
     }

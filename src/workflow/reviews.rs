@@ -1,4 +1,4 @@
-//! The reviews that a checkout is due, and those that it has had.
+//! Stores a checkout's reviews, and tracks which are still due.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::model::{Id, Node, Review};
 use crate::system::atomic;
 use crate::workspace::{Error, GitWorkdir, IoContext, Result, Workspace};
 
-/// A review, and the tree that it was of.
+/// A review, and the tree that was reviewed.
 #[derive(Deserialize, Serialize)]
 struct StoredReview {
     tree: String,
@@ -19,10 +19,9 @@ struct StoredReview {
     review: Review,
 }
 
-/// How the review of a checkout stands.
 pub struct ReviewStatus {
-    /// Of the work as it was last submitted. A refutation ends the attempt, so
-    /// one of earlier work is here too.
+    /// The reviews of the last submitted work. Refutations of earlier work are included too,
+    /// because a refutation ends the attempt.
     pub reviews: Vec<CheckedReview>,
     /// The lens of each review that is still due.
     pub due: Vec<String>,
@@ -30,7 +29,7 @@ pub struct ReviewStatus {
 
 pub fn review_status(workspace: &Workspace, id: &Id) -> Result<ReviewStatus> {
     let (home, submitted) = (checkout_home(workspace, id), submitted(workspace, id));
-    // As JSON, a list that has been cut short is an error, and not a shorter list.
+    // The list is JSON, so that a truncated file is an error instead of a shorter list.
     let mut due: Vec<String> = read_json(&home.join(DUE)).reading(&home)?;
     let mut reviews = Vec::new();
     let files = (0..).map(|nth| review_file(&home, nth));
@@ -49,7 +48,7 @@ pub fn review_status(workspace: &Workspace, id: &Id) -> Result<ReviewStatus> {
     Ok(ReviewStatus { reviews, due })
 }
 
-/// Records a review that is due. `check` is given the work as it was submitted, and what it began with.
+/// Records a review that is due. `check` receives the submitted work's commit and its base.
 pub fn review_checkout(
     workspace: &Workspace,
     git: &GitWorkdir,
@@ -71,7 +70,7 @@ pub fn review_checkout(
     let CheckedReview { review, lens, agent } = checked.clone();
     let json = serde_json::to_vec(&StoredReview { tree, lens: lens.into(), agent, review })
         .writing(&home)?;
-    // Reviews may come in at the same time, so each takes the first free number.
+    // Reviews may arrive at the same time, so each takes the first free number.
     let mut nth = 0;
     while !atomic::create(&review_file(&home, nth), &json).writing(&home)? {
         nth += 1;

@@ -1,4 +1,4 @@
-//! Checkouts of the working tree that outlive the command, for workers that another orchestrator runs.
+//! Opens and submits persistent checkouts, for workers that another orchestrator runs.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -23,8 +23,8 @@ use crate::workspace::{Error, IoContext, Result, Snapshot, Workspace};
 const SETUP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_DIFF_BYTES: u64 = 10_000_000;
 
-/// Runs the node's gate as a run would, and checks the tree out if the node needs a worker.
-/// The work will need a review through each of `lenses`.
+/// Runs the node's gate as a run would, and makes a checkout if the node needs a worker. The work
+/// will need one review for each of `lenses`.
 pub fn open_checkout(
     workspace: &Workspace,
     id: &str,
@@ -42,7 +42,7 @@ pub fn open_checkout(
     interrupt::listen();
     workspace.make_scratch()?;
     let (temp_root, ref workspace) = workspace.with_temp_root()?;
-    // The lease that this takes ends with the yard, and until then keeps others from the folder.
+    // The lease lasts until `temp_root` is dropped, and keeps other commands out of the checkout.
     let options = StartOptions { agent: "topo".into(), is_reviewed: false };
     let request = StartRequest {
         nodes: HashMap::from([(node.id.clone(), options)]),
@@ -69,7 +69,7 @@ pub fn open_checkout(
     Ok(start)
 }
 
-/// Checks `commit` out for the node's worker and, if `with_copy`, for its mapper.
+/// Checks out `commit` for the node's worker and, if `with_copy`, for the judge that maps it.
 fn fill_checkout(
     source: &CheckoutSource,
     snapshot: &Snapshot,
@@ -107,7 +107,7 @@ fn fill_checkout(
         .writing(home)
 }
 
-/// Returns whether the worker changed anything. `with_copy` lays the change out for reviewers.
+/// Submits a checkout, and returns whether it has changes. `with_copy` copies it for reviewers.
 pub fn submit_checkout(workspace: &Workspace, id: &str, with_copy: bool) -> Result<bool> {
     let snapshot = workspace.load_quietly()?;
     let (git, node) = (snapshot.require_git("read work")?, snapshot.node(snapshot.find(id)?));

@@ -1,4 +1,4 @@
-//! A checkout that outlives the command that made it: where its files are, and what it holds.
+//! Locates and reads the files of a checkout that persists between commands.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,17 +19,17 @@ pub const SUBMITTED: &str = "submitted";
 pub const DUE: &str = "due";
 pub const DEFINITION: &str = "definition";
 
-/// Where one node's attempt is made.
+/// The paths of one node's checkout.
 pub struct CheckoutPaths {
-    /// Stands for the workdir.
+    /// The worker's copy of the workdir.
     pub work: PathBuf,
-    /// The same, for judges, whose changes come to nothing.
+    /// The judges' copy of the workdir. Changes to it are discarded.
     pub copy: PathBuf,
-    /// The work as a diff, once it has been submitted.
+    /// The file that holds the work as a diff, once it has been submitted.
     pub change: PathBuf,
 }
 
-/// The trees that a checkout began with and now holds, and the work between them.
+/// A checkout's base tree, its current tree, and the diff between them.
 pub struct CheckoutDiff {
     pub base: String,
     pub tree: String,
@@ -40,7 +40,7 @@ pub fn checkout_home(workspace: &Workspace, id: &Id) -> PathBuf {
     workspace.own_scratch("checkouts").join(id.as_str())
 }
 
-/// The paths are known before there is anything at them.
+/// Returns the paths of the node's checkout, which need not exist yet.
 pub fn checkout_paths(workspace: &Workspace, git: &GitWorkdir, id: &Id) -> CheckoutPaths {
     let home = checkout_home(workspace, id);
     let folder = |name| {
@@ -49,7 +49,7 @@ pub fn checkout_paths(workspace: &Workspace, git: &GitWorkdir, id: &Id) -> Check
     CheckoutPaths { work: folder(WORK), copy: folder(COPY), change: home.join(CHANGE) }
 }
 
-/// Refuses a checkout that has changed since it was submitted, if it has been.
+/// Returns the checkout's diff, or an error if it was submitted and has changed since.
 pub fn as_submitted(
     workspace: &Workspace,
     git: &GitWorkdir,

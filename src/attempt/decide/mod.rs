@@ -23,7 +23,7 @@ pub enum AttemptEnd {
     Landed(Diff),
     /// The work was submitted, and did not land.
     Rejected(Rejection),
-    /// The work was done in the workdir, and `verify` or `approve` has judged it there.
+    /// The work was done in the workdir, and `verify` or `approve` has checked it there.
     Verified { passed: bool },
     /// A reviewer blocked the work.
     Refuted(Refutation),
@@ -31,11 +31,11 @@ pub enum AttemptEnd {
     GaveUp(String),
     /// The attempt failed before there was any work to submit, as at a time limit.
     Failed(AttemptFailure),
-    /// The node's map found that it asks for something that rests on a false premise.
+    /// The node's map found that the task rests on a false premise.
     FalsePremise(String),
     /// An executor or a checkout failed, which says nothing about the node.
     Fault { fault: Fault, executor: String, retry_in: Option<Duration> },
-    /// The run stopped, or the attempt spent its share of the cost limit.
+    /// The run stopped, or the attempt used up its share of the cost limit.
     Interrupted(&'static str),
     /// A workflow closed the attempt, and gave no outcome.
     Abandoned,
@@ -48,7 +48,7 @@ pub struct Decision {
     pub why: String,
     /// The end of the output to show with the outcome.
     pub tail: String,
-    /// If `why` becomes the node's last failure, the output to record with it.
+    /// The output to record if `why` becomes the node's last failure. `None` records no failure.
     pub failure: Option<String>,
     pub hold: HoldChange,
     pub diff: KeptDiff,
@@ -57,22 +57,22 @@ pub struct Decision {
 #[derive(Debug, PartialEq)]
 pub enum HoldChange {
     None,
-    /// With the reason, if the hold alone does not give it.
+    /// Sets a hold, with a reason unless the hold explains itself.
     Set(Hold, String),
     /// Lifts the hold that a run puts on a `once` node while it is being attempted.
     Lift,
 }
 
-/// What becomes of the diff that is kept for a node whose attempt did not land.
+/// What happens to the saved diff of a node whose attempt did not land.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum KeptDiff {
     Leave,
-    /// This attempt's diff takes its place, even if empty, so that it matches the last failure.
+    /// Saves this attempt's diff, even if empty, so that the saved diff matches the last failure.
     Replace,
     ReplaceUnlessEmpty,
 }
 
-/// `node` is as the graph has it now, or `None` if it has been removed.
+/// Decides how an attempt is recorded. `node` is the current node, or `None` if it was removed.
 pub fn decide(
     started: &StartedAttempt,
     node: Option<&Node>,
@@ -90,7 +90,7 @@ pub fn decide(
             Decision::new(OutcomeKind::Fault, format!("{fault}{}", retry.unwrap_or_default()))
         }
         (AttemptEnd::Interrupted(why), _) => Decision::new(OutcomeKind::Interrupted, *why),
-        // The rest would be held against the node, so the node has to be there, and not yet proven.
+        // The remaining cases count against the node, so it must exist and not yet be proven.
         (_, None) => rejected(&Rejection::removed(), started, worker),
         (AttemptEnd::Abandoned, _) if is_proven => {
             Decision::new(OutcomeKind::Skipped, "").leave_diff()
@@ -116,11 +116,11 @@ pub fn decide(
     decision
 }
 
-/// Whether a `once` node is safe to hand out again. If not, a person has to see what was done.
+/// Whether a `once` node is safe to attempt again. If not, a person must check what was done.
 fn may_try_again(node: &Node, outcome: OutcomeKind, worker: &WorkerReport) -> bool {
     match outcome {
         OutcomeKind::Counted(Outcome::Landed | Outcome::TimedOut | Outcome::Conflict) => false,
-        // A command would only repeat itself. An agent can be told what went wrong.
+        // A command would fail the same way again, but an agent can be told what went wrong.
         OutcomeKind::Counted(_) => node.get(Attribute::Run).is_none(),
         OutcomeKind::Fault | OutcomeKind::Interrupted => !worker.has_worked,
         _ => false,
@@ -194,7 +194,7 @@ fn explained(mut failure: AttemptFailure, worker: &WorkerReport) -> AttemptFailu
     if worker.edited_the_graph {
         failure.cause += "; its edit to the graph was not taken, and never is";
     }
-    // An agent that was denied its tools has not lied, and the owner needs to know which they were.
+    // An agent that was denied its tools is not to blame, and the owner needs to know which tools.
     let blames_worker = matches!(failure.outcome, Outcome::FalseClaim | Outcome::GaveUp);
     if blames_worker && !worker.denials.is_empty() {
         failure.cause += &format!("; its client denied it {}", text::some(&worker.denials));

@@ -1,3 +1,5 @@
+//! Tests the decision for each way that an attempt can end.
+
 use std::time::Duration;
 
 use super::*;
@@ -94,7 +96,7 @@ fn each_end_of_an_attempt_has_its_decision() {
         (gave_up, "removed", "declined free"),
         (fault, "removed", "fault free"),
 
-        // Only the run that held a once node lifts the hold, and only if the step is safe to repeat.
+        // Only the run that held a once node lifts the hold, and only if it is safe to repeat.
         (false_claim, "once", "false-claim counted failure diff:replace"),
         (false_claim, "once run", "false-claim counted failure lift diff:replace"),
         (false_claim, "once run data-run", "false-claim counted failure diff:replace"),

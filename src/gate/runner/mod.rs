@@ -1,9 +1,9 @@
-//! Runs gates in dependency order, and turns what they do into receipts and failures.
+//! Runs gates in dependency order, and records their results as receipts and failures.
 //!
-//! The work goes in rounds. A round takes every key, runs what it can in parallel, and takes the
-//! keys again; a result stands only if its key held still. A node whose key moved, through its own
-//! gate or another's, gets one more run with nothing beside it, so that a second move can fairly
-//! be blamed on it. Most jobs take one round.
+//! Gates run in rounds. A round computes every key, runs what it can in parallel, and computes the
+//! keys again. A result counts only if its key is unchanged. A node whose key was changed, by its
+//! own gate or another, is rerun alone, so that a second change can be blamed on its own gate. Most
+//! jobs take one round.
 
 mod plan;
 mod round;
@@ -23,26 +23,26 @@ use crate::proof::{Assessment, pins};
 use crate::workspace::{Draft, Result, Snapshot, Workspace};
 use plan::RoundPlan;
 
-/// How often one node is proven in one go, when other gates keep making it stale again.
+/// Caps the passes of one node in one call, since other gates may keep making it stale.
 const MAX_PASSES: u8 = 3;
 
 /// Which gates to run.
 pub enum GateSelection {
-    /// These nodes', after the rechecks that they wait for.
+    /// The gates of these nodes, after the rechecks that they depend on.
     Named(HashSet<Id>),
     /// Every recheck that is or becomes due.
     Stale,
-    /// The same, less any whose files a lease-holder may be in the middle of changing.
+    /// Every due recheck, except of files that the holder of a lease may be changing.
     Unleased,
-    /// Those of these nodes' that are due.
+    /// The due rechecks of these nodes.
     Among(HashSet<Id>),
-    /// These nodes', though they are done, and as rechecks.
+    /// The gates of these nodes, as rechecks, even if the nodes are done.
     Again(HashSet<Id>),
-    /// Every gate but those of `once` nodes.
+    /// Every gate, except those of `once` nodes.
     Everything,
 }
 
-/// What reaches the disk. Results that do not are entered in a copy of the graph, in memory.
+/// What is written to disk. Results that are not written go into an in-memory copy of the graph.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Persist {
     Everything,
@@ -51,11 +51,11 @@ pub enum Persist {
 }
 
 pub struct GateResults {
-    /// Each node's last verdict.
+    /// Each node's last result.
     pub results: Vec<GateResult>,
-    /// The graph as they leave it.
+    /// The graph with the results recorded.
     pub snapshot: Snapshot,
-    /// What was not written to the file, in order, for a caller that may yet want it to be.
+    /// The results that were not written to disk, in order, so that the caller can record them.
     pub pending: Vec<PendingResult>,
 }
 
@@ -63,7 +63,7 @@ pub struct GateResults {
 struct NodeHistory {
     passes: u8,
     failed: bool,
-    /// Its key moved during its last run.
+    /// Whether the node's key changed during its last run.
     key_changed: bool,
 }
 
@@ -77,7 +77,7 @@ pub struct GateRunner<'a> {
     pending: Vec<PendingResult>,
     histories: HashMap<Id, NodeHistory>,
     results: Vec<GateResult>,
-    /// The graph with everything entered so far, once there is anything.
+    /// The graph with all results so far, or `None` if this round has recorded nothing.
     latest: Option<Snapshot>,
 }
 
@@ -109,7 +109,7 @@ impl<'a> GateRunner<'a> {
         Self { persist, ..self }
     }
 
-    /// Returns each node's last verdict, and the graph as they leave it.
+    /// Runs the gates. Returns each node's last result, and the graph with the results recorded.
     pub fn prove(self, snapshot: Snapshot) -> Result<(Vec<GateResult>, Snapshot)> {
         self.run(snapshot).map(|ran| (ran.results, ran.snapshot))
     }
@@ -128,7 +128,7 @@ impl<'a> GateRunner<'a> {
         Ok(GateResults { results, snapshot, pending: self.pending })
     }
 
-    /// Does one round, or closes the account and returns false.
+    /// Runs one round of gates. When none remain, reports the other nodes and returns false.
     fn advance(&mut self, snapshot: &Snapshot) -> Result<bool> {
         let mut keys = self.tree.keys(snapshot);
         let assessment = snapshot.assess(&mut keys)?;
@@ -136,7 +136,7 @@ impl<'a> GateRunner<'a> {
         let history = |at: usize| self.history(&snapshot.node(at).id);
         let may_run = |at: usize| wanted[at] && history(at).passes < MAX_PASSES;
 
-        // A node whose pins are broken waits until last: another's pass may yet move them.
+        // A node with broken pins is failed last, because another node's pass may update them.
         let mut broken = Vec::new();
         for (at, node) in snapshot.topology.nodes.iter().enumerate() {
             broken.push(if may_run(at) { pins::broken(node, &mut keys.tree)? } else { Vec::new() });
@@ -172,7 +172,7 @@ impl<'a> GateRunner<'a> {
         Ok(true)
     }
 
-    /// Marks the nodes whose gates the goal still needs.
+    /// Marks the selected nodes whose gates still have to run.
     fn wanted(&self, snapshot: &Snapshot, assessment: &Assessment) -> Vec<bool> {
         let nodes = &snapshot.topology.nodes;
         let selected = match &self.selection {
@@ -206,7 +206,7 @@ impl<'a> GateRunner<'a> {
         (0..nodes.len()).map(is_wanted).collect()
     }
 
-    /// Gives a verdict to each node that was wanted or named, and is not simply done or failed.
+    /// Reports a result for each wanted or named node that has neither passed nor failed.
     fn report_remaining(&mut self, snapshot: &Snapshot, assessment: &Assessment, wanted: &[bool]) {
         let unsettled = (0..wanted.len()).filter(|&at| wanted[at] && assessment[at].unblocked);
         let mut rest: BTreeMap<_, _> =

@@ -1,18 +1,18 @@
-//! Which gates a round runs, and which each pass lets go next.
+//! Plans which gates a round runs, and which gates each pass unblocks.
 
 use crate::gate::pool::RunsBefore;
 use crate::graph::{Dag, Vertex};
 use crate::model::State;
 use crate::proof::Assessment;
 
-/// What it takes for a vertex to be satisfied in this round.
+/// What a vertex needs in order to be satisfied in this round.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Requirement {
     Nothing,
     Dependencies,
-    /// Its dependencies, and then a pass.
+    /// The vertex needs its dependencies, and then a pass of its own gate.
     Gate,
-    /// More than this round can give.
+    /// The vertex cannot be satisfied in this round.
     Unreachable,
 }
 
@@ -21,14 +21,14 @@ pub struct RoundPlan<'a> {
     needs: Vec<Requirement>,
     /// How many of each vertex's dependencies have yet to be satisfied.
     waiting: Vec<usize>,
-    /// The runs above each vertex.
+    /// For each vertex, the runs of its dependencies' gates.
     after: Vec<RunsBefore>,
     first: Vec<usize>,
 }
 
 impl<'a> RoundPlan<'a> {
-    /// A `wanted` node satisfies nothing until it passes, even if it is done. Of those, only the
-    /// ones that `runs` accepts, and whose dependencies can be satisfied, get their gates run.
+    /// Plans a round. A `wanted` node satisfies no dependent until it passes, even if it is done.
+    /// Its gate runs only if `runs` accepts the node and its dependencies can be satisfied.
     pub fn new(
         dag: &'a Dag,
         assessment: &Assessment,
@@ -69,7 +69,7 @@ impl<'a> RoundPlan<'a> {
         (0..self.needs.len()).filter(|&vertex| self.needs[vertex] == Requirement::Gate)
     }
 
-    /// Those that wait for no other gate.
+    /// The nodes whose gates wait for no other gate.
     pub fn first(&self) -> &[usize] {
         &self.first
     }
@@ -78,7 +78,7 @@ impl<'a> RoundPlan<'a> {
         self.after[node]
     }
 
-    /// Notes that `node` passed in `run`, and returns the gates that were waiting only for that.
+    /// Notes that `node` passed in `run`, and returns the gates that this unblocks.
     pub fn passed(&mut self, node: usize, run: RunsBefore) -> Vec<usize> {
         self.after[node] = self.after[node].and(run);
         self.satisfy(vec![node])

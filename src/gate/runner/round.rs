@@ -1,4 +1,4 @@
-//! One round: keys, gates, keys again.
+//! Runs one round of gates, and compares each node's key before and after its gate.
 
 use std::collections::HashMap;
 use std::mem;
@@ -15,10 +15,10 @@ use crate::model::Receipt;
 use crate::proof::{self, Keys};
 use crate::workspace::{Result, Snapshot};
 
-/// Results are saved as they come, so that a kill loses few, but no more often than this.
+/// Results are saved as they arrive, so that a kill loses few, but at most this often.
 const MIN_BETWEEN_SAVES: Duration = Duration::from_millis(250);
 
-/// A gate that has finished, and whose key has not yet been taken again.
+/// A gate that has finished, and whose key has not yet been computed again.
 struct FinishedGate {
     at: usize,
     run: GateRun,
@@ -27,10 +27,10 @@ struct FinishedGate {
 
 struct Round<'a> {
     snapshot: &'a Snapshot,
-    /// What each gate was going to see.
+    /// Each node's key and hashes before the round.
     before: HashMap<usize, Receipt>,
     pending: Vec<FinishedGate>,
-    /// The nodes whose key moved. Results below them stand on nothing, and are dropped.
+    /// The nodes whose key changed. Their dependents' results are discarded, as an input changed.
     changed: Vec<usize>,
     is_second_run: bool,
 }
@@ -72,7 +72,7 @@ impl GateRunner<'_> {
             let now = Instant::now();
             if now >= next_save && !round.pending.is_empty() {
                 self.save(&mut round)?;
-                // A large file is slow to save. Keep that to a tenth of the time.
+                // A large graph is slow to save, so saving is limited to a tenth of the time.
                 next_save = Instant::now() + MIN_BETWEEN_SAVES.max(now.elapsed() * 9);
             }
         }
