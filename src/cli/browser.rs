@@ -11,7 +11,7 @@ use crate::workspace::{Error, Result};
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 /// An opener fails or hands over within this time. A browser that was started directly stays.
-const PATIENCE: Duration = Duration::from_secs(1);
+const STARTUP_WAIT: Duration = Duration::from_secs(1);
 
 /// Opens a path or an address with `$BROWSER`, or else with the system's opener.
 pub fn open(page: &OsStr) -> Result<()> {
@@ -29,7 +29,7 @@ pub fn open(page: &OsStr) -> Result<()> {
 
     let mut child = Launcher::detach(&mut command).map_err(|error| failed(error.to_string()))?;
     let started = Instant::now();
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < STARTUP_WAIT {
         match child.try_wait().map_err(|error| failed(error.to_string()))? {
             Some(status) if status.success() => break,
             Some(status) if status.code() == Some(127) => {

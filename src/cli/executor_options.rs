@@ -1,11 +1,10 @@
 //! The flags that every command with executors shares.
 
-use crate::cli::values;
-use crate::model::text;
 use clap::Args;
 
 use crate::agent::ExecutorOptions;
-use crate::model::{Client, Dollars, Effort, Span};
+use crate::cli::values;
+use crate::model::{Client, Dollars, Effort, Span, text};
 use crate::workspace::{Error, Result};
 
 #[derive(Args)]
@@ -50,14 +49,12 @@ impl ExecutorArgs {
         let is_left_out = |client| {
             has_only_commands || (!self.executor.is_empty() && !self.executor.contains(&client))
         };
-        for (client, flags) in
-            [(Client::Claude, &self.claude_arg), (Client::Codex, &self.codex_arg)]
-        {
+        let flags = [(Client::Claude, &self.claude_arg), (Client::Codex, &self.codex_arg)];
+        for (client, flags) in flags {
             if !flags.is_empty() && is_left_out(client) {
-                return Err(Error::usage(
-                    format!("--{client}-arg is given, and {client} is not among the executors"),
-                    "leave it out",
-                ));
+                let why =
+                    format!("--{client}-arg is given, and {client} is not among the executors");
+                return Err(Error::usage(why, "leave it out"));
             }
         }
         Ok(ExecutorOptions {

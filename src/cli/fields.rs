@@ -11,7 +11,9 @@ pub struct NodeArgs(pub NodeChanges);
 const STORED: &str = "Kept for the tools and people that read the graph";
 
 /// The heading, the value's name and the help.
-fn describe(attribute: Attribute) -> (&'static str, &'static str, &'static str) {
+type FlagHelp = (&'static str, &'static str, &'static str);
+
+fn describe(attribute: Attribute) -> FlagHelp {
     use Attribute::*;
     match attribute {
         Status => ("Node", "STATUS", "killed, blocked or todo; also done, where proof is optional"),
@@ -53,21 +55,13 @@ fn describe(attribute: Attribute) -> (&'static str, &'static str, &'static str) 
 
 impl Args for NodeArgs {
     fn augment_args(command: Command) -> Command {
-        let prose = |name, help| {
-            Arg::new(name)
-                .long(name)
-                .value_name("TEXT")
-                .help(help)
-                .help_heading("Node")
-                .allow_hyphen_values(true)
+        let option = |name: &'static str, (heading, value, help): FlagHelp| {
+            Arg::new(name).long(name).value_name(value).help(help).help_heading(heading)
         };
+        let prose = |name, help| option(name, ("Node", "TEXT", help)).allow_hyphen_values(true);
         let flag = |&attribute: &Attribute| {
-            let (heading, value, help) = describe(attribute);
-            let arg = Arg::new(attribute.as_str())
-                .long(attribute.as_str())
-                .value_name(value)
-                .help(help)
-                .help_heading(heading);
+            let help @ (_, value, _) = describe(attribute);
+            let arg = option(attribute.as_str(), help);
             match attribute {
                 _ if attribute.is_flag() => arg.num_args(0..=1).default_missing_value("true"),
                 _ if attribute.is_list() => arg.action(ArgAction::Append),
@@ -75,10 +69,8 @@ impl Args for NodeArgs {
             }
         };
         command
-            .args([
-                prose("title", "A few words that name the task"),
-                prose("objective", "What is true when it is done"),
-            ])
+            .arg(prose("title", "A few words that name the task"))
+            .arg(prose("objective", "What is true when it is done"))
             .args(Attribute::ALL.iter().map(flag))
     }
 
@@ -91,10 +83,8 @@ impl FromArgMatches for NodeArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let value = |attribute: &Attribute| {
             let given: Vec<&String> = matches.get_many(attribute.as_str())?.collect();
-            Some((
-                *attribute,
-                if let [one] = given[..] { one.clone() } else { list::concat(&given) },
-            ))
+            let value = if let [one] = given[..] { one.clone() } else { list::concat(&given) };
+            Some((*attribute, value))
         };
         Ok(Self(NodeChanges {
             title: matches.get_one("title").cloned(),

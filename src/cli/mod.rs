@@ -22,13 +22,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Args, CommandFactory, Parser};
+use serde::Serialize;
 
 use crate::event::RunEnding;
 use crate::model::text;
 use crate::system::interrupt;
 use crate::workspace::{Context, Result, Workspace};
 use commands::{Command, GROUPS};
-use display::WarningDisplay;
+use display::{ResultStream, StageDisplay, WarningDisplay};
+use output::Line;
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 fine; 1 invalid graph, failed gate or refused; 2 bad usage or unreadable file; 3 stuck; \
@@ -66,6 +68,25 @@ fn context() -> Context {
 }
 
 impl GlobalArgs {
+    /// Prints a command's result: `json` with `--json`, otherwise `line`.
+    fn print(&self, json: impl Serialize, line: impl Into<Line>) {
+        self.print_with(json, || output::say(line));
+    }
+
+    /// Prints `json` with `--json`, otherwise calls `print_text`.
+    fn print_with(&self, json: impl Serialize, print_text: impl FnOnce()) {
+        if self.json { output::json(&json) } else { print_text() }
+    }
+
+    /// Where result lines go. With `--json`, stdout is reserved for the JSON.
+    fn stream(&self) -> ResultStream {
+        if self.json { ResultStream::Stderr } else { ResultStream::Stdout }
+    }
+
+    fn stage_display(&self) -> Arc<StageDisplay> {
+        Arc::new(StageDisplay(self.stream()))
+    }
+
     fn workspace(&self) -> Result<Workspace> {
         self.workspace_at(None)
     }
@@ -99,8 +120,8 @@ enum Exit {
 }
 
 impl Exit {
-    fn fine_if(all_is_well: bool) -> Self {
-        if all_is_well { Self::Fine } else { Self::Failed }
+    fn fine_if(ok: bool) -> Self {
+        if ok { Self::Fine } else { Self::Failed }
     }
 }
 
@@ -138,9 +159,9 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
             let with_help = help::complete(Cli::command(), GROUPS).try_get_matches_from(&args);
             let error = with_help.err().unwrap_or(error);
             // An error quotes the argument that it is about.
-            if args.iter().any(|arg| arg.to_string_lossy().contains(text::is_terminal_control))
-                && error.use_stderr()
-            {
+            let has_control =
+                |arg: &OsString| arg.to_string_lossy().contains(text::is_terminal_control);
+            if args.iter().any(has_control) && error.use_stderr() {
                 error.to_string().lines().for_each(output::note);
             } else {
                 let _ = error.print();

@@ -36,6 +36,29 @@ impl Line {
         self.0 += &format!("{style}{}{style:#}", text::one_line(&text.to_string()));
         self
     }
+
+    pub fn plain(self, text: impl Display) -> Self {
+        self.and(PLAIN, text)
+    }
+
+    pub fn dim(self, text: impl Display) -> Self {
+        self.and(DIM, text)
+    }
+}
+
+/// The left column of a row in a table of names and values.
+pub fn label(name: &str) -> Line {
+    Line::new(DIM, format!("  {name:<10}"))
+}
+
+/// `value` between `before` and `after`, or nothing if `value` is empty.
+pub fn affix(before: &str, value: &str, after: &str) -> String {
+    if value.is_empty() { String::new() } else { format!("{before}{value}{after}") }
+}
+
+/// `prefix` and then `value`, or nothing if there is no value.
+pub fn prefixed(prefix: &str, value: Option<impl Display>) -> String {
+    value.map(|value| format!("{prefix}{value}")).unwrap_or_default()
 }
 
 impl<T: AsRef<str>> From<T> for Line {
@@ -59,6 +82,13 @@ pub fn say(line: impl Into<Line>) {
     check(writeln!(anstream::stdout(), "{}", line.into().0));
 }
 
+/// Prints `name: list` to stdout, unless `list` is empty.
+pub fn say_if_any(name: &str, list: String) {
+    if !list.is_empty() {
+        say(format!("{name}: {list}"));
+    }
+}
+
 /// Data that is not for a person to read, exactly as it is.
 pub fn raw(bytes: &[u8]) {
     let mut stdout = io::stdout().lock();
@@ -67,13 +97,9 @@ pub fn raw(bytes: &[u8]) {
 
 pub fn json(value: &impl Serialize) {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
-    check(
-        value
-            .serialize(&mut Serializer::with_formatter(&mut stdout, EscapingFormatter))
-            .map_err(io::Error::from)
-            .and_then(|()| writeln!(stdout))
-            .and_then(|()| stdout.flush()),
-    );
+    let written = value.serialize(&mut Serializer::with_formatter(&mut stdout, EscapingFormatter));
+    let written = written.map_err(io::Error::from).and_then(|()| writeln!(stdout));
+    check(written.and_then(|()| stdout.flush()));
 }
 
 /// JSON has to escape only the first 32 characters, and a terminal acts on others too.
@@ -102,8 +128,13 @@ pub fn note_styled(text: &str) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
+/// Prints lines of a gate's output to stderr, each behind a bar.
+pub fn quote<'a>(lines: impl Iterator<Item = &'a str>) {
+    lines.for_each(|line| note(Line::new(DIM, "    | ").plain(line)));
+}
+
 pub fn warn(message: impl Display) {
-    note(Line::new(DOUBT, "warning: ").and(PLAIN, message));
+    note(Line::new(DOUBT, "warning: ").plain(message));
 }
 
 /// For what a command may come across each time that it rereads the file.
@@ -116,7 +147,7 @@ pub fn warn_once(message: &str) {
 
 /// Names the next thing to do.
 pub fn hint(message: impl Display) {
-    note(Line::new(ACTIVE, "next: ").and(PLAIN, message));
+    note(Line::new(ACTIVE, "next: ").plain(message));
 }
 
 /// Whether some data could not be written.
@@ -129,6 +160,6 @@ fn check(written: io::Result<()>) {
     if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
         && !LOST.swap(true, Ordering::Relaxed)
     {
-        note(Line::new(BAD, "error: ").and(PLAIN, format!("cannot write the output: {error}")));
+        note(Line::new(BAD, "error: ").plain(format!("cannot write the output: {error}")));
     }
 }

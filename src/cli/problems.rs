@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde_json::json;
 
 use super::Exit;
-use super::output::{self, BAD, Line, PLAIN};
+use super::output::{self, BAD, Line};
 use crate::document::Excerpt;
 use crate::model::text;
 use crate::system::paths::friendly;
@@ -27,12 +27,11 @@ pub fn report(error: &Error, as_json: bool) -> Exit {
             (Exit::Failed, &errors[..])
         }
     };
-    output::note(Line::new(BAD, "error: ").and(PLAIN, &error.message));
+    output::note(Line::new(BAD, "error: ").plain(&error.message));
     output::hint(&error.fix);
     if as_json {
-        output::json(
-            &json!({ "ok": false, "error": error.message, "fix": error.fix, "errors": excerpts }),
-        );
+        let Error { message, fix, .. } = error;
+        output::json(&json!({ "ok": false, "error": message, "fix": fix, "errors": excerpts }));
     }
     exit
 }
@@ -41,29 +40,21 @@ pub fn report(error: &Error, as_json: bool) -> Exit {
 pub fn underline(level: &Level, file: &Path, excerpts: &[Excerpt], most: usize) {
     let (renderer, path) = (Renderer::styled(), text::one_line(&friendly(file)));
     for excerpt in excerpts.iter().take(most) {
-        let title = level
-            .clone()
-            .primary_title(text::clip(&text::one_line(&excerpt.message), 300))
-            .id(excerpt.code.as_str());
+        let message = text::clip(&text::one_line(&excerpt.message), 300);
+        let title = level.clone().primary_title(message).id(excerpt.code.as_str());
         let (source, underline) = displayable(excerpt);
-        let group = match source.is_empty() {
-            true => Group::with_title(title).element(Origin::path(&path).line(excerpt.line)),
-            false => title.element(
-                Snippet::source(source)
-                    .path(&path)
-                    .line_start(excerpt.line)
-                    .annotation(AnnotationKind::Primary.span(underline)),
-            ),
+        let group = if source.is_empty() {
+            Group::with_title(title).element(Origin::path(&path).line(excerpt.line))
+        } else {
+            let snippet = Snippet::source(source).path(&path).line_start(excerpt.line);
+            title.element(snippet.annotation(AnnotationKind::Primary.span(underline)))
         };
-        let group =
-            group.element(Level::HELP.with_name("fix").message(text::one_line(&excerpt.fix)));
-        output::note_styled(&(renderer.render(&[group]) + "\n"));
+        let fix = Level::HELP.with_name("fix").message(text::one_line(&excerpt.fix));
+        output::note_styled(&(renderer.render(&[group.element(fix)]) + "\n"));
     }
     if excerpts.len() > most {
-        output::note(format!(
-            "and {} more; `topo validate --json` lists them all",
-            excerpts.len() - most
-        ));
+        let more = excerpts.len() - most;
+        output::note(format!("and {more} more; `topo validate --json` lists them all"));
     }
 }
 

@@ -35,8 +35,6 @@ fn the_command_reference_is_current() {
     if std::env::var_os("UPDATE").is_some() {
         std::fs::write(path, generate()).unwrap();
     }
-    assert!(
-        std::fs::read_to_string(path).unwrap() == generate(),
-        "run `UPDATE=1 cargo test --lib reference`"
-    );
+    let is_current = std::fs::read_to_string(path).unwrap() == generate();
+    assert!(is_current, "run `UPDATE=1 cargo test --lib reference`");
 }

@@ -59,15 +59,14 @@ fn require_gates(snapshot: &Snapshot, open: &[usize], finished: &[usize]) -> Res
     if missing.is_empty() {
         return Ok(());
     }
+    let (missing, fixes) = (missing.join(", and "), fixes.join("; "));
     Err(Error::refused(
         format!(
-            "nothing was changed: proof cannot be required while these have no gate: {}",
-            missing.join(", and ")
+            "nothing was changed: proof cannot be required while these have no gate: {missing}"
         ),
         format!(
-            "{}; or for each, `topo set ID` with --verify 'COMMAND', --gate human, \
-             --kind milestone or --status blocked",
-            fixes.join("; ")
+            "{fixes}; or for each, `topo set ID` with --verify 'COMMAND', --gate human, \
+             --kind milestone or --status blocked"
         ),
     ))
 }

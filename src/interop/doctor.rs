@@ -51,32 +51,20 @@ impl DoctorCheck {
 pub fn examine(context: &Context) -> Result<Vec<DoctorCheck>> {
     interrupt::listen();
     let (temp_root, context) = context.with_temp_root()?;
-    let launcher = &context.launcher;
-    let shell = ProcessSpec::script(
-        "echo \"${BASH_VERSION:+bash }${BASH_VERSION:-sh}\"",
-        temp_root.path(),
-        LIMIT,
-    );
+    let (launcher, scratch) = (&context.launcher, temp_root.path());
+    let shell = "echo \"${BASH_VERSION:+bash }${BASH_VERSION:-sh}\"";
+    let git = version(launcher, "git", scratch).unwrap_or(Err("not on the PATH".into()));
     let mut checks = vec![
-        DoctorCheck::of(
-            "git",
-            version(launcher, "git", temp_root.path()).unwrap_or(Err("not on the PATH".into())),
-        ),
-        DoctorCheck::of("shell", exits(launcher, shell, 0)),
-        DoctorCheck::of("self-test", self_test(launcher, temp_root.path())),
+        DoctorCheck::of("git", git),
+        DoctorCheck::of("shell", exits(launcher, ProcessSpec::script(shell, scratch, LIMIT), 0)),
+        DoctorCheck::of("self-test", self_test(launcher, scratch)),
     ];
     for client in Client::ALL.iter().map(|client| client.as_str()) {
-        let absent = || {
-            DoctorCheck::new(
-                client,
-                PreflightStatus::Warn,
-                "not on the PATH, so it cannot be an executor",
-            )
-        };
-        checks.push(
-            version(launcher, client, temp_root.path())
-                .map_or_else(absent, |ran| DoctorCheck::of(client, ran)),
-        );
+        let absent = "not on the PATH, so it cannot be an executor";
+        checks.push(match version(launcher, client, scratch) {
+            Some(outcome) => DoctorCheck::of(client, outcome),
+            None => DoctorCheck::new(client, PreflightStatus::Warn, absent),
+        });
     }
     context.check_interrupt()?;
 
@@ -85,13 +73,10 @@ pub fn examine(context: &Context) -> Result<Vec<DoctorCheck>> {
         SettingsScope::ALL.iter().copied().filter(|&scope| scope::skill_folders(scope).is_ok());
     let mut scopes: Vec<_> = scopes.collect();
     scopes.dedup_by_key(|&mut scope| scope::skill_folders(scope).ok());
-    let or_none = |name, found: Vec<DoctorCheck>, command| match found.is_empty() {
-        true => vec![DoctorCheck::new(
-            name,
-            PreflightStatus::Ok,
-            format!("not installed; see `{command}`"),
-        )],
-        false => found,
+    let or_none = |name, found: Vec<DoctorCheck>, command| {
+        let none =
+            DoctorCheck::new(name, PreflightStatus::Ok, format!("not installed; see `{command}`"));
+        if found.is_empty() { vec![none] } else { found }
     };
     let hooks = scopes
         .iter()
@@ -110,13 +95,11 @@ pub fn examine(context: &Context) -> Result<Vec<DoctorCheck>> {
 /// The last thing that it printed, or what went wrong.
 fn exits(launcher: &Launcher, spec: ProcessSpec, code: i32) -> Result<String, String> {
     let ran = launcher.run(spec).map_err(|error| format!("it cannot start: {error}"))?;
-    let said = last_lines(&ran.tail, Path::new("/"));
+    let tail = last_lines(&ran.tail, Path::new("/"));
     match ran.ending {
-        ProcessEnd::Exited(got) if got == code => {
-            Ok(said.lines().last().unwrap_or_default().into())
-        }
+        ProcessEnd::Exited(got) if got == code => Ok(tail.lines().last().unwrap_or("").into()),
         ProcessEnd::Exited(got) => {
-            Err(format!("exit {got}, not {code}: {}", text::one_line(&said)))
+            Err(format!("exit {got}, not {code}: {}", text::one_line(&tail)))
         }
         ProcessEnd::Signalled(signal) => Err(format!("signal {signal} killed it")),
         ProcessEnd::TimedOut | ProcessEnd::Interrupted => Err("it did not finish".into()),
@@ -150,13 +133,13 @@ fn hook(client: Client, scope: SettingsScope) -> Option<DoctorCheck> {
     let programs = settings.programs();
     programs.iter().find(|(_, program)| program.is_some())?;
     let again = format!("`topo hook install --client {client} --scope {scope} --apply` fixes it");
-    let flaw = programs.iter().find_map(|(event, program)| match program {
+    let problem = programs.iter().find_map(|(event, program)| match program {
         None => Some((PreflightStatus::Warn, format!("no {event} hook; {again}"))),
         Some(program) => (which::which(program).is_err()).then(|| {
             (PreflightStatus::Fail, format!("{event} runs {program}, which is not there; {again}"))
         }),
     });
-    let (result, detail) = flaw.unwrap_or_else(|| match settings.disables_hooks() {
+    let (result, detail) = problem.unwrap_or_else(|| match settings.disables_hooks() {
         true => (PreflightStatus::Warn, "installed, but disableAllHooks is set".into()),
         false => (PreflightStatus::Ok, "Stop and SessionStart".into()),
     });
@@ -179,11 +162,8 @@ fn skills(scope: SettingsScope) -> impl Iterator<Item = DoctorCheck> {
                 (PreflightStatus::Fail, format!("it lacks {}; {again} fixes it", text::some(files)))
             }
         };
-        Some(DoctorCheck::new(
-            "skill",
-            result,
-            format!("{}: {detail}", friendly(&installation.folder)),
-        ))
+        let detail = format!("{}: {detail}", friendly(&installation.folder));
+        Some(DoctorCheck::new("skill", result, detail))
     })
 }
 

@@ -30,11 +30,8 @@ fn cut(value: &Value, items: usize, chars: usize) -> Value {
         Value::String(string) => text::clip(string, chars).into(),
         Value::Array(list) => {
             let rest = (list.len() > items).then(|| format!("and {} more", list.len() - items));
-            list.iter()
-                .take(items)
-                .map(|item| cut(item, items, chars))
-                .chain(rest.map(Value::from))
-                .collect()
+            let kept = list.iter().take(items).map(|item| cut(item, items, chars));
+            kept.chain(rest.map(Value::from)).collect()
         }
         Value::Object(fields) => fields
             .iter()

@@ -28,7 +28,7 @@ struct McpServer {
     locate: Box<dyn Fn(&Context) -> Result<Workspace> + Send + Sync>,
     context: Context,
     /// Held by a call that may write or run gates.
-    turn: Mutex<()>,
+    write_lock: Mutex<()>,
 }
 
 /// Returns when the client goes away or a signal comes, and leaves no gate running.
@@ -37,10 +37,11 @@ pub fn serve(
     locate: impl Fn(&Context) -> Result<Workspace> + Send + Sync + 'static,
 ) -> Result<()> {
     interrupt::listen();
-    let server = Arc::new(McpServer { locate: Box::new(locate), context, turn: Mutex::default() });
+    let server =
+        Arc::new(McpServer { locate: Box::new(locate), context, write_lock: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let runtime = runtime.map_err(failure)?;
-    let session = runtime.spawn(converse(Handler(Arc::clone(&server))));
+    let session = runtime.spawn(run_session(Handler(Arc::clone(&server))));
     let ended = runtime.block_on(async {
         while !session.is_finished() {
             if interrupt::signal().is_some() {
@@ -51,13 +52,13 @@ pub fn serve(
         session.await.map_err(failure)?
     });
     server.context.launcher.cancel();
-    let _turn = server.turn.lock();
+    let _guard = server.write_lock.lock();
     // A read of stdin cannot be cancelled, and so is not waited for.
     runtime.shutdown_background();
     ended
 }
 
-async fn converse(handler: Handler) -> Result<()> {
+async fn run_session(handler: Handler) -> Result<()> {
     match handler.serve(rmcp::transport::stdio()).await {
         Ok(service) => service.waiting().await.map(drop).map_err(failure),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -66,10 +67,8 @@ async fn converse(handler: Handler) -> Result<()> {
 }
 
 fn failure(error: impl std::fmt::Display) -> Error {
-    Error::refused(
-        format!("the MCP session failed: {error}"),
-        "`topo mcp` is for an MCP client to start; see `topo mcp --help`",
-    )
+    let fix = "`topo mcp` is for an MCP client to start; see `topo mcp --help`";
+    Error::refused(format!("the MCP session failed: {error}"), fix)
 }
 
 struct Handler(Arc<McpServer>);
@@ -102,8 +101,8 @@ impl ServerHandler for Handler {
         let tool = tool.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
         let (server, input) = (Arc::clone(&self.0), request.arguments.unwrap_or_default());
         let call = tokio::task::spawn_blocking(move || {
-            let _turn = (!tool.only_reads)
-                .then(|| server.turn.lock().unwrap_or_else(PoisonError::into_inner));
+            let _guard = (!tool.only_reads)
+                .then(|| server.write_lock.lock().unwrap_or_else(PoisonError::into_inner));
             (tool.call)(&(server.locate)(&server.context)?, Value::Object(input))
         });
         let text = |value| vec![ContentBlock::text(answer::bounded(&value))];

@@ -139,18 +139,18 @@ fn read<T: DeserializeOwned>(input: Value) -> Result<T> {
     })
 }
 
-fn signed(agent: &str) -> Result<String> {
+fn agent_name(agent: &str) -> Result<String> {
     text::name(agent).map_err(|why| Error::usage(format!("agent: {why}"), "give your name"))
 }
 
 /// With the receipt's key in place of its digest for every file.
-fn brief(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value> {
+fn details(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value> {
     let mut keys = snapshot.keys();
-    let mut brief =
+    let mut details =
         query::node_details(workspace, snapshot, &snapshot.assess(&mut keys)?, &mut keys, at)?;
-    let key = brief.receipt.take().map(|receipt| receipt.key);
-    brief.attempts.reverse();
-    let mut answer = json!(brief);
+    let key = details.receipt.take().map(|receipt| receipt.key);
+    details.attempts.reverse();
+    let mut answer = json!(details);
     answer["receipt"] = json!(key);
     Ok(answer)
 }
@@ -169,7 +169,7 @@ fn status(workspace: &Workspace, _: NoInput) -> Result<Value> {
 
 fn show(workspace: &Workspace, ShowInput { id }: ShowInput) -> Result<Value> {
     let snapshot = workspace.load()?;
-    brief(workspace, &snapshot, snapshot.find(&id)?)
+    details(workspace, &snapshot, snapshot.find(&id)?)
 }
 
 fn validate(workspace: &Workspace, _: NoInput) -> Result<Value> {
@@ -182,39 +182,39 @@ fn add(workspace: &Workspace, addition: AddInput) -> Result<Value> {
 }
 
 fn preflight(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    let findings = gate::preflight(workspace, &[], GateSettings::default())?;
-    let judged = |status| {
+    let results = gate::preflight(workspace, &[], GateSettings::default())?;
+    let with_status = |status| {
         let describe =
             |it: &PreflightResult| json!({ "id": it.id, "problem": it.problem(), "fix": it.fix() });
-        let found = findings.iter().filter(|finding| finding.status == status);
+        let found = results.iter().filter(|result| result.status == status);
         found.map(describe).collect::<Vec<_>>()
     };
-    let (failures, warnings) = (judged(PreflightStatus::Fail), judged(PreflightStatus::Warn));
+    let (failures, warnings) =
+        (with_status(PreflightStatus::Fail), with_status(PreflightStatus::Warn));
     Ok(json!({
-        "ok": failures.is_empty(), "tried": findings.len(),
+        "ok": failures.is_empty(), "tried": results.len(),
         "failures": failures, "warnings": warnings,
     }))
 }
 
 fn next(workspace: &Workspace, NextInput { agent, id }: NextInput) -> Result<Value> {
     let nodes = Vec::from_iter((!id.is_empty()).then_some(id));
-    let wanted =
-        LeaseRequest { agent: &signed(&agent)?, nodes: &nodes, ttl: LeaseRequest::TTL.parse()? };
-    let (leased, snapshot) = attempt::lease(workspace, &wanted, GateSettings::default())?;
+    let agent = agent_name(&agent)?;
+    let request = LeaseRequest { agent: &agent, nodes: &nodes, ttl: LeaseRequest::TTL.parse()? };
+    let (leased, snapshot) = attempt::lease(workspace, &request, GateSettings::default())?;
     Ok(match leased.first() {
-        Some(&at) => json!({ "leased": true, "node": brief(workspace, &snapshot, at)? }),
+        Some(&at) => json!({ "leased": true, "node": details(workspace, &snapshot, at)? }),
         None => json!({ "leased": false, "status": query::graph_summary(workspace)? }),
     })
 }
 
 fn release(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
-    Ok(
-        json!({ "released": !attempt::release(workspace, &[id], Some(&signed(&agent)?))?.is_empty() }),
-    )
+    let released = attempt::release(workspace, &[id], Some(&agent_name(&agent)?))?;
+    Ok(json!({ "released": !released.is_empty() }))
 }
 
 fn verify(workspace: &Workspace, AgentInput { id, agent }: AgentInput) -> Result<Value> {
-    let agent = signed(&agent)?;
+    let agent = agent_name(&agent)?;
     let results = attempt::verify(workspace, &[id], Some(&agent), GateSettings::default())?;
     let failures = failures(&results);
     Ok(json!({ "ok": failures.is_empty(), "failures": failures }))
@@ -226,16 +226,12 @@ fn repair(workspace: &Workspace, RepairInput { id, reason, nodes }: RepairInput)
 }
 
 fn seal(workspace: &Workspace, _: NoInput) -> Result<Value> {
-    let seal_result = gate::seal(workspace, false, GateSettings::default())?;
-    let (why, fix) = seal_result.obstacle().unzip();
+    let seal = gate::seal(workspace, false, GateSettings::default())?;
+    let (why, fix) = seal.obstacle().unzip();
     Ok(json!({
-        "ok": seal_result.key.is_some(),
-        "key": seal_result.key,
-        "why": why,
-        "fix": fix,
-        "failures": failures(&seal_result.results),
-        "output": seal_result.whole.as_ref().filter(|_| why.is_some()).map(|run| &run.tail),
-        "believed": seal_result.believed,
-        "killed": seal_result.killed,
+        "ok": seal.key.is_some(), "key": seal.key, "why": why, "fix": fix,
+        "failures": failures(&seal.results),
+        "output": seal.whole.as_ref().filter(|_| why.is_some()).map(|run| &run.tail),
+        "believed": seal.believed, "killed": seal.killed,
     }))
 }

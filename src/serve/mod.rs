@@ -26,7 +26,7 @@ const DEFAULT_PORT: u16 = 7411;
 const LOG_TAIL_BYTES: u64 = 32 << 10;
 const LOG_BYTES: u64 = 16 << 20;
 /// Tells the viewer that there is a server to ask.
-const MARK: &str = "<meta name=\"generator\" content=\"topo serve\">\n";
+const SERVER_TAG: &str = "<meta name=\"generator\" content=\"topo serve\">\n";
 
 pub struct PageServer {
     listener: TcpListener,
@@ -45,9 +45,8 @@ type Parameters = Query<HashMap<String, String>>;
 impl PageServer {
     pub fn bind(workspace: Workspace, port: Option<u16>) -> Result<Self> {
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        let listener = port
-            .map_or_else(|| bind(DEFAULT_PORT).or_else(|_| bind(0)), bind)
-            .map_err(cannot_serve)?;
+        let listener = port.map_or_else(|| bind(DEFAULT_PORT).or_else(|_| bind(0)), bind);
+        let listener = listener.map_err(cannot_serve)?;
         let state = ServerState { view: Mutex::new(PageCache::new(&workspace)), workspace };
         Ok(Self { address: listener.local_addr().map_err(cannot_serve)?, listener, state })
     }
@@ -87,15 +86,14 @@ async fn answer(
     let work = move || {
         respond(&state.workspace, &mut state.view.lock().unwrap_or_else(PoisonError::into_inner))
     };
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    let response = tokio::task::spawn_blocking(work).await;
+    response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
 async fn page(state: Shared) -> Response {
     answer(state, |workspace, view| {
         view.refresh(workspace);
-        Html(view.look.page.clone() + MARK).into_response()
+        Html(view.state.page.clone() + SERVER_TAG).into_response()
     })
     .await
 }
@@ -104,12 +102,10 @@ async fn page(state: Shared) -> Response {
 async fn state(state: Shared, Query(parameters): Parameters) -> Response {
     answer(state, move |workspace, view| {
         view.refresh(workspace);
-        match parameters.get("since") == Some(&view.version) {
-            true => StatusCode::NO_CONTENT.into_response(),
-            false => {
-                ([(header::CONTENT_TYPE, "application/json")], view.report.clone()).into_response()
-            }
+        if parameters.get("since") == Some(&view.version) {
+            return StatusCode::NO_CONTENT.into_response();
         }
+        ([(header::CONTENT_TYPE, "application/json")], view.report.clone()).into_response()
     })
     .await
 }
@@ -119,9 +115,8 @@ async fn spec(state: Shared, Path(id): Path<String>) -> Response {
         "This node has no spec that is a Markdown or text file inside the project.\n";
     answer(state, move |workspace, view| {
         view.refresh(workspace);
-        query::read_spec(workspace, &view.look.snapshot, &id)
-            .ok_or((StatusCode::NOT_FOUND, NONE))
-            .into_response()
+        let spec = query::read_spec(workspace, &view.state.snapshot, &id);
+        spec.ok_or((StatusCode::NOT_FOUND, NONE)).into_response()
     })
     .await
 }
@@ -131,10 +126,8 @@ async fn log(state: Shared, Path(id): Path<String>, Query(parameters): Parameter
     let Ok(id) = id.parse() else { return StatusCode::NOT_FOUND.into_response() };
     let most = if parameters.contains_key("tail") { LOG_TAIL_BYTES } else { LOG_BYTES };
     answer(state, move |workspace, _| {
-        query::read_log(workspace, &id, most)
-            .map(|log| text::printable(&log))
-            .ok_or(StatusCode::NO_CONTENT)
-            .into_response()
+        let log = query::read_log(workspace, &id, most).map(|log| text::printable(&log));
+        log.ok_or(StatusCode::NO_CONTENT).into_response()
     })
     .await
 }

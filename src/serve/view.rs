@@ -14,7 +14,7 @@ use crate::workspace::{Error, ErrorKind, GraphAssessment, Result, Snapshot, Work
 const MAX_ERRORS: usize = 100;
 
 pub struct PageCache {
-    pub look: PageState,
+    pub state: PageState,
     /// A [`LiveState`], as JSON.
     pub report: String,
     pub version: String,
@@ -55,27 +55,22 @@ struct LiveNode {
 
 impl PageCache {
     pub fn new(workspace: &Workspace) -> Self {
-        let look = query::page_state(workspace);
+        let state = query::page_state(workspace);
         let failed = |error: &Error| LiveState { errors: describe(error), ..LiveState::default() };
-        let mut report = match &look.assessed {
-            Ok(assessed) => report_on(workspace, &look.snapshot, assessed)
+        let mut report = match &state.assessed {
+            Ok(assessed) => live_state(workspace, &state.snapshot, assessed)
                 .unwrap_or_else(|error| failed(&error)),
             Err(error) => failed(error),
         };
         let as_json = |report: &LiveState| serde_json::to_string(report).unwrap_or_default();
-        report.page = ChangeStamp::new(&look.page).finish();
+        report.page = ChangeStamp::new(&state.page).finish();
         report.version = ChangeStamp::new(as_json(&report)).finish();
-        Self {
-            look,
-            report: as_json(&report),
-            version: report.version,
-            stamp: String::new(),
-            is_settled: false,
-        }
+        let (json, version) = (as_json(&report), report.version);
+        Self { state, report: json, version, stamp: String::new(), is_settled: false }
     }
 
     pub fn refresh(&mut self, workspace: &Workspace) {
-        let stamp = query::change_stamp(workspace, &self.look.snapshot);
+        let stamp = query::change_stamp(workspace, &self.state.snapshot);
         let is_settled = stamp == self.stamp;
         if !(is_settled && self.is_settled) {
             *self = Self { stamp, is_settled, ..Self::new(workspace) };
@@ -83,7 +78,7 @@ impl PageCache {
     }
 }
 
-fn report_on(
+fn live_state(
     workspace: &Workspace,
     snapshot: &Snapshot,
     assessed: &GraphAssessment,
@@ -94,7 +89,7 @@ fn report_on(
     let mut keys = snapshot.keys();
     let mut report = LiveState {
         complete: *is_sealed,
-        phase: workspace.phase_status(snapshot, assessment, *is_sealed).map(|course| course.phase),
+        phase: workspace.phase_status(snapshot, assessment, *is_sealed).map(|status| status.phase),
         ..LiveState::default()
     };
     for (at, node) in snapshot.topology.nodes.iter().enumerate() {

@@ -29,36 +29,25 @@ pub struct AddArgs {
     fields: NodeArgs,
 }
 
-impl AddArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let has_flags =
-            !self.fields.0.is_empty() || self.prompt.is_some() || !self.acceptance.is_empty();
-        let batch = match self.id.filter(|id| id != "-") {
-            Some(id) => {
-                let notes = SpecNotes {
-                    prompt: self.prompt.unwrap_or_default(),
-                    acceptance: self.acceptance,
-                };
-                Batch {
-                    nodes: vec![NewNode { id: id.parse()?, changes: self.fields.0, notes }],
-                    ..Batch::default()
-                }
-            }
-            None if has_flags || io::stdin().is_terminal() => {
-                return Err(Error::usage(
-                    "no id was given",
-                    "run `topo add ID [FLAGS]`, or `topo add < FILE.json` with no flags",
-                ));
-            }
-            None => Batch::from_json(&super::read_input(Path::new("-"))?)?,
-        };
-        let edited = edit::add(&workspace, &batch)?;
-        let added = batch
-            .nodes
-            .iter()
-            .map(|node| node.id.as_str())
-            .chain(batch.hyperedges.iter().map(|hyperedge| hyperedge.id.as_str()));
-        Ok(super::report_edit(global, &edited, &format!("added {}", text::some(added))))
-    }
+pub(super) fn run(args: AddArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let has_flags =
+        !args.fields.0.is_empty() || args.prompt.is_some() || !args.acceptance.is_empty();
+    let batch = match args.id.filter(|id| id != "-") {
+        Some(id) => {
+            let prompt = args.prompt.unwrap_or_default();
+            let notes = SpecNotes { prompt, acceptance: args.acceptance };
+            let node = NewNode { id: id.parse()?, changes: args.fields.0, notes };
+            Batch { nodes: vec![node], ..Batch::default() }
+        }
+        None if has_flags || io::stdin().is_terminal() => {
+            let fix = "run `topo add ID [FLAGS]`, or `topo add < FILE.json` with no flags";
+            return Err(Error::usage("no id was given", fix));
+        }
+        None => Batch::from_json(&super::read_input(Path::new("-"))?)?,
+    };
+    let edited = edit::add(&workspace, &batch)?;
+    let nodes = batch.nodes.iter().map(|node| node.id.as_str());
+    let added = nodes.chain(batch.hyperedges.iter().map(|hyperedge| hyperedge.id.as_str()));
+    Ok(super::report_edit(global, &edited, &format!("added {}", text::some(added))))
 }

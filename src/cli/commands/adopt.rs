@@ -1,6 +1,5 @@
 use clap::Args;
 
-use crate::cli::display::ResultStream;
 use crate::cli::gates::GateArgs;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::interop::adopt::{AdoptResult, adopt};
@@ -18,23 +17,15 @@ pub struct AdoptArgs {
     gates: GateArgs,
 }
 
-impl AdoptArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-
-        let AdoptResult { dropped, results, snapshot } = self.gates.run(
-            &workspace,
-            ResultStream::for_json(global.json),
-            |workspace, settings| adopt(workspace, self.drop_finished, settings),
-        )?;
-        if !dropped.is_empty() {
-            output::note(format!(
-                "removed {}: {}",
-                text::plural(dropped.len(), "finished node"),
-                text::some(dropped)
-            ));
-        }
-        output::note("proof is now required");
-        super::verify::report_rechecks(global, &results, &snapshot)
+pub(super) fn run(args: AdoptArgs, global: &GlobalArgs) -> Result<Exit> {
+    let AdoptResult { dropped, results, snapshot } =
+        args.gates.run(&global.workspace()?, global.stream(), |workspace, settings| {
+            adopt(workspace, args.drop_finished, settings)
+        })?;
+    if !dropped.is_empty() {
+        let count = text::plural(dropped.len(), "finished node");
+        output::note(format!("removed {count}: {}", text::some(dropped)));
     }
+    output::note("proof is now required");
+    super::verify::report_rechecks(global, &results, &snapshot)
 }

@@ -2,7 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::attempt;
-use crate::cli::{Exit, GlobalArgs, output};
+use crate::cli::{Exit, GlobalArgs};
 use crate::model::text;
 use crate::workspace::Result;
 
@@ -16,13 +16,8 @@ pub struct ApproveArgs {
     by: Option<String>,
 }
 
-impl ApproveArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        attempt::approve(&global.workspace()?, &self.id, self.by.as_deref())?;
-        match global.json {
-            true => output::json(&json!({ "ok": true, "id": self.id })),
-            false => output::say(format!("approved {}", self.id)),
-        }
-        Ok(Exit::Fine)
-    }
+pub(super) fn run(args: ApproveArgs, global: &GlobalArgs) -> Result<Exit> {
+    attempt::approve(&global.workspace()?, &args.id, args.by.as_deref())?;
+    global.print(json!({ "ok": true, "id": args.id }), format!("approved {}", args.id));
+    Ok(Exit::Fine)
 }

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use crate::cli::output::{self, DIM, Line, PLAIN, say};
+use crate::cli::output::{self, DIM, Line, say};
 use crate::cli::{Exit, GlobalArgs};
 use crate::landing;
 use crate::model::text;
@@ -16,32 +16,19 @@ pub struct BranchArgs {
     name: String,
 }
 
-impl BranchArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let branch = landing::make_branch(&global.workspace()?, &self.name)?;
-        if global.json {
-            output::json(&branch);
-        } else {
-            for commit in &branch.commits {
-                say(Line::new(DIM, format!("{:.10} ", commit.commit)).and(PLAIN, &commit.subject));
-            }
-            say(format!(
-                "{} has {}",
-                branch.branch,
-                text::plural(branch.commits.len(), "new commit")
-            ));
+pub(super) fn run(args: BranchArgs, global: &GlobalArgs) -> Result<Exit> {
+    let branch = landing::make_branch(&global.workspace()?, &args.name)?;
+    let (name, count) = (&branch.branch, branch.commits.len());
+    global.print_with(&branch, || {
+        for commit in &branch.commits {
+            say(Line::new(DIM, format!("{:.10} ", commit.commit)).plain(&commit.subject));
         }
-        if !branch.differs.is_empty() {
-            output::warn(format!(
-                "the gates saw changes that no node landed, and the branch lacks them: {}",
-                text::some(&branch.differs)
-            ));
-        }
-        output::hint(format!(
-            "git log -p -{} {}",
-            branch.commits.len(),
-            text::shell_word(&branch.branch)
-        ));
-        Ok(Exit::Fine)
+        say(format!("{name} has {}", text::plural(count, "new commit")));
+    });
+    if !branch.differs.is_empty() {
+        let why = "the gates saw changes that no node landed, and the branch lacks them";
+        output::warn(format!("{why}: {}", text::some(&branch.differs)));
     }
+    output::hint(format!("git log -p -{count} {}", text::shell_word(name)));
+    Ok(Exit::Fine)
 }

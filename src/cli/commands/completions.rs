@@ -11,14 +11,12 @@ pub struct CompletionsArgs {
     shell: Shell,
 }
 
-impl CompletionsArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if global.json {
-            return Err(Error::usage("a completion script has no JSON form", "leave out --json"));
-        }
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "topo", &mut script);
-        output::raw(&script);
-        Ok(Exit::Fine)
+pub(super) fn run(args: CompletionsArgs, global: &GlobalArgs) -> Result<Exit> {
+    if global.json {
+        return Err(Error::usage("a completion script has no JSON form", "leave out --json"));
     }
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "topo", &mut script);
+    output::raw(&script);
+    Ok(Exit::Fine)
 }

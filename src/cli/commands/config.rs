@@ -25,33 +25,24 @@ fn setting(name: &str) -> Result<Setting, InvalidValue> {
     name.trim_start_matches("th:").parse()
 }
 
-impl ConfigArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        if let Some(setting) = self.setting.filter(|_| self.unset || self.value.is_some()) {
-            let edited = edit::configure(&workspace, setting, &self.value.unwrap_or_default())?;
-            return Ok(super::report_edit(global, &edited, &format!("updated th:{setting}")));
-        }
-        let snapshot = workspace.load()?;
-        let settings = snapshot.topology.settings.iter();
-        let shown: BTreeMap<_, _> = settings
-            .filter(|(setting, _)| self.setting.is_none_or(|asked| asked == *setting))
-            .collect();
-        match self.setting {
-            Some(setting) if shown.is_empty() => {
-                return Err(Error::refused(
-                    format!("th:{setting} is not set"),
-                    format!("set it with `topo config {setting} VALUE`"),
-                ));
-            }
-            _ if global.json => output::json(&shown),
-            Some(_) => shown
-                .values()
-                .for_each(|value| text::printable(value).lines().for_each(output::say)),
-            None => shown
-                .iter()
-                .for_each(|(setting, value)| output::say(format!("{setting:<16}{value}"))),
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: ConfigArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    if let Some(setting) = args.setting.filter(|_| args.unset || args.value.is_some()) {
+        let edited = edit::configure(&workspace, setting, &args.value.unwrap_or_default())?;
+        return Ok(super::report_edit(global, &edited, &format!("updated th:{setting}")));
     }
+    let snapshot = workspace.load()?;
+    let settings = snapshot.topology.settings.iter();
+    let is_asked = |setting| args.setting.is_none_or(|asked| asked == setting);
+    let shown: BTreeMap<_, _> = settings.filter(|(setting, _)| is_asked(*setting)).collect();
+    match args.setting {
+        Some(setting) if shown.is_empty() => {
+            let fix = format!("set it with `topo config {setting} VALUE`");
+            return Err(Error::refused(format!("th:{setting} is not set"), fix));
+        }
+        _ if global.json => output::json(&shown),
+        Some(setting) => text::printable(shown[&setting]).lines().for_each(output::say),
+        None => shown.iter().for_each(|(name, value)| output::say(format!("{name:<16}{value}"))),
+    }
+    Ok(Exit::Fine)
 }

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
 use crate::cli::{Exit, GlobalArgs};
-use crate::edit::{self, CriterionChanges};
+use crate::edit::{self, CriterionChanges, EditResult};
 use crate::model::{CriterionSource, CriterionStatus, Id, text};
 use crate::policy::criteria::{self, CriterionRow};
 use crate::workspace::{Error, Result, Workspace};
@@ -45,12 +45,8 @@ enum CriterionCommand {
     Adjust {
         id: String,
         /// Why
-        #[arg(
-            long,
-            value_name = "TEXT",
-            required_unless_present = "undo",
-            allow_hyphen_values = true
-        )]
+        #[arg(long, value_name = "TEXT", required_unless_present = "undo")]
+        #[arg(allow_hyphen_values = true)]
         reason: Option<String>,
         /// Hold to it again
         #[arg(long, conflicts_with = "reason")]
@@ -76,89 +72,71 @@ struct CriterionFields {
 }
 
 impl CriterionFields {
-    fn with(self, text: Option<String>) -> Result<CriterionChanges> {
-        match (self.status, text.is_none() && self.source.is_none() && self.capability.is_none()) {
-            (Some(_), _) => Err(Error::refused(
-                "a criterion's status is computed from its nodes, and cannot be set",
-                "prove those, or `topo criterion adjust ID --reason WHY`",
-            )),
-            (_, true) => {
-                Err(Error::usage("nothing to set", "give --text, --source or --capability"))
-            }
-            _ => Ok(CriterionChanges {
-                text,
-                source: self.source,
-                capability: self.capability,
-                adjusted: None,
-            }),
+    fn into_changes(self, text: Option<String>) -> Result<CriterionChanges> {
+        let Self { source, capability, status } = self;
+        if status.is_some() {
+            let why = "a criterion's status is computed from its nodes, and cannot be set";
+            let fix = "prove those, or `topo criterion adjust ID --reason WHY`";
+            return Err(Error::refused(why, fix));
         }
+        if text.is_none() && source.is_none() && capability.is_none() {
+            return Err(Error::usage("nothing to set", "give --text, --source or --capability"));
+        }
+        Ok(CriterionChanges { text, source, capability, adjusted: None })
     }
 }
 
-impl CriterionArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let (edited, done) = match self.action.unwrap_or(CriterionCommand::List) {
-            CriterionCommand::List => return list(&workspace, global),
-            CriterionCommand::Add { text, id, fields } => {
-                let (id, edited) =
-                    edit::add_criterion(&workspace, id.as_ref(), &fields.with(Some(text))?)?;
-                if global.json {
-                    output::json(
-                        &json!({ "id": id, "changed": edited.changed, "valid": edited.valid }),
-                    );
-                    return Ok(Exit::Fine);
-                }
-                (edited, format!("added {id}"))
+pub(super) fn run(args: CriterionArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let (edited, done) = match args.action.unwrap_or(CriterionCommand::List) {
+        CriterionCommand::List => return list(&workspace, global),
+        CriterionCommand::Add { text, id, fields } => {
+            let changes = fields.into_changes(Some(text))?;
+            let (id, edited) = edit::add_criterion(&workspace, id.as_ref(), &changes)?;
+            if global.json {
+                let EditResult { changed, valid, .. } = edited;
+                output::json(&json!({ "id": id, "changed": changed, "valid": valid }));
+                return Ok(Exit::Fine);
             }
-            CriterionCommand::Set { id, text, fields } => (
-                edit::set_criterion(&workspace, &id, &fields.with(text)?)?,
-                format!("updated {id}"),
-            ),
-            CriterionCommand::Adjust { reason: Some(reason), .. } if reason.trim().is_empty() => {
-                return Err(Error::usage(
-                    "the reason is empty",
-                    "say why less will do; the report will show it",
-                ));
-            }
-            CriterionCommand::Adjust { id, reason, undo } => {
-                let changes = CriterionChanges {
-                    adjusted: Some(reason.unwrap_or_default()),
-                    ..CriterionChanges::default()
-                };
-                (
-                    edit::set_criterion(&workspace, &id, &changes)?,
-                    format!("{} {id}", if undo { "restored" } else { "adjusted" }),
-                )
-            }
-            CriterionCommand::Remove { id } => {
-                (edit::remove_criterion(&workspace, &id)?, format!("removed {id}"))
-            }
-        };
-        Ok(super::report_edit(global, &edited, &done))
-    }
+            (edited, format!("added {id}"))
+        }
+        CriterionCommand::Set { id, text, fields } => {
+            let changes = fields.into_changes(text)?;
+            (edit::set_criterion(&workspace, &id, &changes)?, format!("updated {id}"))
+        }
+        CriterionCommand::Adjust { reason: Some(reason), .. } if reason.trim().is_empty() => {
+            let fix = "say why less will do; the report will show it";
+            return Err(Error::usage("the reason is empty", fix));
+        }
+        CriterionCommand::Adjust { id, reason, undo } => {
+            let adjusted = Some(reason.unwrap_or_default());
+            let changes = CriterionChanges { adjusted, ..CriterionChanges::default() };
+            let verb = if undo { "restored" } else { "adjusted" };
+            (edit::set_criterion(&workspace, &id, &changes)?, format!("{verb} {id}"))
+        }
+        CriterionCommand::Remove { id } => {
+            (edit::remove_criterion(&workspace, &id)?, format!("removed {id}"))
+        }
+    };
+    Ok(super::report_edit(global, &edited, &done))
 }
 
 fn list(workspace: &Workspace, global: &GlobalArgs) -> Result<Exit> {
     let snapshot = workspace.load()?;
     let assessment = snapshot.assess(&mut snapshot.keys())?;
     let rows = criteria::table(&snapshot.topology, |at| assessment[at].state);
-    if global.json {
-        output::json(&json!({ "criteria": rows }));
-        return Ok(Exit::Fine);
-    }
+    global.print_with(json!({ "criteria": rows }), || print_table(&rows));
+    Ok(Exit::Fine)
+}
+
+fn print_table(rows: &[CriterionRow]) {
     if rows.is_empty() {
         say("there are no criteria");
-        output::hint("topo criterion add 'WHAT IS TRUE WHEN THE JOB IS DONE'");
-        return Ok(Exit::Fine);
+        return output::hint("topo criterion add 'WHAT IS TRUE WHEN THE JOB IS DONE'");
     }
     let cells = |CriterionRow { criterion, .. }: &CriterionRow| {
-        [
-            criterion.id.to_string(),
-            criterion.text.clone(),
-            criterion.source.to_string(),
-            criterion.capability.clone().unwrap_or("-".into()),
-        ]
+        let capability = criterion.capability.clone().unwrap_or("-".into());
+        [criterion.id.to_string(), criterion.text.clone(), criterion.source.to_string(), capability]
     };
     let heads = ["#", "what ideal looks like", "source", "capability"].map(String::from);
     let widest = |nth: usize| {
@@ -170,7 +148,7 @@ fn list(workspace: &Workspace, global: &GlobalArgs) -> Result<Exit> {
     };
 
     say(Line::new(DIM, padded(&heads) + "status    nodes"));
-    for row in &rows {
+    for row in rows {
         let style = match row.status {
             CriterionStatus::Done => GOOD,
             CriterionStatus::Active => ACTIVE,
@@ -179,12 +157,10 @@ fn list(workspace: &Workspace, global: &GlobalArgs) -> Result<Exit> {
             CriterionStatus::Pending => PLAIN,
         };
         let nodes = if row.nodes.is_empty() { "(none)".into() } else { text::some(&row.nodes) };
-        say(Line::new(PLAIN, padded(&cells(row)))
-            .and(style, format!("{:<10}", row.status))
-            .and(PLAIN, nodes));
-        row.criterion.adjusted.iter().for_each(|reason| {
-            say(Line::new(DIM, format!("{:1$}  because: {reason}", "", widths[0])))
-        });
+        let status = format!("{:<10}", row.status);
+        say(Line::new(PLAIN, padded(&cells(row))).and(style, status).plain(nodes));
+        if let Some(reason) = &row.criterion.adjusted {
+            say(Line::new(DIM, format!("{:1$}  because: {reason}", "", widths[0])));
+        }
     }
-    Ok(Exit::Fine)
 }

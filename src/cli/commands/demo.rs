@@ -1,4 +1,3 @@
-use crate::workspace::IoContext;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,7 +11,7 @@ use crate::edit::{self, Batch, InitOptions, WorkspaceLocation};
 use crate::model::{Setting, Settings};
 use crate::system::process::{ProcessEnd, ProcessSpec};
 use crate::system::{atomic, git};
-use crate::workspace::{Error, Result, Workspace};
+use crate::workspace::{Error, IoContext, Result, Workspace};
 
 macro_rules! asset {
     ($name:literal) => {
@@ -43,32 +42,28 @@ pub struct DemoArgs {
     by_hand: bool,
 }
 
-impl DemoArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if global.json || global.file.is_some() || global.workdir.is_some() {
-            return Err(Error::usage(
-                "the demo makes its own project, and takes no --json, --file or --workdir",
-                "run `topo demo [DIR]`",
-            ));
-        }
-        let project = empty_folder(self.dir)?;
-        let stage = DemoProject { workspace: set_up(&project)?, project: &project };
-
-        heading(
-            "A shop has twelve handlers, each with its own login check. \
-             The job is to move them to one middleware.",
-        );
-        stage.topo("validate", Exit::Fine)?;
-        heading(
-            "Before any work, each gate has to fail. One that passes now could prove nothing later.",
-        );
-        stage.topo("preflight", Exit::Fine)?;
-
-        let parting = if self.by_hand { stage.by_hand() } else { stage.unattended() }?;
-        heading(&format!("In {}, {parting}. The page is:", project.display()));
-        say(stage.workspace.file().display().to_string());
-        Ok(Exit::Fine)
+pub(super) fn run(args: DemoArgs, global: &GlobalArgs) -> Result<Exit> {
+    if global.json || global.file.is_some() || global.workdir.is_some() {
+        let why = "the demo makes its own project, and takes no --json, --file or --workdir";
+        return Err(Error::usage(why, "run `topo demo [DIR]`"));
     }
+    let project = empty_folder(args.dir)?;
+    let demo = DemoProject { workspace: set_up(&project)?, project: &project };
+
+    heading(
+        "A shop has twelve handlers, each with its own login check. \
+         The job is to move them to one middleware.",
+    );
+    demo.topo("validate", Exit::Fine)?;
+    heading(
+        "Before any work, each gate has to fail. One that passes now could prove nothing later.",
+    );
+    demo.topo("preflight", Exit::Fine)?;
+
+    let next = if args.by_hand { demo.by_hand() } else { demo.unattended() }?;
+    heading(&format!("In {}, {next}. The page is:", project.display()));
+    say(demo.workspace.file().display().to_string());
+    Ok(Exit::Fine)
 }
 
 fn empty_folder(dir: Option<PathBuf>) -> Result<PathBuf> {
@@ -76,17 +71,12 @@ fn empty_folder(dir: Option<PathBuf>) -> Result<PathBuf> {
         let made = tempfile::Builder::new().prefix("topo-demo-").tempdir();
         return made.map(tempfile::TempDir::keep).writing(&std::env::temp_dir());
     };
-    match fs::create_dir_all(&dir)
-        .and_then(|()| fs::read_dir(&dir))
-        .map(|mut entries| entries.next().is_none())
-    {
-        Ok(true) => dir.canonicalize().reading(&dir),
-        Ok(false) => Err(Error::refused(
-            format!("{} is not empty", dir.display()),
-            "name a new folder, or none",
-        )),
-        Err(error) => Err(Error::unwritable(&dir, &error)),
+    let mut entries = fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir)).writing(&dir)?;
+    if entries.next().is_some() {
+        let why = format!("{} is not empty", dir.display());
+        return Err(Error::refused(why, "name a new folder, or none"));
     }
+    dir.canonicalize().reading(&dir)
 }
 
 fn set_up(project: &Path) -> Result<Workspace> {
@@ -112,10 +102,8 @@ fn heading(text: &str) {
 
 fn shell(project: &Path, script: &str) -> Result<()> {
     let broken = |why: String| {
-        Error::refused(
-            format!("the demo's script failed: {why}"),
-            "check that sh, sed and mv are installed",
-        )
+        let fix = "check that sh, sed and mv are installed";
+        Error::refused(format!("the demo's script failed: {why}"), fix)
     };
     let mut spec = ProcessSpec::script(script, project, Duration::from_secs(60));
     git::clear_git_env(&mut spec.command);
@@ -137,7 +125,7 @@ impl DemoProject<'_> {
     fn unattended(&self) -> Result<&'static str> {
         let has_git = which::which("git").is_ok();
         if has_git {
-            self.commit_the_shop()?;
+            self.commit_project()?;
         }
         heading(
             "Now topo drives the graph. A script stands in for the agents, and at payments it lies once: \
@@ -185,7 +173,7 @@ impl DemoProject<'_> {
         Ok("`sh work.sh ID` does a node's work, and `topo run --exec ./agent.sh` all of it")
     }
 
-    fn commit_the_shop(&self) -> Result<()> {
+    fn commit_project(&self) -> Result<()> {
         let script = "git init --quiet && git add --all && git -c core.hooksPath=/dev/null \
             -c user.name=topo -c user.email=topo@localhost commit --quiet --no-gpg-sign -m 'The shop, before the job'";
         shell(self.project, script)

@@ -1,9 +1,8 @@
-use crate::cli::context;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::output::{self, BAD, DOUBT, GOOD, Line, PLAIN};
-use crate::cli::{Exit, GlobalArgs};
+use crate::cli::output::{self, BAD, DOUBT, GOOD, Line};
+use crate::cli::{Exit, GlobalArgs, context};
 use crate::gate::PreflightStatus;
 use crate::interop::doctor::{self, DoctorCheck};
 use crate::workspace::Result;
@@ -15,17 +14,11 @@ use crate::workspace::Result;
 )]
 pub struct DoctorArgs;
 
-impl DoctorArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let checks = doctor::examine(&context())?;
-        let ok = checks.iter().all(|check| check.result != PreflightStatus::Fail);
-        if global.json {
-            output::json(&json!({ "ok": ok, "checks": checks }));
-        } else {
-            checks.iter().for_each(print);
-        }
-        Ok(Exit::fine_if(ok))
-    }
+pub(super) fn run(_: DoctorArgs, global: &GlobalArgs) -> Result<Exit> {
+    let checks = doctor::examine(&context())?;
+    let ok = checks.iter().all(|check| check.result != PreflightStatus::Fail);
+    global.print_with(json!({ "ok": ok, "checks": checks }), || checks.iter().for_each(print));
+    Ok(Exit::fine_if(ok))
 }
 
 fn print(DoctorCheck { name, result, detail }: &DoctorCheck) {
@@ -34,5 +27,5 @@ fn print(DoctorCheck { name, result, detail }: &DoctorCheck) {
         PreflightStatus::Warn => (DOUBT, "warn"),
         PreflightStatus::Fail => (BAD, "FAIL"),
     };
-    output::say(Line::new(style, word).and(PLAIN, format!("  {name:<10} {detail}")));
+    output::say(Line::new(style, word).plain(format!("  {name:<10} {detail}")));
 }

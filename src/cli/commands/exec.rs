@@ -1,4 +1,3 @@
-use crate::workspace::IoContext;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +9,7 @@ use crate::cli::output::{self, say};
 use crate::cli::{Exit, GlobalArgs, context};
 use crate::model::{Client, Reasoning, Sandbox, Span, text};
 use crate::system::interrupt;
-use crate::workspace::{Error, Result};
+use crate::workspace::{Error, IoContext, Result};
 
 /// Run one turn of an agent, and print what it said
 #[derive(Args)]
@@ -45,80 +44,74 @@ pub struct ExecArgs {
     client_arg: Vec<String>,
 }
 
-impl ExecArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let folder = self.cd.as_deref().or(global.workdir.as_deref()).unwrap_or(Path::new("."));
-        let folder =
-            std::fs::read_dir(folder).and_then(|_| folder.canonicalize()).reading(folder)?;
-        let (executor, prompt) = (Executor::Client(self.executor), self.prompt()?);
-        executor.check_installed()?;
-        interrupt::listen();
-        let (temp_root, context) = context().with_temp_root()?;
-        let turn = Turn {
-            prompt: &prompt,
-            folder: &folder,
-            env: &[],
-            scratch_dir: &temp_root.path().join("turn"),
-            limit: self.timeout.duration(),
-            model: self.model.as_deref(),
-            reasoning: self.effort,
-            sandbox: self.sandbox,
-            commands: &[],
-            tools: &[],
-            web: false,
-            resume: self.resume.as_deref(),
-            budget: None,
-            schema: None,
-            wants_stdout: false,
-            log: None,
-            flags: &self.client_arg,
-        };
-        let reply = executor.run_turn(&context.launcher, &turn);
-        let failed =
-            |why: &str, fix: &str| Err(Error::refused(format!("{}: {why}", self.executor), fix));
-        match &reply.answer {
-            TurnEnd::Claim | TurnEnd::GaveUp(_) => {}
-            TurnEnd::RanOut(why) => return failed(why, "raise that limit, or ask for less"),
-            TurnEnd::OverBudget | TurnEnd::TimedOut => {
-                return failed(&format!("timed out after {}", self.timeout), "raise --timeout");
-            }
-            TurnEnd::Fault(fault) => return failed(&fault.to_string(), fault.fix()),
-            TurnEnd::Interrupted => {
-                return Err(Error { fix: "run the command again".into(), ..Error::interrupted() });
-            }
+pub(super) fn run(args: ExecArgs, global: &GlobalArgs) -> Result<Exit> {
+    let folder = args.cd.as_deref().or(global.workdir.as_deref()).unwrap_or(Path::new("."));
+    let folder = std::fs::read_dir(folder).and_then(|_| folder.canonicalize()).reading(folder)?;
+    let (executor, prompt) = (Executor::Client(args.executor), read_prompt(&args.prompt)?);
+    executor.check_installed()?;
+    interrupt::listen();
+    let (temp_root, context) = context().with_temp_root()?;
+    let turn = Turn {
+        prompt: &prompt,
+        folder: &folder,
+        env: &[],
+        scratch_dir: &temp_root.path().join("turn"),
+        limit: args.timeout.duration(),
+        model: args.model.as_deref(),
+        reasoning: args.effort,
+        sandbox: args.sandbox,
+        commands: &[],
+        tools: &[],
+        web: false,
+        resume: args.resume.as_deref(),
+        budget: None,
+        schema: None,
+        wants_stdout: false,
+        log: None,
+        flags: &args.client_arg,
+    };
+    let reply = executor.run_turn(&context.launcher, &turn);
+    let failed =
+        |why: &str, fix: &str| Err(Error::refused(format!("{}: {why}", args.executor), fix));
+    match &reply.answer {
+        TurnEnd::Claim | TurnEnd::GaveUp(_) => {}
+        TurnEnd::RanOut(why) => return failed(why, "raise that limit, or ask for less"),
+        TurnEnd::OverBudget | TurnEnd::TimedOut => {
+            return failed(&format!("timed out after {}", args.timeout), "raise --timeout");
         }
-
-        let (usage, unknown) = (&reply.usage, || "unknown".to_owned());
-        if global.json {
-            output::json(&json!({
-                "ok": true, "thread_id": reply.thread, "model": usage.model, "tokens": usage.tokens,
-                "cost": usage.cost, "denied": reply.denials, "message": reply.message,
-            }));
-        } else {
-            say(format!("thread_id: {}", reply.thread.clone().unwrap_or_else(unknown)));
-            say(format!("model: {}", usage.model.clone().unwrap_or_else(unknown)));
-            say(format!("tokens: {}", usage.tokens.unwrap_or_default()));
-            say("--- message ---");
-            text::printable(&reply.message).lines().for_each(say);
+        TurnEnd::Fault(fault) => return failed(&fault.to_string(), fault.fix()),
+        TurnEnd::Interrupted => {
+            return Err(Error { fix: "run the command again".into(), ..Error::interrupted() });
         }
-        if !reply.denials.is_empty() {
-            output::warn(format!("the client denied the agent {}", text::some(&reply.denials)));
-        }
-        Ok(Exit::Fine)
     }
 
-    fn prompt(&self) -> Result<String> {
-        let prompt = match self.prompt.join(" ") {
-            words if words == "-" || (words.is_empty() && !io::stdin().is_terminal()) => {
-                super::read_input(Path::new("-"))?
-            }
-            words => words,
-        };
-        match prompt.trim_start().chars().next() {
-            None => Err(Error::usage("the prompt is empty", "give it after `--`, or on stdin")),
-            // A client would run it as one of its own commands, and the model would never see it.
-            Some('/' | '!') => Ok(format!("The request:\n\n{prompt}")),
-            Some(_) => Ok(prompt),
-        }
+    let usage = &reply.usage;
+    let report = json!({
+        "ok": true, "thread_id": reply.thread, "model": usage.model, "tokens": usage.tokens,
+        "cost": usage.cost, "denied": reply.denials, "message": reply.message,
+    });
+    global.print_with(report, || {
+        say(format!("thread_id: {}", reply.thread.as_deref().unwrap_or("unknown")));
+        say(format!("model: {}", usage.model.as_deref().unwrap_or("unknown")));
+        say(format!("tokens: {}", usage.tokens.unwrap_or_default()));
+        say("--- message ---");
+        text::printable(&reply.message).lines().for_each(say);
+    });
+    if !reply.denials.is_empty() {
+        output::warn(format!("the client denied the agent {}", text::some(&reply.denials)));
+    }
+    Ok(Exit::Fine)
+}
+
+fn read_prompt(words: &[String]) -> Result<String> {
+    let mut prompt = words.join(" ");
+    if prompt == "-" || (prompt.is_empty() && !io::stdin().is_terminal()) {
+        prompt = super::read_input(Path::new("-"))?;
+    }
+    match prompt.trim_start().chars().next() {
+        None => Err(Error::usage("the prompt is empty", "give it after `--`, or on stdin")),
+        // A client would run it as one of its own commands, and the model would never see it.
+        Some('/' | '!') => Ok(format!("The request:\n\n{prompt}")),
+        Some(_) => Ok(prompt),
     }
 }

@@ -1,7 +1,7 @@
 use clap::{Args, ValueEnum};
 
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::interop::export;
+use crate::interop::export::Export;
 use crate::workspace::{Error, Result};
 
 /// Print the graph, with its states, for another tool
@@ -18,22 +18,18 @@ enum ExportFormat {
     Json,
 }
 
-impl ExportArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if global.json && self.format != ExportFormat::Json {
-            return Err(Error::usage("--json asks for another format", "run `topo export json`"));
-        }
-        let workspace = global.workspace()?;
-        let snapshot = workspace.load()?;
-        let export = export::Export {
-            snapshot: &snapshot,
-            assessment: &snapshot.assess(&mut snapshot.keys())?,
-        };
-        match self.format {
-            ExportFormat::Dot => output::raw(export.dot().to_string().as_bytes()),
-            ExportFormat::Mermaid => output::raw(export.mermaid().to_string().as_bytes()),
-            ExportFormat::Json => output::json(&export.json(&workspace)),
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: ExportArgs, global: &GlobalArgs) -> Result<Exit> {
+    if global.json && args.format != ExportFormat::Json {
+        return Err(Error::usage("--json asks for another format", "run `topo export json`"));
     }
+    let workspace = global.workspace()?;
+    let snapshot = workspace.load()?;
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    let export = Export { snapshot: &snapshot, assessment: &assessment };
+    match args.format {
+        ExportFormat::Dot => output::raw(export.dot().to_string().as_bytes()),
+        ExportFormat::Mermaid => output::raw(export.mermaid().to_string().as_bytes()),
+        ExportFormat::Json => output::json(&export.json(&workspace)),
+    }
+    Ok(Exit::Fine)
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, GlobalArgs, output};
-use crate::model::State;
+use crate::model::{State, text};
 use crate::proof::{self, Sharding};
 use crate::query;
 use crate::workspace::{Result, Snapshot};
@@ -26,95 +26,61 @@ pub struct FrontierArgs {
     pack: bool,
 }
 
-impl FrontierArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let (snapshot, assessment) =
-            query::load_cached(&global.workspace_at(self.path.as_deref())?, Snapshot::assess)?;
-        let sharding = match (self.shard, self.pack) {
-            (None, false) => Sharding::None,
-            (Some(size), false) => Sharding::Plain(size as usize),
-            (size, true) => Sharding::Packed(size.unwrap_or(1) as usize),
+pub(super) fn run(args: FrontierArgs, global: &GlobalArgs) -> Result<Exit> {
+    let (snapshot, assessment) =
+        query::load_cached(&global.workspace_at(args.path.as_deref())?, Snapshot::assess)?;
+    let sharding = match (args.shard, args.pack) {
+        (None, false) => Sharding::None,
+        (Some(size), false) => Sharding::Plain(size as usize),
+        (size, true) => Sharding::Packed(size.unwrap_or(1) as usize),
+    };
+    let frontier = proof::Frontier::new(&snapshot.topology, &snapshot.dag, &assessment, sharding);
+
+    let id = |at: usize| snapshot.node(at).id.as_str();
+    let ids = |nodes: &[usize]| nodes.iter().map(|&at| id(at)).collect::<Vec<_>>();
+    let groups = |groups: &[Vec<usize>]| groups.iter().map(|group| ids(group)).collect::<Vec<_>>();
+    let done = assessment.iter().filter(|assessed| assessed.satisfied).count();
+    let total = assessment.len();
+    // Where proof is optional, the unproven are counted as done.
+    let unsatisfied = |state| {
+        let nodes = assessment.in_state(state).into_iter();
+        nodes.filter(|&at| !assessment[at].satisfied).map(id).collect::<Vec<_>>()
+    };
+    let others = [State::Stale, State::Unproven, State::Doing, State::Held, State::Exhausted]
+        .map(|state| (state, unsatisfied(state)));
+
+    let blocked = frontier.blocked.iter().map(|(at, needs)| (id(*at), ids(needs)));
+    if global.json {
+        let blocked = blocked.map(|(id, needs)| json!({ "id": id, "needs": needs }));
+        let mut report = json!({
+            "ready": ids(&frontier.ready), "clusters": groups(&frontier.clusters),
+            "isolate": ids(&frontier.isolate), "blocked": Vec::from_iter(blocked),
+            "done": done, "total": total, "shards": groups(&frontier.shards),
+        });
+        others.iter().for_each(|(state, ids)| report[state.as_str()] = json!(ids));
+        output::json(&report);
+    } else {
+        let line = |name: &str, text: String| {
+            output::say(format!("{name}: {}", if text.is_empty() { "(none)" } else { &text }))
         };
-        let frontier =
-            proof::Frontier::new(&snapshot.topology, &snapshot.dag, &assessment, sharding);
-
-        let id = |at: usize| snapshot.node(at).id.as_str();
-        let ids = |nodes: &[usize]| nodes.iter().map(|&at| id(at)).collect::<Vec<_>>();
-        let groups =
-            |groups: &[Vec<usize>]| groups.iter().map(|group| ids(group)).collect::<Vec<_>>();
-        let (done, total) =
-            (assessment.iter().filter(|assessed| assessed.satisfied).count(), assessment.len());
-        // Where proof is optional, the unproven are counted as done.
-        let unsatisfied = |state| {
-            assessment
-                .in_state(state)
-                .into_iter()
-                .filter(|&at| !assessment[at].satisfied)
-                .map(id)
-                .collect::<Vec<_>>()
-        };
-        let others = [State::Stale, State::Unproven, State::Doing, State::Held, State::Exhausted]
-            .map(|state| (state, unsatisfied(state)));
-
-        if global.json {
-            let blocked: Vec<_> = frontier
-                .blocked
-                .iter()
-                .map(|(at, needs)| json!({ "id": id(*at), "needs": ids(needs) }))
-                .collect();
-            let mut report = json!({
-                "ready": ids(&frontier.ready),
-                "clusters": groups(&frontier.clusters),
-                "isolate": ids(&frontier.isolate),
-                "blocked": blocked,
-                "done": done,
-                "total": total,
-                "shards": groups(&frontier.shards),
-            });
-            others.iter().for_each(|(state, ids)| report[state.as_str()] = json!(ids));
-            output::json(&report);
-        } else {
-            let line = |name: &str, text: String| {
-                output::say(format!("{name}: {}", if text.is_empty() { "(none)" } else { &text }))
-            };
-            let blocked = frontier
-                .blocked
-                .iter()
-                .map(|(at, needs)| format!("{}(needs: {})", id(*at), ids(needs).join(" ")));
-            line("ready", ids(&frontier.ready).join(" "));
-            line(
-                "clusters",
-                groups(&frontier.clusters)
-                    .iter()
-                    .map(|cluster| cluster.join(" "))
-                    .collect::<Vec<_>>()
-                    .join(" | "),
-            );
-            line("isolate", ids(&frontier.isolate).join(" "));
-            line("blocked", blocked.collect::<Vec<_>>().join(" "));
-            line("done", format!("{done}/{total}"));
-            others
-                .iter()
-                .filter(|(_, ids)| !ids.is_empty())
-                .for_each(|(state, ids)| line(state.as_str(), ids.join(" ")));
-            if !matches!(sharding, Sharding::None) {
-                line("shards", frontier.shards.len().to_string());
-                frontier.shards.iter().for_each(|shard| line("shard", ids(shard).join(" ")));
-            }
+        let blocked = blocked.map(|(id, needs)| format!("{id}(needs: {})", needs.join(" ")));
+        let clusters = frontier.clusters.iter().map(|cluster| ids(cluster).join(" "));
+        line("ready", ids(&frontier.ready).join(" "));
+        line("clusters", text::join(clusters, " | "));
+        line("isolate", ids(&frontier.isolate).join(" "));
+        line("blocked", text::join(blocked, " "));
+        line("done", format!("{done}/{total}"));
+        others.iter().for_each(|(state, ids)| output::say_if_any(state.as_str(), ids.join(" ")));
+        if !matches!(sharding, Sharding::None) {
+            line("shards", frontier.shards.len().to_string());
+            frontier.shards.iter().for_each(|shard| line("shard", ids(shard).join(" ")));
         }
-
-        if let Some(size) = self
-            .shard
-            .filter(|&size| frontier.shards.iter().any(|shard| shard.len() > size as usize))
-        {
-            output::note(format!(
-                "a shard has more than {size} nodes, because they share paths and cannot be parted"
-            ));
-        }
-        if assessment.is_stuck() {
-            output::hint("the graph is stuck; `topo status` says what needs a person");
-            return Ok(Exit::Stuck);
-        }
-        Ok(Exit::Fine)
     }
+
+    let is_exceeded = |&size: &u32| frontier.shards.iter().any(|shard| shard.len() > size as usize);
+    if let Some(size) = args.shard.filter(is_exceeded) {
+        let why = "they share paths and cannot be parted";
+        output::note(format!("a shard has more than {size} nodes, because {why}"));
+    }
+    Ok(super::report_if_stuck(&assessment))
 }

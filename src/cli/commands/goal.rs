@@ -17,20 +17,16 @@ pub struct GoalArgs {
     max: Option<u32>,
 }
 
-impl GoalArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let length = measure_goal(global.workspace(), self.goal.as_deref(), self.max)?;
-        let file =
-            self.goal.map_or_else(|| friendly(&length.file), |typed| typed.display().to_string());
-        let (chars, max) = (length.chars, length.max);
-        let over = chars.saturating_sub(max);
-        match over {
-            _ if global.json => output::json(
-                &json!({ "ok": over == 0, "file": file, "chars": chars, "max": max, "over": over }),
-            ),
-            0 => output::say(format!("OK: {file} {chars}/{max} chars")),
-            _ => output::note(format!("OVER: {file} {chars}/{max} chars (over by {over})")),
-        }
-        Ok(Exit::fine_if(over == 0))
-    }
+pub(super) fn run(args: GoalArgs, global: &GlobalArgs) -> Result<Exit> {
+    let length = measure_goal(global.workspace(), args.goal.as_deref(), args.max)?;
+    let file =
+        args.goal.map_or_else(|| friendly(&length.file), |typed| typed.display().to_string());
+    let (chars, max) = (length.chars, length.max);
+    let over = chars.saturating_sub(max);
+    let report = json!({ "ok": over == 0, "file": file, "chars": chars, "max": max, "over": over });
+    global.print_with(report, || match over {
+        0 => output::say(format!("OK: {file} {chars}/{max} chars")),
+        _ => output::note(format!("OVER: {file} {chars}/{max} chars (over by {over})")),
+    });
+    Ok(Exit::fine_if(over == 0))
 }

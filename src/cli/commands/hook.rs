@@ -44,22 +44,20 @@ struct HookTarget {
     apply: bool,
 }
 
-impl HookArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        match self.action {
-            HookCommand::Install(target) => target.install(global)?,
-            HookCommand::Uninstall(target) => target.uninstall(global)?,
-            HookCommand::Stop => answer(global, stop),
-            HookCommand::Start => answer(global, |workspace, _| start(workspace, global.json)),
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: HookArgs, global: &GlobalArgs) -> Result<Exit> {
+    match args.action {
+        HookCommand::Install(target) => target.install(global)?,
+        HookCommand::Uninstall(target) => target.uninstall(global)?,
+        HookCommand::Stop => answer(global, stop),
+        HookCommand::Start => answer(global, |workspace, _| start(workspace, global)),
     }
+    Ok(Exit::Fine)
 }
 
 impl HookTarget {
     fn install(&self, global: &GlobalArgs) -> Result<()> {
-        let graph = global.file.as_ref().map(|_| global.workspace()).transpose()?;
-        let hooks = Hooks::new(self.client, graph.as_ref().map(Workspace::file))?;
+        let workspace = global.file.as_ref().map(|_| global.workspace()).transpose()?;
+        let hooks = Hooks::new(self.client, workspace.as_ref().map(Workspace::file))?;
         let mut settings = ClientSettings::read(self.client, self.scope)?;
         settings.add(&hooks)?;
         if !self.apply {
@@ -67,7 +65,7 @@ impl HookTarget {
             output::hint(format!("add --apply to merge this into {}", friendly(&settings.file)));
             return Ok(());
         }
-        self.conclude(global, &settings, "added the hooks to")?;
+        self.finish(global, &settings, "added the hooks to")?;
         if settings.disables_hooks() {
             output::warn("the file sets disableAllHooks, so they will not run");
         }
@@ -81,26 +79,24 @@ impl HookTarget {
         let mut settings = ClientSettings::read(self.client, self.scope)?;
         settings.remove();
         if self.apply {
-            return self.conclude(global, &settings, "took the hooks out of");
+            return self.finish(global, &settings, "took the hooks out of");
         }
-        self.conclude(global, &settings, "would take the hooks out of")?;
+        self.finish(global, &settings, "would take the hooks out of")?;
         if settings.is_changed() {
             output::hint("add --apply to do it");
         }
         Ok(())
     }
 
-    fn conclude(&self, global: &GlobalArgs, settings: &ClientSettings, deed: &str) -> Result<()> {
+    fn finish(&self, global: &GlobalArgs, settings: &ClientSettings, verb: &str) -> Result<()> {
         let (file, changed) = (friendly(&settings.file), self.apply && settings.is_changed());
         let backup = if changed { settings.save()? } else { None }.as_deref().map(friendly);
-        if global.json {
-            output::json(&json!({ "file": file, "changed": changed, "backup": backup }));
-        } else if settings.is_changed() {
-            let kept = backup.map(|backup| format!("; the old file is {backup}"));
-            output::say(format!("{deed} {file}{}", kept.unwrap_or_default()));
-        } else {
-            output::say(format!("nothing to change in {file}"));
-        }
+        let kept = output::prefixed("; the old file is ", backup.as_ref());
+        let line = match settings.is_changed() {
+            true => format!("{verb} {file}{kept}"),
+            false => format!("nothing to change in {file}"),
+        };
+        global.print(json!({ "file": file, "changed": changed, "backup": backup }), line);
         Ok(())
     }
 }
@@ -114,30 +110,27 @@ fn answer(global: &GlobalArgs, reply: impl FnOnce(&Workspace, &Payload) -> Resul
         folders.find_map(|folder: PathBuf| Workspace::nearest(&folder))
     };
     let Some(file) = global.named_file().or_else(nearest) else { return };
-    if let Err(error) = global.workspace_at(Some(&file)).and_then(|graph| reply(&graph, &payload)) {
+    let replied = global.workspace_at(Some(&file)).and_then(|found| reply(&found, &payload));
+    if let Err(error) = replied {
         output::warn(error.message);
     }
 }
 
 fn stop(workspace: &Workspace, payload: &Payload) -> Result<()> {
     match hook::decide(workspace, payload)? {
-        StopDecision::Block(reason) => {
-            output::json(&json!({ "decision": "block", "reason": reason }))
-        }
+        StopDecision::Block(why) => output::json(&json!({ "decision": "block", "reason": why })),
         StopDecision::Allow(why) => output::note(format!("free to stop: {why}")),
     }
     Ok(())
 }
 
 /// An attempt has its own brief, and the frontier would only lead it astray.
-fn start(workspace: &Workspace, as_json: bool) -> Result<()> {
+fn start(workspace: &Workspace, global: &GlobalArgs) -> Result<()> {
     if attempted_node().is_none() {
         let briefing = hook::briefing(workspace, &query::graph_summary(workspace)?);
         let context = json!({ "hookEventName": "SessionStart", "additionalContext": briefing });
-        match as_json {
-            true => output::json(&json!({ "hookSpecificOutput": context })),
-            false => briefing.lines().for_each(output::say),
-        }
+        let print = || briefing.lines().for_each(output::say);
+        global.print_with(json!({ "hookSpecificOutput": context }), print);
     }
     Ok(())
 }

@@ -1,12 +1,11 @@
-use crate::cli::context;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use crate::cli::output::{self, BOLD, DIM, DOUBT, Line, PLAIN};
-use crate::cli::{Exit, GlobalArgs};
+use crate::cli::output::{self, BOLD, DOUBT, Line};
+use crate::cli::{Exit, GlobalArgs, context};
 use crate::edit::WorkspaceLocation;
 use crate::interop::import::{self, ImportError, ImportFormat, ImportOptions, ImportSummary};
 use crate::model::text;
@@ -47,34 +46,29 @@ fn formats() -> impl TypedValueParser<Value = ImportFormat> {
     PossibleValuesParser::new(formats).try_map(|word| word.parse())
 }
 
-impl ImportArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let Self { plan, format, tag, open_only, strict } = self;
-        let options = ImportOptions { format, tag, open_only, strict };
-        let import = import::Import::read(&super::read_input(&plan)?, &options)
-            .map_err(|fault| unreadable(&plan, fault))?;
-        let (workspace, summary) = match new_location(global)? {
-            Some(home) => import.create(&context(), &home, global.workdir.as_deref())?,
-            None => {
-                let workspace = global.workspace()?;
-                let summary = import.add_to(&workspace)?;
-                (workspace, summary)
-            }
-        };
-
-        let file = friendly(workspace.file());
-        if global.json {
-            let ImportSummary { format, added, updated, unchanged, remarks } = &summary;
-            output::json(&json!({
-                "ok": true, "file": file, "format": format, "added": added, "updated": updated,
-                "unchanged": unchanged, "remarks": remarks,
-            }));
-        } else {
-            show(&summary, &file);
+pub(super) fn run(args: ImportArgs, global: &GlobalArgs) -> Result<Exit> {
+    let ImportArgs { plan, format, tag, open_only, strict } = args;
+    let options = ImportOptions { format, tag, open_only, strict };
+    let import = import::Import::read(&super::read_input(&plan)?, &options)
+        .map_err(|fault| unreadable(&plan, fault))?;
+    let (workspace, summary) = match new_location(global)? {
+        Some(location) => import.create(&context(), &location, global.workdir.as_deref())?,
+        None => {
+            let workspace = global.workspace()?;
+            let summary = import.add_to(&workspace)?;
+            (workspace, summary)
         }
-        output::hint("`topo open` draws it, and `topo status` says what is ready");
-        Ok(Exit::Fine)
-    }
+    };
+
+    let file = friendly(workspace.file());
+    let ImportSummary { format, added, updated, unchanged, remarks } = &summary;
+    let report = json!({
+        "ok": true, "file": file, "format": format, "added": added, "updated": updated,
+        "unchanged": unchanged, "remarks": remarks,
+    });
+    global.print_with(report, || show(&summary, &file));
+    output::hint("`topo open` draws it, and `topo status` says what is ready");
+    Ok(Exit::Fine)
 }
 
 /// Where the topology goes, if there is none yet.
@@ -91,25 +85,19 @@ fn new_location(global: &GlobalArgs) -> Result<Option<WorkspaceLocation>> {
 
 fn unreadable(plan: &Path, ImportError { line, problem, fix }: ImportError) -> Error {
     let name = if plan == Path::new("-") { "stdin".into() } else { friendly(plan) };
-    let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
-    Error::usage(
-        format!("cannot import {name}{line}: {problem}"),
-        format!("{fix}; nothing was written"),
-    )
+    let why = format!("cannot import {name}{}: {problem}", output::prefixed(", line ", line));
+    Error::usage(why, format!("{fix}; nothing was written"))
 }
 
 fn show(summary: &ImportSummary, file: &str) {
     let ImportSummary { format, added, updated, unchanged, .. } = summary;
     let added = text::plural(added.len(), "node");
-    output::say(Line::new(BOLD, format!("{format}: ")).and(
-        PLAIN,
-        format!("{added} added to {file}, {} updated, {unchanged} unchanged", updated.len()),
-    ));
-    if !updated.is_empty() {
-        output::say(format!("updated: {}", text::join(updated, ", ")));
-    }
+    let counts =
+        format!("{added} added to {file}, {} updated, {unchanged} unchanged", updated.len());
+    output::say(Line::new(BOLD, format!("{format}: ")).plain(counts));
+    output::say_if_any("updated", text::join(updated, ", "));
     for (action, why, subjects) in summary.grouped() {
-        let line = Line::new(DOUBT, format!("{action}: ")).and(PLAIN, subjects.join(", "));
-        output::say(line.and(DIM, format!(" ({why})")));
+        let line = Line::new(DOUBT, format!("{action}: ")).plain(subjects.join(", "));
+        output::say(line.dim(format!(" ({why})")));
     }
 }

@@ -1,10 +1,9 @@
-use crate::cli::context;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use crate::cli::{Exit, GlobalArgs, output};
+use crate::cli::{Exit, GlobalArgs, context, output};
 use crate::edit::{InitOptions, WorkspaceLocation};
 use crate::model::{Setting, Settings};
 use crate::workspace::{Error, Result};
@@ -53,66 +52,51 @@ enum InitMode {
     Inline,
 }
 
-impl InitArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if global.file.is_some() {
-            return Err(Error::usage(
-                "`init` makes a workspace, and takes no --file",
-                "name its folder with --root DIR",
-            ));
-        }
-        let mut settings = Settings::default();
-        for (setting, value) in [
-            (Setting::Project, self.project),
-            (Setting::Arc, self.arc),
-            (Setting::MaxParallel, self.max_parallel.map(|count| count.to_string())),
-            (Setting::GoalBudget, self.goal_budget.map(|count| count.to_string())),
-            (Setting::Executor, self.executor),
-            (Setting::CodexModel, self.codex_model),
-        ] {
-            settings.set(setting, &value.unwrap_or_default());
-        }
-        let init = InitOptions { settings, workdir: global.workdir.clone(), force: self.force };
-        let home = match (self.mode, self.root) {
-            (InitMode::Inline, None) if !self.force => return inline(&init, global),
-            (InitMode::Inline, _) => {
-                return Err(Error::usage(
-                    "--mode inline creates nothing, so it takes no --root or --force",
-                    "leave those out",
-                ));
-            }
-            (_, Some(root)) => WorkspaceLocation::At(root),
-            (InitMode::InRepo, None) => WorkspaceLocation::Here,
-            (InitMode::Tmpdir, None) => WorkspaceLocation::Temporary,
-        };
-        let (workspace, kept) = init.create(&context(), &home)?;
-
-        kept.iter().for_each(|name| output::note(format!("kept {name}, which has been edited")));
-        let is_findable = matches!(home, WorkspaceLocation::Here);
-        let flag = if is_findable {
-            String::new()
-        } else {
-            format!(" (with -f {}, or TOPO_FILE set to it)", workspace.folder().display())
-        };
-        output::hint(format!(
-            "write GOAL.md, then `topo add ID --files PATHS --verify 'COMMAND'`{flag}"
-        ));
-        match global.json {
-            true => output::json(
-                &json!({ "workspace": workspace.folder().display().to_string(), "kept": kept }),
-            ),
-            false => output::say(workspace.folder().display().to_string()),
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: InitArgs, global: &GlobalArgs) -> Result<Exit> {
+    if global.file.is_some() {
+        let why = "`init` makes a workspace, and takes no --file";
+        return Err(Error::usage(why, "name its folder with --root DIR"));
     }
+    let mut settings = Settings::default();
+    for (setting, value) in [
+        (Setting::Project, args.project),
+        (Setting::Arc, args.arc),
+        (Setting::MaxParallel, args.max_parallel.map(|count| count.to_string())),
+        (Setting::GoalBudget, args.goal_budget.map(|count| count.to_string())),
+        (Setting::Executor, args.executor),
+        (Setting::CodexModel, args.codex_model),
+    ] {
+        settings.set(setting, &value.unwrap_or_default());
+    }
+    let init = InitOptions { settings, workdir: global.workdir.clone(), force: args.force };
+    let location = match (args.mode, args.root) {
+        (InitMode::Inline, None) if !args.force => return inline(&init, global),
+        (InitMode::Inline, _) => {
+            let why = "--mode inline creates nothing, so it takes no --root or --force";
+            return Err(Error::usage(why, "leave those out"));
+        }
+        (_, Some(root)) => WorkspaceLocation::At(root),
+        (InitMode::InRepo, None) => WorkspaceLocation::Here,
+        (InitMode::Tmpdir, None) => WorkspaceLocation::Temporary,
+    };
+    let (workspace, kept) = init.create(&context(), &location)?;
+
+    kept.iter().for_each(|name| output::note(format!("kept {name}, which has been edited")));
+    let folder = workspace.folder().display().to_string();
+    let flag = match location {
+        WorkspaceLocation::Here => String::new(),
+        _ => format!(" (with -f {folder}, or TOPO_FILE set to it)"),
+    };
+    let add = "`topo add ID --files PATHS --verify 'COMMAND'`";
+    output::hint(format!("write GOAL.md, then {add}{flag}"));
+    global.print(json!({ "workspace": folder, "kept": kept }), folder);
+    Ok(Exit::Fine)
 }
 
 fn inline(init: &InitOptions, global: &GlobalArgs) -> Result<Exit> {
     let page = init.inline()?;
     output::note("inline: no workspace was created; save this topology wherever you like");
-    match global.json {
-        true => output::json(&json!({ "workspace": null, "topology": page })),
-        false => output::raw(page.as_bytes()),
-    }
+    let report = json!({ "workspace": null, "topology": page });
+    global.print_with(report, || output::raw(page.as_bytes()));
     Ok(Exit::Fine)
 }

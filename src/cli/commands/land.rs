@@ -37,52 +37,49 @@ pub struct LandArgs {
     keep: bool,
 }
 
-impl LandArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let Some(what) = &self.what else {
-            let node = workspace.keep_unfinished_landing()?;
-            match &node {
-                _ if global.json => output::json(&json!({ "ok": true, "node": node })),
-                Some(node) => output::say(format!(
-                    "the files of {node}'s landing stay as they are, and are not proven"
-                )),
-                None => output::say("no landing is unfinished"),
+pub(super) fn run(args: LandArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let Some(what) = &args.what else {
+        let node = workspace.keep_unfinished_landing()?;
+        let line = match &node {
+            Some(node) => {
+                format!("the files of {node}'s landing stay as they are, and are not proven")
             }
-            return Ok(Exit::Fine);
+            None => "no landing is unfinished".into(),
         };
+        global.print(json!({ "ok": true, "node": node }), line);
+        return Ok(Exit::Fine);
+    };
 
-        let workspace =
-            if global.json { workspace } else { workspace.with_sink(Arc::new(OutcomeDisplay)) };
-        let (agent, settings) =
-            (self.agent.as_deref(), GateSettings { jobs: None, timeout: self.timeout });
-        let reports = match &self.from {
-            Some(source) => vec![workflow::land_from(&workspace, what, source, agent, settings)?],
-            None if Path::new(what).is_dir() => {
-                attempt::land_folder(&workspace, Path::new(what), agent, settings)?
-            }
-            None => {
-                return Err(Error::usage(
-                    format!("{what} is not a folder"),
-                    "name a folder of patches, or a node and where its work is: `topo land ID --from WORKTREE`",
-                ));
-            }
-        };
-
-        // A node that has two patches, and landed with the second, has not failed.
-        let is_good = |report: &OutcomeReport| {
-            matches!(report.outcome, OutcomeKind::Counted(Outcome::Landed) | OutcomeKind::Skipped)
-        };
-        let made_good = |failed: &OutcomeReport| {
-            reports.iter().any(|report| report.node == failed.node && is_good(report))
-        };
-        let failed = reports.iter().find(|report| !made_good(report));
-        if global.json {
-            output::json(&json!({ "ok": failed.is_none(), "results": reports }));
-        } else if reports.is_empty() {
-            output::say("there are no patches to land");
+    let workspace =
+        if global.json { workspace } else { workspace.with_sink(Arc::new(OutcomeDisplay)) };
+    let agent = args.agent.as_deref();
+    let settings = GateSettings { jobs: None, timeout: args.timeout };
+    let reports = match &args.from {
+        Some(source) => vec![workflow::land_from(&workspace, what, source, agent, settings)?],
+        None if Path::new(what).is_dir() => {
+            attempt::land_folder(&workspace, Path::new(what), agent, settings)?
         }
-        failed.inspect(|report| output::hint(format!("topo show {}", report.node)));
-        Ok(Exit::fine_if(failed.is_none()))
+        None => {
+            let fix = "name a folder of patches, or a node and where its work is: \
+                       `topo land ID --from WORKTREE`";
+            return Err(Error::usage(format!("{what} is not a folder"), fix));
+        }
+    };
+
+    // A node that has two patches, and landed with the second, has not failed.
+    let is_good = |report: &OutcomeReport| {
+        matches!(report.outcome, OutcomeKind::Counted(Outcome::Landed) | OutcomeKind::Skipped)
+    };
+    let has_landed = |failed: &OutcomeReport| {
+        reports.iter().any(|report| report.node == failed.node && is_good(report))
+    };
+    let failed = reports.iter().find(|report| !has_landed(report));
+    if global.json {
+        output::json(&json!({ "ok": failed.is_none(), "results": reports }));
+    } else if reports.is_empty() {
+        output::say("there are no patches to land");
     }
+    failed.inspect(|report| output::hint(format!("topo show {}", report.node)));
+    Ok(Exit::fine_if(failed.is_none()))
 }

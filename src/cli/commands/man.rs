@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::{Exit, GlobalArgs, man, output};
+use crate::cli::{Exit, GlobalArgs, man};
 use crate::model::text;
 use crate::system::paths::friendly;
 use crate::workspace::{IoContext, Result};
@@ -16,22 +16,16 @@ pub struct ManArgs {
     dir: PathBuf,
 }
 
-impl ManArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let pages = fs::create_dir_all(&self.dir)
-            .and_then(|()| man::pages(super::GROUPS))
-            .writing(&self.dir)?;
-        for page in &pages {
-            let path = self.dir.join(&page.name);
-            fs::write(&path, &page.roff).writing(&path)?;
-        }
-        let folder = friendly(&self.dir);
-        if global.json {
-            let names: Vec<_> = pages.iter().map(|page| &page.name).collect();
-            output::json(&json!({ "folder": folder, "pages": names }));
-        } else {
-            output::say(format!("wrote {} in {folder}", text::plural(pages.len(), "page")));
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: ManArgs, global: &GlobalArgs) -> Result<Exit> {
+    let pages = fs::create_dir_all(&args.dir).and_then(|()| man::pages(super::GROUPS));
+    let pages = pages.writing(&args.dir)?;
+    for page in &pages {
+        let path = args.dir.join(&page.name);
+        fs::write(&path, &page.roff).writing(&path)?;
     }
+    let folder = friendly(&args.dir);
+    let names: Vec<_> = pages.iter().map(|page| &page.name).collect();
+    let line = format!("wrote {} in {folder}", text::plural(pages.len(), "page"));
+    global.print(json!({ "folder": folder, "pages": names }), line);
+    Ok(Exit::Fine)
 }

@@ -7,10 +7,8 @@ use crate::workspace::{Context, Result};
 #[derive(Args)]
 pub struct McpArgs;
 
-impl McpArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let global = global.clone();
-        let locate = move |context: &Context| global.locate(context, None);
-        crate::mcp::serve(context(), locate).map(|()| Exit::Fine)
-    }
+pub(super) fn run(_: McpArgs, global: &GlobalArgs) -> Result<Exit> {
+    let global = global.clone();
+    let locate = move |context: &Context| global.locate(context, None);
+    crate::mcp::serve(context(), locate).map(|()| Exit::Fine)
 }

@@ -44,7 +44,6 @@ mod validate;
 mod verify;
 mod workflow;
 
-use crate::workspace::IoContext;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -54,13 +53,14 @@ use super::{Exit, GlobalArgs, output};
 use crate::document::{self, MAX_BYTES, Source};
 use crate::edit::EditResult;
 use crate::model::{list, text};
-use crate::workspace::{Error, Result};
+use crate::proof::Assessment;
+use crate::workspace::{Error, IoContext, Result};
 
 macro_rules! commands {
-    ($($heading:literal: $($name:ident($args:ty)),+;)+) => {
+    ($($heading:literal: $($name:ident($module:ident::$args:ident)),+;)+) => {
         #[derive(Subcommand)]
         pub enum Command {
-            $($($name($args),)+)+
+            $($($name($module::$args),)+)+
         }
 
         pub const GROUPS: super::help::Groups = &[$(($heading, [$(stringify!($name)),+].len())),+];
@@ -68,7 +68,7 @@ macro_rules! commands {
         impl Command {
             pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
                 match self {
-                    $($(Self::$name(command) => command.run(global),)+)+
+                    $($(Self::$name(args) => $module::run(args, global),)+)+
                 }
             }
         }
@@ -103,11 +103,7 @@ commands! {
 
 /// Prints the result of an edit. `done` says what it did, if it did anything.
 fn report_edit(global: &GlobalArgs, edited: &EditResult, done: &str) -> Exit {
-    if global.json {
-        output::json(edited);
-    } else {
-        output::say(if edited.changed { done } else { "nothing to change" });
-    }
+    global.print(edited, if edited.changed { done } else { "nothing to change" });
     edited.warnings.iter().take(text::SHORT_LIST).for_each(output::warn);
     if edited.warnings.len() > text::SHORT_LIST {
         output::note(format!("and {} more", edited.warnings.len() - text::SHORT_LIST));
@@ -116,6 +112,15 @@ fn report_edit(global: &GlobalArgs, edited: &EditResult, done: &str) -> Exit {
         output::hint("the file still has errors; `topo validate` lists them");
     }
     Exit::Fine
+}
+
+/// Prints a hint if the graph is stuck, and returns the matching exit code.
+fn report_if_stuck(assessment: &Assessment) -> Exit {
+    if !assessment.is_stuck() {
+        return Exit::Fine;
+    }
+    output::hint("the graph is stuck; `topo status` says what needs a person");
+    Exit::Stuck
 }
 
 /// A text file in any encoding that a topology may have, or stdin if its name is `-`.

@@ -1,12 +1,11 @@
-use crate::cli::display::ResultStream;
-use crate::model::text;
 use clap::Args;
 use serde_json::json;
 
 use crate::attempt::{self, LeaseRequest};
+use crate::cli::display::ResultStream;
 use crate::cli::gates::GateArgs;
 use crate::cli::{Exit, GlobalArgs, details, output};
-use crate::model::{Span, State};
+use crate::model::{Span, State, text};
 use crate::query;
 use crate::workspace::Result;
 
@@ -30,40 +29,33 @@ pub struct NextArgs {
     gates: GateArgs,
 }
 
-impl NextArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let wanted =
-            LeaseRequest { agent: &self.agent, nodes: &super::ids(&self.nodes)?, ttl: self.ttl };
-        let (leased, snapshot) =
-            self.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
-                attempt::lease(workspace, &wanted, settings)
-            })?;
-        let mut keys = snapshot.keys();
-        let assessment = snapshot.assess(&mut keys)?;
-        let briefs = leased
-            .iter()
-            .map(|&at| query::node_details(&workspace, &snapshot, &assessment, &mut keys, at))
-            .collect::<Result<Vec<_>>>()?;
+pub(super) fn run(args: NextArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let request =
+        LeaseRequest { agent: &args.agent, nodes: &super::ids(&args.nodes)?, ttl: args.ttl };
+    let (leased, snapshot) =
+        args.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
+            attempt::lease(workspace, &request, settings)
+        })?;
+    let mut keys = snapshot.keys();
+    let assessment = snapshot.assess(&mut keys)?;
+    let details =
+        |&at: &usize| query::node_details(&workspace, &snapshot, &assessment, &mut keys, at);
+    let nodes = leased.iter().map(details).collect::<Result<Vec<_>>>()?;
 
-        if global.json {
-            output::json(&json!({ "nodes": briefs }));
+    global.print_with(json!({ "nodes": nodes }), || nodes.iter().for_each(details::print));
+    if nodes.is_empty() {
+        let (why, fix) = if assessment.is_stuck() {
+            ("the graph is stuck", "`topo status` says what needs a person")
+        } else if !assessment.in_state(State::Doing).is_empty() {
+            ("what is left is leased, or waits on what is", "ask again when a lease ends")
+        } else if assessment.iter().any(|assessed| assessed.remains()) {
+            ("nothing that was asked for is ready", "`topo status` says what is left")
         } else {
-            briefs.iter().for_each(details::print);
-        }
-        if briefs.is_empty() {
-            let (why, fix) = if assessment.is_stuck() {
-                ("the graph is stuck", "`topo status` says what needs a person")
-            } else if !assessment.in_state(State::Doing).is_empty() {
-                ("what is left is leased, or waits on what is", "ask again when a lease ends")
-            } else if assessment.iter().any(|assessed| assessed.remains()) {
-                ("nothing that was asked for is ready", "`topo status` says what is left")
-            } else {
-                ("no work remains", "topo seal")
-            };
-            output::note(format!("nothing to lease: {why}"));
-            output::hint(fix);
-        }
-        Ok(if assessment.is_stuck() { Exit::Stuck } else { Exit::Fine })
+            ("no work remains", "topo seal")
+        };
+        output::note(format!("nothing to lease: {why}"));
+        output::hint(fix);
     }
+    Ok(if assessment.is_stuck() { Exit::Stuck } else { Exit::Fine })
 }

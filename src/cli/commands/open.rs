@@ -9,23 +9,17 @@ use crate::workspace::Result;
 #[derive(Args)]
 pub struct OpenArgs;
 
-impl OpenArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        match query::page_is_current(&workspace) {
-            Ok(true) => {}
-            Ok(false) => {
-                output::warn("the page is behind the project; `topo render` brings it up to date")
-            }
-            Err(error) => output::warn(format!("{}; see `topo validate`", error.message)),
+pub(super) fn run(_: OpenArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    match query::page_is_current(&workspace) {
+        Ok(true) => {}
+        Ok(false) => {
+            output::warn("the page is behind the project; `topo render` brings it up to date")
         }
-        let file = workspace.file().display().to_string();
-        browser::open(workspace.file().as_os_str())?;
-        if global.json {
-            output::json(&json!({ "file": file }))
-        } else {
-            output::say(file)
-        }
-        Ok(Exit::Fine)
+        Err(error) => output::warn(format!("{}; see `topo validate`", error.message)),
     }
+    let file = workspace.file().display().to_string();
+    browser::open(workspace.file().as_os_str())?;
+    global.print(json!({ "file": file }), file);
+    Ok(Exit::Fine)
 }

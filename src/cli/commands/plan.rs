@@ -1,13 +1,12 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
 use serde_json::json;
 
 use crate::assist;
-use crate::cli::display::{self, StageDisplay};
+use crate::cli::display::{self, ResultStream};
 use crate::cli::executor_options::ExecutorArgs;
-use crate::cli::output::{self, BOLD, DIM, Line, PLAIN};
+use crate::cli::output::{self, BOLD, DIM, Line};
 use crate::cli::{Exit, GlobalArgs, context};
 use crate::edit::{PlanWriter, WorkspaceLocation};
 use crate::model::{Attribute, Id, Setting, text};
@@ -35,161 +34,122 @@ pub struct PlanArgs {
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     #[command(flatten)]
-    executor_options: ExecutorArgs,
+    executors: ExecutorArgs,
 }
 
-impl PlanArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if self.gates {
-            return self.gates(global);
-        }
-        let objective = self.objective.unwrap_or_default();
-        if objective.trim().is_empty() {
-            return Err(Error::usage(
-                "the objective is empty",
-                "say in a sentence what the job is",
-            ));
-        }
-        let existing = match (&self.root, &global.file) {
-            (Some(_), Some(_)) => {
-                return Err(Error::usage(
-                    "--root and --file both say where the plan goes",
-                    "give one",
-                ));
-            }
-            (Some(root), _) => global.workspace_at(Some(&root.join("topology.html"))).ok(),
-            (_, Some(_)) => Some(global.workspace()?),
-            _ => global.workspace().ok(),
-        };
-        let writer = PlanWriter::new(
-            existing.as_ref(),
-            self.root.map_or(WorkspaceLocation::Here, WorkspaceLocation::At),
-            global.workdir.clone(),
-            &objective,
-        )?;
-        if writer.own_goal.is_some() {
-            output::note("GOAL.md has been edited, and stays as it is");
-        }
-        let approval = |workspace: &Workspace| {
-            show_gates(&workspace.load()?, None, global.json);
-            Ok(self.yes || confirm_preflight(workspace))
-        };
-        let planning = assist::plan(
-            &context().with_sink(Arc::new(StageDisplay { as_json: global.json })),
-            &objective,
-            writer,
-            &self.executor_options.into_options()?,
-            &approval,
-        )?;
-
-        let (snapshot, file) = (planning.workspace.load()?, friendly(planning.workspace.file()));
-        let nodes = &snapshot.topology.nodes;
-        let effort = snapshot.topology.settings.get(Setting::Effort).unwrap_or_default();
-        if global.json {
-            let gates = nodes.iter().map(|node| {
-                json!({ "id": node.id, "verify": node.command(), "run": node.get(Attribute::Run) })
-            });
-            output::json(&json!({
-                "ok": true, "file": file, "nodes": Vec::from_iter(gates),
-                "verify": snapshot.topology.settings.get(Setting::Verify), "effort": effort,
-                "criteria": snapshot.topology.criteria, "preflighted": planning.was_tried,
-                "tokens": planning.usage.tokens, "cost": planning.usage.cost,
-            }));
-        } else {
-            let tried = if planning.was_tried { "preflight holds" } else { "no gate has been run" };
-            let facts = [
-                format!("{} in {file}", text::plural(nodes.len(), "node")),
-                format!("effort {effort}"),
-                tried.into(),
-                planning.usage.to_string(),
-            ];
-            output::say(text::join(facts.iter().filter(|fact| !fact.is_empty()), "; "));
-        }
-        output::hint(if planning.was_tried {
-            "topo run"
-        } else {
-            "read the gates above, then `topo run`"
-        });
-        Ok(Exit::Fine)
+pub(super) fn run(args: PlanArgs, global: &GlobalArgs) -> Result<Exit> {
+    if args.gates {
+        return propose_gates(args, global);
     }
-
-    fn gates(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace =
-            global.workspace()?.with_sink(Arc::new(StageDisplay { as_json: global.json }));
-        let approval = |workspace: &Workspace, ids: &[Id]| {
-            show_gates(&workspace.load()?, Some(ids), global.json);
-            Ok(self.yes || confirm_preflight(workspace))
-        };
-        let (guidance, executor_options) =
-            (self.objective.as_deref(), self.executor_options.into_options()?);
-        let gating = assist::propose_gates(&workspace, guidance, &executor_options, &approval)?;
-
-        let snapshot = workspace.load()?;
-        let left = snapshot.ids(NodesWithoutGate::of(&snapshot.topology).open);
-        let ok = gating.withdrawn.is_empty() && (left.is_empty() || !gating.gated.is_empty());
-        if global.json {
-            let gated = gating.gated.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
-            let gated = gated.map(|at| snapshot.node(at));
-            let gated: Vec<_> = gated
-                .map(|node| json!({ "id": node.id, "files": node.files, "verify": node.command() }))
-                .collect();
-            output::json(&json!({
-                "ok": ok, "nodes": gated, "withdrawn": gating.withdrawn, "without_gate": left,
-                "verify": snapshot.topology.settings.get(Setting::Verify),
-                "preflighted": !gating.is_untried, "tokens": gating.usage.tokens, "cost": gating.usage.cost,
-            }));
-        } else {
-            let mut facts = vec![format!("{} given", text::plural(gating.gated.len(), "gate"))];
-            if !gating.gated.is_empty() {
-                facts.push(if gating.is_untried { "not run" } else { "preflight holds" }.into());
-            }
-            facts.extend(Some(gating.usage.to_string()).filter(|usage| !usage.is_empty()));
-            output::say(facts.join("; "));
-            for (label, ids) in
-                [("failed preflight", &gating.withdrawn), ("open, with no gate", &left)]
-            {
-                if !ids.is_empty() {
-                    output::say(format!("{label}: {}", text::some(ids)));
-                }
-            }
-        }
-        output::hint(match left.is_empty() {
-            true if gating.is_untried => "read the gates above, then `topo adopt`",
-            true => "topo adopt",
-            false => "for those, `topo set ID` with --verify 'COMMAND' or --gate human",
-        });
-        Ok(Exit::fine_if(ok))
+    let objective = args.objective.unwrap_or_default();
+    if objective.trim().is_empty() {
+        return Err(Error::usage("the objective is empty", "say in a sentence what the job is"));
     }
+    let existing = match (&args.root, &global.file) {
+        (Some(_), Some(_)) => {
+            return Err(Error::usage("--root and --file both say where the plan goes", "give one"));
+        }
+        (Some(root), _) => global.workspace_at(Some(&root.join("topology.html"))).ok(),
+        (_, Some(_)) => Some(global.workspace()?),
+        _ => global.workspace().ok(),
+    };
+    let location = args.root.map_or(WorkspaceLocation::Here, WorkspaceLocation::At);
+    let writer = PlanWriter::new(existing.as_ref(), location, global.workdir.clone(), &objective)?;
+    if writer.own_goal.is_some() {
+        output::note("GOAL.md has been edited, and stays as it is");
+    }
+    let approval = |workspace: &Workspace| {
+        show_gates(&workspace.load()?, None, global.stream());
+        Ok(args.yes || confirm_preflight(workspace))
+    };
+    let context = context().with_sink(global.stage_display());
+    let executors = args.executors.into_options()?;
+    let planning = assist::plan(&context, &objective, writer, &executors, &approval)?;
+
+    let (snapshot, file) = (planning.workspace.load()?, friendly(planning.workspace.file()));
+    let nodes = &snapshot.topology.nodes;
+    let effort = snapshot.topology.settings.get(Setting::Effort).unwrap_or_default();
+    if global.json {
+        let gates = nodes.iter().map(|node| {
+            json!({ "id": node.id, "verify": node.command(), "run": node.get(Attribute::Run) })
+        });
+        output::json(&json!({
+            "ok": true, "file": file, "nodes": Vec::from_iter(gates),
+            "verify": snapshot.topology.settings.get(Setting::Verify), "effort": effort,
+            "criteria": snapshot.topology.criteria, "preflighted": planning.was_tried,
+            "tokens": planning.usage.tokens, "cost": planning.usage.cost,
+        }));
+    } else {
+        let tried = if planning.was_tried { "preflight holds" } else { "no gate has been run" };
+        let count = text::plural(nodes.len(), "node");
+        let usage = output::affix("; ", &planning.usage.to_string(), "");
+        output::say(format!("{count} in {file}; effort {effort}; {tried}{usage}"));
+    }
+    let next =
+        if planning.was_tried { "topo run" } else { "read the gates above, then `topo run`" };
+    output::hint(next);
+    Ok(Exit::Fine)
+}
+
+fn propose_gates(args: PlanArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?.with_sink(global.stage_display());
+    let approval = |workspace: &Workspace, ids: &[Id]| {
+        show_gates(&workspace.load()?, Some(ids), global.stream());
+        Ok(args.yes || confirm_preflight(workspace))
+    };
+    let (guidance, executors) = (args.objective.as_deref(), args.executors.into_options()?);
+    let gating = assist::propose_gates(&workspace, guidance, &executors, &approval)?;
+
+    let snapshot = workspace.load()?;
+    let left = snapshot.ids(NodesWithoutGate::of(&snapshot.topology).open);
+    let ok = gating.withdrawn.is_empty() && (left.is_empty() || !gating.gated.is_empty());
+    if global.json {
+        let gated = gating.gated.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
+        let gated = gated.map(|at| snapshot.node(at));
+        let gated = gated
+            .map(|node| json!({ "id": node.id, "files": node.files, "verify": node.command() }));
+        output::json(&json!({
+            "ok": ok, "nodes": Vec::from_iter(gated), "withdrawn": gating.withdrawn,
+            "without_gate": left, "verify": snapshot.topology.settings.get(Setting::Verify),
+            "preflighted": !gating.is_untried,
+            "tokens": gating.usage.tokens, "cost": gating.usage.cost,
+        }));
+    } else {
+        let count = text::plural(gating.gated.len(), "gate");
+        let tried = if gating.is_untried { "; not run" } else { "; preflight holds" };
+        let tried = if gating.gated.is_empty() { "" } else { tried };
+        let usage = output::affix("; ", &gating.usage.to_string(), "");
+        output::say(format!("{count} given{tried}{usage}"));
+        output::say_if_any("failed preflight", text::some(&gating.withdrawn));
+        output::say_if_any("open, with no gate", text::some(&left));
+    }
+    output::hint(match left.is_empty() {
+        true if gating.is_untried => "read the gates above, then `topo adopt`",
+        true => "topo adopt",
+        false => "for those, `topo set ID` with --verify 'COMMAND' or --gate human",
+    });
+    Ok(Exit::fine_if(ok))
 }
 
 /// Every command that the graph would run, whole: this is what the user is agreeing to.
-fn show_gates(snapshot: &Snapshot, only: Option<&[Id]>, as_commentary: bool) {
-    let print = |line: Line| if as_commentary { output::note(line) } else { output::say(line) };
+fn show_gates(snapshot: &Snapshot, only: Option<&[Id]>, stream: ResultStream) {
+    let topology = &snapshot.topology;
     let command = |script: &str| {
-        text::printable(script)
-            .lines()
-            .for_each(|line| print(Line::new(DIM, "    $ ").and(PLAIN, line)))
+        for line in text::printable(script).lines() {
+            stream.print(Line::new(DIM, "    $ ").plain(line));
+        }
     };
-    for criterion in snapshot.topology.criteria.iter().filter(|_| only.is_none()) {
-        print(
-            Line::new(BOLD, &criterion.id)
-                .and(PLAIN, format!("  {}", criterion.text))
-                .and(DIM, format!("  ({})", criterion.source)),
-        );
+    for criterion in topology.criteria.iter().filter(|_| only.is_none()) {
+        let line = Line::new(BOLD, &criterion.id).plain(format!("  {}", criterion.text));
+        stream.print(line.dim(format!("  ({})", criterion.source)));
     }
-    for node in
-        snapshot.topology.nodes.iter().filter(|node| only.is_none_or(|ids| ids.contains(&node.id)))
-    {
-        let after = if node.deps.is_empty() {
-            String::new()
-        } else {
-            format!("  (after {})", text::some(&node.deps))
-        };
-        print(Line::new(BOLD, &node.id).and(PLAIN, format!("  {}", node.title)).and(DIM, after));
+    for node in topology.nodes.iter().filter(|node| only.is_none_or(|ids| ids.contains(&node.id))) {
+        let after = output::affix("  (after ", &text::some(&node.deps), ")");
+        stream.print(Line::new(BOLD, &node.id).plain(format!("  {}", node.title)).dim(after));
         node.get(Attribute::Run).as_deref().into_iter().chain(node.command()).for_each(command);
     }
-    if let Some(whole) = snapshot.topology.settings.get(Setting::Verify) {
-        print(Line::new(BOLD, "the whole"));
+    if let Some(whole) = topology.settings.get(Setting::Verify) {
+        stream.print(Line::new(BOLD, "the whole"));
         command(whole);
     }
 }

@@ -17,15 +17,13 @@ pub struct ReleaseArgs {
     agent: Option<String>,
 }
 
-impl ReleaseArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let released =
-            attempt::release(&global.workspace()?, &super::ids(&self.ids)?, self.agent.as_deref())?;
-        match released.is_empty() {
-            _ if global.json => output::json(&json!({ "released": released })),
-            true => output::say("no lease to release"),
-            false => output::say(format!("released {}", text::some(&released))),
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: ReleaseArgs, global: &GlobalArgs) -> Result<Exit> {
+    let released =
+        attempt::release(&global.workspace()?, &super::ids(&args.ids)?, args.agent.as_deref())?;
+    match released.is_empty() {
+        _ if global.json => output::json(&json!({ "released": released })),
+        true => output::say("no lease to release"),
+        false => output::say(format!("released {}", text::some(&released))),
     }
+    Ok(Exit::Fine)
 }

@@ -16,17 +16,12 @@ pub struct RemoveArgs {
     force: bool,
 }
 
-impl RemoveArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let ids = super::ids(&self.ids)?;
-        let edited = edit::remove(&global.workspace()?, &ids, self.force)?;
-        let exit = super::report_edit(global, &edited, &format!("removed {}", text::some(&ids)));
-        if !edited.stranded.is_empty() && !global.json {
-            output::say(format!(
-                "stranded, and now going on without it: {}",
-                text::some(&edited.stranded)
-            ));
-        }
-        Ok(exit)
+pub(super) fn run(args: RemoveArgs, global: &GlobalArgs) -> Result<Exit> {
+    let ids = super::ids(&args.ids)?;
+    let edited = edit::remove(&global.workspace()?, &ids, args.force)?;
+    let exit = super::report_edit(global, &edited, &format!("removed {}", text::some(&ids)));
+    if !global.json {
+        output::say_if_any("stranded, and now going on without it", text::some(&edited.stranded));
     }
+    Ok(exit)
 }

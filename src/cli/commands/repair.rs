@@ -1,10 +1,8 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::Args;
 
 use crate::assist;
-use crate::cli::display::StageDisplay;
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::edit::{self, Replacement, read_json};
@@ -24,53 +22,33 @@ pub struct RepairArgs {
     #[arg(long, value_name = "FILE", conflicts_with = "hiring")]
     from: Option<PathBuf>,
     #[command(flatten)]
-    executor_options: ExecutorArgs,
+    executors: ExecutorArgs,
 }
 
-impl RepairArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let (repaired, usage) = match &self.from {
-            Some(file) => {
-                (edit::repair(&workspace, &self.id, &read(file)?, None)?, Usage::default())
-            }
-            None => {
-                let executor_options = self.executor_options.into_options()?;
-                assist::repair_by_executor(
-                    &workspace
-                        .with_effort(executor_options.effort)
-                        .with_sink(Arc::new(StageDisplay { as_json: global.json })),
-                    &self.id,
-                    &executor_options,
-                )?
-            }
-        };
-        if global.json {
-            output::json(&repaired);
-        } else {
-            let after = if repaired.added.is_empty() {
-                String::new()
-            } else {
-                format!(", after {}", text::join(&repaired.added, ", "))
-            };
-            let spent = format!("{} repairs spent", repaired.repairs);
-            let facts =
-                [format!("{} has fresh attempts{after}", repaired.id), spent, usage.to_string()];
-            output::say(text::join(facts.iter().filter(|fact| !fact.is_empty()), "; "));
+pub(super) fn run(args: RepairArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let (repaired, usage) = match &args.from {
+        Some(file) => (edit::repair(&workspace, &args.id, &read(file)?, None)?, Usage::default()),
+        None => {
+            let executors = args.executors.into_options()?;
+            let workspace = workspace.with_effort(executors.effort);
+            let workspace = workspace.with_sink(global.stage_display());
+            assist::repair_by_executor(&workspace, &args.id, &executors)?
         }
-        output::hint(repaired.added.first().map_or("topo run".into(), |first| {
-            format!("read the new gates (`topo show {first}`), then `topo run`")
-        }));
-        Ok(Exit::Fine)
-    }
+    };
+    let after = output::affix(", after ", &text::join(&repaired.added, ", "), "");
+    let (id, repairs) = (&repaired.id, &repaired.repairs);
+    let usage = output::affix("; ", &usage.to_string(), "");
+    let line = format!("{id} has fresh attempts{after}; {repairs} repairs spent{usage}");
+    global.print(&repaired, line);
+    output::hint(repaired.added.first().map_or("topo run".into(), |first| {
+        format!("read the new gates (`topo show {first}`), then `topo run`")
+    }));
+    Ok(Exit::Fine)
 }
 
 fn read(file: &Path) -> Result<Replacement> {
-    let value = read_json(&super::read_input(file)?);
-    Replacement::from_value(value.map_err(|error| {
-        Error::usage(
-            format!("the JSON cannot be read: {error}"),
-            "`topo schema repair` shows its shape",
-        )
-    })?)
+    let fix = "`topo schema repair` shows its shape";
+    let unreadable = |error| Error::usage(format!("the JSON cannot be read: {error}"), fix);
+    Replacement::from_value(read_json(&super::read_input(file)?).map_err(unreadable)?)
 }

@@ -1,17 +1,15 @@
-use crate::workspace::IoContext;
 use std::path::Path;
-use std::sync::Arc;
 
 use clap::Args;
 
 use crate::assist::{self, LoopOptions};
-use crate::cli::display::{self, StageDisplay};
+use crate::cli::display;
 use crate::cli::executor_options::ExecutorArgs;
-use crate::cli::output::{self, DIM, DOUBT, Line, PLAIN, say};
+use crate::cli::output::{self, DOUBT, Line, say};
 use crate::cli::{Exit, GlobalArgs, context, values};
 use crate::event::RunEnding;
 use crate::model::{Effort, Span, text};
-use crate::workspace::{Error, Result};
+use crate::workspace::{Error, IoContext, Result};
 
 const DEFAULT_ROUNDS: u32 = 10;
 const DETAILS: &str = "It works in the current directory, keeps each round's work, and needs no topology. It exits 0 when \
@@ -36,54 +34,37 @@ pub struct LoopArgs {
     #[arg(long, value_name = "TIME", default_value = "10m")]
     timeout: Span,
     #[command(flatten)]
-    executor_options: ExecutorArgs,
+    executors: ExecutorArgs,
 }
 
-impl LoopArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if self.prompt.trim().is_empty() || global.file.is_some() {
-            return Err(Error::usage(
-                "a loop takes a prompt, and no --file",
-                "topo loop 'WHAT TO DO' --verify 'COMMAND'",
-            ));
-        }
-        let folder = global.workdir.as_deref().unwrap_or(Path::new("."));
-        let (folder, executor_options) =
-            (folder.canonicalize().reading(folder)?, self.executor_options.into_options()?);
-        let job = LoopOptions {
-            prompt: &self.prompt,
-            folder: &folder,
-            gate: self.verify.as_deref(),
-            timeout: self.timeout,
-            promise: self.completion_promise.as_deref(),
-            most_rounds:
-                self.max_iterations
-                    .or((executor_options.effort != Some(Effort::Determined))
-                        .then_some(DEFAULT_ROUNDS)),
-        };
-        let looped = assist::repeat(
-            &context().with_sink(Arc::new(StageDisplay { as_json: global.json })),
-            &job,
-            &executor_options,
-        )?;
-
-        if global.json {
-            output::json(&looped);
-        } else {
-            let (style, word) = match looped.ending {
-                RunEnding::Done if !looped.proven => (DOUBT, "unproven"),
-                ending => (display::ending_style(ending), ending.into()),
-            };
-            looped
-                .tail
-                .lines()
-                .filter(|_| !looped.proven)
-                .for_each(|line| output::note(Line::new(DIM, "    | ").and(PLAIN, line)));
-            let cost =
-                format!(" ({}, {})", text::plural(looped.rounds.len(), "round"), looped.usage);
-            say(Line::new(style, word).and(PLAIN, format!(": {}", looped.why)).and(DIM, cost));
-        }
-        looped.next.into_iter().for_each(output::hint);
-        Ok(looped.ending.into())
+pub(super) fn run(args: LoopArgs, global: &GlobalArgs) -> Result<Exit> {
+    if args.prompt.trim().is_empty() || global.file.is_some() {
+        let fix = "topo loop 'WHAT TO DO' --verify 'COMMAND'";
+        return Err(Error::usage("a loop takes a prompt, and no --file", fix));
     }
+    let folder = global.workdir.as_deref().unwrap_or(Path::new("."));
+    let folder = folder.canonicalize().reading(folder)?;
+    let executors = args.executors.into_options()?;
+    let default_rounds = (executors.effort != Some(Effort::Determined)).then_some(DEFAULT_ROUNDS);
+    let job = LoopOptions {
+        prompt: &args.prompt,
+        folder: &folder,
+        gate: args.verify.as_deref(),
+        timeout: args.timeout,
+        promise: args.completion_promise.as_deref(),
+        most_rounds: args.max_iterations.or(default_rounds),
+    };
+    let looped = assist::repeat(&context().with_sink(global.stage_display()), &job, &executors)?;
+
+    global.print_with(&looped, || {
+        let (style, word) = match looped.ending {
+            RunEnding::Done if !looped.proven => (DOUBT, "unproven"),
+            ending => (display::ending_style(ending), ending.into()),
+        };
+        output::quote(looped.tail.lines().filter(|_| !looped.proven));
+        let cost = format!(" ({}, {})", text::plural(looped.rounds.len(), "round"), looped.usage);
+        say(Line::new(style, word).plain(format!(": {}", looped.why)).dim(cost));
+    });
+    looped.next.into_iter().for_each(output::hint);
+    Ok(looped.ending.into())
 }

@@ -10,15 +10,11 @@ use crate::workspace::Result;
 #[derive(Args)]
 pub struct ReportArgs;
 
-impl ReportArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let account = query::job_report(&global.workspace()?)?;
-        match global.json {
-            true => output::json(&account),
-            false => {
-                output::raw(format!("{}\n", text::printable(account.render()?.trim())).as_bytes())
-            }
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(_: ReportArgs, global: &GlobalArgs) -> Result<Exit> {
+    let report = query::job_report(&global.workspace()?)?;
+    match global.json {
+        true => output::json(&report),
+        false => output::raw((text::printable(report.render()?.trim()) + "\n").as_bytes()),
     }
+    Ok(Exit::Fine)
 }

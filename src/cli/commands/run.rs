@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::agent::{Executor, ExecutorConfig, NodeExecutors, StageFlags, Stages};
 use crate::cli::display::{self, JsonStream, RunDisplay};
 use crate::cli::executor_options::ExecutorArgs;
-use crate::cli::output::{self, BOLD, DIM, Line, PLAIN, say};
+use crate::cli::output::{self, BOLD, Line, say};
 use crate::cli::{Exit, GlobalArgs};
 use crate::event::{EventSink, Stage};
 use crate::model::{Id, Isolation, Persona, reviewers, text};
@@ -56,12 +56,8 @@ pub struct RunArgs {
     #[arg(long, conflicts_with_all = ["review", "persona"], help_heading = "Judgement")]
     no_review: bool,
     /// Have exhausted and vetoed nodes split [default: th:repair, else yes for claude and codex]
-    #[arg(
-        long,
-        overrides_with = "no_repair",
-        conflicts_with = "nodes",
-        help_heading = "Judgement"
-    )]
+    #[arg(long, overrides_with = "no_repair", conflicts_with = "nodes")]
+    #[arg(help_heading = "Judgement")]
     repair: bool,
     /// Leave them for you
     #[arg(long, help_heading = "Judgement")]
@@ -77,35 +73,32 @@ pub struct RunArgs {
     executors: ExecutorArgs,
 }
 
-impl RunArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let either = |yes: bool, no: bool| (yes || no).then_some(yes);
-        let stage_flags = StageFlags {
-            map: either(self.map, self.no_map),
-            reviewers: self.review.or(self.no_review.then_some(0)),
-            persona: self.persona.filter(|_| self.review != Some(0)),
-            repair: either(self.repair, self.no_repair),
-            score: self.score,
-            panels: self.panels,
-        };
-        let options = RunOptions {
-            executors: self.executors.into_options()?,
-            stage_flags,
-            jobs: self.jobs.map(|jobs| jobs as usize),
-            nodes: super::ids(&self.nodes)?,
-            emit: self.emit,
-            isolation: self.isolation,
-            yes: self.yes,
-        };
-        let workspace = global.workspace()?.with_effort(options.executors.effort);
-        if self.dry_run {
-            return dry_run(&workspace, &options, global);
-        }
-        let display = Arc::new(RunDisplay::new());
-        let sink: Arc<dyn EventSink> =
-            if global.json { Arc::new(JsonStream) } else { display.clone() };
-        Ok(scheduler::run(&workspace.with_sink(sink), &options, &*display)?.into())
+pub(super) fn run(args: RunArgs, global: &GlobalArgs) -> Result<Exit> {
+    let either = |yes: bool, no: bool| (yes || no).then_some(yes);
+    let stage_flags = StageFlags {
+        map: either(args.map, args.no_map),
+        reviewers: args.review.or(args.no_review.then_some(0)),
+        persona: args.persona.filter(|_| args.review != Some(0)),
+        repair: either(args.repair, args.no_repair),
+        score: args.score,
+        panels: args.panels,
+    };
+    let options = RunOptions {
+        executors: args.executors.into_options()?,
+        stage_flags,
+        jobs: args.jobs.map(|jobs| jobs as usize),
+        nodes: super::ids(&args.nodes)?,
+        emit: args.emit,
+        isolation: args.isolation,
+        yes: args.yes,
+    };
+    let workspace = global.workspace()?.with_effort(options.executors.effort);
+    if args.dry_run {
+        return dry_run(&workspace, &options, global);
     }
+    let display = Arc::new(RunDisplay::new());
+    let sink: Arc<dyn EventSink> = if global.json { Arc::new(JsonStream) } else { display.clone() };
+    Ok(scheduler::run(&workspace.with_sink(sink), &options, &*display)?.into())
 }
 
 fn dry_run(workspace: &Workspace, options: &RunOptions, global: &GlobalArgs) -> Result<Exit> {
@@ -115,10 +108,9 @@ fn dry_run(workspace: &Workspace, options: &RunOptions, global: &GlobalArgs) -> 
         Executor::Client(_) => None,
     };
     if global.json {
-        let node = |(id, node_executors): &(Id, NodeExecutors)| {
-            let (first, stages) = node_executors.workers.first()?;
-            let capabilities =
-                Vec::from_iter(node_executors.capabilities.iter().map(|(name, _)| name));
+        let node = |(id, executors): &(Id, NodeExecutors)| {
+            let (first, stages) = executors.workers.first()?;
+            let capabilities = Vec::from_iter(executors.capabilities.iter().map(|(name, _)| name));
             Some(json!({
                 "id": id, "executor": first.executor.name(), "model": first.model(Stage::Do),
                 "effort": first.effort, "capabilities": capabilities, "command": script(first),
@@ -133,48 +125,35 @@ fn dry_run(workspace: &Workspace, options: &RunOptions, global: &GlobalArgs) -> 
         }));
     } else {
         let count = text::plural(plan.waves.iter().map(Vec::len).sum(), "node");
-        say(format!(
-            "would work {count}, {}",
-            display::describe_parallelism(plan.jobs, plan.isolation())
-        ));
+        let parallelism = display::describe_parallelism(plan.jobs, plan.isolation());
+        say(format!("would work {count}, {parallelism}"));
         let worker = |(config, stages): &(ExecutorConfig, Stages)| {
             let name = script(config)
                 .map_or(config.executor.name().into(), |script| text::clip(&script, 60));
-            let reviewed =
-                (stages.reviewers > 0).then(|| format!("{} {}", stages.reviewers, stages.persona));
-            text::join(
-                [
-                    Some(name),
-                    config.model(Stage::Do).map(String::from),
-                    stages.map.then(|| "mapped".into()),
-                    reviewed,
-                ]
-                .into_iter()
-                .flatten(),
-                ", ",
-            )
+            let model = output::prefixed(", ", config.model(Stage::Do));
+            let mapped = if stages.map { ", mapped" } else { "" };
+            let reviewed = (stages.reviewers > 0)
+                .then(|| format!(", {} {}", stages.reviewers, stages.persona));
+            format!("{name}{model}{mapped}{}", reviewed.unwrap_or_default())
         };
-        let workers = |node_executors: &NodeExecutors| {
-            let capabilities = node_executors
-                .capabilities
-                .iter()
-                .map(|(name, capability)| format!("; {name}: {}", capability.effects().join(", ")));
-            text::join(node_executors.workers.iter().map(worker), " or ")
-                + &capabilities.collect::<String>()
+        let workers = |executors: &NodeExecutors| {
+            let mut line = text::join(executors.workers.iter().map(worker), " or ");
+            for (name, capability) in executors.capabilities.iter() {
+                line += &format!("; {name}: {}", capability.effects().join(", "));
+            }
+            line
         };
         for (number, wave) in (1..).zip(&plan.waves) {
             for alike in wave.chunk_by(|a, b| workers(&a.1) == workers(&b.1)) {
                 let ids = text::join(alike.iter().map(|(id, _)| id), " ");
-                say(Line::new(BOLD, format!("wave {number}: "))
-                    .and(PLAIN, ids)
-                    .and(DIM, format!("  ({})", workers(&alike[0].1))));
+                let who = format!("  ({})", workers(&alike[0].1));
+                say(Line::new(BOLD, format!("wave {number}: ")).plain(ids).dim(who));
             }
         }
         if let Some((judges, _)) = &plan.last_review {
             let judges = text::join(judges.iter().map(|judge| judge.executor.name()), " or ");
-            say(Line::new(BOLD, "then: ")
-                .and(PLAIN, "a review of the whole")
-                .and(DIM, format!("  ({judges})")));
+            let line = Line::new(BOLD, "then: ").plain("a review of the whole");
+            say(line.dim(format!("  ({judges})")));
         }
     }
     if let Err(error) = plan.check_installed() {

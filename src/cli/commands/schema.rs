@@ -13,13 +13,11 @@ pub struct SchemaArgs {
 }
 
 fn stages() -> impl TypedValueParser<Value = AnswerSchema> {
-    PossibleValuesParser::new(AnswerSchema::ALL.iter().map(|shape| shape.as_str()))
+    PossibleValuesParser::new(AnswerSchema::ALL.iter().map(|schema| schema.as_str()))
         .try_map(|word| word.parse())
 }
 
-impl SchemaArgs {
-    pub(super) fn run(self, _: &GlobalArgs) -> Result<Exit> {
-        output::raw(format!("{:#}\n", self.stage.schema()).as_bytes());
-        Ok(Exit::Fine)
-    }
+pub(super) fn run(args: SchemaArgs, _: &GlobalArgs) -> Result<Exit> {
+    output::raw(format!("{:#}\n", args.stage.schema()).as_bytes());
+    Ok(Exit::Fine)
 }

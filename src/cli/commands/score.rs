@@ -1,10 +1,9 @@
-use crate::model::text;
 use clap::Args;
 use serde_json::json;
 
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::edit;
-use crate::model::{self, Rating, ScoreVerdict};
+use crate::model::{Rating, Score, ScoreVerdict, text};
 use crate::workspace::Result;
 
 const DETAILS: &str = "A high-risk node is held until it has a score. If cooperation is not the greater, the node is vetoed \
@@ -26,38 +25,29 @@ pub struct ScoreArgs {
     #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: Option<String>,
     /// Why
-    #[arg(
-        long,
-        value_name = "TEXT",
-        default_value = "",
-        hide_default_value = true,
-        allow_hyphen_values = true
-    )]
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    #[arg(allow_hyphen_values = true)]
     reason: String,
     /// As the owner, overrule the veto that stands
     #[arg(long, conflicts_with_all = ["cooperation", "defection", "agent"])]
     lift: bool,
 }
 
-impl ScoreArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let Self { id, reason, .. } = self;
-        let score = match self.cooperation.zip(self.defection) {
-            Some((cooperation, defection)) => {
-                model::Score::new(cooperation, defection, &reason, self.agent.as_deref())
-            }
-            None => model::Score::unrated(ScoreVerdict::Lifted, &reason),
-        };
-        edit::score(&global.workspace()?, &id, &score)?;
-        match global.json {
-            true => output::json(&json!({ "ok": true, "id": id, "verdict": score.signal })),
-            false => output::say(format!("{id}: {}", score.signal)),
+pub(super) fn run(args: ScoreArgs, global: &GlobalArgs) -> Result<Exit> {
+    let ScoreArgs { id, reason, agent, .. } = args;
+    let score = match args.cooperation.zip(args.defection) {
+        Some((cooperation, defection)) => {
+            Score::new(cooperation, defection, &reason, agent.as_deref())
         }
-        if score.signal == ScoreVerdict::Redirect {
-            output::hint(format!(
-                "`topo repair {id}` replaces the plan, and `topo score {id} --lift` overrules the veto"
-            ));
-        }
-        Ok(Exit::Fine)
+        None => Score::unrated(ScoreVerdict::Lifted, &reason),
+    };
+    edit::score(&global.workspace()?, &id, &score)?;
+    let verdict = score.signal;
+    global.print(json!({ "ok": true, "id": id, "verdict": verdict }), format!("{id}: {verdict}"));
+    if score.signal == ScoreVerdict::Redirect {
+        output::hint(format!(
+            "`topo repair {id}` replaces the plan, and `topo score {id} --lift` overrules the veto"
+        ));
     }
+    Ok(Exit::Fine)
 }

@@ -17,18 +17,12 @@ pub struct ServeArgs {
     open: bool,
 }
 
-impl ServeArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let server = PageServer::bind(global.workspace()?, self.port)?;
-        let url = server.url();
-        if global.json {
-            output::json(&json!({ "url": url }))
-        } else {
-            output::say(&url)
-        }
-        if let Some(Err(error)) = self.open.then(|| browser::open(url.as_ref())) {
-            output::warn(error.message);
-        }
-        server.run().map(|()| Exit::Fine)
+pub(super) fn run(args: ServeArgs, global: &GlobalArgs) -> Result<Exit> {
+    let server = PageServer::bind(global.workspace()?, args.port)?;
+    let url = server.url();
+    global.print(json!({ "url": url }), &url);
+    if let Some(Err(error)) = args.open.then(|| browser::open(url.as_ref())) {
+        output::warn(error.message);
     }
+    server.run().map(|()| Exit::Fine)
 }

@@ -21,22 +21,18 @@ pub struct SetArgs {
     fields: NodeArgs,
 }
 
-impl SetArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if self.fields.0.is_empty() && !self.repin {
-            return Err(Error::usage("nothing to set", "`topo set --help` lists the flags"));
-        }
-        let edited = edit::set(&global.workspace()?, &self.id, &self.fields.0, self.repin)?;
-        let exit = super::report_edit(global, &edited, &format!("updated {}", self.id));
-        if !edited.stranded.is_empty() {
-            if !global.json {
-                output::say(format!("stranded: {}", text::some(&edited.stranded)));
-            }
-            output::hint(format!(
-                "those cannot start while {} is killed: change their deps, or kill them too",
-                self.id
-            ));
-        }
-        Ok(exit)
+pub(super) fn run(args: SetArgs, global: &GlobalArgs) -> Result<Exit> {
+    if args.fields.0.is_empty() && !args.repin {
+        return Err(Error::usage("nothing to set", "`topo set --help` lists the flags"));
     }
+    let edited = edit::set(&global.workspace()?, &args.id, &args.fields.0, args.repin)?;
+    let exit = super::report_edit(global, &edited, &format!("updated {}", args.id));
+    if !edited.stranded.is_empty() {
+        if !global.json {
+            output::say(format!("stranded: {}", text::some(&edited.stranded)));
+        }
+        let fix = "change their deps, or kill them too";
+        output::hint(format!("those cannot start while {} is killed: {fix}", args.id));
+    }
+    Ok(exit)
 }

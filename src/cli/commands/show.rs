@@ -1,6 +1,6 @@
 use clap::Args;
 
-use crate::cli::{Exit, GlobalArgs, details, output};
+use crate::cli::{Exit, GlobalArgs, details};
 use crate::query;
 use crate::workspace::Result;
 
@@ -11,18 +11,12 @@ pub struct ShowArgs {
     id: String,
 }
 
-impl ShowArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let (_, brief) = query::load_cached(&workspace, |snapshot, keys| {
-            let at = snapshot.find(&self.id)?;
-            query::node_details(&workspace, snapshot, &snapshot.assess(keys)?, keys, at)
-        })?;
-        if global.json {
-            output::json(&brief)
-        } else {
-            details::print(&brief)
-        }
-        Ok(Exit::Fine)
-    }
+pub(super) fn run(args: ShowArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let (_, node) = query::load_cached(&workspace, |snapshot, keys| {
+        let at = snapshot.find(&args.id)?;
+        query::node_details(&workspace, snapshot, &snapshot.assess(keys)?, keys, at)
+    })?;
+    global.print_with(&node, || details::print(&node));
+    Ok(Exit::Fine)
 }

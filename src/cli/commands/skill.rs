@@ -32,18 +32,16 @@ struct SkillTarget {
     force: bool,
 }
 
-impl SkillArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let (deed, folders) = match self.action {
-            SkillCommand::Install(to) => ("installed", skill::install(to.scope, to.force)?),
-            SkillCommand::Uninstall(from) => ("removed", skill::uninstall(from.scope, from.force)?),
-        };
-        let folders: Vec<_> = folders.iter().map(|folder| friendly(folder)).collect();
-        match folders.is_empty() {
-            _ if global.json => output::json(&json!({ deed: folders })),
-            true => output::say("nothing to change"),
-            false => folders.iter().for_each(|folder| output::say(format!("{deed} {folder}"))),
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: SkillArgs, global: &GlobalArgs) -> Result<Exit> {
+    let (verb, folders) = match args.action {
+        SkillCommand::Install(to) => ("installed", skill::install(to.scope, to.force)?),
+        SkillCommand::Uninstall(from) => ("removed", skill::uninstall(from.scope, from.force)?),
+    };
+    let folders: Vec<_> = folders.iter().map(|folder| friendly(folder)).collect();
+    match folders.is_empty() {
+        _ if global.json => output::json(&json!({ verb: folders })),
+        true => output::say("nothing to change"),
+        false => folders.iter().for_each(|folder| output::say(format!("{verb} {folder}"))),
     }
+    Ok(Exit::Fine)
 }

@@ -18,34 +18,32 @@ const BAR_WIDTH: usize = 24;
 #[derive(Args)]
 pub struct StatusArgs;
 
-impl StatusArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let (snapshot, (assessment, complete)) =
-            query::load_cached(&workspace, Snapshot::assess_whole)?;
-        let report = StatusReport {
-            complete,
-            course: workspace.phase_status(&snapshot, &assessment, complete),
-            critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
-            needing_a_person: query::needing_a_person(&snapshot, &assessment),
-            without_gate: NodesWithoutGate::of(&snapshot.topology),
-            snapshot: &snapshot,
-            assessment: &assessment,
-        };
-        if global.json {
-            report.json()
-        } else {
-            report.table()
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(_: StatusArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let (snapshot, (assessment, complete)) =
+        query::load_cached(&workspace, Snapshot::assess_whole)?;
+    let report = StatusReport {
+        complete,
+        phases: workspace.phase_status(&snapshot, &assessment, complete),
+        critical_path: snapshot.dag.critical_path(|at| assessment[at].remains()),
+        needing_a_person: query::needing_a_person(&snapshot, &assessment),
+        without_gate: NodesWithoutGate::of(&snapshot.topology),
+        snapshot: &snapshot,
+        assessment: &assessment,
+    };
+    if global.json {
+        report.json()
+    } else {
+        report.table()
     }
+    Ok(Exit::Fine)
 }
 
 struct StatusReport<'a> {
     snapshot: &'a Snapshot,
     assessment: &'a Assessment,
     complete: bool,
-    course: Option<PhaseStatus>,
+    phases: Option<PhaseStatus>,
     critical_path: Vec<usize>,
     needing_a_person: Vec<usize>,
     without_gate: NodesWithoutGate,
@@ -75,33 +73,31 @@ impl StatusReport<'_> {
             needs_a_person: Vec<&'a str>,
             without_gate: usize,
             #[serde(flatten)]
-            course: Option<&'a PhaseStatus>,
+            phases: Option<&'a PhaseStatus>,
             #[serde(skip_serializing_if = "Option::is_none")]
             effort: Option<Effort>,
             #[serde(skip_serializing_if = "Vec::is_empty")]
             criteria: Vec<criteria::CriterionRow<'a>>,
         }
-        let rows = self.snapshot.topology.nodes.iter().zip(self.assessment.iter()).map(
-            |(node, assessed)| StatusRow {
-                id: node.id.as_str(),
-                state: assessed.state,
-                title: &node.title,
-                satisfied: assessed.satisfied,
-                key: node.receipt().map(|receipt| receipt.key.as_str()),
-            },
-        );
+        let nodes = self.snapshot.topology.nodes.iter().zip(self.assessment.iter());
+        let rows = nodes.map(|(node, assessed)| StatusRow {
+            id: node.id.as_str(),
+            state: assessed.state,
+            title: &node.title,
+            satisfied: assessed.satisfied,
+            key: node.receipt().map(|receipt| receipt.key.as_str()),
+        });
+        let count =
+            |&state: &State| (state.to_string(), json!(self.assessment.in_state(state).len()));
         output::json(&StatusJson {
             nodes: rows.collect(),
-            counts: State::ALL
-                .iter()
-                .map(|&state| (state.to_string(), json!(self.assessment.in_state(state).len())))
-                .collect(),
+            counts: State::ALL.iter().map(count).collect(),
             complete: self.complete,
             stuck: self.assessment.is_stuck(),
             critical_path: self.ids(&self.critical_path),
             needs_a_person: self.ids(&self.needing_a_person),
             without_gate: self.without_gate.count(),
-            course: self.course.as_ref(),
+            phases: self.phases.as_ref(),
             effort: self.snapshot.topology.effort(None),
             criteria: criteria::table(&self.snapshot.topology, |at| self.assessment[at].state),
         });
@@ -109,7 +105,7 @@ impl StatusReport<'_> {
 
     fn table(&self) {
         let Self { snapshot, assessment, .. } = self;
-        self.course.iter().for_each(|course| strip(course, snapshot.topology.effort(None)));
+        self.phases.iter().for_each(|phases| print_phases(phases, snapshot.topology.effort(None)));
         let done = assessment.in_state(State::Done).len();
         let live = assessment.len() - assessment.in_state(State::Killed).len();
         let filled = (done * BAR_WIDTH).checked_div(live).unwrap_or(0);
@@ -121,67 +117,54 @@ impl StatusReport<'_> {
         let project = snapshot.topology.settings.get(Setting::Project).unwrap_or("topology");
         let bar = Line::new(BOLD, format!("{project}  "))
             .and(GOOD, "━".repeat(filled))
-            .and(DIM, "─".repeat(BAR_WIDTH - filled));
-        say(bar.and(PLAIN, format!("  {done}/{live} done, ")).and(style, seal));
+            .dim("─".repeat(BAR_WIDTH - filled));
+        say(bar.plain(format!("  {done}/{live} done, ")).and(style, seal));
 
         for &state in State::ALL {
             let nodes = assessment.in_state(state);
-            let name = |&at: &usize| match snapshot
-                .leases
-                .get(&snapshot.node(at).id)
-                .filter(|_| state == State::Doing)
-            {
-                Some(lease) => format!("{} ({})", snapshot.node(at).id, lease.agent),
-                None => snapshot.node(at).id.to_string(),
+            let name = |&at: &usize| {
+                let id = &snapshot.node(at).id;
+                let lease = snapshot.leases.get(id).filter(|_| state == State::Doing);
+                lease.map_or_else(|| id.to_string(), |lease| format!("{id} ({})", lease.agent))
             };
             if !nodes.is_empty() {
-                say(Line::new(style_of(state), format!("  {state:<10}")).and(
-                    PLAIN,
-                    format!("{:>3}  {}", nodes.len(), text::some(nodes.iter().map(name))),
-                ));
+                let list = format!("{:>3}  {}", nodes.len(), text::some(nodes.iter().map(name)));
+                say(Line::new(style_of(state), format!("  {state:<10}")).plain(list));
             }
         }
         if self.without_gate.count() > 0 {
             let NodesWithoutGate { open, held, finished } = &self.without_gate;
-            let sorts = [(open, "open"), (held, "held"), (finished, "finished")];
-            let sorts = sorts.iter().filter(|(nodes, _)| !nodes.is_empty());
-            let sorts =
-                text::join(sorts.map(|(nodes, sort)| format!("{} {sort}", nodes.len())), ", ");
+            let kinds = [(open, "open"), (held, "held"), (finished, "finished")];
+            let kinds = kinds.iter().filter(|(nodes, _)| !nodes.is_empty());
+            let kinds =
+                text::join(kinds.map(|(nodes, kind)| format!("{} {kind}", nodes.len())), ", ");
             say(Line::new(DOUBT, "without a gate: ")
-                .and(PLAIN, format!("{} ({sorts})", self.without_gate.count())));
+                .plain(format!("{} ({kinds})", self.without_gate.count())));
         }
         if self.critical_path.len() > 1 {
             say(Line::new(BOLD, "critical path: ")
-                .and(PLAIN, text::some_joined(self.ids(&self.critical_path), " → ")));
+                .plain(text::some_joined(self.ids(&self.critical_path), " → ")));
         }
         if !self.needing_a_person.is_empty() {
             say(Line::new(DOUBT, "needs a person:"));
             for &at in self.needing_a_person.iter().take(SHORT_LIST) {
                 let command = format!("  ({})", query::first_command(snapshot, assessment, at));
-                say(Line::new(
-                    PLAIN,
-                    format!(
-                        "  {}: {}",
-                        snapshot.node(at).id,
-                        query::why(snapshot, assessment, at, &[])
-                    ),
-                )
-                .and(DIM, command));
+                let why = query::why(snapshot, assessment, at, &[]);
+                say(Line::new(PLAIN, format!("  {}: {why}", snapshot.node(at).id)).dim(command));
             }
             if self.needing_a_person.len() > SHORT_LIST {
                 say(format!("  and {} more", self.needing_a_person.len() - SHORT_LIST));
             }
         }
-        let of_phase = self.course.as_ref().and_then(|course| match course.phase {
+        let of_phase = self.phases.as_ref().and_then(|phases| match phases.phase {
             Phase::Observe | Phase::Think | Phase::Plan => Some("topo criterion --help"),
             Phase::Build => Some("topo preflight"),
             Phase::Execute | Phase::Verify => None,
             Phase::Learn => Some("topo report"),
         });
         let of_work = || {
-            self.without_gate
-                .command_to_add_gates(&snapshot.topology)
-                .or(query::next_step(assessment))
+            let add_gates = self.without_gate.command_to_add_gates(&snapshot.topology);
+            add_gates.or(query::next_step(assessment))
         };
         if let Some(command) = of_phase.or_else(|| of_work().filter(|_| !self.complete)) {
             output::hint(command);
@@ -189,22 +172,16 @@ impl StatusReport<'_> {
     }
 }
 
-fn strip(course: &PhaseStatus, effort: Option<Effort>) {
-    let phases = Phase::ALL.into_iter().fold(Line::default(), |line, phase| {
+fn print_phases(phases: &PhaseStatus, effort: Option<Effort>) {
+    let line = Phase::ALL.into_iter().fold(Line::default(), |line, phase| {
         let name = <&str>::from(phase);
-        match phase.cmp(&course.phase) {
+        match phase.cmp(&phases.phase) {
             Ordering::Less => line.and(GOOD, format!("{name} ")),
             Ordering::Equal => line.and(ACTIVE, format!("[{name}] ")),
-            Ordering::Greater => line.and(DIM, format!("{name} ")),
+            Ordering::Greater => line.dim(format!("{name} ")),
         }
     });
-    say(phases.and(
-        PLAIN,
-        format!(
-            " effort {}, iteration {}",
-            effort.map_or("not set", Effort::as_str),
-            course.iteration
-        ),
-    ));
-    say(Line::new(DIM, "lacks: ").and(PLAIN, &course.lacks));
+    let effort = effort.map_or("not set", Effort::as_str);
+    say(line.plain(format!(" effort {effort}, iteration {}", phases.iteration)));
+    say(Line::new(DIM, "lacks: ").plain(&phases.lacks));
 }

@@ -17,40 +17,28 @@ pub struct ValidateArgs {
     path: Option<PathBuf>,
 }
 
-impl ValidateArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace_at(self.path.as_deref())?;
-        let (snapshot, warnings) =
-            query::validate(&workspace).inspect_err(|error| print_errors(error, global))?;
-        let ids = |wave: Vec<usize>| {
-            wave.into_iter().map(|at| snapshot.node(at).id.as_str()).collect::<Vec<_>>()
-        };
-        let waves: Vec<_> = snapshot.dag.waves(&snapshot.topology).into_iter().map(ids).collect();
+pub(super) fn run(args: ValidateArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace_at(args.path.as_deref())?;
+    let (snapshot, warnings) =
+        query::validate(&workspace).inspect_err(|error| print_errors(error, global))?;
+    let ids = |wave: Vec<usize>| {
+        wave.into_iter().map(|at| snapshot.node(at).id.as_str()).collect::<Vec<_>>()
+    };
+    let waves: Vec<_> = snapshot.dag.waves(&snapshot.topology).into_iter().map(ids).collect();
 
-        if global.json {
-            output::json(&json!({
-                "ok": true,
-                "build_order": waves.concat(),
-                "waves": waves,
-                "errors": [],
-                "warnings": warnings,
-            }));
-        } else {
-            problems::underline(
-                &Level::WARNING,
-                workspace.file(),
-                &warnings,
-                problems::MAX_WARNINGS,
-            );
-            output::say("OK");
-            output::say(format!("build_order: {}", waves.concat().join(" ")));
-            output::say(format!(
-                "waves: {}",
-                text::join(waves.iter().map(|wave| wave.join(" ")), " | ")
-            ));
-        }
-        Ok(Exit::Fine)
+    if global.json {
+        output::json(&json!({
+            "ok": true, "build_order": waves.concat(), "waves": waves,
+            "errors": [], "warnings": warnings,
+        }));
+    } else {
+        problems::underline(&Level::WARNING, workspace.file(), &warnings, problems::MAX_WARNINGS);
+        output::say("OK");
+        output::say(format!("build_order: {}", waves.concat().join(" ")));
+        let waves = text::join(waves.iter().map(|wave| wave.join(" ")), " | ");
+        output::say(format!("waves: {waves}"));
     }
+    Ok(Exit::Fine)
 }
 
 fn print_errors(error: &Error, global: &GlobalArgs) {

@@ -2,7 +2,6 @@ use clap::Args;
 use serde_json::json;
 
 use crate::attempt;
-use crate::cli::display::ResultStream;
 use crate::cli::gates::{self, GateArgs};
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::gate::{self, GateResult};
@@ -30,33 +29,27 @@ pub struct VerifyArgs {
     gates: GateArgs,
 }
 
-impl VerifyArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let (workspace, ids, shown) =
-            (global.workspace()?, super::ids(&self.ids)?, ResultStream::for_json(global.json));
-        if self.stale {
-            let (results, snapshot) =
-                self.gates.run(&workspace, shown, |workspace, settings| {
-                    gate::verify_stale(workspace, settings)
-                })?;
-            return report_rechecks(global, &results, &snapshot);
-        }
-        let results = self.gates.run(&workspace, shown, |workspace, settings| {
-            match self.no_record || attempted_node().is_some() {
-                true => gate::try_gates(workspace, &ids, settings),
-                false => attempt::verify(&workspace, &ids, self.agent.as_deref(), settings),
-            }
-        })?;
-        Ok(report(global, &results))
+pub(super) fn run(args: VerifyArgs, global: &GlobalArgs) -> Result<Exit> {
+    let (workspace, ids) = (global.workspace()?, super::ids(&args.ids)?);
+    if args.stale {
+        let (results, snapshot) =
+            args.gates.run(&workspace, global.stream(), gate::verify_stale)?;
+        return report_rechecks(global, &results, &snapshot);
     }
+    let results = args.gates.run(&workspace, global.stream(), |workspace, settings| {
+        match args.no_record || attempted_node().is_some() {
+            true => gate::try_gates(workspace, &ids, settings),
+            false => attempt::verify(workspace, &ids, args.agent.as_deref(), settings),
+        }
+    })?;
+    Ok(report(global, &results))
 }
 
 fn report(global: &GlobalArgs, results: &[GateResult]) -> Exit {
     let ok = !gates::advise(results);
     if global.json {
-        output::json(
-            &json!({ "ok": ok, "results": Vec::from_iter(results.iter().map(GateResult::report)) }),
-        );
+        let results: Vec<_> = results.iter().map(GateResult::report).collect();
+        output::json(&json!({ "ok": ok, "results": results }));
     }
     Exit::fine_if(ok)
 }

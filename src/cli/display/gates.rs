@@ -3,9 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
-use crate::cli::output::{self, BAD, DIM, DOUBT, GOOD, Line, PLAIN};
+use crate::cli::output::{self, BAD, DIM, DOUBT, GOOD, Line, prefixed};
 use crate::event::{Event, EventSink, GateEvent, GateReport, GateRunReport, GateVerdict};
 
 /// Past so many of a kind, verdicts are only counted.
@@ -22,8 +22,8 @@ pub enum ResultStream {
 }
 
 impl ResultStream {
-    pub fn for_json(as_json: bool) -> Self {
-        if as_json { Self::Stderr } else { Self::Stdout }
+    pub fn print(self, line: impl Into<Line>) {
+        if self == Self::Stdout { output::say(line) } else { output::note(line) }
     }
 }
 
@@ -50,7 +50,7 @@ impl GateDisplay {
         bar.inspect(ProgressBar::finish_and_clear);
         for (count, what) in [(passes, "passed"), (others, "did not pass")] {
             if count > MAX_LINES {
-                self.print(format!("and {} more {what}", count - MAX_LINES).into());
+                self.stream.print(format!("and {} more {what}", count - MAX_LINES));
             }
         }
     }
@@ -59,16 +59,12 @@ impl GateDisplay {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn print(&self, line: Line) {
-        if self.stream == ResultStream::Stdout { output::say(line) } else { output::note(line) }
-    }
-
     fn print_result(&self, report: &GateReport, progress: &mut GateProgress) {
         let GateReport { id, result, why, recheck, run } = report;
         let recheck = if *recheck { ", recheck" } else { "" };
         let remarks =
             run.as_ref().map(|run| format!(" ({:.2}s{recheck})", run.seconds)).unwrap_or_default();
-        let why = why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        let why = prefixed(": ", why.as_ref());
         let (style, word, count) = match result {
             GateVerdict::Pass => (GOOD, "pass", &mut progress.passes),
             GateVerdict::Fail => (BAD, "FAIL", &mut progress.others),
@@ -76,7 +72,7 @@ impl GateDisplay {
         };
         *count += 1;
         if *count <= MAX_LINES {
-            self.print(Line::new(style, word).and(PLAIN, format!("  {id}{why}")).and(DIM, remarks));
+            self.stream.print(Line::new(style, word).plain(format!("  {id}{why}")).dim(remarks));
         }
         let Some(run) = run else { return };
         if *result != GateVerdict::Pass && progress.others <= MAX_TAILS {
@@ -107,9 +103,7 @@ impl EventSink for GateDisplay {
 
 fn new_bar() -> ProgressBar {
     let template = "{spinner:.cyan} {bar:24.cyan/dim} {pos}/{len} {elapsed:.dim} {wide_msg}";
-    let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(0).with_style(style.progress_chars("━╸─"));
+    let bar = ProgressBar::new(0).with_style(super::bar_style(template));
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));
     }
@@ -117,9 +111,7 @@ fn new_bar() -> ProgressBar {
 }
 
 pub fn print_tail(run: &GateRunReport) {
-    for line in run.tail.lines() {
-        output::note(Line::new(DIM, "    | ").and(PLAIN, line));
-    }
+    output::quote(run.tail.lines());
     if let Some(log) = run.log.as_ref().filter(|_| !run.tail.is_empty()) {
         output::note(Line::new(DIM, format!("    log: {log}")));
     }

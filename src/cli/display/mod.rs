@@ -8,11 +8,17 @@ pub use gates::{GateDisplay, MAX_LINES, ResultStream, print_tail};
 pub use prompt::confirm;
 pub use run::{RunDisplay, describe_parallelism, ending_style, print_outcome};
 
+use indicatif::ProgressStyle;
 use serde_json::json;
 
-use super::output::{self, BOLD, DIM, Line, PLAIN};
+use super::output::{self, BOLD, Line};
 use crate::event::{Event, EventSink, LoopRound};
 use crate::workspace::now;
+
+fn bar_style(template: &str) -> ProgressStyle {
+    let style = ProgressStyle::with_template(template);
+    style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─")
+}
 
 pub struct WarningDisplay;
 
@@ -48,10 +54,7 @@ impl EventSink for OutcomeDisplay {
 }
 
 /// Prints the progress of a command that calls an executor and has no scheduler.
-pub struct StageDisplay {
-    /// Whether stdout is kept for the command's JSON result.
-    pub as_json: bool,
-}
+pub struct StageDisplay(pub ResultStream);
 
 impl EventSink for StageDisplay {
     fn emit(&self, event: &Event) {
@@ -62,10 +65,9 @@ impl EventSink for StageDisplay {
             Event::Notice { message } => output::warn(message),
             Event::Round(LoopRound { round, executor, changed, result, usage }) => {
                 let idle = if *changed { "" } else { "; it changed nothing" };
-                let line = Line::new(BOLD, format!("round {round}: "))
-                    .and(PLAIN, format!("{result}{idle}"))
-                    .and(DIM, format!(" ({executor}, {usage})"));
-                if self.as_json { output::note(line) } else { output::say(line) }
+                let line =
+                    Line::new(BOLD, format!("round {round}: ")).plain(format!("{result}{idle}"));
+                self.0.print(line.dim(format!(" ({executor}, {usage})")));
             }
             _ => {}
         }

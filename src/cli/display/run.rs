@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar};
 
 use super::prompt;
-use crate::cli::output::{self, ACTIVE, BAD, DIM, DOUBT, GOOD, Line, PLAIN, say};
+use crate::cli::output::{self, ACTIVE, BAD, DOUBT, GOOD, Line, affix, label, say};
 use crate::event::{Event, EventSink, OutcomeKind, OutcomeReport, RunEnding, RunSummary, Stage};
 use crate::model::text::{self, SHORT_LIST};
-use crate::model::{Id, Isolation, Outcome};
+use crate::model::{Id, Isolation, Outcome, State};
 use crate::scheduler::Owner;
 use crate::system::Launcher;
 
@@ -28,16 +28,12 @@ pub struct RunDisplay {
 }
 
 fn bar(template: &str) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::hidden().with_style(style.progress_chars("━╸─"))
+    ProgressBar::hidden().with_style(super::bar_style(template))
 }
 
 pub fn describe_parallelism(jobs: usize, isolation: Isolation) -> String {
-    format!(
-        "{jobs} at a time, {}",
-        if isolation == Isolation::None { "in place" } else { "in worktrees" }
-    )
+    let place = if isolation == Isolation::None { "in place" } else { "in worktrees" };
+    format!("{jobs} at a time, {place}")
 }
 
 impl RunDisplay {
@@ -68,20 +64,16 @@ impl EventSink for RunDisplay {
                 }
             }
             Event::Stage { stage, node: Some(node), attempt, executor } => {
-                let who = attempt
-                    .zip(executor.as_ref())
-                    .map(|(attempt, executor)| format!("attempt {attempt}, {executor}"));
-                let who = who.unwrap_or_default();
+                let who = attempt.zip(executor.as_ref());
+                let who =
+                    who.map(|(nth, name)| format!("attempt {nth}, {name}")).unwrap_or_default();
                 if self.live.is_hidden() && *stage == Stage::Do {
-                    say(Line::new(ACTIVE, format!("{:<13} ", "started"))
-                        .and(PLAIN, node)
-                        .and(DIM, format!(" ({who})")));
+                    let started = Line::new(ACTIVE, format!("{:<13} ", "started"));
+                    say(started.plain(node).dim(format!(" ({who})")));
                 }
                 let line = attempts.entry(node.clone()).or_insert_with(|| {
-                    let line = self.live.insert_before(
-                        &self.totals,
-                        bar(ATTEMPT).with_prefix(format!("{node:<20}")),
-                    );
+                    let line = bar(ATTEMPT).with_prefix(format!("{node:<20}"));
+                    let line = self.live.insert_before(&self.totals, line);
                     self.animate(&line);
                     line
                 });
@@ -131,16 +123,11 @@ pub fn print_outcome(report: &OutcomeReport) {
         OutcomeKind::Counted(_) => BAD,
         _ => DOUBT,
     };
-    let remarks = Some(report.remarks())
-        .filter(|remarks| !remarks.is_empty())
-        .map(|remarks| format!(" ({remarks})"));
-    let line = Line::new(style, format!("{:<13} ", report.outcome))
-        .and(PLAIN, format!("{}: {}", report.node, report.why));
-    say(line.and(DIM, remarks.unwrap_or_default()));
-    let tail: Vec<_> = report.tail.lines().collect();
-    for line in &tail[tail.len().saturating_sub(TAIL_LINES)..] {
-        output::note(Line::new(DIM, "    | ").and(PLAIN, line));
-    }
+    let line = Line::new(style, format!("{:<13} ", report.outcome));
+    let remarks = affix(" (", &report.remarks(), ")");
+    say(line.plain(format!("{}: {}", report.node, report.why)).dim(remarks));
+    let earlier = report.tail.lines().count().saturating_sub(TAIL_LINES);
+    output::quote(report.tail.lines().skip(earlier));
 }
 
 pub fn ending_style(ending: RunEnding) -> anstyle::Style {
@@ -153,31 +140,28 @@ pub fn ending_style(ending: RunEnding) -> anstyle::Style {
 
 fn print_summary(summary: &RunSummary) {
     let (style, word) = (ending_style(summary.ending), <&str>::from(summary.ending));
-    let row = |name: &str| Line::new(DIM, format!("  {name:<10}"));
     say("");
-    say(Line::new(style, word).and(PLAIN, format!(": {}", summary.why)));
+    say(Line::new(style, word).plain(format!(": {}", summary.why)));
     let proven = match summary.proven.len() {
         0 => "none in this run".into(),
         count => format!("{count} in this run: {}", text::some(&summary.proven)),
     };
-    say(row("done").and(PLAIN, format!("{} of {}, {proven}", summary.done, summary.total)));
+    say(label("done").plain(format!("{} of {}, {proven}", summary.done, summary.total)));
     for stuck in summary.stuck.iter().take(SHORT_LIST) {
-        let name =
-            if stuck.state == crate::model::State::Ready { "left" } else { stuck.state.as_str() };
-        say(row(name)
-            .and(PLAIN, format!("{}: {}", stuck.id, stuck.why))
-            .and(DIM, format!("  ({})", stuck.next)));
+        let name = if stuck.state == State::Ready { "left" } else { stuck.state.as_str() };
+        let next = format!("  ({})", stuck.next);
+        say(label(name).plain(format!("{}: {}", stuck.id, stuck.why)).dim(next));
     }
     if summary.stuck.len() > SHORT_LIST {
-        say(row("").and(PLAIN, format!("and {} more", summary.stuck.len() - SHORT_LIST)));
+        say(label("").plain(format!("and {} more", summary.stuck.len() - SHORT_LIST)));
     }
     if !summary.killed.is_empty() {
-        say(row("killed").and(PLAIN, text::some(&summary.killed)));
+        say(label("killed").plain(text::some(&summary.killed)));
     }
     if let Some(patches) = summary.emitted {
-        say(row("emitted").and(PLAIN, text::plural(patches, "diff")));
+        say(label("emitted").plain(text::plural(patches, "diff")));
     }
-    say(row("cost")
-        .and(PLAIN, format!("{}, {}", text::plural(summary.attempts, "attempt"), summary.usage)));
+    let attempts = text::plural(summary.attempts, "attempt");
+    say(label("cost").plain(format!("{attempts}, {}", summary.usage)));
     output::hint(&summary.next);
 }

@@ -6,22 +6,20 @@ use crate::system::paths::friendly;
 use crate::workspace::Workspace;
 
 /// In bytes, which follow tokens more closely than characters do.
-const GOAL: usize = 600;
-const LINE: usize = 110;
+const GOAL_BYTES: usize = 600;
+const LINE_BYTES: usize = 110;
 
 pub fn briefing(workspace: &Workspace, summary: &GraphSummary) -> String {
-    let file = within(&text::one_line(&friendly(workspace.file())), LINE);
-    let assessed = match summary {
+    let file = clip_bytes(&text::one_line(&friendly(workspace.file())), LINE_BYTES);
+    let progress = match summary {
         GraphSummary { sealed: true, .. } => return format!("The task graph {file} is sealed."),
         GraphSummary { stuck: true, .. } => "is stuck",
         _ => "is not finished",
     };
-    let mut lines = vec![format!(
-        "The task graph {file} {assessed}: {} of {} done.",
-        summary.done, summary.total
-    )];
+    let GraphSummary { done, total, .. } = summary;
+    let mut lines = vec![format!("The task graph {file} {progress}: {done} of {total} done.")];
 
-    let goal = within(&quoted(&workspace.read_goal().unwrap_or_default()), GOAL);
+    let goal = clip_bytes(&quoted(&workspace.read_goal().unwrap_or_default()), GOAL_BYTES);
     lines.extend((!goal.is_empty()).then(|| format!("From its GOAL.md:\n{goal}")));
 
     let held: Vec<_> = summary.needs_a_person.iter().map(|obstacle| obstacle.id.clone()).collect();
@@ -43,7 +41,7 @@ pub fn briefing(workspace: &Workspace, summary: &GraphSummary) -> String {
 }
 
 fn list(ids: &[Id]) -> String {
-    within(&text::join(ids.iter().take(LINE), " "), LINE)
+    clip_bytes(&text::join(ids.iter().take(LINE_BYTES), " "), LINE_BYTES)
 }
 
 /// Without comments and blank lines, and marked so that none of it passes for our own words.
@@ -56,7 +54,7 @@ fn quoted(markdown: &str) -> String {
     text::join(lines.map(|line| format!("> {line}")), "\n")
 }
 
-fn within(text: &str, bytes: usize) -> String {
+fn clip_bytes(text: &str, bytes: usize) -> String {
     match text.len() <= bytes {
         true => text.to_owned(),
         false => format!("{}…", &text[..text.floor_char_boundary(bytes)]),

@@ -1,4 +1,3 @@
-use crate::workspace::IoContext;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +13,7 @@ use crate::system::{atomic, paths};
 use crate::workflow::{
     self, CheckoutPaths, ClaudeScript, NodePrompts, ScriptNode, ScriptTurn, ShardNode, Shards,
 };
-use crate::workspace::{Error, Result, registry};
+use crate::workspace::{Error, IoContext, Result, registry};
 
 const PREFIX: &str = "topo-shard-";
 const DETAILS: &str = "A script leases, maps, does, reviews and lands the nodes that are ready now. For those that \
@@ -47,89 +46,79 @@ pub struct ClaudeArgs {
     review: Option<u32>,
 }
 
-impl ClaudeArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let (snapshot, registry) = (workspace.load()?, registry(Some(&workspace))?);
-        let (git, settings) =
-            (snapshot.require_git("make worktrees")?, &snapshot.topology.settings);
-        git.refuse_submodules("work in place with `topo run --isolation none`")?;
-        let assessment = snapshot.assess(&mut snapshot.keys())?;
-        let map = (self.map || self.no_map).then_some(self.map);
-        let stage_flags = StageFlags { map, reviewers: self.review, ..StageFlags::default() };
-        let briefing =
-            |node: &Node| NodePrompts::new(&workspace, &snapshot, &registry, node, stage_flags);
-        let size = self.shard.map(|size| size as usize);
-        let Shards { file, workdir, shards, .. } =
-            Shards::new(&workspace, &snapshot, &assessment, size, |node| briefing(node)?.work())?;
-        let [file, workdir] = [file, workdir].map(|path| text::shell_word(&path));
+pub(super) fn run(args: ClaudeArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let (snapshot, registry) = (workspace.load()?, registry(Some(&workspace))?);
+    let (git, settings) = (snapshot.require_git("make worktrees")?, &snapshot.topology.settings);
+    git.refuse_submodules("work in place with `topo run --isolation none`")?;
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    let map = (args.map || args.no_map).then_some(args.map);
+    let stage_flags = StageFlags { map, reviewers: args.review, ..StageFlags::default() };
+    let prompts_for =
+        |node: &Node| NodePrompts::new(&workspace, &snapshot, &registry, node, stage_flags);
+    let size = args.shard.map(|size| size as usize);
+    let Shards { file, workdir, shards, .. } =
+        Shards::new(&workspace, &snapshot, &assessment, size, |node| prompts_for(node)?.work())?;
+    let [file, workdir] = [file, workdir].map(|path| text::shell_word(&path));
 
-        let mut scripts = Vec::new();
-        for shard in shards {
-            let mut nodes = Vec::new();
-            for task in shard.nodes {
-                let node = snapshot.node(snapshot.find(&task.id)?);
-                match job(
-                    task,
-                    &briefing(node)?,
-                    &workflow::checkout_paths(&workspace, &git, &node.id),
-                )? {
-                    Ok(job) => nodes.push(job),
-                    Err(why) => output::warn(format!("{} is left out: {why}", node.id)),
-                }
-            }
-            if nodes.is_empty() {
-                continue;
-            }
-            let script = ClaudeScript {
-                name: format!("{PREFIX}{}", scripts.len() + 1),
-                topo: format!("topo --file {file} --workdir {workdir} --json"),
-                ttl: text::shell_word(&self.ttl.to_string()),
-                mode: self.mode.unwrap_or_else(|| settings.word(Setting::FrontierMode)),
-                width: settings.count(Setting::MaxParallel).map(|cap| cap.max(1)),
-                give_up: GIVE_UP,
-                tries: TRIES,
-                map_schema: AnswerSchema::Map.schema(),
-                review_schema: AnswerSchema::Review.schema(),
-                nodes,
-            };
-            scripts.push((script.render()?, script.name));
-        }
-
-        match (&self.out, scripts.as_slice()) {
-            (Some(folder), _) => {
-                let files = write(folder, &scripts)?;
-                match global.json {
-                    true => output::json(&json!({ "files": files })),
-                    false => files.iter().for_each(output::say),
-                }
-            }
-            (None, []) if global.json => output::json(&json!({ "script": null })),
-            (None, []) => {}
-            (None, [(script, _)]) if global.json => output::json(&json!({ "script": script })),
-            (None, [(script, _)]) => output::raw(script.as_bytes()),
-            (None, _) => {
-                return Err(Error::usage(
-                    format!("there are {} shards, and only one can be printed", scripts.len()),
-                    "write them all with --out DIR",
-                ));
+    let mut scripts = Vec::new();
+    for shard in shards {
+        let mut nodes = Vec::new();
+        for task in shard.nodes {
+            let node = snapshot.node(snapshot.find(&task.id)?);
+            let prompts = prompts_for(node)?;
+            let checkout = workflow::checkout_paths(&workspace, &git, &node.id);
+            match script_node(task, &prompts, &checkout)? {
+                Ok(scripted) => nodes.push(scripted),
+                Err(why) => output::warn(format!("{} is left out: {why}", node.id)),
             }
         }
-        if scripts.is_empty() {
-            output::note("there is no script: nothing is ready that one could do");
-            output::hint("`topo status` says what is left");
+        if nodes.is_empty() {
+            continue;
         }
-        Ok(if assessment.is_stuck() { Exit::Stuck } else { Exit::Fine })
+        let script = ClaudeScript {
+            name: format!("{PREFIX}{}", scripts.len() + 1),
+            topo: format!("topo --file {file} --workdir {workdir} --json"),
+            ttl: text::shell_word(&args.ttl.to_string()),
+            mode: args.mode.unwrap_or_else(|| settings.word(Setting::FrontierMode)),
+            width: settings.count(Setting::MaxParallel).map(|cap| cap.max(1)),
+            give_up: GIVE_UP,
+            tries: TRIES,
+            map_schema: AnswerSchema::Map.schema(),
+            review_schema: AnswerSchema::Review.schema(),
+            nodes,
+        };
+        scripts.push((script.render()?, script.name));
     }
+
+    match (&args.out, scripts.as_slice()) {
+        (Some(folder), _) => {
+            let files = write(folder, &scripts)?;
+            global.print_with(json!({ "files": files }), || files.iter().for_each(output::say));
+        }
+        (None, []) if global.json => output::json(&json!({ "script": null })),
+        (None, []) => {}
+        (None, [(script, _)]) if global.json => output::json(&json!({ "script": script })),
+        (None, [(script, _)]) => output::raw(script.as_bytes()),
+        (None, _) => {
+            let why = format!("there are {} shards, and only one can be printed", scripts.len());
+            return Err(Error::usage(why, "write them all with --out DIR"));
+        }
+    }
+    if scripts.is_empty() {
+        output::note("there is no script: nothing is ready that one could do");
+        output::hint("`topo status` says what is left");
+    }
+    Ok(if assessment.is_stuck() { Exit::Stuck } else { Exit::Fine })
 }
 
 /// The inner error is why a script should not do the node.
-fn job(
+fn script_node(
     task: ShardNode,
-    briefing: &NodePrompts,
+    prompts: &NodePrompts,
     checkout: &CheckoutPaths,
 ) -> Result<Result<ScriptNode, &'static str>> {
-    let (config, stages) = match briefing.claude() {
+    let (config, stages) = match prompts.claude() {
         _ if task.verify.is_none() => return Ok(Err("it has no gate to land it by")),
         _ if task.once => return Ok(Err("it may be tried only once, which takes `topo run`")),
         None => return Ok(Err("it is not for Claude to do; `topo run` has its executor")),
@@ -141,19 +130,18 @@ fn job(
         prompt,
         model: model.map(Into::into),
     };
-    let map = stages.map.then(|| briefing.map()).transpose()?;
+    let map = stages.map.then(|| prompts.map()).transpose()?;
     let change = format!("Read it in {}", quoted(&checkout.change));
-    let reviews = briefing.reviews(*stages, &change)?.into_iter();
+    let reviews = prompts.reviews(*stages, &change)?.into_iter();
+    let review = |(lens, prompt)| turn(lens, prompt, prompts.judge_model(Stage::Review));
     Ok(Ok(ScriptNode {
         id: task.id,
         lane: task.lane,
         folder: quoted(&checkout.work),
         copy: quoted(&checkout.copy),
-        map: map.map(|prompt| turn("map", prompt, briefing.judge_model(Stage::Map))),
+        map: map.map(|prompt| turn("map", prompt, prompts.judge_model(Stage::Map))),
         work: turn("do", task.brief, config.model(Stage::Do)),
-        reviews: reviews
-            .map(|(lens, prompt)| turn(lens, prompt, briefing.judge_model(Stage::Review)))
-            .collect(),
+        reviews: reviews.map(review).collect(),
     }))
 }
 

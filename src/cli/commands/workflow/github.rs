@@ -1,9 +1,8 @@
-use crate::cli::values;
 use clap::{Args, Parser, value_parser};
 
 use crate::agent::ExecutorOptions;
 use crate::cli::executor_options::ExecutorArgs;
-use crate::cli::{Exit, GlobalArgs, output};
+use crate::cli::{Exit, GlobalArgs, output, values};
 use crate::model::{Client, text};
 use crate::system::paths;
 use crate::workflow::{GithubWorkflow, MAX_SHARDS, MAX_WAVES, github};
@@ -59,77 +58,70 @@ pub struct GithubArgs {
 #[command(no_binary_name = true, disable_help_flag = true)]
 struct RunFlags {
     #[command(flatten)]
-    executor_options: ExecutorArgs,
+    executors: ExecutorArgs,
 }
 
-impl GithubArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if global.json {
-            return Err(Error::usage("a workflow is YAML", "leave out --json"));
-        }
-        if global.workdir.is_some() {
-            return Err(Error::usage(
-                "--workdir names a folder on this machine, and the workflow runs on others",
-                "use `topo config workdir`",
-            ));
-        }
-        let executors = self.executor.iter().map(|client| format!("--executor={client}"));
-        let commands = self.exec.iter().map(|script| format!("--exec={script}"));
-        let run_flags: Vec<_> = executors.chain(commands).chain(self.flags).collect();
-        let clients = executor_options(&run_flags)?.clients;
-
-        let workspace = global.workspace()?;
-        let snapshot = workspace.load()?;
-        let top = snapshot.require_git("write a workflow")?.repository.top;
-        let file = workspace.file().strip_prefix(top).ok().and_then(|file| file.to_str());
-        let file = file.ok_or_else(|| {
-            Error::refused(
-                format!("a runner would not find {}", paths::friendly(workspace.file())),
-                "keep the graph in the repository that it works on, under a name that is UTF-8",
-            )
-        })?;
-        let depth = snapshot.dag.waves(&snapshot.topology).len();
-        let waves = self.waves.map_or(depth.clamp(1, MAX_WAVES.into()), usize::from);
-        if waves < depth {
-            output::note(format!(
-                "the graph has {depth} waves and a run works {waves}, so it may take several runs"
-            ));
-        }
-
-        let packages = text::join(clients.iter().copied().map(Client::package), " ");
-        let from_npm = (!clients.is_empty()).then(|| format!("npm install --global {packages}"));
-        let mut secrets = self.secret;
-        if secrets.is_empty() {
-            secrets.extend(clients.iter().map(|&client| github::secret_of(client).to_owned()));
-        }
-        secrets.sort();
-        secrets.dedup();
-        let workflow = GithubWorkflow {
-            file: format!("./{file}"),
-            waves,
-            shard: self.shard,
-            max_shards: self.max_shards,
-            install: self.install,
-            install_client: self.install_client.or(from_npm),
-            run_flags,
-            branch: self.branch,
-            runner: self.runs_on,
-            secrets,
-        };
-        output::raw(workflow.to_string().as_bytes());
-        Ok(Exit::Fine)
+pub(super) fn run(args: GithubArgs, global: &GlobalArgs) -> Result<Exit> {
+    if global.json {
+        return Err(Error::usage("a workflow is YAML", "leave out --json"));
     }
+    if global.workdir.is_some() {
+        let why = "--workdir names a folder on this machine, and the workflow runs on others";
+        return Err(Error::usage(why, "use `topo config workdir`"));
+    }
+    let executors = args.executor.iter().map(|client| format!("--executor={client}"));
+    let commands = args.exec.iter().map(|script| format!("--exec={script}"));
+    let run_flags: Vec<_> = executors.chain(commands).chain(args.flags).collect();
+    let clients = parse_run_flags(&run_flags)?.clients;
+
+    let workspace = global.workspace()?;
+    let snapshot = workspace.load()?;
+    let top = snapshot.require_git("write a workflow")?.repository.top;
+    let file = workspace.file().strip_prefix(top).ok().and_then(|file| file.to_str());
+    let file = file.ok_or_else(|| {
+        let why = format!("a runner would not find {}", paths::friendly(workspace.file()));
+        let fix = "keep the graph in the repository that it works on, under a name that is UTF-8";
+        Error::refused(why, fix)
+    })?;
+    let depth = snapshot.dag.waves(&snapshot.topology).len();
+    let waves = args.waves.map_or(depth.clamp(1, MAX_WAVES.into()), usize::from);
+    if waves < depth {
+        output::note(format!(
+            "the graph has {depth} waves and a run works {waves}, so it may take several runs"
+        ));
+    }
+
+    let packages = text::join(clients.iter().copied().map(Client::package), " ");
+    let from_npm = (!clients.is_empty()).then(|| format!("npm install --global {packages}"));
+    let mut secrets = args.secret;
+    if secrets.is_empty() {
+        secrets.extend(clients.iter().map(|&client| github::secret_of(client).to_owned()));
+    }
+    secrets.sort();
+    secrets.dedup();
+    let workflow = GithubWorkflow {
+        file: format!("./{file}"),
+        waves,
+        shard: args.shard,
+        max_shards: args.max_shards,
+        install: args.install,
+        install_client: args.install_client.or(from_npm),
+        run_flags,
+        branch: args.branch,
+        runner: args.runs_on,
+        secrets,
+    };
+    output::raw(workflow.to_string().as_bytes());
+    Ok(Exit::Fine)
 }
 
 /// A flag that `topo run` would not take is better refused here than in every shard.
-fn executor_options(flags: &[String]) -> Result<ExecutorOptions> {
+fn parse_run_flags(flags: &[String]) -> Result<ExecutorOptions> {
     let parsed = RunFlags::try_parse_from(flags).map_err(|error| {
         let error = error.to_string();
         let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
-        Error::usage(
-            format!("after `--`: {why}"),
-            "`topo run --help` lists the flags, under Workers and Limits",
-        )
+        let fix = "`topo run --help` lists the flags, under Workers and Limits";
+        Error::usage(format!("after `--`: {why}"), fix)
     })?;
-    parsed.executor_options.into_options()
+    parsed.executors.into_options()
 }

@@ -1,6 +1,7 @@
 use clap::Args;
 
 use crate::agent::StageFlags;
+use crate::cli::commands::report_if_stuck;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::workflow::{NodePrompts, Shards};
 use crate::workspace::{Result, registry};
@@ -17,23 +18,17 @@ pub struct JsonArgs {
     schema: bool,
 }
 
-impl JsonArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        if self.schema {
-            output::raw(format!("{:#}\n", Shards::schema()).as_bytes());
-            return Ok(Exit::Fine);
-        }
-        let workspace = global.workspace()?;
-        let (snapshot, registry) = (workspace.load()?, registry(Some(&workspace))?);
-        let assessment = snapshot.assess(&mut snapshot.keys())?;
-        let size = self.shard.map(|size| size as usize);
-        output::json(&Shards::new(&workspace, &snapshot, &assessment, size, |node| {
-            NodePrompts::new(&workspace, &snapshot, &registry, node, StageFlags::default())?.work()
-        })?);
-        if assessment.is_stuck() {
-            output::hint("the graph is stuck; `topo status` says what needs a person");
-            return Ok(Exit::Stuck);
-        }
-        Ok(Exit::Fine)
+pub(super) fn run(args: JsonArgs, global: &GlobalArgs) -> Result<Exit> {
+    if args.schema {
+        output::raw(format!("{:#}\n", Shards::schema()).as_bytes());
+        return Ok(Exit::Fine);
     }
+    let workspace = global.workspace()?;
+    let (snapshot, registry) = (workspace.load()?, registry(Some(&workspace))?);
+    let assessment = snapshot.assess(&mut snapshot.keys())?;
+    let size = args.shard.map(|size| size as usize);
+    output::json(&Shards::new(&workspace, &snapshot, &assessment, size, |node| {
+        NodePrompts::new(&workspace, &snapshot, &registry, node, StageFlags::default())?.work()
+    })?);
+    Ok(report_if_stuck(&assessment))
 }

@@ -26,16 +26,14 @@ enum WorkflowCommand {
     Close(steps::CloseArgs),
 }
 
-impl WorkflowArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        match self.target {
-            WorkflowCommand::Claude(command) => command.run(global),
-            WorkflowCommand::Github(command) => command.run(global),
-            WorkflowCommand::Json(command) => command.run(global),
-            WorkflowCommand::Open(command) => command.run(global),
-            WorkflowCommand::Submit(command) => command.run(global),
-            WorkflowCommand::Review(command) => command.run(global),
-            WorkflowCommand::Close(command) => command.run(global),
-        }
+pub(super) fn run(args: WorkflowArgs, global: &GlobalArgs) -> Result<Exit> {
+    match args.target {
+        WorkflowCommand::Claude(args) => claude::run(args, global),
+        WorkflowCommand::Github(args) => github::run(args, global),
+        WorkflowCommand::Json(args) => json::run(args, global),
+        WorkflowCommand::Open(args) => steps::open(args, global),
+        WorkflowCommand::Submit(args) => steps::submit(args, global),
+        WorkflowCommand::Review(args) => steps::review(args, global),
+        WorkflowCommand::Close(args) => steps::close(args, global),
     }
 }

@@ -77,108 +77,85 @@ enum CloseAs {
     FalsePremise,
 }
 
-impl OpenCheckoutArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-
-        let why =
-            match self.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
-                workflow::open_checkout(workspace, &self.id, self.copy, &self.lens, settings)
-            })? {
-                StartResult::Work { .. } => None,
-                StartResult::Green => Some("its gate is green, and it is now done".into()),
-                StartResult::PassesBeforeWork => {
-                    Some("its gate is green before any work, so it is held".into())
-                }
-                StartResult::CannotPass(cause) => Some(cause.to_string()),
-                StartResult::Skipped => {
-                    let snapshot = workspace.load_quietly()?;
-                    let assessment = snapshot.assess(&mut snapshot.keys())?;
-                    Some(query::why(&snapshot, &assessment, snapshot.find(&self.id)?, &[]))
-                }
-            };
-        if let Some(why) = why {
-            let why = format!("node \"{}\" gets no worker: {why}", self.id);
-            return Err(Error::refused(why, format!("topo show {}", self.id)));
+pub(super) fn open(args: OpenCheckoutArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let start = args.gates.run(&workspace, ResultStream::Stderr, |workspace, settings| {
+        workflow::open_checkout(workspace, &args.id, args.copy, &args.lens, settings)
+    })?;
+    let why = match start {
+        StartResult::Work { .. } => None,
+        StartResult::Green => Some("its gate is green, and it is now done".into()),
+        StartResult::PassesBeforeWork => {
+            Some("its gate is green before any work, so it is held".into())
         }
-        let snapshot = workspace.load_quietly()?;
-        let id = &snapshot.node(snapshot.find(&self.id)?).id;
-        let checkout =
-            workflow::checkout_paths(&workspace, &snapshot.require_git("make worktrees")?, id);
-        let (folder, copy) = (checkout.work.to_string_lossy(), checkout.copy.to_string_lossy());
-        if global.json {
-            output::json(
-                &json!({ "ok": true, "folder": folder, "copy": self.copy.then_some(copy) }),
-            );
-        } else {
-            output::say(folder);
+        StartResult::CannotPass(cause) => Some(cause.to_string()),
+        StartResult::Skipped => {
+            let snapshot = workspace.load_quietly()?;
+            let assessment = snapshot.assess(&mut snapshot.keys())?;
+            Some(query::why(&snapshot, &assessment, snapshot.find(&args.id)?, &[]))
         }
-        Ok(Exit::Fine)
+    };
+    if let Some(why) = why {
+        let why = format!("node \"{}\" gets no worker: {why}", args.id);
+        return Err(Error::refused(why, format!("topo show {}", args.id)));
     }
+    let snapshot = workspace.load_quietly()?;
+    let id = &snapshot.node(snapshot.find(&args.id)?).id;
+    let checkout =
+        workflow::checkout_paths(&workspace, &snapshot.require_git("make worktrees")?, id);
+    let (folder, copy) = (checkout.work.to_string_lossy(), checkout.copy.to_string_lossy());
+    let copy = args.copy.then_some(copy);
+    global.print(json!({ "ok": true, "folder": folder, "copy": copy }), folder);
+    Ok(Exit::Fine)
 }
 
-impl SubmitArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        match workflow::submit_checkout(&global.workspace()?, &self.id, self.copy)? {
-            changed if global.json => output::json(&json!({ "changed": changed })),
-            true => output::say("there is work to land"),
-            false => output::say("nothing has changed"),
-        }
-        Ok(Exit::Fine)
-    }
+pub(super) fn submit(args: SubmitArgs, global: &GlobalArgs) -> Result<Exit> {
+    let changed = workflow::submit_checkout(&global.workspace()?, &args.id, args.copy)?;
+    let line = if changed { "there is work to land" } else { "nothing has changed" };
+    global.print(json!({ "changed": changed }), line);
+    Ok(Exit::Fine)
 }
 
-impl ReviewArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let workspace = global.workspace()?;
-        let said = crate::cli::commands::read_input(Path::new("-"))?;
-        let review = read_json(&said).and_then(serde_json::from_value).map_err(|error| {
-            Error::usage(format!("that is not a verdict: {error}"), "give one review, as JSON")
-        })?;
-        let lens =
-            CheckedReview::LENSES.into_iter().find(|lens| *lens == self.lens).unwrap_or_default();
-        let snapshot = workspace.load_quietly()?;
-        let node = snapshot.node(snapshot.find(&self.id)?);
-        NodePrompts::record_review(
-            &workspace,
-            &snapshot,
-            node,
-            CheckedReview { review, lens, agent: self.agent },
-        )?;
+pub(super) fn review(args: ReviewArgs, global: &GlobalArgs) -> Result<Exit> {
+    let workspace = global.workspace()?;
+    let input = crate::cli::commands::read_input(Path::new("-"))?;
+    let review = read_json(&input).and_then(serde_json::from_value).map_err(|error| {
+        Error::usage(format!("that is not a verdict: {error}"), "give one review, as JSON")
+    })?;
+    let lens =
+        CheckedReview::LENSES.into_iter().find(|lens| *lens == args.lens).unwrap_or_default();
+    let snapshot = workspace.load_quietly()?;
+    let node = snapshot.node(snapshot.find(&args.id)?);
+    let review = CheckedReview { review, lens, agent: args.agent };
+    NodePrompts::record_review(&workspace, &snapshot, node, review)?;
 
-        let review_status = workflow::review_status(&workspace, &node.id)?;
-        match CheckedReview::refutation(&review_status.reviews).map(CheckedReview::objection) {
-            refuted if global.json => output::json(&json!({
-                "refuted": refuted, "due": review_status.due, "digest": NodePrompts::digest(review_status.reviews),
-            })),
-            Some(why) => output::say(why),
-            None if review_status.due.is_empty() => output::say("the work may be landed"),
-            None => output::say(format!("still due: {}", text::some(review_status.due.iter()))),
-        }
-        Ok(Exit::Fine)
+    let status = workflow::review_status(&workspace, &node.id)?;
+    match CheckedReview::refutation(&status.reviews).map(CheckedReview::objection) {
+        refuted if global.json => output::json(&json!({
+            "refuted": refuted, "due": status.due, "digest": NodePrompts::digest(status.reviews),
+        })),
+        Some(why) => output::say(why),
+        None if status.due.is_empty() => output::say("the work may be landed"),
+        None => output::say(format!("still due: {}", text::some(status.due.iter()))),
     }
+    Ok(Exit::Fine)
 }
 
-impl CloseArgs {
-    pub(super) fn run(self, global: &GlobalArgs) -> Result<Exit> {
-        let why = self.why.unwrap_or_default();
-        let end = match self.ending {
-            None => AttemptEnd::Abandoned,
-            Some(CloseAs::GaveUp) => AttemptEnd::GaveUp(why),
-            Some(CloseAs::FalseClaim) => {
-                AttemptEnd::Failed(AttemptFailure::new(Outcome::FalseClaim, why))
-            }
-            Some(CloseAs::FalsePremise) => AttemptEnd::FalsePremise(why),
-        };
-
-        let workspace = global.workspace()?;
-        workflow::close_checkout(&workspace, &self.id, &self.agent, end)?;
-        let snapshot = workspace.load_quietly()?;
-        let state = snapshot.assess(&mut snapshot.keys())?[snapshot.find(&self.id)?].state;
-        match global.json {
-            true => output::json(&json!({ "state": state })),
-            false => output::say(format!("{} is {state}", self.id)),
+pub(super) fn close(args: CloseArgs, global: &GlobalArgs) -> Result<Exit> {
+    let why = args.why.unwrap_or_default();
+    let end = match args.ending {
+        None => AttemptEnd::Abandoned,
+        Some(CloseAs::GaveUp) => AttemptEnd::GaveUp(why),
+        Some(CloseAs::FalseClaim) => {
+            AttemptEnd::Failed(AttemptFailure::new(Outcome::FalseClaim, why))
         }
-        Ok(Exit::Fine)
-    }
+        Some(CloseAs::FalsePremise) => AttemptEnd::FalsePremise(why),
+    };
+
+    let workspace = global.workspace()?;
+    workflow::close_checkout(&workspace, &args.id, &args.agent, end)?;
+    let snapshot = workspace.load_quietly()?;
+    let state = snapshot.assess(&mut snapshot.keys())?[snapshot.find(&args.id)?].state;
+    global.print(json!({ "state": state }), format!("{} is {state}", args.id));
+    Ok(Exit::Fine)
 }
