@@ -1,4 +1,4 @@
-//! Starting the user's browser.
+//! Opens a page in the user's browser.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -10,10 +10,10 @@ use crate::system::Launcher;
 use crate::workspace::{Error, Result};
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-/// An opener fails or hands over within this time. A browser that was started directly stays.
+/// How long to wait for the opener to fail. A browser that was started directly keeps running.
 const STARTUP_WAIT: Duration = Duration::from_secs(1);
 
-/// Opens a path or an address with `$BROWSER`, or else with the system's opener.
+/// Opens a path or URL with `$BROWSER`, or with the system's opener if that is unset.
 pub fn open(page: &OsStr) -> Result<()> {
     let chosen = std::env::var("BROWSER").ok().filter(|browser| !browser.trim().is_empty());
     let browser = chosen.unwrap_or(OPENER.into());
@@ -21,7 +21,7 @@ pub fn open(page: &OsStr) -> Result<()> {
         let fix = format!("open {} yourself, or set BROWSER", page.display());
         Error::refused(format!("{browser} could not open the page: {why}"), fix)
     };
-    // BROWSER is a program's path or a command line. The page is an argument, never part of either.
+    // BROWSER is a program path or a command line. The page is always a separate argument.
     let program = if Path::new(&browser).is_file() { "\"$0\"" } else { &browser.replace("%s", "") };
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &format!("{program} \"$1\""), &browser]).arg(page);

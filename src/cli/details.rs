@@ -1,4 +1,4 @@
-//! A node's brief, as `show` and `next` print it.
+//! Prints a node's details, for `topo show` and `topo next`.
 
 use std::fmt::Display;
 
@@ -33,7 +33,7 @@ pub fn print(node: &NodeDetails) {
     }
 }
 
-/// For whoever would rather not do an exhausted node's work themselves.
+/// Commands to suggest for an exhausted node, if the user does not want to do its work by hand.
 fn alternatives(NodeDetails { id, budget, repair_budget, .. }: &NodeDetails) -> String {
     let one_more = budget.spent.saturating_add(1);
     let retry = format!("topo set {id} --max-attempts {one_more}, to have it tried again");
@@ -101,7 +101,7 @@ fn optional_row(name: &str, value: &Option<String>) {
     row(name, value.as_deref().unwrap_or_default());
 }
 
-/// Nothing is printed for an empty value. Further lines are indented under the first.
+/// Prints a named value, indenting later lines under the first. Prints nothing if it is empty.
 fn row(name: &str, value: impl Display) {
     for (nth, line) in text::printable(&value.to_string()).lines().enumerate() {
         say(label(if nth == 0 { name } else { "" }).plain(line));

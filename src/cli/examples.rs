@@ -1,6 +1,6 @@
 //! The examples that end each command's `--help` and man page.
 
-/// By command, less the leading `topo`. Lines are short, since clap would wrap them with no `\`.
+/// Keyed by command, without `topo`. Lines are short, because clap would wrap them without a `\`.
 #[rustfmt::skip]
 const EXAMPLES: &[(&str, &[&str])] = &[
     ("", &[
@@ -112,7 +112,7 @@ mod tests {
     use super::*;
     use crate::cli::Cli;
 
-    /// The arguments of each `topo` in a line of shell.
+    /// Splits a shell line, and returns the arguments of each `topo` command in it.
     fn calls(example: &str) -> Vec<Vec<String>> {
         let words = shlex::split(&example.replace("\\\n", "")).unwrap();
         let commands = words.split(|word| ["|", "&&", "<", ">"].contains(&word.as_str()));

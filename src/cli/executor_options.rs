@@ -1,4 +1,4 @@
-//! The flags that every command with executors shares.
+//! The flags shared by every command that calls an executor.
 
 use clap::Args;
 

@@ -10,7 +10,7 @@ pub struct NodeArgs(pub NodeChanges);
 
 const STORED: &str = "Kept for the tools and people that read the graph";
 
-/// The heading, the value's name and the help.
+/// A flag's heading, value name and help text.
 type FlagHelp = (&'static str, &'static str, &'static str);
 
 fn describe(attribute: Attribute) -> FlagHelp {

@@ -37,7 +37,7 @@ impl GateArgs {
     }
 }
 
-/// Says what to do about the first verdict that is not a pass, and whether there was one.
+/// Prints a hint for the first gate result that is not a pass. Returns true if there is one.
 pub fn advise(results: &[GateResult]) -> bool {
     let Some(GateResult { id, status, .. }) = results.iter().find(|result| !result.is_good())
     else {

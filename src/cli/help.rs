@@ -1,4 +1,4 @@
-//! What `--help` says beyond each command's own definition: the groups, and the examples.
+//! Adds command groups and examples to the `--help` text that clap generates.
 
 use clap::Command;
 
@@ -8,7 +8,7 @@ use crate::model::text;
 /// Each heading of `--help`, and how many of the commands, in order, come under it.
 pub type Groups = &'static [(&'static str, usize)];
 
-/// `topo`, with its commands listed in groups and examples under each.
+/// Returns `topo` with its commands listed in groups, and with examples in each command's help.
 pub fn complete(topo: Command, headings: Groups) -> Command {
     let style = *topo.get_styles().get_header();
     let heading = |text: &str| format!("{style}{text}:{style:#}");
@@ -22,13 +22,12 @@ pub fn complete(topo: Command, headings: Groups) -> Command {
     with_examples(topo.help_template(template), "")
 }
 
-/// Each heading, and the commands under it.
 pub fn groups(topo: &Command, headings: Groups) -> Vec<(&'static str, Vec<&Command>)> {
     let mut commands = topo.get_subcommands();
     headings.iter().map(|&(name, size)| (name, commands.by_ref().take(size).collect())).collect()
 }
 
-/// Clap lists only all the commands that are not hidden, so each group is the help of a copy.
+/// Renders one group. Clap cannot list a subset, so this uses a copy with other commands hidden.
 fn list(topo: &Command, members: &[&Command]) -> String {
     let width = topo.get_subcommands().map(|command| command.get_name().len()).max().unwrap_or(0);
     let copy = topo.clone().mut_subcommands(|command| {

@@ -1,4 +1,4 @@
-//! The man pages, from the same definitions as `--help`.
+//! Generates the man pages from the same definitions as `--help`.
 
 use std::io;
 
@@ -13,7 +13,7 @@ pub struct ManPage {
     pub roff: Vec<u8>,
 }
 
-/// A page for `topo`, and one for each command at any depth.
+/// Builds a page for `topo`, and one for each command at any depth.
 pub fn pages(headings: help::Groups) -> io::Result<Vec<ManPage>> {
     let mut topo = help::complete(Cli::command().disable_help_subcommand(true), headings);
     topo.build();
@@ -27,10 +27,10 @@ pub fn pages(headings: help::Groups) -> io::Result<Vec<ManPage>> {
 }
 
 fn page(command: &Command, headings: help::Groups) -> io::Result<ManPage> {
-    // The synopsis that clap_mangen would write lists every flag, and none of their values.
+    // Use the usage line, because clap_mangen's synopsis lists every flag without its value.
     let usage = command.clone().render_usage().to_string().replacen("Usage:", "", 1);
     let man = Man::new(command.clone().override_usage(usage))
-        // An empty argument is not quoted for us, and the next would be taken for the date.
+        // clap_mangen does not quote an empty date, so the next argument would be read as the date.
         .date("\"\"")
         .source(concat!("topo ", env!("CARGO_PKG_VERSION")));
     let after_help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
@@ -89,7 +89,7 @@ fn ending(command: &Command, examples: &[&str]) -> Roff {
     roff
 }
 
-/// Indented lines are code, and are not filled.
+/// Appends `lines` to the page. Indented lines are code, so roff must not rewrap them.
 fn prose<'a>(roff: &mut Roff, lines: impl Iterator<Item = &'a str>) {
     for line in lines {
         match line.strip_prefix("  ") {
@@ -103,12 +103,12 @@ fn about(command: &Command) -> String {
     command.get_about().map(ToString::to_string).unwrap_or_default()
 }
 
-/// As in `topo-hook-install`.
+/// The title of a command's page, such as `topo-hook-install`.
 fn title(command: &Command) -> &str {
     command.get_display_name().unwrap_or(command.get_name())
 }
 
-/// The title of the page above this one.
+/// The title of the parent command's page. `topo` itself has none.
 fn parent(command: &Command) -> Option<&str> {
     title(command).strip_suffix(command.get_name())?.strip_suffix('-')
 }

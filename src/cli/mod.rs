@@ -91,7 +91,7 @@ impl GlobalArgs {
         self.workspace_at(None)
     }
 
-    /// `file` is a positional argument, for the commands that take one.
+    /// Finds the workspace. `file` is a positional argument, which overrides `--file`.
     fn workspace_at(&self, file: Option<&Path>) -> Result<Workspace> {
         self.locate(&context(), file)
     }
@@ -114,7 +114,7 @@ enum Exit {
     Failed = 1,
     Usage = 2,
     Stuck = 3,
-    /// A limit, a checkpoint, or an executor that stayed out of order.
+    /// Stopped at a limit or a checkpoint, or because an executor stayed unavailable.
     Stopped = 4,
     Interrupted = 130,
 }
@@ -139,9 +139,9 @@ impl From<RunEnding> for Exit {
 
 /// Runs one `topo` command line, the program's name included, and returns its exit code.
 ///
-/// It prints to the process's stdout and stderr, and handles INT, TERM and HUP once a gate runs.
-/// Workers and hooks are given the running program as their `topo`, so a program that starts or
-/// installs them this way has to pass its own arguments on, as the binary does.
+/// This prints to the process's stdout and stderr, and handles INT, TERM and HUP once a gate runs.
+/// Workers and hooks call the running program as their `topo`. A program that uses this function
+/// to start workers or install hooks must therefore forward its own arguments, as the binary does.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     interrupt::survive_file_size_limit();
     let exit = dispatch(args);
@@ -155,10 +155,10 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
             command.run(&global).unwrap_or_else(|error| problems::report(&error, global.json))
         }
         Err(error) => {
-            // The whole help takes time to lay out, so it is left until it may be printed.
+            // Laying out the full help is slow, so do it only when it may be printed.
             let with_help = help::complete(Cli::command(), GROUPS).try_get_matches_from(&args);
             let error = with_help.err().unwrap_or(error);
-            // An error quotes the argument that it is about.
+            // Clap's errors quote the bad argument, so control characters must be stripped.
             let has_control =
                 |arg: &OsString| arg.to_string_lossy().contains(text::is_terminal_control);
             if args.iter().any(has_control) && error.use_stderr() {
@@ -166,7 +166,7 @@ fn dispatch(args: impl IntoIterator<Item = OsString>) -> Exit {
             } else {
                 let _ = error.print();
             }
-            // A client takes 2 from a Stop hook as an order to go on, and would never stop.
+            // A client reads exit 2 from a Stop hook as "keep working", and would never stop.
             let is_stop_hook =
                 args.iter().skip_while(|&arg| arg != "hook").any(|arg| arg == "stop");
             match error.use_stderr() {

@@ -1,7 +1,7 @@
 //! Printing. Data goes to stdout and everything else to stderr.
 //!
-//! All text reaches the terminal by way of a [`Line`], which strips it of control characters, so
-//! no title or gate output can move the cursor or forge a line.
+//! Text is printed through a [`Line`], which strips control characters. A title or a gate's output
+//! therefore cannot move the cursor or forge a line.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -77,7 +77,7 @@ pub fn style_of(state: State) -> Style {
     }
 }
 
-/// A line of data.
+/// Prints a line of a command's result to stdout.
 pub fn say(line: impl Into<Line>) {
     check(writeln!(anstream::stdout(), "{}", line.into().0));
 }
@@ -89,7 +89,7 @@ pub fn say_if_any(name: &str, list: String) {
     }
 }
 
-/// Data that is not for a person to read, exactly as it is.
+/// Writes bytes to stdout unchanged, for output that a program will read.
 pub fn raw(bytes: &[u8]) {
     let mut stdout = io::stdout().lock();
     check(stdout.write_all(bytes).and_then(|()| stdout.flush()));
@@ -102,7 +102,7 @@ pub fn json(value: &impl Serialize) {
     check(written.and_then(|()| stdout.flush()));
 }
 
-/// JSON has to escape only the first 32 characters, and a terminal acts on others too.
+/// Escapes every terminal control character. JSON itself only requires escaping the first 32.
 struct EscapingFormatter;
 
 impl Formatter for EscapingFormatter {
@@ -118,12 +118,12 @@ impl Formatter for EscapingFormatter {
     }
 }
 
-/// A line of commentary.
+/// Prints a line to stderr, for anything that is not the command's result.
 pub fn note(line: impl Into<Line>) {
     note_styled(&line.into().0);
 }
 
-/// Commentary that has been cleaned and styled already.
+/// Prints text that is already sanitized and styled to stderr.
 pub fn note_styled(text: &str) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
@@ -137,7 +137,7 @@ pub fn warn(message: impl Display) {
     note(Line::new(DOUBT, "warning: ").plain(message));
 }
 
-/// For what a command may come across each time that it rereads the file.
+/// Warns unless the previous call had the same message. Rereading the file can repeat a warning.
 pub fn warn_once(message: &str) {
     static LAST: Mutex<String> = Mutex::new(String::new());
     if LAST.lock().is_ok_and(|mut last| std::mem::replace(&mut *last, message.into()) != message) {
@@ -145,17 +145,17 @@ pub fn warn_once(message: &str) {
     }
 }
 
-/// Names the next thing to do.
+/// Prints the suggested next step to stderr.
 pub fn hint(message: impl Display) {
     note(Line::new(ACTIVE, "next: ").plain(message));
 }
 
-/// Whether some data could not be written.
+/// Whether a write to stdout has failed.
 pub fn was_lost() -> bool {
     LOST.load(Ordering::Relaxed)
 }
 
-/// A reader that has gone away, as `head` does, is no error.
+/// Reports the first failed write. A closed pipe, as with `topo … | head`, is not an error.
 fn check(written: io::Result<()>) {
     if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
         && !LOST.swap(true, Ordering::Relaxed)

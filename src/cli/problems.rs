@@ -1,4 +1,4 @@
-//! Showing errors and warnings.
+//! Prints errors and warnings.
 
 use std::path::Path;
 
@@ -36,7 +36,7 @@ pub fn report(error: &Error, as_json: bool) -> Exit {
     exit
 }
 
-/// Each problem with its line, underlined, and its fix.
+/// Prints up to `most` problems, each with its source line underlined and its fix.
 pub fn underline(level: &Level, file: &Path, excerpts: &[Excerpt], most: usize) {
     let (renderer, path) = (Renderer::styled(), text::one_line(&friendly(file)));
     for excerpt in excerpts.iter().take(most) {
@@ -58,7 +58,7 @@ pub fn underline(level: &Level, file: &Path, excerpts: &[Excerpt], most: usize) 
     }
 }
 
-/// The line with its control characters replaced, and the underline moved to match.
+/// The excerpt's source line with control characters replaced, and its underline moved to match.
 fn displayable(excerpt: &Excerpt) -> (String, std::ops::Range<usize>) {
     let Excerpt { source, underline, .. } = excerpt;
     let [before, within, after] =

@@ -13,7 +13,7 @@ This page is `topo --help`, command by command. A test generates it; to refresh 
 fn generate() -> String {
     let mut topo =
         help::complete(Cli::command().term_width(100).disable_help_subcommand(true), GROUPS);
-    // Taken before the global options are copied into each command.
+    // Copy the commands before `render_help` adds the global options to each of them.
     let commands: Vec<_> = topo.get_subcommands().cloned().collect();
     let mut page = format!("{PREFACE}\n```text\n{}```\n", topo.render_help());
     commands.into_iter().for_each(|command| describe(command, "topo", &mut page));

@@ -2,7 +2,7 @@
 
 use crate::workspace::Result;
 
-/// A blank command would succeed at anything.
+/// Rejects a blank shell command, because it would always succeed.
 pub fn command(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("the command is empty") } else { Ok(text.to_owned()) }
 }

@@ -1,4 +1,4 @@
-//! Converting a file whose "done" is typed into one where it is proven.
+//! Converts a topology where "done" is set by hand into one where it must be proven.
 
 use crate::edit::remove_nodes;
 use crate::gate::{self, GateResult, GateSettings};
@@ -12,8 +12,8 @@ pub struct AdoptResult {
     pub snapshot: Snapshot,
 }
 
-/// Requires proof from now on, puts in the viewer, and runs the gates of what is called done.
-/// With `drop_finished`, what is called done and has no gate is removed.
+/// Makes proof required, embeds the viewer, and runs the gates of the nodes marked done.
+/// With `drop_finished`, nodes that are marked done and have no gate are removed.
 pub fn adopt(
     workspace: &Workspace,
     drop_finished: bool,
@@ -32,7 +32,7 @@ pub fn adopt(
         open.retain(|&at| !before.node(at).is_killed_or_blocked());
         require_gates(before, &open, if drop_finished { &[] } else { &finished })?;
         remove_nodes(before, &finished, draft);
-        // With nothing spent there is nothing to remember, and its plan may yet reopen it.
+        // An empty tombstone records nothing, and would stop an import from reopening the node.
         for id in before.ids(finished.iter().copied()) {
             if draft.topology.tombstones.get(&id) == Some(&Tombstone::default()) {
                 draft.topology.tombstones.remove(&id);

@@ -1,4 +1,4 @@
-//! Whether this install works, found out by using it.
+//! Checks that this installation works by running it.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,11 +16,11 @@ use crate::system::{Launcher, git, interrupt};
 use crate::workspace::{Context, Result, last_lines};
 
 const LIMIT: Duration = Duration::from_secs(60);
-/// Skills that an agent might follow in place of ours.
+/// Other skills that an agent might follow instead of topo's.
 const COMPETING_SKILLS: [&str; 3] =
     ["task-hypergraph", "atomic-love-graph-loop", "atomic-task-graph-loop"];
 
-/// What is being tried, a script that tries it, and the exit code that it must give.
+/// Each step of the self-test: its description, its script and its expected exit code.
 const SELF_TEST: [(&str, &str, i32); 6] = [
     ("make a graph", "git init -q . && topo init && topo add a --files a --verify 'test -s a'", 0),
     ("see a gate fail", "topo verify a", 1),
@@ -68,7 +68,7 @@ pub fn examine(context: &Context) -> Result<Vec<DoctorCheck>> {
     }
     context.check_interrupt()?;
 
-    // In the home folder the two scopes are one place.
+    // In the home folder, the project and user scopes are the same place, so check it once.
     let scopes =
         SettingsScope::ALL.iter().copied().filter(|&scope| scope::skill_folders(scope).is_ok());
     let mut scopes: Vec<_> = scopes.collect();
@@ -92,7 +92,7 @@ pub fn examine(context: &Context) -> Result<Vec<DoctorCheck>> {
     Ok(checks)
 }
 
-/// The last thing that it printed, or what went wrong.
+/// Runs `spec` and expects exit `code`. Returns its last line of output, or what went wrong.
 fn exits(launcher: &Launcher, spec: ProcessSpec, code: i32) -> Result<String, String> {
     let ran = launcher.run(spec).map_err(|error| format!("it cannot start: {error}"))?;
     let tail = last_lines(&ran.tail, Path::new("/"));
@@ -117,7 +117,7 @@ fn self_test(launcher: &Launcher, scratch: &Path) -> Result<String, String> {
     std::fs::create_dir(&project).map_err(|error| format!("no scratch folder: {error}"))?;
     for (what, script, code) in SELF_TEST {
         let mut spec = ProcessSpec::script(script, &project, LIMIT);
-        // These would lead it to the user's own graph or repository.
+        // These variables would point the test at the user's own graph or repository.
         git::clear_git_env(&mut spec.command);
         spec.command.env_remove("TOPO_FILE").env_remove("TOPO_NODE").env("PATH", &path);
         exits(launcher, spec, code).map_err(|why| format!("could not {what}: {why}"))?;

@@ -1,4 +1,4 @@
-//! Answers that fit an agent's context, however large the graph is.
+//! Shortens answers to fit an agent's context, however large the graph is.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::model::text;
 use crate::workspace::{Error, ErrorKind};
 
 const MAX_BYTES: usize = 8000;
-/// The most items in a list and characters in a string, from the most generous down.
+/// Limits on items per list and characters per string, tried in order until the answer fits.
 const CUTS: [(usize, usize); 4] = [(25, 4000), (10, 1000), (4, 300), (1, 80)];
 
 pub fn bounded(value: &Value) -> String {
@@ -24,7 +24,7 @@ pub fn of_error(error: &Error) -> Value {
     json!({ "error": error.message, "fix": error.fix, "errors": errors })
 }
 
-/// Every cut is marked. Fields that hold nothing are left out.
+/// Truncates lists and strings, marking each truncation. Null and empty fields are left out.
 fn cut(value: &Value, items: usize, chars: usize) -> Value {
     match value {
         Value::String(string) => text::clip(string, chars).into(),

@@ -1,4 +1,4 @@
-//! The graph as MCP tools. This file is all that knows the protocol.
+//! Serves the graph as MCP tools. Only this file depends on the protocol.
 
 mod answer;
 mod tools;
@@ -24,14 +24,14 @@ const INSTRUCTIONS: &str = "A job as a graph of tasks. Call next, do the work th
 const TICK: Duration = Duration::from_millis(100);
 
 struct McpServer {
-    /// Called for each request, since the graph may be made after the server has started.
+    /// Finds the workspace on each request, because the graph may be created after startup.
     locate: Box<dyn Fn(&Context) -> Result<Workspace> + Send + Sync>,
     context: Context,
-    /// Held by a call that may write or run gates.
+    /// Held by any tool call that may write or run gates.
     write_lock: Mutex<()>,
 }
 
-/// Returns when the client goes away or a signal comes, and leaves no gate running.
+/// Serves until the client disconnects or a signal arrives. No gate is left running on return.
 pub fn serve(
     context: Context,
     locate: impl Fn(&Context) -> Result<Workspace> + Send + Sync + 'static,
@@ -53,7 +53,7 @@ pub fn serve(
     });
     server.context.launcher.cancel();
     let _guard = server.write_lock.lock();
-    // A read of stdin cannot be cancelled, and so is not waited for.
+    // A read of stdin cannot be cancelled, so do not wait for it.
     runtime.shutdown_background();
     ended
 }

@@ -1,6 +1,6 @@
-//! Each tool: what it takes, and the workspace's operation that it calls.
+//! The MCP tools: each one's input, and the operation that it calls.
 //!
-//! None takes a status, changes a gate, or approves one. So a node becomes done only by its gate.
+//! No tool sets a status, or changes or approves a gate, so only a passing gate makes a node done.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -143,7 +143,7 @@ fn agent_name(agent: &str) -> Result<String> {
     text::name(agent).map_err(|why| Error::usage(format!("agent: {why}"), "give your name"))
 }
 
-/// With the receipt's key in place of its digest for every file.
+/// A node's details as JSON. The receipt is reduced to its key, without the digest of each file.
 fn details(workspace: &Workspace, snapshot: &Snapshot, at: usize) -> Result<Value> {
     let mut keys = snapshot.keys();
     let mut details =

@@ -1,4 +1,4 @@
-//! What every request has to pass, and what every response carries.
+//! The host check for every request, and the security headers for the responses.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::document::VIEWER_SCRIPT;
 
-/// Only the viewer may run. Any other script in the file could read the logs and specs.
+/// The content security policy. Only the viewer may run: other scripts could read logs and specs.
 static POLICY: LazyLock<String> = LazyLock::new(|| {
     let script = BASE64_STANDARD.encode(Sha256::digest(VIEWER_SCRIPT));
     format!(
@@ -20,8 +20,8 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-/// A site can point a name of its own at 127.0.0.1, but it cannot make the browser say `localhost`.
-/// Any port will do, so that a forwarded one works.
+/// Whether a `Host` header names loopback. A site can point its own name at 127.0.0.1, but cannot
+/// make the browser send `localhost`. Any port is accepted, so that port forwarding works.
 fn is_loopback(host: &str) -> bool {
     let is_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
     let name =

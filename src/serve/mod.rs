@@ -1,7 +1,7 @@
-//! `topo serve`: the page, live, on a loopback address.
+//! `topo serve`: serves the live page on a loopback address.
 //!
-//! The page asks what has changed, and the work of finding out is done then. With no page open the
-//! server does nothing, and it needs no watch on any folder.
+//! The page polls, and the server looks for changes only when asked. It therefore watches no
+//! folder, and does nothing while no page is open.
 
 mod guard;
 mod view;
@@ -25,7 +25,7 @@ use view::PageCache;
 const DEFAULT_PORT: u16 = 7411;
 const LOG_TAIL_BYTES: u64 = 32 << 10;
 const LOG_BYTES: u64 = 16 << 20;
-/// Tells the viewer that there is a server to ask.
+/// Appended to the page to tell the viewer that there is a server to poll.
 const SERVER_TAG: &str = "<meta name=\"generator\" content=\"topo serve\">\n";
 
 pub struct PageServer {
@@ -55,7 +55,7 @@ impl PageServer {
         format!("http://{}/", self.address)
     }
 
-    /// Serves until the process is ended.
+    /// Serves until the process is stopped.
     pub fn run(self) -> Result<()> {
         let routes = Router::new()
             .route("/", get(page))
@@ -78,7 +78,7 @@ fn cannot_serve(error: io::Error) -> Error {
     Error::refused(format!("cannot serve the page: {error}"), "choose another --port, or 0 for any")
 }
 
-/// Answers from the view, on a thread that may wait for the disk.
+/// Calls `respond` with the page cache, on a thread that may block on the disk.
 async fn answer(
     State(state): Shared,
     respond: impl FnOnce(&Workspace, &mut PageCache) -> Response + Send + 'static,
@@ -98,7 +98,7 @@ async fn page(state: Shared) -> Response {
     .await
 }
 
-/// No content, if the version named in `since` is still the latest.
+/// Returns the live state as JSON, or 204 if the version in `since` is still the latest.
 async fn state(state: Shared, Query(parameters): Parameters) -> Response {
     answer(state, move |workspace, view| {
         view.refresh(workspace);
@@ -121,7 +121,7 @@ async fn spec(state: Shared, Path(id): Path<String>) -> Response {
     .await
 }
 
-/// With `tail`, only the end. No content, if the node's gate has no log.
+/// Returns a node's gate log, or only its end with `tail`. Returns 204 if there is no log.
 async fn log(state: Shared, Path(id): Path<String>, Query(parameters): Parameters) -> Response {
     let Ok(id) = id.parse() else { return StatusCode::NOT_FOUND.into_response() };
     let most = if parameters.contains_key("tail") { LOG_TAIL_BYTES } else { LOG_BYTES };

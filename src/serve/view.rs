@@ -1,4 +1,4 @@
-//! What the live page is shown, and when that is worked out again.
+//! The state that the live page shows, cached until the project changes.
 
 use std::collections::BTreeMap;
 
@@ -18,18 +18,18 @@ pub struct PageCache {
     /// A [`LiveState`], as JSON.
     pub report: String,
     pub version: String,
-    /// Taken before the look, so that a change during it is not missed.
+    /// The change stamp, taken before `state` is computed so that a change meanwhile is not missed.
     stamp: String,
-    /// The stamp has been the same twice. Until then, a second edit within one tick of the clock
-    /// could hide behind it.
+    /// Whether the stamp was the same twice in a row. Until then the cache is not trusted, because
+    /// a second edit within one clock tick could leave the stamp unchanged.
     is_settled: bool,
 }
 
-/// What the server knows and the file does not. `assets/viewer/live.js` reads it.
+/// The state that is computed rather than stored in the file. `assets/viewer/live.js` reads it.
 #[derive(Default, Serialize)]
 struct LiveState {
     version: String,
-    /// The version of the page that this goes with.
+    /// The version of the page that this state belongs to.
     page: String,
     complete: bool,
     phase: Option<Phase>,
@@ -42,13 +42,13 @@ struct LiveNode {
     state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     agent: Option<String>,
-    /// Its gate is running.
+    /// Whether the node's gate is running.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     checking: bool,
-    /// What differs from its receipt, in words.
+    /// How the node differs from its receipt, in words.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     changes: Vec<String>,
-    /// The files among those.
+    /// The paths of the files named in `changes`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     changed: Vec<String>,
 }
@@ -85,7 +85,7 @@ fn live_state(
 ) -> Result<LiveState> {
     let GraphAssessment { assessment, is_sealed } = assessed;
     let running = query::running_gates(workspace);
-    // Keys are lazy: only the files behind a stale node are read again, to say which changed.
+    // Keys are computed lazily, so only a stale node's files are reread to find what changed.
     let mut keys = snapshot.keys();
     let mut report = LiveState {
         complete: *is_sealed,

@@ -121,7 +121,7 @@ struct DemoProject<'a> {
 }
 
 impl DemoProject<'_> {
-    /// Each story returns what the reader might do next.
+    /// Runs the demo with `topo run`. Like `by_hand`, returns a suggestion for what to try next.
     fn unattended(&self) -> Result<&'static str> {
         let has_git = which::which("git").is_ok();
         if has_git {
@@ -184,7 +184,7 @@ impl DemoProject<'_> {
         shell(self.project, &format!("sh work.sh {steps}"))
     }
 
-    /// Runs a real command, and stops the demo if the story would not be true.
+    /// Runs a `topo` command. An unexpected exit stops the demo, because its text would be wrong.
     fn topo(&self, command: &str, expected: Exit) -> Result<()> {
         say(Line::new(ACTIVE, format!("$ topo {command}")));
         let start = [OsString::from("topo"), "--file".into(), self.workspace.file().into()];

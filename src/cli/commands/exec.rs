@@ -110,7 +110,7 @@ fn read_prompt(words: &[String]) -> Result<String> {
     }
     match prompt.trim_start().chars().next() {
         None => Err(Error::usage("the prompt is empty", "give it after `--`, or on stdin")),
-        // A client would run it as one of its own commands, and the model would never see it.
+        // A client treats a leading `/` or `!` as its own command, which the model never sees.
         Some('/' | '!') => Ok(format!("The request:\n\n{prompt}")),
         Some(_) => Ok(prompt),
     }

@@ -41,7 +41,7 @@ pub(super) fn run(args: FrontierArgs, global: &GlobalArgs) -> Result<Exit> {
     let groups = |groups: &[Vec<usize>]| groups.iter().map(|group| ids(group)).collect::<Vec<_>>();
     let done = assessment.iter().filter(|assessed| assessed.satisfied).count();
     let total = assessment.len();
-    // Where proof is optional, the unproven are counted as done.
+    // Where proof is optional, unproven nodes count as done, so they are not listed.
     let unsatisfied = |state| {
         let nodes = assessment.in_state(state).into_iter();
         nodes.filter(|&at| !assessment[at].satisfied).map(id).collect::<Vec<_>>()

@@ -101,7 +101,8 @@ impl HookTarget {
     }
 }
 
-/// A hook runs in every session, so having no graph is no error, and no error holds an agent back.
+/// Runs a hook. Hooks run in every agent session, so a missing graph is ignored. Errors are only
+/// warnings, so that they never block the agent.
 fn answer(global: &GlobalArgs, reply: impl FnOnce(&Workspace, &Payload) -> Result<()>) {
     let piped = (!io::stdin().is_terminal()).then(|| super::read_input(Path::new("-")).ok());
     let payload = Payload::read(&piped.flatten().unwrap_or_default());
@@ -124,7 +125,7 @@ fn stop(workspace: &Workspace, payload: &Payload) -> Result<()> {
     Ok(())
 }
 
-/// An attempt has its own brief, and the frontier would only lead it astray.
+/// Prints the briefing, except to a worker: it has its own prompt, and the frontier would mislead.
 fn start(workspace: &Workspace, global: &GlobalArgs) -> Result<()> {
     if attempted_node().is_none() {
         let briefing = hook::briefing(workspace, &query::graph_summary(workspace)?);

@@ -71,7 +71,7 @@ pub(super) fn run(args: ImportArgs, global: &GlobalArgs) -> Result<Exit> {
     Ok(Exit::Fine)
 }
 
-/// Where the topology goes, if there is none yet.
+/// Where to create the topology. Returns `None` if one already exists.
 fn new_location(global: &GlobalArgs) -> Result<Option<WorkspaceLocation>> {
     Ok(match global.named_file() {
         Some(file) if file.is_file() || global.workspace().is_ok() => None,

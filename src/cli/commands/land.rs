@@ -67,7 +67,7 @@ pub(super) fn run(args: LandArgs, global: &GlobalArgs) -> Result<Exit> {
         }
     };
 
-    // A node that has two patches, and landed with the second, has not failed.
+    // A node has not failed if any one of its patches landed or was skipped.
     let is_good = |report: &OutcomeReport| {
         matches!(report.outcome, OutcomeKind::Counted(Outcome::Landed) | OutcomeKind::Skipped)
     };

@@ -101,7 +101,7 @@ commands! {
         Completions(completions::CompletionsArgs), Man(man::ManArgs);
 }
 
-/// Prints the result of an edit. `done` says what it did, if it did anything.
+/// Prints the result of an edit. `done` is the message for an edit that changed something.
 fn report_edit(global: &GlobalArgs, edited: &EditResult, done: &str) -> Exit {
     global.print(edited, if edited.changed { done } else { "nothing to change" });
     edited.warnings.iter().take(text::SHORT_LIST).for_each(output::warn);
@@ -114,7 +114,6 @@ fn report_edit(global: &GlobalArgs, edited: &EditResult, done: &str) -> Exit {
     Exit::Fine
 }
 
-/// Prints a hint if the graph is stuck, and returns the matching exit code.
 fn report_if_stuck(assessment: &Assessment) -> Exit {
     if !assessment.is_stuck() {
         return Exit::Fine;
@@ -123,7 +122,7 @@ fn report_if_stuck(assessment: &Assessment) -> Exit {
     Exit::Stuck
 }
 
-/// A text file in any encoding that a topology may have, or stdin if its name is `-`.
+/// Reads a text file, or stdin for `-`, in any encoding that a topology may have.
 fn read_input(file: &Path) -> Result<String> {
     let mut piped = Vec::new();
     let bytes = match file == Path::new("-") {
@@ -137,7 +136,7 @@ fn read_input(file: &Path) -> Result<String> {
     Ok(Source::decode(bytes.reading(file)?).text().to_owned())
 }
 
-/// Ids given as separate arguments, or as one list.
+/// Parses ids that are given as separate arguments or as one list.
 fn ids(arguments: &[String]) -> Result<Vec<String>> {
     let ids = list::ids(&list::concat(arguments))?;
     match ids.is_empty() && !arguments.is_empty() {

@@ -131,7 +131,7 @@ fn propose_gates(args: PlanArgs, global: &GlobalArgs) -> Result<Exit> {
     Ok(Exit::fine_if(ok))
 }
 
-/// Every command that the graph would run, whole: this is what the user is agreeing to.
+/// Prints every command that the graph would run, in full, because the user is asked to approve it.
 fn show_gates(snapshot: &Snapshot, only: Option<&[Id]>, stream: ResultStream) {
     let topology = &snapshot.topology;
     let command = |script: &str| {

@@ -50,7 +50,7 @@ fn print(seal: &SealResult) {
         say(Line::new(style, word).plain("  th:verify"));
         failure.inspect(|_| display::print_tail(&run.report()));
     }
-    // These two are what a reader has to take on trust, so they are never shortened.
+    // No gate was run for believed or killed nodes, so those two lists are never shortened.
     output::say_if_any("believed", text::join(&seal.believed, ", "));
     output::say_if_any("killed", text::join(&seal.killed, ", "));
     output::say_if_any("while it ran", text::some(&seal.changed));

@@ -8,13 +8,13 @@ use indicatif::ProgressBar;
 use crate::cli::output::{self, BAD, DIM, DOUBT, GOOD, Line, prefixed};
 use crate::event::{Event, EventSink, GateEvent, GateReport, GateRunReport, GateVerdict};
 
-/// Past so many of a kind, verdicts are only counted.
+/// The most passes, and the most other results, to print. The rest are only counted.
 pub const MAX_LINES: usize = 40;
 
-/// Past so many, failures are shown without their output.
+/// Gate output is shown for at most this many results that did not pass.
 const MAX_TAILS: usize = 5;
 
-/// Whether verdicts are the command's result, or something that it did on the way.
+/// Where lines go: stdout if they are the command's result, stderr if they are only progress.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ResultStream {
     Stdout,

@@ -1,4 +1,4 @@
-//! The sinks that print events: for a person at a terminal, or as JSON.
+//! The event sinks that print, as text for a terminal or as JSON.
 
 mod gates;
 mod prompt;
@@ -30,7 +30,7 @@ impl EventSink for WarningDisplay {
     }
 }
 
-/// Prints a run's events as JSON, one to a line.
+/// Prints a run's events as JSON, one per line.
 pub struct JsonStream;
 
 impl EventSink for JsonStream {

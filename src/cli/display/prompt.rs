@@ -9,7 +9,7 @@ use crate::cli::output::{self, BOLD, Line};
 use crate::system::Launcher;
 use crate::workspace::Result;
 
-/// The answer is no if there is no terminal, or if `launcher` is stopped while this waits.
+/// Returns true on a yes. Returns false without a terminal, or if `launcher` stops during the wait.
 pub fn confirm(question: &str, launcher: &Launcher) -> bool {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return false;

@@ -17,11 +17,11 @@ use crate::system::Launcher;
 const TICK: Duration = Duration::from_millis(100);
 const TOTALS: &str = "{bar:24.green/dim} {pos}/{len} done  {elapsed:.dim}  {wide_msg}";
 const ATTEMPT: &str = "{spinner:.cyan} {prefix:.bold} {elapsed:>4.dim}  {wide_msg}";
-/// The end of a failed gate's output that is shown. FINDINGS.md has more.
+/// How many final lines of a failed gate's output to show. FINDINGS.md has more.
 const TAIL_LINES: usize = 4;
 
 pub struct RunDisplay {
-    /// Draws nothing unless stderr is a terminal.
+    /// The live view. It draws nothing unless stderr is a terminal.
     live: MultiProgress,
     totals: ProgressBar,
     attempts: Mutex<HashMap<Id, ProgressBar>>,
@@ -51,7 +51,7 @@ impl RunDisplay {
 
 impl EventSink for RunDisplay {
     fn emit(&self, event: &Event) {
-        // Holding this also keeps the lines of two threads apart.
+        // Holding this lock also stops two threads from interleaving their lines.
         let mut attempts = self.attempts.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
             Event::Start { jobs, isolation } => {

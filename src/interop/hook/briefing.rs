@@ -1,11 +1,11 @@
-//! The goal and the frontier, short enough to repeat at every turn.
+//! Summarizes the goal and the frontier, briefly enough to repeat at every turn.
 
 use crate::model::{Id, text};
 use crate::query::GraphSummary;
 use crate::system::paths::friendly;
 use crate::workspace::Workspace;
 
-/// In bytes, which follow tokens more closely than characters do.
+/// The limits are in bytes, which track tokens more closely than characters do.
 const GOAL_BYTES: usize = 600;
 const LINE_BYTES: usize = 110;
 
@@ -44,7 +44,7 @@ fn list(ids: &[Id]) -> String {
     clip_bytes(&text::join(ids.iter().take(LINE_BYTES), " "), LINE_BYTES)
 }
 
-/// Without comments and blank lines, and marked so that none of it passes for our own words.
+/// Quotes Markdown with `> `, so it is not mistaken for topo's words. Drops comments and blanks.
 fn quoted(markdown: &str) -> String {
     let mut parts = markdown.split("<!--");
     let first = parts.next().unwrap_or_default().to_owned();

@@ -1,4 +1,4 @@
-//! The hooks that keep an agent on a graph: whether it may stop, and what it is told.
+//! The hooks that keep an agent working on a graph: whether it may stop, and what it is told.
 
 mod briefing;
 mod reminders;
@@ -13,16 +13,16 @@ pub use briefing::briefing;
 use crate::query;
 use crate::workspace::{Result, Workspace, attempted_node};
 
-/// Claude Code's own cap starts again at every tool call, and Codex has none.
+/// Caps blocked stops without progress. Claude Code's cap resets per tool call; Codex has none.
 const MAX_BLOCKS: u32 = 3;
 
-/// What a client sends on stdin. Anything in it may be missing.
+/// The JSON that a client sends to a hook on stdin. Any field may be missing.
 pub struct Payload(Value);
 
 pub enum StopDecision {
-    /// With what the agent is to be told.
+    /// The agent must keep working. Holds the message for the agent.
     Block(String),
-    /// With why.
+    /// The agent may stop. Holds the reason.
     Allow(&'static str),
 }
 
@@ -31,13 +31,14 @@ impl Payload {
         Self(serde_json::from_str(text).unwrap_or_default())
     }
 
-    /// Where to look for the graph, in order. A hook starts wherever the agent last went.
+    /// Where to look for the graph, in order. A hook itself starts wherever the agent last was.
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
         let project = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
         project.into_iter().chain(self.0["cwd"].as_str().map(PathBuf::from))
     }
 
-    /// Its end wakes the agent. Other background tasks, such as a server, may never end.
+    /// Whether a background workflow is running; the agent is woken when it ends. Other background
+    /// tasks do not count, because some, such as servers, never end.
     fn awaits_a_workflow(&self) -> bool {
         self.0["background_tasks"].as_array().into_iter().flatten().any(|task| {
             task["type"].as_str().is_some_and(|kind| kind.contains("workflow"))

@@ -10,15 +10,15 @@ use crate::query::GraphSummary;
 use crate::system::paths;
 use crate::workspace::{IoContext, Result, Workspace};
 
-/// What one agent session has been sent back to.
+/// The graph states in which one agent session was reminded, and its current reminder count.
 #[derive(Default, Serialize, Deserialize)]
 struct Reminders {
     seen: Vec<String>,
     since_progress: u32,
 }
 
-/// Counts one more reminder to `session`, and returns how many it has had since it last proved
-/// something. A state that it has been in before is no progress, so going in circles ends too.
+/// Records a reminder to `session`, and returns how many it has had since it last proved a node.
+/// Returning to an earlier state is not progress, so an agent that loops also reaches the limit.
 pub fn count_reminder(workspace: &Workspace, session: &str, summary: &GraphSummary) -> Result<u32> {
     workspace.make_scratch()?;
     let folder = workspace.own_scratch("sessions");

@@ -112,7 +112,7 @@ pub(super) fn run(args: ClaudeArgs, global: &GlobalArgs) -> Result<Exit> {
     Ok(if assessment.is_stuck() { Exit::Stuck } else { Exit::Fine })
 }
 
-/// The inner error is why a script should not do the node.
+/// Builds a node's entry in a script. The inner error says why the node must be left out.
 fn script_node(
     task: ShardNode,
     prompts: &NodePrompts,

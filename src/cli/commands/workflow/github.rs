@@ -115,7 +115,7 @@ pub(super) fn run(args: GithubArgs, global: &GlobalArgs) -> Result<Exit> {
     Ok(Exit::Fine)
 }
 
-/// A flag that `topo run` would not take is better refused here than in every shard.
+/// Parses the flags for `topo run`, so that a bad one fails here instead of in every shard.
 fn parse_run_flags(flags: &[String]) -> Result<ExecutorOptions> {
     let parsed = RunFlags::try_parse_from(flags).map_err(|error| {
         let error = error.to_string();
