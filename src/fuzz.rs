@@ -96,8 +96,8 @@ pub fn import(bytes: &[u8]) {
 
 /// Whatever a client or a judge prints, reading it never panics.
 pub fn executor(bytes: &[u8]) {
-    converse::<Claude>(bytes);
-    converse::<Codex>(bytes);
+    read_events::<Claude>(bytes);
+    read_events::<Codex>(bytes);
     let text = String::from_utf8_lossy(bytes);
     assert!(!last_lines(&text, Path::new("/work")).contains('\x1b'));
     let Ok(value) = json_in(&text) else { return };
@@ -109,7 +109,7 @@ pub fn executor(bytes: &[u8]) {
     }
 }
 
-fn converse<D: ClientProtocol>(bytes: &[u8]) {
+fn read_events<P: ClientProtocol>(bytes: &[u8]) {
     let nowhere = Path::new("");
     // With a model named, Codex's session files are not searched for one.
     let turn = Turn {
@@ -132,7 +132,7 @@ fn converse<D: ClientProtocol>(bytes: &[u8]) {
         log: None,
     };
     for exited_well in [true, false] {
-        let (mut protocol, mut events) = (D::default(), JsonLines::default());
+        let (mut protocol, mut events) = (P::default(), JsonLines::default());
         for chunk in bytes.chunks(bytes.len() % 61 + 1).chain([&b"\n"[..]]) {
             events.push(chunk, |event| drop(protocol.on_event(event)));
         }

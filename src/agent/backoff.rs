@@ -23,7 +23,7 @@ struct FaultHistory {
     since: Instant,
     tries: u32,
     /// `None` once it has been given up on.
-    again: Option<Instant>,
+    retry_at: Option<Instant>,
 }
 
 impl Backoff {
@@ -40,22 +40,20 @@ impl Backoff {
         now: Instant,
     ) -> Option<Duration> {
         let new =
-            || FaultHistory { fault: fault.clone(), since: now, tries: 0, again: Some(began) };
-        let history = self
-            .histories
-            .entry((!fault.is_of_checkout).then(|| executor.clone()))
-            .or_insert_with(new);
+            || FaultHistory { fault: fault.clone(), since: now, tries: 0, retry_at: Some(began) };
+        let subject = (!fault.is_of_checkout).then(|| executor.clone());
+        let history = self.histories.entry(subject).or_insert_with(new);
         // Eight workers that hit one limit together are one try, not eight.
-        if history.again? <= began {
+        if history.retry_at? <= began {
             let wait = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(history.tries)).min(MAX_WAIT);
             let left = self.patience.saturating_sub(now - history.since);
             history.tries += 1;
             history.fault = fault.clone();
-            let is_worth_it = !left.is_zero()
+            let should_retry = !left.is_zero()
                 && (fault.kind.is_transient() || history.tries < MAX_PERMANENT_FAULT_TRIES);
-            history.again = is_worth_it.then(|| now + wait.min(left));
+            history.retry_at = should_retry.then(|| now + wait.min(left));
         }
-        history.again.map(|again| again.saturating_duration_since(now))
+        history.retry_at.map(|retry_at| retry_at.saturating_duration_since(now))
     }
 
     /// The executor has answered.
@@ -65,11 +63,10 @@ impl Backoff {
 
     /// When it may next be tried, or the fault that it was given up for.
     pub fn next_try(&self, executor: &Executor) -> Result<Option<Instant>, &Fault> {
-        let mut histories = [None, Some(executor.clone())]
-            .into_iter()
-            .filter_map(|subject| self.histories.get(&subject));
+        let subjects = [None, Some(executor.clone())];
+        let mut histories = subjects.iter().filter_map(|subject| self.histories.get(subject));
         histories.try_fold(None, |latest, history| {
-            Ok(latest.max(Some(history.again.ok_or(&history.fault)?)))
+            Ok(latest.max(Some(history.retry_at.ok_or(&history.fault)?)))
         })
     }
 }

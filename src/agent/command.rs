@@ -39,10 +39,7 @@ impl AgentClient for CommandClient<'_> {
             ProcessEnd::TimedOut => TurnEnd::TimedOut,
             ProcessEnd::Interrupted => TurnEnd::Interrupted,
         };
-        Ok(Reply {
-            message,
-            data: String::from_utf8_lossy(&data).into_owned(),
-            ..Reply::new(answer)
-        })
+        let data = String::from_utf8_lossy(&data).into_owned();
+        Ok(Reply { message, data, ..Reply::new(answer) })
     }
 }

@@ -37,14 +37,10 @@ impl Executor {
     pub fn check_installed(&self) -> Result<()> {
         let Self::Client(client) = self else { return Ok(()) };
         let package = client.package();
-        which::which(client.as_str()).map(drop).map_err(|_| {
-            Error::refused(
-                format!(
-                    "the executor {client} is not installed: there is no `{client}` on the PATH"
-                ),
-                format!("install it with `npm install -g {package}`, or choose another executor"),
-            )
-        })
+        let why =
+            format!("the executor {client} is not installed: there is no `{client}` on the PATH");
+        let fix = format!("install it with `npm install -g {package}`, or choose another executor");
+        which::which(client.as_str()).map(drop).map_err(|_| Error::refused(why, fix))
     }
 
     /// Runs one turn, then kills whatever processes it has left.

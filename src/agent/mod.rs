@@ -14,13 +14,7 @@ mod turn;
 
 pub use backoff::Backoff;
 #[cfg(any(test, fuzzing))]
-pub use client::Claude;
-#[cfg(any(test, fuzzing))]
-pub use client::ClientProtocol;
-#[cfg(any(test, fuzzing))]
-pub use client::Codex;
-#[cfg(any(test, fuzzing))]
-pub use client::JsonLines;
+pub use client::{Claude, ClientProtocol, Codex, JsonLines};
 pub use executor::Executor;
 pub use node_executors::NodeExecutors;
 pub use options::{ExecutorConfig, ExecutorOptions, ExecutorQuery, no_cost};

@@ -19,43 +19,33 @@ impl NodeExecutors {
         node: &Node,
         topology: &Topology,
         registry: &Registry,
-        executor_options: &ExecutorOptions,
-        stage_flags: StageFlags,
+        options: &ExecutorOptions,
+        flags: StageFlags,
     ) -> Result<Self> {
-        let capabilities = registry
-            .of(topology, node)
-            .map_err(|invalid| Error::bad_value(format!("node \"{}\"", node.id), invalid))?;
-        let post = ExecutorQuery { capabilities, ..ExecutorQuery::of(topology, Some(node)) };
-        let workers = executor_options.workers(&post)?.into_iter().map(|config| {
-            let stages = Stages::of(&config.executor, &post, stage_flags);
-            (config, stages)
-        });
-        let (workers, judges) = (
-            workers.collect(),
-            executor_options.candidates(&ExecutorQuery::of(topology, Some(node)))?,
-        );
-        let node_executors = Self { workers, judges, capabilities: post.capabilities };
-        // A node's own command is taken to cost nothing.
-        let asks_a_judge = node_executors
-            .workers
-            .iter()
-            .any(|(_, stages)| stages.is_judged() || stages.repair || stages.score);
-        if node.get(Attribute::Run).is_none() || asks_a_judge {
-            executor_options.check_cost(&node_executors.judges)?;
+        let bad_value = |invalid| Error::bad_value(format!("node \"{}\"", node.id), invalid);
+        let capabilities = registry.of(topology, node).map_err(bad_value)?;
+        let query = ExecutorQuery { capabilities, ..ExecutorQuery::of(topology, Some(node)) };
+        let mut workers = Vec::new();
+        for config in options.workers(&query)? {
+            let stages = Stages::of(&config.executor, &query, flags);
+            workers.push((config, stages));
         }
-        if node.get(Attribute::Run).is_none() {
-            node_executors.workers.iter().try_for_each(|(config, _)| {
-                executor_options.check_cost(std::slice::from_ref(config))
-            })?;
+        let judges = options.candidates(&ExecutorQuery::of(topology, Some(node)))?;
+        // A node's own command is assumed to cost nothing.
+        let has_own_command = node.get(Attribute::Run).is_some();
+        let may_ask_judge = |stages: &Stages| stages.is_judged() || stages.repair || stages.score;
+        if !has_own_command || workers.iter().any(|(_, stages)| may_ask_judge(stages)) {
+            options.check_cost(&judges)?;
         }
-        Ok(node_executors)
+        if !has_own_command {
+            options.check_cost(workers.iter().map(|(config, _)| config))?;
+        }
+        Ok(Self { workers, judges, capabilities: query.capabilities })
     }
 
     pub fn needed(&self) -> impl Iterator<Item = &ExecutorConfig> {
         let is_judged = self.workers.iter().any(|(_, stages)| stages.is_judged());
-        self.workers
-            .iter()
-            .map(|(config, _)| config)
-            .chain(self.judges.iter().filter(move |_| is_judged))
+        let workers = self.workers.iter().map(|(config, _)| config);
+        workers.chain(self.judges.iter().filter(move |_| is_judged))
     }
 }

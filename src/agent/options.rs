@@ -45,8 +45,8 @@ pub struct ExecutorQuery<'a> {
 #[derive(Clone, Debug)]
 pub struct ExecutorConfig {
     pub executor: Executor,
-    /// One that was asked for by name.
-    model: Option<String>,
+    /// The model that a flag, the node or a capability named, as opposed to an effort's default.
+    pub(super) model: Option<String>,
     pub effort: Option<Effort>,
     pub reasoning: Option<Reasoning>,
     /// What an agent may use beyond the usual.
@@ -58,13 +58,13 @@ pub struct ExecutorConfig {
 }
 
 impl<'a> ExecutorQuery<'a> {
-    pub fn plain(settings: &'a Settings) -> Self {
-        Self { node: None, settings, effort: None, capabilities: Vec::new() }
+    pub fn plain(settings: &'a Settings, effort: Option<Effort>) -> Self {
+        Self { node: None, settings, effort, capabilities: Vec::new() }
     }
 
     /// For judging, which capabilities do not change.
     pub fn of(topology: &'a Topology, node: Option<&'a Node>) -> Self {
-        Self { node, effort: topology.effort(node), ..Self::plain(&topology.settings) }
+        Self { node, ..Self::plain(&topology.settings, topology.effort(node)) }
     }
 
     pub fn first<T>(&self, field: impl Fn(&Capability) -> Option<T>) -> Option<T> {
@@ -73,16 +73,9 @@ impl<'a> ExecutorQuery<'a> {
 }
 
 impl ExecutorConfig {
-    /// The model that a flag, the node or a capability asked for, as opposed to an effort's default.
-    pub fn named_model(&self) -> Option<&str> {
-        self.model.as_deref()
-    }
-
     pub fn model(&self, stage: Stage) -> Option<&str> {
-        let defaults = self
-            .effort
-            .filter(|_| self.executor == Executor::Client(Client::Claude))
-            .map(Effort::defaults);
+        let is_claude = self.executor == Executor::Client(Client::Claude);
+        let defaults = self.effort.filter(|_| is_claude).map(Effort::defaults);
         self.model.as_deref().or(defaults.map(|defaults| match stage {
             Stage::Do => defaults.model,
             Stage::Review => defaults.review_model,
@@ -102,15 +95,15 @@ impl ExecutorOptions {
     }
 
     /// Those who may do the work. `data-run` is the work itself, and no flag replaces it.
-    pub fn workers(&self, post: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
-        match post.node.and_then(|node| node.get(Attribute::Run)) {
-            Some(script) => Ok(vec![self.config(Executor::command(&script), post)]),
-            None => self.candidates(post),
+    pub fn workers(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
+        match query.node.and_then(|node| node.get(Attribute::Run)) {
+            Some(script) => Ok(vec![self.config(Executor::command(&script), query)]),
+            None => self.candidates(query),
         }
     }
 
     /// Flags beat the node's attribute, which beats its capabilities, which beat the setting.
-    pub fn candidates(&self, post: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
+    pub fn candidates(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
         let mut executors: Vec<_> = self.clients.iter().copied().map(Executor::Client).collect();
         let is_alone = self.clients.len() + self.commands.len() == 1;
         executors.extend(self.commands.iter().map(|script| match is_alone {
@@ -118,95 +111,75 @@ impl ExecutorOptions {
             false => Executor::Command { name: name_of(script), script: script.clone() },
         }));
         if executors.is_empty() {
-            let own = post.node.map(own_clients).transpose()?.filter(|clients| !clients.is_empty());
-            let own = own.or_else(|| post.first(|capability| Some(vec![capability.executor?])));
-            let clients = own
-                .map_or_else(|| clients("th:executor", post.settings.get(Setting::Executor)), Ok)?;
-            executors.extend(
-                if clients.is_empty() { vec![Client::Claude] } else { clients }
-                    .into_iter()
-                    .map(Executor::Client),
-            );
+            let own = query.node.map(own_clients).transpose()?.filter(|own| !own.is_empty());
+            let own = own.or_else(|| query.first(|capability| Some(vec![capability.executor?])));
+            let setting = query.settings.get(Setting::Executor);
+            let clients = own.map_or_else(|| clients("th:executor", setting), Ok)?;
+            let clients = if clients.is_empty() { vec![Client::Claude] } else { clients };
+            executors.extend(clients.into_iter().map(Executor::Client));
         }
-        Ok(executors.into_iter().map(|executor| self.config(executor, post)).collect())
+        Ok(executors.into_iter().map(|executor| self.config(executor, query)).collect())
     }
 
-    pub fn config(&self, executor: Executor, post: &ExecutorQuery) -> ExecutorConfig {
-        let ExecutorQuery { node, settings, effort, .. } = *post;
+    pub fn config(&self, executor: Executor, query: &ExecutorQuery) -> ExecutorConfig {
+        let ExecutorQuery { node, settings, effort, .. } = *query;
         let get = |attribute| node?.get(attribute);
         // `data-model` names a model of Claude's, unless the node itself asks for Codex alone.
         let is_for_codex =
             node.is_some_and(|node| own_clients(node).is_ok_and(|own| own == [Client::Codex]));
-        let lent = |client| {
-            post.first(|capability| {
-                capability
-                    .model
-                    .clone()
-                    .filter(|_| capability.executor.unwrap_or(Client::Claude) == client)
+        let capability_model = |client| {
+            query.first(|it| {
+                it.model.clone().filter(|_| it.executor.unwrap_or(Client::Claude) == client)
             })
         };
-        let mut reasoning = post.first(|capability| capability.reasoning);
+        let mut reasoning = query.first(|capability| capability.reasoning);
         let (model, flags) = match executor {
             Executor::Client(Client::Codex) => {
                 reasoning = reasoning.or(effort.map(|effort| effort.defaults().reasoning));
                 let model = get(Attribute::CodexModel)
                     .or(get(Attribute::Model).filter(|_| is_for_codex))
-                    .or(lent(Client::Codex));
-                (
-                    model.or(settings.get(Setting::CodexModel).map(String::from)),
-                    self.codex_flags.clone(),
-                )
+                    .or(capability_model(Client::Codex))
+                    .or(settings.get(Setting::CodexModel).map(String::from));
+                (model, self.codex_flags.clone())
             }
-            Executor::Client(Client::Claude) => (
-                get(Attribute::Model).filter(|_| !is_for_codex).or(lent(Client::Claude)),
-                self.claude_flags.clone(),
-            ),
+            Executor::Client(Client::Claude) => {
+                let model = get(Attribute::Model).filter(|_| !is_for_codex);
+                (model.or(capability_model(Client::Claude)), self.claude_flags.clone())
+            }
             Executor::Command { .. } => {
-                (get(Attribute::Model).or(lent(Client::Claude)), Vec::new())
+                (get(Attribute::Model).or(capability_model(Client::Claude)), Vec::new())
             }
         };
         // A gate's limit suits a script too, but would cut an agent off in mid-thought.
-        let stated = node
-            .and_then(|node| node.timeout)
-            .or(settings.get(Setting::Timeout).map(|_| settings.timeout()));
+        let setting = settings.get(Setting::Timeout).map(|_| settings.timeout());
+        let gate_limit = node.and_then(|node| node.timeout).or(setting);
+        let limit = self.attempt_timeout.or(gate_limit.filter(|_| !executor.is_agent()));
         ExecutorConfig {
             model: self.model.clone().or(model),
             effort,
             reasoning,
-            tools: post
-                .capabilities
-                .iter()
-                .flat_map(|(_, capability)| capability.tools.clone())
-                .collect(),
-            web: post.capabilities.iter().any(|(_, capability)| capability.web),
-            limit: self
-                .attempt_timeout
-                .or(stated.filter(|_| !executor.is_agent()))
-                .unwrap_or(DEFAULT_TURN_TIMEOUT),
+            tools: query.capabilities.iter().flat_map(|(_, it)| it.tools.clone()).collect(),
+            web: query.capabilities.iter().any(|(_, it)| it.web),
+            limit: limit.unwrap_or(DEFAULT_TURN_TIMEOUT),
             flags,
             executor,
         }
     }
 
     /// Under `--max-cost`, every executor has to say what it costs.
-    pub fn check_cost(&self, executors: &[ExecutorConfig]) -> Result<()> {
-        match executors
-            .iter()
-            .find(|config| self.max_cost.is_some() && !config.executor.reports_cost())
-        {
+    pub fn check_cost<'a>(&self, all: impl IntoIterator<Item = &'a ExecutorConfig>) -> Result<()> {
+        match all.into_iter().find(|it| self.max_cost.is_some() && !it.executor.reports_cost()) {
             Some(config) => Err(no_cost(&format!("the executor {}", config.executor.name()))),
             None => Ok(()),
         }
     }
 
     /// The executors for something that is no node's work, provided that they can all be used.
-    pub fn installed_candidates(&self, post: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
-        let executors = self.candidates(post)?;
+    pub fn installed_candidates(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
+        let executors = self.candidates(query)?;
         self.check_cost(&executors)?;
-        executors
-            .iter()
-            .try_for_each(|config| config.executor.check_installed())
-            .map(|()| executors)
+        executors.iter().try_for_each(|config| config.executor.check_installed())?;
+        Ok(executors)
     }
 
     /// Starts the clock: an interrupt or `--max-time` stops whatever the returned context runs.
@@ -229,19 +202,16 @@ fn own_clients(node: &Node) -> Result<Vec<Client>> {
 }
 
 fn clients(subject: &str, text: Option<&str>) -> Result<Vec<Client>> {
-    let names = list::read(text.unwrap_or_default());
-    names
-        .and_then(|names| names.iter().map(|name| name.parse()).collect())
-        .map_err(|invalid| Error::bad_value(subject, invalid))
+    let invalid = |invalid| Error::bad_value(subject, invalid);
+    let names = list::read(text.unwrap_or_default()).map_err(invalid)?;
+    names.iter().map(|name| name.parse().map_err(invalid)).collect()
 }
 
 /// One of several commands is known by its text, which is the same from run to run. That goes in the
 /// graph, so a long one, or one that may set a secret, goes by its digest.
 fn name_of(script: &str) -> String {
-    match script.len() <= MAX_NAME_BYTES
-        && !script.contains('=')
-        && text::one_line(script) == script
-    {
+    let is_short = script.len() <= MAX_NAME_BYTES && text::one_line(script) == script;
+    match is_short && !script.contains('=') {
         true => script.trim().to_owned(),
         false => format!("command-{:.8}", Digest::of(script).short()),
     }

@@ -35,32 +35,24 @@ impl PromptInput {
             file.take(4 * MAX_DIFF_CHARS as u64 + 1).read_to_end(&mut start)?;
             Ok(text::clip(&String::from_utf8_lossy(&start), MAX_DIFF_CHARS))
         });
+        let read_spec = |node: &Node| query::read_spec(workspace, snapshot, node.id.as_str());
         let served = node.satisfies();
+        let is_served = |it: &&Criterion| served.iter().any(|id| id == it.id.as_str());
         let repaired =
             node.origin().and_then(|origin| snapshot.dag.find(origin.scope.as_ref()?.as_str()));
         let whole = repaired.map(|at| snapshot.node(at)).map(|whole| {
+            let refutations = whole.reviews().filter(|it| it.verdict == ReviewVerdict::Refuted);
             let refutations =
-                whole.reviews().filter(|review| review.verdict == ReviewVerdict::Refuted);
-            let refutations = refutations
-                .map(|review| format!("A reviewer refuted an attempt at it: {}", review.reason));
-            clip_prose(lines(
-                &query::read_spec(workspace, snapshot, whole.id.as_str()).unwrap_or_default(),
-                &text::join(refutations, "\n"),
-            ))
+                refutations.map(|it| format!("A reviewer refuted an attempt at it: {}", it.reason));
+            clip_prose(lines(&read_spec(whole).unwrap_or_default(), &text::join(refutations, "\n")))
         });
         Self {
             node: node.clone(),
             budget: Budget::of_attempts(&snapshot.topology, node),
             goal: workspace.read_goal().map(clip_prose),
             whole,
-            criteria: criteria_text(
-                snapshot
-                    .topology
-                    .criteria
-                    .iter()
-                    .filter(|criterion| served.iter().any(|id| id == criterion.id.as_str())),
-            ),
-            spec: query::read_spec(workspace, snapshot, node.id.as_str()).map(clip_prose),
+            criteria: criteria_text(snapshot.topology.criteria.iter().filter(is_served)),
+            spec: read_spec(node).map(clip_prose),
             allowed: snapshot.topology.settings.allow_writes(),
             diff: diff.ok(),
         }
@@ -69,10 +61,8 @@ impl PromptInput {
     /// The goal and the spec, by the names that a quote of them would give.
     pub fn texts(&self) -> Vec<(&str, &str)> {
         let spec = self.node.spec.as_deref().and_then(|spec| spec.rsplit('/').next());
-        [Some("GOAL.md").zip(self.goal.as_deref()), spec.zip(self.spec.as_deref())]
-            .into_iter()
-            .flatten()
-            .collect()
+        let goal = Some("GOAL.md").zip(self.goal.as_deref());
+        goal.into_iter().chain(spec.zip(self.spec.as_deref())).collect()
     }
 
     pub fn heading(&self) -> String {
@@ -89,12 +79,9 @@ pub fn clip_prose(text: String) -> String {
 }
 
 pub fn criteria_text<'a>(all: impl Iterator<Item = &'a Criterion>) -> String {
-    let line = |criterion: &Criterion| {
-        let adjusted = criterion
-            .adjusted
-            .as_ref()
-            .map(|reason| format!(" (the owner has adjusted this: {reason})"));
-        format!("{}: {}{}", criterion.id, criterion.text, adjusted.unwrap_or_default())
+    let line = |Criterion { id, text, adjusted, .. }: &Criterion| match adjusted {
+        Some(reason) => format!("{id}: {text} (the owner has adjusted this: {reason})"),
+        None => format!("{id}: {text}"),
     };
     clip_prose(text::join(all.map(line), "\n"))
 }
@@ -103,10 +90,8 @@ pub fn criteria_text<'a>(all: impl Iterator<Item = &'a Criterion>) -> String {
 pub fn guidance(effort: Option<Effort>, capabilities: &[(String, Capability)]) -> String {
     let traits = effort.map(|effort| effort.defaults().traits).filter(|traits| !traits.is_empty());
     let briefs = capabilities.iter().filter_map(|(_, capability)| capability.brief.clone());
-    text::join(
-        traits.map(|traits| format!("Be {}.", traits.join(", "))).into_iter().chain(briefs),
-        "\n\n",
-    )
+    let traits = traits.map(|traits| format!("Be {}.", traits.join(", ")));
+    text::join(traits.into_iter().chain(briefs), "\n\n")
 }
 
 pub fn path_list(patterns: &[Pattern]) -> String {

@@ -45,6 +45,12 @@ pub struct TurnRequest<'a> {
     pub ways: usize,
 }
 
+impl<'a> TurnRequest<'a> {
+    pub fn new(stage: Stage, dir: &'a TurnDir, prompt: &'a str) -> Self {
+        Self { stage, dir, prompt, commands: &[], schema: None, ways: 1 }
+    }
+}
+
 impl<'a> AgentSession<'a> {
     pub fn new(
         env: &'a AgentEnv,
@@ -65,58 +71,50 @@ impl<'a> AgentSession<'a> {
     }
 
     pub fn announce(&self, stage: Stage, config: &ExecutorConfig) {
-        let (attempt, executor) =
-            (self.node.map(|_| self.attempt), Some(config.executor.name().into()));
-        self.context().emit(Event::Stage { stage, node: self.node.cloned(), attempt, executor });
+        let (node, attempt) = (self.node.cloned(), self.node.map(|_| self.attempt));
+        let executor = Some(config.executor.name().into());
+        self.context().emit(Event::Stage { stage, node, attempt, executor });
     }
 
     /// `th:setup`, with the time limit and the variables that `config`'s own turn would have.
     pub fn setup<'s>(&'s self, script: &'s str, config: &'s ExecutorConfig) -> Setup<'s> {
-        let label = self.label(Stage::Setup, config, config.named_model());
+        let label = self.label(Stage::Setup, config);
         Setup { script, label, limit: config.limit.duration(), log: self.log.as_ref() }
     }
 
-    fn label<'s>(
-        &'s self,
-        stage: Stage,
-        config: &ExecutorConfig,
-        model: Option<&'s str>,
-    ) -> TurnLabel<'s> {
+    fn label<'s>(&'s self, stage: Stage, config: &'s ExecutorConfig) -> TurnLabel<'s> {
+        let model = config.model.as_deref();
         TurnLabel { node: self.node, attempt: self.attempt, stage, effort: config.effort, model }
     }
 
-    pub fn turn(&self, config: &ExecutorConfig, task: &TurnRequest) -> Reply {
-        let left =
-            self.allowance.map(|allowance| allowance.less(self.spent().cost.unwrap_or_default()));
+    pub fn turn(&self, config: &ExecutorConfig, request: &TurnRequest) -> Reply {
+        let left = self.allowance.map(|limit| limit.less(self.spent().cost.unwrap_or_default()));
         if left == Some(Dollars::NONE) && config.executor.reports_cost() {
             return Reply::new(TurnEnd::OverBudget);
         }
-        let TurnDir { folder, scratch_dir, .. } = task.dir;
-        // A client is given its model by a flag.
-        let model = config.named_model().filter(|_| !config.executor.is_agent());
-        let env = task.dir.env(&self.env.source, self.label(task.stage, config, model));
+        let TurnDir { folder, scratch_dir, .. } = request.dir;
+        let mut label = self.label(request.stage, config);
+        // A client gets its model from a flag, not from the environment.
+        label.model = label.model.filter(|_| !config.executor.is_agent());
+        let env = request.dir.env(&self.env.source, label);
         let turn = Turn {
             log: self.log.as_ref(),
-            prompt: task.prompt,
+            prompt: request.prompt,
             folder,
             env: &env,
             scratch_dir,
             limit: config.limit.duration(),
-            model: config.model(task.stage),
+            model: config.model(request.stage),
             reasoning: config.reasoning,
             tools: &config.tools,
             web: config.web,
-            sandbox: if task.schema.is_some() {
-                Sandbox::ReadOnly
-            } else {
-                Sandbox::WorkspaceWrite
-            },
-            commands: task.commands,
+            sandbox: request.schema.map_or(Sandbox::WorkspaceWrite, |_| Sandbox::ReadOnly),
+            commands: request.commands,
             resume: None,
-            budget: left.map(|left| left.share(task.ways)),
+            budget: left.map(|left| left.share(request.ways)),
             flags: &config.flags,
-            schema: task.schema,
-            wants_stdout: task.schema.is_some() || task.stage == Stage::Research,
+            schema: request.schema,
+            wants_stdout: request.schema.is_some() || request.stage == Stage::Research,
         };
         let reply = config.executor.run_turn(&self.context().launcher, &turn);
         self.spent.lock().unwrap_or_else(PoisonError::into_inner).include(&reply.usage);

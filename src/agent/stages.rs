@@ -30,32 +30,24 @@ pub struct Stages {
 impl Stages {
     /// An agent gets what its capabilities, the settings and the effort ask for, in that order. A command
     /// may know nothing of stages, and so gets only what a flag does.
-    pub fn of(worker: &Executor, post: &ExecutorQuery, flags: StageFlags) -> Self {
-        let (is_agent, settings, defaults) =
-            (worker.is_agent(), post.settings, post.effort.map(Effort::defaults));
-        let persona = post
-            .first(|capability| capability.persona)
-            .or(settings.get(Setting::ReviewPersona).and_then(Persona::from_word));
-        let map =
-            post.first(|capability| capability.map.then_some(true)).or(settings.flag(Setting::Map));
+    pub fn of(worker: &Executor, query: &ExecutorQuery, flags: StageFlags) -> Self {
+        let (is_agent, settings) = (worker.is_agent(), query.settings);
+        let defaults = query.effort.map(Effort::defaults);
+        let persona = settings.get(Setting::ReviewPersona).and_then(Persona::from_word);
+        let persona = query.first(|it| it.persona).or(persona);
+        let map = query.first(|it| it.map.then_some(true)).or(settings.flag(Setting::Map));
         let map = map.or(defaults.as_ref().map(|defaults| defaults.map)).unwrap_or(false);
         let usual = defaults.map_or(0, |defaults| defaults.reviewers).max(persona.is_some().into());
-        let reviewers = post
-            .first(|capability| capability.reviewers.or(capability.persona.map(|_| usual)))
-            .or(settings.reviewers())
-            .unwrap_or(usual);
-        let has_panel =
-            post.capabilities.iter().any(|(_, capability)| !capability.panel.is_empty());
+        let reviewers = query.first(|it| it.reviewers.or(it.persona.map(|_| usual)));
+        let reviewers = reviewers.or(settings.reviewers()).unwrap_or(usual);
+        let reviewers = flags.reviewers.unwrap_or(if is_agent { reviewers } else { 0 });
+        let repair = settings.flag(Setting::Repair).unwrap_or(true);
+        let has_panel = query.capabilities.iter().any(|(_, it)| !it.panel.is_empty());
         Self {
             map: flags.map.unwrap_or(is_agent && map),
-            reviewers: flags
-                .reviewers
-                .unwrap_or(if is_agent { reviewers } else { 0 })
-                .max(flags.persona.is_some().into()),
+            reviewers: reviewers.max(flags.persona.is_some().into()),
             persona: flags.persona.or(persona).unwrap_or_default(),
-            repair: flags
-                .repair
-                .unwrap_or(is_agent && settings.flag(Setting::Repair).unwrap_or(true)),
+            repair: flags.repair.unwrap_or(is_agent && repair),
             score: flags.score || is_agent,
             panels: has_panel && (flags.panels || is_agent),
         }

@@ -97,22 +97,17 @@ impl TurnEnd {
     }
 
     pub fn of_message(message: &str) -> Self {
-        let reason = message
-            .lines()
-            .find_map(|line| line.trim_start_matches(['*', ' ', '`']).strip_prefix(GIVE_UP));
-        reason.map_or(Self::Claim, |reason| {
-            Self::GaveUp(text::clip(reason.trim_matches(['*', ' ', '`']), 300))
-        })
+        const MARKUP: [char; 3] = ['*', ' ', '`'];
+        let mut lines = message.lines().map(|line| line.trim_start_matches(MARKUP));
+        let reason = lines.find_map(|line| line.strip_prefix(GIVE_UP));
+        reason.map_or(Self::Claim, |why| Self::GaveUp(text::clip(why.trim_matches(MARKUP), 300)))
     }
 }
 
 impl Fault {
     pub fn new(kind: FaultKind, detail: impl AsRef<str>) -> Self {
-        Self {
-            kind,
-            detail: text::clip(&text::one_line(detail.as_ref()), 300),
-            is_of_checkout: false,
-        }
+        let detail = text::clip(&text::one_line(detail.as_ref()), 300);
+        Self { kind, detail, is_of_checkout: false }
     }
 
     fn of_checkout(kind: FaultKind, detail: impl AsRef<str>) -> Self {
@@ -154,14 +149,8 @@ impl fmt::Display for Fault {
 
 impl Reply {
     pub fn new(answer: TurnEnd) -> Self {
-        Self {
-            answer,
-            message: String::new(),
-            usage: Usage::default(),
-            thread: None,
-            denials: Vec::new(),
-            data: String::new(),
-        }
+        let (message, usage, thread, denials, data) = Default::default();
+        Self { answer, message, usage, thread, denials, data }
     }
 }
 

@@ -3,20 +3,19 @@
 use askama::Template;
 use serde_json::{Value, json};
 
-use super::plan::{self, PLAN_TRIES};
+use super::plan;
 use super::start;
 use crate::agent::{AgentSession, ExecutorOptions, ExecutorQuery, clip_prose};
 use crate::checkout::BaseBuilder;
 use crate::edit::{self, Batch, GateProposal, spec};
-use crate::event::Stage;
-use crate::judge::{AnswerSchema, GatesAnswer, Judge};
+use crate::judge::{AnswerSchema, GatesAnswer};
 use crate::model::markdown::fenced;
 use crate::model::{Id, Node, Setting, Usage, text};
 use crate::query::NodesWithoutGate;
 use crate::workspace::{Result, Snapshot, Workspace, refuse_within_attempt};
 
 /// As many as a model can study and answer for in one turn.
-const AT_ONCE: usize = 25;
+const BATCH_SIZE: usize = 25;
 const NOTES_CHARS: usize = 4_000;
 
 /// Is shown the nodes that have just been given gates, and says whether those may be run.
@@ -45,67 +44,61 @@ struct GatesPrompt<'a> {
 pub fn propose_gates(
     workspace: &Workspace,
     guidance: Option<&str>,
-    executor_options: &ExecutorOptions,
-
-    approval: ConfirmGates,
+    options: &ExecutorOptions,
+    confirm: ConfirmGates,
 ) -> Result<ProposedGates> {
     refuse_within_attempt()?;
-    let (first, mut gating) = (workspace.load()?, ProposedGates::default());
+    let (first, mut result) = (workspace.load()?, ProposedGates::default());
     let open = first.ids(NodesWithoutGate::of(&first.topology).open);
     if open.is_empty() {
-        return Ok(gating);
+        return Ok(result);
     }
-    let post = ExecutorQuery {
-        effort: first.topology.effort(None),
-        ..ExecutorQuery::plain(&first.topology.settings)
-    };
-    let planner = &executor_options.installed_candidates(&ExecutorQuery {
-        effort: executor_options.effort.or(post.effort),
-        ..post
-    })?[0];
-    let (temp_root, env) = start(&workspace.context, None, first.workdir()?, executor_options)?;
+    let effort = options.effort.or(first.topology.effort(None));
+    let query = ExecutorQuery::plain(&first.topology.settings, effort);
+    let planner = &options.installed_candidates(&query)?[0];
+    let (temp_root, env) = start(&workspace.context, None, first.workdir()?, options)?;
     let workspace = &workspace.with_context(env.source.context.clone());
     let commit = BaseBuilder::new(env.source.git()?, temp_root.path())?.commit(None)?;
-    let session = AgentSession::new(&env, None, 1, executor_options.max_cost, None);
+    let session = AgentSession::new(&env, None, 1, options.max_cost, None);
 
-    for batch in open.chunks(AT_ONCE) {
-        let mut judge = Judge {
-            tries: PLAN_TRIES,
-            ..Judge::new(&session, planner, &commit, temp_root.path().join("court"))
-        };
+    for batch in open.chunks(BATCH_SIZE) {
+        let mut judge = plan::new_judge(&session, planner, &commit, &temp_root);
         loop {
             let snapshot = workspace.load()?;
             let Some(question) = question(workspace, &snapshot, batch, guidance) else { break };
-            let proposal = judge.ask((Stage::Plan, AnswerSchema::Gates), &question, |gates| {
+            let proposal = judge.ask(AnswerSchema::Gates, &question, |gates| {
                 vetted(gates, &snapshot)
                     .map_err(|problems| plan::report_problems(&workspace.context, &problems))
             });
             let proposal = proposal.map_err(|none| none.into_error("gates", planner))?;
             let mut before = edit::accept_gates(workspace, &proposal)?;
             let ids: Vec<_> = before.iter().map(|node| node.id.clone()).collect();
-            gating.gated.extend_from_slice(&ids);
-            gating.withdrawn.retain(|id| !ids.contains(id));
+            result.gated.extend_from_slice(&ids);
+            result.withdrawn.retain(|id| !ids.contains(id));
             if ids.is_empty() {
                 break;
             }
-            if !approval(workspace, &ids)? {
-                gating.is_untried = true;
+            if !confirm(workspace, &ids)? {
+                result.is_untried = true;
                 break;
             }
 
             let names: Vec<_> = ids.iter().map(Id::to_string).collect();
-            let Some(failed) = plan::preflight(workspace, &names)? else { break };
-            before.retain(|node| failed.findings.iter().any(|finding| finding.id == node.id));
+            let failed = plan::preflight(workspace, &names)?;
+            if failed.is_empty() {
+                break;
+            }
+            before.retain(|node| failed.iter().any(|failure| failure.id == node.id));
             edit::withdraw_gates(workspace, &before)?;
-            gating.gated.retain(|id| before.iter().all(|node| node.id != *id));
-            gating.withdrawn.extend(before.into_iter().map(|node| node.id));
-            judge.refuse(failed.report_problems(&workspace.context));
+            result.gated.retain(|id| before.iter().all(|node| node.id != *id));
+            result.withdrawn.extend(before.into_iter().map(|node| node.id));
+            judge.refuse(plan::report_failures(&workspace.context, &failed));
             if judge.tries == 0 {
                 break;
             }
         }
     }
-    Ok(ProposedGates { usage: session.spent(), ..gating })
+    Ok(ProposedGates { usage: session.spent(), ..result })
 }
 
 /// `None` once every node of `batch` has a gate.
@@ -135,13 +128,10 @@ fn question<'a>(
     })
 }
 
-fn vetted(
-    GatesAnswer { nodes, verify }: GatesAnswer,
-    snapshot: &Snapshot,
-) -> Result<GateProposal, Vec<String>> {
-    let batch = Batch::from_value(Value::Array(nodes));
+fn vetted(answer: GatesAnswer, snapshot: &Snapshot) -> Result<GateProposal, Vec<String>> {
+    let batch = Batch::from_value(Value::Array(answer.nodes));
     let nodes = batch.map_err(|error| [error.to_string()])?.nodes;
-    let mut proposal = GateProposal { nodes, whole: verify };
+    let mut proposal = GateProposal { nodes, whole: answer.verify };
     let problems = proposal.vet(snapshot);
     if problems.is_empty() { Ok(proposal) } else { Err(problems) }
 }

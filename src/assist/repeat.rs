@@ -57,7 +57,7 @@ struct LoopPrompt<'a> {
 
 struct LoopRunner<'a> {
     job: &'a LoopOptions<'a>,
-    executor_options: &'a ExecutorOptions,
+    options: &'a ExecutorOptions,
     env: &'a AgentEnv,
     dir: TurnDir,
     backoff: Backoff,
@@ -69,29 +69,19 @@ struct LoopRunner<'a> {
 pub fn repeat(
     context: &Context,
     job: &LoopOptions,
-    executor_options: &ExecutorOptions,
+    options: &ExecutorOptions,
 ) -> Result<LoopResult> {
     let (began, settings) = (Instant::now(), Settings::default());
-    let executors = executor_options.installed_candidates(&ExecutorQuery {
-        effort: executor_options.effort,
-        ..ExecutorQuery::plain(&settings)
-    })?;
-    let (temp_root, env) = start(context, None, job.folder, executor_options)?;
+    let executors =
+        options.installed_candidates(&ExecutorQuery::plain(&settings, options.effort))?;
+    let (temp_root, env) = start(context, None, job.folder, options)?;
     let dir = TurnDir::in_workdir(&env.source, &temp_root.path().join("loop"))?;
     let (rounds, tail, spent) = Default::default();
-    let mut going = LoopRunner {
-        job,
-        executor_options,
-        env: &env,
-        dir,
-        backoff: Backoff::new(env.patience),
-        rounds,
-        tail,
-        spent,
-    };
+    let backoff = Backoff::new(env.patience);
+    let mut runner = LoopRunner { job, options, env: &env, dir, backoff, rounds, tail, spent };
 
     const AGAIN: &str = "the work so far is kept, so running it again goes on from there";
-    let (ending, why, next) = match going.go(&executors) {
+    let (ending, why, next) = match runner.run(&executors) {
         Ok(why) => (RunEnding::Done, why.into(), None),
         Err(Error { kind, message, fix }) => match kind {
             ErrorKind::Stuck => (RunEnding::Stuck, message, Some(fix)),
@@ -99,55 +89,43 @@ pub fn repeat(
             ErrorKind::Interrupted if interrupt::signal().is_none() => {
                 (RunEnding::Stopped, "--max-time is up".into(), Some(AGAIN.into()))
             }
-            ErrorKind::Interrupted => (
-                RunEnding::Interrupted,
-                "a round may have been interrupted".into(),
-                Some(AGAIN.into()),
-            ),
+            ErrorKind::Interrupted => {
+                let why = "a round may have been interrupted";
+                (RunEnding::Interrupted, why.into(), Some(AGAIN.into()))
+            }
             kind => return Err(Error { kind, message, fix }),
         },
     };
-    let usage = Usage { seconds: Some(began.elapsed().as_secs()), ..going.spent };
-    Ok(LoopResult {
-        ending,
-        proven: ending == RunEnding::Done && job.gate.is_some(),
-        why,
-        next,
-        rounds: going.rounds,
-        tail: going.tail,
-        usage,
-    })
+    let usage = Usage { seconds: Some(began.elapsed().as_secs()), ..runner.spent };
+    let proven = ending == RunEnding::Done && job.gate.is_some();
+    Ok(LoopResult { ending, proven, why, next, rounds: runner.rounds, tail: runner.tail, usage })
 }
 
 impl LoopRunner<'_> {
-    fn go(&mut self, executors: &[ExecutorConfig]) -> Result<&'static str> {
+    fn run(&mut self, executors: &[ExecutorConfig]) -> Result<&'static str> {
         if self.job.gate.is_some() && self.try_gate()?.is_none() {
             return Ok(
                 "the gate passed before any work, so none was done. If there is work, it cannot tell",
             );
         }
-        let (mut idle, mut turn_of) = (0, 0);
+        let (mut idle, mut current) = (0, 0);
         for round in 1..=self.job.most_rounds.unwrap_or(u32::MAX) {
             let before = self.fingerprint()?;
-            let (reply, config) = self.turn(executors, &mut turn_of, round)?;
+            let (reply, config) = self.turn(executors, &mut current, round)?;
             let changed = self.fingerprint()? != before;
-            let promise =
-                self.job.promise.map(|promise| squeezed(&format!("<promise>{promise}</promise>")));
+            let promise = self.job.promise.map(|it| squeezed(&format!("<promise>{it}</promise>")));
             let has_promised = reply.answer == TurnEnd::Claim
                 && promise.is_some_and(|promise| squeezed(&reply.message).contains(&promise));
             let (mut result, end) = match (self.job.gate, self.try_gate()?) {
                 (Some(_), None) => ("the gate passes".into(), Some("the gate passes")),
-                (_, Some(cause)) => (
-                    format!(
-                        "the gate fails: {cause}{}",
-                        if has_promised { ", whatever it has promised" } else { "" }
-                    ),
-                    None,
-                ),
-                _ if has_promised => (
-                    "it has promised".into(),
-                    Some("it says that it is done, and no gate has checked that"),
-                ),
+                (_, Some(cause)) => {
+                    let despite = if has_promised { ", whatever it has promised" } else { "" };
+                    (format!("the gate fails: {cause}{despite}"), None)
+                }
+                _ if has_promised => {
+                    let why = "it says that it is done, and no gate has checked that";
+                    ("it has promised".into(), Some(why))
+                }
                 _ => ("it has not promised".into(), None),
             };
             match &reply.answer {
@@ -156,46 +134,37 @@ impl LoopRunner<'_> {
                 TurnEnd::TimedOut => result += &format!("; it timed out after {}", config.limit),
                 _ => {}
             }
-            self.rounds.push(LoopRound {
-                round,
-                executor: config.executor.name().into(),
-                changed,
-                result,
-                usage: reply.usage,
-            });
-            self.rounds.last().inspect(|&round| self.context().emit(Event::Round(round.clone())));
+            let executor = config.executor.name().into();
+            let round = LoopRound { round, executor, changed, result, usage: reply.usage };
+            self.context().emit(Event::Round(round.clone()));
+            self.rounds.push(round);
             if let Some(why) = end {
                 return Ok(why);
             }
             // Where there are several executors, one that has got nowhere gives way to the next.
-            (idle, turn_of) = if changed { (0, turn_of) } else { (idle + 1, turn_of + 1) };
+            (idle, current) = if changed { (0, current) } else { (idle + 1, current + 1) };
             if idle == MAX_IDLE_ROUNDS {
-                return Err(Error::stuck(
-                    format!("{idle} rounds in a row changed nothing"),
-                    "say more in the prompt, or split the work with `topo plan`",
-                ));
+                let fix = "say more in the prompt, or split the work with `topo plan`";
+                return Err(Error::stuck(format!("{idle} rounds in a row changed nothing"), fix));
             }
         }
-        Err(Error::stopped(
-            format!("{} are used up", text::plural(self.rounds.len(), "round")),
-            "run it again to go on, or raise --max-iterations",
-        ))
+        let why = format!("{} are used up", text::plural(self.rounds.len(), "round"));
+        Err(Error::stopped(why, "run it again to go on, or raise --max-iterations"))
     }
 
     /// A fault is no round. It is waited out, or passed to the next executor.
-    fn turn<'h>(
+    fn turn<'e>(
         &mut self,
-        executors: &'h [ExecutorConfig],
-        turn_of: &mut usize,
+        executors: &'e [ExecutorConfig],
+        current: &mut usize,
         round: u32,
-    ) -> Result<(Reply, &'h ExecutorConfig)> {
+    ) -> Result<(Reply, &'e ExecutorConfig)> {
         loop {
             let next_try = |nth: usize| {
-                self.backoff
-                    .next_try(&executors[nth % executors.len()].executor)
-                    .map(|moment| (moment, nth))
+                let executor = &executors[nth % executors.len()].executor;
+                self.backoff.next_try(executor).map(|moment| (moment, nth))
             };
-            let soonest = (*turn_of..*turn_of + executors.len())
+            let soonest = (*current..*current + executors.len())
                 .map(next_try)
                 .min_by_key(|next| next.ok().map_or((true, None), |(moment, _)| (false, moment)));
             let (moment, nth) = soonest.unwrap_or(Ok((None, 0))).map_err(|fault| {
@@ -204,42 +173,24 @@ impl LoopRunner<'_> {
             moment.inspect(|&moment| self.context().launcher.sleep_until(moment));
             self.context().check_interrupt()?;
             let (config, began) = (&executors[nth % executors.len()], Instant::now());
-            *turn_of = nth;
+            *current = nth;
 
-            let left = self
-                .executor_options
-                .max_cost
-                .map(|most| most.less(self.spent.cost.unwrap_or(Dollars::NONE)));
+            let spent = self.spent.cost.unwrap_or(Dollars::NONE);
+            let left = self.options.max_cost.map(|limit| limit.less(spent));
             let session = AgentSession::new(self.env, None, round, left, None);
-            let prompt = LoopPrompt {
-                job: self.job,
-                round,
-                gate_says: &self.tail,
-                guidance: guidance(config.effort, &[]),
-            }
-            .render()?
-                + "\n";
+            let guidance = guidance(config.effort, &[]);
+            let prompt = LoopPrompt { job: self.job, round, gate_says: &self.tail, guidance };
+            let prompt = prompt.render()? + "\n";
             let commands = Vec::from_iter(self.job.gate.map(String::from));
-            let mut reply = session.turn(
-                config,
-                &TurnRequest {
-                    stage: Stage::Do,
-                    dir: &self.dir,
-                    prompt: &prompt,
-                    commands: &commands,
-                    schema: None,
-                    ways: 1,
-                },
-            );
+            let request = TurnRequest::new(Stage::Do, &self.dir, &prompt);
+            let mut reply = session.turn(config, &TurnRequest { commands: &commands, ..request });
             self.spent.include(&reply.usage);
             reply.usage.seconds = Some(began.elapsed().as_secs());
             match &reply.answer {
                 TurnEnd::Interrupted => return Err(Error::interrupted()),
                 TurnEnd::OverBudget => {
-                    return Err(Error::stopped(
-                        "--max-cost is spent",
-                        "run it again to go on, with a new allowance",
-                    ));
+                    let fix = "run it again to go on, with a new allowance";
+                    return Err(Error::stopped("--max-cost is spent", fix));
                 }
                 TurnEnd::Fault(fault) => {
                     self.backoff.fault(&config.executor, fault, began, Instant::now());
@@ -256,12 +207,9 @@ impl LoopRunner<'_> {
     /// Why the gate fails, if there is one and it does.
     fn try_gate(&mut self) -> Result<Option<FailureReason>> {
         let Some(script) = self.job.gate else { return Ok(None) };
-        let run = GateCommand { script: script.into(), limit: self.job.timeout }.run(
-            &self.context().launcher,
-            self.job.folder,
-            None,
-        );
-        let run = run.reading(self.job.folder)?;
+        let (gate, folder) =
+            (GateCommand { script: script.into(), limit: self.job.timeout }, self.job.folder);
+        let run = gate.run(&self.context().launcher, folder, None).reading(folder)?;
         self.context().check_interrupt()?;
         self.tail.clone_from(&run.tail);
         Ok(FailureReason::of_run(&run))

@@ -2,10 +2,9 @@
 
 use askama::Template;
 
-use super::ask::{Judge, NoAnswer, each_at_once};
+use super::ask::{Judge, NoAnswer, in_parallel};
 use super::schemas::{AnswerSchema, PanelAnswer};
 use crate::agent::{PromptInput, TurnEnd, TurnRequest, path_list};
-use crate::checkout::{CheckoutSlot, TurnDir};
 use crate::event::Stage;
 use crate::model::markdown::fenced;
 use crate::model::text;
@@ -14,7 +13,7 @@ use crate::workspace::{Error, Result};
 
 const MAX_CHARS: usize = 8_000;
 /// Near enough for a warning.
-const CHARS_A_TOKEN: usize = 4;
+const CHARS_PER_TOKEN: usize = 4;
 
 /// Each piece with whose it is.
 pub type Advice = Vec<(String, String)>;
@@ -50,31 +49,12 @@ pub fn gather(
     Ok(advice)
 }
 
-fn research(
-    judge: &Judge,
-    task: &PromptInput,
-    name: &str,
-    command: &str,
-) -> Result<String, NoAnswer> {
-    let config = judge.judge_config.for_command(command);
+fn research(judge: &Judge, task: &PromptInput, name: &str, run: &str) -> Result<String, NoAnswer> {
+    let config = judge.config.for_command(run);
     judge.session.announce(Stage::Research, &config);
-    let dir = TurnDir::in_checkout(
-        &judge.session.env.source,
-        &mut CheckoutSlot::new(judge.scratch_dir.clone()),
-        judge.commit,
-    )?;
+    let dir = judge.check_out()?;
     let prompt = ResearchPrompt { task }.render().map_err(Error::from)?;
-    let reply = judge.session.turn(
-        &config,
-        &TurnRequest {
-            stage: Stage::Research,
-            dir: &dir,
-            prompt: &prompt,
-            commands: &[],
-            schema: None,
-            ways: 1,
-        },
-    );
+    let reply = judge.session.turn(&config, &TurnRequest::new(Stage::Research, &dir, &prompt));
     let why = match reply.answer {
         TurnEnd::Claim => return Ok(text::clip(&reply.data, MAX_CHARS)),
         TurnEnd::Interrupted => return Err(NoAnswer::Stopped(TurnEnd::Interrupted)),
@@ -94,29 +74,23 @@ fn ask_panel(
     name: &str,
     capability: &Capability,
 ) -> Result<Advice, NoAnswer> {
-    let (ways, judge_config) = (capability.panel.len(), judge.judge_config);
-    let tokens = PanelPrompt { task, question: "" }
-        .render()
-        .map_or(0, |prompt| prompt.len() / CHARS_A_TOKEN);
-    let model = judge_config.model(Stage::Panel).unwrap_or(judge_config.executor.name());
-    let message = format!(
-        "the {name} for {} will cost {ways} read-only turns of {model}, each of about {tokens} tokens and whatever it reads",
+    let (ways, config) = (capability.panel.len(), judge.config);
+    let prompt = PanelPrompt { task, question: "" }.render();
+    let tokens = prompt.map_or(0, |prompt| prompt.len() / CHARS_PER_TOKEN);
+    let model = config.model(Stage::Panel).unwrap_or(config.executor.name());
+    judge.session.context().notice(format!(
+        "the {name} for {} will cost {ways} read-only turns of {model}, \
+         each of about {tokens} tokens and whatever it reads",
         task.node.id
-    );
-    judge.session.context().notice(message);
+    ));
 
-    let seats: Vec<_> = capability.panel.iter().collect();
-    let views = each_at_once(&seats, |nth, (member, question)| {
-        let mut judge = Judge {
-            ways,
-            scratch_dir: judge.scratch_dir.with_file_name(format!("seat{nth}")),
-            ..judge.clone()
-        };
+    let members: Vec<_> = capability.panel.iter().collect();
+    let views = in_parallel(&members, |nth, (member, question)| {
+        let scratch_dir = judge.scratch_dir.with_file_name(format!("seat{nth}"));
+        let mut judge = Judge { ways, scratch_dir, ..judge.clone() };
         let question = PanelPrompt { task, question: question.as_str().unwrap_or_default() };
-        let view =
-            judge.ask((Stage::Panel, AnswerSchema::Panel), &question, |PanelAnswer { view }| {
-                Ok(text::clip(&view, MAX_CHARS))
-            })?;
+        let clip = |PanelAnswer { view }| Ok(text::clip(&view, MAX_CHARS));
+        let view = judge.ask(AnswerSchema::Panel, &question, clip)?;
         Ok((text::one_line(&format!("the {name}'s {member}")), view))
     });
     views.into_iter().collect()

@@ -26,7 +26,7 @@ const MAX_ECHOED_CHARS: usize = 30_000;
 #[derive(Clone)]
 pub struct Judge<'a> {
     pub session: &'a AgentSession<'a>,
-    pub judge_config: &'a ExecutorConfig,
+    pub config: &'a ExecutorConfig,
     pub commit: &'a str,
     /// A path in the yard, for the judge's own copy of `commit`.
     pub scratch_dir: PathBuf,
@@ -69,21 +69,15 @@ impl From<NoAnswer> for TurnEnd {
 
 impl NoAnswer {
     /// For a command whose whole purpose was the answer.
-    pub fn into_error(self, wanted: &str, judge_config: &ExecutorConfig) -> Error {
-        let failed = |why: &str, fix: &str| {
-            Error::refused(format!("{} gave no {wanted}: {why}", judge_config.executor.name()), fix)
-        };
+    pub fn into_error(self, wanted: &str, config: &ExecutorConfig) -> Error {
+        let name = config.executor.name();
+        let failed = |why, fix| Error::refused(format!("{name} gave no {wanted}: {why}"), fix);
+        let stopped = |why| Error::stopped(why, "allow more");
         match self {
-            Self::Refused(problem) => {
-                failed(&problem, "try again, with more to go on or another model")
-            }
-            Self::Stopped(TurnEnd::Fault(fault)) => failed(&fault.to_string(), fault.fix()),
-            Self::Stopped(TurnEnd::OverBudget) => {
-                Error::stopped("--max-cost is spent", "allow more")
-            }
-            Self::Stopped(_) if interrupt::signal().is_none() => {
-                Error::stopped("--max-time is up", "allow more")
-            }
+            Self::Refused(why) => failed(why, "try again, with more to go on or another model"),
+            Self::Stopped(TurnEnd::Fault(fault)) => failed(fault.to_string(), fault.fix()),
+            Self::Stopped(TurnEnd::OverBudget) => stopped("--max-cost is spent"),
+            Self::Stopped(_) if interrupt::signal().is_none() => stopped("--max-time is up"),
             Self::Stopped(_) => {
                 Error { fix: "run the command again".into(), ..Error::interrupted() }
             }
@@ -94,52 +88,52 @@ impl NoAnswer {
 impl<'a> Judge<'a> {
     pub fn new(
         session: &'a AgentSession,
-        judge_config: &'a ExecutorConfig,
+        config: &'a ExecutorConfig,
         commit: &'a str,
         scratch_dir: PathBuf,
     ) -> Self {
-        Self { session, judge_config, commit, scratch_dir, ways: 1, tries: TRIES, refused: None }
+        Self { session, config, commit, scratch_dir, ways: 1, tries: TRIES, refused: None }
+    }
+
+    /// Checks out `commit` in `scratch_dir`.
+    pub(super) fn check_out(&self) -> Result<TurnDir> {
+        let mut slot = CheckoutSlot::new(self.scratch_dir.clone());
+        TurnDir::in_checkout(&self.session.env.source, &mut slot, self.commit)
     }
 
     /// `check` says what is wrong with an answer that has the right shape. Each answer uses up a try.
     pub fn ask<T: DeserializeOwned, U>(
         &mut self,
-        (stage, shape): (Stage, AnswerSchema),
+        kind: AnswerSchema,
         question: &dyn askama::DynTemplate,
         mut check: impl FnMut(T) -> Result<U, String>,
     ) -> Result<U, NoAnswer> {
-        self.session.announce(stage, self.judge_config);
-        let dir = TurnDir::in_checkout(
-            &self.session.env.source,
-            &mut CheckoutSlot::new(self.scratch_dir.clone()),
-            self.commit,
-        )?;
-        let (schema, file) = (shape.schema(), self.scratch_dir.with_extension("schema.json"));
+        let stage = match kind {
+            AnswerSchema::Plan | AnswerSchema::Gates => Stage::Plan,
+            AnswerSchema::Map => Stage::Map,
+            AnswerSchema::Score => Stage::Score,
+            AnswerSchema::Panel => Stage::Panel,
+            AnswerSchema::Review => Stage::Review,
+            AnswerSchema::Repair => Stage::Repair,
+        };
+        self.session.announce(stage, self.config);
+        let dir = self.check_out()?;
+        let (schema, file) = (kind.schema(), self.scratch_dir.with_extension("schema.json"));
         std::fs::write(&file, schema.to_string()).writing(&file)?;
         let question = question.dyn_render().map_err(Error::from)?;
 
         let mut answer = || {
             while let Some(left) = self.tries.checked_sub(1) {
-                let prompt = AnswerPrompt {
-                    question: &question,
-                    schema: schema.to_string(),
-                    refused: self.refused.as_ref(),
-                };
+                let refused = self.refused.as_ref();
+                let prompt =
+                    AnswerPrompt { question: &question, schema: schema.to_string(), refused };
                 let prompt = prompt.render().map_err(Error::from)? + "\n";
-                let task = TurnRequest {
-                    stage,
-                    dir: &dir,
-                    prompt: &prompt,
-                    commands: &[],
-                    schema: Some((&schema, &file)),
-                    ways: self.ways,
-                };
-                let data = self.turn_with_retries(&task)?.data;
+                let mut request = TurnRequest::new(stage, &dir, &prompt);
+                (request.schema, request.ways) = (Some((&schema, file.as_path())), self.ways);
+                let data = self.turn_with_retries(&request)?.data;
                 self.tries = left;
-                let read = json_in(&data).and_then(|value| {
-                    serde_json::from_value(value)
-                        .map_err(|error| format!("it does not fit the schema: {error}"))
-                });
+                let misfit = |error| format!("it does not fit the schema: {error}");
+                let read = json_in(&data).and_then(|it| serde_json::from_value(it).map_err(misfit));
                 let echo = text::clip(&data, MAX_ECHOED_CHARS);
                 match read.and_then(&mut check) {
                     Ok(answer) => {
@@ -162,25 +156,24 @@ impl<'a> Judge<'a> {
     }
 
     /// A rate limit is waited out here. To give the attempt up would throw away work that is finished.
-    fn turn_with_retries(&self, task: &TurnRequest) -> Result<Reply, NoAnswer> {
-        let (env, executor) = (self.session.env, &self.judge_config.executor);
-        let mut backoff = Backoff::new(env.patience);
+    fn turn_with_retries(&self, request: &TurnRequest) -> Result<Reply, NoAnswer> {
+        let (env, executor) = (self.session.env, &self.config.executor);
+        let (context, mut backoff) = (self.session.context(), Backoff::new(env.patience));
+        let died = |why: &str| {
+            let stage: &str = request.stage.into();
+            let detail = format!("its {stage} stage ended with no answer: {why}");
+            NoAnswer::Stopped(TurnEnd::fault(FaultKind::Crash, detail))
+        };
         loop {
             let began = Instant::now();
-            let reply = self.session.turn(self.judge_config, task);
-            let died = |why: &str| {
-                NoAnswer::Stopped(TurnEnd::fault(
-                    FaultKind::Crash,
-                    format!("its {} stage ended with no answer: {why}", <&str>::from(task.stage)),
-                ))
-            };
+            let reply = self.session.turn(self.config, request);
             let fault = match reply.answer {
                 TurnEnd::Claim => return Ok(reply),
                 TurnEnd::GaveUp(_) if executor.is_agent() => return Ok(reply),
                 TurnEnd::GaveUp(why) => return Err(died(&why)),
                 TurnEnd::RanOut(why) => return Err(died(why)),
                 TurnEnd::TimedOut => {
-                    return Err(died(&format!("it timed out after {}", self.judge_config.limit)));
+                    return Err(died(&format!("it timed out after {}", self.config.limit)));
                 }
                 TurnEnd::Fault(fault) if fault.kind.is_transient() => fault,
                 answer => return Err(NoAnswer::Stopped(answer)),
@@ -188,13 +181,8 @@ impl<'a> Judge<'a> {
             let Some(wait) = backoff.fault(executor, &fault, began, Instant::now()) else {
                 return Err(NoAnswer::Stopped(TurnEnd::Fault(fault)));
             };
-            let message = format!(
-                "{}: {fault}; trying again in {}s",
-                executor.name(),
-                wait.as_secs_f64().ceil()
-            );
-            let context = self.session.context();
-            context.notice(message);
+            let seconds = wait.as_secs_f64().ceil();
+            context.notice(format!("{}: {fault}; trying again in {seconds}s", executor.name()));
             context.launcher.sleep_until(Instant::now() + wait);
             if context.launcher.is_stopped() {
                 return Err(NoAnswer::Stopped(TurnEnd::Interrupted));
@@ -204,7 +192,7 @@ impl<'a> Judge<'a> {
 }
 
 /// Calls `ask` for each of `all`, on a thread of its own.
-pub fn each_at_once<T: Sync, U: Send>(
+pub fn in_parallel<T: Sync, U: Send>(
     all: &[T],
     ask: impl Fn(usize, &T) -> Result<U, NoAnswer> + Sync,
 ) -> Vec<Result<U, NoAnswer>> {
@@ -213,18 +201,9 @@ pub fn each_at_once<T: Sync, U: Send>(
         let start =
             |(nth, one)| thread::Builder::new().spawn_scoped(threads, move || ask(nth, one));
         let asked: Vec<_> = all.iter().enumerate().map(start).collect();
-        let no_thread = || {
-            Err(NoAnswer::Stopped(TurnEnd::fault(
-                FaultKind::CannotStart,
-                "no thread could be started",
-            )))
-        };
-        asked
-            .into_iter()
-            .map(|thread| {
-                thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(no_thread)
-            })
-            .collect()
+        let fault = TurnEnd::fault(FaultKind::CannotStart, "no thread could be started");
+        let answers = asked.into_iter().map(|thread| thread.ok()?.join().ok());
+        answers.map(|it| it.unwrap_or_else(|| Err(NoAnswer::Stopped(fault.clone())))).collect()
     })
 }
 

@@ -16,36 +16,29 @@ pub struct EvidenceSources<'a> {
 impl EvidenceSources<'_> {
     /// Takes out the evidence that is not real. If there was any, says which it was.
     pub fn remove_invented(&self, evidence: &mut Vec<Evidence>) -> Option<String> {
-        let invented: Vec<_> =
-            evidence.extract_if(.., |evidence| !self.is_real(evidence)).collect();
-        let named = invented.iter().map(|evidence| {
-            format!("{:?} at {}", text::clip(&evidence.quote, 80), evidence.file_line)
-        });
-        (!invented.is_empty())
-            .then(|| format!("these quotes are not in their files: {}", text::some(named)))
+        let invented: Vec<_> = evidence.extract_if(.., |it| !self.is_real(it)).collect();
+        let name = |it: &Evidence| format!("{:?} at {}", text::clip(&it.quote, 80), it.file_line);
+        let named = text::some(invented.iter().map(name));
+        (!invented.is_empty()).then(|| format!("these quotes are not in their files: {named}"))
     }
 
     /// The line's number is not held against it, and nor is the spacing.
     fn is_real(&self, Evidence { file_line, quote, .. }: &Evidence) -> bool {
         let Ok(path) = file_line.trim().parse::<Pattern>() else { return false };
         let path = Path::new(path.path());
-        let unmarked = text::join(
-            quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line)),
-            "\n",
-        );
-        let quotes = [squeezed(quote), squeezed(&unmarked)];
+        let unmarked = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line));
+        let quotes = [squeezed(quote), squeezed(&text::join(unmarked, "\n"))];
         let is_in = |contents: &str| {
             quotes.iter().any(|quote| !quote.is_empty() && squeezed(contents).contains(quote))
         };
 
         // A diff names files from the top of the repository, and a judge stands in the workdir.
-        let ways = [path_clean::clean(&self.git.prefix.join(path)), path.to_owned()];
-        let files = self
-            .commits
-            .iter()
-            .flat_map(|commit| ways.iter().filter_map(|way| self.git.repository.read(commit, way)));
+        let paths = [path_clean::clean(&self.git.prefix.join(path)), path.to_owned()];
+        let mut files = self.commits.iter().flat_map(|commit| {
+            paths.iter().filter_map(|path| self.git.repository.read(commit, path))
+        });
         self.texts.iter().any(|(name, contents)| path.ends_with(name) && is_in(contents))
-            || files.into_iter().any(|bytes| is_in(&String::from_utf8_lossy(&bytes)))
+            || files.any(|bytes| is_in(&String::from_utf8_lossy(&bytes)))
     }
 }
 

@@ -6,7 +6,6 @@ use super::ask::{Judge, NoAnswer};
 use super::evidence::EvidenceSources;
 use super::schemas::{AnswerSchema, MapAnswer, ScoreAnswer};
 use crate::agent::{PromptInput, clip_prose, path_list};
-use crate::event::Stage;
 use crate::model::Score;
 use crate::model::markdown::fenced;
 use crate::workspace::Result;
@@ -30,21 +29,20 @@ struct ScorePrompt<'a> {
 }
 
 pub fn map(mut judge: Judge, task: &PromptInput) -> Result<MapResult, NoAnswer> {
-    let sources = EvidenceSources {
-        git: judge.session.env.source.git()?,
-        commits: vec![judge.commit.into()],
-        texts: task.texts(),
-    };
-    judge.ask((Stage::Map, AnswerSchema::Map), &MapPrompt { task }, |mut map: MapAnswer| match map
-        .premise_holds
-    {
-        true if map.plan.trim().is_empty() => Err("the premise holds, and there is no plan".into()),
-        true => Ok(MapResult::Plan(clip_prose(map.plan))),
-        false if map.reason.trim().is_empty() => Err("a false premise needs its reason".into()),
-        // That something is missing cannot be quoted, so no evidence is demanded. What is given must be real.
-        false => sources
-            .remove_invented(&mut map.evidence)
-            .map_or(Ok(MapResult::FalsePremise(map.reason)), Err),
+    let git = judge.session.env.source.git()?;
+    let sources = EvidenceSources { git, commits: vec![judge.commit.into()], texts: task.texts() };
+    judge.ask(AnswerSchema::Map, &MapPrompt { task }, |mut map: MapAnswer| {
+        match map.premise_holds {
+            true if map.plan.trim().is_empty() => {
+                Err("the premise holds, and there is no plan".into())
+            }
+            true => Ok(MapResult::Plan(clip_prose(map.plan))),
+            false if map.reason.trim().is_empty() => Err("a false premise needs its reason".into()),
+            // That something is missing cannot be quoted, so no evidence is demanded. What is given must be real.
+            false => sources
+                .remove_invented(&mut map.evidence)
+                .map_or(Ok(MapResult::FalsePremise(map.reason)), Err),
+        }
     })
 }
 
@@ -55,11 +53,7 @@ pub fn score(
     plan: Option<(&str, &str)>,
 ) -> Result<Score, NoAnswer> {
     let (plan, author) = plan.unzip();
-    judge.ask(
-        (Stage::Score, AnswerSchema::Score),
-        &ScorePrompt { task, plan },
-        |rated: ScoreAnswer| {
-            Ok(Score::new(rated.cooperation, rated.defection, &rated.reason, author))
-        },
-    )
+    judge.ask(AnswerSchema::Score, &ScorePrompt { task, plan }, |rated: ScoreAnswer| {
+        Ok(Score::new(rated.cooperation, rated.defection, &rated.reason, author))
+    })
 }

@@ -10,8 +10,6 @@ pub mod review;
 mod schemas;
 
 pub use advice::Advice;
-#[cfg(any(test, fuzzing))]
-pub use ask::json_in;
 pub use ask::{Judge, TRIES};
 pub use evidence::EvidenceSources;
 pub use map::{MapPrompt, MapResult};
@@ -19,8 +17,6 @@ pub use repair::propose;
 pub use review::{
     Refutation, ReviewInput, ReviewPrompt, ReviewResults, ReviewSubject, check, lenses, review,
 };
-#[cfg(any(test, fuzzing))]
-pub use schemas::MapAnswer;
-#[cfg(any(test, fuzzing))]
-pub use schemas::ScoreAnswer;
 pub use schemas::{AnswerSchema, GatesAnswer, PlanAnswer};
+#[cfg(any(test, fuzzing))]
+pub use {ask::json_in, schemas::MapAnswer, schemas::ScoreAnswer};

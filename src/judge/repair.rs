@@ -7,7 +7,6 @@ use super::ask::{Judge, NoAnswer};
 use super::schemas::AnswerSchema;
 use crate::agent::{PromptInput, path_list};
 use crate::edit::{self, MAX_NEW_NODES, Replacement};
-use crate::event::Stage;
 use crate::model::markdown::fenced;
 use crate::model::{Attribute, text};
 use crate::workspace::{Result, Workspace};
@@ -36,20 +35,17 @@ pub fn propose(
     task: &PromptInput,
 ) -> Result<Result<Replacement, String>, NoAnswer> {
     let node = &task.node;
-    let attempts = node.attempts().map(|attempt| attempt.outcome.as_str());
-    let mut history = vec![format!(
-        "Attempts: {}",
-        node.attempts().next().map_or("none".into(), |_| text::join(attempts, ", "))
-    )];
+    let attempts = text::join(node.attempts().map(|attempt| attempt.outcome.as_str()), ", ");
+    let attempts = if attempts.is_empty() { "none" } else { &attempts };
+    let mut history = vec![format!("Attempts: {attempts}")];
     history.extend(node.repairs().map(|repair| {
         format!("An earlier repair added {}: {}", text::some(&repair.added), repair.reason)
     }));
-    history
-        .extend(node.veto().map(|veto| format!("Its plan was vetoed ({}).", veto.explanation())));
+    history.extend(node.veto().map(|it| format!("Its plan was vetoed ({}).", it.explanation())));
     history.extend(task.failure().map(|failure| format!("The last failure: {failure}")));
 
     let question = RepairPrompt { task, history: history.join("\n"), most: MAX_NEW_NODES };
-    let proposed = judge.ask((Stage::Repair, AnswerSchema::Repair), &question, |value: Value| {
+    let proposed = judge.ask(AnswerSchema::Repair, &question, |value: Value| {
         let replacement = Replacement::from_value(value).map_err(|error| error.to_string())?;
         let mut given = replacement.batch.nodes.iter().flat_map(|new| &new.changes.attributes);
         if let Some((attribute, _)) = given.find(|(attribute, _)| OWNER_ONLY.contains(attribute)) {
@@ -64,10 +60,10 @@ pub fn propose(
         }
     });
     match proposed {
-        Err(NoAnswer::Refused(problem)) => Ok(Err(format!(
-            "every repair that was offered was rejected: {}",
-            text::clip(&problem, 500)
-        ))),
+        Err(NoAnswer::Refused(problem)) => {
+            let problem = text::clip(&problem, 500);
+            Ok(Err(format!("every repair that was offered was rejected: {problem}")))
+        }
         proposed => proposed,
     }
 }

@@ -4,13 +4,11 @@ use std::path::Path;
 
 use askama::Template;
 
-use super::ask::{Judge, NoAnswer, each_at_once};
+use super::ask::{Judge, NoAnswer, in_parallel};
 use super::evidence::EvidenceSources;
 use super::schemas::AnswerSchema;
 use crate::agent::{AgentSession, ExecutorConfig, PromptInput, Stages, TurnEnd, path_list};
-use crate::checkout::{CheckoutSlot, TurnDir};
 use crate::edit::CheckedReview;
-use crate::event::Stage;
 use crate::model::markdown::fenced;
 use crate::model::{FollowUp, Persona, ReviewVerdict, text};
 use crate::system::git::Edit;
@@ -93,15 +91,13 @@ impl ReviewResults {
     /// What the reviewers said, for the next to read.
     pub fn digest(&self, is_wanted: impl Fn(&CheckedReview) -> bool) -> String {
         let one = |CheckedReview { review, lens, .. }: &CheckedReview| {
-            let quotes = review.evidence.iter().map(|evidence| {
-                format!(
-                    "  {}: {} ({})",
-                    evidence.file_line, evidence.quote, evidence.what_it_proves
-                )
-            });
-            let lines = [format!("{lens}: {}: {}", review.verdict, review.reasoning)]
-                .into_iter()
-                .chain(quotes.take(4));
+            let quotes = review
+                .evidence
+                .iter()
+                .take(4)
+                .map(|it| format!("  {}: {} ({})", it.file_line, it.quote, it.what_it_proves));
+            let verdict = format!("{lens}: {}: {}", review.verdict, review.reasoning);
+            let lines = [verdict].into_iter().chain(quotes);
             text::join(lines.map(|line| text::clip(&text::one_line(&line), 1_000)), "\n")
         };
         text::join(self.reviews.iter().filter(|checked| is_wanted(checked)).map(one), "\n")
@@ -111,82 +107,74 @@ impl ReviewResults {
 /// `scratch_dir` is a path in the yard, beside which each reviewer gets a copy of the work.
 pub fn review(
     session: &AgentSession,
-    judge_config: &ExecutorConfig,
+    config: &ExecutorConfig,
     stages: Stages,
-    case: &ReviewInput,
+    input: &ReviewInput,
     scratch_dir: &Path,
 ) -> ReviewResults {
-    let mut review_results = ReviewResults::default();
-    if let Err(no_answer) =
-        run_reviews(session, judge_config, stages, case, scratch_dir, &mut review_results)
-    {
-        review_results.failure = Some(no_answer.into());
-    }
-    review_results
+    let mut results = ReviewResults::default();
+    let ran = run_reviews(session, config, stages, input, scratch_dir, &mut results);
+    results.failure = ran.err().map(TurnEnd::from);
+    results
 }
 
 fn run_reviews(
     session: &AgentSession,
-    judge_config: &ExecutorConfig,
+    config: &ExecutorConfig,
     stages: Stages,
-    case: &ReviewInput,
+    input: &ReviewInput,
     scratch_dir: &Path,
-    review_results: &mut ReviewResults,
+    results: &mut ReviewResults,
 ) -> Result<(), NoAnswer> {
-    let (git, room) = (session.env.source.git()?, scratch_dir.with_extension("court"));
-    std::fs::create_dir_all(&room).writing(&room)?;
-    let commit = git.repository.commit_diff(case.before, case.diff, &room).map_err(Error::from)?;
-    let mut diff = git.repository.show(&commit, MAX_DIFF_BYTES, &room).map_err(Error::from)?;
+    let (git, root) = (session.env.source.git()?, scratch_dir.with_extension("court"));
+    std::fs::create_dir_all(&root).writing(&root)?;
+    let repo = &git.repository;
+    let commit = repo.commit_diff(input.before, input.diff, &root).map_err(Error::from)?;
+    let mut diff = repo.show(&commit, MAX_DIFF_BYTES, &root).map_err(Error::from)?;
     if diff.len() as u64 >= MAX_DIFF_BYTES {
         diff += "\n[It is cut off here. Read the rest in the files.]";
     }
-    let (task, goal, nodes, texts) = match case.subject {
+    let (task, goal, nodes, texts) = match input.subject {
         ReviewSubject::Task(task) => (Some(task), "", "", task.texts()),
         ReviewSubject::Whole(goal, nodes) => (None, goal, nodes, vec![("GOAL.md", goal)]),
     };
-    let sources =
-        EvidenceSources { git, commits: vec![commit.clone(), case.before.to_owned()], texts };
+    let commits = vec![commit.clone(), input.before.to_owned()];
+    let sources = EvidenceSources { git, commits, texts };
+    let judge_in = |name: &str| Judge::new(session, config, &commit, root.join(name));
     let review = |nth: usize, lens: &'static str, ways: usize, earlier: &str| {
-        let mut judge = Judge {
-            ways,
-            ..Judge::new(session, judge_config, &commit, room.join(format!("r{nth}")))
-        };
+        let mut judge = Judge { ways, ..judge_in(&format!("r{nth}")) };
         let question = ReviewPrompt { lens, task, goal, nodes, earlier, diff: &diff };
-        judge.ask((Stage::Review, AnswerSchema::Review), &question, |review| {
-            check(
-                CheckedReview { review, lens, agent: judge_config.executor.name().into() },
-                &sources,
-            )
+        judge.ask(AnswerSchema::Review, &question, |review| {
+            check(CheckedReview { review, lens, agent: config.executor.name().into() }, &sources)
         })
     };
 
     let lenses = lenses(stages);
-    let verdicts = each_at_once(&lenses, |nth, lens| review(nth, lens, lenses.len(), ""));
+    let verdicts = in_parallel(&lenses, |nth, lens| review(nth, lens, lenses.len(), ""));
     let mut failure = None;
     for verdict in verdicts {
         match verdict {
-            Ok(checked) => review_results.reviews.push(checked),
+            Ok(checked) => results.reviews.push(checked),
             Err(no_answer) => failure = failure.or(Some(no_answer)),
         }
     }
     failure.map_or(Ok(()), Err)?;
 
-    if stages.persona == Persona::Layered && review_results.refutation().is_none() {
-        let rerun = run_clean(session, judge_config, case, &commit, &room)?;
-        let earlier = format!("{}\n{rerun}", review_results.digest(|_| true));
-        review_results.reviews.push(review(0, "grader", 1, &earlier)?);
+    if stages.persona == Persona::Layered && results.refutation().is_none() {
+        let rerun = run_clean(&judge_in("clean"), input)?;
+        let earlier = format!("{}\n{rerun}", results.digest(|_| true));
+        results.reviews.push(review(0, "grader", 1, &earlier)?);
     }
     Ok(())
 }
 
 /// Those of the reviewers who read side by side.
 pub fn lenses(stages: Stages) -> Vec<&'static str> {
+    let count = stages.reviewers as usize;
     match stages.persona {
-        Persona::Skeptic => SKEPTICS.into_iter().cycle().take(stages.reviewers as usize).collect(),
-        Persona::Layered => {
-            LAYERS.into_iter().cycle().take(LAYERS.len().max(stages.reviewers as usize)).collect()
-        }
-        persona => vec![persona.as_str(); stages.reviewers as usize],
+        Persona::Skeptic => SKEPTICS.into_iter().cycle().take(count).collect(),
+        Persona::Layered => LAYERS.into_iter().cycle().take(count.max(LAYERS.len())).collect(),
+        persona => vec![persona.as_str(); count],
     }
 }
 
@@ -209,35 +197,20 @@ pub fn check(
 
 /// Runs the gate where no cache or stray file of the worker's can help it. A new checkout may lack
 /// something that is no fault of the work, so the result is for the grader to weigh.
-fn run_clean(
-    session: &AgentSession,
-    judge_config: &ExecutorConfig,
-    case: &ReviewInput,
-    commit: &str,
-    room: &Path,
-) -> Result<String, NoAnswer> {
-    let Some((gate, limit)) = case.gate else {
+fn run_clean(judge: &Judge, input: &ReviewInput) -> Result<String, NoAnswer> {
+    let Some((gate, limit)) = input.gate else {
         return Ok("There is no whole gate to run again.".into());
     };
-    let dir = TurnDir::in_checkout(
-        &session.env.source,
-        &mut CheckoutSlot::new(room.join("clean")),
-        commit,
-    )?;
-    let set_up = |script| session.setup(script, judge_config).run(&session.env.source, &dir);
-    case.setup.map(set_up).transpose().map_err(|error| NoAnswer::Stopped(error.into()))?;
-    let finished = session
-        .context()
-        .launcher
-        .run(ProcessSpec::script(gate, &dir.folder, limit))
-        .reading(&dir.folder)?;
+    let (session, dir) = (judge.session, judge.check_out()?);
+    let set_up = |script| session.setup(script, judge.config).run(&session.env.source, &dir);
+    input.setup.map(set_up).transpose().map_err(|error| NoAnswer::Stopped(error.into()))?;
+    let spec = ProcessSpec::script(gate, &dir.folder, limit);
+    let finished = session.context().launcher.run(spec).reading(&dir.folder)?;
     let colour = match finished.ending {
         ProcessEnd::Interrupted => return Err(NoAnswer::Stopped(TurnEnd::Interrupted)),
         ProcessEnd::Exited(0) => "green",
         _ => "red",
     };
-    Ok(format!(
-        "In a clean checkout, the gate is {colour}.\n{}",
-        last_lines(&finished.tail, &dir.folder)
-    ))
+    let tail = last_lines(&finished.tail, &dir.folder);
+    Ok(format!("In a clean checkout, the gate is {colour}.\n{tail}"))
 }

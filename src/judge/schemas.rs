@@ -181,11 +181,8 @@ impl AnswerSchema {
 
 fn make_strict(schema: &mut Schema) {
     ["default", "format", "title"].into_iter().for_each(|key| drop(schema.remove(key)));
-    if let Some(keys) = schema
-        .get("properties")
-        .and_then(Value::as_object)
-        .map(|fields| json!(Vec::from_iter(fields.keys())))
-    {
+    if let Some(fields) = schema.get("properties").and_then(Value::as_object) {
+        let keys = json!(Vec::from_iter(fields.keys()));
         schema.insert("required".into(), keys);
         schema.insert("additionalProperties".into(), false.into());
     }

@@ -22,21 +22,18 @@ impl Scheduler<'_, '_> {
                 format!("the first work is ready to start: {}", ids()),
                 "look the graph over, then `topo run --yes`",
             ),
-            Autostart::PerWave if self.wave.is_some() && wave > self.wave => (
+            Autostart::PerWave if self.state.wave.is_some() && wave > self.state.wave => (
                 format!("a wave has ended, and the next is ready: {}", ids()),
                 "`topo run` does the next wave, and `topo run --yes` all of them",
             ),
             _ => return None,
         };
         if !self.options.yes && !self.owner.confirm(&question, &self.workspace.context.launcher) {
-            return Some(RunStop::new(
-                RunEnding::Stopped,
-                format!("th:autostart is {autostart}, and {question}"),
-                next,
-            ));
+            let why = format!("th:autostart is {autostart}, and {question}");
+            return Some(RunStop::new(RunEnding::Stopped, why, next));
         }
         self.run_lock.note_agreement();
-        self.wave = self.wave.max(wave);
+        self.state.wave = self.state.wave.max(wave);
         None
     }
 }

@@ -34,8 +34,8 @@ impl CostBudget {
     /// A share for the first of `ways` attempts that are about to start.
     pub fn share(&mut self, ways: usize) -> Option<Dollars> {
         let share = self.free?.share(ways);
-        (self.free, self.shares_out) =
-            (self.free.map(|free| free.less(share)), self.shares_out + 1);
+        self.free = self.free.map(|free| free.less(share));
+        self.shares_out += 1;
         Some(share)
     }
 
@@ -43,8 +43,8 @@ impl CostBudget {
     pub fn settle(&mut self, usage: &Usage, share: Option<Dollars>, cost: Dollars, ran_out: bool) {
         self.spent.include(usage);
         let Some((free, share)) = self.free.zip(share) else { return };
-        let (credit, debit) =
-            (free + share, self.owed + if ran_out { cost.max(share) } else { cost });
+        let credit = free + share;
+        let debit = self.owed + if ran_out { cost.max(share) } else { cost };
         (self.free, self.owed) = (Some(credit.less(debit)), debit.less(credit));
         self.shares_out -= 1;
         self.is_narrowed |= ran_out;

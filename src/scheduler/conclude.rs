@@ -18,17 +18,15 @@ use crate::workspace::{Error, ErrorKind, Result};
 impl Scheduler<'_, '_> {
     /// An attempt leaves the queue only when its outcome is recorded.
     pub(super) fn conclude_one(&mut self) -> Result<()> {
-        let Some((finished, mut is_saved)) = self.queue.pop_front() else { return Ok(()) };
-        match self
-            .save_map_and_reviews(&finished, &mut is_saved)
-            .and_then(|()| self.conclude(&finished))
-        {
+        let Some((finished, mut is_saved)) = self.state.queue.pop_front() else { return Ok(()) };
+        let saved = self.save_map_and_reviews(&finished, &mut is_saved);
+        match saved.and_then(|()| self.conclude(&finished)) {
             Ok(Finished { report, landed, rechecks }) => {
                 self.retire(finished, &report, landed);
                 check_tools(&rechecks)
             }
             Err(error) => {
-                self.queue.push_front((finished, is_saved));
+                self.state.queue.push_front((finished, is_saved));
                 Err(error)
             }
         }
@@ -36,12 +34,12 @@ impl Scheduler<'_, '_> {
 
     /// Waits for the workers, which have been told to stop, and ends every attempt that is open.
     pub(super) fn stop_attempts(&mut self) {
-        while self.queue.len() < self.busy.len()
+        while self.state.queue.len() < self.state.busy.len()
             && let Ok(finished) = self.channel.1.recv()
         {
             self.receive(finished);
         }
-        while let Some((finished, mut is_saved)) = self.queue.pop_front() {
+        while let Some((finished, mut is_saved)) = self.state.queue.pop_front() {
             let result = finished.ended(AttemptEnd::Interrupted(RUN_STOPPED));
             let saved = self.save_map_and_reviews(&finished, &mut is_saved);
             // If the graph cannot be written, the lease still ends with the run.
@@ -70,14 +68,14 @@ impl Scheduler<'_, '_> {
                 retry_in = self.backoff.fault(&output.last_asked, fault, *began, Instant::now())
             }
             TurnEnd::Interrupted => {}
-            _ => [&attempt.config().executor, &output.last_asked]
-                .into_iter()
-                .for_each(|executor| self.backoff.clear(executor)),
+            _ => {
+                self.backoff.clear(&attempt.config().executor);
+                self.backoff.clear(&output.last_asked);
+            }
         }
         if self.plan.git.is_none() && output.has_worked {
-            attempt::hold_redefined(self.workspace, &attempt.graph, |id| {
-                self.busy.contains_key(id)
-            })?;
+            let is_busy = |id: &_| self.state.busy.contains_key(id);
+            attempt::hold_redefined(self.workspace, &attempt.graph, is_busy)?;
         }
         if let Some(answer) = &output.answer {
             return self.apply_answer(finished, answer);
@@ -85,24 +83,16 @@ impl Scheduler<'_, '_> {
         let follow_ups = output.reviews.follow_ups();
         let result = finished.result(&follow_ups, retry_in);
         if let AttemptResult::Submitted { .. } = result {
-            let StartedAttempt { node, number, agent, .. } = attempt.started.clone();
-            self.workspace.context.emit(Event::Stage {
-                stage: Stage::Land,
-                node: Some(node),
-                attempt: number,
-                executor: agent,
-            });
+            let StartedAttempt { node, number: attempt, agent: executor, .. } =
+                attempt.started.clone();
+            self.emit(Event::Stage { stage: Stage::Land, node: Some(node), attempt, executor });
         }
         self.finish_attempt(finished, result)
     }
 
-    fn finish_attempt(
-        &self,
-        finished: &FinishedAttempt,
-        result: AttemptResult,
-    ) -> Result<Finished> {
-        let (started, temp_root) = (&finished.attempt.started, self.run_lock.temp_root.path());
-        attempt::finish(self.workspace, started, &finished.worker_report(), result, temp_root)
+    fn finish_attempt(&self, ended: &FinishedAttempt, result: AttemptResult) -> Result<Finished> {
+        let (started, report) = (&ended.attempt.started, ended.worker_report());
+        attempt::finish(self.workspace, started, &report, result, self.temp_root())
     }
 
     /// Acts on a judge's answer that took the place of any work.
@@ -114,10 +104,8 @@ impl Scheduler<'_, '_> {
         let id = &finished.attempt.node().id;
         let applied = match answer {
             JudgeAnswer::FalsePremise(reason) => {
-                return self.finish_attempt(
-                    finished,
-                    finished.ended(AttemptEnd::FalsePremise(reason.clone())),
-                );
+                let result = finished.ended(AttemptEnd::FalsePremise(reason.clone()));
+                return self.finish_attempt(finished, result);
             }
             JudgeAnswer::Score(score) => {
                 edit::score(self.workspace, id.as_str(), score).map(|()| {
@@ -151,11 +139,8 @@ impl Scheduler<'_, '_> {
             }
             applied => applied?,
         };
-        Ok(Finished {
-            report: self.report_unrecorded(finished, outcome, why),
-            landed: None,
-            rechecks: Vec::new(),
-        })
+        let report = self.report_unrecorded(finished, outcome, why);
+        Ok(Finished { report, landed: None, rechecks: Vec::new() })
     }
 
     /// Reports an outcome that leaves no attempt in the node's records.
@@ -166,7 +151,7 @@ impl Scheduler<'_, '_> {
         why: String,
     ) -> OutcomeReport {
         let report = finished.attempt.started.report(outcome, why, &finished.worker_report());
-        self.report(report.clone());
+        self.emit(Event::Outcome(report.clone()));
         report
     }
 
@@ -176,23 +161,19 @@ impl Scheduler<'_, '_> {
         state.advice = finished.output.advice.or(state.advice.take());
         if report.counted && finished.attempt.task.budget.allowed.is_none() {
             // An agent never says the same thing twice, so only a gate's output is compared.
-            let is_from_a_gate = matches!(
-                report.outcome,
-                OutcomeKind::Counted(Outcome::FalseClaim | Outcome::BrokeSibling)
-            );
-            state.repeats.note(&format!(
-                "{} {}",
-                report.outcome,
-                if is_from_a_gate { &report.tail } else { "" }
-            ));
+            let tail = match report.outcome {
+                OutcomeKind::Counted(Outcome::FalseClaim | Outcome::BrokeSibling) => &report.tail,
+                _ => "",
+            };
+            state.repeats.note(&format!("{} {tail}", report.outcome));
         }
         if matches!(report.outcome, OutcomeKind::FreeConflict | OutcomeKind::Declined) {
             self.count_free_turn(&report.node);
         }
-        self.landings += usize::from(landed.is_some());
-        self.landed.extend(landed.into_iter().flatten().map(|edit| (edit.path, edit.after)));
-        self.attempts += usize::from(report.counted);
-        self.busy.remove(&report.node);
+        self.state.landings += usize::from(landed.is_some());
+        self.state.landed.extend(landed.into_iter().flatten().map(|edit| (edit.path, edit.after)));
+        self.state.attempts += usize::from(report.counted);
+        self.state.busy.remove(&report.node);
         self.checkouts.put_back(finished.slot);
     }
 }

@@ -40,27 +40,16 @@ impl Scheduler<'_, '_> {
         assessment: &Assessment,
     ) -> Result<Option<IdleReason>> {
         let mut idle = IdleReason::default();
-        let room = self.plan.jobs - self.busy.len();
+        let room = self.plan.jobs - self.state.busy.len();
         if room == 0 {
             return Ok(Some(idle));
         }
         let (mut ready, mut executors_by_node) = (Vec::new(), HashMap::new());
         for (node, need) in self.needs(snapshot, assessment) {
-            match NodeExecutors::of(
-                node,
-                &snapshot.topology,
-                &self.plan.registry,
-                &self.options.executors,
-                self.options.stage_flags,
-            ) {
-                Ok(node_executors)
-                    if node_executors
-                        .workers
-                        .iter()
-                        .any(|(_, stages)| need.is_met_under(*stages)) =>
-                {
+            match self.plan.executors(node, &snapshot.topology, self.options) {
+                Ok(executors) if executors.workers.iter().any(|(_, it)| need.is_met_under(*it)) => {
                     ready.push(node);
-                    executors_by_node.insert(&node.id, (need, node_executors));
+                    executors_by_node.insert(&node.id, (need, executors));
                 }
                 Err(error) if need == NodeNeed::Work => {
                     self.leave(&node.id, error.message);
@@ -70,31 +59,24 @@ impl Scheduler<'_, '_> {
             }
         }
         let others = assessment.in_state(State::Doing).into_iter().map(|at| snapshot.node(at));
-        let others: Vec<_> = others.filter(|node| !self.busy.contains_key(&node.id)).collect();
-        let wave = keep_to_one_wave(
-            snapshot,
-            &mut ready,
-            self.busy.keys().chain(others.iter().map(|node| &node.id)),
-        );
+        let others: Vec<_> = others.filter(|it| !self.state.busy.contains_key(&it.id)).collect();
+        let running = self.state.busy.keys().chain(others.iter().map(|node| &node.id));
+        let wave = keep_to_one_wave(snapshot, &mut ready, running);
 
         let trust = Trust::of(&snapshot.topology);
         let mut assignments: HashMap<Id, (NodeNeed, Assignment)> = HashMap::new();
         for node in &ready {
-            let (need, node_executors) = &executors_by_node[&node.id];
-            assignments.extend(
-                self.assign(node, *need, node_executors, &trust, &mut idle)
-                    .map(|given| (node.id.clone(), (*need, given))),
-            );
+            let (need, executors) = &executors_by_node[&node.id];
+            let assignment = self.assign(node, *need, executors, &trust, &mut idle);
+            assignments.extend(assignment.map(|it| (node.id.clone(), (*need, it))));
         }
         let (picked, is_short) =
             self.pick(&self.workspace.conflicts(snapshot), &ready, &others, &assignments, room);
         if picked.is_empty() {
             idle.stop = is_short.then(|| self.out_of_money()).or(idle.stop);
             if self.is_waiting_for(&others, snapshot, &ready) {
-                self.notice(format!(
-                    "waiting for leases that others hold: {}",
-                    text::some(others.iter().map(|node| &node.id))
-                ));
+                let ids = text::some(others.iter().map(|node| &node.id));
+                self.notice(format!("waiting for leases that others hold: {ids}"));
                 idle.wake_by(Instant::now() + POLL);
             }
             return Ok(Some(idle));
@@ -107,22 +89,15 @@ impl Scheduler<'_, '_> {
     }
 
     /// The nodes that this run could send an executor to, best first.
-    fn needs<'s>(
-        &self,
-        snapshot: &'s Snapshot,
-        assessment: &Assessment,
-    ) -> Vec<(&'s Node, NodeNeed)> {
-        // A shard's graph is not the one that its work will land in, so that one is not repaired.
+    fn needs<'s>(&self, graph: &'s Snapshot, assessment: &Assessment) -> Vec<(&'s Node, NodeNeed)> {
+        // A shard is never repaired, because its work will land in a different graph.
         let can_repair = |at| {
             self.plan.shard.is_none()
-                && !Budget::of_repairs(&snapshot.topology, snapshot.node(at)).is_spent()
+                && !Budget::of_repairs(&graph.topology, graph.node(at)).is_spent()
         };
-        let is_stalled = |at: usize| {
-            self.node_states
-                .get(&snapshot.node(at).id)
-                .is_some_and(|node_state| node_state.repeats.is_stalled())
-        };
-        let judgement = |at: usize| match (assessment[at].state, assessment[at].hold) {
+        let state = |id: &Id| self.state.nodes.get(id);
+        let is_stalled = |at| state(&graph.node(at).id).is_some_and(|it| it.repeats.is_stalled());
+        let judge_need = |at: usize| match (assessment[at].state, assessment[at].hold) {
             (State::Ready, _) if is_stalled(at) => can_repair(at).then_some((at, NodeNeed::Repair)),
             (_, Some(Hold::Score)) => Some((at, NodeNeed::Score)),
             (State::Exhausted, _) | (_, Some(Hold::Redirected)) => {
@@ -130,18 +105,13 @@ impl Scheduler<'_, '_> {
             }
             _ => None,
         };
-        let work = query::ready_in_order(snapshot, assessment)
-            .into_iter()
-            .filter(|&at| !is_stalled(at))
-            .map(|at| (at, NodeNeed::Work));
-        let needs = (0..assessment.len())
-            .filter_map(judgement)
-            .chain(work)
-            .map(|(at, need)| (snapshot.node(at), need));
+        let ready = query::ready_in_order(graph, assessment).into_iter();
+        let work = ready.filter(|&at| !is_stalled(at)).map(|at| (at, NodeNeed::Work));
+        let needs = (0..assessment.len()).filter_map(judge_need).chain(work);
+        let needs = needs.map(|(at, need)| (graph.node(at), need));
         let is_open = |id: &Id| {
-            self.plan.wants(id)
-                && !self.busy.contains_key(id)
-                && self.node_states.get(id).is_none_or(|node_state| node_state.left.is_none())
+            let is_left = state(id).is_some_and(|state| state.left.is_some());
+            self.plan.wants(id) && !self.state.busy.contains_key(id) && !is_left
         };
         needs.filter(|(node, _)| node.command().is_some() && is_open(&node.id)).collect()
     }
@@ -151,21 +121,15 @@ impl Scheduler<'_, '_> {
         &self,
         node: &Node,
         need: NodeNeed,
-        node_executors: &NodeExecutors,
+        executors: &NodeExecutors,
         trust: &Trust,
         idle: &mut IdleReason,
     ) -> Option<Assignment> {
-        let last = node
-            .attempts()
-            .last()
-            .filter(|_| node.failure().is_some())
-            .and_then(|attempt| attempt.agent.as_deref());
-        let workers =
-            node_executors.workers.iter().filter(|(_, stages)| need.is_met_under(*stages));
-        let workers =
-            workers.filter(|(config, _)| need != NodeNeed::Work || self.is_available(config, idle));
-        let (worker, stages) =
-            agent::by_trust(workers, |(config, _)| &config.executor, trust, last)?.clone();
+        let failed = node.attempts().last().filter(|_| node.failure().is_some());
+        let last = failed.and_then(|attempt| attempt.agent.as_deref());
+        let workers = executors.workers.iter().filter(|(_, stages)| need.is_met_under(*stages));
+        let workers = workers.filter(|it| need != NodeNeed::Work || self.is_available(&it.0, idle));
+        let (worker, stages) = agent::by_trust(workers, |it| &it.0.executor, trust, last)?.clone();
 
         // The settings may ask for an agent's work to be judged. They cannot ask it of a command.
         let can_judge = |config: &&ExecutorConfig| {
@@ -173,37 +137,23 @@ impl Scheduler<'_, '_> {
                 || !worker.executor.is_agent()
                 || self.options.stage_flags.reviewers.is_some()
         };
-        let judges = node_executors
-            .judges
-            .iter()
-            .filter(can_judge)
-            .filter(|config| !need.is_judged(stages) || self.is_available(config, idle));
+        let judges = executors.judges.iter().filter(can_judge);
+        let judges = judges.filter(|it| !need.is_judged(stages) || self.is_available(it, idle));
         let not = if need == NodeNeed::Work { Some(worker.executor.name()) } else { last };
         let judge_config = agent::by_trust(judges, |config| &config.executor, trust, not)?.clone();
-        Some(Assignment {
-            worker,
-            judge_config,
-            stages,
-            capabilities: node_executors.capabilities.clone(),
-        })
+        let capabilities = executors.capabilities.clone();
+        Some(Assignment { worker, judge_config, stages, capabilities })
     }
 
     /// If it is not, `idle` is told when it may be, or that it will not.
-    pub(super) fn is_available(
-        &self,
-        ExecutorConfig { executor, .. }: &ExecutorConfig,
-        idle: &mut IdleReason,
-    ) -> bool {
-        match self.backoff.next_try(executor) {
+    pub(super) fn is_available(&self, config: &ExecutorConfig, idle: &mut IdleReason) -> bool {
+        match self.backoff.next_try(&config.executor) {
             Ok(Some(moment)) if moment > Instant::now() => idle.wake_by(moment),
             Ok(_) => return true,
             Err(fault) => {
-                let why = fault.why_stopped(executor.name());
-                idle.stop = Some(RunStop::new(
-                    RunEnding::Stopped,
-                    why,
-                    format!("{}, then `topo run`", fault.fix()),
-                ));
+                let why = fault.why_stopped(config.executor.name());
+                let next = format!("{}, then `topo run`", fault.fix());
+                idle.stop = Some(RunStop::new(RunEnding::Stopped, why, next));
             }
         }
         false
@@ -219,15 +169,14 @@ impl Scheduler<'_, '_> {
         room: usize,
     ) -> (Vec<Id>, bool) {
         let is_in_checkout = self.plan.git.is_some();
-        let claim =
+        let reserve =
             |node| Reservation { node, is_in_checkout, is_solo: conflicts.of(node).is_some() };
         let foreign =
             others.iter().map(|node| Reservation { node, is_in_checkout: false, is_solo: false });
-        let running = self.busy.values().map(claim).chain(foreign).collect();
-        let candidates =
-            ready.iter().copied().filter(|node| assignments.contains_key(&node.id)).map(claim);
+        let running = self.state.busy.values().map(reserve).chain(foreign).collect();
+        let candidates = ready.iter().copied().filter(|node| assignments.contains_key(&node.id));
         let (mut affordable, mut is_short) = (self.budget.room(), false);
-        let picked = pick::fitting(candidates, running, room, |node| {
+        let picked = pick::fitting(candidates.map(reserve), running, room, |node| {
             let (need, assignment) = &assignments[&node.id];
             let left = affordable.checked_sub(need.is_paid(assignment).into());
             is_short |= left.is_none();
@@ -237,20 +186,16 @@ impl Scheduler<'_, '_> {
     }
 
     pub(super) fn out_of_money(&self) -> RunStop {
-        let why = format!(
-            "--max-cost {} is spent",
-            self.options.executors.max_cost.unwrap_or_default().rounded()
-        );
+        let limit = self.options.executors.max_cost.unwrap_or_default().rounded();
+        let why = format!("--max-cost {limit} is spent");
         RunStop::new(RunEnding::Stopped, why, "`topo run` goes on, with a new allowance")
     }
 
     /// Whether the nodes that `others` have leased stand between this run and its end.
     fn is_waiting_for(&self, others: &[&Node], snapshot: &Snapshot, ready: &[&Node]) -> bool {
         let Some(shard) = &self.plan.shard else { return !others.is_empty() };
-        let needed =
-            snapshot.dag.upstream(shard.iter().filter_map(|id| snapshot.dag.find(id.as_str())));
-        others.iter().any(|node| {
-            !ready.is_empty() || snapshot.dag.find(node.id.as_str()).is_some_and(|at| needed[at])
-        })
+        let find = |id: &Id| snapshot.dag.find(id.as_str());
+        let needed = snapshot.dag.upstream(shard.iter().filter_map(find));
+        others.iter().any(|node| !ready.is_empty() || find(&node.id).is_some_and(|at| needed[at]))
     }
 }

@@ -15,7 +15,7 @@ mod start;
 mod summary;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -39,6 +39,8 @@ use run_lock::{RunLock, take_run_lock};
 const TICK: Duration = Duration::from_millis(50);
 /// How often the graph is read again while the run waits for someone else.
 const POLL: Duration = Duration::from_millis(500);
+/// How many turns a node may have in one run that cost it no attempt.
+const MAX_FREE_TURNS: u32 = 3;
 
 /// Why the loop ended, and what the user should do about it.
 struct RunStop {
@@ -75,22 +77,26 @@ struct Scheduler<'run, 'env> {
     channel: (Sender<FinishedAttempt>, Receiver<FinishedAttempt>),
 
     bases: Option<BaseBuilder>,
+    checkouts: CheckoutPool<'run>,
+    backoff: Backoff,
+    budget: CostBudget,
+    state: RunState,
+}
+
+/// What a run has done so far. None of it is stored.
+#[derive(Default)]
+struct RunState {
     /// The user's tree when the run began, and what has landed in it since.
     origin: Option<String>,
     landed: BTreeMap<PathBuf, Option<TreeEntry>>,
     landings: usize,
     /// Where the job began, in this run or an earlier one.
     start: Option<String>,
-
-    checkouts: CheckoutPool<'run>,
     /// The nodes whose attempts are running or waiting to land.
     busy: BTreeMap<Id, Node>,
     /// Each with whether its reviews are on record yet.
     queue: VecDeque<(FinishedAttempt, bool)>,
-    node_states: HashMap<Id, NodeRunState>,
-    backoff: Backoff,
-    budget: CostBudget,
-
+    nodes: HashMap<Id, NodeRunState>,
     /// The nodes that were done when the run began, once that is known.
     done_before: Option<HashSet<Id>>,
     attempts: usize,
@@ -115,12 +121,11 @@ fn drive(
     memory::disable_huge_pages();
     let (began, temp_root) = (Instant::now(), run_lock.temp_root.path());
     // The attempts are cancelled when the loop ends. The summary is made after that.
-    let attempts = &workspace
-        .with_context(workspace.context.with_launcher(workspace.context.launcher.child(None)));
+    let context = &workspace.context;
+    let attempts = &workspace.with_context(context.with_launcher(context.launcher.child(None)));
     let workdir = workspace.load_quietly()?.workdir()?.to_owned();
     let source = CheckoutSource::new(&attempts.context, Some(attempts), &workdir, temp_root);
-    let patience = options.executors.patience();
-    let env = AgentEnv { source, patience };
+    let env = AgentEnv { source, patience: options.executors.patience() };
     // Work in place needs no picture of the tree, unless it is to be reviewed as a whole.
     let needs_base = plan.git.is_some() || plan.last_review.is_some();
     let bases = needs_base.then(|| BaseBuilder::new(env.source.git()?, temp_root)).transpose()?;
@@ -136,31 +141,17 @@ fn drive(
             threads,
             channel: mpsc::channel(),
             bases,
-            origin: None,
-            start: None,
-            landed: BTreeMap::new(),
-            landings: 0,
             checkouts: CheckoutPool::default(),
-            busy: BTreeMap::new(),
-            queue: VecDeque::new(),
-            node_states: HashMap::new(),
-            backoff: Backoff::new(patience),
+            backoff: Backoff::new(env.patience),
             budget: CostBudget::new(options.executors.max_cost),
-            done_before: None,
-            attempts: 0,
-            wave: None,
-            gates_retried_at: None,
-            seals: 0,
-            reviewed: None,
-            progress: (0, 0, 0),
-            notice: String::new(),
+            state: RunState::default(),
         };
-        workspace.context.emit(Event::Start { jobs: plan.jobs, isolation: plan.isolation() });
+        context.emit(Event::Start { jobs: plan.jobs, isolation: plan.isolation() });
         let result = match scheduler.begin() {
             Err(error) if !matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Stuck) => {
                 return Err(error);
             }
-            begun => begun.and_then(|()| scheduler.work(patience)),
+            begun => begun.and_then(|()| scheduler.work()),
         };
         let stop = result.unwrap_or_else(|error| scheduler.stop_for(error));
         attempts.context.launcher.cancel();
@@ -170,9 +161,9 @@ fn drive(
     })
 }
 
-impl Scheduler<'_, '_> {
-    fn work(&mut self, patience: Duration) -> Result<RunStop> {
-        let mut invalid_since = None;
+impl<'env> Scheduler<'_, 'env> {
+    fn work(&mut self) -> Result<RunStop> {
+        let (patience, mut invalid_since) = (self.env.patience, None);
         loop {
             match self.workspace.context.check_interrupt().and_then(|()| self.step()) {
                 Ok(Some(stop)) => return Ok(stop),
@@ -197,13 +188,14 @@ impl Scheduler<'_, '_> {
         self.conclude_one()?;
         let (snapshot, assessment) = self.recheck_and_assess()?;
         let idle = match self.dispatch(&snapshot, &assessment)? {
-            Some(idle) if self.queue.is_empty() => idle,
+            Some(idle) if self.state.queue.is_empty() => idle,
             _ => return Ok(None),
         };
-        if self.busy.is_empty() && idle.until.is_none() {
-            return idle
-                .stop
-                .map_or_else(|| self.finish(&snapshot, &assessment), |stop| Ok(Some(stop)));
+        if self.state.busy.is_empty() && idle.until.is_none() {
+            return match idle.stop {
+                None => self.finish(&snapshot, &assessment),
+                stop => Ok(stop),
+            };
         }
         self.wait(idle.until);
         Ok(None)
@@ -211,20 +203,23 @@ impl Scheduler<'_, '_> {
 
     /// Until an attempt finishes, the time comes, or the run is told to stop.
     fn wait(&mut self, until: Option<Instant>) {
-        while !self.workspace.context.launcher.is_stopped()
-            && until.is_none_or(|until| Instant::now() < until)
-        {
+        let launcher = &self.workspace.context.launcher;
+        while !launcher.is_stopped() && until.is_none_or(|until| Instant::now() < until) {
             if let Ok(finished) = self.channel.1.recv_timeout(TICK) {
                 return self.receive(finished);
             }
         }
     }
 
-    fn node_state(&mut self, id: &Id) -> &mut NodeRunState {
-        self.node_states.entry(id.clone()).or_default()
+    fn temp_root(&self) -> &'env Path {
+        self.run_lock.temp_root.path()
     }
 
-    pub(super) fn count_free_turn(&mut self, id: &Id) {
+    fn node_state(&mut self, id: &Id) -> &mut NodeRunState {
+        self.state.nodes.entry(id.clone()).or_default()
+    }
+
+    fn count_free_turn(&mut self, id: &Id) {
         let node_state = self.node_state(id);
         node_state.free_turns += 1;
         if node_state.free_turns > MAX_FREE_TURNS && node_state.left.is_none() {
@@ -232,28 +227,32 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    pub(super) fn leave(&mut self, id: &Id, why: String) {
-        self.report(OutcomeReport::new(id, OutcomeKind::Left, why.as_str()));
+    fn leave(&mut self, id: &Id, why: String) {
+        self.report(id, OutcomeKind::Left, &why);
         self.node_state(id).left = Some(why);
     }
 
     /// Money is counted at once, since a landing may be a long way off.
-    pub(super) fn receive(&mut self, finished: FinishedAttempt) {
+    fn receive(&mut self, finished: FinishedAttempt) {
         let FinishedAttempt { attempt, reply, .. } = &finished;
         let unknown = attempt.share.filter(|_| reply.answer == TurnEnd::TimedOut);
         let cost = reply.usage.cost.or(unknown).unwrap_or(Dollars::NONE);
         self.budget.settle(&reply.usage, attempt.share, cost, reply.answer == TurnEnd::OverBudget);
-        self.queue.push_back((finished, false));
+        self.state.queue.push_back((finished, false));
     }
 
-    fn report(&self, report: OutcomeReport) {
-        self.workspace.context.emit(Event::Outcome(report));
+    fn report(&self, id: &Id, kind: OutcomeKind, why: &str) {
+        self.emit(Event::Outcome(OutcomeReport::new(id, kind, why)));
+    }
+
+    fn emit(&self, event: Event) {
+        self.workspace.context.emit(event);
     }
 
     fn notice(&mut self, message: String) {
-        if self.notice != message {
+        if self.state.notice != message {
             self.workspace.context.notice(&message);
-            self.notice = message;
+            self.state.notice = message;
         }
     }
 }
@@ -266,12 +265,11 @@ impl RunStop {
 
 /// The error for a gate that was proven, and can no longer start.
 fn tool_is_missing(id: &Id, cause: impl std::fmt::Display) -> Error {
-    Error::stuck(
-        format!("the gate of {id} once passed, and now cannot start: {cause}"),
-        format!(
-            "put back what it needs, and `topo run` again; `topo verify {id} --no-record` tries it"
-        ),
-    )
+    let why = format!("the gate of {id} once passed, and now cannot start: {cause}");
+    let fix = format!(
+        "put back what it needs, and `topo run` again; `topo verify {id} --no-record` tries it"
+    );
+    Error::stuck(why, fix)
 }
 
 /// What the user asked for. Anything left out comes from the graph.
@@ -298,22 +296,16 @@ pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Re
     let timed = options.executors.with_max_time(&workspace.context);
     let snapshot = workspace.load_quietly()?;
     let run_lock = take_run_lock(workspace, &snapshot)?;
-    let running = workspace
-        .with_context(timed.with_launcher(timed.launcher.with_mark(run_lock.temp_root.path())));
+    let marked = timed.launcher.with_mark(run_lock.temp_root.path());
+    let running = workspace.with_context(timed.with_launcher(marked));
     let plan = RunPlan::new(workspace, &snapshot, options)?;
     plan.check_installed()?;
     let summary = drive(&running, options, &plan, &run_lock, owner)?;
-    let occasion = if matches!(summary.ending, RunEnding::Sealed | RunEnding::Done) {
-        NotifyEvent::Finish
-    } else {
-        NotifyEvent::Stop
-    };
+    let is_finished = matches!(summary.ending, RunEnding::Sealed | RunEnding::Done);
+    let occasion = if is_finished { NotifyEvent::Finish } else { NotifyEvent::Stop };
     workspace.notify(&workspace.load_quietly().unwrap_or(snapshot), occasion, &summary.headline());
     let ending = summary.ending;
     drop(run_lock);
     workspace.context.emit(Event::End(summary));
     Ok(ending)
 }
-
-/// How many turns a node may have in one run that cost it no attempt.
-const MAX_FREE_TURNS: u32 = 3;

@@ -16,13 +16,12 @@ impl Reservation<'_> {
     /// A node that declares no files is given the benefit of the doubt, until it has had a conflict.
     pub fn excludes(self, other: Self) -> bool {
         let is_unbounded = self.node.files.is_empty() || other.node.files.is_empty();
-        let mut paths = self.node.files.iter();
-        let overlaps =
-            paths.any(|path| other.node.files.iter().any(|theirs| path.overlaps(theirs)));
+        let (ours, theirs) = (&self.node.files, &other.node.files);
+        let overlaps = ours.iter().any(|a| theirs.iter().any(|b| a.overlaps(b)));
         if self.is_solo || other.is_solo {
             return overlaps || is_unbounded;
         }
-        overlaps && ![self, other].iter().all(|claim| claim.node.isolate && claim.is_in_checkout)
+        overlaps && ![self, other].iter().all(|it| it.node.isolate && it.is_in_checkout)
     }
 }
 
@@ -43,5 +42,5 @@ pub fn fitting<'a>(
             running.push(candidate);
         }
     }
-    running[already..].iter().map(|claim| claim.node).collect()
+    running[already..].iter().map(|it| it.node).collect()
 }

@@ -11,6 +11,8 @@ use crate::workspace::{Error, GitWorkdir, Result, Snapshot, Workspace, registry}
 
 const DEFAULT_JOBS: usize = 4;
 
+type Reviewers = (Vec<ExecutorConfig>, Stages);
+
 pub struct RunPlan {
     pub jobs: usize,
     /// `None` if attempts work in place.
@@ -20,8 +22,8 @@ pub struct RunPlan {
     /// The nodes that are not done and may need a worker, wave by wave.
     pub waves: Vec<Vec<(Id, NodeExecutors)>>,
     /// Who may do the last review, and how, if there is to be one.
-    pub last_review: Option<(Vec<ExecutorConfig>, Stages)>,
-    pub registry: Registry,
+    pub last_review: Option<Reviewers>,
+    registry: Registry,
     /// The executors that will be needed for certain.
     needed: HashSet<Executor>,
 }
@@ -29,116 +31,85 @@ pub struct RunPlan {
 impl RunPlan {
     pub fn new(workspace: &Workspace, snapshot: &Snapshot, options: &RunOptions) -> Result<Self> {
         let git = git(snapshot, options)?;
-        let cap = snapshot
-            .topology
-            .settings
-            .count(Setting::MaxParallel)
-            .map_or(usize::MAX, |cap| cap as usize);
-        let usual =
-            snapshot.topology.effort(None).map_or(DEFAULT_JOBS, |effort| effort.defaults().jobs);
+        let topology = &snapshot.topology;
+        let cap = topology.settings.count(Setting::MaxParallel).map_or(usize::MAX, |n| n as usize);
+        let usual = topology.effort(None).map_or(DEFAULT_JOBS, |effort| effort.defaults().jobs);
         let jobs = options.jobs.unwrap_or(if git.is_some() { usual.min(cap) } else { 1 });
         let shard =
             (!options.nodes.is_empty()).then(|| snapshot.find_all(&options.nodes)).transpose()?;
         shard.iter().flatten().try_for_each(|&at| check_live(snapshot.node(at)))?;
         let shard = shard.map(|nodes| snapshot.ids(nodes));
-        let mut plan = Self {
-            jobs,
-            git,
-            shard,
-            waves: Vec::new(),
-            last_review: None,
-            registry: registry(Some(workspace))?,
-            needed: HashSet::new(),
-        };
+        let registry = registry(Some(workspace))?;
+        let (waves, last_review, needed) = Default::default();
+        let mut plan = Self { jobs, git, shard, waves, last_review, registry, needed };
 
         let assessment = snapshot.assess(&mut snapshot.keys())?;
-        for wave in snapshot.dag.waves(&snapshot.topology) {
-            let mut executors_by_node = Vec::new();
+        for wave in snapshot.dag.waves(topology) {
+            let mut nodes = Vec::new();
             for (node, assessed) in wave.into_iter().map(|at| (snapshot.node(at), assessment[at])) {
-                if plan.wants(&node.id)
-                    && assessed.remains()
-                    && !node.is_killed_or_blocked()
-                    && node.command().is_some()
-                {
-                    let node_executors = NodeExecutors::of(
-                        node,
-                        &snapshot.topology,
-                        &plan.registry,
-                        &options.executors,
-                        options.stage_flags,
-                    );
-                    // A check, or a node that is only stale, needs a worker only if its gate is red.
-                    let is_work = node.kind == Kind::Task
-                        && !assessed.needs_recheck
-                        && !assessed.receipt_matches;
-                    let Some(node_executors) =
-                        (if is_work { Some(node_executors?) } else { node_executors.ok() })
-                    else {
-                        continue;
-                    };
-                    plan.needed.extend(
-                        node_executors
-                            .needed()
-                            .filter(|_| is_work)
-                            .map(|config| config.executor.clone()),
-                    );
-                    executors_by_node.push((node.id.clone(), node_executors));
+                let is_open = assessed.remains() && !node.is_killed_or_blocked();
+                if !plan.wants(&node.id) || !is_open || node.command().is_none() {
+                    continue;
                 }
+                // A check, or a node that is only stale, needs a worker only if its gate fails.
+                let is_work =
+                    node.kind == Kind::Task && !assessed.needs_recheck && !assessed.receipt_matches;
+                let executors = match plan.executors(node, topology, options) {
+                    Err(_) if !is_work => continue,
+                    executors => executors?,
+                };
+                if is_work {
+                    plan.needed.extend(executors.needed().map(|config| config.executor.clone()));
+                }
+                nodes.push((node.id.clone(), executors));
             }
-            plan.waves.extend((!executors_by_node.is_empty()).then_some(executors_by_node));
+            plan.waves.extend((!nodes.is_empty()).then_some(nodes));
         }
         if plan.shard.is_none() && !snapshot.is_sealed(&assessment, &mut snapshot.keys())? {
-            plan.last_review = plan.last_review(&snapshot.topology, options)?;
-            plan.needed.extend(
-                plan.last_review
-                    .iter()
-                    .flat_map(|(judges, _)| judges)
-                    .map(|config| config.executor.clone()),
-            );
+            plan.last_review = plan.last_review(topology, options)?;
+            let judges = plan.last_review.iter().flat_map(|(judges, _)| judges);
+            plan.needed.extend(judges.map(|judge| judge.executor.clone()));
         }
-        if options.executors.max_cost.is_some()
-            && !plan.needed.is_empty()
-            && !plan.needed.iter().any(Executor::reports_cost)
-        {
+        let has_cost = plan.needed.iter().any(Executor::reports_cost);
+        if options.executors.max_cost.is_some() && !plan.needed.is_empty() && !has_cost {
             return Err(agent::no_cost("each node's own command"));
         }
         Ok(plan)
     }
 
-    /// Where agents have a hand in the job, one of them reads the whole. A command does if a flag asks.
-    fn last_review(
+    pub(super) fn executors(
         &self,
+        node: &Node,
         topology: &Topology,
-        RunOptions { executors, stage_flags, .. }: &RunOptions,
-    ) -> Result<Option<(Vec<ExecutorConfig>, Stages)>> {
+        options: &RunOptions,
+    ) -> Result<NodeExecutors> {
+        NodeExecutors::of(node, topology, &self.registry, &options.executors, options.stage_flags)
+    }
+
+    /// Where agents have a hand in the job, one of them reads the whole. A command does if a flag asks.
+    fn last_review(&self, topology: &Topology, options: &RunOptions) -> Result<Option<Reviewers>> {
+        let RunOptions { executors, stage_flags, .. } = options;
         let is_named = !executors.clients.is_empty()
             || !executors.commands.is_empty()
             || topology.settings.get(Setting::Executor).is_some();
         let is_asked = stage_flags.reviewers.is_some() || stage_flags.persona.is_some();
-        let attempts =
-            topology.nodes.iter().flat_map(Node::attempts).filter(|attempt| attempt.was_run());
-        let mut worked: Vec<_> =
-            attempts.filter_map(|attempt| Client::from_word(attempt.agent.as_deref()?)).collect();
-        worked.extend(
-            Client::ALL.iter().filter(|&&client| self.needed.contains(&Executor::Client(client))),
-        );
+        let attempts = topology.nodes.iter().flat_map(Node::attempts).filter(|it| it.was_run());
+        let worked: Vec<_> =
+            attempts.filter_map(|it| Client::from_word(it.agent.as_deref()?)).collect();
+        let is_used =
+            |it: &&Client| worked.contains(it) || self.needed.contains(&Executor::Client(**it));
+        let mut used = Client::ALL.iter().filter(is_used).copied().map(Executor::Client).peekable();
 
-        let post = ExecutorQuery::of(topology, None);
-        let mut judges = match is_named || (is_asked && worked.is_empty()) {
-            true => executors.candidates(&post)?,
-            false => Client::ALL
-                .iter()
-                .filter(|client| worked.contains(client))
-                .map(|&client| executors.config(Executor::Client(client), &post))
-                .collect(),
+        let query = ExecutorQuery::of(topology, None);
+        let mut judges = match is_named || (is_asked && used.peek().is_none()) {
+            true => executors.candidates(&query)?,
+            false => used.map(|executor| executors.config(executor, &query)).collect(),
         };
-        judges.retain(|judge_config| {
-            stage_flags.reviewers != Some(0) && (is_asked || judge_config.executor.is_agent())
+        judges.retain(|judge| {
+            stage_flags.reviewers != Some(0) && (is_asked || judge.executor.is_agent())
         });
         executors.check_cost(&judges)?;
-        let stages = judges
-            .first()
-            .map(|judge_config| Stages::of(&judge_config.executor, &post, *stage_flags));
+        let stages = judges.first().map(|judge| Stages::of(&judge.executor, &query, *stage_flags));
         Ok(stages.map(|stages| (judges, Stages { reviewers: stages.reviewers.max(1), ..stages })))
     }
 
@@ -159,10 +130,8 @@ fn git(snapshot: &Snapshot, options: &RunOptions) -> Result<Option<GitWorkdir>> 
     snapshot.workdir()?;
     let git = match (options.isolation, &options.emit) {
         (Some(Isolation::None), Some(_)) => {
-            return Err(Error::usage(
-                "work in place leaves no diffs to emit",
-                "leave out --isolation none",
-            ));
+            let why = "work in place leaves no diffs to emit";
+            return Err(Error::usage(why, "leave out --isolation none"));
         }
         (Some(Isolation::None), None) => return Ok(None),
         (Some(Isolation::Worktree), _) => snapshot.require_git("make worktrees")?,

@@ -12,48 +12,34 @@ use crate::workspace::{Error, Result, Snapshot};
 impl Scheduler<'_, '_> {
     /// What has to hold before anything is paid for.
     pub(super) fn begin(&mut self) -> Result<()> {
-        self.workspace.context.emit(Stage::Preflight.event(None));
+        self.emit(Stage::Preflight.event(None));
         let unserved = criteria::unserved(&self.recheck_and_assess()?.0.topology);
         if !unserved.is_empty() && self.plan.shard.is_none() {
-            self.notice(format!(
-                "this cannot end in a seal while no node serves {}",
-                text::some(unserved)
-            ));
+            let unserved = text::some(unserved);
+            self.notice(format!("this cannot end in a seal while no node serves {unserved}"));
         }
-        let findings =
+        let results =
             gate::preflight(self.workspace, &self.options.nodes, GateSettings::default())?;
-        let judged = |status| findings.iter().filter(move |finding| finding.status == status);
-        if let Some(first) = judged(PreflightStatus::Fail).next() {
-            let problems = judged(PreflightStatus::Fail)
-                .map(|finding| format!("{} is {}", finding.id, finding.problem()));
-            return Err(Error::refused(
-                format!("preflight failed: {}", text::some_joined(problems, "; ")),
-                first.fix(),
-            ));
+        let with_status = |status| results.iter().filter(move |result| result.status == status);
+        if let Some(first) = with_status(PreflightStatus::Fail).next() {
+            let failed = with_status(PreflightStatus::Fail);
+            let problems = failed.map(|result| format!("{} is {}", result.id, result.problem()));
+            let why = format!("preflight failed: {}", text::some_joined(problems, "; "));
+            return Err(Error::refused(why, first.fix()));
         }
-        let doubtful = text::some(
-            judged(PreflightStatus::Warn)
-                .filter(|finding| !finding.unblocked)
-                .map(|finding| &finding.id),
-        );
+        let doubtful = with_status(PreflightStatus::Warn).filter(|result| !result.unblocked);
+        let doubtful = text::some(doubtful.map(|result| &result.id));
         if !doubtful.is_empty() {
             self.notice(format!(
                 "these gates pass or fail unexpectedly, \
                  though their dependencies may yet change that: {doubtful}"
             ));
         }
-        self.origin = self
-            .bases
-            .as_ref()
-            .map(|bases| checkout::commit_base(self.workspace, bases))
-            .transpose()?;
-        if let Some((BaseBuilder { git, .. }, origin)) =
-            self.bases.as_ref().zip(self.origin.as_ref())
-        {
-            let head = git.repository.resolve("HEAD")?;
-            self.start =
-                Some(self.workspace.baseline("_whole", head.as_ref().unwrap_or(origin), git)?);
-        }
+        let Some(bases @ BaseBuilder { git, .. }) = &self.bases else { return Ok(()) };
+        let origin = self.state.origin.insert(checkout::commit_base(self.workspace, bases)?);
+        let head = git.repository.resolve("HEAD")?;
+        let start = self.workspace.baseline("_whole", head.as_ref().unwrap_or(origin), git)?;
+        self.state.start = Some(start);
         Ok(())
     }
 
@@ -62,11 +48,11 @@ impl Scheduler<'_, '_> {
         let (rechecks, snapshot) = gate::verify_unleased(self.workspace, GateSettings::default())?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
         let done = snapshot.ids(assessment.in_state(State::Done));
-        self.done_before.get_or_insert_with(|| done.iter().cloned().collect());
+        self.state.done_before.get_or_insert_with(|| done.iter().cloned().collect());
 
         let mut broken = Vec::new();
         for (node, assessed) in snapshot.topology.nodes.iter().zip(assessment.iter()) {
-            let (landings, node_state) = (self.landings, self.node_state(&node.id));
+            let (landings, node_state) = (self.state.landings, self.node_state(&node.id));
             if assessed.state == State::Done {
                 node_state.done_at.get_or_insert(landings);
                 node_state.left = None;
@@ -78,28 +64,23 @@ impl Scheduler<'_, '_> {
                 && node.command().is_some()
                 && node_state.done_at.take().is_some()
             {
-                self.report(OutcomeReport::new(
-                    &node.id,
-                    OutcomeKind::Broken,
-                    "it was done, and something has taken its receipt out of the graph",
-                ));
+                let why = "it was done, and something has taken its receipt out of the graph";
+                self.report(&node.id, OutcomeKind::Broken, why);
             }
         }
         for (id, failure, done_at) in broken {
-            let why = match self.may_redo(&id, done_at)? {
-                true => format!("it was done, and its gate now fails: {}", failure.cause),
-                false => {
-                    let why = format!(
-                        "it was done, and broke through a change that topo did not land ({}), so it is left alone",
-                        failure.cause
-                    );
-                    self.node_state(&id).left.insert(why).clone()
-                }
+            let cause = &failure.cause;
+            let why = if self.may_redo(&id, done_at)? {
+                format!("it was done, and its gate now fails: {cause}")
+            } else {
+                let why = format!(
+                    "it was done, and broke through a change that topo did not land ({cause}), \
+                     so it is left alone"
+                );
+                self.node_state(&id).left.insert(why).clone()
             };
-            self.report(OutcomeReport {
-                tail: failure.tail,
-                ..OutcomeReport::new(&id, OutcomeKind::Broken, why)
-            });
+            let report = OutcomeReport::new(&id, OutcomeKind::Broken, why);
+            self.emit(Event::Outcome(OutcomeReport { tail: failure.tail, ..report }));
         }
 
         let live = |&at: &usize| {
@@ -107,12 +88,9 @@ impl Scheduler<'_, '_> {
         };
         let total = (0..assessment.len()).filter(live).count();
         let done = done.iter().filter(|id| self.plan.wants(id)).count();
-        if std::mem::replace(&mut self.progress, (done, total, self.attempts)) != self.progress {
-            self.workspace.context.emit(Event::Progress {
-                done,
-                total,
-                usage: self.budget.spent.clone(),
-            });
+        let progress = (done, total, self.state.attempts);
+        if std::mem::replace(&mut self.state.progress, progress) != progress {
+            self.emit(Event::Progress { done, total, usage: self.budget.spent.clone() });
         }
         check_tools(&rechecks).map(|()| (snapshot, assessment))
     }
@@ -120,14 +98,11 @@ impl Scheduler<'_, '_> {
     /// Whether the run's own landings could be what broke the node, and nothing else in the tree is.
     /// Work in place cannot be told from anyone else's, and is assumed to be the cause.
     fn may_redo(&self, id: &Id, done_at: usize) -> Result<bool> {
-        let Some((bases, origin)) =
-            self.bases.as_ref().zip(self.origin.as_ref()).filter(|_| self.plan.git.is_some())
-        else {
-            return Ok(true);
-        };
-        let was_done_before = self.done_before.as_ref().is_some_and(|done| done.contains(id));
-        Ok((was_done_before || done_at < self.landings)
-            && checkout::has_only_landings(self.workspace, bases, origin, &self.landed)?)
+        let bases = self.bases.as_ref().filter(|_| self.plan.git.is_some());
+        let Some((bases, origin)) = bases.zip(self.state.origin.as_ref()) else { return Ok(true) };
+        let was_done_before = self.state.done_before.as_ref().is_some_and(|done| done.contains(id));
+        Ok((was_done_before || done_at < self.state.landings)
+            && checkout::has_only_landings(self.workspace, bases, origin, &self.state.landed)?)
     }
 }
 

@@ -47,9 +47,8 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
             None => thread::sleep(BETWEEN_TRIES),
         }
     }
-    let last = document::read_file(&record)
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<RunRecord>(&bytes).ok());
+    let last = document::read_file(&record).ok();
+    let last = last.and_then(|bytes| serde_json::from_slice::<RunRecord>(&bytes).ok());
     let Some(lock) = taken else {
         let which = last.map(|last| format!(": process {}, since {}", last.pid, last.since));
         return Err(Error::refused(

@@ -4,7 +4,7 @@ use super::last_review::LastReviewResult;
 use super::rechecks::check_tools;
 use super::{RunStop, Scheduler};
 use crate::attempt::{self, StartOptions, StartRequest, StartResult};
-use crate::event::{OutcomeKind, OutcomeReport, RunEnding, Stage};
+use crate::event::{OutcomeKind, RunEnding, Stage};
 use crate::gate::{self, FailureReason, GateSettings, SealResult};
 use crate::landing;
 use crate::model::{State, text};
@@ -23,9 +23,9 @@ impl Scheduler<'_, '_> {
         snapshot: &Snapshot,
         assessment: &Assessment,
     ) -> Result<Option<RunStop>> {
-        let left = (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id));
-        let left =
-            left.filter(|&at| !matches!(assessment[at].state, State::Done | State::Killed)).count();
+        let wanted = (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id));
+        let is_left = |&at: &usize| !matches!(assessment[at].state, State::Done | State::Killed);
+        let left = wanted.filter(is_left).count();
         if left > 0 {
             let why = format!("{} left, and none can go on", text::plural(left, "node"));
             return Ok((!self.retry_gates(snapshot, assessment)?)
@@ -36,23 +36,16 @@ impl Scheduler<'_, '_> {
                 Some(folder) => format!("topo land {}", text::shell_word(&friendly(folder))),
                 None => "topo status".into(),
             };
-            return Ok(Some(RunStop::new(
-                RunEnding::Done,
-                "the nodes that were asked for are done",
-                next,
-            )));
+            let why = "the nodes that were asked for are done";
+            return Ok(Some(RunStop::new(RunEnding::Done, why, next)));
         }
         if snapshot.is_sealed(assessment, &mut snapshot.keys())? {
             return self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key)).map(Some);
         }
         // The seal would be refused, so the whole is not worth reviewing.
-        let seal_result = SealResult {
-            unserved: criteria::unserved(&snapshot.topology),
-            ..SealResult::default()
-        };
-        if let Some((why, fix)) =
-            seal_result.obstacle().filter(|_| !seal_result.unserved.is_empty())
-        {
+        let unserved = criteria::unserved(&snapshot.topology);
+        let result = SealResult { unserved, ..SealResult::default() };
+        if let Some((why, fix)) = result.obstacle().filter(|_| !result.unserved.is_empty()) {
             return Ok(Some(RunStop::new(RunEnding::Stuck, format!("not sealed: {why}"), fix)));
         }
         match self.review_the_whole(snapshot)? {
@@ -63,32 +56,29 @@ impl Scheduler<'_, '_> {
     }
 
     fn seal(&mut self) -> Result<Option<RunStop>> {
-        self.workspace.context.emit(Stage::Seal.event(None));
-        let seal_result = gate::seal(self.workspace, false, GateSettings::default())?;
-        check_tools(&seal_result.results)?;
-        let Some((mut why, fix)) = seal_result.obstacle() else {
-            return self.sealed(seal_result.key.as_deref().unwrap_or_default()).map(Some);
+        self.emit(Stage::Seal.event(None));
+        let result = gate::seal(self.workspace, false, GateSettings::default())?;
+        check_tools(&result.results)?;
+        let Some((mut why, fix)) = result.obstacle() else {
+            return self.sealed(result.key.as_deref().unwrap_or_default()).map(Some);
         };
-        self.seals += 1;
-        let whole = seal_result.whole.as_ref().filter(|run| FailureReason::of_run(run).is_some());
-        if whole.is_none()
-            && self.seals < MAX_SEALS
-            && seal_result.done + seal_result.unfinished.len() > 0
-        {
-            self.gates_retried_at = None;
+        self.state.seals += 1;
+        let whole = result.whole.as_ref().filter(|run| FailureReason::of_run(run).is_some());
+        let has_nodes = result.done + result.unfinished.len() > 0;
+        if whole.is_none() && self.state.seals < MAX_SEALS && has_nodes {
+            self.state.gates_retried_at = None;
             return Ok(None);
         }
         if let Some(log) = whole.and_then(|run| run.log.as_ref()) {
             why += &format!(" (see {})", friendly(log));
-        } else if !seal_result.changed.is_empty() {
-            why += &format!(": {}", text::some(&seal_result.changed));
+        } else if !result.changed.is_empty() {
+            why += &format!(": {}", text::some(&result.changed));
         }
         Ok(Some(RunStop::new(RunEnding::Stuck, format!("not sealed: {why}"), fix)))
     }
 
     fn sealed(&self, key: &str) -> Result<RunStop> {
-        let (snapshot, scratch) =
-            (self.workspace.load_quietly()?, self.run_lock.temp_root.path().join("branch"));
+        let (snapshot, scratch) = (self.workspace.load_quietly()?, self.temp_root().join("branch"));
         // The job is sealed whatever becomes of this advice, so a failure here only leaves it general.
         let next = if self.workspace.landed(&snapshot).is_ok_and(|landed| landed.is_empty()) {
             "read the work, and commit it"
@@ -104,25 +94,22 @@ impl Scheduler<'_, '_> {
     /// Tries the gates of the nodes that get no more workers, since the tree may have put them right.
     /// Says whether it has.
     fn retry_gates(&mut self, snapshot: &Snapshot, assessment: &Assessment) -> Result<bool> {
-        if self.gates_retried_at.replace(self.landings) == Some(self.landings) {
+        if self.state.gates_retried_at.replace(self.state.landings) == Some(self.state.landings) {
             return Ok(false);
         }
-        let hopeless = [State::Ready, State::Exhausted]
-            .into_iter()
-            .flat_map(|state| assessment.in_state(state));
-        let hopeless = hopeless
-            .map(|at| snapshot.node(at))
-            .filter(|node| self.plan.wants(&node.id) && node.command().is_some());
-        let nodes = hopeless.map(|node| (node.id.clone(), StartOptions::default())).collect();
+        let stuck = [State::Ready, State::Exhausted].map(|state| assessment.in_state(state));
+        let stuck = stuck.into_iter().flatten().map(|at| snapshot.node(at));
+        let stuck = stuck.filter(|node| self.plan.wants(&node.id) && node.command().is_some());
+        let nodes = stuck.map(|node| (node.id.clone(), StartOptions::default())).collect();
         let request = StartRequest { nodes, gate_only: true, ..self.request() };
         let starts =
             attempt::open_attempts(self.workspace, &request, None, GateSettings::default())?.starts;
         let mut green: Vec<_> =
             starts.iter().filter(|(_, start)| matches!(start, StartResult::Green)).collect();
         green.sort_by_key(|(id, _)| *id);
-        green.iter().for_each(|(id, _)| {
-            self.report(OutcomeReport::new(id, OutcomeKind::Green, "its gate passes after all"))
-        });
+        for (id, _) in &green {
+            self.report(id, OutcomeKind::Green, "its gate passes after all");
+        }
         Ok(!green.is_empty())
     }
 }

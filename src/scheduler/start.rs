@@ -1,6 +1,5 @@
 //! Starting the errands that have been chosen. Work is begun only after its gate has been tried.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::need::NodeNeed;
@@ -10,7 +9,7 @@ use crate::attempt::{
     self, Assignment, Attempt, AttemptKind, OwnLease, StartOptions, StartRequest, StartResult,
     StartedAttempt, StartedNodes, WorkInput,
 };
-use crate::event::{Event, OutcomeKind, OutcomeReport, Stage};
+use crate::event::{OutcomeKind, Stage};
 use crate::gate::{FailureReason, GateSettings};
 use crate::model::Id;
 use crate::workspace::{Error, Result};
@@ -22,17 +21,11 @@ impl Scheduler<'_, '_> {
         wave: Option<usize>,
     ) -> Result<()> {
         let mut request = self.request();
-        for (id, (_, Assignment { worker, stages, .. })) in
-            picked.iter().filter(|(_, (need, _))| *need == NodeNeed::Work)
-        {
-            self.workspace.context.emit(Stage::Gate.event(Some(id)));
-            request.nodes.insert(
-                id.clone(),
-                StartOptions {
-                    agent: worker.executor.name().into(),
-                    is_reviewed: stages.reviewers > 0,
-                },
-            );
+        let work = picked.iter().filter(|(_, (need, _))| *need == NodeNeed::Work);
+        for (id, (_, Assignment { worker, stages, .. })) in work {
+            self.emit(Stage::Gate.event(Some(id)));
+            let (agent, is_reviewed) = (worker.executor.name().into(), stages.reviewers > 0);
+            request.nodes.insert(id.clone(), StartOptions { agent, is_reviewed });
         }
         let bases = self.bases.as_ref().filter(|_| self.plan.git.is_some());
         let StartedNodes { mut starts, base, snapshot } =
@@ -58,8 +51,8 @@ impl Scheduler<'_, '_> {
                 }
             };
             let Some(node) = node else { continue };
-            let (task, graph) =
-                (PromptInput::new(self.workspace, &snapshot, node), Arc::clone(&snapshot.topology));
+            let task = PromptInput::new(self.workspace, &snapshot, node);
+            let (graph, base) = (Arc::clone(&snapshot.topology), base.clone());
             let is_work = need == NodeNeed::Work;
             let config = if is_work { &assignment.worker } else { &assignment.judge_config };
             let started = StartedAttempt {
@@ -67,83 +60,58 @@ impl Scheduler<'_, '_> {
                 lease: OwnLease::Run(request.runner.clone()),
                 ..StartedAttempt::new(node, Some(config.executor.name()), &conflicts)
             };
-            attempts.push((
-                need.is_paid(&assignment),
-                Attempt { started, kind, task, graph, assignment, share: None, base: base.clone() },
-            ));
+            let is_paid = need.is_paid(&assignment);
+            let attempt = Attempt { started, kind, task, graph, assignment, share: None, base };
+            attempts.push((is_paid, attempt));
         }
 
         let mut ways = attempts.iter().filter(|(is_paid, _)| *is_paid).count();
         for (is_paid, attempt) in attempts {
             let share = is_paid.then(|| self.budget.share(ways)).flatten();
             ways -= usize::from(is_paid);
-            self.wave = self.wave.max(wave);
+            self.state.wave = self.state.wave.max(wave);
             self.spawn(Attempt { share, ..attempt })?;
         }
-        if let Some(base) = base.filter(|_| !self.busy.is_empty()) {
+        if let Some(base) = base.filter(|_| !self.state.busy.is_empty()) {
             let width = self.plan.waves.iter().map(Vec::len).max().unwrap_or(0).min(self.plan.jobs);
-            self.checkouts.warm(
-                width,
-                self.run_lock.temp_root.path(),
-                &self.env.source,
-                &base,
-                self.threads,
-            );
+            self.checkouts.warm(width, self.temp_root(), &self.env.source, &base, self.threads);
         }
         Ok(())
     }
 
     pub(super) fn request(&self) -> StartRequest {
-        let in_place = self.plan.git.is_none();
-        StartRequest {
-            nodes: HashMap::new(),
-            runner: self.run_lock.temp_root.lock(),
-            in_place,
-            gate_only: false,
-        }
+        let (runner, in_place) = (self.run_lock.temp_root.lock(), self.plan.git.is_none());
+        StartRequest { nodes: Default::default(), runner, in_place, gate_only: false }
     }
 
     fn spawn(&mut self, attempt: Attempt) -> Result<()> {
-        let slot = self.checkouts.take(self.run_lock.temp_root.path());
-        let (workspace, env, sender, node) = (
-            self.workspace.with_context(self.env.source.context.clone()),
-            self.env,
-            self.channel.0.clone(),
-            attempt.node().clone(),
-        );
+        let slot = self.checkouts.take(self.temp_root());
+        let workspace = self.workspace.with_context(self.env.source.context.clone());
+        let (env, sender, node) = (self.env, self.channel.0.clone(), attempt.node().clone());
         let work =
             move || drop(sender.send(attempt::perform(attempt, &workspace, env, slot.wait())));
         std::thread::Builder::new().spawn_scoped(self.threads, work).map_err(|error| {
             Error::refused(format!("cannot start an attempt: {error}"), "lower --jobs")
         })?;
-        self.busy.insert(node.id.clone(), node);
+        self.state.busy.insert(node.id.clone(), node);
         Ok(())
     }
 
     fn report_no_worker(&mut self, id: &Id, start: &StartResult) -> Result<()> {
         match start {
-            StartResult::Green => self.report(OutcomeReport::new(
-                id,
-                OutcomeKind::Green,
-                "its gate passes, so it needs no worker",
-            )),
+            StartResult::Green => {
+                self.report(id, OutcomeKind::Green, "its gate passes, so it needs no worker")
+            }
             StartResult::PassesBeforeWork => {
-                self.report(OutcomeReport::new(
-                    id,
-                    OutcomeKind::Held,
-                    "its gate is green before any work, and was never seen red",
-                ));
+                let why = "its gate is green before any work, and was never seen red";
+                self.report(id, OutcomeKind::Held, why);
             }
-            StartResult::CannotPass(cause @ FailureReason::Protected(_)) => {
-                self.leave(id, cause.to_string())
+            StartResult::CannotPass(why @ FailureReason::Protected(_)) => {
+                self.leave(id, why.to_string())
             }
-            StartResult::CannotPass(cause) => return Err(tool_is_missing(id, cause)),
+            StartResult::CannotPass(why) => return Err(tool_is_missing(id, why)),
             StartResult::Skipped | StartResult::Work { .. } => {
-                self.workspace.context.emit(Event::Outcome(OutcomeReport::new(
-                    id,
-                    OutcomeKind::Skipped,
-                    "it is no longer ready",
-                )));
+                self.report(id, OutcomeKind::Skipped, "it is no longer ready");
             }
         }
         self.count_free_turn(id);

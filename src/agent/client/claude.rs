@@ -37,8 +37,7 @@ impl ClientProtocol for Claude {
     fn args(turn: &Turn) -> Vec<String> {
         // In a rule a `*` matches anything, so a command that has one would allow far more than itself.
         let exact = turn.commands.iter().filter(|command| !command.contains(['*', '\n']));
-        let mut allowed: Vec<_> =
-            exact.map(|command| format!("Bash({})", escaped(command))).collect();
+        let mut allowed: Vec<_> = exact.map(|it| format!("Bash({})", escaped(it))).collect();
         let (mode, tools) = match turn.sandbox {
             Sandbox::ReadOnly => ("dontAsk", READING),
             Sandbox::WorkspaceWrite => {
@@ -47,17 +46,12 @@ impl ClientProtocol for Claude {
             }
             Sandbox::DangerFullAccess => ("bypassPermissions", "default"),
         };
-        allowed.extend(
-            turn.tools
-                .iter()
-                .cloned()
-                .chain(WEB.map(String::from).into_iter().filter(|_| turn.web)),
-        );
+        allowed.extend_from_slice(turn.tools);
+        allowed.extend(WEB.map(String::from).into_iter().filter(|_| turn.web));
         // A rule is for a tool, which has to be offered as well as allowed.
         let mut offered: Vec<_> = tools.split(',').collect();
-        for tool in
-            allowed.iter().filter_map(|rule| rule.split('(').next()).filter(|_| tools != "default")
-        {
+        let named = allowed.iter().filter_map(|rule| rule.split('(').next());
+        for tool in named.filter(|_| tools != "default") {
             offered.extend((!offered.contains(&tool)).then_some(tool));
         }
         // A project's Stop hook would keep a worker going after its one node.
@@ -89,10 +83,8 @@ impl ClientProtocol for Claude {
                 let is_auth = status.map(FaultKind::of_status) == Some(FaultKind::Auth);
                 self.auth_retries = if is_auth { self.auth_retries + 1 } else { 0 };
                 if self.auth_retries >= MAX_AUTH_RETRIES {
-                    return Some(Fault::new(
-                        FaultKind::Auth,
-                        format!("the server answers {}", status?),
-                    ));
+                    let detail = format!("the server answers {}", status?);
+                    return Some(Fault::new(FaultKind::Auth, detail));
                 }
             }
             ("result", _) => self.result = Some(event.clone()),
@@ -103,15 +95,14 @@ impl ClientProtocol for Claude {
 
     fn reply(self, turn: &Turn, exited_well: bool) -> Option<Reply> {
         let result = self.result?;
-        let message = text_at(&result, "/result").to_owned();
-        let errors = result["errors"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let detail = text::join(
-            [message.as_str()].into_iter().chain(errors).filter(|said| !said.is_empty()),
-            "; ",
-        );
+        let message = text_at(&result, "/result");
+        let items = |name: &str| result[name].as_array().into_iter().flatten();
+        let errors = items("errors").filter_map(Value::as_str);
+        let said = [message].into_iter().chain(errors);
+        let detail = text::join(said.filter(|said| !said.is_empty()), "; ");
         // The subtype of an API error is "success", and an interrupt exits 0.
         let answer = match (text_at(&result, "/subtype"), result["api_error_status"].as_u64()) {
-            _ if exited_well && result["is_error"] == false => TurnEnd::of_message(&message),
+            _ if exited_well && result["is_error"] == false => TurnEnd::of_message(message),
             ("error_max_turns", _) => TurnEnd::RanOut("it reached its limit of turns"),
             ("error_max_structured_output_retries", _) => {
                 TurnEnd::fault(FaultKind::Malformed, detail)
@@ -134,16 +125,11 @@ impl ClientProtocol for Claude {
         let cost = result["total_cost_usd"].as_f64().and_then(Dollars::new);
         Some(Reply {
             answer,
-            data: result.get("structured_output").map_or_else(|| message.clone(), Value::to_string),
-            message,
+            data: result.get("structured_output").map_or_else(|| message.into(), Value::to_string),
+            message: message.into(),
             usage: Usage { seconds: None, model: self.model, tokens: Some(tokens), cost },
             thread: result["session_id"].as_str().map(String::from),
-            denials: result["permission_denials"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(denial)
-                .collect(),
+            denials: items("permission_denials").map(denial).collect(),
         })
     }
 }

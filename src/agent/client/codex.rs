@@ -13,7 +13,6 @@ use walkdir::WalkDir;
 use super::{ClientProtocol, text_at};
 use crate::agent::turn::{Fault, Reply, Turn, TurnEnd};
 use crate::model::{Client, FaultKind, Reasoning, Tokens, Usage};
-use crate::workspace::Result;
 
 const SETTINGS: [&str; 3] = [
     r#"approval_policy="never""#,
@@ -51,14 +50,11 @@ impl ClientProtocol for Codex {
 
     /// The sandbox lets an agent run anything that stays inside it, so no command needs allowing.
     fn args(turn: &Turn) -> Vec<String> {
-        let mut args = Vec::from(
-            ["exec", "--json", "--skip-git-repo-check", "--disable=hooks"].map(String::from),
-        );
+        let fixed = ["exec", "--json", "--skip-git-repo-check", "--disable=hooks"];
+        let mut args = Vec::from(fixed.map(String::from));
         args.extend(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]).map(String::from));
-        args.extend([
-            "-c".into(),
-            format!(r#"web_search="{}""#, if turn.web { "live" } else { "disabled" }),
-        ]);
+        let search = if turn.web { "live" } else { "disabled" };
+        args.extend(["-c".into(), format!(r#"web_search="{search}""#)]);
         args.push(format!("--sandbox={}", turn.sandbox));
         args.extend(turn.model.map(|model| format!("--model={model}")));
         if let Some(level) = turn.reasoning.map(|level| level.min(Reasoning::ExtraHigh)) {
@@ -68,9 +64,8 @@ impl ClientProtocol for Codex {
         args.extend(turn.schema.map(|(_, file)| format!("--output-schema={}", file.display())));
         args.extend_from_slice(turn.flags);
         // Flags after `resume` would be that subcommand's, which lacks most of them.
-        args.extend(
-            turn.resume.into_iter().flat_map(|thread| ["resume", "--", thread]).map(String::from),
-        );
+        let resume = turn.resume.into_iter().flat_map(|thread| ["resume", "--", thread]);
+        args.extend(resume.map(String::from));
         args.push("-".into());
         args
     }
@@ -107,19 +102,12 @@ impl ClientProtocol for Codex {
             error => TurnEnd::fault(kind_of(error), error),
         };
         let count = |name: &str| end["usage"][name].as_u64();
-        let tokens = count("input_tokens")
-            .zip(count("output_tokens"))
-            .map(|(input, output)| Tokens { input, output });
+        let tokens = count("input_tokens").zip(count("output_tokens"));
+        let tokens = tokens.map(|(input, output)| Tokens { input, output });
         let model = turn.model.map(String::from).or_else(|| model_of(self.thread.as_deref()?));
         let usage = Usage { model, tokens, ..Usage::default() };
-        Some(Reply {
-            answer,
-            data: self.message.clone(),
-            message: self.message,
-            usage,
-            thread: self.thread,
-            denials: Vec::new(),
-        })
+        let (data, message, thread) = (self.message.clone(), self.message, self.thread);
+        Some(Reply { answer, data, message, usage, thread, denials: Vec::new() })
     }
 }
 
@@ -146,18 +134,15 @@ fn kind_of(error: &str) -> FaultKind {
 
 /// The events do not name the model. The session's file does: `sessions/Y/M/D/rollout-…-THREAD.jsonl`.
 fn model_of(thread: &str) -> Option<String> {
-    let home = std::env::var_os("CODEX_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".codex")))?;
+    let home = std::env::var_os("CODEX_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(std::env::home_dir()?.join(".codex")))?;
     let sessions = WalkDir::new(home.join("sessions")).follow_links(true).max_depth(4);
-    let newest_first = sessions.sort_by(|a, b| b.file_name().cmp(a.file_name())).into_iter();
+    let mut newest =
+        sessions.sort_by(|a, b| b.file_name().cmp(a.file_name())).into_iter().flatten();
     let ending = format!("{thread}.jsonl");
-    let file = newest_first
-        .flatten()
-        .find(|file| file.file_name().to_string_lossy().ends_with(&ending))?
-        .into_path();
-    let lines =
-        BufReader::new(File::open(file).ok()?.take(SESSION_BYTES)).lines().map_while(Result::ok);
+    let file = newest.find(|file| file.file_name().to_string_lossy().ends_with(&ending))?;
+    let reader = BufReader::new(File::open(file.path()).ok()?.take(SESSION_BYTES));
+    let lines = reader.lines().map_while(Result::ok);
     let events = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
     let contexts = events.filter(|event| event["type"] == "turn_context");
     contexts.filter_map(|event| event["payload"]["model"].as_str().map(String::from)).last()

@@ -28,7 +28,7 @@ pub trait ClientProtocol: Default {
     const STOP: Signal;
 
     fn args(turn: &Turn) -> Vec<String>;
-    fn env(turn: &Turn) -> std::io::Result<Vec<(&'static str, OsString)>>;
+    fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>>;
     /// A fault that is returned ends the turn: the client would only go on retrying.
     fn on_event(&mut self, event: &Value) -> Option<Fault>;
     /// `exited_well` is false for a client that was stopped.
@@ -46,10 +46,10 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
         let mut spec = turn.configure(ProcessSpec::program(&program, turn.folder, turn.limit));
         spec.command.args(P::args(turn)).envs(P::env(turn)?);
 
-        let (mut protocol, mut events, mut hopeless) = (P::default(), JsonLines::default(), None);
+        let (mut protocol, mut events, mut fatal) = (P::default(), JsonLines::default(), None);
         let mut listener = |bytes: &[u8]| {
-            events.push(bytes, |event| hopeless = hopeless.take().or(protocol.on_event(event)));
-            if hopeless.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            events.push(bytes, |event| fatal = fatal.take().or(protocol.on_event(event)));
+            if fatal.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         spec.listener = Some(&mut listener);
         spec.stop_with = Some(P::STOP);
@@ -57,10 +57,9 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
         events.push(b"\n", |event| drop(protocol.on_event(event)));
 
         let reply = protocol.reply(turn, ending == ProcessEnd::Exited(0)).unwrap_or_else(|| {
-            let lines =
-                || tail.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
-            let said =
-                lines().find(|line| line.to_lowercase().contains("error")).or(lines().next_back());
+            let lines = tail.lines().filter(|it| !it.trim().is_empty() && !it.starts_with('{'));
+            let error = lines.clone().find(|line| line.to_lowercase().contains("error"));
+            let said = error.or(lines.clone().next_back()).unwrap_or("it said nothing");
             let (kind, how) = match ending {
                 ProcessEnd::Exited(code @ (126 | 127)) => {
                     (FaultKind::CannotStart, format!("exited {code}"))
@@ -68,12 +67,9 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
                 ProcessEnd::Exited(code) => (FaultKind::Crash, format!("exited {code}")),
                 _ => (FaultKind::Crash, "was killed".into()),
             };
-            Reply::new(TurnEnd::fault(
-                kind,
-                format!("{client} {how} with no result: {}", said.unwrap_or("it said nothing")),
-            ))
+            Reply::new(TurnEnd::fault(kind, format!("{client} {how} with no result: {said}")))
         });
-        let answer = match (ending, hopeless) {
+        let answer = match (ending, fatal) {
             (ProcessEnd::Interrupted, _) => TurnEnd::Interrupted,
             (_, Some(fault)) => TurnEnd::Fault(fault),
             (ProcessEnd::TimedOut, _) => TurnEnd::TimedOut,
