@@ -1,4 +1,4 @@
-//! What must hold of any input. `fuzz/` calls these, and the tests call them on what it has found.
+//! Properties that hold for any input. `fuzz/` checks them, and the tests replay its saved cases.
 
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
@@ -17,8 +17,8 @@ use crate::model::{Attribute, Node, Pattern, Review, Sandbox, Setting, Span, Top
 use crate::policy;
 use crate::workspace::last_lines;
 
-/// Reading never panics. An edit to a valid file is refused, or reads back as it was meant, and the
-/// file that was read needs no edit to say what it says.
+/// Reading never panics. An edit to a valid file is refused or reads back as intended, and
+/// rewriting an unchanged graph changes nothing.
 pub fn document(bytes: &[u8]) {
     let document = Document::read(bytes.to_vec());
     let (topology, dag) = (&*document.topology, Dag::new(&document.topology));
@@ -32,7 +32,7 @@ pub fn document(bytes: &[u8]) {
     }
     assert!(document.rewrite(topology, Viewer::Keep).unwrap().is_none());
 
-    // The file's own last line is the text to store, so the fuzzer chooses that too.
+    // The text to store is the file's last line, so the fuzzer controls that too.
     let text = String::from_utf8_lossy(bytes.rsplit(|&byte| byte == b'\n').next().unwrap_or(&[]));
     let (text, mut wanted) = (text.replace('\0', ""), topology.clone());
     wanted.settings.set(Setting::Arc, &text);
@@ -51,7 +51,7 @@ pub fn document(bytes: &[u8]) {
     }
 }
 
-/// What is read is written so that it reads the same, and no path leaves the workdir.
+/// A parsed list reads back the same after it is written, and no path leaves the workdir.
 pub fn lists(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let _ = text.parse::<Span>();
@@ -70,7 +70,7 @@ pub fn lists(bytes: &[u8]) {
     }
 }
 
-/// A plan that can be read makes a valid file, and importing it again changes nothing.
+/// A readable plan imports as a valid file, and importing it again changes nothing.
 pub fn import(bytes: &[u8]) {
     let options =
         ImportOptions { open_only: bytes.len().is_multiple_of(4), ..ImportOptions::default() };
@@ -78,7 +78,8 @@ pub fn import(bytes: &[u8]) {
     let mut topology = Topology::default();
     let summary = match import.merge(&mut topology) {
         Ok(merged) => merged.summary,
-        // Only an export can hold what is not mended, such as a hyperedge that makes a cycle.
+        // Only an export can have errors that import leaves, such as a hyperedge that makes a
+        // cycle.
         Err(_) if String::from_utf8_lossy(bytes).replace('\0', "").contains("nodes") => return,
         Err(error) => panic!("{error:?}"),
     };

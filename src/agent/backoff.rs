@@ -1,4 +1,4 @@
-//! Waiting out an executor's faults, and knowing when to stop waiting.
+//! Decides how long to wait after an executor's fault, and when to stop retrying.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -9,12 +9,12 @@ use crate::workspace::Result;
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const MAX_WAIT: Duration = Duration::from_secs(300);
-/// How often a fault that waiting will not mend, such as a bad key, is tried.
+/// The number of tries for a fault that waiting will not fix, such as a bad API key.
 const MAX_PERMANENT_FAULT_TRIES: u32 = 3;
 
 pub struct Backoff {
     patience: Duration,
-    /// By executor. Faults of checkouts are under `None`, and delay every executor.
+    /// Faults by executor. Checkout faults are under `None`, and delay every executor.
     histories: HashMap<Option<Executor>, FaultHistory>,
 }
 
@@ -22,7 +22,7 @@ struct FaultHistory {
     fault: Fault,
     since: Instant,
     tries: u32,
-    /// `None` once it has been given up on.
+    /// `None` once retries have stopped.
     retry_at: Option<Instant>,
 }
 
@@ -31,7 +31,7 @@ impl Backoff {
         Self { patience, histories: HashMap::new() }
     }
 
-    /// Notes a fault in a turn that `began` then. Returns how long it is until the next try, if any.
+    /// Records a fault in a turn started at `began`. Returns the wait before the next try, if any.
     pub fn fault(
         &mut self,
         executor: &Executor,
@@ -43,7 +43,7 @@ impl Backoff {
             || FaultHistory { fault: fault.clone(), since: now, tries: 0, retry_at: Some(began) };
         let subject = (!fault.is_of_checkout).then(|| executor.clone());
         let history = self.histories.entry(subject).or_insert_with(new);
-        // Eight workers that hit one limit together are one try, not eight.
+        // Workers that hit the same rate limit together count as one try.
         if history.retry_at? <= began {
             let wait = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(history.tries)).min(MAX_WAIT);
             let left = self.patience.saturating_sub(now - history.since);
@@ -56,12 +56,12 @@ impl Backoff {
         history.retry_at.map(|retry_at| retry_at.saturating_duration_since(now))
     }
 
-    /// The executor has answered.
+    /// Forgets the faults of `executor` and of checkouts, after a turn that had none.
     pub fn clear(&mut self, executor: &Executor) {
         self.histories.retain(|subject, _| subject.as_ref().is_some_and(|other| other != executor));
     }
 
-    /// When it may next be tried, or the fault that it was given up for.
+    /// Returns when `executor` may next be tried, or the fault that ended its retries.
     pub fn next_try(&self, executor: &Executor) -> Result<Option<Instant>, &Fault> {
         let subjects = [None, Some(executor.clone())];
         let mut histories = subjects.iter().filter_map(|subject| self.histories.get(subject));

@@ -1,4 +1,4 @@
-//! One turn of a worker: an agent's client, or any command.
+//! An executor: an agent's client or a shell command.
 
 use super::client::{Claude, Codex, StreamClient};
 use super::command::CommandClient;
@@ -22,7 +22,7 @@ impl Executor {
         matches!(self, Self::Client(_))
     }
 
-    /// As records hold it.
+    /// The name under which the executor is recorded.
     pub fn name(&self) -> &str {
         match self {
             Self::Client(client) => client.as_str(),
@@ -43,7 +43,7 @@ impl Executor {
         which::which(client.as_str()).map(drop).map_err(|_| Error::refused(why, fix))
     }
 
-    /// Runs one turn, then kills whatever processes it has left.
+    /// Runs one turn, then kills any processes that the turn left running.
     pub fn run_turn(&self, launcher: &Launcher, turn: &Turn) -> Reply {
         let client: &dyn AgentClient = match self {
             Self::Client(Client::Claude) => &StreamClient::<Claude>::default(),

@@ -6,8 +6,7 @@ use crate::model::{Attribute, Node, Topology};
 use crate::policy::capability::{Capability, Registry};
 use crate::workspace::{Error, Result};
 
-/// Those who may do one node, each with the stages that its work would go through, and those who may
-/// judge it.
+/// A node's possible workers, each with the stages for its work, and its possible judges.
 pub struct NodeExecutors {
     pub workers: Vec<(ExecutorConfig, Stages)>,
     pub judges: Vec<ExecutorConfig>,

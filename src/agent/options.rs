@@ -1,4 +1,4 @@
-//! Who can be asked to do or to judge a node, and how closely their work is looked at.
+//! Resolves flags, node attributes, capabilities and settings into configured executors.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ const DEFAULT_TURN_TIMEOUT: Span = Span::minutes(60);
 const DEFAULT_PATIENCE: Span = Span::minutes(1);
 const MAX_NAME_BYTES: usize = 40;
 
-/// What the user has said about executors, for any command that uses them.
+/// The executor flags, shared by every command that uses executors.
 #[derive(Default)]
 pub struct ExecutorOptions {
     pub clients: Vec<Client>,
@@ -32,16 +32,16 @@ pub struct ExecutorOptions {
     pub effort: Option<Effort>,
 }
 
-/// What an executor is wanted for: a node, or the graph as a whole.
+/// What an executor is needed for: one node, or the whole graph.
 pub struct ExecutorQuery<'a> {
     pub node: Option<&'a Node>,
     pub settings: &'a Settings,
     pub effort: Option<Effort>,
-    /// Where two say the same thing, the first named wins.
+    /// When two capabilities set the same field, the first wins.
     pub capabilities: Vec<(String, Capability)>,
 }
 
-/// An executor, as it is to be called.
+/// An executor with its model, tools and limits.
 #[derive(Clone, Debug)]
 pub struct ExecutorConfig {
     pub executor: Executor,
@@ -49,11 +49,11 @@ pub struct ExecutorConfig {
     pub(super) model: Option<String>,
     pub effort: Option<Effort>,
     pub reasoning: Option<Reasoning>,
-    /// What an agent may use beyond the usual.
+    /// Extra permission rules for an agent's tools.
     pub tools: Vec<String>,
     pub web: bool,
     pub limit: Span,
-    /// For the client.
+    /// The user's flags for the client.
     pub flags: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> ExecutorQuery<'a> {
         Self { node: None, settings, effort, capabilities: Vec::new() }
     }
 
-    /// For judging, which capabilities do not change.
+    /// A query with no capabilities, because they do not affect the choice of a judge.
     pub fn of(topology: &'a Topology, node: Option<&'a Node>) -> Self {
         Self { node, ..Self::plain(&topology.settings, topology.effort(node)) }
     }
@@ -83,7 +83,7 @@ impl ExecutorConfig {
         }))
     }
 
-    /// The same terms, for a command that is no executor.
+    /// A copy of this configuration that runs `script`, such as a research command.
     pub fn for_command(&self, script: &str) -> Self {
         Self { executor: Executor::command(script), ..self.clone() }
     }
@@ -94,7 +94,7 @@ impl ExecutorOptions {
         self.patience.or(self.max_time).unwrap_or(DEFAULT_PATIENCE).duration()
     }
 
-    /// Those who may do the work. `data-run` is the work itself, and no flag replaces it.
+    /// The possible workers. A node's `data-run` is the work itself, so no flag overrides it.
     pub fn workers(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
         match query.node.and_then(|node| node.get(Attribute::Run)) {
             Some(script) => Ok(vec![self.config(Executor::command(&script), query)]),
@@ -102,7 +102,7 @@ impl ExecutorOptions {
         }
     }
 
-    /// Flags beat the node's attribute, which beats its capabilities, which beat the setting.
+    /// The executors named by flags, else the node, else its capabilities, else `th:executor`.
     pub fn candidates(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
         let mut executors: Vec<_> = self.clients.iter().copied().map(Executor::Client).collect();
         let is_alone = self.clients.len() + self.commands.len() == 1;
@@ -124,7 +124,7 @@ impl ExecutorOptions {
     pub fn config(&self, executor: Executor, query: &ExecutorQuery) -> ExecutorConfig {
         let ExecutorQuery { node, settings, effort, .. } = *query;
         let get = |attribute| node?.get(attribute);
-        // `data-model` names a model of Claude's, unless the node itself asks for Codex alone.
+        // `data-model` names a Claude model, unless the node's only executor is Codex.
         let is_for_codex =
             node.is_some_and(|node| own_clients(node).is_ok_and(|own| own == [Client::Codex]));
         let capability_model = |client| {
@@ -150,7 +150,7 @@ impl ExecutorOptions {
                 (get(Attribute::Model).or(capability_model(Client::Claude)), Vec::new())
             }
         };
-        // A gate's limit suits a script too, but would cut an agent off in mid-thought.
+        // The gate's timeout also applies to a command, but is too short for an agent.
         let setting = settings.get(Setting::Timeout).map(|_| settings.timeout());
         let gate_limit = node.and_then(|node| node.timeout).or(setting);
         let limit = self.attempt_timeout.or(gate_limit.filter(|_| !executor.is_agent()));
@@ -166,7 +166,7 @@ impl ExecutorOptions {
         }
     }
 
-    /// Under `--max-cost`, every executor has to say what it costs.
+    /// Under `--max-cost`, fails unless every executor reports its cost.
     pub fn check_cost<'a>(&self, all: impl IntoIterator<Item = &'a ExecutorConfig>) -> Result<()> {
         match all.into_iter().find(|it| self.max_cost.is_some() && !it.executor.reports_cost()) {
             Some(config) => Err(no_cost(&format!("the executor {}", config.executor.name()))),
@@ -174,7 +174,7 @@ impl ExecutorOptions {
         }
     }
 
-    /// The executors for something that is no node's work, provided that they can all be used.
+    /// The candidates for a command outside a run. Fails if any of them cannot be used.
     pub fn installed_candidates(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
         let executors = self.candidates(query)?;
         self.check_cost(&executors)?;
@@ -182,7 +182,7 @@ impl ExecutorOptions {
         Ok(executors)
     }
 
-    /// Starts the clock: an interrupt or `--max-time` stops whatever the returned context runs.
+    /// Returns a context whose processes stop on an interrupt, or `--max-time` from now.
     pub fn with_max_time(&self, context: &Context) -> Context {
         interrupt::listen();
         let deadline = self.max_time.map(|limit| Instant::now() + limit.duration());
@@ -207,8 +207,8 @@ fn clients(subject: &str, text: Option<&str>) -> Result<Vec<Client>> {
     names.iter().map(|name| name.parse().map_err(invalid)).collect()
 }
 
-/// One of several commands is known by its text, which is the same from run to run. That goes in the
-/// graph, so a long one, or one that may set a secret, goes by its digest.
+/// Names one of several commands by its text, which is stable across runs. The name is stored in
+/// the graph, so a command that is long or may set a secret is named by its digest.
 fn name_of(script: &str) -> String {
     let is_short = script.len() <= MAX_NAME_BYTES && text::one_line(script) == script;
     match is_short && !script.contains('=') {

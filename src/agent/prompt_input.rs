@@ -1,5 +1,5 @@
-//! What executors are told of a node. In every prompt, text that anyone else wrote is fenced, and so
-//! cannot pass for ours.
+//! The facts about a node that go into prompts. Every prompt fences text written by others, so that
+//! it cannot be mistaken for topo's instructions.
 
 use std::fs::File;
 use std::io::Read;
@@ -19,9 +19,9 @@ pub struct PromptInput {
     pub budget: Budget,
     pub goal: Option<String>,
     pub spec: Option<String>,
-    /// Those that it serves, a line each.
+    /// The criteria that the node serves, one per line.
     pub criteria: String,
-    /// For a step of a repair: the spec of the node that was repaired, and what its reviewers held against it.
+    /// For a node added by a repair: the repaired node's spec, and its reviewers' refutations.
     pub whole: Option<String>,
     pub allowed: Vec<Pattern>,
     /// The start of the last diff that did not land.
@@ -58,7 +58,7 @@ impl PromptInput {
         }
     }
 
-    /// The goal and the spec, by the names that a quote of them would give.
+    /// The goal and the spec, each with the file name that evidence would cite.
     pub fn texts(&self) -> Vec<(&str, &str)> {
         let spec = self.node.spec.as_deref().and_then(|spec| spec.rsplit('/').next());
         let goal = Some("GOAL.md").zip(self.goal.as_deref());
@@ -86,7 +86,7 @@ pub fn criteria_text<'a>(all: impl Iterator<Item = &'a Criterion>) -> String {
     clip_prose(text::join(all.map(line), "\n"))
 }
 
-/// The traits that the effort asks for, and what capabilities add. These are ours or the owner's.
+/// The effort's traits and the capabilities' briefs. Only topo or the owner writes these.
 pub fn guidance(effort: Option<Effort>, capabilities: &[(String, Capability)]) -> String {
     let traits = effort.map(|effort| effort.defaults().traits).filter(|traits| !traits.is_empty());
     let briefs = capabilities.iter().filter_map(|(_, capability)| capability.brief.clone());

@@ -1,4 +1,4 @@
-//! What every turn of an executor is given, and what it is charged to.
+//! Runs a series of turns and tracks their cost.
 
 use std::fs::File;
 use std::path::Path;
@@ -14,17 +14,17 @@ use crate::event::{Event, Stage};
 use crate::model::{Dollars, Id, Sandbox, Usage};
 use crate::workspace::Context;
 
-/// What all of one command's turns share.
+/// The environment shared by all the turns of one `topo` command.
 pub struct AgentEnv {
     pub source: CheckoutSource,
-    /// How long a rate limit or an outage is waited out.
+    /// How long to keep retrying through a rate limit or an outage.
     pub patience: Duration,
 }
 
-/// The turns that are taken for one purpose, on one allowance.
+/// Executor calls that share one cost limit and log.
 pub struct AgentSession<'a> {
     pub env: &'a AgentEnv,
-    /// `None` for the graph as a whole.
+    /// `None` when the session is about the whole graph.
     pub node: Option<&'a Id>,
     pub attempt: u32,
     pub log: Option<File>,
@@ -32,16 +32,16 @@ pub struct AgentSession<'a> {
     spent: Mutex<Usage>,
 }
 
-/// One turn.
+/// The inputs that differ between the turns of a session.
 pub struct TurnRequest<'a> {
     pub stage: Stage,
     pub dir: &'a TurnDir,
     pub prompt: &'a str,
-    /// What an agent that may write may also run.
+    /// Shell commands that an agent with write access may run.
     pub commands: &'a [String],
-    /// With this, the turn is read-only.
+    /// The answer's schema and a file that holds it. A turn with a schema is read-only.
     pub schema: Option<(&'a Value, &'a Path)>,
-    /// How many turns are sharing what is left of the allowance.
+    /// How many parallel turns share the remaining allowance.
     pub ways: usize,
 }
 
@@ -76,7 +76,7 @@ impl<'a> AgentSession<'a> {
         self.context().emit(Event::Stage { stage, node, attempt, executor });
     }
 
-    /// `th:setup`, with the time limit and the variables that `config`'s own turn would have.
+    /// Prepares `th:setup` with the time limit and variables that a turn of `config` would have.
     pub fn setup<'s>(&'s self, script: &'s str, config: &'s ExecutorConfig) -> Setup<'s> {
         let label = self.label(Stage::Setup, config);
         Setup { script, label, limit: config.limit.duration(), log: self.log.as_ref() }

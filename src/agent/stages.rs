@@ -1,10 +1,10 @@
-//! Which stages of judgement a node goes through.
+//! Decides which judge stages a node goes through.
 
 use super::executor::Executor;
 use super::options::ExecutorQuery;
 use crate::model::{Effort, Persona, Setting};
 
-/// The stages of judgement that flags have asked for, or against.
+/// The judge stages that flags turn on or off.
 #[derive(Clone, Copy, Default)]
 pub struct StageFlags {
     pub map: Option<bool>,
@@ -28,8 +28,8 @@ pub struct Stages {
 }
 
 impl Stages {
-    /// An agent gets what its capabilities, the settings and the effort ask for, in that order. A command
-    /// may know nothing of stages, and so gets only what a flag does.
+    /// For an agent, flags win over capabilities, then settings, then the effort. A command may not
+    /// support stages, so it gets only those that a flag turns on.
     pub fn of(worker: &Executor, query: &ExecutorQuery, flags: StageFlags) -> Self {
         let (is_agent, settings) = (worker.is_agent(), query.settings);
         let defaults = query.effort.map(Effort::defaults);

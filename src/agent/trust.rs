@@ -1,9 +1,9 @@
-//! Chooses among executors by their records.
+//! Chooses among executors by their recorded trust.
 
 use super::executor::Executor;
 use crate::policy::trust::Trust;
 
-/// The most trusted of `all`, and on a tie the first. One called `not` is chosen only if it is alone.
+/// The most trusted of `all`; the first wins a tie. The one named `not` is the last resort.
 pub fn by_trust<T>(
     all: impl Iterator<Item = T>,
     executor: impl Fn(&T) -> &Executor,

@@ -1,4 +1,4 @@
-//! One call of an executor: what it is given, and how it ends.
+//! One executor call: its inputs, and how it ends.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -14,31 +14,31 @@ use crate::system::process::ProcessSpec;
 use crate::system::{Launcher, git};
 use crate::workspace::Error;
 
-/// An agent gives up by starting a line of its last message with this.
+/// An agent gives up by starting a line of its last message with this marker.
 pub const GIVE_UP: &str = "GIVE UP:";
 
 pub struct Turn<'a> {
     pub prompt: &'a str,
     pub folder: &'a Path,
     pub env: &'a [(&'a str, OsString)],
-    /// A path in a [`TempRoot`]. Whatever the turn leaves running is found by it, and ended.
+    /// A path in the temp root. It marks the turn's processes, so leftovers can be killed.
     pub scratch_dir: &'a Path,
     pub limit: Duration,
     pub model: Option<&'a str>,
     pub reasoning: Option<Reasoning>,
     pub sandbox: Sandbox,
-    /// Shell commands that an agent may run though its client would otherwise ask first.
+    /// Shell commands that an agent may run without its client asking for permission.
     pub commands: &'a [String],
-    /// More of Claude Code's permission rules.
+    /// Extra permission rules for Claude Code.
     pub tools: &'a [String],
     pub web: bool,
     pub resume: Option<&'a str>,
     pub budget: Option<Dollars>,
     /// The user's own flags for the client.
     pub flags: &'a [String],
-    /// If the turn is for data: what shape it should have, and a file that holds the same.
+    /// For a structured answer: its JSON schema, and a file that holds the schema.
     pub schema: Option<(&'a Value, &'a Path)>,
-    /// A command's stdout is kept apart, as its data.
+    /// Whether a command's stdout is captured as [`Reply::data`].
     pub wants_stdout: bool,
     pub log: Option<&'a File>,
 }
@@ -52,7 +52,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-/// One way to talk to an executor.
+/// Runs a turn for one kind of executor.
 pub trait AgentClient {
     /// An error means that the executor's process could not be started.
     fn run(&self, launcher: &Launcher, turn: &Turn) -> io::Result<Reply>;
@@ -60,10 +60,10 @@ pub trait AgentClient {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TurnEnd {
-    /// It says that it is done. That is all that this means.
+    /// The executor says that it is done. Nothing has checked the claim.
     Claim,
     GaveUp(String),
-    /// It reached a limit that the user gave its client.
+    /// The executor reached a limit that the user set on its client.
     RanOut(&'static str),
     TimedOut,
     OverBudget,
@@ -75,7 +75,7 @@ pub enum TurnEnd {
 pub struct Fault {
     pub kind: FaultKind,
     pub detail: String,
-    /// Whether it was the checkout that failed, as in `th:setup`. No other executor would do better.
+    /// Whether the checkout failed, as in `th:setup`. Switching executors would not help.
     pub is_of_checkout: bool,
 }
 
@@ -85,9 +85,9 @@ pub struct Reply {
     pub message: String,
     pub usage: Usage,
     pub thread: Option<String>,
-    /// What the agent tried to do, and its client would not let it.
+    /// The tool calls that the agent's client refused.
     pub denials: Vec<String>,
-    /// What it gave for data. It may be anything.
+    /// The structured answer or captured stdout, not yet validated.
     pub data: String,
 }
 
@@ -114,7 +114,7 @@ impl Fault {
         Self { is_of_checkout: true, ..Self::new(kind, detail) }
     }
 
-    /// Why no more turns are tried, once this fault has lasted too long.
+    /// The reason to report once retries of this fault have stopped.
     pub fn why_stopped(&self, executor: &str) -> String {
         match self.is_of_checkout {
             true => format!("no checkout can be prepared ({})", self.detail),

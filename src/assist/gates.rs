@@ -1,4 +1,4 @@
-//! Gates for a graph that has none: an executor proposes them, a few nodes at a time.
+//! Asks an executor to propose gates for nodes that have none, in batches.
 
 use askama::Template;
 use serde_json::{Value, json};
@@ -14,17 +14,17 @@ use crate::model::{Id, Node, Setting, Usage, text};
 use crate::query::NodesWithoutGate;
 use crate::workspace::{Result, Snapshot, Workspace, refuse_within_attempt};
 
-/// As many as a model can study and answer for in one turn.
+/// The most nodes that a model can study and answer for in one turn.
 const BATCH_SIZE: usize = 25;
 const NOTES_CHARS: usize = 4_000;
 
-/// Is shown the nodes that have just been given gates, and says whether those may be run.
+/// Asks whether the new gates of the given nodes may be run.
 pub type ConfirmGates<'a> = &'a dyn Fn(&Workspace, &[Id]) -> Result<bool>;
 
 #[derive(Default)]
 pub struct ProposedGates {
     pub gated: Vec<Id>,
-    /// Their last gates failed preflight, and were taken off again.
+    /// Nodes whose last proposed gate failed preflight and was removed.
     pub withdrawn: Vec<Id>,
     /// Whether some of the gates have not been run.
     pub is_untried: bool,
@@ -40,7 +40,7 @@ struct GatesPrompt<'a> {
     needs_whole: bool,
 }
 
-/// Each batch is saved as it is settled, so a run that stops has lost only the last.
+/// Proposes and saves gates a batch at a time, so an interrupt loses only the current batch.
 pub fn propose_gates(
     workspace: &Workspace,
     guidance: Option<&str>,
@@ -101,7 +101,7 @@ pub fn propose_gates(
     Ok(ProposedGates { usage: session.spent(), ..result })
 }
 
-/// `None` once every node of `batch` has a gate.
+/// The prompt for the nodes of `batch` that have no gate, or `None` if they all have one.
 fn question<'a>(
     workspace: &Workspace,
     snapshot: &Snapshot,

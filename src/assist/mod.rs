@@ -17,7 +17,7 @@ use crate::checkout::CheckoutSource;
 use crate::system::TempRoot;
 use crate::workspace::{Context, Result, Workspace};
 
-/// Starts the clock, and makes what the command's turns need. The temporary folder must outlive them.
+/// Starts the `--max-time` clock and sets up for turns. The [`TempRoot`] must outlive the turns.
 fn start(
     context: &Context,
     workspace: Option<&Workspace>,

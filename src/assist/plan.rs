@@ -1,4 +1,4 @@
-//! From one sentence to a workspace whose gates have been tried.
+//! `topo plan`: turns an objective into a workspace, and preflights its gates.
 
 use askama::Template;
 use serde_json::json;
@@ -17,15 +17,15 @@ use crate::model::{Usage, text};
 use crate::system::TempRoot;
 use crate::workspace::{Context, Error, Result, Workspace};
 
-/// How many plans the executor may offer, whatever is wrong with them.
+/// How many plans the executor may offer, counting every kind of rejection.
 const PLAN_TRIES: u32 = 4;
 
-/// Is shown each workspace that is drawn, and says whether its gates may be run.
+/// Asks whether the gates of a newly written workspace may be run.
 pub type ConfirmPlan<'a> = &'a dyn Fn(&Workspace) -> Result<bool>;
 
 pub struct PlanResult {
     pub workspace: Workspace,
-    /// Whether its gates were run. If they were, preflight holds.
+    /// Whether the gates were run. If they were, preflight passed.
     pub was_tried: bool,
     pub usage: Usage,
 }
@@ -98,7 +98,7 @@ pub fn new_judge<'a>(
     Judge { tries: PLAN_TRIES, ..Judge::new(session, planner, commit, scratch_dir) }
 }
 
-/// Tells the user what the executor is about to be told.
+/// Shows `problems` to the user, and returns them as feedback for the executor.
 pub fn report_problems(context: &Context, problems: &[String]) -> String {
     context.notice(format!("the plan was rejected: {}", text::some_joined(problems, "; ")));
     problems.join("\n")

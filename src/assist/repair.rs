@@ -1,4 +1,4 @@
-//! `topo repair` with an executor.
+//! `topo repair` without `--from`: asks an executor for the repair, and applies it.
 
 use super::start;
 use crate::agent::{self, AgentSession, ExecutorOptions, ExecutorQuery, PromptInput};
@@ -9,7 +9,6 @@ use crate::model::Usage;
 use crate::policy::trust::Trust;
 use crate::workspace::{Error, Result, Workspace, new_log, refuse_within_attempt};
 
-/// `topo repair` with no file.
 pub fn repair_by_executor(
     workspace: &Workspace,
     id: &str,

@@ -1,4 +1,4 @@
-//! One task with no graph: the same request, round after round, until its gate passes.
+//! `topo loop`: repeats one prompt, with no graph, until its gate passes.
 
 use std::path::Path;
 use std::time::Instant;
@@ -27,7 +27,7 @@ pub struct LoopOptions<'a> {
     pub folder: &'a Path,
     pub gate: Option<&'a str>,
     pub timeout: Span,
-    /// Ends the loop only if there is no gate.
+    /// The text by which the executor says it is done. Ends the loop only if there is no gate.
     pub promise: Option<&'a str>,
     pub most_rounds: Option<u32>,
 }
@@ -141,7 +141,7 @@ impl LoopRunner<'_> {
             if let Some(why) = end {
                 return Ok(why);
             }
-            // Where there are several executors, one that has got nowhere gives way to the next.
+            // After a round that changed nothing, the next executor takes over.
             (idle, current) = if changed { (0, current) } else { (idle + 1, current + 1) };
             if idle == MAX_IDLE_ROUNDS {
                 let fix = "say more in the prompt, or split the work with `topo plan`";
@@ -152,7 +152,7 @@ impl LoopRunner<'_> {
         Err(Error::stopped(why, "run it again to go on, or raise --max-iterations"))
     }
 
-    /// A fault is no round. It is waited out, or passed to the next executor.
+    /// Runs a round's turn. A fault uses no round: it is retried, later or by the next executor.
     fn turn<'e>(
         &mut self,
         executors: &'e [ExecutorConfig],
@@ -204,7 +204,7 @@ impl LoopRunner<'_> {
         }
     }
 
-    /// Why the gate fails, if there is one and it does.
+    /// Runs the gate, if there is one, and returns why it failed.
     fn try_gate(&mut self) -> Result<Option<FailureReason>> {
         let Some(script) = self.job.gate else { return Ok(None) };
         let (gate, folder) =

@@ -1,4 +1,4 @@
-//! What capabilities gather before the work: a panel's views, and the output of a research command.
+//! Gathers advice before the work: a panel's views, and the output of a research command.
 
 use askama::Template;
 
@@ -12,10 +12,10 @@ use crate::policy::capability::Capability;
 use crate::workspace::{Error, Result};
 
 const MAX_CHARS: usize = 8_000;
-/// Near enough for a warning.
+/// A rough ratio, used only for the cost notice.
 const CHARS_PER_TOKEN: usize = 4;
 
-/// Each piece with whose it is.
+/// Pairs of a source's name and its advice.
 pub type Advice = Vec<(String, String)>;
 
 #[derive(Template)]
@@ -62,12 +62,12 @@ fn research(judge: &Judge, task: &PromptInput, name: &str, run: &str) -> Result<
         TurnEnd::Fault(fault) => fault.detail,
         _ => "it timed out".into(),
     };
-    // The worker can do without it, and is told that it has to.
+    // Research is optional, so the attempt continues and the worker is told of the failure.
     judge.session.context().notice(format!("the command for {name} failed: {why}"));
     Ok(format!("There is none: its command failed ({why})."))
 }
 
-/// The members sit at once, and do not hear one another.
+/// Asks the panel's members in parallel. No member sees another's answer.
 fn ask_panel(
     judge: &Judge,
     task: &PromptInput,

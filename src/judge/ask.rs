@@ -1,4 +1,4 @@
-//! Asking an executor for data, and handing back what is wrong with its answer.
+//! Asks an executor for a structured answer, and retries with feedback when it is rejected.
 
 use std::path::PathBuf;
 use std::thread;
@@ -22,15 +22,15 @@ use crate::workspace::{Error, IoContext, Result};
 pub const TRIES: u32 = 3;
 const MAX_ECHOED_CHARS: usize = 30_000;
 
-/// Who is asked, and about which tree.
+/// An executor that answers questions about one commit.
 #[derive(Clone)]
 pub struct Judge<'a> {
     pub session: &'a AgentSession<'a>,
     pub config: &'a ExecutorConfig,
     pub commit: &'a str,
-    /// A path in the yard, for the judge's own copy of `commit`.
+    /// A path in the temp root, for the judge's own checkout of `commit`.
     pub scratch_dir: PathBuf,
-    /// How many judges are sitting at once.
+    /// How many judges run in parallel and share the allowance.
     pub ways: usize,
     pub tries: u32,
     /// An earlier answer, and what was wrong with it.
@@ -38,9 +38,9 @@ pub struct Judge<'a> {
 }
 
 pub enum NoAnswer {
-    /// What was wrong with the last of its answers.
+    /// Every answer was rejected. Holds the problem with the last one.
     Refused(String),
-    /// It gave none.
+    /// The turn ended without an answer.
     Stopped(TurnEnd),
 }
 
@@ -68,7 +68,7 @@ impl From<NoAnswer> for TurnEnd {
 }
 
 impl NoAnswer {
-    /// For a command whose whole purpose was the answer.
+    /// The error for a command that cannot continue without the answer.
     pub fn into_error(self, wanted: &str, config: &ExecutorConfig) -> Error {
         let name = config.executor.name();
         let failed = |why, fix| Error::refused(format!("{name} gave no {wanted}: {why}"), fix);
@@ -101,7 +101,7 @@ impl<'a> Judge<'a> {
         TurnDir::in_checkout(&self.session.env.source, &mut slot, self.commit)
     }
 
-    /// `check` says what is wrong with an answer that has the right shape. Each answer uses up a try.
+    /// Asks until an answer fits the schema and passes `check`. Each answer uses one try.
     pub fn ask<T: DeserializeOwned, U>(
         &mut self,
         kind: AnswerSchema,
@@ -150,12 +150,12 @@ impl<'a> Judge<'a> {
         answer
     }
 
-    /// Has the answer that was last accepted handed back, the next time that this court is asked.
+    /// Rejects the last accepted answer. The next [`Self::ask`] shows it with `problem`.
     pub fn refuse(&mut self, problem: String) {
         self.refused.get_or_insert_default().1 = problem;
     }
 
-    /// A rate limit is waited out here. To give the attempt up would throw away work that is finished.
+    /// Runs a turn, retrying transient faults here: ending the attempt would lose finished work.
     fn turn_with_retries(&self, request: &TurnRequest) -> Result<Reply, NoAnswer> {
         let (env, executor) = (self.session.env, &self.config.executor);
         let (context, mut backoff) = (self.session.context(), Backoff::new(env.patience));
@@ -191,7 +191,7 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// Calls `ask` for each of `all`, on a thread of its own.
+/// Calls `ask` for each item of `all`, each on its own thread.
 pub fn in_parallel<T: Sync, U: Send>(
     all: &[T],
     ask: impl Fn(usize, &T) -> Result<U, NoAnswer> + Sync,
@@ -207,8 +207,8 @@ pub fn in_parallel<T: Sync, U: Send>(
     })
 }
 
-/// The whole of `text`, or the one fenced block that is all of it. JSON in the midst of prose is not
-/// taken: it may be an example, or something quoted.
+/// Parses `text` as JSON, or as a single fenced block of JSON. JSON inside prose is rejected,
+/// because it may be an example or a quote.
 pub fn json_in(text: &str) -> Result<Value, String> {
     read_json(unfenced(text).unwrap_or(text)).map_err(|error| format!("it is not JSON: {error}"))
 }

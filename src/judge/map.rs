@@ -1,4 +1,4 @@
-//! Before any work: a plan for it, and for a high-risk node a rating of the plan.
+//! Asks a judge to plan a node before the work, and to score the plan of a high-risk node.
 
 use askama::Template;
 
@@ -38,7 +38,7 @@ pub fn map(mut judge: Judge, task: &PromptInput) -> Result<MapResult, NoAnswer> 
             }
             true => Ok(MapResult::Plan(clip_prose(map.plan))),
             false if map.reason.trim().is_empty() => Err("a false premise needs its reason".into()),
-            // That something is missing cannot be quoted, so no evidence is demanded. What is given must be real.
+            // Evidence is optional, as something missing cannot be quoted. Any given must be real.
             false => sources
                 .remove_invented(&mut map.evidence)
                 .map_or(Ok(MapResult::FalsePremise(map.reason)), Err),
@@ -46,7 +46,7 @@ pub fn map(mut judge: Judge, task: &PromptInput) -> Result<MapResult, NoAnswer> 
     })
 }
 
-/// `plan` comes with the name of its author, whose trust the score moves.
+/// Scores a node. `plan` is paired with its author's name, as the score changes their trust.
 pub fn score(
     mut judge: Judge,
     task: &PromptInput,

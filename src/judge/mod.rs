@@ -1,5 +1,5 @@
-//! The questions that code cannot settle. An executor answers each, in a copy of the workdir, and code
-//! checks the answer.
+//! Asks executors the questions that code cannot answer, each in a checkout, and checks the
+//! answers.
 
 pub mod advice;
 mod ask;

@@ -1,4 +1,4 @@
-//! Asking for a node to be split.
+//! Asks a judge how to repair a node by splitting it into steps.
 
 use askama::Template;
 use serde_json::Value;
@@ -11,7 +11,7 @@ use crate::model::markdown::fenced;
 use crate::model::{Attribute, text};
 use crate::workspace::{Result, Workspace};
 
-/// These choose what runs, and so how closely it is watched.
+/// Attributes that a repair may not set, because they choose what runs and how it is reviewed.
 const OWNER_ONLY: [Attribute; 5] = [
     Attribute::Run,
     Attribute::Executor,
@@ -28,7 +28,7 @@ struct RepairPrompt<'a> {
     most: usize,
 }
 
-/// A replacement that `workspace` would take, or else why there is none.
+/// Returns a replacement that `workspace` would accept, or the reason that there is none.
 pub fn propose(
     mut judge: Judge,
     workspace: &Workspace,

@@ -1,4 +1,4 @@
-//! Reviewers, who can send work back and can never pass it.
+//! Runs reviewers, which can reject work but never prove it.
 
 use std::path::Path;
 
@@ -19,13 +19,13 @@ const MAX_DIFF_BYTES: u64 = 120_000;
 const SKEPTICS: [&str; 3] = ["correctness", "gaming", "regressions"];
 const LAYERS: [&str; 2] = ["balanced", "brutalist"];
 
-/// A change, and what it is supposed to be.
+/// A diff to review, and what it is meant to achieve.
 pub struct ReviewInput<'a> {
     pub subject: ReviewSubject<'a>,
-    /// The tree that `diff` was made to.
+    /// The tree that `diff` applies to.
     pub before: &'a str,
     pub diff: &'a [Edit],
-    /// For a clean re-run: `th:setup`, and the gate with its limit.
+    /// For the rerun in a clean checkout: `th:setup`, and the gate with its time limit.
     pub setup: Option<&'a str>,
     pub gate: Option<(&'a str, std::time::Duration)>,
 }
@@ -40,7 +40,7 @@ pub enum ReviewSubject<'a> {
 #[derive(Default)]
 pub struct ReviewResults {
     pub reviews: Vec<CheckedReview>,
-    /// Why a reviewer gave no verdict. Unless another has refuted the work, it is still unreviewed.
+    /// Why a reviewer gave no verdict. The work is then unreviewed, unless another refuted it.
     pub failure: Option<TurnEnd>,
 }
 
@@ -66,7 +66,7 @@ pub struct ReviewPrompt<'a> {
 }
 
 impl ReviewResults {
-    /// The review that sends the work back, if one does.
+    /// The review that blocks the work, if any.
     pub fn refutation(&self) -> Option<&CheckedReview> {
         CheckedReview::refutation(&self.reviews)
     }
@@ -88,7 +88,7 @@ impl ReviewResults {
         CheckedReview::follow_ups(&self.reviews)
     }
 
-    /// What the reviewers said, for the next to read.
+    /// The selected reviews as text, for a later reviewer or worker to read.
     pub fn digest(&self, is_wanted: impl Fn(&CheckedReview) -> bool) -> String {
         let one = |CheckedReview { review, lens, .. }: &CheckedReview| {
             let quotes = review
@@ -104,7 +104,7 @@ impl ReviewResults {
     }
 }
 
-/// `scratch_dir` is a path in the yard, beside which each reviewer gets a copy of the work.
+/// Reviews `input`. Each reviewer gets a checkout beside `scratch_dir`, a path in the temp root.
 pub fn review(
     session: &AgentSession,
     config: &ExecutorConfig,
@@ -168,7 +168,7 @@ fn run_reviews(
     Ok(())
 }
 
-/// Those of the reviewers who read side by side.
+/// The lens of each reviewer that runs in parallel.
 pub fn lenses(stages: Stages) -> Vec<&'static str> {
     let count = stages.reviewers as usize;
     match stages.persona {
@@ -178,7 +178,7 @@ pub fn lenses(stages: Stages) -> Vec<&'static str> {
     }
 }
 
-/// What blocks work needs real evidence, and what lets it through may rest on nothing invented.
+/// Validates a review. A blocking one needs a real quote; any other may have no invented quotes.
 pub fn check(
     mut checked: CheckedReview,
     sources: &EvidenceSources,
@@ -195,8 +195,8 @@ pub fn check(
     }
 }
 
-/// Runs the gate where no cache or stray file of the worker's can help it. A new checkout may lack
-/// something that is no fault of the work, so the result is for the grader to weigh.
+/// Runs the gate in a new checkout, without the worker's caches or stray files. A failure there may
+/// not be the work's fault, so the result only goes to the grader.
 fn run_clean(judge: &Judge, input: &ReviewInput) -> Result<String, NoAnswer> {
     let Some((gate, limit)) = input.gate else {
         return Ok("There is no whole gate to run again.".into());

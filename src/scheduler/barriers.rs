@@ -1,4 +1,4 @@
-//! Waves and checkpoints.
+//! Limits work to one wave at a time, and asks the owner at checkpoints.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use crate::model::{Autostart, FrontierMode, Id, Node, Setting, text};
 use crate::workspace::Snapshot;
 
 impl Scheduler<'_, '_> {
-    /// Asks, if this is a point at which to. Returns how the run ends if the answer is no.
+    /// Asks the owner, if `th:autostart` requires it here. Returns a stop if they decline.
     pub(super) fn checkpoint(
         &mut self,
         snapshot: &Snapshot,
@@ -38,8 +38,8 @@ impl Scheduler<'_, '_> {
     }
 }
 
-/// Where there are barriers between waves, drops the nodes that are behind one, and returns the wave
-/// that is open. A node that is stuck holds up only its own dependents.
+/// If waves run one at a time, removes the nodes of later waves from `ready` and returns the
+/// current wave. A stuck node delays only its own dependents.
 pub fn keep_to_one_wave<'a>(
     snapshot: &Snapshot,
     ready: &mut Vec<&Node>,

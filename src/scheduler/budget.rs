@@ -1,18 +1,18 @@
-//! What a run has spent, and what each attempt may.
+//! Tracks what a run has spent, and what each attempt may spend.
 //!
-//! Under `--max-cost` every attempt is given a share of what is left, and its client enforces that. So
-//! attempts that run together cannot each spend the whole.
+//! Under `--max-cost`, each attempt gets a share of what is left, which its client enforces, so
+//! that parallel attempts cannot each spend the whole amount.
 
 use crate::model::{Dollars, Usage};
 
 #[derive(Default)]
 pub struct CostBudget {
     pub spent: Usage,
-    /// What is neither spent nor promised, if there is a limit.
+    /// The amount that is neither spent nor reserved, if there is a limit.
     free: Option<Dollars>,
-    /// What attempts have spent beyond their shares, and `free` could not cover.
+    /// Spending beyond the attempts' shares that `free` could not cover.
     owed: Dollars,
-    /// A share has proved too small, so from now on one attempt has all that is left.
+    /// Set once a share was too small. From then on, one attempt at a time gets all that is left.
     is_narrowed: bool,
     shares_out: usize,
 }
@@ -31,7 +31,7 @@ impl CostBudget {
         }
     }
 
-    /// A share for the first of `ways` attempts that are about to start.
+    /// Reserves a share for the first of `ways` attempts that are about to start.
     pub fn share(&mut self, ways: usize) -> Option<Dollars> {
         let share = self.free?.share(ways);
         self.free = self.free.map(|free| free.less(share));
@@ -39,7 +39,7 @@ impl CostBudget {
         Some(share)
     }
 
-    /// `cost` is what to take from the share, which for a client that was killed is not known.
+    /// Releases `share` and charges `cost`, which is separate as a killed client reports none.
     pub fn settle(&mut self, usage: &Usage, share: Option<Dollars>, cost: Dollars, ran_out: bool) {
         self.spent.include(usage);
         let Some((free, share)) = self.free.zip(share) else { return };

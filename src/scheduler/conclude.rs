@@ -1,4 +1,4 @@
-//! Finishes the attempts whose workers and judges are through, and notes what the run needs of each.
+//! Records the outcomes of finished attempts, and updates the run's state.
 
 use std::time::Instant;
 
@@ -16,7 +16,7 @@ use crate::system::git::Diff;
 use crate::workspace::{Error, ErrorKind, Result};
 
 impl Scheduler<'_, '_> {
-    /// An attempt leaves the queue only when its outcome is recorded.
+    /// Concludes the oldest finished attempt, which stays queued until its outcome is recorded.
     pub(super) fn conclude_one(&mut self) -> Result<()> {
         let Some((finished, mut is_saved)) = self.state.queue.pop_front() else { return Ok(()) };
         let saved = self.save_map_and_reviews(&finished, &mut is_saved);
@@ -32,7 +32,7 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// Waits for the workers, which have been told to stop, and ends every attempt that is open.
+    /// Waits for the cancelled workers, and ends every open attempt as interrupted.
     pub(super) fn stop_attempts(&mut self) {
         while self.state.queue.len() < self.state.busy.len()
             && let Ok(finished) = self.channel.1.recv()
@@ -49,7 +49,7 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// `is_saved` keeps a second try at concluding from recording the reviews twice.
+    /// Saves the plan and reviews. `is_saved` stops a retry from recording the reviews twice.
     fn save_map_and_reviews(&self, finished: &FinishedAttempt, is_saved: &mut bool) -> Result<()> {
         let (id, output) = (&finished.attempt.node().id, &finished.output);
         if !*is_saved {
@@ -95,7 +95,7 @@ impl Scheduler<'_, '_> {
         attempt::finish(self.workspace, started, &report, result, self.temp_root())
     }
 
-    /// Acts on a judge's answer that took the place of any work.
+    /// Applies the answer of an attempt that ended with a judge, before any work.
     fn apply_answer(
         &mut self,
         finished: &FinishedAttempt,
@@ -160,7 +160,7 @@ impl Scheduler<'_, '_> {
         let state = self.node_state(&report.node);
         state.advice = finished.output.advice.or(state.advice.take());
         if report.counted && finished.attempt.task.budget.allowed.is_none() {
-            // An agent never says the same thing twice, so only a gate's output is compared.
+            // An agent's wording varies between attempts, so only gate output is compared.
             let tail = match report.outcome {
                 OutcomeKind::Counted(Outcome::FalseClaim | Outcome::BrokeSibling) => &report.tail,
                 _ => "",

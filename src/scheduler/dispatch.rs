@@ -1,4 +1,4 @@
-//! Choosing the next errands, and who goes on them.
+//! Chooses the next attempts and their executors.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -20,9 +20,9 @@ use crate::workspace::{Conflicts, Result, Snapshot};
 /// Why nothing more was started.
 #[derive(Default)]
 pub struct IdleReason {
-    /// When that may change by itself.
+    /// When to check again, if waiting may help.
     pub until: Option<Instant>,
-    /// How the run ends if it does not, unless that is for lack of ready nodes.
+    /// How the run ends if it stays idle. `None` if there are just no ready nodes.
     pub stop: Option<RunStop>,
 }
 
@@ -33,7 +33,7 @@ impl IdleReason {
 }
 
 impl Scheduler<'_, '_> {
-    /// `None` if something was done.
+    /// Starts the attempts that fit. Returns `None` if it made progress, or else why it is idle.
     pub(super) fn dispatch(
         &mut self,
         snapshot: &Snapshot,
@@ -88,7 +88,7 @@ impl Scheduler<'_, '_> {
         self.start(picked.collect(), wave).map(|()| None)
     }
 
-    /// The nodes that this run could send an executor to, best first.
+    /// The nodes that need an executor in this run, best first.
     fn needs<'s>(&self, graph: &'s Snapshot, assessment: &Assessment) -> Vec<(&'s Node, NodeNeed)> {
         // A shard is never repaired, because its work will land in a different graph.
         let can_repair = |at| {
@@ -116,7 +116,7 @@ impl Scheduler<'_, '_> {
         needs.filter(|(node, _)| node.command().is_some() && is_open(&node.id)).collect()
     }
 
-    /// The most trusted executor does the work, unless it has just failed at it. Another judges it.
+    /// Picks the most trusted worker, avoiding one that just failed, and prefers another as judge.
     fn assign(
         &self,
         node: &Node,
@@ -131,7 +131,7 @@ impl Scheduler<'_, '_> {
         let workers = workers.filter(|it| need != NodeNeed::Work || self.is_available(&it.0, idle));
         let (worker, stages) = agent::by_trust(workers, |it| &it.0.executor, trust, last)?.clone();
 
-        // The settings may ask for an agent's work to be judged. They cannot ask it of a command.
+        // A command judges an agent's work only if a flag asks. Settings cannot require it.
         let can_judge = |config: &&ExecutorConfig| {
             config.executor.is_agent()
                 || !worker.executor.is_agent()
@@ -145,7 +145,7 @@ impl Scheduler<'_, '_> {
         Some(Assignment { worker, judge_config, stages, capabilities })
     }
 
-    /// If it is not, `idle` is told when it may be, or that it will not.
+    /// Whether the executor can run now. If not, `idle` gets the retry time or the reason to stop.
     pub(super) fn is_available(&self, config: &ExecutorConfig, idle: &mut IdleReason) -> bool {
         match self.backoff.next_try(&config.executor) {
             Ok(Some(moment)) if moment > Instant::now() => idle.wake_by(moment),
@@ -159,7 +159,7 @@ impl Scheduler<'_, '_> {
         false
     }
 
-    /// As many of `ready` as fit, and whether any was passed over for want of money.
+    /// Returns the nodes of `ready` that fit, and whether any was skipped for lack of budget.
     fn pick(
         &self,
         conflicts: &Conflicts,
@@ -191,7 +191,7 @@ impl Scheduler<'_, '_> {
         RunStop::new(RunEnding::Stopped, why, "`topo run` goes on, with a new allowance")
     }
 
-    /// Whether the nodes that `others` have leased stand between this run and its end.
+    /// Whether this run must wait for `others`, the nodes that are leased outside it.
     fn is_waiting_for(&self, others: &[&Node], snapshot: &Snapshot, ready: &[&Node]) -> bool {
         let Some(shard) = &self.plan.shard else { return !others.is_empty() };
         let find = |id: &Id| snapshot.dag.find(id.as_str());

@@ -1,4 +1,4 @@
-//! The review of the whole change against the goal, which comes between the last landing and the seal.
+//! Reviews the whole change against the goal, after the last landing and before the seal.
 
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ use crate::workspace::{Error, Result, Snapshot, new_log};
 
 pub enum LastReviewResult {
     Passed,
-    /// The graph has changed, or the reviewer is to be asked again.
+    /// The graph has changed, or the review must be retried.
     NotYet,
     Stopped(RunStop),
 }
@@ -112,7 +112,7 @@ impl Scheduler<'_, '_> {
     }
 }
 
-/// A refutation that names no work is itself the work.
+/// Makes a follow-up node from a refutation that proposed none.
 fn as_follow_up(CheckedReview { review, .. }: &CheckedReview) -> FollowUp {
     let title = review.evidence.first().map(|evidence| evidence.what_it_proves.trim());
     let title = title.filter(|title| !title.is_empty()).unwrap_or(&review.claim_under_test);

@@ -37,9 +37,9 @@ use run_lock::{RunLock, take_run_lock};
 
 /// The longest that an interrupt goes unnoticed while waiting.
 const TICK: Duration = Duration::from_millis(50);
-/// How often the graph is read again while the run waits for someone else.
+/// How often the graph is reread while the run waits for an edit or another's lease.
 const POLL: Duration = Duration::from_millis(500);
-/// How many turns a node may have in one run that cost it no attempt.
+/// How many uncounted turns a node may have in one run.
 const MAX_FREE_TURNS: u32 = 3;
 
 /// Why the loop ended, and what the user should do about it.
@@ -49,20 +49,20 @@ struct RunStop {
     next: String,
 }
 
-/// What this run knows of a node that the graph does not.
+/// A node's state in this run that is not stored in the graph.
 #[derive(Default)]
 struct NodeRunState {
-    /// How many landings there had been when it was found done.
+    /// The number of landings when the node was first seen done.
     done_at: Option<usize>,
-    /// Why it gets no more workers in this run.
+    /// Why the node gets no more workers in this run.
     left: Option<String>,
 
-    /// The plan that was scored, until an attempt has followed it.
+    /// The scored plan, kept until an attempt takes it.
     plan: Option<String>,
     advice: Option<Advice>,
-    /// Kept only where attempts have no limit.
+    /// Repeated failures, tracked only when attempts have no limit.
     repeats: RepeatedFailures,
-    /// Turns that cost it no attempt. Counting them is what makes a run end.
+    /// Turns that cost no attempt. Capped, so uncounted retries cannot loop forever.
     free_turns: u32,
 }
 
@@ -90,11 +90,11 @@ struct RunState {
     origin: Option<String>,
     landed: BTreeMap<PathBuf, Option<TreeEntry>>,
     landings: usize,
-    /// Where the job began, in this run or an earlier one.
+    /// The commit where the job began, in this run or an earlier one.
     start: Option<String>,
     /// The nodes whose attempts are running or waiting to land.
     busy: BTreeMap<Id, Node>,
-    /// Each with whether its reviews are on record yet.
+    /// Finished attempts, each with whether its reviews are recorded yet.
     queue: VecDeque<(FinishedAttempt, bool)>,
     nodes: HashMap<Id, NodeRunState>,
     /// The nodes that were done when the run began, once that is known.
@@ -102,10 +102,10 @@ struct RunState {
     attempts: usize,
     /// The last wave that an attempt was started in.
     wave: Option<usize>,
-    /// How many landings there had been when the hopeless nodes' gates were last tried.
+    /// The number of landings when the gates of stuck nodes were last retried.
     gates_retried_at: Option<usize>,
     seals: u32,
-    /// How many landings there had been when the whole last passed its review.
+    /// The number of landings when the last review passed.
     reviewed: Option<usize>,
     progress: (usize, usize, usize),
     notice: String,
@@ -120,13 +120,13 @@ fn drive(
 ) -> Result<RunSummary> {
     memory::disable_huge_pages();
     let (began, temp_root) = (Instant::now(), run_lock.temp_root.path());
-    // The attempts are cancelled when the loop ends. The summary is made after that.
+    // Attempts get their own launcher, so cancelling them does not stop the summary.
     let context = &workspace.context;
     let attempts = &workspace.with_context(context.with_launcher(context.launcher.child(None)));
     let workdir = workspace.load_quietly()?.workdir()?.to_owned();
     let source = CheckoutSource::new(&attempts.context, Some(attempts), &workdir, temp_root);
     let env = AgentEnv { source, patience: options.executors.patience() };
-    // Work in place needs no picture of the tree, unless it is to be reviewed as a whole.
+    // Work in place needs no base, unless there is a last review.
     let needs_base = plan.git.is_some() || plan.last_review.is_some();
     let bases = needs_base.then(|| BaseBuilder::new(env.source.git()?, temp_root)).transpose()?;
 
@@ -168,7 +168,7 @@ impl<'env> Scheduler<'_, 'env> {
             match self.workspace.context.check_interrupt().and_then(|()| self.step()) {
                 Ok(Some(stop)) => return Ok(stop),
                 Ok(None) => invalid_since = None,
-                // Someone is in the middle of an edit. Nothing has been lost, so the step can be made again.
+                // The graph may be in the middle of an edit. Nothing is lost, so retry the step.
                 Err(error)
                     if matches!(error.kind, ErrorKind::Invalid { .. })
                         && invalid_since.get_or_insert_with(Instant::now).elapsed() < patience =>
@@ -201,7 +201,7 @@ impl<'env> Scheduler<'_, 'env> {
         Ok(None)
     }
 
-    /// Until an attempt finishes, the time comes, or the run is told to stop.
+    /// Blocks until an attempt finishes, `until` passes, or the run is stopped.
     fn wait(&mut self, until: Option<Instant>) {
         let launcher = &self.workspace.context.launcher;
         while !launcher.is_stopped() && until.is_none_or(|until| Instant::now() < until) {
@@ -232,7 +232,7 @@ impl<'env> Scheduler<'_, 'env> {
         self.node_state(id).left = Some(why);
     }
 
-    /// Money is counted at once, since a landing may be a long way off.
+    /// Queues a finished attempt. Its cost is charged now, as its landing may be much later.
     fn receive(&mut self, finished: FinishedAttempt) {
         let FinishedAttempt { attempt, reply, .. } = &finished;
         let unknown = attempt.share.filter(|_| reply.answer == TurnEnd::TimedOut);
@@ -263,7 +263,7 @@ impl RunStop {
     }
 }
 
-/// The error for a gate that was proven, and can no longer start.
+/// The error for a gate that once passed and can no longer start.
 fn tool_is_missing(id: &Id, cause: impl std::fmt::Display) -> Error {
     let why = format!("the gate of {id} once passed, and now cannot start: {cause}");
     let fix = format!(
@@ -272,26 +272,26 @@ fn tool_is_missing(id: &Id, cause: impl std::fmt::Display) -> Error {
     Error::stuck(why, fix)
 }
 
-/// What the user asked for. Anything left out comes from the graph.
+/// The flags of `topo run`. Anything left out comes from the graph.
 pub struct RunOptions {
     pub executors: ExecutorOptions,
     pub stage_flags: StageFlags,
     pub jobs: Option<usize>,
-    /// A shard to work, in place of the whole graph.
+    /// The shard: the nodes to work on instead of the whole graph.
     pub nodes: Vec<String>,
     pub emit: Option<PathBuf>,
     pub isolation: Option<Isolation>,
-    /// Every checkpoint is passed.
+    /// Whether to pass every checkpoint without asking.
     pub yes: bool,
 }
 
 /// The person who is asked at a checkpoint.
 pub trait Owner {
-    /// Whether the run may go on. The answer is no if there is nobody to ask, or `launcher` is stopped.
+    /// Whether the run may continue. False if there is nobody to ask, or `launcher` is stopped.
     fn confirm(&self, question: &str, launcher: &Launcher) -> bool;
 }
 
-/// An error means that the run did not begin. Once it has, it ends with a summary.
+/// Runs the graph. An error means that the run did not begin; any run that did emits a summary.
 pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Result<RunEnding> {
     let timed = options.executors.with_max_time(&workspace.context);
     let snapshot = workspace.load_quietly()?;

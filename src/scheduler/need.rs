@@ -3,7 +3,6 @@
 use crate::agent::Stages;
 use crate::attempt::Assignment;
 
-/// What a node is waiting for an executor to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NodeNeed {
     Work,
@@ -24,7 +23,7 @@ impl NodeNeed {
         self != Self::Work || stages.is_judged()
     }
 
-    /// Whether the errand draws on `--max-cost`.
+    /// Whether the attempt counts against `--max-cost`.
     pub fn is_paid(self, Assignment { worker, judge_config, stages, .. }: &Assignment) -> bool {
         (self == Self::Work && worker.executor.reports_cost())
             || (self.is_judged(*stages) && judge_config.executor.reports_cost())

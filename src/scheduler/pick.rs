@@ -1,4 +1,4 @@
-//! Which ready nodes may start beside those that are running, and who gets them.
+//! Picks the ready nodes that can run in parallel with those already running.
 
 use crate::model::Node;
 
@@ -6,14 +6,14 @@ use crate::model::Node;
 #[derive(Clone, Copy)]
 pub struct Reservation<'a> {
     pub node: &'a Node,
-    /// Its work is in a worktree of this run's, so it can be merged.
+    /// Whether the work is in one of this run's checkouts, and so can be merged.
     pub is_in_checkout: bool,
-    /// It is being done again after a conflict.
+    /// Whether the node is being redone after a conflict.
     pub is_solo: bool,
 }
 
 impl Reservation<'_> {
-    /// A node that declares no files is given the benefit of the doubt, until it has had a conflict.
+    /// Whether two nodes cannot run together. One with no declared files can, until a conflict.
     pub fn excludes(self, other: Self) -> bool {
         let is_unbounded = self.node.files.is_empty() || other.node.files.is_empty();
         let (ours, theirs) = (&self.node.files, &other.node.files);
@@ -25,7 +25,7 @@ impl Reservation<'_> {
     }
 }
 
-/// The first `room` of `candidates` that exclude neither one another nor anything `running`.
+/// The first `room` affordable candidates that exclude neither each other nor any in `running`.
 pub fn fitting<'a>(
     candidates: impl Iterator<Item = Reservation<'a>>,
     mut running: Vec<Reservation<'a>>,

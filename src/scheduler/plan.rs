@@ -1,4 +1,4 @@
-//! Who will do each node, and where. Whatever can be refused is refused here, before anything starts.
+//! Plans who does each node and where, and refuses a run that cannot work before it starts.
 
 use std::collections::HashSet;
 
@@ -17,14 +17,14 @@ pub struct RunPlan {
     pub jobs: usize,
     /// `None` if attempts work in place.
     pub git: Option<GitWorkdir>,
-    /// `None` for the whole graph.
+    /// The nodes to work on, or `None` for the whole graph.
     pub shard: Option<Vec<Id>>,
     /// The nodes that are not done and may need a worker, wave by wave.
     pub waves: Vec<Vec<(Id, NodeExecutors)>>,
-    /// Who may do the last review, and how, if there is to be one.
+    /// The possible judges and the stages of the last review, if there will be one.
     pub last_review: Option<Reviewers>,
     registry: Registry,
-    /// The executors that will be needed for certain.
+    /// The executors that the run is certain to need.
     needed: HashSet<Executor>,
 }
 
@@ -86,7 +86,7 @@ impl RunPlan {
         NodeExecutors::of(node, topology, &self.registry, &options.executors, options.stage_flags)
     }
 
-    /// Where agents have a hand in the job, one of them reads the whole. A command does if a flag asks.
+    /// Plans the last review. An agent does it if the job uses agents; a command only on a flag.
     fn last_review(&self, topology: &Topology, options: &RunOptions) -> Result<Option<Reviewers>> {
         let RunOptions { executors, stage_flags, .. } = options;
         let is_named = !executors.clients.is_empty()

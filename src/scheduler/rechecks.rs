@@ -1,4 +1,4 @@
-//! Taking stock: the preflight, the rechecks, and what to make of a node that has stopped being done.
+//! Runs preflight and rechecks, and handles nodes that are no longer done.
 
 use super::{Scheduler, tool_is_missing};
 use crate::checkout::{self, BaseBuilder};
@@ -10,7 +10,7 @@ use crate::proof::Assessment;
 use crate::workspace::{Error, Result, Snapshot};
 
 impl Scheduler<'_, '_> {
-    /// What has to hold before anything is paid for.
+    /// Runs the checks that must pass before any money is spent, and records the starting tree.
     pub(super) fn begin(&mut self) -> Result<()> {
         self.emit(Stage::Preflight.event(None));
         let unserved = criteria::unserved(&self.recheck_and_assess()?.0.topology);
@@ -43,7 +43,7 @@ impl Scheduler<'_, '_> {
         Ok(())
     }
 
-    /// Does the rechecks that are due, and returns the graph as they leave it.
+    /// Runs the rechecks that are due, and returns the resulting graph.
     pub(super) fn recheck_and_assess(&mut self) -> Result<(Snapshot, Assessment)> {
         let (rechecks, snapshot) = gate::verify_unleased(self.workspace, GateSettings::default())?;
         let assessment = snapshot.assess(&mut snapshot.keys())?;
@@ -95,8 +95,8 @@ impl Scheduler<'_, '_> {
         check_tools(&rechecks).map(|()| (snapshot, assessment))
     }
 
-    /// Whether the run's own landings could be what broke the node, and nothing else in the tree is.
-    /// Work in place cannot be told from anyone else's, and is assumed to be the cause.
+    /// Whether this run's landings could have broken the node, and nothing else changed the tree.
+    /// Work in place looks like anyone else's edits, so it is assumed to be the cause.
     fn may_redo(&self, id: &Id, done_at: usize) -> Result<bool> {
         let bases = self.bases.as_ref().filter(|_| self.plan.git.is_some());
         let Some((bases, origin)) = bases.zip(self.state.origin.as_ref()) else { return Ok(true) };
@@ -106,7 +106,7 @@ impl Scheduler<'_, '_> {
     }
 }
 
-/// Fails if a recheck could not start its gate, so that no agent rewrites good work for a missing tool.
+/// Fails if a recheck could not start its gate, so no agent redoes good work over a missing tool.
 pub fn check_tools(results: &[GateResult]) -> Result<()> {
     results.iter().try_for_each(|result| match &result.status {
         GateStatus::Failed(cause) if result.recheck && cause.is_failure_to_start() => {

@@ -1,4 +1,4 @@
-//! One run at a time for each graph, and clearing up after the last one.
+//! Allows one run at a time for each graph, and cleans up after the previous run.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::workspace::{
     AGREED, Error, IoContext, Result, Snapshot, Workspace, now, refuse_within_attempt,
 };
 
-/// A runner that was just killed may take a moment to let go.
+/// Locking is retried, because a run that was just killed may take a moment to release it.
 const TRIES: u32 = 20;
 const BETWEEN_TRIES: Duration = Duration::from_millis(25);
 
@@ -24,7 +24,7 @@ struct RunRecord {
     temp_root: PathBuf,
 }
 
-/// The right to run a graph. Dropping it ends every process of the run, and removes its worktrees.
+/// The right to run a graph. Dropping it kills the run's processes and removes its checkouts.
 pub struct RunLock {
     pub temp_root: TempRoot,
     agreement: PathBuf,
@@ -66,12 +66,12 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
 }
 
 impl RunLock {
-    /// Whether a person has ever let a run of this graph begin.
+    /// Whether the owner has ever approved a run of this graph.
     pub fn was_agreed(&self) -> bool {
         self.agreement.exists()
     }
 
-    /// If this cannot be written, they are only asked again.
+    /// Records the owner's approval. If the write fails, the owner is just asked again.
     pub fn note_agreement(&self) {
         let _ = atomic::create(&self.agreement, b"");
     }

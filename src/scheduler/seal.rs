@@ -1,4 +1,4 @@
-//! The end of a run: the seal, or the reason that there is none.
+//! Ends a run: seals the graph, or says why it cannot be sealed.
 
 use super::last_review::LastReviewResult;
 use super::rechecks::check_tools;
@@ -13,11 +13,11 @@ use crate::proof::Assessment;
 use crate::system::paths::friendly;
 use crate::workspace::{Result, Snapshot};
 
-/// A gate that passes by itself and fails in the seal would otherwise keep a run going for ever.
+/// Caps tries to seal, or a gate that passes alone but fails in the seal would loop forever.
 const MAX_SEALS: u32 = 3;
 
 impl Scheduler<'_, '_> {
-    /// Nothing is running, and nothing can be started. `None` if that may no longer be so.
+    /// Decides how an idle run ends. Returns `None` if there may be more work after all.
     pub(super) fn finish(
         &mut self,
         snapshot: &Snapshot,
@@ -42,7 +42,7 @@ impl Scheduler<'_, '_> {
         if snapshot.is_sealed(assessment, &mut snapshot.keys())? {
             return self.sealed(snapshot.topology.seal().map_or("", |seal| &seal.key)).map(Some);
         }
-        // The seal would be refused, so the whole is not worth reviewing.
+        // An unserved criterion prevents the seal, so the last review would be wasted.
         let unserved = criteria::unserved(&snapshot.topology);
         let result = SealResult { unserved, ..SealResult::default() };
         if let Some((why, fix)) = result.obstacle().filter(|_| !result.unserved.is_empty()) {
@@ -79,7 +79,7 @@ impl Scheduler<'_, '_> {
 
     fn sealed(&self, key: &str) -> Result<RunStop> {
         let (snapshot, scratch) = (self.workspace.load_quietly()?, self.temp_root().join("branch"));
-        // The job is sealed whatever becomes of this advice, so a failure here only leaves it general.
+        // The seal is already recorded, so an error here only makes the advice less specific.
         let next = if self.workspace.landed(&snapshot).is_ok_and(|landed| landed.is_empty()) {
             "read the work, and commit it"
         } else if landing::has_work_to_branch(self.workspace, &snapshot, &scratch).unwrap_or(false)
@@ -91,8 +91,8 @@ impl Scheduler<'_, '_> {
         Ok(RunStop::new(RunEnding::Sealed, text::clip(key, 19), next))
     }
 
-    /// Tries the gates of the nodes that get no more workers, since the tree may have put them right.
-    /// Says whether it has.
+    /// Reruns the gates of nodes that get no more workers, since later landings may have fixed
+    /// them. Returns whether any now passes.
     fn retry_gates(&mut self, snapshot: &Snapshot, assessment: &Assessment) -> Result<bool> {
         if self.state.gates_retried_at.replace(self.state.landings) == Some(self.state.landings) {
             return Ok(false);

@@ -1,4 +1,4 @@
-//! Starting the errands that have been chosen. Work is begun only after its gate has been tried.
+//! Starts the chosen attempts. A worker starts only after its node's gate has been run.
 
 use std::sync::Arc;
 

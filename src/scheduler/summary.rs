@@ -51,7 +51,7 @@ impl Scheduler<'_, '_> {
             usage: self.budget.spent.clone(),
         };
         summary.usage.seconds = Some(took.as_secs_f64().round() as u64);
-        // If the graph cannot be read, that is already the reason given.
+        // An error here is ignored: an unreadable graph is already the reason for stopping.
         if let Ok(snapshot) = self.workspace.load_quietly()
             && let Ok(assessment) = snapshot.assess(&mut snapshot.keys())
         {

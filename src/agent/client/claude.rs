@@ -1,4 +1,4 @@
-//! Claude Code: every flag that it is given, and what its events mean.
+//! Builds Claude Code's command line and reads its events.
 
 use std::ffi::OsString;
 use std::io;
@@ -13,9 +13,9 @@ use crate::model::{Client, Dollars, FaultKind, Reasoning, Sandbox, Tokens, Usage
 const READING: &str = "Read,Glob,Grep";
 const WRITING: &str = "Read,Glob,Grep,Write,Edit,Bash";
 const WEB: [&str; 2] = ["WebSearch", "WebFetch"];
-/// Edits that `acceptEdits` does not cover.
+/// Permission rules for the edits that `acceptEdits` does not cover.
 const EDITS: [&str; 2] = ["Bash(git mv *)", "Bash(chmod +x *)"];
-/// The client retries a bad key for minutes. One retry allows for a token that it can refresh.
+/// Claude Code retries a bad key for minutes. One retry is allowed, so it can refresh a token.
 const MAX_AUTH_RETRIES: u32 = 2;
 
 #[derive(Default)]
@@ -29,13 +29,13 @@ impl ClientProtocol for Claude {
     const CLIENT: Client = Client::Claude;
     const STOP: Signal = Signal::INT;
 
-    /// Without this, an `@path` in a spec or in a gate's output would attach that file.
+    /// Disables attachments, or an `@path` in a spec or in gate output would attach that file.
     fn env(_: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
         Ok(vec![("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1".into())])
     }
 
     fn args(turn: &Turn) -> Vec<String> {
-        // In a rule a `*` matches anything, so a command that has one would allow far more than itself.
+        // A `*` in a rule matches anything, so a command with one would allow far too much.
         let exact = turn.commands.iter().filter(|command| !command.contains(['*', '\n']));
         let mut allowed: Vec<_> = exact.map(|it| format!("Bash({})", escaped(it))).collect();
         let (mode, tools) = match turn.sandbox {
@@ -48,13 +48,13 @@ impl ClientProtocol for Claude {
         };
         allowed.extend_from_slice(turn.tools);
         allowed.extend(WEB.map(String::from).into_iter().filter(|_| turn.web));
-        // A rule is for a tool, which has to be offered as well as allowed.
+        // A tool that a rule allows must also be listed in `--tools`.
         let mut offered: Vec<_> = tools.split(',').collect();
         let named = allowed.iter().filter_map(|rule| rule.split('(').next());
         for tool in named.filter(|_| tools != "default") {
             offered.extend((!offered.contains(&tool)).then_some(tool));
         }
-        // A project's Stop hook would keep a worker going after its one node.
+        // Hooks are off, as a project's Stop hook would keep a worker going after its one node.
         let settings = json!({ "disableAllHooks": true, "permissions": { "allow": allowed } });
         let effort = turn.reasoning.map(|level| level.max(Reasoning::Low).to_string());
 
@@ -100,7 +100,7 @@ impl ClientProtocol for Claude {
         let errors = items("errors").filter_map(Value::as_str);
         let said = [message].into_iter().chain(errors);
         let detail = text::join(said.filter(|said| !said.is_empty()), "; ");
-        // The subtype of an API error is "success", and an interrupt exits 0.
+        // An API error has the subtype "success" and an interrupt exits 0, so check both signs.
         let answer = match (text_at(&result, "/subtype"), result["api_error_status"].as_u64()) {
             _ if exited_well && result["is_error"] == false => TurnEnd::of_message(message),
             ("error_max_turns", _) => TurnEnd::RanOut("it reached its limit of turns"),

@@ -1,4 +1,4 @@
-//! Codex: every flag that it is given, and what its events mean.
+//! Builds Codex's command line and reads its events.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -20,11 +20,11 @@ const SETTINGS: [&str; 3] = [
     // A login shell would reset the PATH, and lose the user's tools along with `topo`.
     "allow_login_shell=false",
 ];
-/// The client waits for the network for ever. If it has done nothing yet, it is not waited for; if it
-/// has, its work is worth this long.
+/// How long Codex may be offline once it has done some work. It would wait forever by itself. A
+/// turn that has done no work yet is ended without this wait.
 const MAX_OUTAGE: Duration = Duration::from_secs(300);
 const OFFLINE: &str = "waiting for network";
-/// How much of a session's file is searched for its model.
+/// How much of a session file is searched for the model's name.
 const SESSION_BYTES: u64 = 4 << 20;
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub struct Codex {
     message: String,
     has_worked: bool,
     offline_since: Option<Instant>,
-    /// `turn.completed` or `turn.failed`.
+    /// The `turn.completed` or `turn.failed` event.
     end: Option<Value>,
 }
 
@@ -41,14 +41,14 @@ impl ClientProtocol for Codex {
     const CLIENT: Client = Client::Codex;
     const STOP: Signal = Signal::TERM;
 
-    /// The sandbox may write to the temporary directory, which is where the other worktrees are. So it
-    /// is given one of its own.
+    /// Gives the turn its own `TMPDIR`. The sandbox may write to the temporary directory, and the
+    /// shared one holds the other checkouts.
     fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
         let own = turn.scratch_dir.with_extension("tmp");
         fs::create_dir_all(&own).map(|()| vec![("TMPDIR", own.into())])
     }
 
-    /// The sandbox lets an agent run anything that stays inside it, so no command needs allowing.
+    /// Ignores `turn.commands`, because the sandbox allows any command that stays inside it.
     fn args(turn: &Turn) -> Vec<String> {
         let fixed = ["exec", "--json", "--skip-git-repo-check", "--disable=hooks"];
         let mut args = Vec::from(fixed.map(String::from));
@@ -60,17 +60,17 @@ impl ClientProtocol for Codex {
         if let Some(level) = turn.reasoning.map(|level| level.min(Reasoning::ExtraHigh)) {
             args.extend(["-c".into(), format!(r#"model_reasoning_effort="{level}""#)]);
         }
-        // The server is given it, and the client does not check the answer against it.
+        // Codex passes the schema to the server, and does not check the answer against it.
         args.extend(turn.schema.map(|(_, file)| format!("--output-schema={}", file.display())));
         args.extend_from_slice(turn.flags);
-        // Flags after `resume` would be that subcommand's, which lacks most of them.
+        // `resume` goes last: flags after it belong to that subcommand, which lacks most of them.
         let resume = turn.resume.into_iter().flat_map(|thread| ["resume", "--", thread]);
         args.extend(resume.map(String::from));
         args.push("-".into());
         args
     }
 
-    /// An `error` is no verdict: a turn that succeeds has them for each reconnection.
+    /// An `error` event alone is not a failure: a successful turn has one for each reconnection.
     fn on_event(&mut self, event: &Value) -> Option<Fault> {
         match (text_at(event, "/type"), text_at(event, "/item/type")) {
             ("thread.started", _) => self.thread = event["thread_id"].as_str().map(String::from),
@@ -111,7 +111,7 @@ impl ClientProtocol for Codex {
     }
 }
 
-/// A failure has no field for its status, only words.
+/// Classifies a failure by its text, because the event has no status field.
 fn kind_of(error: &str) -> FaultKind {
     let error = error.to_lowercase();
     let after_status =
@@ -132,7 +132,7 @@ fn kind_of(error: &str) -> FaultKind {
     }
 }
 
-/// The events do not name the model. The session's file does: `sessions/Y/M/D/rollout-…-THREAD.jsonl`.
+/// Reads the model from `sessions/Y/M/D/rollout-…-THREAD.jsonl`, because no event names it.
 fn model_of(thread: &str) -> Option<String> {
     let home = std::env::var_os("CODEX_HOME").map(PathBuf::from);
     let home = home.or_else(|| Some(std::env::home_dir()?.join(".codex")))?;

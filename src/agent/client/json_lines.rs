@@ -1,8 +1,8 @@
-//! A client's output as JSON events, one to a line, read as it arrives.
+//! Parses a client's output as it arrives, one JSON event per line.
 
 use serde_json::Value;
 
-/// A longer line is some tool's whole output. Nothing that we need is in it.
+/// Longer lines are dropped. They hold a tool's full output, which topo does not need.
 const MAX_LINE_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub struct JsonLines {
 }
 
 impl JsonLines {
-    /// Lines that are not JSON are passed over.
+    /// Calls `each` for every line that `bytes` completes, skipping lines that are not JSON.
     pub fn push(&mut self, bytes: &[u8], mut each: impl FnMut(&Value)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.is_too_long |= self.line.len() + piece.len() > MAX_LINE_BYTES;

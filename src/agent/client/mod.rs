@@ -1,4 +1,4 @@
-//! The agents' command-line clients: how each is called, and what its output means.
+//! Runs an agent's command-line client and turns its output into a reply.
 
 mod claude;
 mod codex;
@@ -21,17 +21,17 @@ use crate::model::{Client, FaultKind};
 use crate::system::Launcher;
 use crate::system::process::{ProcessEnd, ProcessOutput, ProcessSpec};
 
-/// How one client is called, and what its events mean.
+/// The command line and event format of one client.
 pub trait ClientProtocol: Default {
     const CLIENT: Client;
-    /// What makes it stop, clean up, and say what it has spent.
+    /// The signal that makes the client stop, clean up and report its cost.
     const STOP: Signal;
 
     fn args(turn: &Turn) -> Vec<String>;
     fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>>;
-    /// A fault that is returned ends the turn: the client would only go on retrying.
+    /// Reads one event. Returning a fault ends the turn, for when the client would keep retrying.
     fn on_event(&mut self, event: &Value) -> Option<Fault>;
-    /// `exited_well` is false for a client that was stopped.
+    /// Builds the reply, if there is a result. `exited_well` is false if the client was stopped.
     fn reply(self, turn: &Turn, exited_well: bool) -> Option<Reply>;
 }
 
@@ -79,7 +79,7 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
     }
 }
 
-/// The text at `pointer` in an event, or none.
+/// The string at `pointer` in an event, or an empty string.
 fn text_at<'a>(event: &'a Value, pointer: &str) -> &'a str {
     event.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
