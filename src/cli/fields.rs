@@ -42,7 +42,7 @@ fn describe(attribute: Attribute) -> FlagHelp {
         }
         Run => ("Work", "COMMAND", "A command that does the work, in place of an agent"),
         Type => (STORED, "LABEL", "What sort of work it is"),
-        Track => (STORED, "LABEL", "The strand of the job that it belongs to"),
+        Track => (STORED, "LABEL", "The part of the job that it belongs to"),
         Risk => ("Work", "RISK", "low, med or high; a high-risk node waits for a score"),
         Executor => ("Work", "NAME", "The client that does it: claude or codex"),
         Model => ("Work", "NAME", "The model that does it"),

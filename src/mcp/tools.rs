@@ -55,7 +55,7 @@ tools! {
     repair(RepairInput), only_reads: false,
         "Put smaller tasks before one that keeps failing. It keeps its gate, and gets new attempts.";
     seal(NoInput), only_reads: false,
-        "When all is done: run every gate afresh, then the whole gate.";
+        "When all is done: run every gate again, then the whole gate.";
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -41,14 +41,14 @@ enum CriterionCommand {
         #[command(flatten)]
         fields: CriterionFields,
     },
-    /// Settle for less than one asks. The report always shows why
+    /// Relax a criterion. The report always shows why
     Adjust {
         id: String,
         /// Why
         #[arg(long, value_name = "TEXT", required_unless_present = "undo")]
         #[arg(allow_hyphen_values = true)]
         reason: Option<String>,
-        /// Hold to it again
+        /// Undo the adjustment
         #[arg(long, conflicts_with = "reason")]
         undo: bool,
     },

@@ -30,7 +30,7 @@ pub struct ExecArgs {
     /// The folder to work in [default: --workdir, else the current one]
     #[arg(short = 'C', long, value_name = "DIR")]
     cd: Option<PathBuf>,
-    /// Go on with the thread that an earlier turn printed
+    /// Resume the thread that an earlier turn printed
     #[arg(long, value_name = "ID", value_parser = text::name)]
     resume: Option<String>,
     /// How hard the model thinks: minimal, low, medium, high, xhigh or max

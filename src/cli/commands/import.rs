@@ -24,7 +24,7 @@ pub struct ImportArgs {
     /// The plan, or - for stdin
     #[arg(value_name = "FILE")]
     plan: PathBuf,
-    /// What it is [default: told from its contents]
+    /// What it is [default: detected from its contents]
     #[arg(long, value_parser = formats())]
     format: Option<ImportFormat>,
     /// Which of a Task Master file's tags [default: master]

@@ -40,7 +40,7 @@ pub struct InitArgs {
     /// Set th:codex-model
     #[arg(long, value_name = "NAME")]
     codex_model: Option<String>,
-    /// Replace a graph that has nodes; a copy is kept as .topo/replaced.html
+    /// Replace a graph that has nodes. It is kept as .topo/replaced.html, and its state is moved aside
     #[arg(long)]
     force: bool,
 }

@@ -14,7 +14,7 @@ use crate::workflow;
 use crate::workspace::{Error, Result};
 
 const DETAILS: &str = "The diff is checked against the node's paths, merged into your tree and gated there, as in a run. \
-If it fails, the tree is put back.";
+If it fails, the tree is restored.";
 
 /// Take work that was done elsewhere, if its gate passes here
 #[derive(Args)]

@@ -12,7 +12,7 @@ use crate::workspace::{IoContext, Result};
 /// Write a man page for each command
 #[derive(Args)]
 pub struct ManArgs {
-    /// The folder, which is made if need be; pages of the same names are replaced
+    /// The folder, which is created if missing; pages of the same names are replaced
     dir: PathBuf,
 }
 

@@ -59,13 +59,13 @@ pub struct RunArgs {
     #[arg(long, overrides_with = "no_repair", conflicts_with = "nodes")]
     #[arg(help_heading = "Judgement")]
     repair: bool,
-    /// Leave them for you
+    /// Do not repair nodes
     #[arg(long, help_heading = "Judgement")]
     no_repair: bool,
-    /// Have a command rate the plans of high-risk nodes, as claude and codex do unasked
+    /// Have a command rate the plans of high-risk nodes, as claude and codex do by default
     #[arg(long, help_heading = "Judgement")]
     score: bool,
-    /// Have a command sit on the panels that capabilities call for, as claude and codex do unasked
+    /// Have a command join the panels that capabilities call for, as claude and codex do by default
     #[arg(long, help_heading = "Judgement")]
     panels: bool,
 

@@ -9,10 +9,10 @@ use crate::gate::{self, FailureReason, GateResult, SealResult};
 use crate::model::text;
 use crate::workspace::Result;
 
-/// Run every gate afresh, then the whole gate, and record that the job is complete
+/// Run every gate again, then the whole gate, and record that the job is complete
 #[derive(Args)]
 pub struct SealArgs {
-    /// For CI: write nothing, and believe no receipt but those of once and human nodes
+    /// For CI: write nothing, and trust no receipt but those of once and human nodes
     #[arg(long)]
     check: bool,
     #[command(flatten)]

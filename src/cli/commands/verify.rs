@@ -19,7 +19,7 @@ pub struct VerifyArgs {
     /// Who says that they are done
     #[arg(long, value_name = "NAME", value_parser = text::name)]
     agent: Option<String>,
-    /// Recheck every stale or unproven node whose turn comes
+    /// Recheck every stale or unproven node whose dependencies are done
     #[arg(long, conflicts_with_all = ["ids", "agent", "no_record"])]
     stale: bool,
     /// Only run the gates: recheck nothing, and write nothing

@@ -31,7 +31,7 @@ pub struct OpenCheckoutArgs {
     gates: GateArgs,
 }
 
-/// Fix the work in a checkout as what is to be landed, and say whether there is any
+/// Record the work in a checkout as the diff to land, and say whether there is any
 #[derive(Args)]
 pub struct SubmitArgs {
     /// The node
