@@ -51,7 +51,7 @@ impl Executor {
             Self::Command { script, .. } => &CommandClient { script },
         };
         let reply = client.run(&launcher.with_mark(turn.scratch_dir), turn);
-        TempRoot::sweep(turn.scratch_dir);
+        TempRoot::kill_marked(turn.scratch_dir);
         reply.unwrap_or_else(|error| {
             Reply::new(TurnEnd::fault(FaultKind::CannotStart, error.to_string()))
         })

@@ -132,6 +132,6 @@ fn vetted(answer: GatesAnswer, snapshot: &Snapshot) -> Result<GateProposal, Vec<
     let batch = Batch::from_value(Value::Array(answer.nodes));
     let nodes = batch.map_err(|error| [error.to_string()])?.nodes;
     let mut proposal = GateProposal { nodes, whole: answer.verify };
-    let problems = proposal.vet(snapshot);
+    let problems = proposal.retain_valid(snapshot);
     if problems.is_empty() { Ok(proposal) } else { Err(problems) }
 }

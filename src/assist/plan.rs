@@ -94,7 +94,7 @@ pub fn new_judge<'a>(
     commit: &'a str,
     temp_root: &TempRoot,
 ) -> Judge<'a> {
-    let scratch_dir = temp_root.path().join("court");
+    let scratch_dir = temp_root.path().join("judge");
     Judge { tries: PLAN_TRIES, ..Judge::new(session, planner, commit, scratch_dir) }
 }
 

@@ -29,7 +29,7 @@ pub fn repair_by_executor(
         checkout::commit_base(workspace, &BaseBuilder::new(env.source.git()?, temp_root.path())?)?;
     let log = new_log(&workspace.worker_log(&node.id)).ok();
     let session = AgentSession::new(&env, Some(&node.id), 1, options.max_cost, log);
-    let judge = Judge::new(&session, config, &commit, temp_root.path().join("court"));
+    let judge = Judge::new(&session, config, &commit, temp_root.path().join("judge"));
     let fix = format!("write one yourself, for `topo repair {id} --from FILE`");
     let replacement = propose(judge, workspace, &PromptInput::new(workspace, &snapshot, node))
         .map_err(|no_answer| no_answer.into_error("repair", config))?

@@ -51,7 +51,7 @@ pub struct LoopResult {
 struct LoopPrompt<'a> {
     job: &'a LoopOptions<'a>,
     round: u32,
-    gate_says: &'a str,
+    gate_output: &'a str,
     guidance: String,
 }
 
@@ -179,7 +179,7 @@ impl LoopRunner<'_> {
             let left = self.options.max_cost.map(|limit| limit.less(spent));
             let session = AgentSession::new(self.env, None, round, left, None);
             let guidance = guidance(config.effort, &[]);
-            let prompt = LoopPrompt { job: self.job, round, gate_says: &self.tail, guidance };
+            let prompt = LoopPrompt { job: self.job, round, gate_output: &self.tail, guidance };
             let prompt = prompt.render()? + "\n";
             let commands = Vec::from_iter(self.job.gate.map(String::from));
             let request = TurnRequest::new(Stage::Do, &self.dir, &prompt);

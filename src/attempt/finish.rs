@@ -62,7 +62,7 @@ pub fn finish(
     let decision = match end {
         AttemptEnd::Landed(_) => {
             // A landing has been recorded already, in the same write as its receipts.
-            if let Ok(snapshot) = workspace.as_read() {
+            if let Ok(snapshot) = workspace.load_unchecked() {
                 workspace.forget_unlanded_work(&snapshot, &started.node);
             }
             decide(started, None, &end, worker)

@@ -42,7 +42,7 @@ pub enum AttemptKind {
 pub struct WorkInput {
     /// Whether the gate passed just before the attempt.
     pub gate_is_green: bool,
-    pub gate_says: String,
+    pub gate_output: String,
     /// The merge conflict that ended the last attempt, if any.
     pub conflict: Option<String>,
     /// The plan that was scored, which the worker must follow.

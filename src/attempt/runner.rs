@@ -169,7 +169,7 @@ impl AttemptRunner<'_> {
             let git = source.git()?;
             self.output.diff = checkout::work_since(git, &worktree.index, before, node);
             if !self.output.has_worked {
-                let work = self.output.diff.as_ref().ok().zip(self.workspace.as_read().ok());
+                let work = self.output.diff.as_ref().ok().zip(self.workspace.load_unchecked().ok());
                 self.output.has_worked = work.is_none_or(|(diff, graph)| {
                     !checkout::without_bookkeeping(&graph, diff).is_empty()
                 });
@@ -192,7 +192,7 @@ impl AttemptRunner<'_> {
             return Ok(());
         };
         let diff = bases.map_or_else(|| Ok(diff.clone()), |bases| bases.since(before))?;
-        let diff = checkout::without_bookkeeping(&self.workspace.as_read()?, &diff);
+        let diff = checkout::without_bookkeeping(&self.workspace.load_unchecked()?, &diff);
         // An empty diff needs no review, except in place, where earlier work may still be present.
         if diff.is_empty() && bases.is_none() {
             return Ok(());

@@ -44,7 +44,7 @@ impl Setup<'_> {
             ProcessSpec { log, ..ProcessSpec::script(self.script, &dir.folder, self.limit) };
         git::clear_git_env(spec.command.envs(dir.env(source, self.label)));
         let output = source.context.launcher.with_mark(&dir.scratch_dir).run(spec);
-        TempRoot::sweep(&dir.scratch_dir);
+        TempRoot::kill_marked(&dir.scratch_dir);
 
         let output = output
             .map_err(|error| SetupError::Failed { why: error.to_string(), tail: String::new() })?;

@@ -1,8 +1,8 @@
 //! Checks proposed gates, and applies them to nodes that have none.
 
 use super::batch::NewNode;
+use super::bulk::edit_in_bulk;
 use super::changes::NodeChanges;
-use super::rework::rework;
 use crate::model::{Attribute, Code, Diagnostic, Node, Setting, Topology, text};
 use crate::policy;
 use crate::proof::pins;
@@ -27,7 +27,7 @@ pub struct GateProposal {
 
 impl GateProposal {
     /// Keeps only the gates for unfinished nodes that have none. Returns the problems found.
-    pub fn vet(&mut self, snapshot: &Snapshot) -> Vec<String> {
+    pub fn retain_valid(&mut self, snapshot: &Snapshot) -> Vec<String> {
         let mut problems = Vec::new();
         self.nodes.retain_mut(|new| {
             let tried = snapshot.find(new.id.as_str()).and_then(|at| {
@@ -62,7 +62,7 @@ fn faults(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<String> {
 
 /// Applies the proposal. Returns the nodes that got a gate, as they were before the change.
 pub fn accept_gates(workspace: &Workspace, proposal: &GateProposal) -> Result<Vec<Node>> {
-    rework(workspace, |topology, _| {
+    edit_in_bulk(workspace, |topology, _| {
         let (mut before, settings) = (Vec::new(), Topology::default());
         for node in topology.nodes.iter_mut().filter(|node| needs_gate(node)) {
             let Some(new) = proposal.nodes.iter().find(|new| new.id == node.id) else { continue };
@@ -81,7 +81,7 @@ pub fn accept_gates(workspace: &Workspace, proposal: &GateProposal) -> Result<Ve
 
 /// Undoes [`accept_gates`] for the nodes in `before`.
 pub fn withdraw_gates(workspace: &Workspace, before: &[Node]) -> Result<()> {
-    rework(workspace, |topology, _| {
+    edit_in_bulk(workspace, |topology, _| {
         let proof_is_required = topology.settings.proof_is_required();
         for node in &mut topology.nodes {
             let Some(old) = before.iter().find(|old| old.id == node.id) else { continue };

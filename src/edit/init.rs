@@ -110,7 +110,7 @@ impl InitOptions {
             self.back_up_old_graph(&workspace, old)?;
             // Recover first: only the old graph shows if an interrupted landing got its receipt.
             if old.is_parsed() {
-                workspace.recover_if_free(&workspace.as_read()?)?;
+                workspace.recover_if_free(&workspace.load_unchecked()?)?;
             }
         }
         let bare = Document::read(page(&settings)?.into_bytes());

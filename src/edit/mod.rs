@@ -1,6 +1,7 @@
 //! Changes the graph's definition: nodes, criteria, settings and specs.
 
 mod batch;
+mod bulk;
 mod changes;
 mod criteria;
 mod follow_ups;
@@ -14,12 +15,12 @@ mod repair;
 mod repair_rules;
 mod result;
 mod reviews;
-mod rework;
 mod scores;
 mod settings;
 pub mod spec;
 
 pub use batch::{Batch, NewNode};
+pub use bulk::{ReceiptCheck, edit_in_bulk};
 pub use changes::NodeChanges;
 pub use criteria::{CriterionChanges, add_criterion, remove_criterion, set_criterion};
 pub use follow_ups::{add_follow_ups, add_whole_follow_ups, write_follow_up_specs};
@@ -33,7 +34,6 @@ pub use repair::{RepairResult, Replacement, repair, repairable, try_repair};
 pub use repair_rules::MAX_NEW_NODES;
 pub use result::EditResult;
 pub use reviews::{CheckedReview, record_reviews};
-pub use rework::{ReceiptCheck, rework};
 pub use scores::{save_map, score};
 pub use settings::configure;
 pub use spec::{SpecNotes, own_spec, put_notes};

@@ -126,7 +126,7 @@ fn run_reviews(
     scratch_dir: &Path,
     results: &mut ReviewResults,
 ) -> Result<(), NoAnswer> {
-    let (git, root) = (session.env.source.git()?, scratch_dir.with_extension("court"));
+    let (git, root) = (session.env.source.git()?, scratch_dir.with_extension("review"));
     std::fs::create_dir_all(&root).writing(&root)?;
     let repo = &git.repository;
     let commit = repo.commit_diff(input.before, input.diff, &root).map_err(Error::from)?;

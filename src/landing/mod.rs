@@ -135,7 +135,7 @@ fn land_candidate(
         crash::point();
         match checked.rejection() {
             None => publish(workspace, submission, &checked, Some(&mut placed), on_publish),
-            Some(_) if !placed.undo_log.is_still_there()? => {
+            Some(_) if !placed.undo_log.is_still_applied()? => {
                 let why = "something took its diff out while the gates ran";
                 Ok(Err(Rejection::Declined(why.into())))
             }

@@ -31,15 +31,15 @@ pub fn page_state(workspace: &Workspace) -> PageState {
         Ok(document) => (document, Ok(())),
         Err(error) => (blank(), Err(error)),
     };
-    let as_read = workspace.snapshot(Arc::clone(&document.topology), workspace.read_leases());
-    let errors = errors_in(&document, &as_read.dag);
+    let unchecked = workspace.snapshot(Arc::clone(&document.topology), workspace.read_leases());
+    let errors = errors_in(&document, &unchecked.dag);
     let checked = match errors.is_empty() {
-        true => readable.and_then(|()| workspace.check_draft(Draft::of(&as_read))),
+        true => readable.and_then(|()| workspace.check_draft(Draft::of(&unchecked))),
         false => Err(workspace.invalid(&document, &errors)),
     };
     let (snapshot, assessed) = match checked {
         Ok((snapshot, assessed)) => (snapshot, Ok(assessed)),
-        Err(error) => (as_read, Err(error)),
+        Err(error) => (unchecked, Err(error)),
     };
     match document.text_with_viewer(&snapshot.topology) {
         Ok(page) => PageState { page, snapshot, assessed },

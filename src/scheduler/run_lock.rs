@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::document;
 use crate::system::{Lock, LockMode, TempRoot, atomic, paths, regular_file};
 use crate::workspace::{
-    AGREED, Error, IoContext, Result, Snapshot, Workspace, now, refuse_within_attempt,
+    Error, IoContext, Result, START_AGREED, Snapshot, Workspace, now, refuse_within_attempt,
 };
 
 /// Locking is retried, because a run that was just killed may take a moment to release it.
@@ -62,7 +62,7 @@ pub fn take_run_lock(workspace: &Workspace, snapshot: &Snapshot) -> Result<RunLo
     let runner =
         RunRecord { pid: std::process::id(), since: now(), temp_root: temp_root.path().to_owned() };
     atomic::write_json(&record, &runner).writing(&state_dir)?;
-    Ok(RunLock { temp_root, agreement: state_dir.join(AGREED), _lock: lock })
+    Ok(RunLock { temp_root, agreement: state_dir.join(START_AGREED), _lock: lock })
 }
 
 impl RunLock {

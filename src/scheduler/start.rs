@@ -39,7 +39,7 @@ impl Scheduler<'_, '_> {
                 (NodeNeed::Repair, _) => AttemptKind::Repair,
                 (_, StartResult::Work { result, fingerprint }) => AttemptKind::Work(WorkInput {
                     gate_is_green: result.is_good(),
-                    gate_says: result.run.map(|run| run.tail).unwrap_or_default(),
+                    gate_output: result.run.map(|run| run.tail).unwrap_or_default(),
                     conflict: node.and_then(|node| conflicts.of(node)).map(String::from),
                     plan: self.node_state(&id).plan.take(),
                     advice: self.node_state(&id).advice.clone(),

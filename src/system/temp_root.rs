@@ -34,7 +34,7 @@ impl TempRoot {
     }
 
     /// Kills the processes marked with `scratch_dir`, a path in a temp root.
-    pub fn sweep(scratch_dir: &Path) {
+    pub fn kill_marked(scratch_dir: &Path) {
         orphans::end(scratch_dir);
     }
 

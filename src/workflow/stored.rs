@@ -82,7 +82,8 @@ pub fn checkout_diff(
     let top = Worktree::top_in(&git.repository, &home.join(WORK));
     let index = Index::empty(&git.repository, &scratch.join("checkout.index"))?.over(&top);
     index.read(&base)?;
-    let (snapshot, work) = (workspace.as_read()?, checkout::work_since(git, &index, &base, node)?);
+    let (snapshot, work) =
+        (workspace.load_unchecked()?, checkout::work_since(git, &index, &base, node)?);
     let diff = checkout::without_bookkeeping(&snapshot, &work);
     Ok(CheckoutDiff { base, tree: index.tree()?, diff })
 }

@@ -82,7 +82,7 @@ impl Workspace {
     /// Returns the commit that in-place work began from: the first `commit` stored under `name`.
     /// Without this baseline, a reviewer would see only the last of several attempts.
     pub fn baseline(&self, name: &str, commit: &str, git: &GitWorkdir) -> Result<String> {
-        let file = self.state_dir(&self.as_read()?).join(BASELINES).join(name);
+        let file = self.state_dir(&self.load_unchecked()?).join(BASELINES).join(name);
         if let Some(kept) = document::read_text(&file).ok().filter(|kept| git.repository.has(kept))
         {
             return Ok(kept);

@@ -34,7 +34,7 @@ pub use goal::measure_goal;
 pub use logs::{last_lines, new_log};
 pub use notify::NotifyEvent;
 pub use read::errors_in;
-pub use reset::AGREED;
+pub use reset::START_AGREED;
 pub use snapshot::{GraphAssessment, Snapshot};
 pub use transaction::{Draft, UpdateKind, UpdateResult};
 pub use undo::{FileStates, UndoLog, names};

@@ -16,7 +16,7 @@ impl Workspace {
     }
 
     /// Loads the graph unchecked. Use the snapshot only for its paths, since it may have errors.
-    pub fn as_read(&self) -> Result<Snapshot> {
+    pub fn load_unchecked(&self) -> Result<Snapshot> {
         Ok(self.snapshot(self.read()?.topology, Leases::new()))
     }
 

@@ -10,14 +10,14 @@ use super::{IoContext, Result, Workspace};
 use crate::model::Node;
 
 /// The file that exists once a person has allowed a run of this graph to start.
-pub const AGREED: &str = "agreed";
+pub const START_AGREED: &str = "agreed";
 
 impl Workspace {
     /// Moves the old job's files to `replaced/N`, in the state dir or in `.topo`, wherever they
     /// were. Nothing is deleted. `old_nodes` are the nodes of the graph that was just replaced.
     pub fn move_old_job_aside(&self, old_nodes: &[Node]) -> Result<()> {
-        let state_dir = self.state_dir(&self.as_read()?);
-        let names = [LANDED, KEPT, BASELINES, CONFLICTS, AGREED];
+        let state_dir = self.state_dir(&self.load_unchecked()?);
+        let names = [LANDED, KEPT, BASELINES, CONFLICTS, START_AGREED];
         move_aside(names.map(|name| state_dir.join(name)), &state_dir)?;
 
         let names = ["logs", "checkouts", "sessions", "phase", LEASES];

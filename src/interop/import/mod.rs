@@ -99,7 +99,7 @@ impl Import {
     }
 
     pub fn add_to(&self, workspace: &Workspace) -> Result<ImportSummary> {
-        let mut merged = edit::rework(workspace, |topology, holds| {
+        let mut merged = edit::edit_in_bulk(workspace, |topology, holds| {
             let mut merged = self.merge(topology)?;
             own::void_mismatched_receipts(topology, &mut merged, holds)?;
             Ok(merged)

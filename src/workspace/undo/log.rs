@@ -189,7 +189,7 @@ impl UndoLog {
     }
 
     /// Whether no file has returned to its earlier state, as one would after `git stash`.
-    pub fn is_still_there(&self) -> Result<bool> {
+    pub fn is_still_applied(&self) -> Result<bool> {
         self.every_file(|step, now| *now != step.earlier)
     }
 

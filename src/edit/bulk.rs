@@ -12,7 +12,7 @@ use crate::workspace::{Result, Workspace};
 pub type ReceiptCheck<'a> = &'a dyn Fn(&Topology) -> Result<Vec<bool>>;
 
 /// Applies `change` and refreshes specs. `change` may be retried, so it must only edit the graph.
-pub fn rework<T>(
+pub fn edit_in_bulk<T>(
     workspace: &Workspace,
     mut change: impl FnMut(&mut Topology, ReceiptCheck) -> Result<T>,
 ) -> Result<T> {
