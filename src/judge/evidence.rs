@@ -33,7 +33,7 @@ impl EvidenceSources<'_> {
         };
 
         // A diff's paths start at the repository root, and a judge's start at the workdir.
-        let paths = [path_clean::clean(&self.git.prefix.join(path)), path.to_owned()];
+        let paths = [path_clean::clean(self.git.prefix.join(path)), path.to_owned()];
         let mut files = self.commits.iter().flat_map(|commit| {
             paths.iter().filter_map(|path| self.git.repository.read(commit, path))
         });

@@ -23,9 +23,11 @@ const INSTRUCTIONS: &str = "A job as a graph of tasks. Call next, do the work th
     then call verify; repeat, and end with seal. Only a passing gate makes a task done.";
 const TICK: Duration = Duration::from_millis(100);
 
+/// Finds the workspace on each request, because the graph may be created after startup.
+type Locate = dyn Fn(&Context) -> Result<Workspace> + Send + Sync;
+
 struct McpServer {
-    /// Finds the workspace on each request, because the graph may be created after startup.
-    locate: Box<dyn Fn(&Context) -> Result<Workspace> + Send + Sync>,
+    locate: Box<Locate>,
     context: Context,
     /// Held by any tool call that may write or run gates.
     write_lock: Mutex<()>,

@@ -25,7 +25,7 @@ impl Scope {
         let specs = topology.nodes.iter().filter_map(|node| node.spec.as_deref());
         // A spec is one file. Excluding a folder named as a spec would hide it from every key.
         let specs = specs
-            .map(|spec| path_clean::clean(&workspace.join(spec)))
+            .map(|spec| path_clean::clean(workspace.join(spec)))
             .filter(|spec| spec.extension().is_some() || !spec.is_dir());
         let own = BOOKKEEPING.iter().map(|name| workspace.join(name)).chain([file.to_owned()]);
         Self {

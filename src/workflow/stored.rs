@@ -44,7 +44,7 @@ pub fn checkout_home(workspace: &Workspace, id: &Id) -> PathBuf {
 pub fn checkout_paths(workspace: &Workspace, git: &GitWorkdir, id: &Id) -> CheckoutPaths {
     let home = checkout_home(workspace, id);
     let folder = |name| {
-        path_clean::clean(&Worktree::top_in(&git.repository, &home.join(name)).join(&git.prefix))
+        path_clean::clean(Worktree::top_in(&git.repository, &home.join(name)).join(&git.prefix))
     };
     CheckoutPaths { work: folder(WORK), copy: folder(COPY), change: home.join(CHANGE) }
 }

@@ -36,6 +36,7 @@ const CHANGES: [[&str; 5]; 3] = [
 ];
 
 /// Runs `script` with the user's own toolchain and registry. `--nocapture` shows how long it took.
+#[allow(clippy::print_stderr)]
 fn as_user(project: &Project, script: &str) -> Ran {
     let (mut shell, began) = (Command::new("sh"), Instant::now());
     shell.current_dir(&project.root).env("TOPO", TOPO).env("TMPDIR", project.path(".."));
