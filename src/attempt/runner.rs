@@ -156,8 +156,7 @@ impl AttemptRunner<'_> {
         let graph_before = graph_file();
 
         session.announce(Stage::Do, worker);
-        let turn =
-            TurnRequest { stage: Stage::Do, dir: &dir, prompt, commands, schema: None, ways: 1 };
+        let turn = TurnRequest { commands, ..TurnRequest::new(Stage::Do, &dir, prompt) };
         self.reply = session.turn(worker, &turn);
         self.output.edited_the_graph = graph_file() != graph_before;
         self.output.has_worked = match &self.reply.answer {
