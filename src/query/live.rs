@@ -10,7 +10,7 @@ use crate::model::{Id, Pattern};
 use crate::proof::ChangeStamp;
 use crate::system::RunningMarker;
 use crate::workspace::{
-    Draft, GraphAssessment, Result, Snapshot, Workspace, errors_in, resolve_within,
+    Draft, GraphAssessment, LOGS, Result, Snapshot, Workspace, errors_in, resolve_within,
 };
 
 /// The page shown when the file's nodes cannot be found, so that its errors can still be shown.
@@ -77,7 +77,7 @@ pub fn running_gates(workspace: &Workspace) -> BTreeSet<String> {
 
 /// The last `most` bytes of a node's log.
 pub fn read_log(workspace: &Workspace, id: &Id, most: u64) -> Option<String> {
-    let log = resolve_within(&workspace.log_of(id.as_str()), &workspace.own_scratch("logs"))?;
+    let log = resolve_within(&workspace.log_of(id.as_str()), &workspace.own_scratch(LOGS))?;
     let mut file = File::open(log).ok()?;
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(most))).ok()?;
     let mut bytes = Vec::new();

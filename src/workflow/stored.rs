@@ -9,7 +9,7 @@ use crate::checkout;
 use crate::document;
 use crate::model::{Id, Node};
 use crate::system::git::{Diff, Index, Worktree};
-use crate::workspace::{Error, GitWorkdir, Result, Workspace};
+use crate::workspace::{CHECKOUTS, Error, GitWorkdir, Result, Workspace};
 
 pub const WORK: &str = "work";
 pub const COPY: &str = "copy";
@@ -37,7 +37,7 @@ pub struct CheckoutDiff {
 }
 
 pub fn checkout_home(workspace: &Workspace, id: &Id) -> PathBuf {
-    workspace.own_scratch("checkouts").join(id.as_str())
+    workspace.own_scratch(CHECKOUTS).join(id.as_str())
 }
 
 /// Returns the paths of the node's checkout, which need not exist yet.

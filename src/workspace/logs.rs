@@ -6,6 +6,8 @@ use std::path::Path;
 
 use crate::model::text;
 
+/// The folder in `.topo` that holds the logs of gates and workers.
+pub const LOGS: &str = "logs";
 const TAIL_LINES: usize = 20;
 const TAIL_LINE_CHARS: usize = 200;
 

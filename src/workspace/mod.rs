@@ -31,10 +31,10 @@ pub use error::{Error, ErrorKind, IoContext, Result};
 pub use findings::append_entry;
 pub use git::GitWorkdir;
 pub use goal::measure_goal;
-pub use logs::{last_lines, new_log};
+pub use logs::{LOGS, last_lines, new_log};
 pub use notify::NotifyEvent;
 pub use read::errors_in;
-pub use reset::START_AGREED;
+pub use reset::{CHECKOUTS, SESSIONS, START_AGREED};
 pub use snapshot::{GraphAssessment, Snapshot};
 pub use transaction::{Draft, UpdateKind, UpdateResult};
 pub use undo::{FileStates, UndoLog, names};
@@ -166,7 +166,7 @@ impl Workspace {
     }
 
     pub fn log_of(&self, name: &str) -> PathBuf {
-        self.own_scratch("logs").join(format!("{name}.log"))
+        self.own_scratch(LOGS).join(format!("{name}.log"))
     }
 
     pub fn map_of(&self, id: &Id) -> PathBuf {

@@ -8,6 +8,9 @@ use crate::document;
 use crate::model::{Setting, text};
 use crate::system::process::{ProcessEnd, ProcessSpec};
 
+/// The file in `.topo` that holds the last phase announced.
+pub const PHASE: &str = "phase";
+
 /// The command's time limit. It gets this long even while topo is stopping, to report the stop.
 const LIMIT: Duration = Duration::from_secs(10);
 
@@ -43,7 +46,7 @@ impl Workspace {
     pub fn new_phase(&self, snapshot: &Snapshot, assessed: &GraphAssessment) -> Option<String> {
         snapshot.topology.settings.get(Setting::Notify)?;
         let status = self.phase_status(snapshot, &assessed.assessment, assessed.is_sealed)?;
-        let (file, phase) = (self.own_scratch("phase"), <&str>::from(status.phase));
+        let (file, phase) = (self.own_scratch(PHASE), <&str>::from(status.phase));
         let is_new = document::read_text(&file).ok().as_deref() != Some(phase);
         (is_new && self.replace(&file, None, phase.as_bytes()).is_ok())
             .then(|| format!("phase {phase}; it lacks {}", status.lacks))

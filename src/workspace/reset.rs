@@ -6,11 +6,17 @@ use std::path::{Path, PathBuf};
 use super::archive::{BASELINES, KEPT, LANDED, next_in};
 use super::conflicts::CONFLICTS;
 use super::leases::LEASES;
+use super::logs::LOGS;
+use super::notify::PHASE;
 use super::{IoContext, Result, Workspace};
 use crate::model::Node;
 
 /// The file that exists once a person has allowed a run of this graph to start.
 pub const START_AGREED: &str = "agreed";
+/// The folder in `.topo` that holds each node's workflow checkout.
+pub const CHECKOUTS: &str = "checkouts";
+/// The folder in `.topo` in which the Stop hook counts its reminders to each session.
+pub const SESSIONS: &str = "sessions";
 
 impl Workspace {
     /// Moves the old job's files to `replaced/N`, in the state dir or in `.topo`, wherever they
@@ -20,7 +26,7 @@ impl Workspace {
         let names = [LANDED, KEPT, BASELINES, CONFLICTS, START_AGREED];
         move_aside(names.map(|name| state_dir.join(name)), &state_dir)?;
 
-        let names = ["logs", "checkouts", "sessions", "phase", LEASES];
+        let names = [LOGS, CHECKOUTS, SESSIONS, PHASE, LEASES];
         let scratch = names.into_iter().map(|name| self.own_scratch(name));
         let maps = old_nodes.iter().map(|node| self.map_of(&node.id));
         move_aside(scratch.chain(maps), &self.scratch())

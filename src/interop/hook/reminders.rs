@@ -8,7 +8,7 @@ use crate::document;
 use crate::proof::Digest;
 use crate::query::GraphSummary;
 use crate::system::paths;
-use crate::workspace::{IoContext, Result, Workspace};
+use crate::workspace::{IoContext, Result, SESSIONS, Workspace};
 
 /// The graph states in which one agent session was reminded, and its current reminder count.
 #[derive(Default, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ struct Reminders {
 /// Returning to an earlier state is not progress, so an agent that loops also reaches the limit.
 pub fn count_reminder(workspace: &Workspace, session: &str, summary: &GraphSummary) -> Result<u32> {
     workspace.make_scratch()?;
-    let folder = workspace.own_scratch("sessions");
+    let folder = workspace.own_scratch(SESSIONS);
     let file = folder.join(Digest::of(session).short());
     let saved = document::read_file(&file).unwrap_or_default();
     let mut reminders: Reminders = serde_json::from_slice(&saved).unwrap_or_default();
