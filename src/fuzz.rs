@@ -11,7 +11,7 @@ use crate::agent::{Claude, ClientProtocol, Codex, JsonLines, Turn, TurnEnd};
 use crate::document::{Document, Source, Viewer};
 use crate::edit::Batch;
 use crate::graph::{self, Dag};
-use crate::interop::import::{Import, ImportOptions};
+use crate::interop::import::{Import, ImportOptions, PlanInput};
 use crate::judge::{GatesAnswer, MapAnswer, PlanAnswer, ScoreAnswer, json_in};
 use crate::model::{Attribute, Node, Pattern, Review, Sandbox, Setting, Span, Topology, list};
 use crate::policy;
@@ -75,7 +75,8 @@ pub fn lists(bytes: &[u8]) {
 pub fn import(bytes: &[u8]) {
     let options =
         ImportOptions { open_only: bytes.len().is_multiple_of(4), ..ImportOptions::default() };
-    let Ok(import) = Import::read(Source::decode(bytes.to_vec()).text(), &options) else { return };
+    let input = PlanInput::of_text(Source::decode(bytes.to_vec()).text(), None);
+    let Ok(import) = Import::read(input, &options) else { return };
     let mut topology = Topology::default();
     let summary = match import.merge(&mut topology) {
         Ok(merged) => merged.summary,

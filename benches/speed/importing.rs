@@ -1,4 +1,4 @@
-//! Times the import of a long history of beads issues.
+//! Times the import of a long history of beads issues, and of long plans in the other formats.
 
 use serde_json::json;
 
@@ -40,5 +40,46 @@ pub fn beads() -> Result<()> {
     println!(
         "| `import`, 3,000 beads issues | {cost} | | {cpu_seconds:.2} s of CPU | 1 s: {verdict} |"
     );
+    Ok(())
+}
+
+/// Writes a plan of `count` tasks that go in order, at `plan` beside the project.
+fn write_plan(project: &Project, format: &str, count: usize) -> Result<()> {
+    let prose = "  - A detail of what is wanted, of about the usual length.\n".repeat(4);
+    let mut text = String::new();
+    for (n, title) in (1..=count).map(|n| (n, format!("Build the part that has number {n}"))) {
+        match format {
+            "speckit" => text += &format!("- [ ] T{n} {title} in src/p{n}.py\n"),
+            "kiro" | "openspec" => text += &format!("- [ ] {}.{} {title}\n{prose}", n / 9, n % 9),
+            "superpowers" => {
+                text += &format!("### Task {n}: {title}\n{prose}Run: `make t{n}`\nExpected: PASS\n")
+            }
+            "gsd" => {
+                text +=
+                    &format!("<task>\n<name>{title}</name>\n<action>{prose}</action>\n</task>\n")
+            }
+            _ => {
+                let front = format!("id: task-{n}\ntitle: {title}\ndependencies: [{}]", n / 2);
+                project
+                    .write(&format!("plan/tasks/{n}.md"), format!("---\n{front}\n---\n{prose}"))?
+            }
+        }
+    }
+    if text.is_empty() { Ok(()) } else { project.write("plan", text) }
+}
+
+pub fn plans() -> Result<()> {
+    for format in ["speckit", "kiro", "openspec", "superpowers", "gsd", "backlog"] {
+        let import = |count: usize| {
+            let project = Project::new()?;
+            write_plan(&project, format, count)?;
+            project.expect(&[TOPO, "import", "../plan", "--format", format], "nodes added")
+        };
+        let [small, large] = race(3, [&|| import(10_000), &|| import(40_000)])?;
+        let verdict = verdict(small.seconds < 2.0);
+        println!(
+            "| `import`, 10,000 {format} tasks | {small} | | 40,000: {large} | 2 s: {verdict} |"
+        );
+    }
     Ok(())
 }

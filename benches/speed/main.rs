@@ -15,13 +15,14 @@ use project::Result;
 
 type Benchmark = fn() -> Result<()>;
 
-const ALL: [(&str, Benchmark); 8] = [
+const ALL: [(&str, Benchmark); 9] = [
     ("frontier", proof::frontier),
     ("seal", proof::seal),
     ("status", proof::status),
     ("tests", named_tests::reading),
     ("other", proof::frontier_against_other),
     ("import", importing::beads),
+    ("plans", importing::plans),
     ("peers", peers::compare),
     ("growth", growth::table),
 ];

@@ -83,6 +83,7 @@ pub fn read(element: &Element) -> Option<Record> {
             source: text("value"),
             key: optional("data-key"),
             deps: list::ids(&text("data-after")).unwrap_or_default(),
+            inferred: list::ids(&text("data-inferred")).unwrap_or_default(),
             files: list::paths(&text("data-wrote")).unwrap_or_default(),
             fields: parts("data-saw"),
         })
@@ -202,11 +203,12 @@ pub fn write(record: &Record) -> String {
             ("data-of", &shown(of.as_ref())),
             ("data-scope", &shown(scope.as_ref())),
         ]),
-        Record::Imported(ImportRecord { source, key, deps, files, fields }) => data(&[
+        Record::Imported(ImportRecord { source, key, deps, inferred, files, fields }) => data(&[
             ("class", "imported"),
             ("value", source),
             ("data-key", or_blank(key)),
             ("data-after", &list::write(deps)),
+            ("data-inferred", &list::write(inferred)),
             ("data-wrote", &list::write(files)),
             ("data-saw", &write_parts(fields)),
         ]),
@@ -384,13 +386,14 @@ pub fn read_tombstone(element: &Element) -> Option<(Id, Tombstone)> {
             scope: text("data-scope").parse().ok(),
             trust: read_parts(text("data-trust")),
             veto: element.attr("data-veto").map(String::from),
+            task: element.attr("data-task").map(String::from),
         },
     ))
 }
 
 pub fn write_tombstone(
     id: &Id,
-    Tombstone { attempts, repairs, scope, trust, veto }: &Tombstone,
+    Tombstone { attempts, repairs, scope, trust, veto, task }: &Tombstone,
 ) -> String {
     data(&[
         ("class", "tombstone"),
@@ -400,6 +403,7 @@ pub fn write_tombstone(
         ("data-scope", scope.as_ref().map_or("", Id::as_str)),
         ("data-trust", &write_parts(trust)),
         ("data-veto", veto.as_deref().unwrap_or_default()),
+        ("data-task", task.as_deref().unwrap_or_default()),
     ])
 }
 

@@ -3,7 +3,8 @@
 use super::batch::NewNode;
 use super::bulk::edit_in_bulk;
 use super::changes::NodeChanges;
-use crate::model::{Attribute, Code, Diagnostic, Node, Setting, Topology, text};
+use super::imported::is_unstarted;
+use crate::model::{Attribute, Code, Diagnostic, Kind, Node, Setting, Topology, text};
 use crate::policy;
 use crate::proof::pins;
 use crate::query::needs_gate;
@@ -26,17 +27,23 @@ pub struct GateProposal {
 }
 
 impl GateProposal {
-    /// Keeps only the gates for unfinished nodes that have none. Returns the problems found.
+    /// Keeps the gates for unfinished nodes that have none, and the files for imported nodes that
+    /// lack only those. Returns the problems found.
     pub fn retain_valid(&mut self, snapshot: &Snapshot) -> Vec<String> {
         let mut problems = Vec::new();
         self.nodes.retain_mut(|new| {
             let tried = snapshot.find(new.id.as_str()).and_then(|at| {
-                let mut attributes = std::mem::take(&mut new.changes.attributes);
-                attributes.retain(|(attribute, _)| PROPOSED.contains(attribute));
-                new.changes = NodeChanges { attributes, ..NodeChanges::default() };
                 let mut node = snapshot.node(at).clone();
+                let allowed = match needs_gate(&node) {
+                    true => &PROPOSED[..],
+                    false if lacks_files(&node) => &[Attribute::Files],
+                    false => &[],
+                };
+                let mut attributes = std::mem::take(&mut new.changes.attributes);
+                attributes.retain(|(attribute, _)| allowed.contains(attribute));
+                new.changes = NodeChanges { attributes, ..NodeChanges::default() };
                 new.changes.apply(&mut node, &snapshot.topology)?;
-                Ok((needs_gate(snapshot.node(at)) && node.has_gate()).then_some(node))
+                Ok((node.has_gate() && node != *snapshot.node(at)).then_some(node))
             });
             match &tried {
                 Ok(Some(node)) => problems.extend(faults(policy::lint_node(0, node))),
@@ -54,17 +61,23 @@ impl GateProposal {
     }
 }
 
+/// Whether an imported task has a command for a gate, but nothing that its worker may write.
+pub fn lacks_files(node: &Node) -> bool {
+    let is_imported_task = node.imports().next().is_some() && node.kind == Kind::Task;
+    is_imported_task && node.command().is_some() && node.files.is_empty() && is_unstarted(node)
+}
+
 fn faults(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<String> {
     let warnings = warnings.into_iter();
     let faults = warnings.filter(|it| matches!(it.code, Code::CannotFail | Code::IgnoredFailure));
     faults.map(|fault| text::one_line(&fault.to_string())).collect()
 }
 
-/// Applies the proposal. Returns the nodes that got a gate, as they were before the change.
+/// Applies the proposal. Returns the nodes that it changed, as they were before.
 pub fn accept_gates(workspace: &Workspace, proposal: &GateProposal) -> Result<Vec<Node>> {
     edit_in_bulk(workspace, |topology, _| {
         let (mut before, settings) = (Vec::new(), Topology::default());
-        for node in topology.nodes.iter_mut().filter(|node| needs_gate(node)) {
+        for node in topology.nodes.iter_mut().filter(|node| needs_gate(node) || lacks_files(node)) {
             let Some(new) = proposal.nodes.iter().find(|new| new.id == node.id) else { continue };
             before.push(node.clone());
             if node.awaits_gate() {

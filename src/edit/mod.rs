@@ -8,6 +8,7 @@ mod criteria;
 mod fixup;
 mod follow_ups;
 mod gates;
+pub mod imported;
 mod init;
 mod json;
 mod nodes;
@@ -32,7 +33,7 @@ pub use fixup::{add_fixup, next_fixup};
 pub use follow_ups::{
     add_follow_ups, add_whole_follow_ups, check_follow_up, write_follow_up_specs,
 };
-pub use gates::{GateProposal, accept_gates, withdraw_gates};
+pub use gates::{GateProposal, accept_gates, lacks_files, withdraw_gates};
 pub use init::{InitOptions, WorkspaceLocation, written_goal};
 pub use json::read_json;
 pub use nodes::{add, repin_all, set};

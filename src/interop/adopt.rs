@@ -2,7 +2,7 @@
 
 use crate::edit::remove_nodes;
 use crate::gate::{self, GateResult, GateSettings};
-use crate::model::{Id, Setting, Tombstone, text};
+use crate::model::{Id, Setting, text};
 use crate::query::NodesWithoutGate;
 use crate::workspace::{Error, Result, Snapshot, UpdateKind, Workspace, workdir_setting};
 
@@ -34,7 +34,7 @@ pub fn adopt(
         remove_nodes(before, &finished, draft);
         // An empty tombstone records nothing, and would stop an import from reopening the node.
         for id in before.ids(finished.iter().copied()) {
-            if draft.topology.tombstones.get(&id) == Some(&Tombstone::default()) {
+            if draft.topology.tombstones.get(&id).is_some_and(|it| !it.keeps_a_budget()) {
                 draft.topology.tombstones.remove(&id);
             }
         }

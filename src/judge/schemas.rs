@@ -157,6 +157,8 @@ struct GateSchema {
     proof: ProofSchema,
     /// The gate's colour before the work.
     preflight: Colour,
+    /// The ids of the earlier tasks whose work this one does not need.
+    independent_of: Vec<String>,
 }
 
 #[derive(JsonSchema)]

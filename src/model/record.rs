@@ -223,9 +223,19 @@ pub struct ImportRecord {
     /// The node's identifier in the plan, if that differs from its id.
     pub key: Option<String>,
     pub deps: Vec<String>,
+    /// The dependencies that come only from the order of the file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inferred: Vec<String>,
     pub files: Vec<Pattern>,
     /// A digest of each other field that was not blank.
     pub fields: Parts,
+}
+
+impl ImportRecord {
+    /// The digest of the title that the task had, or blank.
+    pub fn title_digest(&self) -> &str {
+        self.fields.get("title").map_or("", String::as_str)
+    }
 }
 
 /// The record that every gate passed on one tree.

@@ -188,9 +188,19 @@ pub struct Tombstone {
     pub trust: Parts,
     /// The reason for the veto, if the node was vetoed when it was removed.
     pub veto: Option<String>,
+    /// Which task an imported node was, as [`Self::task_of`] writes it. Its id may pass to another.
+    pub task: Option<String>,
 }
 
 impl Tombstone {
+    pub fn task_of(title_digest: &str, source: &str) -> String {
+        format!("{title_digest} {source}")
+    }
+
+    pub fn keeps_a_budget(&self) -> bool {
+        *self != Self { task: self.task.clone(), ..Self::default() }
+    }
+
     /// Combines two tombstones that a git merge left for one id, keeping the higher counts.
     pub fn merge(&mut self, other: Self) {
         (self.attempts, self.repairs) =
@@ -198,5 +208,6 @@ impl Tombstone {
         self.scope = other.scope.or(self.scope.take());
         self.trust.extend(other.trust);
         self.veto = other.veto.or(self.veto.take());
+        self.task = other.task.or(self.task.take());
     }
 }

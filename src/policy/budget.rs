@@ -85,6 +85,7 @@ pub fn tombstone(topology: &Topology, node: &Node) -> Tombstone {
         scope: Some(scope_of(topology, node)).filter(|&scope| *scope != node.id).cloned(),
         trust: trust::to_keep(node, old),
         veto: node.veto().map(Score::explanation).filter(|explanation| !explanation.is_empty()),
+        task: node.imports().next().map(|it| Tombstone::task_of(it.title_digest(), &it.source)),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::cli::display::{self, ResultStream};
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::output::{self, BOLD, DIM, Line};
 use crate::cli::{Exit, GlobalArgs, context};
+use crate::edit::imported::{self, Independence, NewOrder};
 use crate::edit::{PlanWriter, WorkspaceLocation};
 use crate::model::{Attribute, Id, Setting, text};
 use crate::query::NodesWithoutGate;
@@ -24,10 +25,10 @@ pub struct PlanArgs {
     /// What the job is; with --gates, anything that the executor should know
     #[arg(required_unless_present = "gates")]
     objective: Option<String>,
-    /// Propose files and gates for the open nodes that have no gate, as after `topo import`
+    /// After `topo import`: propose missing gates and files, and inferred edges to drop
     #[arg(long, conflicts_with = "root")]
     gates: bool,
-    /// Run the proposed gates without asking, and hand back those that prove nothing
+    /// Accept without asking: run the proposed gates, and drop the proposed edges
     #[arg(short, long)]
     yes: bool,
     /// The workspace's folder [default: that of a topology with no nodes, else topology/]
@@ -101,10 +102,13 @@ fn propose_gates(args: PlanArgs, global: &GlobalArgs) -> Result<Exit> {
     };
     let (guidance, executors) = (args.objective.as_deref(), args.executors.into_options()?);
     let gating = assist::propose_gates(&workspace, guidance, &executors, &approval)?;
+    let (order, is_accepted) = propose_order(&workspace, &gating.independence, args.yes, global)?;
 
     let snapshot = workspace.load()?;
-    let left = snapshot.ids(NodesWithoutGate::of(&snapshot.topology).open);
+    let without_gate = NodesWithoutGate::of(&snapshot.topology);
+    let left = snapshot.ids(without_gate.open);
     let ok = gating.withdrawn.is_empty() && (left.is_empty() || !gating.gated.is_empty());
+    let dropped = order.iter().flat_map(|it| it.dropped.iter().map(move |dep| (&it.id, dep)));
     if global.json {
         let gated = gating.gated.iter().filter_map(|id| snapshot.dag.find(id.as_str()));
         let gated = gated.map(|at| snapshot.node(at));
@@ -113,7 +117,9 @@ fn propose_gates(args: PlanArgs, global: &GlobalArgs) -> Result<Exit> {
         output::json(&json!({
             "ok": ok, "nodes": Vec::from_iter(gated), "withdrawn": gating.withdrawn,
             "without_gate": left, "verify": snapshot.topology.settings.get(Setting::Verify),
-            "preflighted": !gating.is_untried,
+            "preflighted": !gating.is_untried, "given_files": gating.given_files,
+            "needless_edges": Vec::from_iter(dropped.map(|(to, from)| json!({ "from": from, "to": to }))),
+            "edges_dropped": is_accepted,
             "tokens": gating.usage.tokens, "cost": gating.usage.cost,
         }));
     } else {
@@ -122,15 +128,43 @@ fn propose_gates(args: PlanArgs, global: &GlobalArgs) -> Result<Exit> {
         let tried = if gating.gated.is_empty() { "" } else { tried };
         let usage = output::affix("; ", &gating.usage.to_string(), "");
         output::say(format!("{count} given{tried}{usage}"));
+        output::say_if_any("given files", text::some(&gating.given_files));
+        let label =
+            if is_accepted { "edges dropped" } else { "edges kept, as you have not agreed" };
+        output::say_if_any(label, text::some(dropped.map(|(id, dep)| format!("{id} → {dep}"))));
         output::say_if_any("failed preflight", text::some(&gating.withdrawn));
         output::say_if_any("open, with no gate", text::some(&left));
     }
     output::hint(match left.is_empty() {
-        true if gating.is_untried => "read the gates above, then `topo adopt`",
-        true => "topo adopt",
+        true if !without_gate.finished.is_empty() => {
+            "`topo run`; for a seal, first `topo adopt --drop-finished`, as finished tasks have no gate"
+        }
+        true if gating.is_untried => "read the gates above, then `topo run`",
+        true => "topo run",
         false => "for those, `topo set ID` with --verify 'COMMAND' or --gate human",
     });
     Ok(Exit::fine_if(ok))
+}
+
+/// Shows the edges that could be dropped, and drops them if the user agrees, which it returns.
+fn propose_order(
+    workspace: &Workspace,
+    independence: &Independence,
+    has_agreed: bool,
+    global: &GlobalArgs,
+) -> Result<(Vec<NewOrder>, bool)> {
+    let order = imported::reorder(&workspace.load()?.topology, independence);
+    for NewOrder { id, dropped, deps } in &order {
+        let why = output::affix("  # need not wait for ", &dropped.join(", "), "");
+        let command = format!("topo set {id} --deps {}", text::shell_word(&deps.join(" ")));
+        global.stream().print(Line::new(BOLD, command).dim(why));
+    }
+    let question = "These changes let independent tasks run together";
+    if !order.is_empty() && (has_agreed || display::confirm(question, &workspace.context.launcher))
+    {
+        return Ok((imported::drop_inferred_edges(workspace, independence)?, true));
+    }
+    Ok((order, false))
 }
 
 /// Prints every command that the graph would run, in full, because the user is asked to approve it.

@@ -10,10 +10,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::ImportFormat;
+use super::error::ImportError;
+use super::format::ImportFormat;
+use super::input::PlanInput;
 use super::json::{Json, Prose, Word, WordList};
-use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
+use super::plan::{Basis, ImportedPlan};
+use super::reader::PlanFormat;
 use super::summary::RemarkAction;
+use super::task::PlanTask;
 use crate::model::{Attribute, Status, text};
 use crate::workspace::Result;
 
@@ -110,7 +114,19 @@ impl Issue {
     }
 }
 
-pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
+pub struct Beads;
+
+impl PlanFormat for Beads {
+    fn usual_places(&self) -> &'static [&'static str] {
+        &[".beads/issues.jsonl"]
+    }
+
+    fn read(&self, input: &PlanInput) -> Result<ImportedPlan, ImportError> {
+        read(&input.text)
+    }
+}
+
+fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let json = Json::new(text);
     let records: Vec<&str> = match text.trim_start().starts_with('[') {
         true => json.parse::<Vec<&RawValue>>(text)?.into_iter().map(RawValue::get).collect(),

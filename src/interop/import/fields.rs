@@ -5,12 +5,15 @@
 
 use std::collections::HashSet;
 
-use crate::model::{Attribute, ImportRecord, InvalidValue, Node, Record, Status};
-use crate::proof::Digest;
+use super::matching::OwnState;
+use crate::edit::imported::digest;
+use crate::model::{Attribute, ImportRecord, InvalidValue, Kind, Node, Record, Status};
 use crate::workspace::Result;
 
 /// The name under which the record holds the digest of a spec's notes.
 pub const NOTES: &str = "notes";
+/// The name under which the record says that the task had left the file.
+const REMOVED: &str = "removed";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -41,6 +44,7 @@ impl Field {
             Self::Title => node.title.clone(),
             Self::Objective => node.objective.clone(),
             Self::Attribute(Attribute::Status) => match node.status {
+                Status::Done | Status::Unproven if node.kind == Kind::Milestone => String::new(),
                 Status::Done | Status::Unproven => Status::Done.to_string(),
                 Status::Killed | Status::Blocked => node.status.to_string(),
                 _ => String::new(),
@@ -59,11 +63,6 @@ impl Field {
     }
 }
 
-/// A short digest, which only has to detect an edit.
-fn digest(value: &str) -> String {
-    Digest::of(value).short().split_off(8)
-}
-
 /// Builds the record of an import that produced `node` and a spec with `notes`.
 pub fn record(node: &Node, notes: Option<&str>, source: &str, key: &str) -> ImportRecord {
     let values = Field::all().map(|field| (field.name(), field.get(node)));
@@ -73,6 +72,7 @@ pub fn record(node: &Node, notes: Option<&str>, source: &str, key: &str) -> Impo
         source: source.to_owned(),
         key: (key != node.id.as_str()).then(|| key.to_owned()),
         deps: node.deps.clone(),
+        inferred: Vec::new(),
         files: node.files.clone(),
         fields: given.map(|(name, digest)| (name.to_owned(), digest)).collect(),
     }
@@ -83,8 +83,51 @@ pub fn digest_notes(notes: &str) -> String {
     digest(&notes.replace("- [x] ", "- [ ] ").replace("- [X] ", "- [ ] "))
 }
 
-pub fn gave_title(record: &ImportRecord, title: &str) -> bool {
-    record.fields.get(Field::Title.name()) == Some(&digest(title))
+pub fn own_state(node: &Node, record: &ImportRecord) -> OwnState {
+    let is_edited = |field: Field| {
+        let (ours, is_hold) = (
+            field.get(node),
+            [Attribute::Status, Attribute::Reason].map(Field::Attribute).contains(&field),
+        );
+        record.fields.get(field.name()) != (!ours.is_empty()).then(|| digest(&ours)).as_ref()
+            && !(is_hold && node.awaits_gate())
+    };
+    let is_finished =
+        matches!(node.status, Status::Done | Status::Unproven) && node.kind != Kind::Milestone;
+    if node.receipt().is_some() || (is_finished && is_edited(Field::Attribute(Attribute::Status))) {
+        OwnState::Finished
+    } else if node.records.len() > node.imports().count()
+        || node.files != record.files
+        || Field::all().any(is_edited)
+    {
+        OwnState::Edited
+    } else {
+        OwnState::None
+    }
+}
+
+pub fn was_removed(record: &ImportRecord) -> bool {
+    record.fields.contains_key(REMOVED)
+}
+
+/// Notes that the node's task has left the file, and gives an open node `status` so that no worker
+/// gets it. The record gets that status too, so the node reopens if the task comes back.
+pub fn mark_removed(
+    node: &mut Node,
+    mut record: ImportRecord,
+    status: Status,
+) -> Result<(), InvalidValue> {
+    if Field::Attribute(Attribute::Status).get(node).is_empty() && !was_removed(&record) {
+        for (attribute, value) in
+            [(Attribute::Status, status.as_str()), (Attribute::Reason, "no longer in its plan")]
+        {
+            node.set(attribute, value)?;
+            record.fields.insert(attribute.to_string(), digest(value));
+        }
+    }
+    record.fields.insert(REMOVED.into(), "yes".into());
+    put_record(node, record);
+    Ok(())
 }
 
 /// Merges `theirs` into `node`. Returns the fields that both sides changed, which keep their value.

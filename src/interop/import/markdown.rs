@@ -3,30 +3,48 @@
 //! The parser works line by line, and is deliberately looser than CommonMark. A checkbox that is
 //! indented too far, or has no space after its bullet, was still meant as a task.
 
+use super::error::ImportError;
 use super::marks::{bullet, checkbox, status};
-use super::plan::{ImportError, PlanTask};
+use super::task::PlanTask;
 use crate::model::{Status, text};
 use crate::workspace::Result;
 
 const TITLE_CHARS: usize = 100;
+const NAME_WORDS: usize = 5;
 
 #[derive(Default)]
 pub struct Outline {
     pub headings: Vec<Heading>,
     pub boxes: Vec<Checkbox>,
-    /// Every line outside code and comments, with the last heading above it.
-    pub lines: Vec<(Option<usize>, String)>,
+    /// Every line outside code and comments that is not blank.
+    pub lines: Vec<ProseLine>,
+    pub blocks: Vec<CodeBlock>,
+}
+
+pub struct ProseLine {
+    pub line: usize,
+    /// The index of the last heading above the line.
+    pub heading: Option<usize>,
+    pub text: String,
+}
+
+pub struct CodeBlock {
+    /// The line of the opening fence.
+    pub line: usize,
+    pub heading: Option<usize>,
+    pub text: String,
 }
 
 pub struct Heading {
+    pub line: usize,
     pub level: usize,
     pub text: String,
 }
 
 pub struct Checkbox {
     pub line: usize,
-    /// The text between the brackets, if it is not a recognised mark.
-    pub unknown_mark: Option<String>,
+    /// The text between the brackets.
+    pub mark: String,
     pub status: Status,
     /// The item's first paragraph, on one line.
     pub text: String,
@@ -48,21 +66,43 @@ impl Outline {
 
     /// The checkboxes with a recognised mark. Other brackets could be a tag or a footnote.
     pub fn plain_boxes(&self) -> impl Iterator<Item = &Checkbox> {
-        self.boxes.iter().filter(|item| item.unknown_mark.is_none())
+        self.boxes.iter().filter(|item| item.unknown_mark().is_none())
     }
 }
 
 impl Checkbox {
-    /// Fills in `task` from this item. `text` is the part of the item that describes the work.
-    pub fn fill(&self, task: &mut PlanTask, text: &str) {
+    pub fn unknown_mark(&self) -> Option<&str> {
+        Some(&*self.mark).filter(|mark| status(mark).is_none())
+    }
+
+    /// Whether the mark is `[-]` or `[~]`, whose meaning differs from tool to tool.
+    pub fn is_dashed(&self) -> bool {
+        self.status == Status::Killed
+    }
+
+    /// The whole text, which identifies a checklist's item after a move or a tick.
+    pub fn key(&self) -> String {
+        self.text.replace("~~", "").split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn is_struck(&self) -> bool {
+        self.text.starts_with("~~") && self.text.ends_with("~~")
+    }
+
+    /// Adds the item's text to the spec of `task`. `text` is the part that describes the work.
+    pub fn describe(&self, task: &mut PlanTask, text: &str) {
         task.note("", text);
         task.note("", &self.body);
         if task.title.chars().count() < text.replace(['`', '*'], "").chars().count() {
-            task.objective = text::clip(text, super::plan::OBJECTIVE_CHARS);
+            task.objective = text::clip(text, super::task::OBJECTIVE_CHARS);
         }
-        let is_struck = self.text.starts_with("~~") && self.text.ends_with("~~");
+    }
+
+    /// Describes `task`, and sets its status as a checklist means it.
+    pub fn fill(&self, task: &mut PlanTask, text: &str) {
+        self.describe(task, text);
         match self.status {
-            Status::Todo if is_struck => {
+            Status::Todo if self.is_struck() => {
                 task.kill_or_block(Status::Killed, "struck out in its list")
             }
             Status::Killed => task.kill_or_block(Status::Killed, "struck out in its list"),
@@ -80,14 +120,16 @@ struct MarkdownReader {
     wraps: bool,
     /// The closing delimiter and first line number of the code block or comment being skipped.
     hidden: Option<(String, usize)>,
+    /// How many code blocks are open inside that one. Authors nest fences of one length.
+    inner_blocks: usize,
     hides_a_box: bool,
 }
 
 pub fn outline(text: &str) -> Result<Outline, ImportError> {
     let mut reader = MarkdownReader::default();
     for (line, number) in text::printable(text).replace('\u{a0}', " ").lines().zip(1..) {
-        if line.starts_with("<<<<<<< ") && reader.hidden.is_none() {
-            return Err(ImportError::at(number, "a merge conflict was left in it"));
+        if reader.hidden.is_none() {
+            refuse_conflict(line, number)?;
         }
         reader.take(line, number);
     }
@@ -96,6 +138,13 @@ pub fn outline(text: &str) -> Result<Outline, ImportError> {
             Err(ImportError::at(line, format!("this is never closed with {end}, and hides tasks")))
         }
         _ => Ok(reader.outline),
+    }
+}
+
+pub fn refuse_conflict(line: &str, number: usize) -> Result<(), ImportError> {
+    match line.starts_with("<<<<<<< ") {
+        true => Err(ImportError::at(number, "a merge conflict was left in it")),
+        false => Ok(()),
     }
 }
 
@@ -109,7 +158,7 @@ impl MarkdownReader {
             return self.extend_body(line);
         }
         let heading = self.outline.headings.len().checked_sub(1);
-        self.outline.lines.push((heading, content.to_owned()));
+        self.outline.lines.push(ProseLine { line: number, heading, text: content.to_owned() });
 
         let (is_numbered, item) = bullet(content);
         let is_new_block = item.len() < content.len()
@@ -129,14 +178,13 @@ impl MarkdownReader {
         self.open.retain(|&(outer, _)| outer < indent);
         let level = content.bytes().take_while(|&byte| byte == b'#').count();
         if let Some((mark, text)) = ticked {
-            let (unknown_mark, status) =
-                (status(mark).is_none().then(|| mark.to_owned()), status(mark).unwrap_or_default());
+            let (mark, status) = (mark.to_owned(), status(mark).unwrap_or_default());
             let (text, parent) = (text.to_owned(), self.open.last().map(|&(_, at)| at));
             self.open.push((indent, self.outline.boxes.len()));
             let (line, body) = (number, String::new());
             self.outline.boxes.push(Checkbox {
                 line,
-                unknown_mark,
+                mark,
                 status,
                 text,
                 body,
@@ -145,9 +193,9 @@ impl MarkdownReader {
                 is_numbered,
             });
             self.wraps = true;
-        } else if self.open.is_empty() && level > 0 && content[level..].starts_with(' ') {
-            let text = content.trim_matches(['#', ' ']).replace("**", "");
-            self.outline.headings.push(Heading { level, text });
+        } else if self.open.is_empty() && level > 0 && content[level..].starts_with([' ', '\t']) {
+            let text = content.trim_matches(['#', ' ', '\t']).replace("**", "");
+            self.outline.headings.push(Heading { line: number, level, text });
         } else {
             self.extend_body(line);
         }
@@ -158,11 +206,21 @@ impl MarkdownReader {
         if let Some((end, _)) = &self.hidden {
             self.hides_a_box |=
                 checkbox(bullet(content).1).is_some_and(|(mark, _)| status(mark).is_some());
-            let is_comment = end == "-->";
-            self.hidden.take_if(|(end, _)| match is_comment {
-                true => content.contains(&**end),
-                false => content.starts_with(&**end) && content.trim_matches(['`', '~']).is_empty(),
-            });
+            if end == "-->" {
+                self.hidden.take_if(|(end, _)| content.contains(&**end));
+                return true;
+            }
+            match content.strip_prefix(&**end).map(|rest| rest.trim_start_matches(['`', '~'])) {
+                Some("") if self.inner_blocks == 0 => self.hidden = None,
+                Some("") => self.inner_blocks -= 1,
+                Some(language) if language.chars().all(char::is_alphanumeric) => {
+                    self.inner_blocks += 1
+                }
+                _ => {}
+            }
+            if let Some(block) = self.outline.blocks.last_mut().filter(|_| self.hidden.is_some()) {
+                block.text.extend([content, "\n"]);
+            }
             return true;
         }
         let after = content.trim_start_matches(if content.starts_with('~') { '~' } else { '`' });
@@ -173,6 +231,10 @@ impl MarkdownReader {
             false if fence.len() >= 3 && !after.contains('`') => fence,
             false => return false,
         };
+        if end != "-->" {
+            let heading = self.outline.headings.len().checked_sub(1);
+            self.outline.blocks.push(CodeBlock { line: number, heading, text: String::new() });
+        }
         (self.hidden, self.hides_a_box) = (Some((end.to_owned(), number)), false);
         true
     }
@@ -198,4 +260,11 @@ pub fn title(text: &str) -> String {
         Some(end) => plain[..end].to_owned(),
         None => format!("{}…", &plain[..plain[..limit].rfind(' ').unwrap_or(limit)]),
     }
+}
+
+/// The id for a task that has none: the first words of its title.
+pub fn name(title: &str) -> String {
+    let ascii = deunicode::deunicode_with_tofu(title, "");
+    let words = ascii.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.take(NAME_WORDS).collect::<Vec<_>>().join("-").to_lowercase()
 }

@@ -2,12 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::plan::{Edge, ImportedPlan, PlanTask};
-use super::summary::{ImportSummary, RemarkAction};
+use super::names::PlanSource;
+use super::plan::{Basis, Edge, ImportedPlan};
+use super::summary::{ImportSummary, ImportedEdge, ImportedGate, RemarkAction};
+use super::task::PlanTask;
 use super::{ImportFormat, fields, names};
 use crate::edit::{self, spec};
 use crate::graph::{self, Dag};
-use crate::model::{Id, ImportRecord, Node, Setting, Status, Topology, text};
+use crate::model::{
+    Attribute, Id, ImportRecord, Kind, Node, Record, Setting, Status, Topology, text,
+};
 use crate::workspace::{Error, Result, Workspace};
 
 const EDITED: &str = "changed here, and the file says otherwise";
@@ -42,14 +46,24 @@ impl PendingSpec {
 }
 
 pub fn merge(plan: &ImportedPlan, topology: &mut Topology) -> Result<MergeResult> {
-    let (added, updated, remarks) = (Vec::new(), Vec::new(), plan.remarks.clone());
-    let mut summary = ImportSummary { format: plan.format, added, updated, unchanged: 0, remarks };
+    let mut summary = ImportSummary::new(plan.format, plan.remarks.clone());
     let is_gateless = plan.format != ImportFormat::Topo || !plan.settings.proof_is_required();
     if is_gateless && topology.nodes.is_empty() && topology.settings.proof_is_required() {
         topology.settings.set(Setting::Proof, "optional");
         let why =
             "the graph was empty, and these tasks have no gates; `topo adopt` requires it again";
         summary.remark(RemarkAction::Inferred, "th:proof optional", why);
+    }
+    let whole = plan.settings.get(Setting::Verify).filter(|_| plan.format != ImportFormat::Topo);
+    if whole.is_some() && whole != topology.settings.get(Setting::Verify) {
+        let why = "only a new topology takes it; `topo config verify` sets it";
+        summary.remark(
+            RemarkAction::Skipped,
+            format!("the whole gate {}", whole.unwrap_or_default()),
+            why,
+        );
+    } else {
+        summary.verify = whole.map(String::from);
     }
     let before = topology.clone();
     let mut merger = PlanMerger::new(plan, &before, summary)?;
@@ -61,13 +75,9 @@ pub fn merge(plan: &ImportedPlan, topology: &mut Topology) -> Result<MergeResult
     merger.merge_hyperedges_and_criteria(topology);
     merger.cut_new_cycles(topology);
 
-    let PlanMerger { mut merged, ids, source, .. } = merger;
-    let ids = HashSet::<&Id>::from_iter(&ids);
-    for node in before.nodes.iter().filter(|node| !ids.contains(&node.id)) {
-        if node.imports().any(|record| record.source == source) {
-            merged.summary.remark(RemarkAction::Kept, node.id.to_string(), "no longer in the file");
-        }
-    }
+    merger.note_removed(topology)?;
+
+    let merged = merger.merged;
     match graph::check(topology, &Dag::new(topology)).first() {
         Some(error) => Err(Error::refused(
             format!(
@@ -85,7 +95,7 @@ struct PlanMerger<'a> {
     before: &'a Topology,
     /// The graph of `before`.
     dag: Dag,
-    source: String,
+    source: PlanSource,
     /// `ids` and `is_in` are parallel to the plan's tasks.
     ids: Vec<Id>,
     is_in: Vec<bool>,
@@ -100,11 +110,12 @@ impl<'a> PlanMerger<'a> {
         before: &'a Topology,
         mut summary: ImportSummary,
     ) -> Result<Self> {
-        let (source, dag) = (names::source(plan, before), Dag::new(before));
+        let (source, dag) = (PlanSource::of(plan, before), Dag::new(before));
         let ids = names::assign(plan, &source, before, &mut summary.remarks)?;
         let mut is_in = Vec::new();
         for (task, id) in plan.tasks.iter().zip(&ids) {
             let is_unprovable = task.status == Status::Done
+                && task.attributes.iter().all(|(attribute, _)| *attribute != Attribute::Verify)
                 && before.settings.proof_is_required()
                 && plan.format != ImportFormat::Topo;
             let left_out = (task.left_out)
@@ -122,11 +133,20 @@ impl<'a> PlanMerger<'a> {
         Ok(Self { plan, before, dag, source, ids, is_in, done, merged })
     }
 
-    fn deps(&mut self) -> Vec<Vec<String>> {
-        let mut deps = vec![Vec::new(); self.ids.len()];
-        for &Edge { task, dep, .. } in &self.plan.edges {
+    /// Each task's dependencies, and the ones among them that were inferred.
+    fn deps(&mut self) -> Vec<(Vec<String>, Vec<String>)> {
+        let mut deps = vec![(Vec::new(), Vec::new()); self.ids.len()];
+        for &Edge { task, dep, basis } in &self.plan.edges {
             if self.is_in[dep] {
-                deps[task].push(self.ids[dep].to_string());
+                let (from, to) = (self.ids[dep].clone(), self.ids[task].clone());
+                let inferred = basis == Basis::Inferred;
+                deps[task].0.push(from.to_string());
+                deps[task].1.extend(inferred.then(|| from.to_string()));
+                self.merged.summary.edges.extend(self.is_in[task].then_some(ImportedEdge {
+                    from,
+                    to,
+                    inferred,
+                }));
             } else if self.is_in[task] && !self.plan.tasks[dep].is_over() {
                 let what = format!("{} → {}", self.ids[task], self.ids[dep]);
                 self.merged.summary.remark(RemarkAction::Cut, what, REMOVED);
@@ -140,6 +160,11 @@ impl<'a> PlanMerger<'a> {
         let mut node = Node::new(id.clone());
         (node.title, node.objective) = (task.title.clone(), task.objective.clone());
         (node.status, node.deps, node.files) = (task.status, deps, task.files.clone());
+        if task.is_group {
+            // A milestone's state is computed from its parts.
+            node.kind = Kind::Milestone;
+            node.status = Some(task.status).filter(|it| *it != Status::Done).unwrap_or_default();
+        }
         for (attribute, value) in &task.attributes {
             node.set(*attribute, value)?;
         }
@@ -151,15 +176,21 @@ impl<'a> PlanMerger<'a> {
         Ok(node)
     }
 
-    fn take(&mut self, at: usize, deps: Vec<String>, topology: &mut Topology) -> Result<()> {
+    fn take(
+        &mut self,
+        at: usize,
+        (deps, inferred): (Vec<String>, Vec<String>),
+        topology: &mut Topology,
+    ) -> Result<()> {
         let (task, id) = (&self.plan.tasks[at], self.ids[at].clone());
         let theirs = self.wanted(task, &id, deps)?;
         let text = spec_for(&theirs, task)?;
-        let record =
-            fields::record(&theirs, text.as_deref().map(spec::notes_in), &self.source, &task.key);
+        let notes = text.as_deref().map(spec::notes_in);
+        let record = fields::record(&theirs, notes, &self.source.name, &task.key);
+        let record = ImportRecord { inferred, ..record };
         let (before, old) = (self.before, self.dag.find(id.as_str()));
-        let last =
-            old.and_then(|old| before.nodes[old].imports().find(|it| it.source == self.source));
+        let last = old.and_then(|old| self.source.record(&before.nodes[old]));
+        let stated_gate = theirs.verify.clone().filter(|_| self.plan.format != ImportFormat::Topo);
         let was = last.and_then(|last| last.fields.get(fields::NOTES)).cloned();
         let has_new_notes = was.as_ref() != record.fields.get(fields::NOTES);
         let proof_is_required = topology.settings.proof_is_required();
@@ -171,6 +202,7 @@ impl<'a> PlanMerger<'a> {
             let is_changed = *node != before.nodes[old] || (was.is_some() && has_new_notes);
             // Importing an export of this same topology must leave it unchanged.
             if is_changed || last.is_some() || self.plan.format != ImportFormat::Topo {
+                node.records.retain(|it| !matches!(it, Record::Imported(it) if self.source.as_checklist.as_ref() == Some(&it.source)));
                 fields::put_record(node, record);
             }
             self.merged.summary.updated.extend(is_changed.then(|| id.clone()));
@@ -194,6 +226,11 @@ impl<'a> PlanMerger<'a> {
             topology.nodes.push(node);
             &topology.nodes[topology.nodes.len() - 1]
         };
+        let gate = stated_gate.filter(|gate| node.verify.as_ref() == Some(gate));
+        self.merged
+            .summary
+            .gates
+            .extend(gate.map(|verify| ImportedGate { id: id.clone(), verify }));
         let spec = text.and(spec_for(node, task)?).map(|text| PendingSpec { id, text, was });
         self.merged.specs.extend(spec);
         Ok(())
@@ -233,6 +270,31 @@ impl<'a> PlanMerger<'a> {
                 format!("the files of {id}"),
                 "it was proven with these",
             );
+        }
+        Ok(())
+    }
+
+    /// Reports the nodes whose tasks have left the file. They stay in the graph, with their proof.
+    fn note_removed(&mut self, topology: &mut Topology) -> Result<()> {
+        let ids = HashSet::<&Id>::from_iter(&self.ids);
+        let mut removed = self.source.nodes(self.plan, self.before);
+        removed.retain(|(_, node, _)| !ids.contains(&node.id));
+        let gone: HashSet<_> = removed.iter().map(|(at, ..)| *at).collect();
+        let staying = topology.nodes.iter().enumerate().filter(|(at, _)| !gone.contains(at));
+        let needed: HashSet<_> =
+            staying.flat_map(|(_, node)| self.dag.find_all(&node.deps)).collect();
+        for (at, node, record) in removed {
+            self.merged.summary.removed.push(node.id.clone());
+            self.merged.summary.remark(
+                RemarkAction::Kept,
+                node.id.to_string(),
+                "no longer in the file",
+            );
+            // A tracker drops old issues from its file. A plan drops the work that is not wanted.
+            if self.plan.format.numbers_by_position() {
+                let status = if needed.contains(&at) { Status::Blocked } else { Status::Killed };
+                fields::mark_removed(&mut topology.nodes[at], record.clone(), status)?;
+            }
         }
         Ok(())
     }

@@ -3,41 +3,48 @@
 //! A reader for each format makes an [`ImportedPlan`], whose edges follow that tool's own rules for
 //! what is ready. `merge` then assigns ids to the tasks, and merges them into the topology.
 
+mod backlog;
 mod beads;
 mod checklist;
+mod commands;
 mod detect;
+mod discover;
+mod error;
 mod fields;
+mod format;
+mod front_matter;
+mod gsd;
+mod input;
 mod json;
+mod kiro;
 mod markdown;
 mod marks;
+mod matching;
 mod merge;
 mod names;
+mod numbered;
+mod openspec;
 mod own;
 mod plan;
 mod ralph;
+mod reader;
 mod speckit;
 mod summary;
+mod superpowers;
+mod task;
 mod taskmaster;
 
-pub use plan::ImportError;
+pub use discover::{FoundPlan, find_plans};
+pub use error::ImportError;
+pub use format::ImportFormat;
+pub use input::PlanInput;
 pub use summary::ImportSummary;
 
 use crate::edit::{self, InitOptions, WorkspaceLocation};
-use crate::model::{self, Setting, Topology, text};
+use crate::model::{Setting, Topology, text};
 use crate::workspace::{Context, Error, Result, Workspace, current_dir};
 use merge::MergeResult;
 use plan::ImportedPlan;
-
-words! {
-    pub enum ImportFormat ("format") {
-        TaskMaster = "taskmaster" | "task-master",
-        Beads = "beads",
-        SpecKit = "speckit" | "spec-kit",
-        Ralph = "ralph",
-        Checklist = "checklist" | "markdown",
-        Topo = "topo" | "json",
-    }
-}
 
 #[derive(Default)]
 pub struct ImportOptions {
@@ -56,23 +63,28 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn read(text: &str, options: &ImportOptions) -> Result<Self, ImportError> {
-        let text = &unwrapped(text);
-        let format = options.format.map_or_else(|| detect(text), Ok)?;
+    pub fn read(mut input: PlanInput, options: &ImportOptions) -> Result<Self, ImportError> {
+        let takes_a_folder = options.format.is_some_and(|it| detect::reader(it).takes_a_folder());
+        if input.is_folder && !takes_a_folder && detect::format(&input)?.is_none() {
+            let found = discover::only_plan_in(&input)?;
+            let path = found.path().map(ToOwned::to_owned).unwrap_or_default();
+            return Self::read(found, options).map_err(|error| error.in_file(&path));
+        }
+        let format = match options.format {
+            Some(format) => format,
+            None => detect::format(&input)?.ok_or_else(|| detect::not_a_plan(&input.text))?,
+        };
         if options.tag.is_some() && format != ImportFormat::TaskMaster {
             return Err(ImportError::new(
                 format!("it is a {format} file, and only Task Master's have tags"),
                 "leave out --tag",
             ));
         }
-        let mut plan = match format {
-            ImportFormat::TaskMaster => taskmaster::read(text, options.tag.as_deref()),
-            ImportFormat::Beads => beads::read(text),
-            ImportFormat::SpecKit => speckit::read(text),
-            ImportFormat::Ralph => ralph::read(text),
-            ImportFormat::Checklist => checklist::read(text),
-            ImportFormat::Topo => own::read(text),
-        }?;
+        input.tag.clone_from(&options.tag);
+        let mut plan = detect::reader(format).read(&input)?;
+        if format == ImportFormat::Checklist && options.format.is_none() {
+            checklist::explain_choice(&mut plan, input.outline()?)?;
+        }
         plan.finish(options.open_only)?;
         Ok(Self { plan, strict: options.strict })
     }
@@ -126,42 +138,5 @@ impl Import {
                 "fix them in the file, or leave out --strict",
             )),
         }
-    }
-}
-
-/// Normalises line endings, and removes a code fence around the text, as in a paste from a chat.
-/// Line numbers are preserved.
-fn unwrapped(text: &str) -> String {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    match model::markdown::unfenced(&text) {
-        Some(body) => {
-            let above = text[..text.len() - text.trim_start().len()].matches('\n').count();
-            "\n".repeat(above + 1) + body
-        }
-        None => text,
-    }
-}
-
-fn detect(text: &str) -> Result<ImportFormat, ImportError> {
-    let start = text.trim_start();
-    // A leading `[` is not enough: a checklist may start with a link or a bare checkbox.
-    let is_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
-    let has_a_stray_line = ["<<<<<<<", "//", "/*"].iter().any(|stray| start.starts_with(stray))
-        && text.lines().any(|line| line.starts_with('{'));
-    if start.starts_with('{') || is_array || has_a_stray_line {
-        return detect::json_format(text);
-    }
-    let outline = markdown::outline(text)?;
-    if outline.plain_boxes().next().is_none() {
-        Err(ImportError::new(
-            if start.is_empty() {
-                "it is empty"
-            } else {
-                "it is not JSON, and has no `- [ ] task`"
-            },
-            "`topo import --help` lists the formats",
-        ))
-    } else {
-        Ok(if speckit::is_one(&outline) { ImportFormat::SpecKit } else { ImportFormat::Checklist })
     }
 }

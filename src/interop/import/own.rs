@@ -4,11 +4,15 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::ImportFormat;
+use super::error::ImportError;
+use super::format::ImportFormat;
+use super::input::PlanInput;
 use super::json::Json;
 use super::merge::MergeResult;
-use super::plan::{ImportError, ImportedPlan, PlanTask};
+use super::plan::ImportedPlan;
+use super::reader::PlanFormat;
 use super::summary::RemarkAction;
+use super::task::PlanTask;
 use crate::edit::{Batch, ReceiptCheck};
 use crate::model::{
     AttemptRecord, Attribute, Criterion, FORMAT_VERSION, Failure, Hyperedge, ImportRecord, Kind,
@@ -47,7 +51,19 @@ struct ExportedNode {
     authored: Map<String, Value>,
 }
 
-pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
+pub struct TopoExport;
+
+impl PlanFormat for TopoExport {
+    fn usual_places(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn read(&self, input: &PlanInput) -> Result<ImportedPlan, ImportError> {
+        read(&input.text)
+    }
+}
+
+fn read(text: &str) -> Result<ImportedPlan, ImportError> {
     let json = Json::new(text);
     let export: ExportFile = json.parse(text)?;
     if export.version > FORMAT_VERSION {

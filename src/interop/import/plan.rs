@@ -1,112 +1,20 @@
 //! A parsed plan, in a representation that all formats share.
 
-use super::marks::without_marks;
 use std::collections::{HashMap, HashSet};
 
 use super::ImportFormat;
+use super::error::ImportError;
+use super::markdown::Checkbox;
 use super::summary::{ImportRemark, RemarkAction};
-use crate::edit::SpecNotes;
+use super::task::PlanTask;
 use crate::graph;
 use crate::model::{
-    Attribute, Criterion, Hyperedge, MAX_NODES, Node, Pattern, Record, Settings, Status, text,
+    Attribute, Criterion, Hyperedge, MAX_NODES, Node, Pattern, Settings, Status, text,
 };
 use crate::workspace::Result;
 
 /// The edge limit. Phases and parents multiply edges, so even a small file can imply too many.
 const MAX_EDGES: usize = 1_000_000;
-pub const OBJECTIVE_CHARS: usize = 300;
-
-/// Why a file cannot be read.
-#[derive(Debug)]
-pub struct ImportError {
-    pub line: Option<usize>,
-    pub problem: String,
-    pub fix: String,
-}
-
-impl ImportError {
-    pub fn new(problem: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { line: None, problem: problem.into(), fix: fix.into() }
-    }
-
-    pub fn at(line: usize, problem: impl Into<String>) -> Self {
-        Self { line: Some(line), ..Self::new(problem, "fix it, and import it again") }
-    }
-}
-
-#[derive(Default)]
-pub struct PlanTask {
-    /// The task's id in the file, as written.
-    pub name: String,
-    /// Identifies the task in a later import. Set by [`ImportedPlan::push`], if blank.
-    pub key: String,
-    pub line: usize,
-    pub title: String,
-    pub objective: String,
-    pub status: Status,
-    /// Single values, as `topo add` takes them.
-    pub attributes: Vec<(Attribute, String)>,
-    pub files: Vec<Pattern>,
-    pub notes: SpecNotes,
-    /// The full text of the task's spec, used instead of `notes`.
-    pub spec: Option<String>,
-    pub records: Vec<Record>,
-    /// Why the task gets no new node. A node from an earlier import is still updated.
-    pub left_out: Option<&'static str>,
-}
-
-impl PlanTask {
-    pub fn new(name: &str, line: usize, title: &str) -> Self {
-        let title = text::one_line(title).trim().to_owned();
-        Self { name: name.trim().to_owned(), line, title, ..Self::default() }
-    }
-
-    /// Sets an attribute, unless the value is blank.
-    pub fn set(&mut self, attribute: Attribute, value: impl ToString) {
-        let value = text::one_line(&value.to_string()).trim().to_owned();
-        self.attributes.extend((!value.is_empty()).then_some((attribute, value)));
-    }
-
-    /// Adds the description to the spec, and uses its first paragraph as the objective.
-    pub fn describe(&mut self, description: &str) {
-        let description = text::printable(description);
-        let lines = description.lines().map(str::trim);
-        let is_prose = |line: &&str| !line.is_empty() && !line.starts_with(['#', '`']);
-        let first = text::join(lines.skip_while(|line| !is_prose(line)).take_while(is_prose), " ");
-        self.objective = text::clip(&first, OBJECTIVE_CHARS);
-        self.note("", &description);
-    }
-
-    pub fn note(&mut self, heading: &str, prose: &str) {
-        let (prompt, prose) = (&mut self.notes.prompt, text::printable(prose));
-        if !prose.trim().is_empty() {
-            prompt.push_str(if prompt.is_empty() { "" } else { "\n\n" });
-            if !heading.is_empty() {
-                prompt.push_str(&format!("### {heading}\n\n"));
-            }
-            prompt.push_str(prose.trim());
-        }
-    }
-
-    /// Adds each line as an acceptance criterion, without its bullet or checkbox.
-    pub fn accept(&mut self, criteria: &str) {
-        let criteria = text::printable(criteria);
-        let bare = criteria.lines().map(|line| without_marks(line).to_owned());
-        self.notes.acceptance.extend(bare.filter(|line| !line.is_empty()));
-    }
-
-    /// Marks the task as killed or blocked, with a reason. Only changes a task that is still to do.
-    pub fn kill_or_block(&mut self, status: Status, reason: impl ToString) {
-        if self.status == Status::Todo {
-            self.status = status;
-            self.set(Attribute::Reason, reason);
-        }
-    }
-
-    pub fn is_over(&self) -> bool {
-        matches!(self.status, Status::Done | Status::Killed)
-    }
-}
 
 /// Where an edge came from. To break a cycle, edges of later variants are removed first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -130,6 +38,10 @@ pub struct ImportedPlan {
     pub format: ImportFormat,
     /// A tag, feature or branch. Distinguishes plans of one format, whose task ids may be the same.
     pub name: String,
+    /// Whether `name` comes from the plan's path, so that another name means another plan.
+    pub is_named_by_path: bool,
+    /// If only one file of the plan was read, what the keys of its tasks start with.
+    pub part: Option<String>,
     pub tasks: Vec<PlanTask>,
     pub edges: Vec<Edge>,
     pub remarks: Vec<ImportRemark>,
@@ -145,6 +57,8 @@ impl ImportedPlan {
         Self {
             format,
             name: text::one_line(name).trim().to_owned(),
+            is_named_by_path: false,
+            part: None,
             tasks: Vec::new(),
             edges: Vec::new(),
             remarks: Vec::new(),
@@ -213,7 +127,25 @@ impl ImportedPlan {
     /// Makes each task of `step` wait for `before`, and returns what the step after it waits for.
     /// Finished tasks block nothing, so a finished step passes on its unfinished dependencies.
     pub fn follow(&mut self, before: &[usize], step: &[usize]) -> Result<Vec<usize>, ImportError> {
-        step.iter().try_for_each(|&task| self.link_all(task, before, Basis::Inferred))?;
+        self.follow_as(before, step, Basis::Inferred)
+    }
+
+    /// Puts `tasks` in order, one at a time, and returns what a task after them waits for.
+    pub fn chain(
+        &mut self,
+        before: Vec<usize>,
+        tasks: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<usize>, ImportError> {
+        tasks.into_iter().try_fold(before, |before, task| self.follow(&before, &[task]))
+    }
+
+    pub fn follow_as(
+        &mut self,
+        before: &[usize],
+        step: &[usize],
+        basis: Basis,
+    ) -> Result<Vec<usize>, ImportError> {
+        step.iter().try_for_each(|&task| self.link_all(task, before, basis))?;
         let status = |at: &usize| self.tasks[*at].status;
         let mut after: Vec<_> =
             step.iter().copied().filter(|at| status(at) != Status::Killed).collect();
@@ -271,6 +203,33 @@ impl ImportedPlan {
         }
     }
 
+    /// Makes `task` a milestone, which is finished once its `parts` are.
+    pub fn make_group(&mut self, task: usize, parts: &[usize]) {
+        let is_finished = parts.iter().all(|&part| self.tasks[part].is_over());
+        let task = &mut self.tasks[task];
+        task.is_group = true;
+        if task.status != Status::Killed {
+            task.status = if is_finished { Status::Done } else { Status::Todo };
+        }
+    }
+
+    pub fn skip_box(&mut self, item: &Checkbox, why: &str) {
+        let what = format!("\"{}\" (line {})", text::clip(&item.text, 30), item.line);
+        self.remark(RemarkAction::Skipped, what, why);
+    }
+
+    /// Adds `path` to a task's files, or reports why it cannot be one.
+    pub fn claim(&mut self, task: usize, path: &str) {
+        match path.parse::<Pattern>() {
+            Ok(path) if self.tasks[task].files.contains(&path) => {}
+            Ok(path) => self.tasks[task].files.push(path),
+            Err(_) => {
+                let what = format!("the file {path} of {}", self.tasks[task].name);
+                self.remark(RemarkAction::Skipped, what, "it is not a path in the project");
+            }
+        }
+    }
+
     pub fn remark(&mut self, action: RemarkAction, what: impl Into<String>, why: &str) {
         self.remarks.push(ImportRemark::new(action, what, why));
     }
@@ -300,8 +259,10 @@ impl ImportedPlan {
         }
         self.edges.sort_by_key(|edge| (edge.task, edge.dep));
 
-        for task in self.tasks.iter_mut().filter(|task| open_only && task.is_over()) {
-            task.left_out.get_or_insert("finished, and --open-only was given");
+        for task in self.tasks.iter_mut().filter(|_| open_only) {
+            let finished = task.is_over().then_some("finished, and --open-only was given");
+            let optional = task.is_optional.then_some("optional, and --open-only was given");
+            task.left_out = task.left_out.or(finished).or(optional);
         }
         Ok(())
     }

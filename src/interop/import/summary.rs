@@ -38,6 +38,22 @@ impl ImportRemark {
     }
 }
 
+/// An edge of the plan: `to` waits for `from`.
+#[derive(Debug, Serialize)]
+pub struct ImportedEdge {
+    pub from: Id,
+    pub to: Id,
+    /// Whether it comes only from the order of the file.
+    pub inferred: bool,
+}
+
+/// A command of the plan that became a node's gate.
+#[derive(Debug, Serialize)]
+pub struct ImportedGate {
+    pub id: Id,
+    pub verify: String,
+}
+
 #[derive(Debug, Serialize)]
 pub struct ImportSummary {
     pub format: ImportFormat,
@@ -45,9 +61,21 @@ pub struct ImportSummary {
     pub updated: Vec<Id>,
     pub unchanged: usize,
     pub remarks: Vec<ImportRemark>,
+    /// The nodes whose tasks are no longer in the file.
+    pub removed: Vec<Id>,
+    pub edges: Vec<ImportedEdge>,
+    pub gates: Vec<ImportedGate>,
+    /// The plan's command that is the whole gate.
+    pub verify: Option<String>,
 }
 
 impl ImportSummary {
+    pub fn new(format: ImportFormat, remarks: Vec<ImportRemark>) -> Self {
+        let [added, updated, removed] = [const { Vec::new() }; 3];
+        let (edges, gates) = (Vec::new(), Vec::new());
+        Self { format, added, updated, unchanged: 0, remarks, removed, edges, gates, verify: None }
+    }
+
     pub fn remark(&mut self, action: RemarkAction, what: impl Into<String>, why: &str) {
         self.remarks.push(ImportRemark::new(action, what, why));
     }

@@ -6,10 +6,14 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::ImportFormat;
+use super::error::ImportError;
+use super::format::ImportFormat;
+use super::input::PlanInput;
 use super::json::{Json, JsonEntries, Prose, Word, WordList};
-use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
+use super::plan::{Basis, ImportedPlan};
+use super::reader::PlanFormat;
 use super::summary::RemarkAction;
+use super::task::PlanTask;
 use crate::model::{Attribute, Status, text};
 use crate::workspace::Result;
 
@@ -44,7 +48,19 @@ pub fn lists<'a>(whole: &JsonEntries<'a>) -> Vec<(String, &'a str)> {
     lists
 }
 
-pub fn read(text: &str, tag: Option<&str>) -> Result<ImportedPlan, ImportError> {
+pub struct TaskMaster;
+
+impl PlanFormat for TaskMaster {
+    fn usual_places(&self) -> &'static [&'static str] {
+        &[".taskmaster/tasks/tasks.json", "tasks/tasks.json", "tasks.json"]
+    }
+
+    fn read(&self, input: &PlanInput) -> Result<ImportedPlan, ImportError> {
+        read(&input.text, input.tag.as_deref())
+    }
+}
+
+fn read(text: &str, tag: Option<&str>) -> Result<ImportedPlan, ImportError> {
     let json = Json::new(text);
     let (mut plan, entries) = choose(&json, &lists(&json.parse(text)?), tag)?;
 

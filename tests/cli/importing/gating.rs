@@ -84,3 +84,30 @@ fn a_long_plan_is_asked_about_in_parts() {
     propose(&project, json!([]), json!([]), "").ok().prints("0 gates given");
     assert_eq!(project.runs(), "");
 }
+
+#[test]
+fn a_chained_plan_gets_its_files_loses_its_needless_edges_and_runs() {
+    let section = |n: usize, name: &str, gate: &str| {
+        format!("## Task {n}: {name}\n**Step 1: Go**\nRun: `{gate}`\nExpected: PASS\n")
+    };
+    let plan = section(1, "a", "test -d .")
+        + &section(2, "b", "grep -qx done task-2.txt")
+        + &section(3, "c", "grep -qx done task-3.txt");
+    let (project, _) = imported(&plan, "");
+    project.sh("git init -q").ok();
+    let other_gate = json!({"verify": "false", "independent_of": ["task-1"]});
+    let nodes =
+        json!([task("task-1", ""), with(task("task-2", ""), other_gate), task("task-3", "")]);
+
+    let ran = propose(&project, nodes.clone(), nodes.clone(), "").ok();
+    ran.prints("topo set task-2 --deps ''").prints("edges kept, as you have not agreed");
+    assert_eq!(project.edges(), "task-1 task-2<task-1 task-3<task-2");
+
+    // The plan's own gate for the first task passes already, so the planner replaces it.
+    let ran = propose(&project, nodes.clone(), nodes, "--yes").ok();
+    ran.prints("1 gate given").prints("edges dropped: task-2 → task-1").notes("next: topo run");
+    assert_eq!(project.node("task-2")["verify"], "grep -qx done task-2.txt");
+    project.import(&plan, "").ok();
+    assert_eq!(project.edges(), "task-1 task-2 task-3<task-1,task-2");
+    project.run(HONEST, "").ok().prints("sealed");
+}

@@ -145,3 +145,34 @@ fn a_storys_stated_order_is_read_in_the_templates_words() {
         "T001 T002<T001 T003<T002 T004"
     );
 }
+
+#[test]
+fn a_storys_order_is_read_from_phase_numbers() {
+    let stories = (1..=3).map(|n| format!("## Phase {}: User Story {n}\n- [ ] T00{n} x\n", n + 2));
+    let stories = String::from_iter(stories) + "## Dependencies\n";
+    for (order, edges) in [
+        ("- **User Story 2 (Phase 4)**: Depends on Phase 3", "T001 T002<T001 T003"),
+        ("- Phase 5 depends on Phases 3-4", "T001 T002 T003<T001,T002"),
+        ("```\nPhase 2 → Phase 3 → Phase 4 -> Phase 5\n```", "T001 T002<T001 T003<T002"),
+        ("- Phase 5: Depends on Phase 4, and can run beside Phase 3", "T001 T002 T003<T002"),
+        ("- Phase 5: Depends on the base (can run beside Phase 3)", "T001 T002 T003"),
+        ("- Phase 4 does not depend on Phase 3", "T001 T002 T003"),
+    ] {
+        assert_eq!(imported(format!("{stories}{order}"), "").0.edges(), edges, "{order}");
+    }
+}
+
+#[test]
+fn a_bare_file_name_is_short_for_its_only_match() {
+    let project = crate::support::Project::empty();
+    for path in ["lib/old.py", "a/two.py", "b/two.py", "top.py", "c/top.py"] {
+        project.write(path, "");
+    }
+    let text =
+        "- [ ] T001 Make src/new.py\n- [ ] T002 Edit new.toml, new.py, old.py, two.py, top.py";
+    project.import(text, "").ok().prints("skipped: the file two.py of T002 (several paths");
+    assert_eq!(
+        project.node("T002")["files"],
+        json!(["new.toml", "src/new.py", "lib/old.py", "top.py"])
+    );
+}

@@ -2,11 +2,17 @@
 
 mod again;
 mod beads;
+mod finding;
+mod folders;
 mod gating;
+mod generated;
 mod markdown;
+mod numbered;
 mod own;
 mod ralph;
+mod renumbering;
 mod samples;
+mod superpowers;
 mod taskmaster;
 
 use serde_json::Value;
@@ -18,6 +24,12 @@ impl Project {
     fn import(&self, plan: impl ToString, flags: &str) -> Ran {
         self.write("../plan", &plan.to_string());
         self.topo(format!("import ../plan {flags}").trim_end())
+    }
+
+    /// Puts the plan where its tool keeps it.
+    fn import_at(&self, path: &str, plan: &str) -> Ran {
+        self.write(path, plan);
+        self.topo_args(&["import", path])
     }
 
     fn ready(&self) -> String {

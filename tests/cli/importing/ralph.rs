@@ -34,3 +34,19 @@ fn with_depends_on_priority_makes_no_edge() {
     ran.prints("cut: c → gone");
     assert_eq!((&*project.edges(), &*project.ready()), ("a b<a c", "a c"));
 }
+
+#[test]
+fn no_key_of_a_variant_is_dropped_unsaid() {
+    let prd = json!({"qualityGates": ["npm run lint", "npm test"], "stack": "Vue", "stories": [
+        {"id": "a", "files": ["a.ts (new)"], "testFiles": ["a.test.ts"], "units": "metres",
+         "verificationCommands": ["npm test a"]},
+        {"id": "b", "blocked": "no watch"}, {"id": "c", "skipped": true}, {"id": "d", "blocked": false},
+    ]});
+    let (project, ran) = imported(&prd, "");
+    ran.prints("skipped: the key stack").prints("whole gate: npm run lint && npm test");
+    assert_eq!(project.states(), "ready held held waiting");
+    let a = project.node("a");
+    assert!(a["files"] == json!(["a.ts", "a.test.ts"]) && a["verify"] == "npm test a");
+    assert!(project.read("topology/nodes/a.md").contains("### units\n\nmetres"));
+    project.topo("config verify").ok().prints("npm run lint && npm test");
+}

@@ -52,23 +52,13 @@ impl<'a> TaskLine<'a> {
 
 /// The files and folders that a task's text names.
 pub fn paths(text: &str) -> Vec<Pattern> {
-    let mut paths: Vec<Pattern> = Vec::new();
     let words = text.split(|c: char| c.is_whitespace() || "`,;\"“”".contains(c));
-    for word in words.map(bare).filter(|word| is_path(word)).take(100) {
-        let Ok(path) = word.parse::<Pattern>() else { continue };
-        // After `src/a.rs`, a bare `b.rs` abbreviates a file in some folder, so it is skipped.
-        let is_known = |known: &Pattern| {
-            let extension = |path: &str| path.rsplit('.').next().map(str::to_owned);
-            let is_short = !path.path().contains('/')
-                && !word.starts_with(char::is_uppercase)
-                && known.path().contains('/');
-            *known == path || (is_short && extension(known.path()) == extension(path.path()))
-        };
-        if !paths.iter().any(is_known) {
-            paths.push(path);
-        }
-    }
-    paths
+    words
+        .map(bare)
+        .filter(|word| is_path(word))
+        .take(100)
+        .filter_map(|it| it.parse().ok())
+        .collect()
 }
 
 /// Strips the punctuation around a word. `app/(shop)/[id]/page.tsx` keeps its brackets.
@@ -124,7 +114,7 @@ mod tests {
             https://example.com/a.js, v1.2/1.3";
         assert_eq!(
             Vec::from_iter(paths(text).iter().map(Pattern::to_string)),
-            ["src/a.rs", "app/[id]/page.tsx", "tests/", "README.md"]
+            ["src/a.rs", "app/[id]/page.tsx", "a.rs", "tests/", "README.md"]
         );
     }
 }

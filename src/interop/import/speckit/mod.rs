@@ -3,16 +3,21 @@
 //! Phases run in order, except that user stories run in parallel. Within a phase, tasks run in
 //! order, except that consecutive tasks marked `[P]` run in parallel.
 
+mod bare_names;
 mod line;
 mod prose;
 mod task_ids;
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::ImportFormat;
+use super::error::ImportError;
+use super::format::ImportFormat;
+use super::input::PlanInput;
 use super::markdown::{self, Outline};
-use super::plan::{Basis, ImportError, ImportedPlan, PlanTask};
+use super::plan::{Basis, ImportedPlan};
+use super::reader::PlanFormat;
 use super::summary::RemarkAction;
+use super::task::PlanTask;
 use crate::model::{Attribute, text};
 use crate::workspace::Result;
 use line::TaskLine;
@@ -36,29 +41,44 @@ struct TaskIndex {
     ranges: BTreeMap<u32, u32>,
 }
 
-/// Whether the outline is spec-kit's. One id is not enough: a checklist item may start "T1000".
-pub fn is_one(outline: &Outline) -> bool {
-    let named = outline.plain_boxes().filter(|item| TaskLine::read(&item.text).is_some()).count();
-    let has_phases = outline.headings.iter().any(|heading| is_phase(&heading.text));
-    named * 2 > outline.plain_boxes().count() || (named > 1 && has_phases)
-}
-
 fn is_phase(heading: &str) -> bool {
     heading.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase().starts_with("phase")
 }
 
-pub fn read(text: &str) -> Result<ImportedPlan, ImportError> {
-    let outline = markdown::outline(text)?;
+pub struct SpecKit;
+
+impl PlanFormat for SpecKit {
+    fn usual_places(&self) -> &'static [&'static str] {
+        &["specs/*/tasks.md", "tasks.md"]
+    }
+
+    /// One id is not enough: a checklist item may start "T1000".
+    fn recognises(&self, input: &PlanInput) -> Result<bool, ImportError> {
+        let outline = input.outline()?;
+        let named = outline.plain_boxes().filter(|it| TaskLine::read(&it.text).is_some()).count();
+        let has_phases = outline.headings.iter().any(|heading| is_phase(&heading.text));
+        Ok(named * 2 > outline.plain_boxes().count() || (named > 1 && has_phases))
+    }
+
+    fn read(&self, input: &PlanInput) -> Result<ImportedPlan, ImportError> {
+        read(input)
+    }
+}
+
+fn read(input: &PlanInput) -> Result<ImportedPlan, ImportError> {
+    let outline = input.outline()?;
     let mut plan = ImportedPlan::new(ImportFormat::SpecKit, outline.name());
-    let (phases, index, texts) = gather(&mut plan, &outline)?;
+    let (phases, index, texts) = gather(&mut plan, outline)?;
+    bare_names::resolve(&mut plan, &texts, input.project());
 
     for (task, text) in texts.into_iter().enumerate() {
         for mention in prose::waits_for(text) {
             index.link(&mut plan, task, &mention)?;
         }
     }
-    let mut after_story = Vec::new();
-    for (later, earlier) in prose::stated_order(&outline) {
+    let story_of_phase = phases.iter().filter_map(|it| prose::phase_in(it.heading).zip(it.story));
+    let (story_of_phase, mut after_story) = (story_of_phase.collect(), Vec::new());
+    for (later, earlier) in prose::stated_order(outline, &story_of_phase) {
         match (&later, &earlier) {
             (Mention::Story(later), Mention::Story(earlier)) => {
                 after_story.push((*later, *earlier))
@@ -106,15 +126,8 @@ fn gather<'a>(
                     PlanTask::accept(&mut plan.tasks[task], &item.text);
                 }
                 // Skip the template's legend: "- [P] tasks = different files".
-                None if item.unknown_mark.is_some() => {}
-                None => {
-                    let what = format!("\"{}\" (line {})", text::clip(&item.text, 30), item.line);
-                    plan.remark(
-                        RemarkAction::Skipped,
-                        what,
-                        "a box with no id; --format checklist takes every box",
-                    );
-                }
+                None if item.unknown_mark().is_some() => {}
+                None => plan.skip_box(item, "a box with no id; --format checklist takes every box"),
             }
             continue;
         };
@@ -128,7 +141,6 @@ fn gather<'a>(
 
         let mut task = PlanTask::new(line.id, item.line, &markdown::title(line.text));
         item.fill(&mut task, line.text);
-        task.files = line::paths(line.text);
         task.note("Phase", phase.heading);
         match line.story.or(phase.story) {
             Some(story) => task.set(Attribute::Track, format!("US{story}")),
@@ -139,7 +151,7 @@ fn gather<'a>(
         }
         let at = plan.push(task)?;
         task_of.insert(nth, at);
-        match item.unknown_mark.as_deref() {
+        match item.unknown_mark() {
             Some("P") => line.is_parallel = true,
             Some(mark) => plan.guess_status(at, mark),
             None => {}
