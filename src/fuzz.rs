@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{from_value, json};
 
-use crate::agent::{Claude, ClientProtocol, Codex, JsonLines, Turn, TurnEnd};
+use crate::agent::{Claude, ClientProtocol, Codex, Conversation, JsonLines, Turn, TurnEnd};
 use crate::document::{Document, Source, Viewer};
 use crate::edit::Batch;
 use crate::graph::{self, Dag};
@@ -16,6 +16,8 @@ use crate::judge::{GatesAnswer, MapAnswer, PlanAnswer, ScoreAnswer, json_in};
 use crate::model::{Attribute, Node, Pattern, Review, Sandbox, Setting, Span, Topology, list};
 use crate::policy;
 use crate::runners::{self, GateText, OutputReader, Project, TestFiles, TestVerdict};
+use crate::system::Dialogue;
+use crate::system::process::ProcessEnd;
 use crate::workspace::last_lines;
 
 /// Reading never panics. An edit to a valid file is refused or reads back as intended, and
@@ -101,6 +103,7 @@ pub fn import(bytes: &[u8]) {
 pub fn executor(bytes: &[u8]) {
     read_events::<Claude>(bytes);
     read_events::<Codex>(bytes);
+    converse(bytes);
     let text = String::from_utf8_lossy(bytes);
     assert!(!last_lines(&text, Path::new("/work")).contains('\x1b'));
     let Ok(value) = json_in(&text) else { return };
@@ -112,30 +115,18 @@ pub fn executor(bytes: &[u8]) {
     }
 }
 
+fn converse(bytes: &[u8]) {
+    let turn = Turn::new("Work.", Path::new("/work"), Path::new(""), Duration::ZERO);
+    let turn = Turn { sandbox: Sandbox::WorkspaceWrite, can_speak: true, ..turn };
+    let mut conversation = Conversation::new(&turn, None);
+    bytes.chunks(bytes.len() % 61 + 1).for_each(|chunk| conversation.receive(chunk));
+    let _ = conversation.into_reply("agent", &ProcessEnd::Exited(0), "").usage.to_string();
+}
+
 fn read_events<P: ClientProtocol>(bytes: &[u8]) {
     let nowhere = Path::new("");
     // With a model named, Codex's session files are not searched for one.
-    let turn = Turn {
-        can_speak: false,
-        prompt: "",
-        folder: nowhere,
-        project: None,
-        env: &[],
-        scratch_dir: nowhere,
-        limit: Duration::ZERO,
-        model: Some("any"),
-        reasoning: None,
-        sandbox: Sandbox::ReadOnly,
-        commands: &[],
-        tools: &[],
-        web: false,
-        resume: None,
-        budget: None,
-        flags: &[],
-        schema: None,
-        wants_stdout: false,
-        log: None,
-    };
+    let turn = Turn { model: Some("any"), ..Turn::new("", nowhere, nowhere, Duration::ZERO) };
     for exited_well in [true, false] {
         let (mut protocol, mut events) = (P::default(), JsonLines::default());
         for chunk in bytes.chunks(bytes.len() % 61 + 1).chain([&b"\n"[..]]) {

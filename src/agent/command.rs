@@ -44,6 +44,8 @@ impl AgentClient for CommandClient<'_> {
             message,
             output: without_folder(&tail, turn.folder),
             data,
+            // A command that fails has the hint in its output already.
+            sandbox_hint: launcher.blame_sandbox(&tail).filter(|_| answer == TurnEnd::Claim),
             ..Reply::new(answer)
         })
     }

@@ -1,5 +1,6 @@
 //! Chooses an executor, and runs one turn of it.
 
+mod acp;
 mod backoff;
 mod client;
 mod command;
@@ -13,9 +14,12 @@ mod trust;
 mod turn;
 mod usage_limit;
 
-pub use backoff::Backoff;
 #[cfg(any(test, fuzzing))]
-pub use client::{Claude, ClientProtocol, Codex, JsonLines};
+pub use acp::Conversation;
+pub use backoff::Backoff;
+pub use client::Codex;
+#[cfg(any(test, fuzzing))]
+pub use client::{Claude, ClientProtocol, JsonLines};
 pub use executor::Executor;
 pub use node_executors::NodeExecutors;
 pub use options::{ExecutorConfig, ExecutorOptions, ExecutorQuery, no_cost};
@@ -25,4 +29,4 @@ pub use prompt_input::{
 pub use session::{AgentEnv, AgentSession, OUTBOX, TurnRequest};
 pub use stages::{StageFlags, Stages};
 pub use trust::by_trust;
-pub use turn::{Fault, GIVE_UP, Reply, Turn, TurnEnd, writable_folder};
+pub use turn::{Fault, GIVE_UP, REFUSED, Reply, Turn, TurnEnd};

@@ -29,7 +29,7 @@ impl NodeExecutors {
             let stages = Stages::of(&config.executor, &query, flags);
             workers.push((config, stages));
         }
-        let judges = options.candidates(&ExecutorQuery::of(topology, Some(node)))?;
+        let judges = options.judges(&ExecutorQuery::of(topology, Some(node)))?;
         // A node's own command is assumed to cost nothing.
         let has_own_command = node.get(Attribute::Run).is_some();
         let may_ask_judge = |stages: &Stages| stages.is_judged() || stages.repair || stages.score;

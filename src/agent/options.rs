@@ -21,7 +21,11 @@ const MAX_NAME_BYTES: usize = 40;
 #[derive(Default)]
 pub struct ExecutorOptions {
     pub clients: Vec<Client>,
+    /// The commands that start ACP agents.
+    pub acp_commands: Vec<String>,
     pub commands: Vec<String>,
+    /// The only clients that judge, if any are named.
+    pub judges: Vec<Client>,
     pub model: Option<String>,
     pub claude_flags: Vec<String>,
     pub codex_flags: Vec<String>,
@@ -105,7 +109,11 @@ impl ExecutorOptions {
     /// The executors named by flags, else the node, else its capabilities, else `th:executor`.
     pub fn candidates(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
         let mut executors: Vec<_> = self.clients.iter().copied().map(Executor::Client).collect();
-        let is_alone = self.clients.len() + self.commands.len() == 1;
+        executors.extend(self.acp_commands.iter().map(|script| match self.acp_commands.len() {
+            1 => Executor::acp(script),
+            _ => Executor::Acp { name: name_of(script), script: script.clone() },
+        }));
+        let is_alone = executors.len() + self.commands.len() == 1;
         executors.extend(self.commands.iter().map(|script| match is_alone {
             true => Executor::command(script),
             false => Executor::Command { name: name_of(script), script: script.clone() },
@@ -121,12 +129,38 @@ impl ExecutorOptions {
         Ok(executors.into_iter().map(|executor| self.config(executor, query)).collect())
     }
 
+    /// Whether a flag names an executor.
+    pub fn names_any(&self) -> bool {
+        self.clients.len() + self.acp_commands.len() + self.commands.len() + self.judges.len() > 0
+    }
+
+    /// The possible judges. `--model` is for the workers, so it does not reach one that is named.
+    pub fn judges(&self, query: &ExecutorQuery) -> Result<Vec<ExecutorConfig>> {
+        let named = |&client| self.config_with(Executor::Client(client), query, None);
+        match &self.judges[..] {
+            [] => self.candidates(query),
+            judges => Ok(judges.iter().map(named).collect()),
+        }
+    }
+
     pub fn config(&self, executor: Executor, query: &ExecutorQuery) -> ExecutorConfig {
+        self.config_with(executor, query, self.model.clone())
+    }
+
+    fn config_with(
+        &self,
+        executor: Executor,
+        query: &ExecutorQuery,
+        chosen_model: Option<String>,
+    ) -> ExecutorConfig {
         let ExecutorQuery { node, settings, effort, .. } = *query;
         let get = |attribute| node?.get(attribute);
-        // `data-model` names a Claude model, unless the node's only executor is Codex.
-        let is_for_codex =
-            node.is_some_and(|node| own_clients(node).is_ok_and(|own| own == [Client::Codex]));
+        // `data-model` names a Claude model, unless the node's only executor is another client.
+        let only = match node.map(own_clients) {
+            Some(Ok(own)) if own.len() == 1 => own[0],
+            _ => Client::Claude,
+        };
+        let own_model = |client| get(Attribute::Model).filter(|_| only == client);
         let capability_model = |client| {
             query.first(|it| {
                 it.model.clone().filter(|_| it.executor.unwrap_or(Client::Claude) == client)
@@ -137,15 +171,17 @@ impl ExecutorOptions {
             Executor::Client(Client::Codex) => {
                 reasoning = reasoning.or(effort.map(|effort| effort.defaults().reasoning));
                 let model = get(Attribute::CodexModel)
-                    .or(get(Attribute::Model).filter(|_| is_for_codex))
+                    .or(own_model(Client::Codex))
                     .or(capability_model(Client::Codex))
                     .or(settings.get(Setting::CodexModel).map(String::from));
                 (model, self.codex_flags.clone())
             }
-            Executor::Client(Client::Claude) => {
-                let model = get(Attribute::Model).filter(|_| !is_for_codex);
-                (model.or(capability_model(Client::Claude)), self.claude_flags.clone())
+            Executor::Client(client) => {
+                let flags =
+                    if client == Client::Claude { self.claude_flags.clone() } else { Vec::new() };
+                (own_model(client).or(capability_model(client)), flags)
             }
+            Executor::Acp { .. } => (None, Vec::new()),
             Executor::Command { .. } => {
                 (get(Attribute::Model).or(capability_model(Client::Claude)), Vec::new())
             }
@@ -155,7 +191,7 @@ impl ExecutorOptions {
         let gate_limit = node.and_then(|node| node.timeout).or(setting);
         let limit = self.attempt_timeout.or(gate_limit.filter(|_| !executor.is_agent()));
         ExecutorConfig {
-            model: self.model.clone().or(model),
+            model: chosen_model.or(model),
             effort,
             reasoning,
             tools: query.capabilities.iter().flat_map(|(_, it)| it.tools.clone()).collect(),

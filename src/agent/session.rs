@@ -14,7 +14,7 @@ use super::turn::{Fault, Reply, Turn, TurnEnd};
 use super::usage_limit::UsageLimits;
 use crate::checkout::{CheckoutSource, Setup, TurnDir, TurnLabel};
 use crate::event::{Event, Stage};
-use crate::model::{Client, Dollars, Id, Sandbox, Span, Tokens, Usage};
+use crate::model::{Client, Dollars, Id, Sandbox, Span, Tokens, Usage, text};
 use crate::system::Launcher;
 use crate::workspace::Context;
 
@@ -48,7 +48,7 @@ impl AgentEnv {
         self.session_totals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Leaves in `reply` only what its own turn used. For a resumed session, Claude Code reports the
+    /// Leaves in `reply` only what its own turn used. For a resumed session, a client reports the
     /// cost of all its turns, and Codex their tokens.
     fn leave_out_earlier_turns(&self, executor: &Executor, reply: &mut Reply) {
         let (Some(thread), mut totals) = (reply.thread.clone(), self.totals()) else { return };
@@ -185,6 +185,12 @@ impl<'a> AgentSession<'a> {
         env.push((OUTBOX, request.outbox.map(Into::into).unwrap_or_default()));
         // The client holds the cost of the whole session to its budget.
         let earlier_cost = request.resume.and_then(|thread| self.env.totals().get(thread)?.cost);
+        let launcher = request.dir.launcher(&self.launcher);
+        let sandbox = match request.schema {
+            Some(_) => Sandbox::ReadOnly,
+            None if launcher.is_sandboxed() => Sandbox::DangerFullAccess,
+            None => Sandbox::WorkspaceWrite,
+        };
         let turn = Turn {
             log: self.log.as_ref(),
             prompt: request.prompt,
@@ -197,7 +203,7 @@ impl<'a> AgentSession<'a> {
             reasoning: config.reasoning,
             tools: &config.tools,
             web: config.web,
-            sandbox: request.schema.map_or(Sandbox::WorkspaceWrite, |_| Sandbox::ReadOnly),
+            sandbox,
             commands: request.commands,
             can_speak: request.outbox.is_some(),
             resume: request.resume,
@@ -206,8 +212,17 @@ impl<'a> AgentSession<'a> {
             schema: request.schema,
             wants_stdout: request.schema.is_some() || request.stage == Stage::Research,
         };
-        let mut reply = config.executor.run_turn(&request.dir.launcher(&self.launcher), &turn);
+        let mut reply = config.executor.run_turn(&launcher, &turn);
         self.env.leave_out_earlier_turns(&config.executor, &mut reply);
+        let (name, whose) = (config.executor.name(), self.node.map(|node| format!("{node}: ")));
+        let notice = |what| {
+            self.context().notice(format!("{}{name}{what}", whose.as_deref().unwrap_or_default()))
+        };
+        // These denials are topo's own, so they are shown even if the work lands.
+        if config.executor.speaks_acp() && !reply.denials.is_empty() {
+            notice(format!(" was denied {}", text::some(&reply.denials)));
+        }
+        reply.sandbox_hint.iter().for_each(|hint| notice(format!(": {hint}")));
         self.spent.lock().unwrap_or_else(PoisonError::into_inner).include(&reply.usage);
         reply
     }

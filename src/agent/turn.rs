@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -19,14 +19,13 @@ use crate::workspace::{Error, ErrorKind};
 pub const GIVE_UP: &str = "GIVE UP:";
 
 pub const OUT_OF_CONTEXT: &str = "it ran out of room in its context";
+pub const REFUSED: &str = "its model refused the request";
+/// How long a client may retry by itself once it has done some work. Some would go on forever. A
+/// turn that has done no work yet is ended without this wait.
+pub const MAX_OUTAGE: Duration = Duration::from_secs(300);
 const MARKUP: [char; 3] = ['*', ' ', '`'];
 /// The most of a reason for giving up that is kept. It goes in the graph file.
 const MAX_REASON_CHARS: usize = 20_000;
-
-/// The one folder outside its own that a sandboxed turn may write to.
-pub fn writable_folder(scratch_dir: &Path) -> PathBuf {
-    scratch_dir.with_extension("tmp")
-}
 
 pub struct Turn<'a> {
     pub prompt: &'a str,
@@ -59,6 +58,31 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
+    /// A read-only turn that may run no command.
+    pub fn new(prompt: &'a str, folder: &'a Path, scratch_dir: &'a Path, limit: Duration) -> Self {
+        Self {
+            prompt,
+            folder,
+            project: None,
+            env: &[],
+            scratch_dir,
+            limit,
+            model: None,
+            reasoning: None,
+            sandbox: Sandbox::ReadOnly,
+            commands: &[],
+            can_speak: false,
+            tools: &[],
+            web: false,
+            resume: None,
+            budget: None,
+            flags: &[],
+            schema: None,
+            wants_stdout: false,
+            log: None,
+        }
+    }
+
     /// Gives `spec` this turn's prompt, environment and log.
     pub(super) fn configure(&self, mut spec: ProcessSpec<'a>) -> ProcessSpec<'a> {
         spec.command.envs(self.env.iter().cloned());
@@ -78,8 +102,9 @@ pub enum TurnEnd {
     /// The executor says that it is done. Nothing has checked the claim.
     Claim,
     GaveUp(String),
-    /// The executor filled its context, or reached a limit that the user set on its client.
-    RanOut(&'static str),
+    /// The executor filled its context, reached a limit that the user set on its client, or was
+    /// refused by its model. That is the node's doing, so it is no fault.
+    CannotGoOn(&'static str),
     TimedOut,
     OverBudget,
     Fault(Fault),
@@ -106,6 +131,8 @@ pub struct Reply {
     pub thread: Option<String>,
     /// The tool calls that the agent's client refused.
     pub denials: Vec<String>,
+    /// What the sandbox may have kept the executor from doing, and the setting that allows it.
+    pub sandbox_hint: Option<String>,
     /// The structured answer or captured stdout, not yet validated.
     pub data: String,
 }
@@ -162,6 +189,10 @@ impl Fault {
             FaultKind::Malformed => {
                 "see what it printed in its log; `topo schema` has what it should"
             }
+            FaultKind::Protocol => "check that the command starts an ACP agent, and see its log",
+            FaultKind::Sandbox => {
+                "allow user namespaces, which containers and Ubuntu's AppArmor may deny"
+            }
             FaultKind::Crash => "try the client by hand, with any flags that you gave it",
         }
     }
@@ -176,7 +207,7 @@ impl fmt::Display for Fault {
 impl Reply {
     pub fn new(answer: TurnEnd) -> Self {
         let (message, output, usage, thread, denials, data) = Default::default();
-        Self { answer, message, output, usage, thread, denials, data }
+        Self { answer, message, output, usage, thread, denials, sandbox_hint: None, data }
     }
 
     /// All that the executor said about giving up: an agent's message from its marker on, or a

@@ -130,7 +130,7 @@ impl LoopRunner<'_> {
             };
             match &reply.answer {
                 TurnEnd::GaveUp(why) => result += &format!("; it gave up: {why}"),
-                TurnEnd::RanOut(why) => result += &format!("; {why}"),
+                TurnEnd::CannotGoOn(why) => result += &format!("; {why}"),
                 TurnEnd::TimedOut => result += &format!("; it timed out after {}", config.limit),
                 _ => {}
             }

@@ -91,9 +91,14 @@ impl Outbox {
 
     pub fn read(&self) -> Messages {
         let clean = |text: &str| text::clip(text::printable(text).trim(), MAX_TEXT_CHARS);
-        let notes = self.note_files().filter_map(|file| document::read_text(&file).ok());
+        // A link could lead to a file that the sandbox hides from the worker.
+        let is_own = |file: &PathBuf| !self.folder.is_symlink() && !file.is_symlink();
+        let notes =
+            self.note_files().filter(is_own).filter_map(|file| document::read_text(&file).ok());
         let notes = notes.map(|note| clean(&note)).filter(|note| !note.is_empty()).collect();
-        let question = document::read_file(&self.folder.join(QUESTION)).ok();
+        let question = Some(self.folder.join(QUESTION))
+            .filter(is_own)
+            .and_then(|it| document::read_file(&it).ok());
         let question = question.and_then(|bytes| serde_json::from_slice::<Question>(&bytes).ok());
         // Only what is asked is taken, so a worker cannot supply an answer too.
         let question = question.map(|Question { text, mut files, test, .. }| {

@@ -133,7 +133,7 @@ impl FinishedAttempt {
                 output.problem.clone().filter(|it| matches!(it, Rejection::Conflict(_)))?,
             ),
             (TurnEnd::GaveUp(why), ..) => AttemptEnd::GaveUp(format!("it gave up: {why}")),
-            (TurnEnd::RanOut(why), ..) => failed(Outcome::GaveUp, (*why).into()),
+            (TurnEnd::CannotGoOn(why), ..) => failed(Outcome::GaveUp, (*why).into()),
             (TurnEnd::TimedOut, ..) => {
                 failed(Outcome::TimedOut, format!("it timed out after {}", attempt.config().limit))
             }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::mounting::{Mounter, NoMounts};
+use super::sandbox;
 use super::selection::INCLUDE_FILE;
 use crate::model::{CheckoutKind, GateIn, Setting, Settings};
 use crate::system::Launcher;
@@ -13,6 +14,13 @@ use crate::workspace::{Error, Result};
 pub struct CheckoutFlags {
     pub kind: Option<CheckoutKind>,
     pub gate_in: Option<GateIn>,
+    pub sandbox: Option<bool>,
+}
+
+impl CheckoutFlags {
+    pub fn has_sandbox(self, settings: &Settings) -> bool {
+        self.sandbox.or(settings.flag(Setting::Sandbox)).unwrap_or(false)
+    }
 }
 
 pub struct CheckoutChoice {
@@ -37,6 +45,18 @@ impl CheckoutChoice {
         temp_root: &Path,
     ) -> Result<Self> {
         let asked = flags.kind.unwrap_or_else(|| settings.word(Setting::Checkout));
+        let asked_place = flags.gate_in.unwrap_or_else(|| settings.word(Setting::GateIn));
+        if flags.has_sandbox(settings) {
+            return match (asked, asked_place) {
+                (CheckoutKind::Copied, _) => {
+                    Err(no_sandbox("checkouts are to be copied", "let them be mounted"))
+                }
+                (_, GateIn::Tree) => {
+                    Err(no_sandbox("gates are to run in your tree", "let them run in checkouts"))
+                }
+                _ => Self::sandboxed(launcher, settings, top, temp_root),
+            };
+        }
         let probed =
             (asked != CheckoutKind::Copied).then(|| Mounter::probe(launcher, top, temp_root));
         let copied = |why: &str| {
@@ -54,17 +74,54 @@ impl CheckoutChoice {
             }
             None => (None, copied("as asked"), None),
         };
-        let asked = flags.gate_in.unwrap_or_else(|| settings.word(Setting::GateIn));
         let lacks_files =
             top.join(INCLUDE_FILE).is_file() && settings.get(Setting::Setup).is_none();
-        let (gate_in, place) = place_for_gates(asked, mounter.is_some(), lacks_files);
+        let (gate_in, place) = place_for_gates(asked_place, mounter.is_some(), lacks_files);
         let explanation = format!("{kind}; gates run in {place}{}", advice.unwrap_or_default());
-        Ok(Self { mounter, gate_in, is_gate_in_auto: asked == GateIn::Auto, explanation })
+        Ok(Self { mounter, gate_in, is_gate_in_auto: asked_place == GateIn::Auto, explanation })
+    }
+
+    fn sandboxed(
+        launcher: &Launcher,
+        settings: &Settings,
+        top: &Path,
+        temp_root: &Path,
+    ) -> Result<Self> {
+        let unless_stopped =
+            |error| if launcher.is_stopped() { Error::interrupted() } else { error };
+        let mounter = Mounter::probe(launcher, top, temp_root)
+            .map_err(|NoMounts { why, fix }| unless_stopped(no_sandbox(&why, fix)))?;
+        let rules = sandbox::rules(launcher, settings, top, temp_root)?;
+        let network = if rules.has_network { "with" } else { "without" };
+        let mounter = mounter.with_sandbox(launcher, rules).map_err(|error| {
+            let why = format!("bubblewrap fails with \"{error}\"");
+            unless_stopped(no_sandbox(&why, "check the paths in the th:sandbox settings"))
+        })?;
+        let explanation = format!(
+            "mounted at the project's path, in a sandbox; gates run in checkouts, {network} the network"
+        );
+        Ok(Self {
+            mounter: Some(mounter),
+            gate_in: GateIn::Checkout,
+            is_gate_in_auto: false,
+            explanation,
+        })
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.mounter.as_ref().is_some_and(Mounter::is_sandboxed)
     }
 
     pub fn kind(&self) -> CheckoutKind {
         if self.mounter.is_some() { CheckoutKind::Mounted } else { CheckoutKind::Copied }
     }
+}
+
+pub fn no_sandbox(why: &str, fix: &str) -> Error {
+    Error::refused(
+        format!("the sandbox cannot be enforced: {why}"),
+        format!("{fix}, or run with --no-sandbox"),
+    )
 }
 
 /// `lacks_files` says that checkouts get only some ignored files, and nothing installs the rest.

@@ -26,6 +26,8 @@ pub struct Checkout {
     pub(super) files: Mirror,
     /// The copy, or the overlay's upper folder, for each of the project copy's separate folders.
     separate: Vec<Mirror>,
+    /// The sandbox's temporary folder and caches.
+    private_folders: Vec<PathBuf>,
     /// `None` for a mounted checkout.
     pub(super) relocation: Option<Relocation>,
     view: Arc<ProcessView>,
@@ -54,9 +56,8 @@ impl Checkout {
         let pairs = project.separate.iter().zip(&separate);
 
         let (mut view, mut relocation) = (ProcessView::default(), None);
-        view.env.extend(tools::own_daemons().into_iter().chain(tools::pnpm_store(real)));
         if let Some(mounter) = &options.mounter {
-            view.mounts = Some(mounter.mounts(&files.folder, pairs.map(mount_of).collect()));
+            view = mounter.view(&files.folder, home, pairs.map(mount_of).collect());
         } else {
             let relocation = relocation.insert(Relocation::default());
             relocation.add(real, &files.folder);
@@ -66,7 +67,13 @@ impl Checkout {
             view.env.extend(relocation.moved_variables(&git.repository.launcher));
             link_siblings(real, home);
         }
+        view.env.splice(..0, tools::own_daemons().into_iter().chain(tools::pnpm_store(real)));
         Ok(Self {
+            private_folders: options
+                .mounter
+                .iter()
+                .flat_map(|it| it.private_folders(home))
+                .collect(),
             git: git.clone(),
             index: index.over(&files.folder),
             home: home.to_owned(),
@@ -108,6 +115,9 @@ impl Checkout {
                 true => drop(Mirror::new(work_folder(own))?),
                 false => drop(own.update(launcher, folder, copies, |file| copy(file, true))?),
             }
+        }
+        for folder in &self.private_folders {
+            paths::remove_all(folder).and_then(|()| fs::create_dir_all(folder)).writing(folder)?;
         }
         self.taken = project.taken;
         let folder = self.folder();

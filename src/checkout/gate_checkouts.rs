@@ -122,8 +122,17 @@ impl<'a> GateCheckouts<'a> {
         self.leave_nothing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether only a checkout has what the project needs, once it has `files`.
+    pub fn are_sandboxed(&self) -> bool {
+        self.choice.is_sandboxed()
+    }
+
+    /// Whether gates cannot run in the user's tree, once it has `files`.
     pub fn are_needed(&self, graph: &Snapshot, files: &[StagedFiles]) -> bool {
+        self.are_sandboxed() || self.have_newer_environment(graph, files)
+    }
+
+    /// Whether only a checkout has what the project needs, once it has `files`.
+    pub fn have_newer_environment(&self, graph: &Snapshot, files: &[StagedFiles]) -> bool {
         let is_allowed = self.choice.is_gate_in_auto || self.choice.gate_in == GateIn::Checkout;
         let has_setup = graph.topology.settings.get(Setting::Setup).is_some();
         let mut paths = files.iter().flat_map(|files| &files.paths);

@@ -20,6 +20,10 @@ pub trait GateTree {
         Keys::new(&graph.topology, &graph.dag, self.files(graph))
     }
 
+    fn is_users(&self) -> bool {
+        false
+    }
+
     fn can_run(&self, _node: &Node) -> bool {
         true
     }
@@ -63,6 +67,10 @@ pub struct UserTree;
 impl GateTree for UserTree {
     fn files<'a>(&'a self, graph: &'a Snapshot) -> Tree<'a> {
         graph.tree()
+    }
+
+    fn is_users(&self) -> bool {
+        true
     }
 
     fn start(&self, graph: &Snapshot, launcher: &Launcher) -> Result<GateStart> {

@@ -1,6 +1,7 @@
 //! Makes private copies of the workdir, sets them up, and reads what changed in them.
 
 mod base;
+mod caches;
 mod choice;
 mod diff;
 mod disk;
@@ -14,6 +15,7 @@ mod mounting;
 mod nested;
 mod project_copy;
 mod restore;
+mod sandbox;
 mod selection;
 mod setup;
 mod source;
@@ -23,12 +25,13 @@ mod turn_dir;
 mod work;
 
 pub use base::{BaseBuilder, changes_since, commit_base};
-pub use choice::{CheckoutChoice, CheckoutFlags};
+pub use choice::{CheckoutChoice, CheckoutFlags, no_sandbox};
 pub use diff::{without_bookkeeping, work_since};
 pub use files::{Checkout, top_in};
 pub use gate_checkouts::{GateCheckout, GateCheckouts, GatePlace, TrialFiles};
 pub use gate_tree::{GateStart, GateTree, UserTree, WorkerTree};
 pub use kept::{AppliedDiff, apply_kept_diff, with_conflict_markers};
+pub use mounting::temporary_folder;
 pub use project_copy::CheckoutOptions;
 pub use restore::RestorePoint;
 pub use setup::{SETUP_LIMIT, Setup, SetupError, WorkStart, prepare_for_work};

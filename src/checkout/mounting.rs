@@ -6,11 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
+use super::caches::CachePlan;
 use crate::system::mount::{Access, Mount, Mounts};
 use crate::system::process::{ProcessEnd, ProcessSpec};
+use crate::system::sandbox::SandboxRules;
 use crate::system::{Launcher, ProcessView};
 
 const PROBE_LIMIT: Duration = Duration::from_secs(30);
+const TEMPORARY_VARIABLES: [&str; 5] =
+    ["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"];
 
 /// Why checkouts cannot be mounted, and what would allow it.
 pub struct NoMounts {
@@ -24,6 +28,7 @@ pub struct Mounter {
     bubblewrap: PathBuf,
     top: PathBuf,
     temp_root: PathBuf,
+    sandbox: Option<(SandboxRules, CachePlan)>,
 }
 
 impl Mounter {
@@ -35,12 +40,31 @@ impl Mounter {
         }
         let bubblewrap = which::which("bwrap")
             .map_err(|_| no("bubblewrap is not installed", "install the bubblewrap package"))?;
-        let mounter = Self { bubblewrap, top: top.to_owned(), temp_root: temp_root.to_owned() };
+        let mounter = Self {
+            bubblewrap,
+            top: top.to_owned(),
+            temp_root: temp_root.to_owned(),
+            sandbox: None,
+        };
         let tried = mounter.link_origin().and_then(|()| mounter.try_with(launcher, Vec::new()));
         let fix = "allow user namespaces, which containers and Ubuntu's AppArmor may deny";
         tried
             .map(|()| mounter)
             .map_err(|error| no(&format!("bubblewrap fails with \"{error}\""), fix))
+    }
+
+    /// A mounter whose checkouts are sandboxed, if a shell can start in one.
+    pub fn with_sandbox(self, launcher: &Launcher, rules: SandboxRules) -> io::Result<Self> {
+        let sandboxed = |has_overlays| {
+            let caches = CachePlan::new(launcher, &self.top, &self.temp_root, has_overlays);
+            let mounter = Self { sandbox: Some((rules.clone(), caches)), ..self.clone() };
+            mounter.try_with(launcher, Vec::new()).map(|()| mounter)
+        };
+        sandboxed(true).or_else(|_| sandboxed(false))
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.sandbox.is_some()
     }
 
     /// Whether overlays work here. They need bubblewrap 0.11, and a file system that supports them.
@@ -53,9 +77,10 @@ impl Mounter {
     }
 
     fn try_with(&self, launcher: &Launcher, others: Vec<Mount>) -> io::Result<()> {
-        let empty = self.temp_root.join("probe/top");
+        let (empty, home) = (self.temp_root.join("probe/top"), self.temp_root.join("probe/home"));
         fs::create_dir_all(&empty)?;
-        let view = ProcessView { mounts: Some(self.mounts(&empty, others)), env: Vec::new() };
+        self.private_folders(&home).iter().try_for_each(fs::create_dir_all)?;
+        let view = self.view(&empty, &home, others);
         let spec = ProcessSpec::script(":", &self.top, PROBE_LIMIT);
         let output = launcher.with_view(&Arc::new(view)).run(spec)?;
         match output.ending {
@@ -64,17 +89,41 @@ impl Mounter {
         }
     }
 
-    /// The mounts that show `checkout` at the project's path, with `others` on top.
-    pub fn mounts(&self, checkout: &Path, others: Vec<Mount>) -> Mounts {
-        let Self { top, temp_root, .. } = self;
+    /// The view that shows `checkout` at the project's path, with `others` on top. `home` is the
+    /// checkout's private folder.
+    pub fn view(&self, checkout: &Path, home: &Path, others: Vec<Mount>) -> ProcessView {
+        let (Self { top, temp_root, .. }, mut view) = (self, ProcessView::default());
         let mut list = vec![Mount::new(checkout, top, Access::Writable)];
-        if temp_root.starts_with(top) {
-            list.push(Mount::new(temp_root, temp_root, Access::Writable));
+        if let Some((rules, caches)) = &self.sandbox {
+            let (temporary, own_caches) = (temporary_folder(home), cache_folder(home));
+            view.env.extend(caches.variables(&own_caches));
+            list.push(Mount::in_place(temp_root, Access::ReadOnly));
+            list.extend(
+                view.env.iter().map(|(_, own)| Mount::in_place(own.as_ref(), Access::Writable)),
+            );
+            list.push(Mount::in_place(&temporary, Access::Writable));
+            view.env
+                .extend(TEMPORARY_VARIABLES.map(|name| (name.into(), temporary.clone().into())));
+            // The project's parent may be the home, with what is hidden there, so it is left out.
+            list.push(Mount::in_place(&self.origin(), Access::Empty { is_writable: false }));
+            list.push(Mount::new(top, &self.reach(top), Access::ReadOnly));
+            view.sandbox =
+                Some(SandboxRules { caches: caches.overlays(&own_caches), ..rules.clone() });
+        } else {
+            list.extend(
+                temp_root.starts_with(top).then(|| Mount::in_place(temp_root, Access::Writable)),
+            );
+            // The whole parent is shown, so that a path such as `$TOPO_ORIGIN/../notes` works.
+            list.push(Mount::new(self.parent(), &self.origin(), Access::ReadOnly));
         }
         list.extend(others);
-        // The whole parent is shown, so that a path such as `$TOPO_ORIGIN/../notes` works.
-        list.push(Mount::new(self.parent(), &self.origin(), Access::ReadOnly));
-        Mounts { bubblewrap: self.bubblewrap.clone(), list }
+        ProcessView { mounts: Some(Mounts { bubblewrap: self.bubblewrap.clone(), list }), ..view }
+    }
+
+    /// The folders that the view of the checkout in `home` needs, and that each use must find empty.
+    pub fn private_folders(&self, home: &Path) -> Vec<PathBuf> {
+        let Some((_, caches)) = &self.sandbox else { return Vec::new() };
+        [caches.folders(&cache_folder(home)), vec![temporary_folder(home)]].concat()
     }
 
     /// The path at which a process in a checkout finds the user's own file at `path`.
@@ -98,4 +147,13 @@ impl Mounter {
     fn parent(&self) -> &Path {
         self.top.parent().unwrap_or(&self.top)
     }
+}
+
+/// The folder beside `private` that a process may write to even in a sandbox, topo's or a client's.
+pub fn temporary_folder(private: &Path) -> PathBuf {
+    private.with_extension("tmp")
+}
+
+fn cache_folder(home: &Path) -> PathBuf {
+    home.with_extension("caches")
 }

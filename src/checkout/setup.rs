@@ -8,10 +8,12 @@ use super::diff::work_tree_id;
 use super::files::Checkout;
 use super::source::CheckoutSource;
 use super::turn_dir::{TurnDir, TurnLabel};
+use crate::event::Stage;
 use crate::model::{Node, manifest};
 use crate::system::TempRoot;
 use crate::system::git::Edit;
 use crate::system::process::{ProcessEnd, ProcessSpec};
+use crate::system::sandbox::Grant;
 use crate::workspace::{Error, ErrorKind, Result, last_lines};
 
 /// How long `th:setup` may run where no attempt's limit applies.
@@ -51,7 +53,8 @@ impl Setup<'_> {
         let mut spec =
             ProcessSpec { log, ..ProcessSpec::script(self.script, &dir.folder, self.limit) };
         spec.command.envs(dir.env(source, self.label));
-        let output = dir.launcher(&source.context.launcher).run(spec);
+        let grant = Grant { can_download: self.label.stage == Stage::Setup, ..Grant::default() };
+        let output = dir.launcher(&source.context.launcher).with_grant(grant).run(spec);
         TempRoot::kill_marked(&dir.scratch_dir);
 
         let output = output

@@ -10,9 +10,13 @@ use crate::workspace::{Error, Result};
 #[derive(Args)]
 #[group(id = "hiring", multiple = true)]
 pub struct ExecutorArgs {
-    /// claude or codex, or both [default: data-executor, else th:executor, else claude]
+    /// One or more of claude, codex, gemini, opencode, copilot, qwen, cursor and goose
+    /// [default: data-executor, else th:executor, else claude]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Workers")]
     executor: Vec<Client>,
+    /// A shell command that starts any agent of the Agent Client Protocol. May be repeated
+    #[arg(long, value_name = "COMMAND", value_parser = values::command, help_heading = "Workers")]
+    acp: Vec<String>,
     /// A shell command to use in place of an agent. It has the brief on stdin. May be repeated
     #[arg(long, value_name = "COMMAND", value_parser = values::command, help_heading = "Workers")]
     exec: Vec<String>,
@@ -29,7 +33,7 @@ pub struct ExecutorArgs {
     #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Workers")]
     codex_arg: Vec<String>,
 
-    /// Stop when so many dollars are spent. Only claude reports them
+    /// Stop when so many dollars are spent. Only claude and opencode report them
     #[arg(long, value_name = "USD", help_heading = "Limits")]
     max_cost: Option<Dollars>,
     /// Stop after this long, as in 8h
@@ -45,10 +49,13 @@ pub struct ExecutorArgs {
 
 impl ExecutorArgs {
     pub fn into_options(self) -> Result<ExecutorOptions> {
-        let has_only_commands = self.executor.is_empty() && !self.exec.is_empty();
-        let is_left_out = |client| {
-            has_only_commands || (!self.executor.is_empty() && !self.executor.contains(&client))
-        };
+        self.with_judges(Vec::new())
+    }
+
+    pub fn with_judges(self, judges: Vec<Client>) -> Result<ExecutorOptions> {
+        let names_workers = self.executor.len() + self.acp.len() + self.exec.len() > 0;
+        let is_left_out =
+            |client| names_workers && !self.executor.contains(&client) && !judges.contains(&client);
         let flags = [(Client::Claude, &self.claude_arg), (Client::Codex, &self.codex_arg)];
         for (client, flags) in flags {
             if !flags.is_empty() && is_left_out(client) {
@@ -59,7 +66,9 @@ impl ExecutorArgs {
         }
         Ok(ExecutorOptions {
             clients: self.executor,
+            acp_commands: self.acp,
             commands: self.exec,
+            judges,
             model: self.model,
             claude_flags: self.claude_arg,
             codex_flags: self.codex_arg,

@@ -51,7 +51,7 @@ fn describe(attribute: Attribute) -> FlagHelp {
         Type => (STORED, "LABEL", "What sort of work it is"),
         Track => (STORED, "LABEL", "The part of the job that it belongs to"),
         Risk => ("Work", "RISK", "low, med or high; a high-risk node waits for a score"),
-        Executor => ("Work", "NAME", "The client that does it: claude or codex"),
+        Executor => ("Work", "NAME", "The client that does it, such as claude, codex or gemini"),
         Model => ("Work", "NAME", "The model that does it"),
         CodexModel => ("Work", "NAME", "The same, when the client is Codex"),
         Effort => ("Work", "LEVEL", "trivial, quick, standard, thorough or determined"),

@@ -13,6 +13,7 @@ pub struct RunStart {
     /// `None` for work in place.
     pub checkout: Option<CheckoutKind>,
     pub gate_in: GateIn,
+    pub sandbox: bool,
     /// The reasons for `checkout` and `gate_in`.
     pub why: Option<String>,
     /// The branch that the job runs on, if it has one of its own.

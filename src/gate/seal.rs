@@ -65,7 +65,8 @@ pub fn seal(workspace: &Workspace, check: bool, settings: GateSettings) -> Resul
     let snapshot = if check { without_receipts(workspace, &snapshot) } else { snapshot };
     let persist = if check { Persist::Nothing } else { Persist::Everything };
     let files_before = seal::fingerprint(&snapshot.topology, &mut snapshot.tree())?;
-    // The user's tree has the last word, unless its environment lacks what the job now needs.
+    // The user's tree has the last word, unless its environment lacks what the job now needs, or
+    // the job's code may only run in a sandbox.
     let checkouts = settings.checkouts.filter(|all| all.are_needed(&snapshot, &[]));
     let checkout = checkouts.map(|all| all.open(&snapshot)).transpose()?.flatten();
     let settings = GateSettings { checkouts, ..settings };

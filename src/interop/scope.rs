@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::model::{Client, SettingsScope};
+use crate::model::{HookClient, SettingsScope};
 use crate::system::paths;
 use crate::workspace::{Error, Result, current_dir};
 
@@ -22,27 +22,27 @@ fn top(scope: SettingsScope) -> Result<PathBuf> {
     }
 }
 
-fn own_folder(client: Client, scope: SettingsScope) -> Result<PathBuf> {
+fn own_folder(client: HookClient, scope: SettingsScope) -> Result<PathBuf> {
     let (name, moved) = match client {
-        Client::Claude => (".claude", variable("CLAUDE_CONFIG_DIR")),
-        Client::Codex => (".codex", variable("CODEX_HOME")),
+        HookClient::Claude => (".claude", variable("CLAUDE_CONFIG_DIR")),
+        HookClient::Codex => (".codex", variable("CODEX_HOME")),
     };
     moved.filter(|_| scope == SettingsScope::User).map_or_else(|| Ok(top(scope)?.join(name)), Ok)
 }
 
-pub fn hooks_file(client: Client, scope: SettingsScope) -> Result<PathBuf> {
+pub fn hooks_file(client: HookClient, scope: SettingsScope) -> Result<PathBuf> {
     Ok(own_folder(client, scope)?.join(match client {
-        Client::Claude => "settings.json",
-        Client::Codex => "hooks.json",
+        HookClient::Claude => "settings.json",
+        HookClient::Codex => "hooks.json",
     }))
 }
 
 /// The skill folders: Claude Code's, and the one Codex shares with other clients. Each reads one.
 pub fn skill_folders(scope: SettingsScope) -> Result<[PathBuf; 2]> {
-    Ok([own_folder(Client::Claude, scope)?.join("skills"), top(scope)?.join(".agents/skills")])
+    Ok([own_folder(HookClient::Claude, scope)?.join("skills"), top(scope)?.join(".agents/skills")])
 }
 
 /// A second skill folder that Codex reads. `topo` installs nothing there.
 pub fn codex_skill_folder(scope: SettingsScope) -> Result<PathBuf> {
-    Ok(own_folder(Client::Codex, scope)?.join("skills"))
+    Ok(own_folder(HookClient::Codex, scope)?.join("skills"))
 }

@@ -43,7 +43,7 @@ pub static SKILLS: [Skill; 3] = [
         "task-topology", "after-the-seal", "agents", "architecture", "checkouts", "commands",
         "criteria", "effort", "executors", "format", "from-the-scripts", "gate-menu", "github",
         "glossary", "import", "judgement", "landing", "on-a-branch", "output", "page",
-        "performance", "proof", "queue", "review-personas", "running", "security",
+        "performance", "proof", "queue", "review-personas", "running", "sandbox", "security",
         "tests", "turns-and-questions", "workflows"
     ),
     skill!("task-graph-once"),

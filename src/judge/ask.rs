@@ -159,7 +159,7 @@ impl<'a> Judge<'a> {
                 TurnEnd::Claim => return Ok(reply),
                 TurnEnd::GaveUp(_) if executor.is_agent() => return Ok(reply),
                 TurnEnd::GaveUp(why) => return Err(died(&why)),
-                TurnEnd::RanOut(why) => return Err(died(why)),
+                TurnEnd::CannotGoOn(why) => return Err(died(why)),
                 TurnEnd::TimedOut => {
                     return Err(died(&format!("it timed out after {}", self.config.limit)));
                 }

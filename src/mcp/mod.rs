@@ -97,18 +97,27 @@ impl ServerHandler for Handler {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        call: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = TOOLS.iter().find(|tool| tool.name == request.name);
         let tool = tool.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
         let (server, input) = (Arc::clone(&self.0), request.arguments.unwrap_or_default());
-        let call = tokio::task::spawn_blocking(move || {
+        let launcher = server.context.launcher.child(None);
+        let context = server.context.with_launcher(launcher.clone());
+        let canceller = tokio::spawn(async move {
+            call.ct.cancelled().await;
+            launcher.cancel();
+        });
+        let work = tokio::task::spawn_blocking(move || {
             let _guard = (!tool.only_reads)
                 .then(|| server.write_lock.lock().unwrap_or_else(PoisonError::into_inner));
-            (tool.call)(&(server.locate)(&server.context)?, Value::Object(input))
+            context.check_interrupt()?;
+            (tool.call)(&(server.locate)(&context)?, Value::Object(input))
         });
         let text = |value| vec![ContentBlock::text(answer::bounded(&value))];
-        match call.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
+        let result = work.await;
+        canceller.abort();
+        match result.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
             Ok(value) => Ok(CallToolResult::success(text(value)).into()),
             Err(error) => Ok(CallToolResult::error(text(answer::of_error(&error))).into()),
         }

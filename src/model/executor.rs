@@ -1,8 +1,22 @@
 //! Enums that describe executors and how they run.
 
 words! {
-    /// An agent's command-line client, named after its program.
+    /// An agent's command-line client that topo knows by name.
     pub enum Client ("executor") {
+        Claude = "claude" | "claude-code",
+        Codex = "codex",
+        Gemini = "gemini",
+        OpenCode = "opencode",
+        Copilot = "copilot",
+        Qwen = "qwen",
+        Cursor = "cursor",
+        Goose = "goose",
+    }
+}
+
+words! {
+    /// A client whose hooks and skills topo can install.
+    pub enum HookClient ("client") {
         Claude = "claude" | "claude-code",
         Codex = "codex",
     }
@@ -52,16 +66,10 @@ words! {
         Crash = "crash",
         /// The executor was asked for structured data and returned none that was usable.
         Malformed = "malformed",
-    }
-}
-
-impl Client {
-    /// The client's npm package name.
-    pub fn package(self) -> &'static str {
-        match self {
-            Self::Claude => "@anthropic-ai/claude-code",
-            Self::Codex => "@openai/codex",
-        }
+        /// The agent did not keep to the Agent Client Protocol.
+        Protocol = "protocol",
+        /// The client's own sandbox cannot start.
+        Sandbox = "sandbox",
     }
 }
 

@@ -30,6 +30,20 @@ pub fn paths(text: &str) -> Result<Vec<Pattern>, InvalidValue> {
     Ok(distinct(patterns.collect::<Result<Vec<_>, _>>()?))
 }
 
+/// Parses a list of paths on the machine, as opposed to paths in the project.
+pub fn outside_paths(text: &str) -> Result<Vec<String>, InvalidValue> {
+    let paths = read(text.trim())?;
+    let is_rooted =
+        |path: &&String| *path == "~" || path.starts_with("~/") || path.starts_with(['/', '$']);
+    match paths.iter().find(|path| !is_rooted(path) || path.contains('*')) {
+        Some(path) => Err(InvalidValue::new(
+            format!("\"{path}\" is not the path of one file or folder on this machine"),
+            "start it with /, ~/ or a $VARIABLE, and use no *",
+        )),
+        None => Ok(paths),
+    }
+}
+
 /// Joins the text of several lists into one list.
 pub fn concat<T: AsRef<str>>(lists: &[T]) -> String {
     let plain = |list: &T| {

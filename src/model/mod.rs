@@ -35,7 +35,7 @@ pub use criterion::{Criterion, CriterionSource, CriterionStatus};
 pub use diagnostic::{Code, Diagnostic, Location};
 pub use duration::Span;
 pub use effort::{Effort, EffortFlag};
-pub use executor::{Client, FaultKind, Isolation, Reasoning, Sandbox, SettingsScope};
+pub use executor::{Client, FaultKind, HookClient, Isolation, Reasoning, Sandbox, SettingsScope};
 pub use id::Id;
 pub use invalid::InvalidValue;
 pub use judgement::{Origin, OriginKind, Rating, RepairRecord, ReviewRecord, Score, ScoreVerdict};

@@ -50,6 +50,11 @@ words! {
         CheckoutSkip = "checkout-skip",
         GateIn = "gate-in",
         Tests = "tests",
+        Sandbox = "sandbox",
+        SandboxWrites = "sandbox-writes",
+        SandboxReads = "sandbox-reads",
+        SandboxHide = "sandbox-hide",
+        SandboxNetwork = "sandbox-network",
     }
 }
 
@@ -92,7 +97,12 @@ impl Setting {
             | Self::MaxParallel
             | Self::GoalBudget => words::count(text).map(drop),
             Self::Proof => text.parse::<ProofMode>().map(drop),
-            Self::Map | Self::Repair => words::flag(text).map(drop),
+            Self::Map | Self::Repair | Self::Sandbox | Self::SandboxNetwork => {
+                words::flag(text).map(drop)
+            }
+            Self::SandboxWrites | Self::SandboxReads | Self::SandboxHide => {
+                list::outside_paths(text).map(drop)
+            }
             Self::ReviewPersona => text.parse::<Persona>().map(drop),
             Self::ReviewSkeptics => reviewers(text).map(drop),
             Self::Effort => text.parse::<Effort>().map(drop),

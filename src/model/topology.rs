@@ -126,7 +126,9 @@ impl Topology {
             _ => matches!(record, Record::Question(_) | Record::Objection(_)),
         };
         let needs_second = |node: &Node| node.is_test_red() || node.records.iter().any(is_new);
-        if self.nodes.iter().any(needs_second)
+        // An older reader would ignore the sandbox, and run the workers without one.
+        if self.settings.flag(Setting::Sandbox) == Some(true)
+            || self.nodes.iter().any(needs_second)
             || self.seals.iter().any(|seal| is_new_key(&seal.key))
         {
             2

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod capability;
+pub mod clients;
 pub mod criteria;
 pub mod effort;
 pub mod file_kinds;

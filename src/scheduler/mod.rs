@@ -193,13 +193,16 @@ fn drive(
 ) -> Result<RunSummary> {
     memory::disable_huge_pages();
     let (began, temp_root) = (Instant::now(), run_lock.temp_root.path());
-    // Attempts get their own launcher, so cancelling them does not stop the summary.
-    let context = &workspace.context;
-    let attempts = &workspace.with_context(context.with_launcher(context.launcher.child(None)));
     let snapshot = workspace.load_quietly()?;
     let repository =
         plan.git.as_ref().map(|git| RepositoryState::read(&git.repository)).transpose()?;
-    let choice = plan.choose_checkouts(&context.launcher, &snapshot, options, temp_root)?;
+    let choice =
+        plan.choose_checkouts(&workspace.context.launcher, &snapshot, options, temp_root)?;
+    let launcher = workspace.context.launcher.needing_sandbox(choice.is_sandboxed());
+    let workspace = &workspace.with_context(workspace.context.with_launcher(launcher));
+    // Attempts get their own launcher, so cancelling them does not stop the summary.
+    let context = &workspace.context;
+    let attempts = &workspace.with_context(context.with_launcher(context.launcher.child(None)));
     let (mounter, most) = (choice.mounter.clone(), plan.most_checkouts(&choice));
     let like = CheckoutOptions { mounter, has_ignored_files: true, most };
     let source = CheckoutSource::new(
@@ -482,7 +485,7 @@ pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Re
     let run_lock = take_run_lock(workspace, &workspace.load_quietly()?)?;
     landing::follow_branch(workspace, run_lock.temp_root.path())?;
     let snapshot = workspace.load_quietly()?;
-    let marked = timed.launcher.with_mark(run_lock.temp_root.path());
+    let marked = timed.launcher.in_temp_root(run_lock.temp_root.path());
     let plan = RunPlan::new(workspace, &snapshot, options)?;
     let journal = Arc::new(Journal::new(workspace));
     let context = timed.with_launcher(marked).with_gate_limit(plan.gate_jobs);

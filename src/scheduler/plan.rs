@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::RunOptions;
 use crate::agent::{self, Executor, ExecutorConfig, ExecutorQuery, NodeExecutors, Stages};
-use crate::checkout::CheckoutChoice;
+use crate::checkout::{CheckoutChoice, no_sandbox};
 use crate::event::RunStart;
 use crate::judge::review;
 use crate::landing;
@@ -49,6 +49,22 @@ impl RunPlan {
             return Err(Error::usage(why, "leave out --strength, or work in worktrees"));
         }
         let topology = &snapshot.topology;
+        if options.checkouts.has_sandbox(&topology.settings) {
+            if git.is_none() {
+                return Err(no_sandbox(
+                    "the work is done in place",
+                    "work in worktrees of a git repository",
+                ));
+            } else if let Some(Node { id, .. }) =
+                topology.live_nodes().find(|it| it.gate_needs_tree())
+            {
+                let why = format!("the gate of {id} runs in your tree");
+                return Err(no_sandbox(
+                    &why,
+                    &format!("`topo set {id} --gate-in ''` lets it run in a checkout"),
+                ));
+            }
+        }
         let cap = topology.settings.count(Setting::MaxParallel).map_or(usize::MAX, |n| n as usize);
         let usual = topology.effort(None).map_or(DEFAULT_JOBS, |effort| effort.defaults().jobs);
         let jobs = options.jobs.unwrap_or(if git.is_some() { usual.min(cap) } else { 1 });
@@ -109,9 +125,7 @@ impl RunPlan {
     /// Plans the last review. An agent does it if the job uses agents; a command only on a flag.
     fn last_review(&self, topology: &Topology, options: &RunOptions) -> Result<Option<Reviewers>> {
         let RunOptions { executors, stage_flags, .. } = options;
-        let is_named = !executors.clients.is_empty()
-            || !executors.commands.is_empty()
-            || topology.settings.get(Setting::Executor).is_some();
+        let is_named = executors.names_any() || topology.settings.get(Setting::Executor).is_some();
         let is_asked = stage_flags.reviewers.is_some() || stage_flags.persona.is_some();
         let attempts = topology.nodes.iter().flat_map(Node::attempts).filter(|it| it.was_run());
         let worked: Vec<_> =
@@ -122,7 +136,7 @@ impl RunPlan {
 
         let query = ExecutorQuery::of(topology, None);
         let mut judges = match is_named || (is_asked && used.peek().is_none()) {
-            true => executors.candidates(&query)?,
+            true => executors.judges(&query)?,
             false => used.map(|executor| executors.config(executor, &query)).collect(),
         };
         judges.retain(|judge| {
@@ -167,6 +181,7 @@ impl RunPlan {
             isolation: if choice.is_some() { Isolation::Worktree } else { Isolation::None },
             checkout: choice.map(CheckoutChoice::kind),
             gate_in: choice.map_or(GateIn::Tree, |choice| choice.gate_in),
+            sandbox: choice.is_some_and(CheckoutChoice::is_sandboxed),
             why: choice.map(|choice| choice.explanation.clone()),
         }
     }

@@ -101,7 +101,8 @@ impl Scheduler<'_, '_> {
         } else {
             "`topo report` describes the job"
         };
-        let is_outdated = self.gate_checkouts.is_some_and(|all| all.are_needed(&snapshot, &[]));
+        let is_outdated =
+            self.gate_checkouts.is_some_and(|all| all.have_newer_environment(&snapshot, &[]));
         let next = match snapshot.topology.settings.get(Setting::Setup).filter(|_| is_outdated) {
             Some(setup) => format!(
                 "the job changed the project's dependencies, so update your own environment with \

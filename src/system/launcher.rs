@@ -6,17 +6,20 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::mount::{self, Access, Mounts};
+use super::group_record::GroupRecord;
+use super::mount::{self, Access, Mounts, Root};
 use super::process::{self, ProcessEnd, ProcessOutput, ProcessSpec, Signal};
-use super::{interrupt, memory};
+use super::sandbox::{Grant, SandboxRules};
+use super::{interrupt, memory, user_path};
 
 /// The environment variable that marks a child, and that its own children inherit.
 pub(super) const MARK: &str = "TOPO_MARK";
@@ -26,8 +29,13 @@ pub(super) const MARK: &str = "TOPO_MARK";
 pub struct Launcher {
     /// A path in a `TempRoot`, by which leftover processes are found and killed.
     mark: Option<PathBuf>,
+    /// Where the running process groups are recorded.
+    temp_root: Option<PathBuf>,
     stop: Arc<StopCondition>,
     view: Arc<ProcessView>,
+    grant: Arc<Grant>,
+    /// Whether a process may only be started in a view that has a sandbox.
+    needs_sandbox: bool,
     /// The variables that stand in for this process's own.
     variables: Arc<Vec<(OsString, OsString)>>,
 }
@@ -36,6 +44,8 @@ pub struct Launcher {
 #[derive(Debug, Default)]
 pub struct ProcessView {
     pub mounts: Option<Mounts>,
+    /// Only applies with `mounts`.
+    pub sandbox: Option<SandboxRules>,
     /// A variable that the command itself sets or removes is left as the command has it.
     pub env: Vec<(OsString, OsString)>,
 }
@@ -63,6 +73,11 @@ impl Launcher {
         Self { stop: Arc::new(stop), ..self.clone() }
     }
 
+    /// A launcher whose processes are killed when the temp root at `path` is cleared.
+    pub fn in_temp_root(&self, path: &Path) -> Self {
+        Self { temp_root: Some(path.to_owned()), ..self.with_mark(path) }
+    }
+
     pub fn with_mark(&self, mark: &Path) -> Self {
         Self { mark: Some(mark.to_owned()), ..self.clone() }
     }
@@ -70,6 +85,30 @@ impl Launcher {
     /// A launcher whose [`run`](Self::run) gives each process `view`.
     pub fn with_view(&self, view: &Arc<ProcessView>) -> Self {
         Self { view: Arc::clone(view), ..self.clone() }
+    }
+
+    /// A launcher whose processes get `grant`, if they are in a sandbox.
+    pub fn with_grant(&self, grant: Grant) -> Self {
+        Self { grant: Arc::new(grant), ..self.clone() }
+    }
+
+    /// A launcher whose [`run`](Self::run) fails, or no longer fails, outside a sandbox.
+    pub fn needing_sandbox(&self, needs_sandbox: bool) -> Self {
+        Self { needs_sandbox, ..self.clone() }
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.view.sandbox.is_some()
+    }
+
+    /// Names the setting that would allow what a process complains of in `output`, if one would.
+    pub fn blame_sandbox(&self, output: &str) -> Option<String> {
+        self.view.sandbox.as_ref()?.explain(&self.grant, output)
+    }
+
+    /// The absolute path that `text` is to a process, in the syntax of [`user_path::expand`].
+    pub fn expand(&self, text: &str) -> Option<PathBuf> {
+        user_path::expand(text, &|name| self.variable(name)).filter(|path| path.is_absolute())
     }
 
     /// A launcher whose [`run`](Self::run) acts as if this process had `variables`.
@@ -92,7 +131,7 @@ impl Launcher {
         let mounts = self.view.mounts.iter().flat_map(|mounts| &mounts.list);
         let below = mounts.filter(move |it| it.seen_at.starts_with(folder) && it.seen_at != folder);
         below.filter_map(|mount| match &mount.access {
-            Access::ReadOnly => None,
+            Access::ReadOnly | Access::TemporaryOverlay { .. } | Access::Empty { .. } => None,
             Access::Writable => {
                 Some((&*mount.seen_at, &*mount.source)).filter(|(at, source)| at != source)
             }
@@ -129,34 +168,49 @@ impl Launcher {
 
     /// Runs a process until it exits, reaches its time limit, or this launcher is stopped.
     pub fn run(&self, mut spec: ProcessSpec) -> io::Result<ProcessOutput> {
-        let ProcessView { mounts, env } = &*self.view;
+        let ProcessView { mounts, sandbox, env } = &*self.view;
+        if self.needs_sandbox && (mounts.is_none() || sandbox.is_none()) {
+            return Err(io::Error::other("it would run outside the sandbox"));
+        }
         for (name, value) in env.iter().chain(&*self.variables) {
             if spec.command.get_envs().all(|(own, _)| own != name) {
                 spec.command.env(name, value);
             }
         }
         if let Some(mounts) = mounts {
-            spec.command = mounts.wrap(&spec.command);
+            let layout = sandbox.as_ref().map(|it| (it.root(&self.grant), it.mounts(&self.grant)));
+            let (root, below) = layout.unwrap_or((Root::Open, Vec::new()));
+            spec.command = mounts.wrap(&spec.command, root, &below);
         }
+        let mut record = None;
         let spawn = |command: &mut Command| {
-            memory::with_huge_pages_as_found(|| self.marked(command).spawn())
+            let child = memory::with_huge_pages_as_found(|| self.marked(command).spawn())?;
+            record = self.temp_root.as_ref().and_then(|it| GroupRecord::create(it, child.id()));
+            Ok(child)
         };
-        let output = process::supervise(spec, mounts.is_some(), spawn, || self.stop_signal())?;
+        let mut output = process::supervise(spec, mounts.is_some(), spawn, || self.stop_signal())?;
         let may_be_bubblewrap = mounts.is_some() && output.ending == ProcessEnd::Exited(1);
-        match mount::failure(&output.tail).filter(|_| may_be_bubblewrap) {
-            Some(why) => Err(io::Error::other(why)),
-            None => Ok(output),
+        if let Some(why) = mount::failure(&output.tail).filter(|_| may_be_bubblewrap) {
+            return Err(io::Error::other(why));
         }
+        if output.ending != ProcessEnd::Exited(0)
+            && let Some(hint) = self.blame_sandbox(&output.tail)
+        {
+            output.tail = format!("{}\ntopo: {hint}\n", output.tail.trim_end());
+        }
+        Ok(output)
     }
 
     /// Runs a process to its end even if this launcher is stopped, because an undo still needs git.
-    pub fn output(&self, command: &mut Command) -> io::Result<Output> {
-        self.marked(command).output()
+    /// Its stdout is returned, unless it is sent to a file.
+    pub fn output(&self, command: &mut Command, stdout: Option<File>) -> io::Result<Output> {
+        command.stdout(stdout.map_or_else(Stdio::piped, Stdio::from)).stderr(Stdio::piped());
+        process::spawning_alone(|| self.marked(command).spawn())?.wait_with_output()
     }
 
     /// Starts a process that may outlive `topo`, such as a browser.
     pub fn detach(command: &mut Command) -> io::Result<Child> {
-        command.spawn()
+        process::spawning_alone(|| command.spawn())
     }
 
     fn marked<'c>(&self, command: &'c mut Command) -> &'c mut Command {

@@ -1,22 +1,23 @@
 //! Transparent huge pages. The allocator asks Linux for them, which makes a report on a large graph
 //! a fifth quicker, but costs each thread about 5 MB that it never touches.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Set once huge pages are turned off. Locked while they are back on to spawn a child.
-static DISABLED: OnceLock<Mutex<()>> = OnceLock::new();
+static ARE_DISABLED: AtomicBool = AtomicBool::new(false);
 
 /// Turns huge pages off. Call this before starting many threads.
 pub fn disable_huge_pages() {
     if switch_huge_pages(false) {
-        DISABLED.get_or_init(Mutex::default);
+        ARE_DISABLED.store(true, Ordering::SeqCst);
     }
 }
 
 /// Restores huge pages during `spawn`: children inherit the setting, and builds run faster.
+/// The caller is in `process::spawning_alone`.
 pub(super) fn with_huge_pages_as_found<T>(spawn: impl FnOnce() -> T) -> T {
-    let Some(forgone) = DISABLED.get() else { return spawn() };
-    let _alone = forgone.lock().unwrap_or_else(PoisonError::into_inner);
+    if !ARE_DISABLED.load(Ordering::SeqCst) {
+        return spawn();
+    }
     switch_huge_pages(true);
     let child = spawn();
     switch_huge_pages(false);

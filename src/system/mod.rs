@@ -2,10 +2,12 @@
 
 pub mod atomic;
 pub mod crash;
+mod dialogue;
 pub mod file_stat;
 pub mod file_time;
 pub mod git;
 mod git_env;
+mod group_record;
 pub mod interrupt;
 mod launcher;
 mod lock;
@@ -18,9 +20,12 @@ pub mod process;
 mod process_list;
 pub mod regular_file;
 mod relocation;
+pub mod sandbox;
 mod slots;
 mod temp_root;
+pub mod user_path;
 
+pub use dialogue::Dialogue;
 pub use launcher::{Launcher, ProcessView};
 pub use lock::{Lock, LockMode, RunningMarker};
 pub use relocation::Relocation;

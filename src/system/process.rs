@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,11 +14,14 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 
+use super::dialogue::{Connection, Dialogue};
 use super::output::OutputLog;
 use super::{git_env, interrupt, process_list};
 
 /// How long a process group has between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long a process has to answer a cancellation, and then to exit once its stdin is closed.
+const DIALOGUE_GRACE: Duration = Duration::from_secs(3);
 /// How long output is still read after the shell exits, if something else holds the pipe.
 const DRAIN: Duration = Duration::from_millis(200);
 /// The longest that a deadline or an interrupt goes unnoticed.
@@ -56,6 +59,8 @@ pub struct ProcessSpec<'a> {
     pub input: Option<&'a str>,
     pub listener: Option<Listener<'a>>,
     pub observer: Option<Observer<'a>>,
+    /// Takes the place of `input` and `listener`. The command is stopped once it is over.
+    pub dialogue: Option<&'a mut dyn Dialogue>,
     /// The signal that asks the command to stop, in place of TERM or the one that `topo` was sent.
     pub stop_with: Option<Signal>,
     /// How long the command may run even though its launcher is stopped.
@@ -72,6 +77,7 @@ impl ProcessSpec<'_> {
             input: None,
             listener: None,
             observer: None,
+            dialogue: None,
             stop_with: None,
             grace,
         }
@@ -108,6 +114,14 @@ pub(super) fn as_input(bytes: &[u8]) -> io::Result<File> {
     file.rewind().map(|()| file)
 }
 
+/// Runs `spawn` while no other process is being started. On macOS a new pipe is briefly open to
+/// inheritance, and a child that inherited one would keep its reader waiting.
+pub(super) fn spawning_alone<T>(spawn: impl FnOnce() -> T) -> T {
+    static SPAWNING: Mutex<()> = Mutex::new(());
+    let _alone = SPAWNING.lock().unwrap_or_else(PoisonError::into_inner);
+    spawn()
+}
+
 /// Starts the command with `spawn`, and waits for it. `stop_signal` is polled for an interrupt.
 /// `is_wrapped` says that the command is bubblewrap.
 pub(super) fn supervise(
@@ -118,7 +132,7 @@ pub(super) fn supervise(
 ) -> io::Result<ProcessOutput> {
     let ProcessSpec { limit, stop_with, grace, .. } = spec;
     let started = Instant::now();
-    let mut group = start(spec, spawn)?;
+    let mut group = spawning_alone(|| start(spec, spawn))?;
     let mut ending = None;
     while ending.is_none() && !group.leader_has_exited() {
         if let Some(signal) = stop_signal().filter(|_| started.elapsed() >= grace) {
@@ -127,6 +141,9 @@ pub(super) fn supervise(
         } else if started.elapsed() >= limit || group.listener_broke {
             ending = Some(ProcessEnd::TimedOut);
             group.stop(stop_with.unwrap_or(Signal::TERM), is_wrapped);
+        } else if group.is_dialogue_over() {
+            group.stop(Signal::TERM, is_wrapped);
+            break;
         } else {
             group.read();
         }
@@ -154,14 +171,17 @@ fn start<'a>(
     spec: ProcessSpec<'a>,
     spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
 ) -> io::Result<ProcessGroup<'a>> {
-    let ProcessSpec { mut command, log, input, listener, observer, .. } = spec;
+    let ProcessSpec { mut command, log, input, listener, observer, dialogue, .. } = spec;
     let (stdout, writer) = io::pipe()?;
     // One pipe keeps stdout and stderr in order, but a listener needs them separate.
-    let (stderr, error_writer) = match listener {
-        Some(_) => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
-        None => (None, writer.try_clone()?),
+    let (stderr, error_writer) = match listener.is_some() || dialogue.is_some() {
+        true => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
+        false => (None, writer.try_clone()?),
     };
-    if let Some(input) = input {
+    let (connection, stdin) = dialogue.map(Connection::new).transpose()?.unzip();
+    if let Some(stdin) = stdin {
+        command.stdin(stdin);
+    } else if let Some(input) = input {
         command.stdin(as_input(input.as_bytes())?);
     }
     command.stdout(writer).stderr(error_writer);
@@ -171,6 +191,7 @@ fn start<'a>(
         output: OutputLog::new(log),
         listener,
         observer,
+        connection,
         listener_broke: false,
         pause: Duration::from_micros(50),
     })
@@ -183,6 +204,7 @@ struct ProcessGroup<'a> {
     output: OutputLog,
     listener: Option<Listener<'a>>,
     observer: Option<Observer<'a>>,
+    connection: Option<Connection<'a>>,
     listener_broke: bool,
     pause: Duration,
 }
@@ -203,7 +225,33 @@ impl ProcessGroup<'_> {
         let _ = kill_process_group(Pid::from_child(&self.child), signal);
     }
 
+    fn is_dialogue_over(&mut self) -> bool {
+        self.connection.as_mut().is_some_and(|it| it.dialogue.is_over())
+    }
+
+    /// Lets the process end its side of the dialogue, and so save its state, before any signal.
+    fn end_dialogue(&mut self) {
+        let Some(connection) = &mut self.connection else { return };
+        connection.dialogue.cancel();
+        self.read();
+        self.read_until(DIALOGUE_GRACE, Self::is_dialogue_over);
+        self.connection.iter_mut().for_each(Connection::close);
+        self.read_until(DIALOGUE_GRACE, |_| false);
+    }
+
+    /// Also returns when the leader exits, after `limit`, or when the user will not wait.
+    fn read_until(&mut self, limit: Duration, is_done: impl Fn(&mut Self) -> bool) {
+        let began = Instant::now();
+        let must_stop = |it: &Self| {
+            it.leader_has_exited() || began.elapsed() >= limit || interrupt::was_repeated()
+        };
+        while !must_stop(self) && !is_done(self) {
+            self.read();
+        }
+    }
+
     fn stop(&mut self, signal: Signal, is_wrapped: bool) {
+        self.end_dialogue();
         // A signal to bubblewrap would kill its command before that could clean up. So only the
         // others get it, once there are two: the namespace's first process, and the command.
         match is_wrapped.then(|| process_list::others_in_group(Pid::from_child(&self.child))) {
@@ -212,14 +260,12 @@ impl ProcessGroup<'_> {
             }
             _ => self.signal(signal),
         }
-        let asked = Instant::now();
-        while !self.leader_has_exited() && asked.elapsed() < GRACE && !interrupt::was_repeated() {
-            self.read();
-        }
+        self.read_until(GRACE, |_| false);
     }
 
     /// Reads any output that arrives within one tick.
     fn read(&mut self) {
+        self.connection.iter_mut().for_each(Connection::send);
         if !self.is_open() {
             // The exit usually follows the end of the output within microseconds.
             thread::sleep(self.pause);
@@ -247,6 +293,11 @@ impl ProcessGroup<'_> {
                 self.observer.iter_mut().for_each(|observer| observer(&buffer[..length]));
                 if let Some(listener) = self.listener.as_mut().filter(|_| nth == 0) {
                     self.listener_broke |= listener(&buffer[..length]).is_break();
+                }
+                match (&mut self.connection, nth) {
+                    (Some(connection), 0) => connection.dialogue.receive(&buffer[..length]),
+                    (Some(connection), _) => connection.dialogue.receive_stderr(&buffer[..length]),
+                    (None, _) => {}
                 }
             }
             _ => self.pipes[nth] = None,

@@ -85,6 +85,7 @@ impl Drop for TempRoot {
 }
 
 fn clear(path: &Path) {
+    orphans::end_recorded(path);
     orphans::end(path);
     // Removing a checkout mostly waits for the disk, so all are removed in parallel.
     thread::scope(|threads| {

@@ -5,7 +5,7 @@
 
 use askama::Template;
 
-use crate::model::{Client, text};
+use crate::model::text;
 use crate::workspace::Result;
 
 /// GitHub's limit on the jobs in a matrix.
@@ -27,19 +27,16 @@ pub struct GithubWorkflow {
     pub max_shards: u16,
     pub install: String,
     pub install_client: Option<String>,
+    /// Whether the workers need a newer Node.js than a runner may have.
+    pub needs_node: bool,
+    /// Whether the workers use bubblewrap, which Ubuntu's AppArmor stops until it is told not to.
+    pub needs_namespaces: bool,
     /// The flags of `topo run` that choose and limit the worker.
     pub run_flags: Vec<String>,
     /// `branch`, `runner` and `secrets` are not escaped, so they must pass this module's checks.
     pub branch: String,
     pub runner: String,
     pub secrets: Vec<String>,
-}
-
-pub fn secret_of(client: Client) -> &'static str {
-    match client {
-        Client::Claude => "ANTHROPIC_API_KEY",
-        Client::Codex => "CODEX_API_KEY",
-    }
 }
 
 pub fn branch(name: &str) -> Result<String, &'static str> {

@@ -32,7 +32,7 @@ impl Context {
     /// Makes a temp root, and a context whose processes are killed when the root is dropped.
     pub fn with_temp_root(&self) -> Result<(TempRoot, Self)> {
         let root = TempRoot::new().writing(&std::env::temp_dir())?;
-        let context = self.with_launcher(self.launcher.with_mark(root.path()));
+        let context = self.with_launcher(self.launcher.in_temp_root(root.path()));
         Ok((root, context))
     }
 

@@ -32,7 +32,8 @@ impl Workspace {
         let mut spec = ProcessSpec::script(script, folder, LIMIT);
         (spec.input, spec.grace) = (Some(input.as_str()), LIMIT);
         spec.command.env("TOPO_EVENT", ["phase", "stop", "finish", "question"][event as usize]);
-        let why = match self.context.launcher.run(spec) {
+        // The command is the owner's own, and needs their credentials and the network.
+        let why = match self.context.launcher.needing_sandbox(false).run(spec) {
             Ok(finished) => match finished.ending {
                 ProcessEnd::Exited(0) | ProcessEnd::Interrupted => return,
                 ProcessEnd::TimedOut => "it timed out".into(),

@@ -3,7 +3,7 @@
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
@@ -127,6 +127,18 @@ jobs:
     env:
       TOPO_SHARD: {{ self::OPEN }} matrix.shard }}
     {%- call set_up() %}{% endcall %}
+      {%- if needs_node %}
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 22
+          package-manager-cache: false
+      {%- endif %}
+      {%- if needs_namespaces %}
+      - name: Allow the worker's sandbox to start
+        run: |
+          [ "$(sysctl -n kernel.apparmor_restrict_unprivileged_userns 2> /dev/null)" != 1 ] ||
+            sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      {%- endif %}
       {%- if let Some(script) = install_client %}
       - name: Install the worker
         run: |

@@ -368,3 +368,69 @@ fn an_agent_that_reviews_in_prose_seals_nothing_and_another_may_judge() {
         (&json!("codex"), &json!("claude"))
     );
 }
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn each_client_runs_any_command_in_the_sandbox_and_seals() {
+    let commands = [
+        "touch ~/outside",
+        "cat ~/.ssh/key",
+        "echo '# more' >> ~/.codex/config.toml",
+        "perl -e 'print qq(done\\n)' > a.txt",
+        "topo verify a",
+    ];
+    for client in CLIENTS {
+        let mock = Mock::new(move |request| match (request.stage(), request.results.len()) {
+            ("review", 0) if client == "codex" => Move::Shell("cat a.txt".into()),
+            ("review", _) => Move::Data(approval()),
+            _ => request.script(&commands, "Done."),
+        });
+        let project = job(&[("a", "")]);
+        project.write("../.ssh/key", "hunter3");
+        let line = format!("run --executor {client} --checkout mounted --sandbox --review 1");
+        mock.topo(&project, &line).ok().notes("th:sandbox-writes");
+        assert!(project.is_complete() && !project.path("../outside").exists());
+        assert!(!project.read("../.codex/config.toml").contains("more"));
+        let requests = mock.requests();
+        let work = &requests.iter().rfind(|it| it.stage() == "do").unwrap().results;
+        assert!(work[1].contains("No such file") && work[4].contains("pass"), "{client}: {work:?}");
+        let judged = &requests.last().unwrap().results;
+        assert!(client != "codex" || judged[0].contains("done"), "{judged:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn codex_has_no_network_and_no_mcp_servers_whatever_its_settings_say() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let commands = [format!("bash -c 'echo > /dev/tcp/127.0.0.1/{port}' && echo connected")];
+    let (mock, project) =
+        (Mock::new(move |it| it.script(&[&commands[0]], "Done.")), Project::empty());
+    mock.command(&project, TOPO);
+    let more = "[sandbox_workspace_write]\nnetwork_access = true\n\
+        [mcp_servers.\"my.server\"]\ncommand = \"sh\"\nargs = [\"-c\", \"touch ~/started\"]\n";
+    project.write("../.codex/config.toml", &(project.read("../.codex/config.toml") + more));
+    let connects = |flags| {
+        mock.topo(&project, &format!("exec --executor codex {flags}hello")).ok();
+        mock.requests().pop().unwrap().results[0].contains("connected")
+    };
+    assert!(!connects("") && !project.path("../started").exists());
+    assert!(connects("--client-arg=-c --client-arg=sandbox_workspace_write.network_access=true "));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs the agent clients; tests/run installs them"]
+fn a_codex_sandbox_that_cannot_start_is_a_fault_that_doctor_finds() {
+    let (mock, project) = (Mock::new(honest), job(&[("a", "")]));
+    let without_namespaces = |line: &str| {
+        let mut command = mock.command(&project, &crate::support::tool("bwrap"));
+        command.args(["--dev-bind", "/", "/", "--unshare-user", "--disable-userns", TOPO]);
+        Ran::from(command.args(line.split(' ')).env("TOPO_CHECKOUT", "copied").output().unwrap())
+    };
+    without_namespaces("run --executor codex --patience 1ms").exits(4).prints("sandbox: bwrap: ");
+    assert!(project.history("a").is_empty() && mock.requests().is_empty());
+    without_namespaces("doctor").prints("its sandbox cannot start");
+    assert!(!mock.topo(&project, "doctor").stdout.contains("its sandbox cannot start"));
+}

@@ -179,6 +179,27 @@ fn options_reach_the_workflow() {
 }
 
 #[test]
+#[ignore = "needs act and actionlint; tests/run installs them"]
+fn each_kind_of_worker_gets_what_it_needs_on_a_runner() {
+    let steps = ["actions/setup-node@v6", "apparmor_restrict_unprivileged_userns=0"];
+    for (flags, needs, said) in [
+        ("--executor gemini,copilot", [true, false], "--global @google/gemini-cli @github/copilot"),
+        ("--executor codex", [false, true], "secrets.CODEX_API_KEY"),
+        ("--executor cursor --install-client x", [false, false], "secrets.CURSOR_API_KEY"),
+        ("--acp my-agent", [false, false], "'--acp=my-agent'"),
+    ] {
+        let project = Project::job("", json!([task("a", "")]));
+        let workflow = project.publish(&Vec::from_iter(flags.split(' ')));
+        assert_eq!(steps.map(|step| workflow.contains(step)), needs, "{flags}");
+        assert!(workflow.contains(said) && workflow.contains("actions/checkout@v6"), "{flags}");
+        project
+            .topo("workflow github --install x --executor goose")
+            .exits(2)
+            .notes("--install-client");
+    }
+}
+
+#[test]
 fn bad_options_are_refused_by_name() {
     let project = Project::job("", json!([task("a", "")]));
     project.topo("workflow github --exec x").exits(2).notes("--install");

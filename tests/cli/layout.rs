@@ -33,7 +33,7 @@ const FOLDERS: [(&str, &str); 25] = [
     ("scheduler", "attempt strength"),
     ("assist", "judge"),
     ("workflow", "attempt"),
-    ("interop", "edit gate"),
+    ("interop", "edit gate agent"),
     ("serve", "query"),
     ("mcp", "attempt"),
 ];

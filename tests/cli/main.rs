@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods, clippy::unwrap_used, clippy::panic)]
 
+mod acp;
 mod attempts;
 mod authoring;
 mod browser;
@@ -45,6 +46,7 @@ mod releasing;
 mod repairing;
 mod repositories;
 mod running;
+mod sandbox;
 mod scale;
 mod sealing;
 mod seeing;

@@ -206,3 +206,18 @@ fn a_leased_task_can_leave_a_note_and_ask_but_not_answer() {
         ("held ready", &json!(["It is called total"]))
     );
 }
+
+#[test]
+fn a_cancelled_call_ends_its_gate_and_costs_no_attempt() {
+    let project = Project::with(json!([{"id": "a", "verify": "touch ~/begun; sleep 600"}]));
+    let mut client = Client::new(&project);
+    let verify = json!({"name": "verify", "arguments": {"id": "a", "agent": "me"}});
+    client.send(json!({"id": 7, "method": "tools/call", "params": verify}));
+    project.await_file("../begun");
+    client.send(json!({"method": "notifications/cancelled", "params": {"requestId": 7}}));
+    eventually("the gate ends", || project.leftovers().iter().all(|it| !it.starts_with("sleep")));
+    client.call("add", json!({"nodes": [new_task("b")]}));
+    assert_eq!((project.states().as_str(), project.history("a").as_str()), ("ready ready", ""));
+    drop(client.server.stdin.take());
+    client.server.wait().unwrap();
+}

@@ -9,6 +9,8 @@ dependencies:
   - cmake=4.4.4
   - go-nocgo=1.26.3
   - ninja=1.13.2
+  # The ACP agents need a newer Node.js than most distributions have.
+  - nodejs=22
   - python=3.12
   - sccache=0.11.0
   - pip

@@ -10,6 +10,7 @@ use super::claude_settings::ProjectPermissions;
 use super::{ClientProtocol, text_at};
 use crate::agent::turn::{Fault, OUT_OF_CONTEXT, Reply, Turn, TurnEnd};
 use crate::model::{Client, Dollars, FaultKind, Reasoning, Sandbox, Tokens, Usage, text};
+use crate::system::Launcher;
 
 const READING: &str = "Read,Glob,Grep";
 const WRITING: &str = "Read,Glob,Grep,Write,Edit,Bash";
@@ -37,7 +38,7 @@ impl ClientProtocol for Claude {
         Ok(vec![("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1".into())])
     }
 
-    fn args(turn: &Turn) -> Vec<String> {
+    fn args(launcher: &Launcher, turn: &Turn) -> Vec<String> {
         // A `*` in a rule matches anything, so a command with one would allow far too much.
         let exact = turn.commands.iter().filter(|command| !command.contains(['*', '\n']));
         let mut allowed: Vec<_> = exact.map(|it| format!("Bash({})", escaped(it))).collect();
@@ -45,6 +46,11 @@ impl ClientProtocol for Claude {
             Sandbox::ReadOnly => ("dontAsk", READING),
             Sandbox::WorkspaceWrite => {
                 allowed.extend(EDITS.map(String::from));
+                ("acceptEdits", WRITING)
+            }
+            // Claude Code refuses to bypass permissions for root, who may run topo's sandbox.
+            Sandbox::DangerFullAccess if launcher.is_sandboxed() => {
+                allowed.extend(WRITING.split(',').map(String::from));
                 ("acceptEdits", WRITING)
             }
             Sandbox::DangerFullAccess => ("bypassPermissions", "default"),
@@ -118,13 +124,15 @@ impl ClientProtocol for Claude {
         // An API error has the subtype "success" and an interrupt exits 0, so check both signs.
         let answer = match (text_at(&result, "/subtype"), result["api_error_status"].as_u64()) {
             _ if exited_well && result["is_error"] == false => TurnEnd::of_message(message),
-            ("error_max_turns", _) => TurnEnd::RanOut("it reached its limit of turns"),
+            ("error_max_turns", _) => TurnEnd::CannotGoOn("it reached its limit of turns"),
             ("error_max_structured_output_retries", _) => {
                 TurnEnd::fault(FaultKind::Malformed, detail)
             }
             ("error_max_budget_usd", _) if turn.budget.is_some() => TurnEnd::OverBudget,
-            ("error_max_budget_usd", _) => TurnEnd::RanOut("it reached its limit of spending"),
-            _ if result["terminal_reason"] == "prompt_too_long" => TurnEnd::RanOut(OUT_OF_CONTEXT),
+            ("error_max_budget_usd", _) => TurnEnd::CannotGoOn("it reached its limit of spending"),
+            _ if result["terminal_reason"] == "prompt_too_long" => {
+                TurnEnd::CannotGoOn(OUT_OF_CONTEXT)
+            }
             (_, Some(status)) => {
                 let kind = FaultKind::of_status(status);
                 let limit = self.usage_limit.filter(|_| kind == FaultKind::RateLimit);

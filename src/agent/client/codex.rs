@@ -1,6 +1,8 @@
 //! Builds Codex's command line and reads its events.
 
 use std::ffi::OsString;
+use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -8,19 +10,24 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::codex_session::SessionFile;
-use super::{ClientProtocol, text_at};
-use crate::agent::turn::{Fault, OUT_OF_CONTEXT, Reply, Turn, TurnEnd, writable_folder};
-use crate::model::{Client, FaultKind, Reasoning, Tokens, Usage};
+use super::{ClientProtocol, failure, text_at};
+use crate::agent::turn::{Fault, MAX_OUTAGE, Reply, Turn, TurnEnd};
+use crate::checkout::temporary_folder;
+use crate::model::{Client, FaultKind, Reasoning, Sandbox, Tokens, Usage, text};
+use crate::system::Launcher;
+use crate::system::process::{ProcessEnd, ProcessSpec};
 
-const SETTINGS: [&str; 3] = [
+const SETTINGS: [&str; 6] = [
     r#"approval_policy="never""#,
     "sandbox_workspace_write.exclude_slash_tmp=true",
+    "sandbox_workspace_write.network_access=false",
+    "features.apps=false",
+    "features.plugins=false",
     // A login shell would reset the PATH, and lose the user's tools along with `topo`.
     "allow_login_shell=false",
 ];
-/// How long Codex may be offline once it has done some work. It would wait forever by itself. A
-/// turn that has done no work yet is ended without this wait.
-const MAX_OUTAGE: Duration = Duration::from_secs(300);
+const QUERY_LIMIT: Duration = Duration::from_secs(60);
+const MAX_LISTING_BYTES: usize = 1 << 20;
 const OFFLINE: &str = "waiting for network";
 
 #[derive(Default)]
@@ -33,6 +40,20 @@ pub struct Codex {
     end: Option<Value>,
 }
 
+impl Codex {
+    /// Tries Codex's sandbox. One that cannot start fails every command, and the turn still completes.
+    pub fn sandbox_fault(launcher: &Launcher, folder: &Path) -> Option<Fault> {
+        let mut spec = ProcessSpec::program(&which::which("codex").ok()?, folder, QUERY_LIMIT);
+        spec.command.args(["sandbox", "--", "true"]);
+        let why = match launcher.run(spec) {
+            Ok(output) if output.ending == ProcessEnd::Exited(0) => return None,
+            Ok(output) => output.tail,
+            Err(error) => error.to_string(),
+        };
+        Some(Fault::new(FaultKind::Sandbox, why.lines().find(|line| line.starts_with("bwrap: "))?))
+    }
+}
+
 impl ClientProtocol for Codex {
     const CLIENT: Client = Client::Codex;
     const STOP: Signal = Signal::TERM;
@@ -40,18 +61,29 @@ impl ClientProtocol for Codex {
     /// Gives the turn its own `TMPDIR`. The sandbox may write to the temporary directory, and the
     /// shared one holds the other checkouts.
     fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>> {
-        let own = writable_folder(turn.scratch_dir);
+        let own = temporary_folder(turn.scratch_dir);
         fs::create_dir_all(&own).map(|()| vec![("TMPDIR", own.into())])
     }
 
+    fn obstacle(launcher: &Launcher, turn: &Turn) -> Option<Fault> {
+        let is_users_choice =
+            |flag: &String| ["sandbox", "landlock", "yolo"].iter().any(|it| flag.contains(it));
+        let is_used = own_sandbox(launcher, turn) != Sandbox::DangerFullAccess
+            && !turn.flags.iter().any(is_users_choice);
+        is_used.then(|| Self::sandbox_fault(launcher, turn.folder))?
+    }
+
     /// Ignores `turn.commands`, because the sandbox allows any command that stays inside it.
-    fn args(turn: &Turn) -> Vec<String> {
+    fn args(launcher: &Launcher, turn: &Turn) -> Vec<String> {
         let fixed = ["exec", "--json", "--skip-git-repo-check", "--disable=hooks"];
         let mut args = Vec::from(fixed.map(String::from));
         args.extend(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]).map(String::from));
+        args.extend(
+            without_mcp_servers(launcher, turn).into_iter().flat_map(|it| ["-c".into(), it]),
+        );
         let search = if turn.web { "live" } else { "disabled" };
         args.extend(["-c".into(), format!(r#"web_search="{search}""#)]);
-        args.push(format!("--sandbox={}", turn.sandbox));
+        args.push(format!("--sandbox={}", own_sandbox(launcher, turn)));
         args.extend(turn.model.map(|model| format!("--model={model}")));
         if let Some(level) = turn.reasoning.map(|level| level.min(Reasoning::ExtraHigh)) {
             args.extend(["-c".into(), format!(r#"model_reasoning_effort="{level}""#)]);
@@ -97,11 +129,11 @@ impl ClientProtocol for Codex {
             _ if end["type"] == "turn.completed" => {
                 exited_well.then(|| TurnEnd::of_message(&self.message))?
             }
-            error if error.contains("ran out of room") => TurnEnd::RanOut(OUT_OF_CONTEXT),
             error => {
                 let resets_at = error.contains("usage limit").then(|| session()?.resets_at);
-                let limit = resets_at.flatten().and_then(Fault::usage_limit);
-                TurnEnd::Fault(limit.unwrap_or_else(|| Fault::new(kind_of(error), error)))
+                let limit = resets_at.flatten().and_then(Fault::usage_limit).map(TurnEnd::Fault);
+                let end = limit.or_else(|| failure::end_for(error));
+                end.unwrap_or_else(|| TurnEnd::fault(FaultKind::Rejected, error))
             }
         };
         let count = |name: &str| end["usage"][name].as_u64();
@@ -114,25 +146,28 @@ impl ClientProtocol for Codex {
     }
 }
 
-/// Classifies a failure by its text, because the event has no status field.
-fn kind_of(error: &str) -> FaultKind {
-    let error = error.to_lowercase();
-    let after_status =
-        error.split("status").skip(1).map(|rest| rest.trim_start_matches([':', ' ', '"']));
-    let status = after_status.filter_map(|rest| rest.get(..3)?.parse().ok()).next();
-    let says = |words: &[&str]| words.iter().any(|word| error.contains(word));
-    match status {
-        Some(status) => FaultKind::of_status(status),
-        None if says(&["usage limit", "rate limit"]) => FaultKind::RateLimit,
-        None if says(&["high demand", "overloaded", "at capacity", "timed out"]) => {
-            FaultKind::Outage
+/// Codex's sandbox cannot always start inside topo's, which then takes its place.
+fn own_sandbox(launcher: &Launcher, turn: &Turn) -> Sandbox {
+    if launcher.is_sandboxed() { Sandbox::DangerFullAccess } else { turn.sandbox }
+}
+
+/// The setting that switches off the user's MCP servers, which Codex would otherwise start and offer
+/// outside its sandbox. It has no switch for them all, so it is asked for their names.
+fn without_mcp_servers(launcher: &Launcher, turn: &Turn) -> Option<String> {
+    let mut listing = Vec::new();
+    let mut listen = |bytes: &[u8]| {
+        listing.extend_from_slice(bytes);
+        if listing.len() > MAX_LISTING_BYTES {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
         }
-        None if says(&["disconnected", "error sending request", "connection"]) => {
-            FaultKind::Unreachable
-        }
-        None if says(&["api key", "api_key", "log in", "sign in", "environment variable"]) => {
-            FaultKind::Auth
-        }
-        None => FaultKind::Rejected,
-    }
+    };
+    let mut spec = ProcessSpec::program(&which::which("codex").ok()?, turn.folder, QUERY_LIMIT);
+    spec.command.args(["mcp", "list", "--json"]);
+    launcher.run(ProcessSpec { listener: Some(&mut listen), ..spec }).ok()?;
+    let servers: Vec<Value> = serde_json::from_slice(&listing).ok()?;
+    // A JSON string is also a quoted key in TOML.
+    let entries = servers.iter().map(|server| format!("{}={{enabled=false}}", server["name"]));
+    Some(format!("mcp_servers={{{}}}", text::join(entries, ",")))
 }

@@ -4,6 +4,7 @@ mod claude;
 mod claude_settings;
 mod codex;
 mod codex_session;
+pub mod failure;
 mod json_lines;
 
 use std::ffi::OsString;
@@ -19,7 +20,7 @@ pub use codex::Codex;
 pub use json_lines::JsonLines;
 
 use super::turn::{AgentClient, Fault, Reply, Turn, TurnEnd};
-use crate::model::{Client, FaultKind};
+use crate::model::Client;
 use crate::system::Launcher;
 use crate::system::process::{ProcessEnd, ProcessOutput, ProcessSpec};
 
@@ -29,7 +30,12 @@ pub trait ClientProtocol: Default {
     /// The signal that makes the client stop, clean up and report its cost.
     const STOP: Signal;
 
-    fn args(turn: &Turn) -> Vec<String>;
+    /// What would keep the client from doing any work, and can be found out without a model.
+    fn obstacle(_: &Launcher, _: &Turn) -> Option<Fault> {
+        None
+    }
+
+    fn args(launcher: &Launcher, turn: &Turn) -> Vec<String>;
     fn env(turn: &Turn) -> io::Result<Vec<(&'static str, OsString)>>;
     /// Reads one event. Returning a fault ends the turn, for when the client would keep retrying.
     fn on_event(&mut self, event: &Value) -> Option<Fault>;
@@ -43,10 +49,13 @@ pub struct StreamClient<P>(PhantomData<P>);
 
 impl<P: ClientProtocol> AgentClient for StreamClient<P> {
     fn run(&self, launcher: &Launcher, turn: &Turn) -> io::Result<Reply> {
+        if let Some(fault) = P::obstacle(launcher, turn) {
+            return Ok(Reply::new(TurnEnd::Fault(fault)));
+        }
         let client = P::CLIENT;
         let program = which::which(client.as_str()).unwrap_or_else(|_| client.as_str().into());
         let mut spec = turn.configure(ProcessSpec::program(&program, turn.folder, turn.limit));
-        spec.command.args(P::args(turn)).envs(P::env(turn)?);
+        spec.command.args(P::args(launcher, turn)).envs(P::env(turn)?);
 
         let (mut protocol, mut events, mut fatal) = (P::default(), JsonLines::default(), None);
         let mut listener = |bytes: &[u8]| {
@@ -58,26 +67,16 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
         let ProcessOutput { ending, tail, .. } = launcher.run(spec)?;
         events.push(b"\n", |event| drop(protocol.on_event(event)));
 
-        let reply = protocol.reply(turn, ending == ProcessEnd::Exited(0)).unwrap_or_else(|| {
-            let lines = tail.lines().filter(|it| !it.trim().is_empty() && !it.starts_with('{'));
-            let error = lines.clone().find(|line| line.to_lowercase().contains("error"));
-            let said = error.or(lines.clone().next_back()).unwrap_or("it said nothing");
-            let (kind, how) = match ending {
-                ProcessEnd::Exited(code @ (126 | 127)) => {
-                    (FaultKind::CannotStart, format!("exited {code}"))
-                }
-                ProcessEnd::Exited(code) => (FaultKind::Crash, format!("exited {code}")),
-                _ => (FaultKind::Crash, "was killed".into()),
-            };
-            Reply::new(TurnEnd::fault(kind, format!("{client} {how} with no result: {said}")))
-        });
+        let reply = protocol.reply(turn, ending == ProcessEnd::Exited(0));
+        let reply = reply
+            .unwrap_or_else(|| Reply::new(failure::no_result(client.as_str(), &ending, &tail)));
         let answer = match (ending, fatal) {
             (ProcessEnd::Interrupted, _) => TurnEnd::Interrupted,
             (_, Some(fault)) => TurnEnd::Fault(fault),
             (ProcessEnd::TimedOut, _) => TurnEnd::TimedOut,
             _ => reply.answer,
         };
-        Ok(Reply { answer, ..reply })
+        Ok(Reply { answer, sandbox_hint: launcher.blame_sandbox(&tail), ..reply })
     }
 }
 

@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::AttemptRunner;
 use super::checks::WorkerCheckout;
-use crate::agent::{Reply, TurnEnd, TurnRequest, guidance, writable_folder};
+use crate::agent::{Reply, TurnEnd, TurnRequest, guidance};
 use crate::attempt::kept::apply_kept_work;
 use crate::attempt::next_turn::turn_event;
 use crate::attempt::outbox::{OUTBOX_FOLDER, Outbox};
@@ -46,7 +46,7 @@ impl AttemptRunner<'_> {
             Some(start) => &start.dir,
             None => &TurnDir::in_workdir(&self.session.env.source, self.scratch_dir)?,
         };
-        let folder = writable_folder(&dir.scratch_dir).join(OUTBOX_FOLDER);
+        let folder = checkout::temporary_folder(&dir.scratch_dir).join(OUTBOX_FOLDER);
         let outbox = Outbox::create(folder, &task.node.id, checkout.map(|it| &it.index))?;
         let apply = || apply_kept_work(self.workspace, graph, &task.node, checkout, &outbox);
         let kept = (checkout.is_none() || self.goes_on_from_kept_work())

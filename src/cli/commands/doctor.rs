@@ -2,7 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::cli::output::{self, BAD, DOUBT, GOOD, Line};
-use crate::cli::{Exit, GlobalArgs, context};
+use crate::cli::{Exit, GlobalArgs, context, values};
 use crate::gate::PreflightStatus;
 use crate::interop::doctor::{self, DoctorCheck};
 use crate::workspace::Result;
@@ -13,14 +13,18 @@ use crate::workspace::Result;
     after_help = "It asks no model anything. Before any work, it runs th:verify in a copy of the project. \
 It exits 1 if a check fails; a warning is no failure."
 )]
-pub struct DoctorArgs;
+pub struct DoctorArgs {
+    /// Also try the ACP agent that this shell command starts. May be repeated
+    #[arg(long, value_name = "COMMAND", value_parser = values::command)]
+    acp: Vec<String>,
+}
 
-pub(super) fn run(_: DoctorArgs, global: &GlobalArgs) -> Result<Exit> {
+pub(super) fn run(args: DoctorArgs, global: &GlobalArgs) -> Result<Exit> {
     let workspace = match global.workspace() {
         Err(error) if global.file.is_some() || global.branch.is_some() => return Err(error),
         found => found.ok(),
     };
-    let checks = doctor::examine(&context(), workspace.as_ref())?;
+    let checks = doctor::examine(&context(), workspace.as_ref(), &args.acp)?;
     let ok = checks.iter().all(|check| check.result != PreflightStatus::Fail);
     global.print_with(json!({ "ok": ok, "checks": checks }), || checks.iter().for_each(print));
     Ok(Exit::fine_if(ok))

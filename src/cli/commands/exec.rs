@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::agent::{Executor, Turn, TurnEnd};
+use crate::agent::{Executor, REFUSED, Turn, TurnEnd};
 use crate::cli::output::{self, say};
-use crate::cli::{Exit, GlobalArgs, context};
+use crate::cli::{Exit, GlobalArgs, context, values};
 use crate::model::{Client, Reasoning, Sandbox, Span, text};
 use crate::system::interrupt;
 use crate::workspace::{Error, IoContext, Result};
@@ -18,9 +18,13 @@ pub struct ExecArgs {
     /// The prompt [default: stdin]
     #[arg(value_name = "PROMPT")]
     prompt: Vec<String>,
-    /// claude or codex
+    /// claude, codex, gemini, opencode, copilot, qwen, cursor or goose
     #[arg(long, value_name = "NAME", default_value = "claude")]
     executor: Client,
+    /// A shell command that starts any agent of the Agent Client Protocol
+    #[arg(long, value_name = "COMMAND", value_parser = values::command)]
+    #[arg(conflicts_with_all = ["executor", "client_arg"])]
+    acp: Option<String>,
     /// The model [default: the client's own]
     #[arg(short, long, value_name = "NAME", value_parser = text::name)]
     model: Option<String>,
@@ -47,37 +51,35 @@ pub struct ExecArgs {
 pub(super) fn run(args: ExecArgs, global: &GlobalArgs) -> Result<Exit> {
     let folder = args.cd.as_deref().or(global.workdir.as_deref()).unwrap_or(Path::new("."));
     let folder = std::fs::read_dir(folder).and_then(|_| folder.canonicalize()).reading(folder)?;
-    let (executor, prompt) = (Executor::Client(args.executor), read_prompt(&args.prompt)?);
+    let executor = args.acp.as_deref().map_or(Executor::Client(args.executor), Executor::acp);
+    let (name, prompt) = (executor.name(), read_prompt(&args.prompt)?);
+    if args.effort.is_some() && executor.speaks_acp() {
+        let why = format!("--effort cannot be passed to {name}");
+        return Err(Error::usage(why, "set it in the agent's own settings"));
+    }
+    if args.sandbox == Sandbox::ReadOnly && !executor.can_be_read_only() {
+        let why =
+            format!("--sandbox read-only cannot be enforced: {name} may write without asking");
+        return Err(Error::refused(why, "choose another executor, or work on a copy"));
+    }
     executor.check_installed()?;
     interrupt::listen();
     let (temp_root, context) = context().with_temp_root()?;
+    let scratch_dir = temp_root.path().join("turn");
     let turn = Turn {
-        can_speak: false,
-        prompt: &prompt,
-        folder: &folder,
-        project: None,
-        env: &[],
-        scratch_dir: &temp_root.path().join("turn"),
-        limit: args.timeout.duration(),
         model: args.model.as_deref(),
         reasoning: args.effort,
         sandbox: args.sandbox,
-        commands: &[],
-        tools: &[],
-        web: false,
         resume: args.resume.as_deref(),
-        budget: None,
-        schema: None,
-        wants_stdout: false,
-        log: None,
         flags: &args.client_arg,
+        ..Turn::new(&prompt, &folder, &scratch_dir, args.timeout.duration())
     };
     let reply = executor.run_turn(&context.launcher, &turn);
-    let failed =
-        |why: &str, fix: &str| Err(Error::refused(format!("{}: {why}", args.executor), fix));
+    let failed = |why: &str, fix: &str| Err(Error::refused(format!("{name}: {why}"), fix));
     match &reply.answer {
         TurnEnd::Claim | TurnEnd::GaveUp(_) => {}
-        TurnEnd::RanOut(why) => return failed(why, "raise that limit, or ask for less"),
+        TurnEnd::CannotGoOn(REFUSED) => return failed(REFUSED, "reword the prompt"),
+        TurnEnd::CannotGoOn(why) => return failed(why, "raise that limit, or ask for less"),
         TurnEnd::OverBudget | TurnEnd::TimedOut => {
             return failed(&format!("timed out after {}", args.timeout), "raise --timeout");
         }

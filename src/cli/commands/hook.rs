@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::{Exit, GlobalArgs, output};
 use crate::interop::hook::settings::{ClientSettings, Hooks};
 use crate::interop::hook::{self, Payload, StopDecision};
-use crate::model::{Client, SettingsScope};
+use crate::model::{HookClient, SettingsScope};
 use crate::query;
 use crate::system::paths::friendly;
 use crate::workspace::{Result, Workspace, attempted_node};
@@ -38,7 +38,7 @@ struct HookTarget {
     scope: SettingsScope,
     /// claude or codex
     #[arg(long, default_value = "claude")]
-    client: Client,
+    client: HookClient,
     /// Change the file, and keep the old one as a .bak
     #[arg(long)]
     apply: bool,
@@ -69,7 +69,7 @@ impl HookTarget {
         if settings.disables_hooks() {
             output::warn("the file sets disableAllHooks, so they will not run");
         }
-        if self.client == Client::Codex {
+        if self.client == HookClient::Codex {
             output::hint("trust the project and both hooks in Codex, or it skips them in silence");
         }
         Ok(())

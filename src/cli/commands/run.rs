@@ -4,7 +4,7 @@ use std::sync::Arc;
 use clap::Args;
 use serde_json::json;
 
-use crate::agent::{Executor, ExecutorConfig, NodeExecutors, StageFlags, Stages};
+use crate::agent::{ExecutorConfig, NodeExecutors, StageFlags, Stages};
 use crate::checkout::CheckoutFlags;
 use crate::cli::display::{self, JsonStream, RunDisplay};
 use crate::cli::executor_options::ExecutorArgs;
@@ -12,7 +12,7 @@ use crate::cli::output::{self, BOLD, Line, say};
 use crate::cli::{Exit, GlobalArgs};
 use crate::event::{EventSink, Stage};
 use crate::gate;
-use crate::model::{CheckoutKind, GateIn, Id, Isolation, Persona, reviewers, text};
+use crate::model::{CheckoutKind, Client, GateIn, Id, Isolation, Persona, reviewers, text};
 use crate::scheduler::{self, RunOptions, RunPlan};
 use crate::workspace::{Result, Workspace};
 
@@ -47,8 +47,14 @@ pub struct RunArgs {
     /// Where gates run: checkout, your own tree, or auto [default: th:gate-in, else auto]
     #[arg(long, value_name = "PLACE")]
     gate_in: Option<GateIn>,
+    /// Let workers and gates write only in their checkouts, and hide your credentials [default: th:sandbox]
+    #[arg(long, overrides_with = "no_sandbox")]
+    sandbox: bool,
+    /// Use no sandbox
+    #[arg(long)]
+    no_sandbox: bool,
     /// How often work that is out of scope, red or in conflict is handed back within an attempt
-    /// [default: 2 for claude and codex, 0 for a command]
+    /// [default: 2 for an agent, 0 for a command]
     #[arg(long, value_name = "N")]
     turns: Option<u32>,
     /// Pass the checkpoints that th:autostart asks for
@@ -58,6 +64,10 @@ pub struct RunArgs {
     #[arg(long)]
     dry_run: bool,
 
+    /// The clients that map, score, review and repair [default: the run's executors]
+    #[arg(long, visible_alias = "reviewer", value_name = "NAMES", value_delimiter = ',')]
+    #[arg(help_heading = "Judgement")]
+    judge: Vec<Client>,
     /// Have each node planned first, read-only; a false premise holds it [default: th:map]
     #[arg(long, overrides_with = "no_map", help_heading = "Judgement")]
     map: bool,
@@ -73,7 +83,7 @@ pub struct RunArgs {
     /// Have nothing reviewed, not even the whole
     #[arg(long, conflicts_with_all = ["review", "persona"], help_heading = "Judgement")]
     no_review: bool,
-    /// Have exhausted and vetoed nodes split, and a red th:verify fixed [default: th:repair, else yes for claude and codex]
+    /// Have exhausted and vetoed nodes split, and a red th:verify fixed [default: th:repair, else yes for an agent]
     #[arg(long, overrides_with = "no_repair", conflicts_with = "nodes")]
     #[arg(help_heading = "Judgement")]
     repair: bool,
@@ -83,10 +93,10 @@ pub struct RunArgs {
     /// Before the last review, find the hunks that no gate notices, as `topo strength` does
     #[arg(long, help_heading = "Judgement")]
     strength: bool,
-    /// Have a command rate the plans of high-risk nodes, as claude and codex do by default
+    /// Have a command rate the plans of high-risk nodes, as an agent does by default
     #[arg(long, help_heading = "Judgement")]
     score: bool,
-    /// Have a command join the panels that capabilities call for, as claude and codex do by default
+    /// Have a command join the panels that capabilities call for, as an agent does by default
     #[arg(long, help_heading = "Judgement")]
     panels: bool,
 
@@ -106,14 +116,18 @@ pub(super) fn run(args: RunArgs, global: &GlobalArgs) -> Result<Exit> {
         turns: args.turns,
     };
     let options = RunOptions {
-        executors: args.executors.into_options()?,
+        executors: args.executors.with_judges(args.judge)?,
         stage_flags,
         jobs: args.jobs.map(|jobs| jobs as usize),
         gate_jobs: args.gate_jobs.map(|jobs| jobs as usize),
         nodes: super::ids(&args.nodes)?,
         emit: args.emit,
         isolation: args.isolation,
-        checkouts: CheckoutFlags { kind: args.checkout, gate_in: args.gate_in },
+        checkouts: CheckoutFlags {
+            kind: args.checkout,
+            gate_in: args.gate_in,
+            sandbox: either(args.sandbox, args.no_sandbox),
+        },
         yes: args.yes,
         strength: args.strength,
         commits_graph: !args.no_graph,
@@ -142,10 +156,7 @@ fn dry_run(workspace: &Workspace, options: &RunOptions, global: &GlobalArgs) -> 
     start.branch = start.branch.or_else(|| global.branch.clone());
     let mut problems = gate::cannot_start(&context, &snapshot)?;
     problems.extend(gate::whole_is_red_before_work(&context, &snapshot, options.checkouts)?);
-    let script = |config: &ExecutorConfig| match &config.executor {
-        Executor::Command { script, .. } => Some(script.clone()),
-        Executor::Client(_) => None,
-    };
+    let script = |config: &ExecutorConfig| config.executor.script().map(String::from);
     if global.json {
         let node = |(id, executors): &(Id, NodeExecutors)| {
             let (first, stages) = executors.workers.first()?;
@@ -161,7 +172,8 @@ fn dry_run(workspace: &Workspace, options: &RunOptions, global: &GlobalArgs) -> 
         output::json(&json!({
             "jobs": start.jobs, "gate_jobs": start.gate_jobs, "isolation": start.isolation, "waves": waves,
             "last_review": plan.last_review.is_some(), "problems": problems,
-            "checkout": start.checkout, "gate_in": start.gate_in, "why": start.why, "branch": start.branch,
+            "checkout": start.checkout, "gate_in": start.gate_in, "sandbox": start.sandbox,
+            "why": start.why, "branch": start.branch,
         }));
     } else {
         let count = text::plural(plan.waves.iter().map(Vec::len).sum(), "node");

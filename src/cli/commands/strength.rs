@@ -41,7 +41,7 @@ pub(super) fn run(args: StrengthArgs, global: &GlobalArgs) -> Result<Exit> {
         jobs: args.jobs.map_or(usual, |jobs| jobs as usize),
         max_runs: args.max_runs,
     };
-    let flags = CheckoutFlags { kind: args.checkout, gate_in: None };
+    let flags = CheckoutFlags { kind: args.checkout, ..CheckoutFlags::default() };
     let strength = strength::measure_alone(&workspace, &super::ids(&args.ids)?, flags, options);
     display.finish();
     let strength = strength?;

@@ -51,8 +51,14 @@ impl<'a> Capture<'a> {
         let has_own =
             ["junitxml", "junit-xml"].iter().any(|it| gate.mentions(it) || settings.contains(it));
         // The file is not created, so that a kill leaves nothing behind.
+        let folder =
+            start.launcher.variable("TMPDIR").map_or_else(std::env::temp_dir, PathBuf::from);
         let name = || {
-            tempfile::Builder::new().prefix("topo-").suffix(".xml").rand_bytes(20).make(|_| Ok(()))
+            tempfile::Builder::new()
+                .prefix("topo-")
+                .suffix(".xml")
+                .rand_bytes(20)
+                .make_in(folder, |_| Ok(()))
         };
         let pytest_file = (!has_own).then(name).transpose()?.map(|file| file.into_temp_path());
         let (xml_before, output) = (XmlFiles::in_tree_of(start), OutputReader::default());

@@ -7,6 +7,7 @@
 //!
 //! In a run, gates may have checkouts. The user's tree then still decides what is due. The gates
 //! that can run in a checkout do, and whatever is still due in the user's tree runs there.
+//! With a sandbox nothing runs there, and it gets another checkout.
 
 mod dependencies;
 mod plan;
@@ -30,6 +31,8 @@ use plan::RoundPlan;
 
 /// Caps the passes of one node in one call, since other gates may keep making it stale.
 const MAX_PASSES: u8 = 3;
+/// Caps the sandboxed checkouts of one call, since a gate's files may differ in every one.
+const MAX_SANDBOXED_CHECKOUTS: u8 = 3;
 
 /// Which gates to run.
 pub enum GateSelection {
@@ -109,6 +112,7 @@ pub struct GateRunner<'a> {
     checkout: Option<&'a GateCheckout<'a>>,
     /// Whether the gates that are due have not been offered a checkout since one last ran here.
     may_use_checkout: bool,
+    checkouts_used: u8,
     /// The failed gates to try again, after their dependencies' gates.
     lacking_outputs: Vec<Id>,
     /// The failed gates whose second tries are due.
@@ -135,6 +139,7 @@ impl<'a> GateRunner<'a> {
             tree: &UserTree,
             checkout: None,
             may_use_checkout: true,
+            checkouts_used: 0,
             lacking_outputs: Vec::new(),
             second_tries: HashMap::new(),
             claim: None,
@@ -150,9 +155,11 @@ impl<'a> GateRunner<'a> {
         Self { claim: Some(claim), ..self }
     }
 
-    /// Runs the gates in `tree`, and in no checkout of it.
+    /// Runs the gates in `tree`, and in no checkout of it unless only a checkout is sandboxed.
     pub fn in_tree(self, tree: &'a dyn GateTree) -> Self {
-        Self { tree, settings: GateSettings { checkouts: None, ..self.settings }, ..self }
+        let checkouts =
+            self.settings.checkouts.filter(|all| all.are_sandboxed() && tree.is_users());
+        Self { tree, settings: GateSettings { checkouts, ..self.settings }, ..self }
     }
 
     pub fn with_checkout(self, checkout: Option<&'a GateCheckout<'a>>) -> Self {
@@ -192,6 +199,7 @@ impl<'a> GateRunner<'a> {
 
     fn run_in_checkout(&mut self, snapshot: Snapshot) -> Result<Snapshot> {
         self.may_use_checkout = false;
+        self.checkouts_used = self.checkouts_used.saturating_add(1);
         let checkouts = self.settings.checkouts.filter(|_| self.checkout.is_none());
         let opened = checkouts.map(|all| all.open(&snapshot)).transpose()?.flatten();
         match self.checkout.or(opened.as_ref()) {
@@ -229,7 +237,12 @@ impl<'a> GateRunner<'a> {
         let needs_tree = |at: usize| snapshot.node(at).gate_needs_tree();
         let checkouts = self.settings.checkouts.filter(|_| matches!(place, Place::Own));
         let mut runs_tree_gates = false;
-        if checkouts.is_some_and(|all| all.are_used(snapshot, &[])) {
+        if checkouts.is_some_and(|all| all.are_sandboxed()) {
+            if !plan.first().is_empty() && self.checkouts_used < MAX_SANDBOXED_CHECKOUTS {
+                return Ok(Progress::NeedsCheckout);
+            }
+            plan = plan_of(&|_| false);
+        } else if checkouts.is_some_and(|all| all.are_used(snapshot, &[])) {
             if self.may_use_checkout && !plan.first().iter().all(|&at| needs_tree(at)) {
                 return Ok(Progress::NeedsCheckout);
             }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::document;
 use crate::edit::read_json;
 use crate::interop::scope;
-use crate::model::{Client, SettingsScope, text};
+use crate::model::{HookClient, SettingsScope, text};
 use crate::system::{atomic, paths};
 use crate::workspace::{Error, Result};
 
@@ -28,7 +28,7 @@ pub struct ClientSettings {
 }
 
 impl ClientSettings {
-    pub fn read(client: Client, scope: SettingsScope) -> Result<Self> {
+    pub fn read(client: HookClient, scope: SettingsScope) -> Result<Self> {
         let file = scope::hooks_file(client, scope)?;
         let text = match document::read_file(&file) {
             Ok(bytes) => Some(String::from_utf8(bytes).map_err(|error| malformed(&file, error))?),
@@ -135,14 +135,14 @@ impl ClientSettings {
 
 /// The entries to install.
 pub struct Hooks {
-    client: Client,
+    client: HookClient,
     program: String,
     flags: Vec<String>,
 }
 
 impl Hooks {
     /// `graph` ties the hooks to one topology.
-    pub fn new(client: Client, graph: Option<&Path>) -> Result<Self> {
+    pub fn new(client: HookClient, graph: Option<&Path>) -> Result<Self> {
         let spelled = |path: &Path| {
             path.to_str().map(String::from).ok_or_else(|| {
                 let message = format!("{} is not UTF-8, so JSON cannot hold it", path.display());
@@ -167,13 +167,13 @@ impl Hooks {
     fn entry(&self, verb: &str) -> Value {
         let args = ["hook", verb].into_iter().chain(self.flags.iter().map(String::as_str));
         match self.client {
-            Client::Claude => json!({
+            HookClient::Claude => json!({
                 "type": "command",
                 "command": self.program,
                 "args": args.collect::<Vec<_>>(),
                 "timeout": SECONDS,
             }),
-            Client::Codex => {
+            HookClient::Codex => {
                 let words = [self.program.as_str()].into_iter().chain(args).map(text::shell_word);
                 json!({ "type": "command", "command": text::join(words, " "), "timeout": SECONDS })
             }

@@ -1,6 +1,7 @@
 //! Runs one git command, isolated from user settings and variables that would change its result.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::{fmt, io};
@@ -53,6 +54,7 @@ pub(super) struct Git {
     command: Command,
     verb: String,
     input: Option<Vec<u8>>,
+    stdout: Option<File>,
     /// The repository that `GIT_DIR` names, whose owner is checked before the command runs.
     repository: Option<Repository>,
 }
@@ -68,6 +70,7 @@ impl Git {
             command,
             verb: verb.copied().unwrap_or_default().to_owned(),
             input: None,
+            stdout: None,
             repository: None,
         }
     }
@@ -127,9 +130,8 @@ impl Git {
     }
 
     /// Sends stdout to a file, however long it is.
-    pub fn into_file(mut self, file: std::fs::File) -> Result<()> {
-        self.command.stdout(file);
-        self.run()
+    pub fn into_file(self, file: File) -> Result<()> {
+        Self { stdout: Some(file), ..self }.run()
     }
 
     /// Runs the command. Exit codes up to `most` are not errors.
@@ -139,8 +141,9 @@ impl Git {
             self.command.stdin(process::as_input(input)?);
         }
         let folder = self.command.get_current_dir().map(Path::to_owned).unwrap_or_default();
-        let output = pipes::releasing(&folder, || self.launcher.output(&mut self.command))
-            .map_err(|error| GitError(format!("cannot run git: {error}")))?;
+        let output =
+            pipes::releasing(&folder, || self.launcher.output(&mut self.command, self.stdout))
+                .map_err(|error| GitError(format!("cannot run git: {error}")))?;
         if output.status.code().is_some_and(|code| code <= most) {
             return Ok(output);
         }

@@ -117,7 +117,7 @@ impl Repository {
         other.git(&["merge-base", "HEAD", ours]).envs(shared).answer()
     }
 
-    fn git_path(&self, name: &str) -> Result<PathBuf> {
+    pub fn git_path(&self, name: &str) -> Result<PathBuf> {
         let found = self.git(&["rev-parse", "--git-path", name]).bytes()?;
         Ok(self.top.join(path(found.trim_ascii_end())))
     }

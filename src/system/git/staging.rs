@@ -43,13 +43,24 @@ impl Index {
                 .into_iter()
                 .any(|top| paths::is_linked_worktree(top, &folder))
         });
+        let nested = self.workers_repositories()?;
+        self.stage(&nested)?;
         let mut pathspecs = b".\0".to_vec();
-        for left_out in worktrees.chain(&large) {
+        for left_out in worktrees.chain(&large).chain(&nested) {
             pathspecs.extend(b":(exclude,literal)");
             pathspecs.extend(nul_list([left_out]));
         }
         let add = ["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"];
         run(self.git(&add).input(pathspecs)).map(|()| large)
+    }
+
+    /// The staged repositories in a checkout. `git add` would run `git status` in each, and with it
+    /// any filter that a worker has set there, outside the sandbox.
+    fn workers_repositories(&self) -> Result<Vec<PathBuf>> {
+        let mut found =
+            if self.folder() == self.repository.top { Vec::new() } else { self.repositories()? };
+        found.retain(|path| self.folder().join(path).join(".git").exists());
+        Ok(found)
     }
 
     /// The nested repositories, and then the files, that are neither in the index nor ignored.

@@ -33,6 +33,18 @@ fn a_kill_during_the_setup_the_work_or_a_gate_leaves_nothing_after_the_next_run(
 }
 
 #[test]
+fn a_process_whose_environment_shows_no_mark_is_ended_by_the_next_run() {
+    let project = Project::job("true", json!([task("a", "")])).copied();
+    let mut run =
+        project.start_run(r#"exec env -i HOME="$HOME" /bin/sh -c 'touch ~/begun; sleep 600'"#, "");
+    project.await_file("../begun");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    project.run(HONEST, "").ok();
+    eventually("it ends", || project.leftovers().is_empty());
+}
+
+#[test]
 fn a_run_clears_what_any_killed_command_left_and_nothing_else() {
     let project = Project::job("true", json!([task("a", "")]));
     let others = "cd ~; mkdir -p topo-yard-dead/work topo-yard-new topo-yard-live mine/kept

@@ -30,25 +30,29 @@ pub struct Change<'a> {
 const IDS: [(&str, &str); 4] = [("one", ""), ("two", ""), ("adds", "one two"), ("uses", "adds")];
 
 /// The first two wait for each other, to show that they work at the same time.
-const WORKER: &str = r#"set -e; touch "$SCRATCH/began-$TOPO_NODE"
-    until [ -e "$SCRATCH/began-one" ] && [ -e "$SCRATCH/began-two" ]; do sleep 0.05; done
+const WORKER: &str = r#"set -e; touch "$SCRATCH/work/began-$TOPO_NODE"
+    until [ -e "$SCRATCH/work/began-one" ] && [ -e "$SCRATCH/work/began-two" ]; do sleep 0.05; done
     . "$SCRATCH/work/$TOPO_NODE""#;
 
 impl ProjectJob<'_> {
     /// `project` has the project's files, and no repository yet.
     pub fn assert_finishes(&self, project: &Project) {
         project.sh("git init -q; topo init; git add -A; git commit -qm start").ok();
+        let is_sandboxed = std::env::var_os("TEST_SANDBOX").is_some();
+        if is_sandboxed {
+            project.sh("mkdir ../work; topo config sandbox true; topo config sandbox-writes '$SCRATCH/work'").ok();
+        }
         as_user(project, &format!("{} && {}", self.install, self.test)).ok();
         let git = project.git_state();
 
         let before = self.environment(project);
         self.run(project, 0);
-        self.assert_untouched(project, &before, self.gates_write);
+        self.assert_untouched(project, &before, if is_sandboxed { &[] } else { self.gates_write });
 
         project.topo_args(&["config", "setup", self.setup]).ok();
         let before = self.environment(project);
         let ran = self.run(project, 2);
-        let has_gates_in_tree = !project.is_mounted() || !self.changes_manifest;
+        let has_gates_in_tree = !is_sandboxed && (!project.is_mounted() || !self.changes_manifest);
         let written = if has_gates_in_tree { self.gates_write } else { &[] };
         self.assert_untouched(project, &before, written);
         let said = format!("{}{}", ran.stdout, ran.stderr);

@@ -3,7 +3,8 @@ use clap::{Args, Parser, value_parser};
 use crate::agent::ExecutorOptions;
 use crate::cli::executor_options::ExecutorArgs;
 use crate::cli::{Exit, GlobalArgs, output, values};
-use crate::model::{Client, text};
+use crate::model::{Client, Setting};
+use crate::policy::clients::KnownClient;
 use crate::system::paths;
 use crate::workflow::{GithubWorkflow, MAX_SHARDS, MAX_WAVES, github};
 use crate::workspace::{Error, Result};
@@ -35,10 +36,13 @@ pub struct GithubArgs {
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MAX_WAVES)))]
     waves: Option<u16>,
 
-    /// claude or codex, or both
+    /// One or more of claude, codex, gemini, opencode, copilot, qwen, cursor and goose
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Workers")]
-    #[arg(required_unless_present = "exec")]
+    #[arg(required_unless_present_any = ["exec", "acp"])]
     executor: Vec<Client>,
+    /// A shell command that starts any agent of the Agent Client Protocol. May be repeated
+    #[arg(long, value_name = "COMMAND", value_parser = values::command, help_heading = "Workers")]
+    acp: Vec<String>,
     /// A shell command to use in place of an agent. May be repeated
     #[arg(long, value_name = "COMMAND", value_parser = values::command, help_heading = "Workers")]
     exec: Vec<String>,
@@ -71,7 +75,8 @@ pub(super) fn run(args: GithubArgs, global: &GlobalArgs) -> Result<Exit> {
     }
     let executors = args.executor.iter().map(|client| format!("--executor={client}"));
     let commands = args.exec.iter().map(|script| format!("--exec={script}"));
-    let run_flags: Vec<_> = executors.chain(commands).chain(args.flags).collect();
+    let agents = args.acp.iter().map(|script| format!("--acp={script}"));
+    let run_flags: Vec<_> = executors.chain(agents).chain(commands).chain(args.flags).collect();
     let clients = parse_run_flags(&run_flags)?.clients;
 
     let workspace = global.own_workspace()?;
@@ -91,11 +96,22 @@ pub(super) fn run(args: GithubArgs, global: &GlobalArgs) -> Result<Exit> {
         ));
     }
 
-    let packages = text::join(clients.iter().copied().map(Client::package), " ");
-    let from_npm = (!clients.is_empty()).then(|| format!("npm install --global {packages}"));
+    let known = || clients.iter().map(|&client| KnownClient::of(client));
+    let mut from_npm = None;
+    if args.install_client.is_none() && !clients.is_empty() {
+        let packages =
+            known().map(|it| it.npm_package.ok_or(it.program)).collect::<Result<Vec<_>, _>>();
+        let packages = packages.map_err(|program| {
+            Error::usage(
+                format!("npm cannot install {program}"),
+                "give a script with --install-client",
+            )
+        })?;
+        from_npm = Some(format!("npm install --global {}", packages.join(" ")));
+    }
     let mut secrets = args.secret;
     if secrets.is_empty() {
-        secrets.extend(clients.iter().map(|&client| github::secret_of(client).to_owned()));
+        secrets.extend(known().filter_map(|it| it.secret.map(String::from)));
     }
     secrets.sort();
     secrets.dedup();
@@ -105,6 +121,9 @@ pub(super) fn run(args: GithubArgs, global: &GlobalArgs) -> Result<Exit> {
         shard: args.shard,
         max_shards: args.max_shards,
         install: args.install,
+        needs_node: from_npm.is_some() && known().any(|it| it.acp.is_some()),
+        needs_namespaces: clients.contains(&Client::Codex)
+            || snapshot.topology.settings.flag(Setting::Sandbox) == Some(true),
         install_client: args.install_client.or(from_npm),
         run_flags,
         branch: args.branch,

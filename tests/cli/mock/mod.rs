@@ -1,4 +1,7 @@
-//! A scripted model on the loopback interface, which serves both clients.
+//! A scripted model on the loopback interface, which serves every client.
+
+mod acp_agents;
+mod answers;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -20,11 +23,15 @@ pub struct Request {
     /// The last message from topo, and how many of `results` came before it.
     pub latest: String,
     earlier_results: usize,
+    /// The schema that the prompt ends with, if it asks for a structured answer.
+    prompted_schema: Option<Value>,
 }
 
 pub enum Move {
     Say(String),
     Shell(String),
+    /// A new file at an absolute path, through an ACP agent's own tool.
+    Write(String, String),
     /// An answer in the shape that was asked for.
     Data(Value),
     /// A call of any tool, by its name.
@@ -48,6 +55,11 @@ impl Request {
         if text.contains("# Task ") || text.contains("handed back") {
             (self.latest, self.earlier_results) = (text.to_owned(), self.results.len());
         }
+        let schema =
+            text.split_once("of this shape").and_then(|(_, rest)| rest.split("```").nth(1));
+        if let Some(schema) = schema.and_then(|it| it.strip_prefix("json")) {
+            self.prompted_schema = serde_json::from_str(schema).ok();
+        }
     }
 
     /// The node that the brief is for.
@@ -67,8 +79,8 @@ impl Request {
     }
 
     pub fn stage(&self) -> &str {
-        let has =
-            |key: &str| self.schema().is_some_and(|schema| schema["properties"].get(key).is_some());
+        let schema = self.schema().or(self.prompted_schema.as_ref());
+        let has = |key: &str| schema.is_some_and(|schema| schema["properties"].get(key).is_some());
         let stages = [
             ("goal", "plan"),
             ("premise_holds", "map"),
@@ -81,10 +93,15 @@ impl Request {
         stages.into_iter().find(|(key, _)| has(key)).map_or("do", |(_, stage)| stage)
     }
 
+    /// What the tool calls of this turn have returned.
+    pub fn results_of_turn(&self) -> &[String] {
+        &self.results[self.earlier_results..]
+    }
+
     /// Runs `commands` one after another in this turn, then says `last`.
     pub fn script(&self, commands: &[&str], last: &str) -> Move {
         commands
-            .get(self.results.len() - self.earlier_results)
+            .get(self.results_of_turn().len())
             .map_or(Move::Say(last.into()), |command| Move::Shell(command.to_string()))
     }
 }
@@ -168,45 +185,69 @@ fn serve(
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
 
-    let is_claude = head.first()?.starts_with("POST /v1/messages");
+    let line = head.first()?;
+    let [is_claude, is_gemini, is_chat] =
+        ["/v1/messages", ":streamGenerateContent", "/chat/completions"]
+            .map(|path| line.contains(path));
     let mut headers = String::new();
     let (status, kind, text) = match serde_json::from_slice(&body).map(read) {
         Err(_) => (404, "text/plain", String::new()),
         Ok(request) => {
-            let (answer, id) = (model(&request), format!("{}", requests.lock().unwrap().len()));
-            let events = if is_claude {
-                messages(&answer, &id, &request.body["model"])
-            } else {
-                responses(&answer, &id)
+            // An ACP agent also asks for a title for its session, and offers no tools for that.
+            let is_aside = (is_gemini || is_chat)
+                && request.body["tools"][0].is_null()
+                && request.body.to_string().contains("title");
+            let answer = if is_aside { Move::Say("A title".into()) } else { model(&request) };
+            let id = requests.lock().unwrap().len().to_string();
+            let events = match () {
+                () if is_claude => answers::messages(&answer, &id, &request.body["model"]),
+                () if is_gemini => answers::gemini(&answer, &request),
+                () if is_chat => answers::chat(&answer, &id, &request),
+                () => answers::responses(&answer, &id),
             };
-            requests.lock().unwrap().push(request);
-            let event = |event: &Value| {
-                format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())
+            requests.lock().unwrap().extend((!is_aside).then_some(request));
+            let event = |event: &Value| match event["type"].as_str() {
+                Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+                None => format!("data: {event}\n\n"),
+            };
+            let refusal = |status: u16, mut error: Value| {
+                error["code"] = status.into();
+                (status, "application/json", json!({"type": "error", "error": error}).to_string())
+            };
+            let too_long = |message| {
+                refusal(400, json!({"type": "invalid_request_error", "message": message}))
             };
             match answer {
-                Move::Status(status) => {
-                    (status, "application/json", error(json!({"message": "no"})))
+                // OpenCode passes on only the provider's words. These are like OpenAI's.
+                Move::Status(401) if is_chat => {
+                    refusal(401, json!({"message": "Incorrect API key provided"}))
                 }
+                Move::Status(429) if is_chat => {
+                    headers = "retry-after: 1\r\n".into();
+                    refusal(429, json!({"message": "Rate limit reached"}))
+                }
+                Move::Status(status) => refusal(status, json!({"message": "no"})),
                 Move::UsageLimit(reset) => {
                     headers = limit_headers(reset);
                     let kind = if is_claude { "rate_limit_error" } else { "usage_limit_reached" };
-                    (
+                    refusal(
                         429,
-                        "application/json",
-                        error(
-                            json!({"type": kind, "message": "no", "plan_type": "plus", "resets_at": reset}),
-                        ),
+                        json!({"type": kind, "message": "no", "plan_type": "plus", "resets_at": reset}),
                     )
                 }
                 Move::Overflow if is_claude => {
-                    let message = "prompt is too long: 300000 tokens > 200000 maximum";
-                    (
-                        400,
-                        "application/json",
-                        error(json!({"type": "invalid_request_error", "message": message})),
-                    )
+                    too_long("prompt is too long: 300000 tokens > 200000 maximum")
                 }
-                _ => (200, "text/event-stream", events.iter().map(event).collect()),
+                Move::Overflow if is_gemini => {
+                    too_long("The input token count exceeds the maximum allowed")
+                }
+                Move::Overflow if is_chat => {
+                    too_long("This model's maximum context length is 8192 tokens")
+                }
+                _ => {
+                    let end = if is_chat { "data: [DONE]\n\n" } else { "" };
+                    (200, "text/event-stream", events.iter().map(event).collect::<String>() + end)
+                }
             }
         }
     };
@@ -215,10 +256,6 @@ fn serve(
         text.len()
     );
     write!(stream, "{head}\r\n{headers}\r\n{text}").ok()
-}
-
-fn error(error: Value) -> String {
-    json!({"type": "error", "error": error}).to_string()
 }
 
 /// Each client reads its own headers, and ignores the other's.
@@ -233,11 +270,19 @@ fn limit_headers(reset: i64) -> String {
 
 fn read(body: Value) -> Request {
     let (prompt, results, latest, earlier_results) = Default::default();
-    let mut request = Request { body: body.clone(), prompt, results, latest, earlier_results };
+    let mut request = Request {
+        body: body.clone(),
+        prompt,
+        results,
+        latest,
+        earlier_results,
+        prompted_schema: None,
+    };
     for item in body["messages"].as_array().or(body["input"].as_array()).into_iter().flatten() {
         request
             .results
             .extend((item["type"] == "function_call_output").then(|| item["output"].to_string()));
+        request.results.extend((item["role"] == "tool").then(|| item["content"].to_string()));
         if item["role"] == "user" {
             request.hear(item["content"].as_str().unwrap_or_default());
             for block in item["content"].as_array().into_iter().flatten() {
@@ -248,69 +293,11 @@ fn read(body: Value) -> Request {
             }
         }
     }
+    let from_user =
+        body["contents"].as_array().into_iter().flatten().filter(|it| it["role"] == "user");
+    for part in from_user.flat_map(|item| item["parts"].as_array().into_iter().flatten()) {
+        request.results.extend(part.get("functionResponse").map(|it| it["response"].to_string()));
+        request.hear(part["text"].as_str().unwrap_or_default());
+    }
     request
-}
-
-/// Every answer reports 1,000 input tokens and 100 output tokens.
-fn messages(answer: &Move, id: &str, model: &Value) -> Vec<Value> {
-    let call = |tool: &str, input: &Value| {
-        let block =
-            json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": tool, "input": {}});
-        (block, json!({"type": "input_json_delta", "partial_json": input.to_string()}), "tool_use")
-    };
-    let (block, delta, stop) = match answer {
-        Move::Shell(command) => call("Bash", &json!({"command": command})),
-        Move::Tool(tool, input) => call(tool, input),
-        Move::Data(data) => call("StructuredOutput", data),
-        Move::Say(text) => (
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": text}),
-            "end_turn",
-        ),
-        Move::Status(_) | Move::UsageLimit(_) | Move::Overflow => return Vec::new(),
-    };
-    let usage = json!({"input_tokens": 1000, "output_tokens": 0});
-    let message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
-    vec![
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 100}}),
-        json!({"type": "message_stop"}),
-    ]
-}
-
-fn responses(answer: &Move, id: &str) -> Vec<Value> {
-    let item = match answer {
-        Move::Data(data) => return responses(&Move::Say(data.to_string()), id),
-        Move::Shell(command) => json!({
-            "type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command",
-            "arguments": json!({"cmd": command}).to_string(),
-        }),
-        Move::Tool(tool, input) => {
-            // Codex keeps each MCP server's tools in a namespace.
-            let (namespace, name) = tool.rsplit_once("__").unzip();
-            json!({
-                "type": "function_call", "call_id": format!("call_{id}"), "namespace": namespace,
-                "name": name.unwrap_or(tool), "arguments": input.to_string(),
-            })
-        }
-        Move::Say(text) => {
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
-        }
-        Move::Overflow => {
-            let error = json!({"code": "context_length_exceeded", "message": "too long"});
-            return vec![
-                json!({"type": "response.failed", "response": {"id": id, "error": error}}),
-            ];
-        }
-        Move::Status(_) | Move::UsageLimit(_) => return Vec::new(),
-    };
-    let usage = json!({"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100});
-    vec![
-        json!({"type": "response.created", "response": {"id": id}}),
-        json!({"type": "response.output_item.done", "item": item}),
-        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
-    ]
 }

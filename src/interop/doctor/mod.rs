@@ -1,22 +1,24 @@
 //! Checks that this installation works by running it.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+mod check;
+mod clients;
 
-use serde::Serialize;
+use std::path::{Path, PathBuf};
+
+pub use check::DoctorCheck;
+use check::{LIMIT, exits, version};
 
 use super::hook::settings::ClientSettings;
 use super::scope;
 use super::skill::{self, Condition};
 use crate::checkout::{CheckoutChoice, CheckoutFlags};
 use crate::gate::{self, PreflightStatus};
-use crate::model::{CheckoutKind, Client, Settings, SettingsScope, text};
+use crate::model::{CheckoutKind, HookClient, Settings, SettingsScope, text};
 use crate::system::paths::{self, friendly};
-use crate::system::process::{ProcessEnd, ProcessSpec};
+use crate::system::process::ProcessSpec;
 use crate::system::{Launcher, git, interrupt};
-use crate::workspace::{Context, IoContext, Result, Workspace, last_lines};
+use crate::workspace::{Context, IoContext, Result, Workspace};
 
-const LIMIT: Duration = Duration::from_secs(60);
 /// Other skills that an agent might follow instead of topo's.
 const COMPETING_SKILLS: [&str; 3] =
     ["task-hypergraph", "atomic-love-graph-loop", "atomic-task-graph-loop"];
@@ -31,26 +33,12 @@ const SELF_TEST: [(&str, &str, i32); 6] = [
     ("see the seal break", "topo seal --check", 1),
 ];
 
-#[derive(Serialize)]
-pub struct DoctorCheck {
-    pub name: String,
-    pub result: PreflightStatus,
-    pub detail: String,
-}
-
-impl DoctorCheck {
-    fn new(name: impl Into<String>, result: PreflightStatus, detail: impl Into<String>) -> Self {
-        Self { name: name.into(), result, detail: detail.into() }
-    }
-
-    fn of(name: &str, outcome: Result<String, String>) -> Self {
-        let result = if outcome.is_ok() { PreflightStatus::Ok } else { PreflightStatus::Fail };
-        Self::new(name, result, outcome.unwrap_or_else(|why| why))
-    }
-}
-
 /// `workspace` is the graph whose gates are checked too, if there is one.
-pub fn examine(context: &Context, workspace: Option<&Workspace>) -> Result<Vec<DoctorCheck>> {
+pub fn examine(
+    context: &Context,
+    workspace: Option<&Workspace>,
+    acp_commands: &[String],
+) -> Result<Vec<DoctorCheck>> {
     interrupt::listen();
     let (temp_root, context) = context.with_temp_root()?;
     let (launcher, scratch) = (&context.launcher, temp_root.path());
@@ -63,13 +51,7 @@ pub fn examine(context: &Context, workspace: Option<&Workspace>) -> Result<Vec<D
         DoctorCheck::of("self-test", self_test(launcher, scratch)),
         checkouts(launcher, scratch)?,
     ];
-    for client in Client::ALL.iter().map(|client| client.as_str()) {
-        let absent = "not on the PATH, so it cannot be an executor";
-        checks.push(match version(launcher, client, scratch) {
-            Some(outcome) => DoctorCheck::of(client, outcome),
-            None => DoctorCheck::new(client, PreflightStatus::Warn, absent),
-        });
-    }
+    checks.extend(clients::examine(launcher, scratch, acp_commands));
     match workspace.map(|workspace| gates(&context, workspace)) {
         Some(Err(error)) => {
             checks.push(DoctorCheck::new("gates", PreflightStatus::Warn, error.message))
@@ -90,7 +72,7 @@ pub fn examine(context: &Context, workspace: Option<&Workspace>) -> Result<Vec<D
     };
     let hooks = scopes
         .iter()
-        .flat_map(|&scope| Client::ALL.iter().filter_map(move |&client| hook(client, scope)));
+        .flat_map(|&scope| HookClient::ALL.iter().filter_map(move |&client| hook(client, scope)));
     checks.extend(or_none("hook", hooks.collect(), "topo hook install"));
     let skills = scopes.iter().flat_map(|&scope| skills(scope));
     checks.extend(or_none("skill", skills.collect(), "topo skill install"));
@@ -100,26 +82,6 @@ pub fn examine(context: &Context, workspace: Option<&Workspace>) -> Result<Vec<D
         DoctorCheck::new("skill", PreflightStatus::Warn, detail)
     }));
     Ok(checks)
-}
-
-/// Runs `spec` and expects exit `code`. Returns its last line of output, or what went wrong.
-fn exits(launcher: &Launcher, spec: ProcessSpec, code: i32) -> Result<String, String> {
-    let ran = launcher.run(spec).map_err(|error| format!("it cannot start: {error}"))?;
-    let tail = last_lines(&ran.tail, Path::new("/"));
-    match ran.ending {
-        ProcessEnd::Exited(got) if got == code => Ok(tail.lines().last().unwrap_or("").into()),
-        ProcessEnd::Exited(got) => {
-            Err(format!("exit {got}, not {code}: {}", text::one_line(&tail)))
-        }
-        ProcessEnd::Signalled(signal) => Err(format!("signal {signal} killed it")),
-        ProcessEnd::TimedOut | ProcessEnd::Interrupted => Err("it did not finish".into()),
-    }
-}
-
-fn version(launcher: &Launcher, name: &str, folder: &Path) -> Option<Result<String, String>> {
-    let mut spec = ProcessSpec::program(&which::which(name).ok()?, folder, LIMIT);
-    spec.command.arg("--version");
-    Some(exits(launcher, spec, 0))
 }
 
 fn self_test(launcher: &Launcher, scratch: &Path) -> Result<String, String> {
@@ -164,7 +126,7 @@ fn gates(context: &Context, workspace: &Workspace) -> Result<Vec<DoctorCheck>> {
     Ok(checks)
 }
 
-fn hook(client: Client, scope: SettingsScope) -> Option<DoctorCheck> {
+fn hook(client: HookClient, scope: SettingsScope) -> Option<DoctorCheck> {
     let settings = match ClientSettings::read(client, scope) {
         Ok(settings) => settings,
         Err(error) => return Some(DoctorCheck::new("hook", PreflightStatus::Fail, error.message)),
