@@ -83,7 +83,7 @@ pub fn repeat(
     const AGAIN: &str = "the work so far is kept, so running it again goes on from there";
     let (ending, why, next) = match runner.run(&executors) {
         Ok(why) => (RunEnding::Done, why.into(), None),
-        Err(Error { kind, message, fix }) => match kind {
+        Err(Error { kind, message, fix, cause }) => match kind {
             ErrorKind::Stuck => (RunEnding::Stuck, message, Some(fix)),
             ErrorKind::Stopped => (RunEnding::Stopped, message, Some(fix)),
             ErrorKind::Interrupted if interrupt::signal().is_none() => {
@@ -93,7 +93,7 @@ pub fn repeat(
                 let why = "a round may have been interrupted";
                 (RunEnding::Interrupted, why.into(), Some(AGAIN.into()))
             }
-            kind => return Err(Error { kind, message, fix }),
+            kind => return Err(Error { kind, message, fix, cause }),
         },
     };
     let usage = Usage { seconds: Some(began.elapsed().as_secs()), ..runner.spent };

@@ -16,7 +16,7 @@ use crate::judge::{Advice, ReviewResults};
 use crate::landing::{AttemptFailure, Rejection, SubmittedWork};
 use crate::model::{Answer, Attribute, Outcome, Score};
 use crate::system::git::{Diff, Edit};
-use crate::workspace::{Result, last_lines, without_folder};
+use crate::workspace::{Error, ErrorCause, Result, last_lines, without_folder};
 
 pub const RUN_STOPPED: &str = "the run stopped first";
 
@@ -61,6 +61,11 @@ impl AttemptOutput {
             is_unchanged: false,
             problem: None,
         }
+    }
+
+    /// The error, if the work could not be read because a disk is full.
+    pub fn full_disk(&self) -> Option<&Error> {
+        self.diff.as_ref().err().filter(|error| error.cause == ErrorCause::FullDisk)
     }
 }
 

@@ -26,6 +26,8 @@ pub struct SavedWork<A = QueuedAttempt> {
     pub was_reviewed: bool,
     pub diff: Diff,
     folders: Vec<AnyPath>,
+    #[serde(default)]
+    removed_folders: Vec<AnyPath>,
 }
 
 /// Saves the attempt's `work`, if it is a diff that may land. `node` is as it was at the start.
@@ -40,9 +42,13 @@ pub fn save_work(
     let Some(git) = graph.git().filter(|_| beyond.in_submodules.is_empty()) else { return Ok(()) };
     let diff = crate::checkout::without_bookkeeping(&graph, edits);
     let folder = workspace.queued_work(&graph).join(node.id.as_str());
-    atomic::write(&folder.join(PACK), &git.repository.pack_diff(&diff)?).writing(&folder)?;
-    let folders = beyond.folders.iter().cloned().map(AnyPath).collect();
-    let saved = SavedWork { attempt, after: node.history_length(), was_reviewed, diff, folders };
+    paths::remove_all(&folder).writing(&folder)?;
+    let packed = git.repository.pack_diff(&diff, &folder.join(PACK));
+    packed.inspect_err(|_| _ = paths::remove_all(&folder))?;
+    let [folders, removed_folders] = [&beyond.folders, &beyond.removed_folders]
+        .map(|paths| paths.iter().cloned().map(AnyPath).collect());
+    let after = node.history_length();
+    let saved = SavedWork { attempt, after, was_reviewed, diff, folders, removed_folders };
     atomic::write_json(&folder.join(RECORD), &saved).writing(&folder)
 }
 
@@ -56,7 +62,7 @@ pub fn saved_work(
     let read = |folder: &Path| -> io::Result<_> {
         let saved: SavedWork = serde_json::from_slice(&fs::read(folder.join(RECORD))?)?;
         repository
-            .unpack(fs::read(folder.join(PACK))?)
+            .unpack(fs::File::open(folder.join(PACK))?)
             .map_err(|it| io::Error::other(it.to_string()))?;
         Ok((folder.join(RECORD).metadata()?.modified()?, saved))
     };
@@ -74,8 +80,9 @@ impl SavedWork {
     }
 
     pub fn into_parts(self) -> (QueuedAttempt, SubmittedWork) {
-        let folders = self.folders.into_iter().map(|path| path.0).collect();
-        let beyond = BeyondDiff { folders, ..BeyondDiff::default() };
+        let [folders, removed_folders] = [self.folders, self.removed_folders]
+            .map(|paths| paths.into_iter().map(|path| path.0).collect());
+        let beyond = BeyondDiff { folders, removed_folders, ..BeyondDiff::default() };
         (self.attempt, SubmittedWork::Diff { edits: self.diff, beyond, files: None })
     }
 }

@@ -1,7 +1,6 @@
 //! Stages the files that are left out unless a node names them: ignored ones, and large ones.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::model::Pattern;
@@ -40,7 +39,7 @@ pub fn stage_named<'a>(
     }
     let mut spellings = Spellings::under(top);
     files.retain(|file| spellings.is_plain_file(file) && is_ours(file));
-    Ok(index.stage(&Vec::from_iter(files))?)
+    Ok(index.stage_readable(&Vec::from_iter(files))?)
 }
 
 /// Stages those of the `large` files that `patterns` cover, if they can be read.
@@ -54,9 +53,6 @@ pub fn stage_large<'a>(
         return Ok(());
     }
     let named = Coverage::of(patterns);
-    large.retain(|file| {
-        file.strip_prefix(&git.prefix).is_ok_and(|name| named.covers(name))
-            && File::open(index.folder().join(file)).is_ok()
-    });
-    Ok(index.stage(&large)?)
+    large.retain(|file| file.strip_prefix(&git.prefix).is_ok_and(|name| named.covers(name)));
+    Ok(index.stage_readable(&large)?)
 }

@@ -9,6 +9,8 @@ use crate::workspace::Result;
 
 /// The line with which `git apply` begins a conflict.
 const MARKER: &[u8] = b"<<<<<<< ours";
+/// Git treats a larger file as binary, and writes no markers in it.
+const MAX_MERGED_BYTES: u64 = 32 << 20;
 
 /// What did not go smoothly. The paths are from the top of the work tree.
 #[derive(Default)]
@@ -40,7 +42,9 @@ pub fn with_conflict_markers(checkout: &Checkout, base: &str, diff: &[Edit]) -> 
     let has_marker =
         |bytes: Vec<u8>| bytes.split(|&byte| byte == b'\n').any(|it| it.trim_ascii_end() == MARKER);
     let is_marked = |path: &&PathBuf| {
-        document::read_file(&checkout.top().join(path)).is_ok_and(has_marker)
+        let file = checkout.top().join(path);
+        file.metadata().is_ok_and(|it| it.len() <= MAX_MERGED_BYTES)
+            && document::read_file(&file).is_ok_and(has_marker)
             && !checkout.git.repository.read(base, path).is_some_and(has_marker)
     };
     diff.iter().map(|edit| &edit.path).filter(is_marked).cloned().collect()

@@ -38,4 +38,4 @@ pub use setup::{SETUP_LIMIT, Setup, SetupError, WorkStart, prepare_for_work};
 pub use source::CheckoutSource;
 pub use staged::StagedFiles;
 pub use turn_dir::{TurnDir, TurnLabel};
-pub use work::BeyondDiff;
+pub use work::{BeyondDiff, CACHES};

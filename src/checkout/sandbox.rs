@@ -89,7 +89,7 @@ pub fn rules(
 
 /// The work tree, its git directory, and any that it borrows objects from.
 fn project_folders(launcher: &Launcher, top: &Path) -> Vec<PathBuf> {
-    let objects = Repository::at(launcher, top).and_then(|it| it.git_path("objects").ok());
+    let objects = Repository::at(launcher, top).and_then(|it| it.objects_dir().ok());
     let alternates =
         objects.as_ref().and_then(|it| document::read_text(&it.join("info/alternates")).ok());
     let borrowed = alternates

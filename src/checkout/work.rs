@@ -10,11 +10,11 @@ use crate::model::{Node, Pattern, Topology};
 use crate::proof::{Scope, Tree, describe_file};
 use crate::system::Launcher;
 use crate::system::file_stat::{self, FileKind, FileStat};
-use crate::system::git::{Index, Repository};
-use crate::workspace::{GitWorkdir, Result};
+use crate::system::git::{Edit, Index, Repository};
+use crate::workspace::{GitWorkdir, Result, undo};
 
 /// Folders that tools fill, and that nobody would call work. Hidden folders count as such too.
-const CACHES: [&str; 2] = ["__pycache__", "node_modules"];
+pub const CACHES: [&str; 2] = ["__pycache__", "node_modules"];
 
 /// The paths are from the top of the work tree.
 #[derive(Clone, Default)]
@@ -23,6 +23,8 @@ pub struct BeyondDiff {
     pub checkout: Option<Arc<Checkout>>,
     /// New empty folders among the node's paths. They land with the diff.
     pub folders: Vec<PathBuf>,
+    /// The outermost folders that the worker removed, with any ignored files in them.
+    pub removed_folders: Vec<PathBuf>,
     /// New ignored paths among the node's files. They do not land.
     pub ignored: Vec<PathBuf>,
     /// Changed files in submodules and nested repositories. They cannot land.
@@ -36,6 +38,7 @@ impl BeyondDiff {
         git: &GitWorkdir,
         index: &Index,
         node: &Node,
+        diff: &[Edit],
         began: Option<SystemTime>,
     ) -> Result<Self> {
         let (top, user_top) = (index.folder(), &git.repository.top);
@@ -78,7 +81,12 @@ impl BeyondDiff {
             };
             in_submodules.extend(written.into_iter().filter(|it| !is_new(it) || is_declared(it)));
         }
-        Ok(Self { checkout: None, folders, ignored, in_submodules })
+        let removed = diff.iter().filter(|edit| edit.after.is_none()).filter_map(|edit| {
+            undo::folders_of(&edit.path).filter(|it| FileStat::at(&top.join(it)).is_none()).last()
+        });
+        let removed_folders =
+            BTreeSet::from_iter(removed).into_iter().map(Path::to_owned).collect();
+        Ok(Self { checkout: None, folders, removed_folders, ignored, in_submodules })
     }
 }
 

@@ -44,7 +44,10 @@ impl GlobalArgs {
         let (own, mut jobs) = self.own_workspace_and_jobs(context, None)?;
         match jobs.pop().filter(|job| job.exists().unwrap_or(false)) {
             Some(job) => job.workspace(context),
-            None if may_write => landing::start_branch_job(&own?, name)?.workspace(context),
+            None if may_write => {
+                let own = own?;
+                context.retrying(|| landing::start_branch_job(&own, name))?.workspace(context)
+            }
             None => own,
         }
     }

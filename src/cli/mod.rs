@@ -28,7 +28,7 @@ use serde::Serialize;
 
 use crate::event::RunEnding;
 use crate::model::text;
-use crate::system::interrupt;
+use crate::system::{interrupt, progress};
 use crate::workspace::Context;
 use commands::{Command, GROUPS};
 use display::{ResultStream, StageDisplay, WarningDisplay};
@@ -126,10 +126,12 @@ impl From<RunEnding> for Exit {
 /// Runs one `topo` command line, the program's name included, and returns its exit code.
 ///
 /// This prints to the process's stdout and stderr, and handles INT, TERM and HUP once a gate runs.
+/// A second such signal ends the process.
 /// Workers and hooks call the running program as their `topo`. A program that uses this function
 /// to start workers or install hooks must therefore forward its own arguments, as the binary does.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     interrupt::survive_file_size_limit();
+    progress::report_to(display::print_hashing);
     let exit = dispatch(args);
     ExitCode::from(if exit == Exit::Fine && output::was_lost() { Exit::Failed } else { exit } as u8)
 }

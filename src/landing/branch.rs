@@ -83,6 +83,8 @@ pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
         return Err(Error::refused(why, fix));
     };
     let (differs, lacks) = lacks::compare(&snapshot, &git, &uncommitted.present, &built.entries)?;
+    let parent = uncommitted.head.as_deref();
+    repository.protect_commits(name, parent, tip)?;
     repository.move_branch(name, old_tip.as_deref(), tip)?;
     Ok(Branch { branch: name.to_owned(), commits: built.commits, differs, lacks })
 }

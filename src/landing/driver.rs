@@ -16,7 +16,7 @@ use crate::model::Id;
 use crate::queue::{Action, Activity, Job, JobId, Outlook, Queue, Ticket, Verdict};
 use crate::system::Launcher;
 use crate::system::git::{Diff, Drivers};
-use crate::workspace::{Error, Result, names};
+use crate::workspace::{Error, Result};
 
 /// A batch waits for more diffs about as long as its rechecks would take one by one, within these.
 const MIN_WAIT: Duration = Duration::from_secs(5);
@@ -233,7 +233,7 @@ impl<'run, 'env, M: From<JobEnd> + Send + 'env> LandingQueue<'run, 'env, M> {
     ) -> Landing {
         let QueuedDiff { submission, layer, landed, .. } = diff;
         let is_empty =
-            layer.is_some_and(|layer| layer.edits.is_empty()) && !submission.is_in_place();
+            layer.as_ref().is_some_and(|layer| layer.edits.is_empty()) && !submission.is_in_place();
         let result = match verdict {
             Verdict::Published => Ok(landed),
             Verdict::Rejected(why) => Err(why),
@@ -244,14 +244,8 @@ impl<'run, 'env, M: From<JobEnd> + Send + 'env> LandingQueue<'run, 'env, M> {
             Verdict::Broke(gates) => Err(Rejection::broke(&gates, is_empty)),
             Verdict::LostDependency(node) => Err(Rejection::LostDependency(node)),
         };
-        let ignored = submission.beyond_diff().map(|beyond| &beyond.ignored);
-        if let Some(ignored) = ignored.filter(|ignored| result.is_ok() && !ignored.is_empty()) {
-            self.env.workspace.context.notice(format!(
-                "{} also wrote these, which git ignores, so they did not land: {}. \
-                 Name in its files any that should",
-                submission.node,
-                names(ignored)
-            ));
+        if let Some(layer) = layer.filter(|_| result.is_ok()) {
+            layer.notices().for_each(|notice| self.env.workspace.context.notice(notice));
         }
         Landing { ticket, submission, result }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::leftovers::Leftovers;
 use super::submission::Submission;
 use crate::checkout::{StagedFiles, TrialFiles};
 use crate::gate::{GateResult, PendingResult};
@@ -12,7 +13,7 @@ use crate::model::{Id, Pattern};
 use crate::queue::Ticket;
 use crate::system::git::{Diff, Edit, Index, Repository};
 use crate::system::paths;
-use crate::workspace::{FileStates, Result};
+use crate::workspace::{FileStates, Result, names};
 
 /// One diff, merged onto the layers beneath it. A new merge makes a new layer, so what gates have
 /// found with this one never outlives any of those.
@@ -25,6 +26,7 @@ pub struct Layer {
     pub staged: StagedFiles,
     /// The edited files as the merge found them, so that a later change is not overwritten.
     pub merged_with: FileStates,
+    pub leftovers: Leftovers,
     /// The done or queued nodes whose keys the edits change.
     pub rechecks: Vec<Id>,
     pub found: Mutex<Findings>,
@@ -48,6 +50,28 @@ pub struct Prefix(pub(super) Vec<Arc<Layer>>);
 impl Layer {
     pub fn node(&self) -> &Id {
         &self.submission.node
+    }
+
+    /// What the user should know about ignored files, once the layer is published.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let (node, Leftovers { removed, staying, .. }) = (self.node(), &self.leftovers);
+        let written = self.submission.beyond_diff().map_or(&[][..], |beyond| &beyond.ignored);
+        let notices = [
+            (!written.is_empty()).then(|| {
+                format!(
+                    "{node} also wrote these, which git ignores, so they did not land: {}. \
+                     Name in its files any that should",
+                    names(written)
+                )
+            }),
+            (!removed.is_empty()).then(|| {
+                format!("{node} also removed these, which git ignores: {}", names(removed))
+            }),
+            (!staying.is_empty()).then(|| {
+                format!("{node} removed {}, but the ignored files there stay", names(staying))
+            }),
+        ];
+        notices.into_iter().flatten()
     }
 
     pub fn found(&self) -> MutexGuard<'_, Findings> {

@@ -1,6 +1,6 @@
 //! Merges a diff with the current contents of the user's tree, and the layers on it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use super::layer::{Layer, Prefix};
 use super::scope::AllowedEdits;
 use crate::system::git::{Diff, Drivers, Edit, Index, TreeEntry};
 use crate::system::paths;
-use crate::workspace::{FileStates, GitWorkdir, Result, undo};
+use crate::workspace::{Error, FileStates, GitWorkdir, Result, undo};
 
 pub struct DiffMerger<'a> {
     git: &'a GitWorkdir,
@@ -18,6 +18,8 @@ pub struct DiffMerger<'a> {
     /// The files' states before the merge, so that a file changed during it is not overwritten.
     pub seen: FileStates,
     ours: BTreeMap<PathBuf, TreeEntry>,
+    /// The ignored files that are removed with the diff.
+    leftovers: BTreeSet<PathBuf>,
 }
 
 impl<'a> DiffMerger<'a> {
@@ -28,7 +30,8 @@ impl<'a> DiffMerger<'a> {
         scratch: &'a Path,
     ) -> Result<Self> {
         let (beneath, seen, ours) = (onto.last_edits(), FileStates::new(), BTreeMap::new());
-        let mut merger = Self { git, diff, scratch, beneath, seen, ours };
+        let mut merger =
+            Self { git, diff, scratch, beneath, seen, ours, leftovers: BTreeSet::new() };
         let mut in_tree = Vec::new();
         for edit in diff {
             merger
@@ -42,7 +45,28 @@ impl<'a> DiffMerger<'a> {
             }
         }
         merger.ours.extend(present(git, &in_tree, |edit| &edit.before, scratch)?);
-        Ok(merger)
+        // An editor that saves by renaming makes a file vanish for a moment.
+        let has_flickered = |edit: &&&Edit| {
+            merger.seen.get(&edit.path).is_some_and(Option::is_some)
+                && !merger.ours.contains_key(&edit.path)
+        };
+        match in_tree.iter().find(has_flickered) {
+            Some(edit) => Err(Error::changed_meanwhile(&git.repository.top.join(&edit.path))),
+            None => Ok(merger),
+        }
+    }
+
+    pub fn is_edited_beneath(&self, path: &Path) -> bool {
+        self.beneath.contains_key(path)
+    }
+
+    /// Merges as if the diff also removed the user's `files`.
+    pub fn remove_too(&mut self, files: &BTreeSet<PathBuf>) -> Result<()> {
+        for file in files {
+            self.seen.insert(file.clone(), undo::state(&self.git.repository.top, file)?);
+        }
+        self.leftovers.clone_from(files);
+        Ok(())
     }
 
     /// The folder that has the file that an edit to `path` is merged with.
@@ -76,8 +100,8 @@ impl<'a> DiffMerger<'a> {
             }
         }
         let all = self.beneath.values().map(|(edit, _)| *edit).chain(&merged);
-        let removed: HashSet<_> =
-            all.filter(|edit| edit.after.is_none()).map(|edit| &*edit.path).collect();
+        let removed = all.filter(|edit| edit.after.is_none()).map(|edit| &edit.path);
+        let removed: HashSet<_> = removed.chain(&self.leftovers).map(PathBuf::as_path).collect();
         let added = merged.iter().filter(|edit| edit.before.is_none());
         let obstructed = added.filter(|edit| self.is_obstructed(&edit.path, &removed));
         conflicts.extend(obstructed.map(|edit| edit.path.clone()));

@@ -14,6 +14,7 @@ mod in_checkout;
 mod jobs;
 mod landed_patch;
 mod layer;
+mod leftovers;
 mod merge;
 mod on_branch;
 mod patches;

@@ -57,7 +57,7 @@ impl<'a> PlacedPrefix<'a> {
             .0
             .iter()
             .rev()
-            .flat_map(|layer| layer.edits.iter().map(move |it| (&*it.path, &**layer)));
+            .flat_map(|layer| layer.staged.paths.iter().map(move |it| (&**it, &**layer)));
         let (edited, files) = (BTreeMap::from_iter(edits), prefix.trial_files().files);
         let (top, mut sources) = (&git.repository.top, sources(&files));
         sources.retain(|path, _| edited.contains_key(path));

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use super::jobs::{JobRun, Stop, Unless};
 use super::layer::{Layer, Prefix};
+use super::leftovers::Leftovers;
 use super::merge::DiffMerger;
 use super::patches::read_patch;
 use super::rejection::Rejection;
@@ -56,6 +57,7 @@ impl JobRun<'_> {
             edits: Diff::new(),
             staged: StagedFiles { folder, paths: Vec::new(), taken: SystemTime::now() },
             merged_with: Default::default(),
+            leftovers: Leftovers::default(),
             rechecks: Vec::new(),
             found: Default::default(),
         };
@@ -88,9 +90,19 @@ impl JobRun<'_> {
         }
 
         let diff = submission.edits();
-        let merger = DiffMerger::new(git, &diff, onto, scratch)?;
+        let mut merger = DiffMerger::new(git, &diff, onto, scratch)?;
         let allowed = scope::inspect(graph, git, node, merger.new_edits(), scratch)?
             .map_err(|failure| input.withdrawn(Rejection::Failed(failure)))?;
+        let leftovers = Leftovers::find(git, node, submission, &allowed.work, |path| {
+            merger.is_edited_beneath(path)
+        })?;
+        if !leftovers.blocked.is_empty() {
+            return Err(input.withdrawn(Rejection::CannotCarry(format!(
+                "files that git ignores are in the way of {}. Move or delete them",
+                names(&leftovers.blocked)
+            ))));
+        }
+        merger.remove_too(&leftovers.removed)?;
         let edits = merger.merge(&allowed, input.drivers)?;
         let edits = edits.map_err(|paths| Answer::Rejected(Rejection::Conflict(paths)))?;
         let has_work = allowed.work_in(&edits).next().is_some() || !submission.folders().is_empty();
@@ -112,8 +124,9 @@ impl JobRun<'_> {
             );
         }
         layer.files = allowed.files_of(node, git, &edits);
-        layer.staged.paths = edits.iter().map(|edit| edit.path.clone()).collect();
-        (layer.edits, layer.merged_with) = (edits, merger.seen);
+        let paths = edits.iter().map(|edit| &edit.path).chain(&leftovers.removed);
+        layer.staged.paths = paths.cloned().collect();
+        (layer.edits, layer.merged_with, layer.leftovers) = (edits, merger.seen, leftovers);
         Ok(())
     }
 }

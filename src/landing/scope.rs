@@ -212,6 +212,7 @@ impl AllowedEdits {
             };
             names = names.into_iter().map(shortened).collect();
         }
-        names.iter().map(|name| Pattern::for_file(name)).collect()
+        // Names that differ only in awkward characters share a pattern.
+        BTreeSet::from_iter(names.iter().map(|name| Pattern::for_file(name))).into_iter().collect()
     }
 }

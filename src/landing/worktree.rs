@@ -45,5 +45,6 @@ pub fn work_in_worktree(
         let has_modes = index.entries()?.values().any(|it| it.is_file() && !it.is_executable());
         keep_modes_of(&mut diff, |path| has_modes && is_declared(path));
     }
-    Ok((diff, BeyondDiff::find(git, &index, node, None)?))
+    let beyond = BeyondDiff::find(git, &index, node, &diff, None)?;
+    Ok((diff, beyond))
 }

@@ -18,6 +18,7 @@ use foldhash::quality::FixedState;
 use jiff::{SignedDuration, Timestamp};
 
 use super::digest::Digest;
+use crate::system::progress::{OnSignal, SlowFile};
 
 /// How long a file must be unchanged: well over a kernel tick, or a second if times are coarse.
 const STILL: SignedDuration = SignedDuration::from_millis(100);
@@ -61,7 +62,7 @@ impl FileIdentity {
 }
 
 /// A file's sha256. Huge files are cached in memory, since one command scans several times.
-pub(super) fn digest(path: &Path, file: FileIdentity) -> io::Result<Digest> {
+pub(super) fn digest(path: &Path, file: FileIdentity, on_signal: OnSignal) -> io::Result<Digest> {
     static HUGE: Mutex<CachedDigests> = Mutex::new(Vec::new());
     let huge = || HUGE.lock().unwrap_or_else(PoisonError::into_inner);
     if file.size < HUGE_BYTES {
@@ -71,7 +72,7 @@ pub(super) fn digest(path: &Path, file: FileIdentity) -> io::Result<Digest> {
         return Ok(digest);
     }
     let was_still = file.was_still_at(Timestamp::now());
-    let digest = Digest::of_reader(File::open(path)?)?;
+    let digest = Digest::of_reader(SlowFile::open(path, on_signal)?)?;
     huge().extend(was_still.then_some((file, digest)));
     Ok(digest)
 }

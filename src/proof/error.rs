@@ -8,4 +8,6 @@ pub enum TreeError {
     NoWorkdir,
     MissingWorkdir(PathBuf),
     Unreadable(PathBuf, io::Error),
+    /// A signal arrived while a huge file was being hashed.
+    Interrupted,
 }

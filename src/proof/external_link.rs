@@ -12,6 +12,7 @@ use super::listing::{Content, Listing};
 use super::scheme::Scheme;
 use super::walk::{FoundEntry, Walker};
 use crate::system::paths;
+use crate::system::progress::OnSignal;
 
 /// Folders to skip, because their contents differ between readers and may be endless.
 const NOT_FILES: [&str; 3] = ["/dev", "/proc", "/sys"];
@@ -37,7 +38,7 @@ pub fn digest(
         false => vec![FoundEntry::at(target.clone()).ok()??],
     };
     let read = |file: FoundEntry| {
-        Some((paths::relative(&target, &file.path), Content::read(&file).ok()??))
+        Some((paths::relative(&target, &file.path), Content::read(&file, OnSignal::GoOn).ok()??))
     };
     let files = files.into_iter().filter(|file| !scope.is_bookkeeping(&file.path));
     Some(Listing::new(files.filter_map(read).collect()).digest)

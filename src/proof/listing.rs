@@ -10,6 +10,8 @@ use super::digest::{Digest, DigestFields};
 use super::digest_cache;
 use super::walk::{self, EntryKind, FoundEntry};
 use crate::model::{Parts, Pattern};
+use crate::system::interrupt;
+use crate::system::progress::OnSignal;
 
 /// A folder or glob with more files than this is recorded as one part, to keep receipts short.
 pub const MAX_PARTS: usize = 200;
@@ -30,19 +32,25 @@ pub enum Content {
 
 impl Content {
     /// Digests an entry. Returns `None` if the entry was removed after it was found.
-    pub(super) fn read(FoundEntry { path, kind }: &FoundEntry) -> Result<Option<Self>, TreeError> {
+    pub(super) fn read(
+        FoundEntry { path, kind }: &FoundEntry,
+        on_signal: OnSignal,
+    ) -> Result<Option<Self>, TreeError> {
         let read = || -> io::Result<Self> {
             Ok(match *kind {
-                EntryKind::File { identity, executable } => {
-                    Self::File { digest: digest_cache::digest(path, identity)?, executable }
-                }
+                EntryKind::File { identity, executable } => Self::File {
+                    digest: digest_cache::digest(path, identity, on_signal)?,
+                    executable,
+                },
                 EntryKind::Link => {
                     Self::Link(Digest::of(fs::read_link(path)?.as_os_str().as_bytes()))
                 }
                 EntryKind::Folder | EntryKind::Special => Self::Special,
             })
         };
+        let is_interrupted = || on_signal == OnSignal::Fail && interrupt::signal().is_some();
         walk::unless_absent(path, read())
+            .map_err(|error| if is_interrupted() { TreeError::Interrupted } else { error })
     }
 
     fn describe(&self, hex: impl Fn(&Digest) -> String) -> String {
@@ -98,6 +106,6 @@ impl Listing {
 /// Text that changes whenever the file at `path` changes, or `None` if nothing is there.
 pub fn describe_file(path: &Path) -> Result<Option<String>, TreeError> {
     let found = FoundEntry::at(path.to_owned())?;
-    let content = found.as_ref().map(Content::read).transpose()?.flatten();
+    let content = found.as_ref().map(|it| Content::read(it, OnSignal::GoOn)).transpose()?.flatten();
     Ok(content.map(|content| content.describe(Digest::full)))
 }

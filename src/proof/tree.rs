@@ -14,6 +14,7 @@ use super::scheme::Scheme;
 use super::walk::{EntryKind, FoundEntry, Walker};
 use super::{DigestCache, Scope, external_link};
 use crate::model::Pattern;
+use crate::system::progress::OnSignal;
 
 /// One scan of the workdir. Each file is read at most once, so seeing a change needs a new `Tree`.
 pub struct Tree<'a> {
@@ -114,7 +115,7 @@ impl<'a> Tree<'a> {
             }
             _ => None,
         };
-        let content = Content::read(found)?;
+        let content = Content::read(found, OnSignal::Fail)?;
         if let (Some((digest_cache, identity)), Some(Content::File { digest, .. })) =
             (&mut digest_cache, content)
         {

@@ -35,11 +35,9 @@ impl Scheduler<'_, '_> {
 
     /// Writes the last commits. A run that cannot do so has not finished.
     pub(super) fn finish_branch(&mut self, stop: RunStop) -> RunStop {
-        match landing::commit_workspace(
-            self.workspace,
-            self.options.commits_graph,
-            self.temp_root(),
-        ) {
+        let (workspace, has_graph) = (self.workspace, self.options.commits_graph);
+        let commit = || landing::commit_workspace(workspace, has_graph, self.temp_root());
+        match workspace.context.retrying(commit) {
             Ok(()) => stop,
             Err(Error { message, fix, .. })
                 if matches!(stop.ending, RunEnding::Sealed | RunEnding::Done) =>

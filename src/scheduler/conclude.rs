@@ -47,8 +47,15 @@ impl Scheduler<'_, '_> {
             // If the graph cannot be written, the lease still ends with the run.
             let asked = finished.output.messages.question.clone().map(AttemptEnd::Asked);
             let end = asked.unwrap_or(AttemptEnd::Interrupted(RUN_STOPPED));
+            let id = &finished.attempt.node().id;
             if saved.and_then(|()| self.finish_attempt(&finished, &end)).is_err() {
                 self.report_unrecorded(&finished, OutcomeKind::Interrupted, RUN_STOPPED.into());
+                self.rescue_diff(id, finished.diff());
+            }
+            if let Some(checkout) = &finished.output.beyond.checkout
+                && finished.output.full_disk().is_some()
+            {
+                self.rescue_checkout(id, checkout);
             }
         }
     }
@@ -66,6 +73,10 @@ impl Scheduler<'_, '_> {
 
     fn conclude(&mut self, finished: &mut FinishedAttempt) -> Result<()> {
         let FinishedAttempt { attempt, reply, output, began, .. } = &*finished;
+        // A full disk is not the worker's doing, and would fail the next attempt too.
+        if let Some(Error { message, fix, .. }) = output.full_disk() {
+            return Err(Error::refused(message, fix));
+        }
         let (id, mut retry_in) = (attempt.node().id.clone(), None);
         match &reply.answer {
             TurnEnd::Fault(fault) => {

@@ -15,6 +15,7 @@ mod plan;
 mod queueing;
 mod rechecks;
 mod repository;
+mod rescue;
 mod run_lock;
 mod seal;
 mod start;
@@ -43,9 +44,10 @@ use crate::judge::Advice;
 use crate::landing::{self, JobEnd, Landing, LandingEnv, LandingQueue};
 use crate::model::{Dollars, Id, Isolation, Node, Setting};
 use crate::policy::budget::RepeatedFailures;
+use crate::proof::Change;
 use crate::queue::Ticket;
 use crate::system::git::TreeEntry;
-use crate::system::{Launcher, memory};
+use crate::system::{Launcher, interrupt, memory};
 use crate::workspace::{Error, ErrorKind, Journal, NotifyEvent, Result, Workspace};
 use budget::CostBudget;
 use busy::{BusyNode, Phase};
@@ -169,6 +171,10 @@ struct RunState {
     /// The number of landings when the gates of stuck nodes were last retried.
     gates_retried_at: Option<usize>,
     seals: u32,
+    /// The files that changed during the last try to seal.
+    changed_in_seal: Vec<Change>,
+    /// What became of the work that could not be kept in the usual place.
+    rescues: Vec<String>,
     /// Whether the last step found nothing to land, recheck or start.
     was_idle: bool,
     /// How many questions had no answer when the graph was last read.
@@ -269,9 +275,12 @@ fn drive(
             }
             begun => begun.and_then(|()| scheduler.work()),
         };
-        let stop = result.unwrap_or_else(|error| scheduler.stop_for(error));
+        let mut stop = result.unwrap_or_else(|error| scheduler.stop_for(error));
         attempts.context.launcher.cancel();
         scheduler.stop_attempts();
+        for rescue in &scheduler.state.rescues {
+            stop.why += &format!("; {rescue}");
+        }
         // The run has ended, so a failure here costs only the notice.
         let _ = scheduler.report_other_changes();
 
@@ -284,7 +293,12 @@ fn drive(
 impl<'env> Scheduler<'_, 'env> {
     fn work(&mut self) -> Result<RunStop> {
         let (patience, mut invalid_since) = (self.env.patience, None);
+        let (mut retries, mut last_progress) = (0, (0, 0));
         loop {
+            let progress = (self.state.attempts, self.state.started);
+            if std::mem::replace(&mut last_progress, progress) != progress {
+                retries = 0;
+            }
             match self.workspace.context.check_interrupt().and_then(|()| self.step()) {
                 Ok(Some(stop)) => return Ok(stop),
                 Ok(None) => invalid_since = None,
@@ -295,6 +309,9 @@ impl<'env> Scheduler<'_, 'env> {
                 {
                     self.notice(format!("{}; waiting for it to be fixed", error.message));
                     self.workspace.context.launcher.sleep_until(Instant::now() + POLL);
+                    self.state.has_news = true;
+                }
+                Err(error) if self.workspace.context.should_retry(&error, &mut retries) => {
                     self.state.has_news = true;
                 }
                 Err(error) => return Err(error),
@@ -481,11 +498,18 @@ pub trait Owner {
 
 /// Runs the graph. An error means that the run did not begin; any run that did emits a summary.
 pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Result<RunEnding> {
-    let timed = options.executors.with_max_time(&workspace.context);
+    interrupt::listen();
     let run_lock = take_run_lock(workspace, &workspace.load_quietly()?)?;
-    landing::follow_branch(workspace, run_lock.temp_root.path())?;
+    let temp_root = run_lock.temp_root.path();
+    let mut context = workspace.context.clone();
+    context.retrying(|| landing::follow_branch(workspace, temp_root))?;
+    if let Some(git) = workspace.load_quietly()?.git() {
+        context.launcher = git.repository.keeping_objects_in(temp_root.join("objects"))?;
+    }
+    let workspace = &workspace.with_context(context);
+    let timed = options.executors.with_max_time(&workspace.context);
     let snapshot = workspace.load_quietly()?;
-    let marked = timed.launcher.in_temp_root(run_lock.temp_root.path());
+    let marked = timed.launcher.in_temp_root(temp_root);
     let plan = RunPlan::new(workspace, &snapshot, options)?;
     let journal = Arc::new(Journal::new(workspace));
     let context = timed.with_launcher(marked).with_gate_limit(plan.gate_jobs);

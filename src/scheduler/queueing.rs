@@ -131,6 +131,7 @@ impl Scheduler<'_, '_> {
                     RUN_STOPPED,
                     worker,
                 )));
+                self.rescue_diff(&started.node, &diff);
             }
         }
     }

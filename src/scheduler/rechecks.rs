@@ -15,6 +15,11 @@ impl Scheduler<'_, '_> {
     /// Runs the checks that must pass before any money is spent, and records the starting tree.
     pub(super) fn begin(&mut self) -> Result<()> {
         self.emit(Stage::Preflight.event(None));
+        self.workspace.context.retrying(|| self.check_and_capture())?;
+        self.resume_saved_work()
+    }
+
+    fn check_and_capture(&mut self) -> Result<()> {
         self.recall_earlier_runs()?;
         let (rechecks, snapshot) = gate::verify_unleased(self.workspace, self.gate_settings())?;
         self.queue.rechecks.extend(rechecks);
@@ -50,6 +55,8 @@ impl Scheduler<'_, '_> {
         self.state.has_rechecked = true;
         let Some(bases @ BaseBuilder { git, .. }) = &self.bases else { return Ok(()) };
         let origin = self.state.origin.insert(checkout::commit_base(self.workspace, bases)?);
+        // This only matters if the user prunes objects that they have just stopped using.
+        let _ = git.repository.make_private(origin);
         // The copy is made now, so that a disk that is too small refuses the run before it begins.
         if self.plan.git.is_some() && !self.plan.waves.is_empty() {
             let (graph, _lock) = self.workspace.lock_shared()?;
@@ -58,8 +65,7 @@ impl Scheduler<'_, '_> {
         let head = git.repository.resolve("HEAD")?;
         let start = self.workspace.baseline("_whole", head.as_ref().unwrap_or(origin), git)?;
         self.state.start = Some(start);
-        self.leave_submodule_work(&snapshot)?;
-        self.resume_saved_work()
+        self.leave_submodule_work(&snapshot)
     }
 
     /// Tells the gates' checkouts of the diffs that landed, and those that did not, before this run.

@@ -15,6 +15,8 @@ use crate::workspace::{Result, Snapshot};
 
 /// Caps tries to seal, or a gate that passes alone but fails in the seal would loop forever.
 const MAX_SEALS: u32 = 3;
+/// The cap while other files change in each try, as the temporary files of an editor or a server do.
+const MAX_SEALS_IN_BUSY_TREE: u32 = 10;
 
 impl Scheduler<'_, '_> {
     /// Decides how an idle run ends. Returns `None` if there may be more work after all.
@@ -74,7 +76,10 @@ impl Scheduler<'_, '_> {
         }
         self.state.seals += 1;
         let has_nodes = result.done + result.unfinished.len() > 0;
-        if self.state.seals < MAX_SEALS && has_nodes {
+        let earlier = std::mem::replace(&mut self.state.changed_in_seal, result.changed.clone());
+        let is_busy = !result.changed.is_empty() && result.changed != earlier;
+        let most = if is_busy { MAX_SEALS_IN_BUSY_TREE } else { MAX_SEALS };
+        if self.state.seals < most && has_nodes {
             self.state.gates_retried_at = None;
             return Ok(None);
         }

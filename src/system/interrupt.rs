@@ -1,15 +1,22 @@
 //! Records Ctrl-C and the other signals that ask topo to stop.
 //!
 //! Gates run in their own process groups, which the terminal's signals do not reach. While gates
-//! run, a signal is only recorded here, and each gate's supervisor forwards it.
+//! run, a signal is only recorded here, and each gate's supervisor forwards it. After a second
+//! signal topo has a moment to save its work, and then exits whatever it is doing.
 
+use std::process::Child;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::thread;
+use std::time::Duration;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
+
+/// How long topo may go on after a second signal.
+const LAST_GRACE: Duration = Duration::from_secs(2);
+const EXIT_INTERRUPTED: i32 = 130;
 
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static LAST: AtomicI32 = AtomicI32::new(0);
@@ -23,12 +30,47 @@ pub fn listen() {
             return;
         };
         thread::spawn(move || {
-            for signal in &mut signals {
+            for signal in signals.forever().take(2) {
                 LAST.store(signal, Ordering::SeqCst);
                 COUNT.fetch_add(1, Ordering::SeqCst);
             }
+            thread::sleep(LAST_GRACE);
+            exit_now();
         });
     });
+}
+
+/// Leaves things as a KILL would, so the next command recovers them in the same way.
+fn exit_now() -> ! {
+    // The list stays locked, so that no thread acts on the death of its child.
+    let children = awaited_children();
+    for &child in children.iter() {
+        // On TERM, git removes its lock files and its temporary files.
+        let _ =
+            kill_process_group(child, Signal::TERM).or_else(|_| kill_process(child, Signal::TERM));
+    }
+    std::process::exit(EXIT_INTERRUPTED)
+}
+
+fn awaited_children() -> MutexGuard<'static, Vec<Pid>> {
+    static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+    CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A child that a first signal lets finish, and that is ended if topo exits after a second.
+pub(super) struct AwaitedChild(Pid);
+
+impl AwaitedChild {
+    pub fn new(child: &Child) -> Self {
+        awaited_children().push(Pid::from_child(child));
+        Self(Pid::from_child(child))
+    }
+}
+
+impl Drop for AwaitedChild {
+    fn drop(&mut self) {
+        awaited_children().retain(|&child| child != self.0);
+    }
 }
 
 /// Whether HUP is ignored, as under `nohup`. Only Linux reveals this without `unsafe`.

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 use super::group_record::GroupRecord;
 use super::mount::{self, Access, Mounts, Root};
+use super::private_objects::PrivateObjects;
 use super::process::{self, ProcessEnd, ProcessOutput, ProcessSpec, Signal};
 use super::sandbox::{Grant, SandboxRules};
 use super::{interrupt, memory, user_path};
@@ -38,6 +39,7 @@ pub struct Launcher {
     needs_sandbox: bool,
     /// The variables that stand in for this process's own.
     variables: Arc<Vec<(OsString, OsString)>>,
+    objects: Option<Arc<PrivateObjects>>,
 }
 
 /// What a process in a checkout is shown in place of the user's files and variables.
@@ -95,6 +97,15 @@ impl Launcher {
     /// A launcher whose [`run`](Self::run) fails, or no longer fails, outside a sandbox.
     pub fn needing_sandbox(&self, needs_sandbox: bool) -> Self {
         Self { needs_sandbox, ..self.clone() }
+    }
+
+    /// A launcher with which topo's own git commands write to `objects`.
+    pub(super) fn with_objects(&self, objects: Option<PrivateObjects>) -> Self {
+        Self { objects: objects.map(Arc::new), ..self.clone() }
+    }
+
+    pub(super) fn objects(&self) -> Option<&PrivateObjects> {
+        self.objects.as_deref()
     }
 
     pub fn is_sandboxed(&self) -> bool {
@@ -205,7 +216,9 @@ impl Launcher {
     /// Its stdout is returned, unless it is sent to a file.
     pub fn output(&self, command: &mut Command, stdout: Option<File>) -> io::Result<Output> {
         command.stdout(stdout.map_or_else(Stdio::piped, Stdio::from)).stderr(Stdio::piped());
-        process::spawning_alone(|| self.marked(command).spawn())?.wait_with_output()
+        let child = process::spawning_alone(|| self.marked(command).spawn())?;
+        let _awaited = interrupt::AwaitedChild::new(&child);
+        child.wait_with_output()
     }
 
     /// Starts a process that may outlive `topo`, such as a browser.

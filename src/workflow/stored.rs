@@ -95,7 +95,7 @@ pub fn checkout_diff(
     let diff = checkout::without_bookkeeping(&snapshot, &work);
     // The base is the last file that `open` writes.
     let began = FileStat::at(&home.join(BASE)).map(|base| base.modified);
-    let beyond = BeyondDiff::find(git, &index, node, began)?;
+    let beyond = BeyondDiff::find(git, &index, node, &diff, began)?;
     Ok(CheckoutDiff { base, tree: index.tree()?, diff, beyond })
 }
 

@@ -3,8 +3,9 @@
 //! Each landed diff is stored with a pack of its contents, because no ref points to them and git
 //! may garbage-collect the originals.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +42,7 @@ pub struct ArchivedDiff {
 impl ArchivedDiff {
     /// Puts the diff's contents back in the repository.
     pub fn restore(&self, repository: &Repository) -> Result<&LandedDiff> {
-        repository.unpack(fs::read(self.folder.join(PACK)).reading(&self.folder)?)?;
+        repository.unpack(File::open(self.folder.join(PACK)).reading(&self.folder)?)?;
         Ok(&self.landed)
     }
 }
@@ -49,7 +50,7 @@ impl ArchivedDiff {
 impl LandedDiff {
     /// Writes the diff to `folder`, which moves to the archive once the node has its receipt.
     pub fn write(&self, repository: &Repository, folder: &Path) -> Result<()> {
-        atomic::write(&folder.join(PACK), &repository.pack_diff(&self.diff)?).writing(folder)?;
+        repository.pack_diff(&self.diff, &folder.join(PACK))?;
         atomic::write_json(&folder.join(RECORD), self).writing(folder)
     }
 }
@@ -92,6 +93,7 @@ impl Workspace {
         {
             return Ok(kept);
         }
+        git.repository.share_commit(commit)?;
         atomic::create(&file, b"").and_then(|_| fs::write(&file, commit)).writing(&file)?;
         Ok(commit.to_owned())
     }
@@ -150,9 +152,12 @@ impl Workspace {
     ) -> Result<()> {
         let path = self.kept_diff(snapshot, id);
         let Some(git) = snapshot.git() else { return Ok(()) };
-        match diff.is_empty() {
-            true => paths::remove_all(&path).writing(&path),
-            false => Ok(git.repository.write_patch(diff, &path, scratch)?),
+        if diff.is_empty() {
+            return paths::remove_all(&path).writing(&path);
         }
+        git.repository.write_patch(diff, &path, scratch)?;
+        // Without its base, the patch still applies to files that have not changed.
+        let _ = git.repository.share_base_of(diff);
+        Ok(())
     }
 }

@@ -16,6 +16,28 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub fix: String,
+    pub cause: ErrorCause,
+}
+
+/// What a run needs to know about an error, to decide whether it can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorCause {
+    /// Another program may have changed a file at a bad moment, so a second try may succeed.
+    Race,
+    FullDisk,
+    Other,
+}
+
+impl ErrorCause {
+    fn of(error: &io::Error) -> Self {
+        use io::ErrorKind::*;
+        match error.kind() {
+            StorageFull | QuotaExceeded | FileTooLarge => Self::FullDisk,
+            NotFound | AlreadyExists | IsADirectory | NotADirectory | DirectoryNotEmpty
+            | InvalidInput => Self::Race,
+            _ => Self::Other,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -37,25 +59,35 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), fix: fix.into(), cause: ErrorCause::Other }
+    }
+
     pub fn usage(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Usage, message: message.into(), fix: fix.into() }
+        Self::new(ErrorKind::Usage, message, fix)
     }
 
     pub fn refused(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Refused, message: message.into(), fix: fix.into() }
+        Self::new(ErrorKind::Refused, message, fix)
     }
 
     pub fn stuck(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Stuck, message: message.into(), fix: fix.into() }
+        Self::new(ErrorKind::Stuck, message, fix)
     }
 
     pub fn stopped(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Stopped, message: message.into(), fix: fix.into() }
+        Self::new(ErrorKind::Stopped, message, fix)
     }
 
     pub fn interrupted() -> Self {
         let fix = "gates that were interrupted are not counted; run the command again";
-        Self { kind: ErrorKind::Interrupted, message: "interrupted".into(), fix: fix.into() }
+        Self::new(ErrorKind::Interrupted, "interrupted", fix)
+    }
+
+    /// The error for a file that was not the same in two reads of one step.
+    pub fn changed_meanwhile(path: &Path) -> Self {
+        let message = format!("{} changed while it was read", friendly(path));
+        Self { cause: ErrorCause::Race, ..Self::refused(message, "run the command again") }
     }
 
     /// The error for an invalid value of `subject`.
@@ -69,17 +101,19 @@ impl Error {
             io::ErrorKind::PermissionDenied => "check its permissions",
             _ => "check the path",
         };
-        Self::usage(format!("cannot read {}: {error}", friendly(path)), fix)
+        let cause = Some(ErrorCause::of(error)).filter(|&cause| cause == ErrorCause::Race);
+        let message = format!("cannot read {}: {error}", friendly(path));
+        Self { cause: cause.unwrap_or(ErrorCause::Other), ..Self::usage(message, fix) }
     }
 
     pub fn unwritable(path: &Path, error: &io::Error) -> Self {
-        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
-        let remedy = match error.kind() {
-            StorageFull | QuotaExceeded | FileTooLarge => "free some space",
+        let cause = ErrorCause::of(error);
+        let remedy = match cause {
+            ErrorCause::FullDisk => "free some space",
             _ => "make it and its folder writable",
         };
-        let fix = format!("{remedy}, and run the command again; nothing was lost");
-        Self::refused(format!("cannot write {}: {error}", friendly(path)), fix)
+        let message = format!("cannot write {}: {error}", friendly(path));
+        Self { cause, ..Self::refused(message, format!("{remedy}, and run the command again")) }
     }
 }
 
@@ -97,7 +131,13 @@ impl From<InvalidValue> for Error {
 
 impl From<git::GitError> for Error {
     fn from(error: git::GitError) -> Self {
-        Self::refused(error.to_string(), "fix that, and run the command again")
+        // Git's exit code does not tell a vanished file or a concurrent `git gc` from a lasting fault.
+        let (cause, remedy) = match error.is_full_disk() {
+            true => (ErrorCause::FullDisk, "free some space"),
+            false => (ErrorCause::Race, "fix that"),
+        };
+        let fix = format!("{remedy}, and run the command again");
+        Self { cause, ..Self::refused(error.to_string(), fix) }
     }
 }
 
@@ -118,10 +158,12 @@ impl From<TreeError> for Error {
             TreeError::MissingWorkdir(path) => {
                 Self::usage(format!("the workdir {} is not a folder", path.display()), fix)
             }
-            TreeError::Unreadable(path, error) => Self::usage(
-                format!("cannot hash {}: {error}", friendly(&path)),
-                "make it readable, or have .gitignore skip it",
-            ),
+            TreeError::Unreadable(path, error) => {
+                let message = format!("cannot hash {}: {error}", friendly(&path));
+                let fix = "make it readable, or have .gitignore skip it";
+                Self { cause: ErrorCause::of(&error), ..Self::usage(message, fix) }
+            }
+            TreeError::Interrupted => Self::interrupted(),
         }
     }
 }

@@ -31,7 +31,7 @@ pub use branch_job::{BranchJob, BranchRecord};
 pub use capabilities::registry;
 pub use conflicts::Conflicts;
 pub use context::Context;
-pub use error::{Error, ErrorKind, IoContext, Result};
+pub use error::{Error, ErrorCause, ErrorKind, IoContext, Result};
 pub use findings::append_entry;
 pub use git::GitWorkdir;
 pub use goal::measure_goal;

@@ -110,11 +110,11 @@ impl Workspace {
 
     pub fn invalid(&self, document: &Document, errors: &[Diagnostic]) -> Error {
         let count = text::plural(errors.len(), "error");
-        Error {
-            message: format!("{} has {count}", friendly(&self.file)),
-            fix: "fix the file where shown; until then, no gate runs and nothing is written".into(),
-            kind: ErrorKind::Invalid { file: self.file.clone(), errors: document.excerpts(errors) },
-        }
+        Error::new(
+            ErrorKind::Invalid { file: self.file.clone(), errors: document.excerpts(errors) },
+            format!("{} has {count}", friendly(&self.file)),
+            "fix the file where shown; until then, no gate runs and nothing is written",
+        )
     }
 }
 

@@ -102,7 +102,7 @@ fn a_read_only_folder_gives_a_clear_error_and_can_still_be_read() {
         Ran::from(command.args(line.split(' ')).output().unwrap())
     };
     project.unchanged_by(|| {
-        as_a_user("verify a").exits(1).notes("Permission denied").notes("nothing was lost")
+        as_a_user("verify a").exits(1).notes("Permission denied").notes("writable")
     });
     as_a_user("status").ok();
     as_a_user("seal --check").ok();

@@ -52,7 +52,7 @@ impl AttemptRunner<'_> {
         if self.reply.answer != TurnEnd::Claim {
             return Ok(diff);
         }
-        self.output.beyond = BeyondDiff::find(git, index, node, Some(start.began))?;
+        self.output.beyond = BeyondDiff::find(git, index, node, &diff, Some(start.began))?;
         let (graph, context) = (&self.attempt.graph, &self.workspace.context);
         let context = context.with_launcher(context.launcher.with_mark(self.scratch_dir));
         std::fs::create_dir_all(self.scratch_dir).writing(self.scratch_dir)?;

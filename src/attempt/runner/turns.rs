@@ -123,13 +123,14 @@ impl AttemptRunner<'_> {
                 self.take_turn(setting, prompt)?;
             }
             self.output.messages = setting.outbox.read();
+            // The work is read first, so that it is kept even if the notes cannot be.
+            setting.checkout.iter().for_each(|checkout| self.read_work(checkout));
             self.workspace.keep_notes(
                 &attempt.graph,
                 &attempt.node().id,
                 &self.output.messages.notes,
             )?;
             let Some(checkout) = &setting.checkout else { return Ok(()) };
-            self.read_work(checkout);
             let is_claim =
                 self.reply.answer == TurnEnd::Claim && self.output.messages.question.is_none();
             let problem = match kept.take().filter(|_| is_for_review) {

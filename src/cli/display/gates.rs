@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
+use super::live::LIVE;
 use crate::cli::output::{self, BAD, DIM, DOUBT, GOOD, Line, prefixed};
 use crate::event::{Event, EventSink, GateEvent, GateReport, GateRunReport, GateVerdict};
 
@@ -105,8 +106,8 @@ impl EventSink for GateDisplay {
 
 fn new_bar() -> ProgressBar {
     let template = "{spinner:.cyan} {bar:24.cyan/dim} {pos}/{len} {elapsed:.dim} {wide_msg}";
-    let bar = ProgressBar::new(0).with_style(super::bar_style(template));
-    if !bar.is_hidden() {
+    let bar = LIVE.add(ProgressBar::new(0).with_style(super::bar_style(template)));
+    if !LIVE.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));
     }
     bar

@@ -1,10 +1,12 @@
 //! The event sinks that print, as text for a terminal or as JSON.
 
 mod gates;
+mod live;
 mod prompt;
 mod run;
 
 pub use gates::{GateDisplay, MAX_LINES, ResultStream, print_tail};
+pub use live::print_hashing;
 pub use prompt::confirm;
 pub use run::{RunDisplay, describe_parallelism, ending_style, print_end_of, print_outcome};
 

@@ -5,9 +5,10 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressState};
+use indicatif::{ProgressBar, ProgressState};
 use jiff::Timestamp;
 
+use super::live::LIVE;
 use super::prompt;
 use crate::cli::output::{self, ACTIVE, BAD, DOUBT, GOOD, Line, affix, label, say};
 use crate::event::{
@@ -28,8 +29,6 @@ const TAIL_LINES: usize = 4;
 const REASON_LINES: usize = 20;
 
 pub struct RunDisplay {
-    /// The live view. It draws nothing unless stderr is a terminal.
-    live: MultiProgress,
     totals: ProgressBar,
     attempts: Mutex<HashMap<Id, AttemptLine>>,
 }
@@ -51,12 +50,11 @@ pub fn describe_parallelism(RunStart { jobs, isolation, branch, .. }: &RunStart)
 
 impl RunDisplay {
     pub fn new() -> Self {
-        let live = MultiProgress::new();
-        Self { totals: live.add(bar(TOTALS)), live, attempts: Mutex::default() }
+        Self { totals: LIVE.add(bar(TOTALS)), attempts: Mutex::default() }
     }
 
     fn animate(&self, bar: &ProgressBar) {
-        if !self.live.is_hidden() {
+        if !LIVE.is_hidden() {
             bar.enable_steady_tick(TICK);
         }
     }
@@ -74,7 +72,7 @@ impl EventSink for RunDisplay {
             Event::Stage { stage, node: None, executor, .. } => {
                 self.totals.set_style(super::bar_style(TOTALS));
                 self.totals.set_message(<&str>::from(*stage));
-                if let Some(executor) = executor.as_ref().filter(|_| self.live.is_hidden()) {
+                if let Some(executor) = executor.as_ref().filter(|_| LIVE.is_hidden()) {
                     output::note(format!("asking {executor} for a {}", <&str>::from(*stage)));
                 }
             }
@@ -84,11 +82,11 @@ impl EventSink for RunDisplay {
                     who.map(|(nth, name)| format!("attempt {nth}, {name}")).unwrap_or_default();
                 let line = attempts.entry(node.clone()).or_insert_with(|| {
                     let bar = bar(ATTEMPT).with_prefix(format!("{node:<20}"));
-                    let bar = self.live.insert_before(&self.totals, bar);
+                    let bar = LIVE.insert_before(&self.totals, bar);
                     self.animate(&bar);
                     AttemptLine { bar, has_started: false }
                 });
-                if self.live.is_hidden()
+                if LIVE.is_hidden()
                     && *stage == Stage::Do
                     && !mem::replace(&mut line.has_started, true)
                 {
@@ -98,7 +96,7 @@ impl EventSink for RunDisplay {
                 line.bar.set_style(super::bar_style(ATTEMPT));
                 line.bar.set_message(format!("{:<7} {who}", <&str>::from(*stage)));
             }
-            Event::Turn(TurnReport { node, turn, why, tail, .. }) => self.live.suspend(|| {
+            Event::Turn(TurnReport { node, turn, why, tail, .. }) => LIVE.suspend(|| {
                 let line = Line::new(DOUBT, format!("{:<13} ", "handed-back"));
                 say(line.plain(format!("{node}: {why}")).dim(format!(" (turn {turn})")));
                 print_end_of(tail);
@@ -106,7 +104,7 @@ impl EventSink for RunDisplay {
             Event::Wait { node, executor, until } => {
                 let line = Line::new(DOUBT, format!("{:<13} ", "waiting"));
                 let who = node.as_ref().map(|node| format!("{node}: ")).unwrap_or_default();
-                self.live.suspend(|| say(line.plain(who + &describe_wait(executor, *until))));
+                LIVE.suspend(|| say(line.plain(who + &describe_wait(executor, *until))));
                 match node.as_ref().and_then(|node| attempts.get(node)) {
                     Some(line) => count_down(&line.bar, ATTEMPT, *until),
                     None => count_down(&self.totals, TOTALS, *until),
@@ -115,9 +113,9 @@ impl EventSink for RunDisplay {
             Event::Outcome(report) => {
                 if let Some(AttemptLine { bar, .. }) = attempts.remove(&report.node) {
                     bar.finish_and_clear();
-                    self.live.remove(&bar);
+                    LIVE.remove(&bar);
                 }
-                self.live.suspend(|| print_outcome(report));
+                LIVE.suspend(|| print_outcome(report));
             }
             Event::Progress { done, total, usage } => {
                 self.totals.update(|totals| {
@@ -127,7 +125,7 @@ impl EventSink for RunDisplay {
                 self.totals.set_message(usage.to_string());
                 self.animate(&self.totals);
             }
-            Event::Notice { message } => self.live.suspend(|| output::warn(message)),
+            Event::Notice { message } => LIVE.suspend(|| output::warn(message)),
             Event::End(summary) => {
                 attempts
                     .values()
@@ -143,7 +141,7 @@ impl EventSink for RunDisplay {
 
 impl Owner for RunDisplay {
     fn confirm(&self, question: &str, launcher: &Launcher) -> bool {
-        self.live.suspend(|| prompt::confirm(question, launcher))
+        LIVE.suspend(|| prompt::confirm(question, launcher))
     }
 }
 

@@ -95,6 +95,9 @@ fn check_can_move(job: &BranchJob) -> Result<()> {
 
 /// The record is written first, so that the next command can finish the move after a kill.
 fn move_to(job: &mut BranchJob, graph: &Snapshot, tip: String) -> Result<()> {
+    if tip != job.record.tip {
+        job.origin.protect_commits(&job.record.name, Some(&job.record.tip), &tip)?;
+    }
     let from = std::mem::replace(&mut job.record.tip, tip);
     job.record.moving_from = Some(from.clone());
     job.save()?;

@@ -65,6 +65,9 @@ pub fn start_branch_job(workspace: &Workspace, name: &str) -> Result<BranchJob> 
         checkout.apply(&workspace_files(&workspace, &graph, &origin.top), &origin.top)?;
     }
     if existing.is_none() {
+        if tip != head {
+            origin.protect_commits(name, Some(&head), &tip)?;
+        }
         origin.move_branch(name, None, &tip)?;
     }
     let top = checkout.top().to_owned();

@@ -12,9 +12,11 @@ impl Repository {
 
     /// Fails unless the branch is at `from`. `None` stands for a branch that does not exist.
     pub fn move_branch(&self, name: &str, from: Option<&str>, to: &str) -> Result<()> {
-        let name = format!("refs/heads/{name}");
         let update = self.git(&["update-ref", "--create-reflog", "-m", REFLOG_MESSAGE]);
-        update.args([&name, to, from.unwrap_or_default()]).run()
+        update.args([&format!("refs/heads/{name}"), to, from.unwrap_or_default()]).run()?;
+        // A `.keep` file that stays only stops git from repacking a few objects.
+        let _ = self.release_commits(name);
+        Ok(())
     }
 
     /// Whether the branch's reflog shows that [`Self::move_branch`] has written it.

@@ -7,10 +7,11 @@ use std::process::{Command, Output, Stdio};
 use std::{fmt, io};
 
 use super::{Repository, pipes};
+use crate::system::private_objects::PrivateObjects;
 use crate::system::{Launcher, process};
 
 /// Overrides for settings that would run the user's programs, or hide or alter a change.
-const SETTINGS: [&str; 13] = [
+const SETTINGS: [&str; 14] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.splitIndex=false",
@@ -20,11 +21,17 @@ const SETTINGS: [&str; 13] = [
     "core.trustctime=true",
     "core.checkStat=default",
     "core.safecrlf=false",
+    // Git streams a file above this size, and holds any other in memory.
+    "core.bigFileThreshold=32m",
     "submodule.recurse=false",
     "apply.whitespace=nowarn",
     "apply.ignoreWhitespace=no",
     "advice.addEmbeddedRepo=false",
 ];
+
+/// What git and the C library say when a write finds no room.
+const FULL_DISK: [&str; 4] =
+    ["no space left", "out of diskspace", "quota exceeded", "file too large"];
 
 pub type Result<T> = std::result::Result<T, GitError>;
 
@@ -34,6 +41,11 @@ pub struct GitError(String);
 impl GitError {
     pub(super) fn new(message: String) -> Self {
         Self(message)
+    }
+
+    pub fn is_full_disk(&self) -> bool {
+        let message = self.0.to_lowercase();
+        FULL_DISK.iter().any(|words| message.contains(words))
     }
 }
 
@@ -62,7 +74,8 @@ pub(super) struct Git {
 impl Git {
     pub fn new(launcher: &Launcher, folder: &Path, args: &[&str]) -> Self {
         let mut command = process::command(Path::new("git"), folder);
-        command.env("GIT_OPTIONAL_LOCKS", "0");
+        // Messages are in English, so that a full disk can be recognised.
+        command.env("GIT_OPTIONAL_LOCKS", "0").env("LANGUAGE", "C");
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
         Self {
@@ -78,7 +91,8 @@ impl Git {
     /// A command for `repository`, with `folder` as its work tree.
     pub fn of(repository: &Repository, folder: &Path, args: &[&str]) -> Self {
         let git = Self::new(&repository.launcher, folder, args)
-            .envs([("GIT_DIR", &*repository.dir), ("GIT_WORK_TREE", folder)]);
+            .envs([("GIT_DIR", &*repository.dir), ("GIT_WORK_TREE", folder)])
+            .envs(repository.private_objects().into_iter().flat_map(PrivateObjects::variables));
         Self { repository: Some(repository.clone()), ..git }
     }
 
@@ -109,6 +123,12 @@ impl Git {
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: Some(input.into()), ..self }
+    }
+
+    /// Takes stdin from a file, however long it is.
+    pub fn input_file(mut self, file: File) -> Self {
+        self.command.stdin(file);
+        self
     }
 
     pub fn run(self) -> Result<()> {

@@ -188,7 +188,8 @@ impl Repository {
         to.parent().map(fs::create_dir_all).transpose()?;
         let partial = to.with_extension("partial");
         let patch = ["diff-tree", "--patch", "--binary", "--full-index", "--no-renames", "-r"];
-        self.git(&patch).args(trees).into_file(File::create(&partial)?)?;
+        let written = self.git(&patch).args(trees).into_file(File::create(&partial)?);
+        written.inspect_err(|_| _ = fs::remove_file(&partial))?;
         Ok(fs::rename(partial, to)?)
     }
 }

@@ -9,6 +9,7 @@ mod diff;
 mod drivers;
 mod edit;
 mod index;
+mod objects;
 mod ownership;
 mod pipes;
 mod private_dir;
@@ -81,7 +82,7 @@ impl Repository {
         Git::new(&self.launcher, &self.top, &init).args([dir]).run()?;
         std::fs::write(
             dir.join("objects/info/alternates"),
-            self.git_path("objects")?.as_os_str().as_bytes(),
+            self.objects_dir()?.as_os_str().as_bytes(),
         )?;
         Ok(Self { dir: dir.to_owned(), ..self.clone() })
     }
@@ -113,13 +114,8 @@ impl Repository {
 
     /// The merge base of `other`'s `HEAD` and `ours`. `other` may be a separate clone.
     pub fn fork_point(&self, other: &Self, ours: &str) -> Result<Option<String>> {
-        let shared = [("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.git_path("objects")?)];
+        let shared = [("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.objects_dir()?)];
         other.git(&["merge-base", "HEAD", ours]).envs(shared).answer()
-    }
-
-    pub fn git_path(&self, name: &str) -> Result<PathBuf> {
-        let found = self.git(&["rev-parse", "--git-path", name]).bytes()?;
-        Ok(self.top.join(path(found.trim_ascii_end())))
     }
 
     pub fn commit(
@@ -203,20 +199,6 @@ impl Repository {
     /// The submodules in the user's index.
     pub fn submodules(&self) -> Result<Vec<PathBuf>> {
         Ok(edit::repositories(&self.git(&["ls-files", "--stage", "-z"]).bytes()?))
-    }
-
-    /// Packs the contents of both sides of `diff` into one file, which [`Self::unpack`] restores.
-    pub fn pack_diff(&self, diff: &[Edit]) -> Result<Vec<u8>> {
-        let entries = diff.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
-        let ids: String = entries
-            .filter(|entry| !entry.is_repository())
-            .map(|entry| format!("{}\n", entry.id))
-            .collect();
-        self.git(&["pack-objects", "--quiet", "--stdout"]).input(ids).bytes()
-    }
-
-    pub fn unpack(&self, pack: Vec<u8>) -> Result<()> {
-        self.git(&["unpack-objects", "-q"]).input(pack).run()
     }
 }
 

@@ -43,7 +43,7 @@ pub struct GitDirTemplate {
 impl GitDirTemplate {
     /// `reach` gives the path at which a process in the checkout finds one of the user's files.
     pub fn of(repository: &Repository, reach: impl Fn(&Path) -> PathBuf) -> Result<Self> {
-        let objects = path_clean::clean(repository.git_path("objects")?);
+        let objects = path_clean::clean(repository.objects_dir()?);
         let common = objects.parent().unwrap_or(&repository.dir).to_owned();
         let hash = repository.git(&["rev-parse", "--show-object-format"]).line()?;
         let settings = reach(&common.join("config")).display().to_string();
@@ -55,9 +55,12 @@ impl GitDirTemplate {
              [extensions]\nobjectformat = {hash}\n"
         );
         let refs = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags"];
+        let private = repository.private_objects().map(|objects| objects.folder.clone());
+        let alternates = [reach(&objects)].into_iter().chain(private);
+        let alternates = alternates.flat_map(|it| [it.as_os_str().as_bytes(), b"\n"].concat());
         let written = vec![
             ("config", config.into_bytes()),
-            ("objects/info/alternates", [reach(&objects).as_os_str().as_bytes(), b"\n"].concat()),
+            ("objects/info/alternates", alternates.collect()),
             ("packed-refs", repository.git(&refs).args(["refs/remotes"]).bytes()?),
         ];
         let mut copied =

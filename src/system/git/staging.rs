@@ -1,10 +1,12 @@
 //! Stages a whole folder, apart from what is no part of anyone's work.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, Index, Result, fields, nul_list, path};
+use crate::system::file_stat::{FileKind, FileStat};
 use crate::system::paths::{self, Spellings};
 
 /// A file with more bytes than this is large.
@@ -16,15 +18,46 @@ impl Index {
     /// Linked worktrees are left out. So are the user's large untracked files, which would stay in
     /// the repository's objects for weeks. Returns those files, for the caller to stage if needed.
     pub fn stage_all(&self) -> Result<Vec<PathBuf>> {
-        self.stage_all_with(Git::run)
+        self.stage_all_with(|add, _| add.run())
     }
 
-    /// Like [`Self::stage_all`], but skips unreadable files and repositories with no commit.
+    /// Like [`Self::stage_all`], for a folder that other programs may be writing to. Skips what
+    /// cannot be read, what changes as it is read, and repositories with no commit.
     pub fn stage_all_readable(&self) -> Result<Vec<PathBuf>> {
-        self.stage_all_with(|add| add.args(["--ignore-errors"]).allowing(1).map(drop))
+        self.stage_all_with(|add, untracked| match add.args(["--ignore-errors"]).allowing(1) {
+            // `git add` gives up on everything if one file goes away after it was listed.
+            Err(error) if !error.is_full_disk() => {
+                let changed = ["diff-files", "--name-only", "-z", "--ignore-submodules=dirty"];
+                let changed = Vec::from_iter(fields(&self.git(&changed).bytes()?).map(path));
+                self.stage_readable(&[&changed, untracked].concat())
+            }
+            added => added.map(drop),
+        })
     }
 
-    fn stage_all_with(&self, run: impl FnOnce(Git) -> Result<()>) -> Result<Vec<PathBuf>> {
+    /// Like [`Self::stage`], but skips a file that cannot be read, or that changes as it is read.
+    pub fn stage_readable(&self, files: &[PathBuf]) -> Result<()> {
+        let only = if let [file] = files { Some(self.folder().join(file)) } else { None };
+        let before = only.as_deref().and_then(FileStat::at);
+        let is_readable = |file: &Path| {
+            before.is_some_and(|it| it.kind == FileKind::File)
+                && FileStat::at(file) == before
+                && File::open(file).is_ok()
+        };
+        match (self.stage(files), only) {
+            (Err(error), None) if !error.is_full_disk() => {
+                files.chunks(files.len().div_ceil(2)).try_for_each(|half| self.stage_readable(half))
+            }
+            (Err(error), Some(file)) if !error.is_full_disk() && !is_readable(&file) => Ok(()),
+            (staged, _) => staged,
+        }
+    }
+
+    /// `run` is given the `git add` command, and the untracked files that it should add.
+    fn stage_all_with(
+        &self,
+        run: impl FnOnce(Git, &[PathBuf]) -> Result<()>,
+    ) -> Result<Vec<PathBuf>> {
         let ignores_case = self.repository.flag("core.ignoreCase")?.unwrap_or(false);
         if ignores_case {
             self.follow_renames_of_case()?;
@@ -51,7 +84,7 @@ impl Index {
             pathspecs.extend(nul_list([left_out]));
         }
         let add = ["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"];
-        run(self.git(&add).input(pathspecs)).map(|()| large)
+        run(self.git(&add).input(pathspecs), &small).map(|()| large)
     }
 
     /// The staged repositories in a checkout. `git add` would run `git status` in each, and with it

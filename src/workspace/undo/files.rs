@@ -30,14 +30,18 @@ pub fn folders_of(path: &Path) -> impl Iterator<Item = &Path> {
 
 /// Whether anything would block a new file at `path`, once the `removed` paths are gone.
 pub fn is_obstructed(top: &Path, path: &Path, removed: &HashSet<&Path>) -> bool {
-    let is_dir = |path: &Path| top.join(path).symlink_metadata().map(|found| found.is_dir());
+    obstructions(top, path).any(|file| !removed.contains(&*file))
+}
+
+/// The files that block a new one at `path`: a file where one of its folders must go, or else
+/// whatever is at `path` or under it.
+pub fn obstructions(top: &Path, path: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_folder = |path: &Path| top.join(path).symlink_metadata().is_ok_and(|it| it.is_dir());
     let folders: Vec<_> = folders_of(path).collect();
-    if let Some(step) = folders.into_iter().rev().find(|step| !is_dir(step).unwrap_or(false)) {
-        return is_dir(step).is_ok() && !removed.contains(step);
-    }
-    let entries = WalkDir::new(top.join(path)).follow_root_links(false).into_iter().flatten();
-    let mut files = entries.filter(|entry| !entry.file_type().is_dir());
-    files.any(|file| file.path().strip_prefix(top).is_ok_and(|path| !removed.contains(path)))
+    let start = folders.into_iter().rev().find(|step| !is_folder(step)).unwrap_or(path);
+    let entries = WalkDir::new(top.join(start)).follow_root_links(false).into_iter().flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir());
+    files.filter_map(move |file| Some(file.path().strip_prefix(top).ok()?.to_owned()))
 }
 
 /// Like [`copy_unsynced`], but also syncs a file to disk.

@@ -17,7 +17,7 @@ use crate::system::git::Repository;
 use crate::system::paths::Spellings;
 use crate::system::{atomic, crash, paths};
 use crate::workspace::archive::{self, LandedDiff};
-use crate::workspace::{Error, GitWorkdir, IoContext, Result};
+use crate::workspace::{Context, Error, GitWorkdir, IoContext, Result};
 
 const FILE: &str = "journal.json";
 
@@ -261,11 +261,14 @@ impl UndoLog {
 
     /// Restores each file that is still as placed, or as a gate `made` it. Returns the other files,
     /// which someone else has changed.
-    pub fn undo(&self, made: &FileStates) -> Result<BTreeSet<PathBuf>> {
+    pub fn undo(&self, made: &FileStates, context: &Context) -> Result<BTreeSet<PathBuf>> {
         let mut left = BTreeSet::new();
         for step in self.record.steps.iter().rev() {
             let UndoStep { path, earlier, later, folders } = step;
             let (file, now) = (self.top().join(path), files::state(self.top(), path)?);
+            if now.is_none() && earlier.is_some() {
+                self.move_ignored_files_from(path, context)?;
+            }
             let is_ours = (now == *later || made.get(path) == Some(&now))
                 && (now.is_some() || !files::is_obstructed(self.top(), path, &HashSet::new()));
             match earlier {
@@ -282,6 +285,28 @@ impl UndoLog {
             crash::point();
         }
         Ok(left)
+    }
+
+    /// Makes room for a file at `path`, if only ignored files are in the way, as when a gate has
+    /// left a cache in the folder that replaced the file. They may be the user's, so they are kept.
+    fn move_ignored_files_from(&self, path: &Path, context: &Context) -> Result<()> {
+        let found = Vec::from_iter(files::obstructions(self.top(), path));
+        if found.is_empty() || self.repository.ignored(&found)?.len() < found.len() {
+            return Ok(());
+        }
+        let home = self.repository.dir.join(&self.record.state_dir).join("displaced");
+        let folder = archive::next_in(&home).writing(&home)?;
+        for name in &found {
+            let file = self.top().join(name);
+            files::copy(&file, &folder.join(name)).writing(&folder)?;
+            fs::remove_file(&file).writing(&file)?;
+        }
+        context.warn(format!(
+            "these ignored files were in the way of an undo, and are now in {}: {}",
+            paths::friendly(&folder),
+            files::names(&found)
+        ));
+        Ok(())
     }
 
     fn restore(&self, UndoStep { path, folders, .. }: &UndoStep) -> io::Result<()> {

@@ -5,7 +5,8 @@ mod log;
 mod recovery;
 
 pub use files::{
-    copy, copy_unsynced, folders_of, inherit_permissions, is_obstructed, names, put, state,
+    copy, copy_unsynced, folders_of, inherit_permissions, is_obstructed, names, obstructions, put,
+    state,
 };
 pub use log::{FileStates, UndoLog, is_open};
 pub use recovery::has_receipt;

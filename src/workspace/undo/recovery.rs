@@ -52,7 +52,7 @@ impl Workspace {
                 names(undo_log.paths())
             ));
         }
-        let left = undo_log.undo(made)?;
+        let left = undo_log.undo(made, &self.context)?;
         if left.is_empty() {
             return undo_log.close();
         }
