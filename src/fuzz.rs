@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{from_value, json};
 
 use crate::agent::{Claude, ClientProtocol, Codex, Conversation, JsonLines, Turn, TurnEnd};
-use crate::document::{Document, Source, Viewer};
+use crate::document::{Document, Viewer};
 use crate::edit::Batch;
 use crate::graph::{self, Dag};
 use crate::interop::import::{Import, ImportOptions, PlanInput};
@@ -77,7 +77,8 @@ pub fn lists(bytes: &[u8]) {
 pub fn import(bytes: &[u8]) {
     let options =
         ImportOptions { open_only: bytes.len().is_multiple_of(4), ..ImportOptions::default() };
-    let input = PlanInput::of_text(Source::decode(bytes.to_vec()).text(), None);
+    let input =
+        PlanInput::of_text(&crate::document::decode_text(bytes.to_vec()).unwrap_or_default(), None);
     let Ok(import) = Import::read(input, &options) else { return };
     let mut topology = Topology::default();
     let summary = match import.merge(&mut topology) {

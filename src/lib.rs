@@ -4,10 +4,9 @@
 //! itself, and keeps a sha256 *receipt* of the files that the gate saw. The task is done for as long
 //! as those files stay the same.
 //!
-//! The crate's interface is its command line, and [`run()`] is the same thing as a function. It
-//! prints its results and returns only an exit code, so a program that needs the results should
-//! start the binary with `--json`. The manual is in `references/`, where `output.md` has the JSON
-//! and the exit codes, and `architecture.md` maps the modules.
+//! [`api`] reads a graph. Everything that changes one or runs a command is in the command line,
+//! and [`run()`] is that as a function. It prints its results and returns only an exit code, so a
+//! program that needs them should start the binary with `--json`. The manual is in `references/`.
 //!
 //! # Example
 //!
@@ -47,6 +46,7 @@
 mod model;
 
 mod agent;
+pub mod api;
 mod assist;
 mod attempt;
 mod checkout;

@@ -37,6 +37,11 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         "topo criterion add 'No route gets slower' --source implicit",
         "topo criterion list && topo set users --satisfies c1,c2",
     ]),
+    ("criterion add", &["topo criterion add 'No route gets slower' --source implicit"]),
+    ("criterion set", &["topo criterion set c2 --source inferred"]),
+    ("criterion adjust", &["topo criterion adjust c2 --reason 'There is no benchmark yet'"]),
+    ("criterion remove", &["topo criterion remove c2"]),
+    ("criterion list", &["topo criterion list"]),
     ("effort", &["topo effort 'Fix a typo in the README'", "topo effort --effort thorough"]),
     ("revise", &["topo revise --yes 'Answer 403 to an expired token' && topo run", "topo revise - < comments.md"]),
     ("archive", &["topo archive && topo plan 'Add rate limits'"]),
@@ -104,11 +109,21 @@ const EXAMPLES: &[(&str, &[&str])] = &[
          -- --max-cost 5 > .github/workflows/topo.yml",
     ]),
     ("workflow json", &["topo workflow json --shard 4", "topo workflow json --schema"]),
+    ("workflow open", &["topo workflow open users"]),
+    ("workflow submit", &["topo workflow submit users --copy"]),
+    ("workflow review", &["topo workflow review users --lens gaming < verdict.json"]),
+    ("workflow close", &["topo workflow close users --agent w1"]),
     ("hook", &["topo hook install --client claude --apply", "topo hook uninstall --apply"]),
+    ("hook install", &["topo hook install --client claude --apply"]),
+    ("hook uninstall", &["topo hook uninstall --apply"]),
+    ("hook start", &["topo hook start"]),
+    ("hook stop", &["echo '{}' | topo hook stop"]),
     ("skill", &["topo skill install", "topo skill install --scope user"]),
+    ("skill install", &["topo skill install --scope user"]),
+    ("skill uninstall", &["topo skill uninstall"]),
     ("mcp", &["claude mcp add topo -- topo mcp", "codex mcp add topo -- topo mcp"]),
     ("doctor", &["topo doctor"]),
-    ("schema", &["topo schema review > verdict.schema.json"]),
+    ("schema", &["topo schema status", "topo schema --output plan", "topo schema review > verdict.schema.json"]),
     ("completions", &["topo completions bash > ~/.local/share/bash-completion/completions/topo"]),
     ("man", &["topo man ~/.local/share/man/man1"]),
 ];
@@ -156,8 +171,11 @@ mod tests {
 
     #[test]
     fn every_command_has_one_to_three() {
-        for command in Cli::command().get_subcommands().map(clap::Command::get_name) {
-            assert!((1..=3).contains(&of(command).len()), "{command}");
+        for command in Cli::command().get_subcommands() {
+            let below = command.get_subcommands().map(|it| format!("{command} {it}"));
+            for name in below.chain([command.to_string()]) {
+                assert!((1..=3).contains(&of(&name).len()), "{name}");
+            }
         }
     }
 }

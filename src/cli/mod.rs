@@ -12,6 +12,7 @@ mod help;
 mod locate;
 mod man;
 mod output;
+mod output_schema;
 mod problems;
 #[cfg(test)]
 mod reference;

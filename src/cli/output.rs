@@ -9,6 +9,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::{AnsiColor, Style};
+use rustix::fs::{FileType, Stat, fstat};
+use rustix::io::Errno;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
@@ -95,6 +97,12 @@ pub fn raw(bytes: &[u8]) {
     check(stdout.write_all(bytes).and_then(|()| stdout.flush()));
 }
 
+/// The same for text that may be too long to hold in memory.
+pub fn stream(text: impl Display) {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    check(write!(stdout, "{text}").and_then(|()| stdout.flush()));
+}
+
 pub fn json(value: &impl Serialize) {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     let written = value.serialize(&mut Serializer::with_formatter(&mut stdout, EscapingFormatter));
@@ -155,9 +163,17 @@ pub fn was_lost() -> bool {
     LOST.load(Ordering::Relaxed)
 }
 
-/// Reports the first failed write. A closed pipe, as with `topo … | head`, is not an error.
+/// Whether a write failed because nobody is reading: the pipe or the terminal was closed.
+fn has_no_reader(error: &io::Error) -> bool {
+    let is_device = |it: Stat| FileType::from_raw_mode(it.st_mode) == FileType::CharacterDevice;
+    error.kind() == io::ErrorKind::BrokenPipe
+        || (Errno::from_io_error(error) == Some(Errno::IO)
+            && fstat(io::stdout()).is_ok_and(is_device))
+}
+
+/// Reports the first failed write. To have no reader, as with `topo … | head`, is not an error.
 fn check(written: io::Result<()>) {
-    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+    if let Some(error) = written.err().filter(|error| !has_no_reader(error))
         && !LOST.swap(true, Ordering::Relaxed)
     {
         note(Line::new(BAD, "error: ").plain(format!("cannot write the output: {error}")));

@@ -4,6 +4,7 @@ mod excerpt;
 mod html;
 mod in_articles;
 mod layout;
+mod limits;
 mod markup;
 mod old_viewer;
 mod parse;
@@ -19,7 +20,7 @@ mod viewer;
 mod tests;
 
 pub use excerpt::Excerpt;
-pub use source::{MAX_BYTES, Source, check_size, read_file, read_text};
+pub use source::{MAX_BYTES, check_size, decode_text, read_file, read_text};
 
 pub use viewer::SCRIPT as VIEWER_SCRIPT;
 
@@ -27,7 +28,7 @@ use std::sync::Arc;
 
 use crate::model::{Diagnostic, InvalidValue, Topology};
 use layout::Layout;
-use source::TextEdit;
+use source::{Source, TextEdit};
 
 pub struct Document {
     pub topology: Arc<Topology>,
@@ -47,7 +48,14 @@ pub enum Viewer {
 
 impl Document {
     pub fn read(bytes: Vec<u8>) -> Self {
-        Self::parse(Source::decode(bytes))
+        match limits::check_counts(&bytes) {
+            Ok(()) => Self::parse(Source::decode(bytes)),
+            Err(limit) => Self::unreadable(Source::undecoded(bytes), vec![limit]),
+        }
+    }
+
+    fn unreadable(source: Source, errors: Vec<Diagnostic>) -> Self {
+        Self { topology: Arc::default(), errors, source, layout: None }
     }
 
     fn parse(source: Source) -> Self {
@@ -55,7 +63,7 @@ impl Document {
             Ok((topology, layout, errors)) => {
                 Self { topology: Arc::new(topology), errors, source, layout: Some(layout) }
             }
-            Err(errors) => Self { topology: Arc::default(), errors, source, layout: None },
+            Err(errors) => Self::unreadable(source, errors),
         }
     }
 
@@ -87,6 +95,7 @@ impl Document {
                 "split the job into several topologies",
             )
         })?;
+        limits::check_counts(&bytes).map_err(|limit| refused(&limit.message))?;
         let source = Source::decode(bytes);
         if let layout @ Some(_) = in_articles::read_back(self, &edits, source.text(), wanted) {
             let topology = Arc::new(wanted.clone());

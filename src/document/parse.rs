@@ -17,10 +17,9 @@ use html5ever::tree_builder::{TreeBuilder, TreeBuilderOpts};
 use html5ever::{LocalName, TokenizerResult, local_name};
 use scraper::{Html, HtmlTreeSink};
 
+use super::limits::{self, MAX_DEPTH, too_deep};
 use super::{typos, viewer};
-use crate::model::{Code, Diagnostic, MAX_NODES};
-
-pub const MAX_DEPTH: usize = 512;
+use crate::model::Diagnostic;
 
 /// An element's start tag, and its end tag if it was given one.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,9 +53,6 @@ pub fn parse(text: &str) -> Result<ParsedHtml, Vec<Diagnostic>> {
     if !conflicts.is_empty() {
         return Err(conflicts);
     }
-    if let Some(limit) = too_many_nodes(text) {
-        return Err(vec![limit]);
-    }
     let builder =
         TreeBuilder::new(HtmlTreeSink::new(Html::new_document()), TreeBuilderOpts::default());
     let options = TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() };
@@ -71,6 +67,7 @@ pub fn parse(text: &str) -> Result<ParsedHtml, Vec<Diagnostic>> {
             continue;
         }
         tokenizer.sink.notes.borrow_mut().piece = start..end;
+        tokenizer.sink.check_pending_tag().map_err(|limit| vec![limit])?;
         queue.push_back(text[start..end].into());
         while !matches!(tokenizer.feed(&queue), TokenizerResult::Done) {}
         if let Some(limit) = tokenizer.sink.notes.borrow_mut().limit.take() {
@@ -90,23 +87,6 @@ pub fn parse(text: &str) -> Result<ParsedHtml, Vec<Diagnostic>> {
     }
 }
 
-/// Checks the node limit by counting every `<article`, even in a comment. Runs before parsing,
-/// because a tree of that many nodes would take gigabytes.
-fn too_many_nodes(text: &str) -> Option<Diagnostic> {
-    const OPENER: &str = "<article";
-    let at = memchr::memchr_iter(b'<', text.as_bytes())
-        .filter(|&at| typos::starts_with(&text[at..], OPENER))
-        .nth(MAX_NODES)?;
-    let message = "the file has more than 500,000 nodes, which is the limit";
-    let fix = "split the job into several topologies";
-    Some(Diagnostic::at(Code::Limit, at..at + OPENER.len(), message, fix))
-}
-
-pub fn too_deep(at: Range<usize>) -> Diagnostic {
-    let message = format!("elements are nested more than {MAX_DEPTH} deep, which is the limit");
-    Diagnostic::at(Code::Limit, at, message, "look above for end tags that were left out")
-}
-
 /// Passes tokens from the tokenizer to the tree builder, and records each token's position.
 struct Tracker<'a> {
     text: &'a str,
@@ -119,6 +99,8 @@ struct ParseNotes {
     piece: Range<usize>,
     /// An offset at or before the start of the token that is being read.
     mark: usize,
+    /// The start of the last long tag or comment that was checked against the limits.
+    checked: Option<usize>,
     extents: Vec<(NodeId, Extent)>,
     /// For each tag name, the extents that still lack an end tag.
     unclosed: HashMap<LocalName, Vec<usize>>,
@@ -204,6 +186,23 @@ impl TokenSink for Tracker<'_> {
 }
 
 impl Tracker<'_> {
+    /// Counts the attributes of a long tag once, before the tokenizer is given more of it.
+    fn check_pending_tag(&self) -> Result<(), Diagnostic> {
+        let notes = &mut *self.notes.borrow_mut();
+        let pending = notes.mark..notes.piece.end;
+        let is_known = notes.raw.is_some() || notes.checked >= Some(notes.mark);
+        if is_known || !limits::could_have_too_many_attributes(pending.len()) {
+            return Ok(());
+        }
+        notes.checked = typos::find_markup(&self.text[pending]).map(|at| notes.mark + at);
+        match notes.checked {
+            Some(at) if !self.text[at..].starts_with("<!") => {
+                limits::check_attributes(self.text, at)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The range of the token that has just ended, which begins with `opener` and `name`.
     fn span(&self, notes: &mut ParseNotes, opener: &str, name: &str) -> Range<usize> {
         let whole = notes.mark..notes.piece.end;

@@ -10,9 +10,9 @@ use html5ever::ns;
 use scraper::node::Element;
 
 use super::layout::{Article, Layout};
-use super::parse::{self, Extent, ParsedHtml};
+use super::parse::{Extent, ParsedHtml};
 use super::tag::{self, Slot};
-use super::{old_viewer, records, typos};
+use super::{limits, old_viewer, records, typos};
 use crate::model::{
     Attribute, Code, Criterion, Diagnostic, FORMAT_VERSION, Hyperedge, Id, InvalidValue, Node,
     Setting, Topology, list, text,
@@ -42,8 +42,8 @@ pub fn read(
         }
         (depth, templates) = (depth + 1, templates + is_template);
         match parsed.extent(dom.id()) {
-            Some(extent) if depth > parse::MAX_DEPTH => {
-                return Err(vec![parse::too_deep(extent.open.clone())]);
+            Some(extent) if depth > limits::MAX_DEPTH => {
+                return Err(vec![limits::too_deep(extent.open.clone())]);
             }
             Some(extent) if templates == 0 => reader.enter(dom, element, extent),
             _ => {}

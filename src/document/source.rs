@@ -8,6 +8,8 @@ use std::path::Path;
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 pub const MAX_BYTES: u64 = 256 << 20;
+/// Converting from another encoding takes several times the file's size.
+const MAX_CONVERTED_BYTES: usize = 32 << 20;
 
 /// Reads an ordinary file of at most [`MAX_BYTES`].
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
@@ -36,6 +38,16 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     String::from_utf8(read_file(path)?).map_err(io::Error::other)
 }
 
+/// The text of a file in any encoding that a topology may have.
+pub fn decode_text(bytes: Vec<u8>) -> io::Result<String> {
+    match bytes.len() > MAX_CONVERTED_BYTES {
+        true => String::from_utf8(bytes).map_err(|_| {
+            io::Error::other("it is over the limit of 32 MiB for text that is not UTF-8")
+        }),
+        false => Ok(Source::decode(bytes).text),
+    }
+}
+
 /// Replaces a range of the text.
 #[derive(Debug)]
 pub struct TextEdit {
@@ -56,9 +68,8 @@ enum Encoding {
         bytes: Vec<u8>,
     },
     /// UTF-8 where valid and Windows-1252 elsewhere, which also handles a file that two editors
-    /// saved in different encodings. `strays` are the text offsets of the Windows-1252 characters.
+    /// saved in different encodings.
     Legacy {
-        strays: Vec<usize>,
         bytes: Vec<u8>,
     },
 }
@@ -81,15 +92,17 @@ impl Source {
             Ok(text) => return Self { text, encoding: Encoding::Utf8 },
             Err(error) => error.into_bytes(),
         };
-        let (mut text, mut strays) = (String::new(), Vec::new());
+        let mut text = String::new();
         for chunk in bytes.utf8_chunks() {
             text.push_str(chunk.valid());
-            for &byte in chunk.invalid() {
-                strays.push(text.len());
-                text.push_str(&WINDOWS_1252.decode_without_bom_handling(&[byte]).0);
-            }
+            text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
         }
-        Self { text, encoding: Encoding::Legacy { strays, bytes } }
+        Self { text, encoding: Encoding::Legacy { bytes } }
+    }
+
+    /// The bytes of a file that is over a limit, with no text.
+    pub(super) fn undecoded(bytes: Vec<u8>) -> Self {
+        Self { text: String::new(), encoding: Encoding::Legacy { bytes } }
     }
 
     /// The text, which starts with U+FEFF if the file has a byte-order mark.
@@ -100,7 +113,7 @@ impl Source {
     pub fn bytes(&self) -> &[u8] {
         match &self.encoding {
             Encoding::Utf8 => self.text.as_bytes(),
-            Encoding::Utf16 { bytes, .. } | Encoding::Legacy { bytes, .. } => bytes,
+            Encoding::Utf16 { bytes, .. } | Encoding::Legacy { bytes } => bytes,
         }
     }
 
@@ -109,32 +122,27 @@ impl Source {
         let mut result = Vec::with_capacity(self.bytes().len());
         let (mut in_text, mut in_bytes) = (0, 0);
         for edit in edits {
-            let kept = self.width(in_text..edit.range.start)?;
+            let kept = self.width(in_text..edit.range.start, in_bytes)?;
             result.extend_from_slice(self.bytes().get(in_bytes..in_bytes + kept)?);
             self.encode(&edit.text, &mut result);
             in_text = edit.range.end;
-            in_bytes += kept + self.width(edit.range.clone())?;
+            in_bytes += kept + self.width(edit.range.clone(), in_bytes + kept)?;
         }
         result.extend_from_slice(self.bytes().get(in_bytes..)?);
         Some(result)
     }
 
-    /// How many of the file's bytes a range of the text came from.
-    fn width(&self, range: Range<usize>) -> Option<usize> {
-        let text = self.text.get(range.clone())?;
+    /// How many of the file's bytes a range of the text came from. The first is at `start`.
+    fn width(&self, range: Range<usize>, start: usize) -> Option<usize> {
+        let text = self.text.get(range)?;
         Some(match &self.encoding {
             Encoding::Utf8 => text.len(),
             Encoding::Utf16 { .. } => 2 * text.encode_utf16().count(),
-            Encoding::Legacy { strays, .. } => text
-                .char_indices()
-                .map(|(at, c)| {
-                    if !c.is_ascii() && strays.binary_search(&(range.start + at)).is_ok() {
-                        1
-                    } else {
-                        c.len_utf8()
-                    }
-                })
-                .sum(),
+            Encoding::Legacy { bytes } => text.chars().try_fold(0, |width, c| {
+                let rest = bytes.get(start + width..)?;
+                let is_utf_8 = rest.starts_with(c.encode_utf8(&mut [0; 4]).as_bytes());
+                Some(width + if is_utf_8 { c.len_utf8() } else { 1 })
+            })?,
         })
     }
 

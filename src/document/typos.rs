@@ -235,10 +235,14 @@ fn has_attribute_after(text: &str, before: &str) -> bool {
 /// The text from `start` to the next tag or comment.
 fn loose_text(text: &str, start: usize) -> &str {
     let rest = &text[start..];
-    let is_markup = |&at: &usize| {
-        rest[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '/' | '!'))
-    };
-    &rest[..memchr::memchr_iter(b'<', rest.as_bytes()).find(is_markup).unwrap_or(rest.len())]
+    &rest[..find_markup(rest).unwrap_or(rest.len())]
+}
+
+/// The start of the first tag or comment.
+pub fn find_markup(text: &str) -> Option<usize> {
+    memchr::memchr_iter(b'<', text.as_bytes()).find(|&at| {
+        text[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '/' | '!'))
+    })
 }
 
 /// Reports a tag like `data-verify="grep "> 0" n">`, which ends early and leaves the rest as text.

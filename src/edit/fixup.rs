@@ -20,7 +20,8 @@ pub fn next_fixup(graph: &Snapshot) -> Option<Node> {
         |id: &Id| graph.dag.find(id.as_str()).is_none() && !topology.tombstones.contains_key(id);
     let id = (1..).filter_map(|nth: u64| format!("fixup-{nth}").parse().ok()).find(is_free)?;
     let is_live = |at: &usize| graph.node(*at).status != Status::Killed;
-    let is_last = |at: &usize| is_live(at) && !graph.dag.dependents(*at).iter().any(is_live);
+    let has_live_dependent = graph.dag.has_dependent(|at| is_live(&at));
+    let is_last = |at: &usize| is_live(at) && !has_live_dependent[*at];
 
     let mut node = Node::new(id);
     node.title = "Make the whole gate pass".into();

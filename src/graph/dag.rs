@@ -106,6 +106,20 @@ impl Dag {
         vertex < self.index.len()
     }
 
+    pub fn junctions(&self) -> std::ops::Range<Vertex> {
+        self.index.len()..self.vertices()
+    }
+
+    /// How many edges between nodes the junctions stand for.
+    pub fn implied_edges(&self) -> usize {
+        self.junctions().map(|at| self.before(at).count() * self.after(at).count()).sum()
+    }
+
+    /// Whether two nodes have the same edges in, as the members of a hyperedge often do.
+    pub fn have_same_deps(&self, one: usize, other: usize) -> bool {
+        self.before(one).eq(self.before(other))
+    }
+
     pub fn order(&self) -> &[Vertex] {
         &self.order
     }
@@ -123,6 +137,26 @@ impl Dag {
         self.past_junctions(self.before(node), |junction| self.before(junction))
     }
 
+    /// For each vertex, whether it directly waits for a node that `matches`.
+    pub fn has_dep(&self, matches: impl Fn(usize) -> bool) -> Vec<bool> {
+        self.has_neighbour(|vertex| self.before(vertex), matches)
+    }
+
+    /// For each vertex, whether a node that `matches` directly waits for it.
+    pub fn has_dependent(&self, matches: impl Fn(usize) -> bool) -> Vec<bool> {
+        self.has_neighbour(|vertex| self.after(vertex), matches)
+    }
+
+    fn has_neighbour<I: Iterator<Item = Vertex>>(
+        &self,
+        step: impl Fn(Vertex) -> I,
+        matches: impl Fn(usize) -> bool,
+    ) -> Vec<bool> {
+        let of_junctions = self.junctions().map(|junction| step(junction).any(&matches));
+        let counts: Vec<_> = (0..self.index.len()).map(&matches).chain(of_junctions).collect();
+        (0..self.vertices()).map(|vertex| step(vertex).any(|next| counts[next])).collect()
+    }
+
     /// The nodes that directly wait for `node`, each once.
     pub fn dependents(&self, node: usize) -> Vec<usize> {
         self.past_junctions(self.after(node), |junction| self.after(junction))
@@ -131,15 +165,15 @@ impl Dag {
     fn past_junctions<I: Iterator<Item = Vertex>>(
         &self,
         near: impl Iterator<Item = Vertex>,
-        external_link: impl Fn(Vertex) -> I,
+        beyond: impl Fn(Vertex) -> I,
     ) -> Vec<usize> {
         let (mut nodes, junctions): (Vec<_>, Vec<_>) =
             near.partition(|&vertex| self.is_node(vertex));
-        if !junctions.is_empty() {
+        if let ([], &[junction]) = (&nodes[..], &junctions[..]) {
+            nodes.extend(beyond(junction));
+        } else if !junctions.is_empty() {
             let mut seen: HashSet<_> = nodes.iter().copied().collect();
-            nodes.extend(
-                junctions.into_iter().flat_map(external_link).filter(|&node| seen.insert(node)),
-            );
+            nodes.extend(junctions.into_iter().flat_map(beyond).filter(|&node| seen.insert(node)));
         }
         nodes
     }

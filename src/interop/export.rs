@@ -2,16 +2,39 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
+use std::ops::Range;
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::import::ImportFormat;
 use crate::edit;
-use crate::model::{Attribute, Node, State, Status, text};
+use crate::graph::Vertex;
+use crate::model::lazy_list::LazyList;
+use crate::model::{Attribute, Id, Node, State, Status, text};
 use crate::proof::Assessment;
 use crate::workspace::{Snapshot, Workspace};
 
 const TITLE_CHARS: usize = 60;
+
+/// If hyperedges imply more edges than this, each is exported as a join instead.
+const MAX_IMPLIED_EDGES: usize = 10_000_000;
+
+#[derive(Serialize)]
+struct GraphJson<Edges> {
+    #[serde(flatten)]
+    head: Value,
+    edges: Edges,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    joins: Vec<EdgeJson<Vec<Id>>>,
+    waves: Vec<Vec<Id>>,
+}
+
+#[derive(Serialize)]
+struct EdgeJson<End> {
+    from: End,
+    to: End,
+}
 
 pub struct Export<'a> {
     pub snapshot: &'a Snapshot,
@@ -61,13 +84,14 @@ impl Export<'_> {
                     quote(&label)
                 )?;
             }
+            // No id has a space, so a join's name is no node's.
+            let name = |at| match self.snapshot.topology.nodes.get(at) {
+                Some(Node { id, .. }) => format!("\"{id}\""),
+                None => format!("\"join {at}\""),
+            };
+            self.joins().try_for_each(|at| writeln!(f, "  {} [shape=point];", name(at)))?;
             for (from, to) in self.edges() {
-                writeln!(
-                    f,
-                    "  \"{}\" -> \"{}\";",
-                    self.snapshot.node(from).id,
-                    self.snapshot.node(to).id
-                )?;
+                writeln!(f, "  {} -> {};", name(from), name(to))?;
             }
             writeln!(f, "}}")
         })
@@ -86,6 +110,7 @@ impl Export<'_> {
                 members.iter().try_for_each(|at| writeln!(f, "    n{at}"))?;
                 writeln!(f, "  end")?;
             }
+            self.joins().try_for_each(|at| writeln!(f, "  n{at}((\" \"))"))?;
             self.edges().try_for_each(|(from, to)| writeln!(f, "  n{from} --> n{to}"))?;
             for state in self.nodes().map(|(at, _)| self.word(at)).collect::<BTreeSet<_>>() {
                 let (fill, line) = colours(state);
@@ -95,32 +120,50 @@ impl Export<'_> {
         })
     }
 
-    pub fn json(&self, workspace: &Workspace) -> Value {
+    pub fn json(&self, workspace: &Workspace) -> impl Serialize {
         let Snapshot { topology, dag, .. } = self.snapshot;
         let id = |at: usize| &self.snapshot.node(at).id;
         let node = |(at, node): (usize, _)| {
             node_json(node, edit::own_spec(workspace, node), self.assessment[at].state)
         };
-        json!({
+        let head = json!({
             "format": "topo",
             "version": topology.oldest_version(),
             "settings": Value::from_iter(topology.settings.iter().map(|(name, value)| (name.as_str(), value))),
             "nodes": Value::from_iter(self.nodes().map(node)),
             "hyperedges": topology.hyperedges,
             "criteria": topology.criteria,
-            "edges": Value::from_iter(self.edges().map(|(from, to)| json!({ "from": id(from), "to": id(to) }))),
-            "waves": Value::from_iter(dag.waves(topology).into_iter().map(|wave| json!(self.snapshot.ids(wave)))),
-        })
+        });
+        let edges = LazyList(move || {
+            let between_nodes = self.edges().filter(|&(from, to)| dag.is_node(from.max(to)));
+            between_nodes.map(move |(from, to)| EdgeJson { from: id(from), to: id(to) })
+        });
+        let join = |at| EdgeJson {
+            from: self.snapshot.ids(dag.before(at)),
+            to: self.snapshot.ids(dag.after(at)),
+        };
+        let waves = dag.waves(topology).into_iter().map(|wave| self.snapshot.ids(wave));
+        GraphJson { head, edges, joins: self.joins().map(join).collect(), waves: waves.collect() }
     }
 
     fn nodes(&self) -> impl Iterator<Item = (usize, &Node)> {
         self.snapshot.topology.nodes.iter().enumerate()
     }
 
-    /// The edges from each dependency to its dependent, including those that hyperedges imply.
-    fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.nodes()
-            .flat_map(|(to, _)| self.snapshot.dag.deps(to).into_iter().map(move |from| (from, to)))
+    /// The points through which hyperedges' edges go. There are none unless those are too many.
+    fn joins(&self) -> Range<Vertex> {
+        let dag = &self.snapshot.dag;
+        if dag.implied_edges() > MAX_IMPLIED_EDGES { dag.junctions() } else { 0..0 }
+    }
+
+    /// The edges from each dependency to its dependent, directly or through a join.
+    fn edges(&self) -> impl Iterator<Item = (Vertex, Vertex)> {
+        let (dag, joins) = (&self.snapshot.dag, self.joins());
+        let has_joins = !joins.is_empty();
+        self.nodes().map(|(at, _)| at).chain(joins).flat_map(move |to| {
+            let from = if has_joins { dag.before(to).collect() } else { dag.deps(to) };
+            from.into_iter().map(move |from| (from, to))
+        })
     }
 
     /// The state to display. As on the page, a ready node whose gate last failed is `failed`.

@@ -14,6 +14,7 @@ mod history;
 mod id;
 mod invalid;
 mod judgement;
+pub mod lazy_list;
 pub mod list;
 pub mod manifest;
 pub mod markdown;

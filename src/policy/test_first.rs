@@ -69,8 +69,8 @@ pub fn writers_that_cannot_pass(topology: &Topology, dag: &Dag) -> Vec<String> {
             && !node.is_test_red()
             && !node.files.is_empty()
             && node.receipt().is_none();
-        let dependents = dag.dependents(at).into_iter().map(|at| &topology.nodes[at]);
-        let other = dependents.filter(|_| is_suspect).find(passes_it)?;
+        let dependents = is_suspect.then(|| dag.dependents(at))?;
+        let other = dependents.into_iter().map(|at| &topology.nodes[at]).find(passes_it)?;
         Some(format!(
             "node \"{}\" only writes the test that \"{}\" is to pass, so its gate cannot pass; give it the gate type test-red",
             node.id, other.id

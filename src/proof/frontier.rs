@@ -18,8 +18,8 @@ pub struct Frontier {
     pub ready: Vec<usize>,
     pub clusters: Vec<Vec<usize>>,
     pub isolate: Vec<usize>,
-    /// Each blocked node, with the dependencies that it still needs.
-    pub blocked: Vec<(usize, Vec<usize>)>,
+    /// What each still needs is left to [`Assessment::needs`], since together that may be millions.
+    pub blocked: Vec<usize>,
     pub shards: Vec<Vec<usize>>,
 }
 
@@ -53,10 +53,7 @@ impl Frontier {
                 .filter(|&(&at, rival)| rival.is_some() || topology.nodes[at].isolate)
                 .map(|(&at, _)| at)
                 .collect(),
-            blocked: (0..assessment.len())
-                .filter(is_blocked)
-                .map(|at| (at, assessment.needs(dag, at)))
-                .collect(),
+            blocked: (0..assessment.len()).filter(is_blocked).collect(),
             shards: match shards {
                 Sharding::None => Vec::new(),
                 Sharding::Plain(size) => ready.chunks(size.max(1)).map(<[usize]>::to_vec).collect(),
@@ -209,7 +206,7 @@ mod tests {
                 frontier
                     .blocked
                     .into_iter()
-                    .map(|(node, needs)| (node, BTreeSet::from_iter(needs)))
+                    .map(|node| (node, BTreeSet::from_iter(assessment.needs(&dag, node))))
                     .collect::<Vec<_>>(),
                 blocked
             );

@@ -34,7 +34,7 @@ pub fn load_cached<T>(
 
 /// Calls `read` again if a landing began or ended meanwhile. The graph from before a landing, with
 /// the files from after it, would show done nodes as stale.
-pub(super) fn between_landings<T, E>(
+pub fn between_landings<T, E>(
     workspace: &Workspace,
     read: impl Fn() -> Result<T, E>,
 ) -> Result<T, E> {

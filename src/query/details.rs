@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::advice::{changes, next_command, why};
 use super::named_tests::{tests_in_words, tests_of};
 use super::notes::{InheritedNote, notes_for};
-use crate::document::{self, Source};
+use crate::document;
 use crate::model::{
     AttemptRecord, Failure, GateKind, HunkPlace, Id, Kind, Lease, Objection, Origin, Pattern,
     Question, Receipt, RepairRecord, ReviewRecord, Score, State, TestRecord,
@@ -157,5 +157,5 @@ pub fn read_spec(workspace: &Workspace, snapshot: &Snapshot, id: &str) -> Option
         resolve_within(&spec, workspace.folder()).or_else(|| resolve_within(&spec, workdir?))?;
     let extension = spec.extension()?;
     SPEC_EXTENSIONS.iter().find(|known| extension.eq_ignore_ascii_case(known))?;
-    Some(Source::decode(document::read_file(&spec).ok()?).text().to_owned())
+    document::read_file(&spec).and_then(document::decode_text).ok()
 }

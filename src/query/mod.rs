@@ -20,7 +20,7 @@ mod worker_output;
 pub use advice::{
     changes, first_command, is_flaky, needing_a_person, next_step, ready_in_order, why,
 };
-pub use cache::load_cached;
+pub use cache::{between_landings, load_cached};
 pub use details::{Neighbour, NodeDetails, node_details, read_spec};
 pub use live::{PageState, change_stamp, page_state, read_log, read_worker_log, running_gates};
 pub use named_tests::tests_of;

@@ -86,6 +86,9 @@ impl Scheduler<'_, '_> {
         let done_before = self.state.done_before.as_ref();
         summary.proven.retain(|id| done_before.is_some_and(|done| !done.contains(id)));
 
+        let needs_outside_work = snapshot
+            .dag
+            .has_dep(|dep| !assessment[dep].satisfied && !self.plan.wants(&snapshot.node(dep).id));
         let needing_a_person = query::needing_a_person(snapshot, assessment);
         for at in (0..assessment.len()).filter(|&at| self.plan.wants(&snapshot.node(at).id)) {
             let assessed = assessment[at];
@@ -93,13 +96,10 @@ impl Scheduler<'_, '_> {
                 let stalled = state.repeats.is_stalled();
                 state.left.as_deref().or(stalled.then_some("its last attempts made no progress"))
             });
-            let is_outside = |&dep: &usize| !self.plan.wants(&snapshot.node(dep).id);
             let is_stuck = match assessed.state {
                 State::Done | State::Killed => false,
                 _ if needing_a_person.binary_search(&at).is_ok() || left.is_some() => true,
-                _ if !assessed.unblocked => {
-                    assessment.needs(&snapshot.dag, at).iter().any(is_outside)
-                }
+                _ if !assessed.unblocked => needs_outside_work[at],
                 _ => {
                     snapshot.node(at).command().is_none()
                         || (summary.ending == RunEnding::Stuck && assessed.is_due())

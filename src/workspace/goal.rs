@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Context, FILE_NAME, IoContext, Result, Snapshot, Workspace, resolve_within};
-use crate::document::{self, Source};
+use crate::document;
 use crate::model::Settings;
 use crate::policy::criteria::{self, PhaseFacts, PhaseStatus};
 use crate::proof::Assessment;
@@ -34,9 +34,9 @@ pub fn measure_goal(
         (None, Some(workspace)) => workspace.read()?.topology.settings.goal_budget(),
         (None, None) => Settings::default().goal_budget(),
     };
-    let source = Source::decode(document::read_file(&file).reading(&file)?);
+    let source = document::read_file(&file).and_then(document::decode_text).reading(&file)?;
     // Ignore the byte order mark and count CRLF once, so the editor does not affect the length.
-    let text = source.text().trim_start_matches('\u{feff}');
+    let text = source.trim_start_matches('\u{feff}');
     let chars = text.chars().count() - text.matches("\r\n").count();
     Ok(GoalLength { file, chars, max: max as usize })
 }
@@ -59,6 +59,6 @@ impl Workspace {
 
     pub fn read_goal(&self) -> Option<String> {
         let goal = resolve_within(&self.folder().join("GOAL.md"), self.folder())?;
-        Some(Source::decode(document::read_file(&goal).ok()?).text().to_owned())
+        document::read_file(&goal).and_then(document::decode_text).ok()
     }
 }

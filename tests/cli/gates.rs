@@ -59,6 +59,7 @@ fn a_process_left_running_is_killed_and_reported() {
 
 #[test]
 fn an_interrupt_is_neither_a_pass_nor_a_failure() {
+    crate::support::let_children_get_hangups();
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let slow = "trap 'exit 0' INT TERM HUP; sleep 600 & echo $! > ../pid.new; mv ../pid.new ../pid; wait";
         let project = Project::with(

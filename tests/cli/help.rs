@@ -2,8 +2,17 @@
 
 use crate::support::Project;
 
-const GROUPS: [&str; 6] =
-    ["Writing a graph", "Reading it", "Proving", "Working", "Seeing", "Wiring"];
+const GROUPS: [&str; 9] = [
+    "Everyday",
+    "Get started",
+    "Edit the graph",
+    "Watch a run",
+    "Unstick a run",
+    "Review and revise",
+    "Do tasks yourself",
+    "Work without a graph",
+    "Connect other tools",
+];
 
 /// The commands that a page of help lists under `heading`.
 fn listed(help: &str, heading: &str) -> Vec<String> {
@@ -17,12 +26,23 @@ fn commands(project: &Project) -> Vec<String> {
     GROUPS.iter().flat_map(|group| listed(&help, group)).collect()
 }
 
+/// Each as it is typed, such as `topo hook` and `topo hook stop`.
+pub fn commands_and_subcommands(project: &Project) -> Vec<String> {
+    let with_those_below = |name: String| {
+        let below = listed(&project.topo(&format!("{name} --help")).ok().stdout, "Commands");
+        let below = Vec::from_iter(below.iter().map(|it| format!("topo {name} {it}")));
+        [vec![format!("topo {name}")], below].concat()
+    };
+    commands(project).into_iter().flat_map(with_those_below).collect()
+}
+
 #[test]
 fn the_commands_are_listed_in_groups_however_help_is_asked_for() {
     let project = Project::empty();
     let help = project.topo("--help").ok().stdout;
-    assert_eq!(listed(&help, "Proving"), ["preflight", "verify", "approve", "seal", "strength"]);
-    assert_eq!(listed(&help, "Seeing"), ["render", "open", "serve", "demo"]);
+    let everyday = ["plan", "run", "status", "show", "answer", "report", "branch"];
+    assert_eq!(commands(&project)[..7], everyday);
+    assert_eq!(listed(&help, "Watch a run"), ["serve", "log", "open", "render"]);
     assert!(!help.contains('\x1b'));
     assert_eq!(project.topo("help").ok().stdout, help);
     assert_eq!(project.topo_args(&[]).exits(2).stderr, help);
@@ -31,10 +51,10 @@ fn the_commands_are_listed_in_groups_however_help_is_asked_for() {
 #[test]
 fn every_commands_help_has_one_list_of_examples() {
     let project = Project::empty();
-    let commands = commands(&project);
-    assert!(commands.len() > 40);
+    let commands = commands_and_subcommands(&project);
+    assert!(commands.len() > 60);
     for command in commands {
-        let help = project.topo(&format!("{command} --help")).ok().stdout;
+        let help = project.sh(&format!("{command} --help")).ok().stdout;
         assert_eq!(help.matches("\nExample").count(), 1, "{help}");
     }
     project
@@ -65,7 +85,7 @@ fn every_command_has_a_man_page_that_the_one_above_names() {
         }
     }
     assert_eq!(written["pages"].as_array().unwrap().len(), pages);
-    assert!(page("topo").contains(".SS Proving\n.TP\n\\fBtopo-preflight"));
+    assert!(page("topo").contains(".SS Everyday\n.TP\n\\fBtopo-plan"));
     for part in
         ["--no-record", "Stale ancestors", ".SH EXAMPLES\n.nf\ntopo verify users --agent w1\n"]
     {

@@ -203,7 +203,7 @@ pub fn signal(child: &Child, signal: rustix::process::Signal) {
 impl Ran {
     /// The events of one kind that `run --json` printed.
     pub fn events(&self, kind: &str) -> Vec<Value> {
-        let events = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let events = self.stdout.lines().map(|line| self.parse(line));
         events.filter(|event| event["event"] == kind).collect()
     }
 }

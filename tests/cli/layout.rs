@@ -10,7 +10,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 const CORE: &str = "model system graph policy document proof event runners";
 
 /// Each folder, and those that it may use. It may also use whatever those may.
-const FOLDERS: [(&str, &str); 25] = [
+const FOLDERS: [(&str, &str); 26] = [
     ("model", ""),
     ("system", ""),
     ("event", "model"),
@@ -34,6 +34,7 @@ const FOLDERS: [(&str, &str); 25] = [
     ("assist", "judge"),
     ("workflow", "attempt"),
     ("interop", "edit gate agent"),
+    ("api", "query"),
     ("serve", "query"),
     ("mcp", "attempt"),
 ];

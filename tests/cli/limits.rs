@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::job::{HONEST, task, with};
-use crate::support::{FILE, Project, Ran, TOPO, eventually};
+use crate::support::{Dice, FILE, Project, Ran, TOPO, eventually};
 
 /// Shell commands that create something other than a regular file at `$at`.
 const ODDITIES: [&str; 4] =
@@ -33,11 +33,18 @@ fn capped(project: &Project, line: &str) -> Ran {
 #[test]
 fn each_limit_is_refused_by_name_in_little_memory() {
     let node = "<article class=node id=a>\n<h3>a</h3>\n<p>b</p>\n</article>\n";
+    let attributes = |value| String::from_iter((0..300_000).map(|nth| format!("a{nth}{value} ")));
     for (graph, limit) in [
         (node.repeat(500_001), "500,000 nodes"),
         ("<div>".repeat(510) + &"</div>".repeat(510), "512 deep"),
-        ("<div>".repeat(1_000_000), "512 deep"),
-        ("<b>".repeat(1_000_000), "512 deep"),
+        ("<div>".repeat(500_000), "512 deep"),
+        ("<b>".repeat(500_000), "512 deep"),
+        ("<br>".repeat(60_000_000), "1,000,000 tags"),
+        ("<br>".repeat(2_000_000), "1,000,000 tags"),
+        (">".repeat(3_000_000), "1,000,000 tags"),
+        (format!("<!-- {} -->", "junk ".repeat(50_000_000)), "32 MiB"),
+        (format!("<article class=node id=a {}>", attributes("")), "1,000 attributes"),
+        (format!("some text </p {}>", attributes("='>'")), "1,000 attributes"),
     ] {
         let project = Project::typed(&graph);
         capped(&project, "validate").exits(1).prints(limit);
@@ -54,12 +61,65 @@ fn each_limit_is_refused_by_name_in_little_memory() {
 }
 
 #[test]
+fn junk_is_refused_in_little_memory_by_every_command_that_reads_a_file() {
+    let (project, mut dice) = (Project::job("", json!([task("a", "")])), Dice(1));
+    let random = Vec::from_iter((0..1 << 20).map(|_| dice.below(256) as u8));
+    for block in [random, vec![0x80; 1 << 20], vec![b'x'; 1 << 20]] {
+        std::fs::write(project.path("junk.md"), block.repeat(238)).unwrap();
+        capped(&project, "validate junk.md").exits(1).prints("limit");
+        for line in ["import junk.md", "add < junk.md", "repair a --from junk.md", "goal junk.md"] {
+            let ran = project.unchanged_by(|| capped(&project, line));
+            assert!(
+                matches!(ran.code, Some(1 | 2)) && ran.stderr.len() < 1000,
+                "{line}: {:?}",
+                ran.code
+            );
+        }
+    }
+}
+
+#[test]
+fn words_in_a_comment_a_script_or_a_value_are_not_attributes() {
+    let words = "word ".repeat(5000);
+    let graph = format!(
+        "<!-- <p {words} --><script>a<b {words}</script>
+        <article class=node id=a title='> <p {words}'><p>{words}</p></article>"
+    );
+    Project::typed(&graph).topo("validate").ok();
+}
+
+#[test]
+fn a_hyperedge_between_two_wide_phases_is_answered_without_holding_its_edges() {
+    let [first, second] =
+        ["a", "b"].map(|it| Vec::from_iter((0..4000).map(|n| format!("{it}{n}"))));
+    let node = |id| format!("<article class=node id={id} data-verify='test -f {id}'></article>\n");
+    let nodes = String::from_iter(first.iter().chain(&second).map(node));
+    let [deps, members] = [&first, &second].map(|ids| ids.join(" "));
+    let edge = format!("<div class=hyperedge data-deps='{deps}' data-members='{members}'></div>");
+    let project = Project::typed(&(nodes + &edge));
+
+    capped(&project, "frontier").ok().prints(&format!(" b3999(needs: {deps})\ndone: 0/8000\n"));
+    let last = json!({"id": "b3999", "needs": first});
+    capped(&project, "frontier --json").ok().prints(&format!("{last}],\"done\":0"));
+    let export = capped(&project, "export json").ok().json();
+    assert_eq!(export["joins"], json!([{"from": first, "to": second}]));
+    assert_eq!(export["edges"], json!([]));
+    assert_eq!(capped(&project, "export dot").ok().stdout.matches(" -> ").count(), 8000);
+    assert_eq!(capped(&project, "export mermaid").ok().stdout.matches(" --> ").count(), 8000);
+    for line in ["validate", "status", "show b1", "report", "report --html", "next --agent w"] {
+        capped(&project, line).ok();
+    }
+}
+
+#[test]
 #[ignore = "slow; tests/run runs it"]
 fn no_write_takes_the_file_over_its_limit() {
-    let project = Project::typed("<article class=\"node\" id=\"a\"></article><p>PAD</p>");
+    let nodes =
+        String::from_iter((0..4000).map(|n| format!("<article class=node id=a{n}></article>")));
+    let project = Project::typed(&(nodes + "<p>PAD</p>"));
     let room = (256 << 20) - project.read(FILE).len();
     project.replace(FILE, "PAD", &"x".repeat(room));
-    project.unchanged_by(|| project.topo("add b").exits(1).notes("256 MiB"));
+    project.unchanged_by(|| project.topo("add b").exits(1).notes("over the limit of 256 MiB"));
 }
 
 #[test]

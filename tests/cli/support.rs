@@ -4,6 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -39,6 +41,12 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// Gives this process's children the default action for HUP. Under `nohup` they would inherit an
+/// ignored signal, but a handler is never inherited.
+pub fn let_children_get_hangups() {
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::<AtomicBool>::default()).unwrap();
 }
 
 /// The project is a folder inside the scratch one, so that gates can log their runs in `..`.
@@ -258,9 +266,17 @@ impl Ran {
         self
     }
 
+    /// The output, which has to match the command's schema.
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap()
+        self.parse(&self.stdout)
+    }
+
+    #[track_caller]
+    pub fn parse(&self, line: &str) -> Value {
+        let value = serde_json::from_str(line).unwrap();
+        crate::schemas::check_output(&self.line, &value);
+        value
     }
 }
 

@@ -27,8 +27,8 @@ pub(super) fn run(args: ExportArgs, global: &GlobalArgs) -> Result<Exit> {
     let assessment = snapshot.assess(&mut snapshot.keys())?;
     let export = Export { snapshot: &snapshot, assessment: &assessment };
     match args.format {
-        ExportFormat::Dot => output::raw(export.dot().to_string().as_bytes()),
-        ExportFormat::Mermaid => output::raw(export.mermaid().to_string().as_bytes()),
+        ExportFormat::Dot => output::stream(export.dot()),
+        ExportFormat::Mermaid => output::stream(export.mermaid()),
         ExportFormat::Json => output::json(&export.json(&workspace)),
     }
     Ok(Exit::Fine)

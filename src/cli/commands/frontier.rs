@@ -1,11 +1,15 @@
+use std::fmt;
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value, json};
 
 use crate::cli::{Exit, GlobalArgs, output};
+use crate::model::lazy_list::LazyList;
 use crate::model::{State, text};
-use crate::proof::{self, Sharding};
+use crate::proof::{Assessment, Frontier, Sharding};
 use crate::query;
 use crate::workspace::{Result, Snapshot};
 
@@ -34,7 +38,7 @@ pub(super) fn run(args: FrontierArgs, global: &GlobalArgs) -> Result<Exit> {
         (Some(size), false) => Sharding::Plain(size as usize),
         (size, true) => Sharding::Packed(size.unwrap_or(1) as usize),
     };
-    let frontier = proof::Frontier::new(&snapshot.topology, &snapshot.dag, &assessment, sharding);
+    let frontier = Frontier::new(&snapshot.topology, &snapshot.dag, &assessment, sharding);
 
     let id = |at: usize| snapshot.node(at).id.as_str();
     let ids = |nodes: &[usize]| nodes.iter().map(|&at| id(at)).collect::<Vec<_>>();
@@ -49,26 +53,35 @@ pub(super) fn run(args: FrontierArgs, global: &GlobalArgs) -> Result<Exit> {
     let others = [State::Stale, State::Unproven, State::Doing, State::Held, State::Exhausted]
         .map(|state| (state, unsatisfied(state)));
 
-    let blocked = frontier.blocked.iter().map(|(at, needs)| (id(*at), ids(needs)));
     if global.json {
-        let blocked = blocked.map(|(id, needs)| json!({ "id": id, "needs": needs }));
-        let mut report = json!({
-            "ready": ids(&frontier.ready), "clusters": groups(&frontier.clusters),
-            "isolate": ids(&frontier.isolate), "blocked": Vec::from_iter(blocked),
-            "done": done, "total": total, "shards": groups(&frontier.shards),
+        let needs = |needs: Vec<&str>| to_raw_value(&needs).unwrap_or_default();
+        output::json(&FrontierJson {
+            ready: ids(&frontier.ready),
+            clusters: groups(&frontier.clusters),
+            isolate: ids(&frontier.isolate),
+            blocked: LazyList(|| {
+                blocked(&snapshot, &assessment, &frontier, needs)
+                    .map(|(id, needs)| BlockedJson { id, needs })
+            }),
+            done,
+            total,
+            shards: groups(&frontier.shards),
+            others: others.iter().map(|(state, ids)| (state.to_string(), json!(ids))).collect(),
         });
-        others.iter().for_each(|(state, ids)| report[state.as_str()] = json!(ids));
-        output::json(&report);
     } else {
         let line = |name: &str, text: String| {
             output::say(format!("{name}: {}", if text.is_empty() { "(none)" } else { &text }))
         };
-        let blocked = blocked.map(|(id, needs)| format!("{id}(needs: {})", needs.join(" ")));
         let clusters = frontier.clusters.iter().map(|cluster| ids(cluster).join(" "));
         line("ready", ids(&frontier.ready).join(" "));
         line("clusters", text::join(clusters, " | "));
         line("isolate", ids(&frontier.isolate).join(" "));
-        line("blocked", text::join(blocked, " "));
+        output::stream(fmt::from_fn(|f| {
+            f.write_str(if frontier.blocked.is_empty() { "blocked: (none)" } else { "blocked:" })?;
+            blocked(&snapshot, &assessment, &frontier, |needs| needs.join(" "))
+                .try_for_each(|(id, needs)| write!(f, " {id}(needs: {needs})"))?;
+            writeln!(f)
+        }));
         line("done", format!("{done}/{total}"));
         others.iter().for_each(|(state, ids)| output::say_if_any(state.as_str(), ids.join(" ")));
         if !matches!(sharding, Sharding::None) {
@@ -83,4 +96,39 @@ pub(super) fn run(args: FrontierArgs, global: &GlobalArgs) -> Result<Exit> {
         output::note(format!("a shard has more than {size} nodes, because {why}"));
     }
     Ok(super::report_if_stuck(&assessment))
+}
+
+#[derive(Serialize)]
+struct FrontierJson<'a, Blocked> {
+    ready: Vec<&'a str>,
+    clusters: Vec<Vec<&'a str>>,
+    isolate: Vec<&'a str>,
+    blocked: Blocked,
+    done: usize,
+    total: usize,
+    shards: Vec<Vec<&'a str>>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+#[derive(Serialize)]
+struct BlockedJson<'a> {
+    id: &'a str,
+    needs: Box<RawValue>,
+}
+
+/// Each blocked node with what it needs, as `format` writes that. Thousands of nodes behind one
+/// hyperedge need the same thousands, so a list is formatted only if it differs from the last.
+fn blocked<'a, T: Clone>(
+    snapshot: &'a Snapshot,
+    assessment: &Assessment,
+    frontier: &Frontier,
+    format: impl Fn(Vec<&str>) -> T,
+) -> impl Iterator<Item = (&'a str, T)> {
+    let id = |at: usize| snapshot.node(at).id.as_str();
+    let groups = frontier.blocked.chunk_by(|&one, &next| snapshot.dag.have_same_deps(one, next));
+    groups.flat_map(move |group| {
+        let needs = format(assessment.needs(&snapshot.dag, group[0]).into_iter().map(id).collect());
+        group.iter().map(move |&at| (id(at), needs.clone()))
+    })
 }

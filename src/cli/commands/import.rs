@@ -61,12 +61,16 @@ pub(super) fn run(args: ImportArgs, global: &GlobalArgs) -> Result<Exit> {
     let ImportArgs { plan, format, tag, open_only, strict } = args;
     let project = project(global)?;
     let Some(plan) = plan else { return list(&import::find_plans(&project), global) };
+    let read = || {
+        let text = super::read_input(&plan)?;
+        PlanInput::check_size(&text).map(|()| text).map_err(|fault| unreadable(&plan, fault))
+    };
     let input = if plan == Path::new("-") {
-        PlanInput::of_text(&super::read_input(&plan)?, Some(&project))
+        PlanInput::of_text(&read()?, Some(&project))
     } else if plan.is_dir() {
         PlanInput::of_folder(&plan, &project)
     } else {
-        PlanInput::of_file(&plan, &super::read_input(&plan)?, &project)
+        PlanInput::of_file(&plan, &read()?, &project)
     };
     let options = ImportOptions { format, tag, open_only, strict };
     let import = import::Import::read(input, &options).map_err(|fault| unreadable(&plan, fault))?;

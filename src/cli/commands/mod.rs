@@ -58,7 +58,7 @@ use std::path::Path;
 use clap::Subcommand;
 
 use super::{Exit, GlobalArgs, output};
-use crate::document::{self, MAX_BYTES, Source};
+use crate::document::{self, MAX_BYTES};
 use crate::edit::EditResult;
 use crate::model::{list, text};
 use crate::proof::Assessment;
@@ -84,29 +84,33 @@ macro_rules! commands {
 }
 
 commands! {
-    "Writing a graph":
-        Init(init::InitArgs), Plan(plan::PlanArgs), Import(import::ImportArgs), Add(add::AddArgs),
-        Set(set::SetArgs), Remove(remove::RemoveArgs), Config(config::ConfigArgs),
-        Adopt(adopt::AdoptArgs), Goal(goal::GoalArgs), Criterion(criterion::CriterionArgs),
-        Effort(effort::EffortArgs), Revise(revise::ReviseArgs), Archive(archive::ArchiveArgs);
-    "Reading it":
-        Validate(validate::ValidateArgs), Frontier(frontier::FrontierArgs),
-        Status(status::StatusArgs), Show(show::ShowArgs), Trust(trust::TrustArgs),
-        Diff(diff::DiffArgs), Log(log::LogArgs), Report(report::ReportArgs), Export(export::ExportArgs);
-    "Proving":
-        Preflight(preflight::PreflightArgs), Verify(verify::VerifyArgs),
-        Approve(approve::ApproveArgs), Seal(seal::SealArgs), Strength(strength::StrengthArgs);
-    "Working":
-        Run(run::RunArgs), Loop(repeat::LoopArgs), Land(land::LandArgs), Branch(branch::BranchArgs),
-        Repair(repair::RepairArgs), Score(score::ScoreArgs), Exec(exec::ExecArgs),
-        Next(next::NextArgs), Release(release::ReleaseArgs), Note(note::NoteArgs),
-        Ask(ask::AskArgs), Answer(answer::AnswerArgs);
-    "Seeing":
-        Render(render::RenderArgs), Open(open::OpenArgs), Serve(serve::ServeArgs),
-        Demo(demo::DemoArgs);
-    "Wiring":
-        Workflow(workflow::WorkflowArgs), Hook(hook::HookArgs), Skill(skill::SkillArgs),
-        Mcp(mcp::McpArgs), Doctor(doctor::DoctorArgs), Schema(schema::SchemaArgs),
+    "Everyday":
+        Plan(plan::PlanArgs), Run(run::RunArgs), Status(status::StatusArgs), Show(show::ShowArgs),
+        Answer(answer::AnswerArgs), Report(report::ReportArgs), Branch(branch::BranchArgs);
+    "Get started":
+        Demo(demo::DemoArgs), Doctor(doctor::DoctorArgs), Init(init::InitArgs),
+        Import(import::ImportArgs), Adopt(adopt::AdoptArgs);
+    "Edit the graph":
+        Add(add::AddArgs), Set(set::SetArgs), Remove(remove::RemoveArgs), Config(config::ConfigArgs),
+        Criterion(criterion::CriterionArgs), Goal(goal::GoalArgs), Effort(effort::EffortArgs),
+        Validate(validate::ValidateArgs);
+    "Watch a run":
+        Serve(serve::ServeArgs), Log(log::LogArgs), Open(open::OpenArgs), Render(render::RenderArgs);
+    "Unstick a run":
+        Approve(approve::ApproveArgs), Repair(repair::RepairArgs), Score(score::ScoreArgs),
+        Land(land::LandArgs);
+    "Review and revise":
+        Diff(diff::DiffArgs), Strength(strength::StrengthArgs), Trust(trust::TrustArgs),
+        Revise(revise::ReviseArgs), Archive(archive::ArchiveArgs);
+    "Do tasks yourself":
+        Preflight(preflight::PreflightArgs), Frontier(frontier::FrontierArgs), Next(next::NextArgs),
+        Verify(verify::VerifyArgs), Release(release::ReleaseArgs), Note(note::NoteArgs),
+        Ask(ask::AskArgs), Seal(seal::SealArgs);
+    "Work without a graph":
+        Loop(repeat::LoopArgs), Exec(exec::ExecArgs);
+    "Connect other tools":
+        Skill(skill::SkillArgs), Hook(hook::HookArgs), Mcp(mcp::McpArgs),
+        Workflow(workflow::WorkflowArgs), Export(export::ExportArgs), Schema(schema::SchemaArgs),
         Completions(completions::CompletionsArgs), Man(man::ManArgs);
 }
 
@@ -165,7 +169,7 @@ fn read_input(file: &Path) -> Result<String> {
             .map(|()| piped),
         false => document::read_file(file),
     };
-    Ok(Source::decode(bytes.reading(file)?).text().to_owned())
+    bytes.and_then(document::decode_text).reading(file)
 }
 
 /// Parses ids that are given as separate arguments or as one list.

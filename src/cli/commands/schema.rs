@@ -1,23 +1,36 @@
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
 
-use crate::cli::{Exit, GlobalArgs, output};
+use crate::cli::{Exit, GlobalArgs, output, output_schema};
 use crate::judge::AnswerSchema;
-use crate::workspace::Result;
+use crate::model::text;
+use crate::workspace::{Error, Result};
 
-/// Print the JSON Schema of what an executor returns at a stage
+/// Print the JSON Schema of a command's output, or of a judge's answer
 #[derive(Args)]
 pub struct SchemaArgs {
-    #[arg(value_parser = stages())]
-    stage: AnswerSchema,
+    /// A command such as `status`, or a stage such as `review` [default: list them]
+    name: Vec<String>,
+    /// Mean the command, where a stage has the same name
+    #[arg(long, requires = "name")]
+    output: bool,
 }
 
-fn stages() -> impl TypedValueParser<Value = AnswerSchema> {
-    PossibleValuesParser::new(AnswerSchema::ALL.iter().map(|schema| schema.as_str()))
-        .try_map(|word| word.parse())
-}
-
-pub(super) fn run(args: SchemaArgs, _: &GlobalArgs) -> Result<Exit> {
-    output::raw(format!("{:#}\n", args.stage.schema()).as_bytes());
+pub(super) fn run(args: SchemaArgs, global: &GlobalArgs) -> Result<Exit> {
+    let (name, commands) = (args.name.join(" "), output_schema::commands());
+    if args.name.is_empty() {
+        let names = json!({ "commands": commands, "stages": AnswerSchema::ALL });
+        global.print_with(names, || {
+            output::say(format!("commands: {}", commands.join(", ")));
+            output::say(format!("stages: {}", text::join(AnswerSchema::ALL, ", ")));
+        });
+        return Ok(Exit::Fine);
+    }
+    let stage = AnswerSchema::from_word(&name).filter(|_| !args.output);
+    let schema = stage.map(AnswerSchema::schema).or_else(|| output_schema::of(&name));
+    let schema = schema.ok_or_else(|| {
+        Error::usage(format!("there is no schema named \"{name}\""), "`topo schema` lists them")
+    })?;
+    output::raw(format!("{schema:#}\n").as_bytes());
     Ok(Exit::Fine)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::ImportError;
 use super::markdown::{self, Outline};
-use crate::document::{self, Source};
+use crate::document;
 use crate::model;
 use crate::system::paths;
 
@@ -28,6 +28,18 @@ pub struct PlanInput {
 }
 
 impl PlanInput {
+    /// Refuses a text that is too large to be a plan. JSON may be a tracker's whole history, or an export.
+    pub fn check_size(text: &str) -> Result<(), ImportError> {
+        let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']);
+        match is_json || text.len() <= 32 << 20 {
+            true => Ok(()),
+            false => Err(ImportError::new(
+                "it is over the limit of 32 MiB for a plan that is not JSON",
+                "check that this is the right file",
+            )),
+        }
+    }
+
     pub fn of_text(text: &str, project: Option<&Path>) -> Self {
         let project = project.and_then(|project| project.canonicalize().ok());
         let allowed = Vec::from_iter(project.clone());
@@ -102,9 +114,10 @@ impl PlanInput {
     }
 
     pub fn read(&self, path: &Path) -> Result<String, ImportError> {
-        let bytes = document::read_file(&self.resolve(path)?);
-        let bytes = bytes.map_err(|error| unreadable(path, &error))?;
-        Ok(unwrapped(Source::decode(bytes).text()))
+        let text = document::read_file(&self.resolve(path)?).and_then(document::decode_text);
+        let text = text.map_err(|error| unreadable(path, &error))?;
+        Self::check_size(&text).map_err(|error| error.in_file(path))?;
+        Ok(unwrapped(&text))
     }
 
     /// The entries of `folder` by name, without hidden ones. Empty if there is no such folder.

@@ -94,8 +94,7 @@ fn every_snapshot() -> String {
 
 #[test]
 fn every_command_has_a_snapshot() {
-    let reference = include_str!("../../../references/commands.md");
-    let commands: Vec<_> = reference.lines().filter_map(|line| line.strip_prefix("## ")).collect();
+    let commands = crate::help::commands_and_subcommands(&Project::empty());
     assert!(commands.len() > 40);
     let snapshots = every_snapshot();
     let typed: Vec<_> = snapshots.lines().filter(|line| line.starts_with("$ ")).collect();
