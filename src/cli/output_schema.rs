@@ -163,8 +163,8 @@ mod tests {
 
         for schema in commands().into_iter().map(|command| of(command).unwrap()) {
             for rest in schema.to_string().split("#/$defs/").skip(1) {
-                let name = rest.split('"').next().unwrap();
-                assert!(schema["$defs"][name].is_object(), "{name}");
+                let name = rest.split('"').next().unwrap().replace("%20", " ");
+                assert!(schema["$defs"][&name].is_object(), "{name}");
             }
         }
     }

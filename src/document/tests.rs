@@ -218,7 +218,7 @@ fn limits_are_refused_by_name() {
     assert_eq!(read(&page(&("<div>".repeat(509) + &"</div>".repeat(509)))).errors, []);
     for graph in [
         "<div>".repeat(510),
-        "<div>".repeat(1_000_000),
+        "<div>".repeat(500_000),
         (0..400).map(|n| format!("<p><b id={n}>")).collect::<String>() + &"<p>x".repeat(100_000),
     ] {
         let errors = read(&page(&graph)).errors;

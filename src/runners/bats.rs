@@ -26,6 +26,7 @@ impl Parser for Bats {
             .strip_prefix("ok ")
             .map(|it| it.split_once(' ').unwrap_or((it, "")))
             .filter(|(it, _)| is_number(it));
+        let new_plan = line.strip_prefix("1..").and_then(|count| count.parse().ok());
         match (result, &mut self.plan) {
             (Some((_, test)), Some((planned, seen))) => {
                 let (name, directive) = test.split_once("# ").unwrap_or((test, ""));
@@ -43,12 +44,10 @@ impl Parser for Bats {
                     self.plan = None;
                 }
             }
-            _ if let Some(count) =
-                line.strip_prefix("1..").and_then(|count| count.parse().ok()) =>
-            {
+            _ if new_plan.is_some() => {
                 self.plan.take_if(|(planned, _)| *planned == 0);
                 self.finish(ended);
-                self.plan = Some((count, 0));
+                self.plan = new_plan.map(|count| (count, 0));
             }
             // A plan that no result follows is another runner's last line, or not TAP at all.
             (_, Some((planned, 0))) if *planned == 0 || !line.starts_with('#') => self.plan = None,

@@ -147,9 +147,10 @@ impl Scheduler<'_, '_> {
             let state = at
                 .map(|at| graph.assess(&mut graph.keys()).map(|all| all[at].state))
                 .transpose()?;
-            match at.map(|at| graph.node(at).clone()) {
-                Some(_) if !self.plan.wants(&id) => {}
-                Some(_) if let Some(question) = saved.attempt.worker.messages.question.clone() => {
+            let question = saved.attempt.worker.messages.question.clone();
+            match (at.map(|at| graph.node(at).clone()), question) {
+                (Some(_), _) if !self.plan.wants(&id) => {}
+                (Some(_), Some(question)) => {
                     let (QueuedAttempt { started, worker, .. }, end) =
                         (&saved.attempt, AttemptEnd::Asked(question));
                     attempt::finish(
@@ -162,7 +163,7 @@ impl Scheduler<'_, '_> {
                     )?;
                     self.workspace.forget_queued_work(&graph, &id);
                 }
-                Some(node)
+                (Some(node), None)
                     if state == Some(State::Ready) && self.can_resume(&saved, &node, &graph) =>
                 {
                     let ahead = self.state.queued.iter().map(|(&ticket, id)| (ticket, id));
@@ -178,7 +179,7 @@ impl Scheduler<'_, '_> {
                     graph.presumed.insert(id);
                     self.enqueue(Arc::new(attempt), work);
                 }
-                node => {
+                (node, _) => {
                     if node.is_some() && state != Some(State::Done) {
                         self.workspace.keep_diff(&graph, &id, &saved.diff, self.temp_root())?;
                     }

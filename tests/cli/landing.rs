@@ -330,12 +330,9 @@ fn a_landing_that_is_partly_redone_is_still_on_the_branch() {
 }
 
 #[test]
-fn a_snapshot_that_git_prunes_is_not_the_workers_fault() {
+fn pruning_during_a_workers_turn_costs_it_nothing() {
     let project = Project::job("", json!([task("a", "")]));
     project.write("untracked", "Only topo's own index has this file.");
-    project
-        .run(&format!("mkdir ~/once && as_owner 'git gc -q --prune=now'; {HONEST}"), "")
-        .ok()
-        .prints("pruned");
-    assert_eq!(project.history("a"), "landed");
+    project.run(&format!("mkdir ~/once && as_owner 'git gc -q --prune=now'; {HONEST}"), "").ok();
+    assert_eq!((project.history("a").as_str(), project.runs().as_str()), ("landed", "a"));
 }

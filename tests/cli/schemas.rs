@@ -125,7 +125,9 @@ fn outputs_of_a_job() -> Vec<(&'static str, Value)> {
     for line in script.split([';', '\n']).map(|line| format!("topo {} --json", line.trim())) {
         let ran = project.sh(&format!("BROWSER=true {line}")).of(line);
         let name = command_of(&ran.line).unwrap();
-        let printed: Vec<_> = ran.stdout.lines().map(|line| ran.parse(line)).collect();
+        let values = serde_json::Deserializer::from_str(&ran.stdout).into_iter::<Value>();
+        let printed: Vec<_> = values.map(Result::unwrap).collect();
+        printed.iter().for_each(|value| check_output(&ran.line, value));
         let has_failed = printed.last().is_none_or(|it| it.get("error").is_some());
         assert_eq!(has_failed, ran.line.contains("nothing"), "{ran:?}");
         outputs.extend(printed.into_iter().map(|value| (name, value)));

@@ -18,7 +18,7 @@ pub fn data(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(path)
 }
 
-/// A program that `tests/setup` installs from `tests/tools/environment.yml`.
+/// A program that `tests/setup` installs from the lists in `tests/tools`.
 pub fn tool(name: &str) -> String {
     let path = format!("{}/tests/tools/conda/bin/{name}", env!("CARGO_MANIFEST_DIR"));
     assert!(Path::new(&path).exists(), "run tests/setup first");

@@ -31,6 +31,7 @@ pub use private_dir::GitDirTemplate;
 pub use state::Head;
 pub use version::why_too_old;
 
+use super::private_objects::PrivateObjects;
 use super::{Launcher, paths};
 
 /// The identity for topo's internal commits, and the fallback when the user has set none.
@@ -67,6 +68,10 @@ impl Repository {
             dir,
             launcher: launcher.clone(),
         })
+    }
+
+    fn private_objects(&self) -> Option<&PrivateObjects> {
+        self.launcher.objects().filter(|objects| objects.git_dir == self.dir)
     }
 
     /// Creates a repository in `dir` for the folder `top`, without adding a `.git` to `top`.

@@ -19,10 +19,6 @@ impl Repository {
         Ok(self.launcher.with_objects(Some(PrivateObjects { git_dir, folder, shared })))
     }
 
-    pub(super) fn private_objects(&self) -> Option<&PrivateObjects> {
-        self.launcher.objects().filter(|objects| objects.git_dir == self.dir)
-    }
-
     /// The repository's own folder of objects.
     pub fn objects_dir(&self) -> Result<PathBuf> {
         if let Some(objects) = self.private_objects() {

@@ -211,7 +211,10 @@ fn serve(
                 None => format!("data: {event}\n\n"),
             };
             let refusal = |status: u16, mut error: Value| {
-                error["code"] = status.into();
+                // Codex cannot read an error whose code is a number.
+                if is_gemini || is_chat {
+                    error["code"] = status.into();
+                }
                 (status, "application/json", json!({"type": "error", "error": error}).to_string())
             };
             let too_long = |message| {

@@ -30,8 +30,8 @@ const REDACTIONS: [(&str, &str); 12] = [
     // The same snapshots hold for both kinds of checkout.
     (r"(?m)checkouts: (copied|mounted) .*$", "checkouts: [kind]"),
     (
-        r#""checkout":"\w+","gate_in":"\w+","why":"[^"]+""#,
-        r#""checkout":[kind],"gate_in":[place],"why":[why]"#,
+        r#""checkout":"\w+","gate_in":"\w+","sandbox":false,"why":"[^"]+""#,
+        r#""checkout":[kind],"gate_in":[place],"sandbox":false,"why":[why]"#,
     ),
 ];
 
