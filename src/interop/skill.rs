@@ -40,11 +40,12 @@ macro_rules! skill {
 #[rustfmt::skip]
 pub static SKILLS: [Skill; 3] = [
     skill!(
-        "task-topology", "after-the-seal", "agents", "architecture", "checkouts", "commands",
-        "criteria", "effort", "executors", "format", "from-the-scripts", "gate-menu", "github",
-        "glossary", "import", "judgement", "landing", "on-a-branch", "output", "page",
-        "performance", "proof", "queue", "review-personas", "running", "sandbox", "security",
-        "tests", "turns-and-questions", "workflows"
+        "task-topology", "agents", "architecture", "checkouts", "commands", "criteria", "effort",
+        "executors", "format", "from-the-scripts", "gate-menu", "github", "glossary", "guide-ci",
+        "guide-overnight", "guide-plan", "guide-review", "guide-unstick", "import", "judgement",
+        "landing", "limits", "on-a-branch", "output", "page", "performance", "proof", "queue",
+        "review-personas", "running", "sandbox", "security", "stops", "tests",
+        "turns-and-questions", "workflows"
     ),
     skill!("task-graph-once"),
     skill!("task-loop"),

@@ -500,7 +500,19 @@ impl<'a> World<'a> {
     }
 }
 
-/// Each assertion's number is that of its rule in `references/queue.md`.
+/// Each assertion has the number of its rule:
+///
+/// 1. When a batch is published, every node that is done has passed at its present key.
+/// 2. The tree gets the accepted diffs in the queue's order, once each, and dependencies first.
+/// 3. Work that is only queued gives no receipt, and counts as done nowhere.
+/// 4. A result is good only for the key that it ran on, and a cancelled gate has none.
+/// 5. A worker is charged at most once, for a gate that was red with its diff. Another node's gate
+///    must also have been green without it.
+/// 6. Neither a removed diff, nor a dependent that began from it, is published.
+/// 7. If no gate is flaky, the same diffs land as would one at a time.
+/// 8. No more gates run than `--gate-jobs` allows, and every diff gets a verdict.
+/// 9. A crash leaves all of a batch published, or none.
+/// 10. If nothing fails, no gate runs twice on one key.
 #[test]
 #[expect(clippy::print_stdout, reason = "the counts show what a long run covered")]
 fn the_rules_hold_for_generated_jobs() {

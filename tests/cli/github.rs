@@ -227,7 +227,7 @@ fn bad_options_are_refused_by_name() {
 #[test]
 #[ignore = "needs act and actionlint; tests/run installs them"]
 fn the_manuals_check_for_pull_requests_passes_actionlint() {
-    let manual = include_str!("../../references/github.md");
+    let manual = include_str!("../../references/guide-ci.md");
     let workflow = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     let project = Project::empty();
     project.write(WORKFLOW, workflow);
