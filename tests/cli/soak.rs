@@ -9,6 +9,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
@@ -95,12 +96,15 @@ impl Job {
     /// Runs the job once, with these faults at random moments. Returns those that met a live run.
     fn run(&mut self, faults: &[Fault]) -> Vec<Fault> {
         let mut command = self.project.command(TOPO);
-        command.args(["run", "--jobs", "2", "--exec", WORKER]);
+        command.args(["run", "--json", "--jobs", "2", "--exec", WORKER]);
         command.args(if self.is_on_a_branch { &["--branch", "work"][..] } else { &[] });
         let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // Waiting for some events first spreads the faults over the whole job, on any machine.
+        let events = BufReader::new(run.stdout.as_mut().unwrap()).lines();
+        events.take(self.dice.below(40)).for_each(drop);
         let mut met = Vec::new();
         for &fault in faults {
-            std::thread::sleep(Duration::from_millis(self.dice.below(250) as u64));
+            std::thread::sleep(Duration::from_millis(self.dice.below(120) as u64));
             if run.try_wait().unwrap().is_none() {
                 self.inject(fault, &mut run);
                 met.push(fault);
@@ -151,7 +155,7 @@ impl Job {
         assert_eq!([project.read("diary"), project.read("notes")], [&*self.typed; 2], "{story}");
         let status = project.topo("status --json").json();
         let workdir = project.topo("show plain --json").json()["workdir"].clone();
-        for (node, row) in self.nodes.iter().zip(status["nodes"].as_array().expect(story)) {
+        for (node, row) in self.nodes.iter().zip(status["nodes"].as_array().unwrap()) {
             let gate = format!("cd {workdir}; {}", node["verify"].as_str().unwrap());
             assert!(row["state"] != "done" || project.sh(&gate).code == Some(0), "{row}\n{story}");
         }
@@ -179,6 +183,7 @@ fn limit_file_size(child: &Child, bytes: u64) {
     prlimit(Some(Pid::from_child(child)), Resource::Fsize, limit).unwrap();
 }
 
+#[allow(clippy::print_stderr, reason = "the counts are the result of a long soak")]
 fn soak(checkout: &'static str) {
     let number = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let mut counts = BTreeMap::<_, u64>::new();
