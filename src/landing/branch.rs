@@ -11,7 +11,7 @@ use self::lacks::Lacks;
 use super::history::{TreeEntries, UncommittedLandings, entries_of, uncommitted_landings};
 use crate::model::{Id, Node, text};
 use crate::system::git::{Author, Diff, Drivers, Edit, Index, Repository};
-use crate::workspace::{ArchivedDiff, Error, LandedDiff, Result, Snapshot, Workspace};
+use crate::workspace::{ArchivedDiff, BranchJob, Error, LandedDiff, Result, Snapshot, Workspace};
 
 const USER_CHANGES_MESSAGE: &str = "Uncommitted work that the next commit builds on\n\n\
     These changes were in the working tree when the next node's work began,\n\
@@ -55,7 +55,20 @@ pub fn commit_message(node: &Node, agent: Option<&str>, key: &str) -> String {
     text::join(parts.iter().filter(|part| !part.is_empty()), "\n\n") + "\n"
 }
 
+/// A job on a branch makes its own commits. Any from here would revive it after a merge.
+fn refuse_a_jobs_branch(workspace: &Workspace, name: &str) -> Result<()> {
+    if workspace.branch_job().is_some_and(|job| job.record.name == name) {
+        let why = format!("the job runs on {name}, which already has a commit for each node");
+        Err(Error::refused(why, format!("git log -p HEAD..{}", text::shell_word(name))))
+    } else if BranchJob::branches_of(workspace).iter().any(|it| it == name) {
+        Err(Error::refused(format!("{name} is the branch of an earlier job"), "choose a new name"))
+    } else {
+        Ok(())
+    }
+}
+
 pub fn make_branch(workspace: &Workspace, name: &str) -> Result<Branch> {
+    refuse_a_jobs_branch(workspace, name)?;
     let (snapshot, _lock) = workspace.lock_shared()?;
     let git = snapshot.require_git("make a branch")?;
     let (repository, temp_root) = (&git.repository, workspace.with_temp_root()?.0);

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::model::Id;
 use crate::system::git::{Diff, Edit};
 use crate::system::paths::friendly;
-use crate::workspace::{Error, IoContext, Result, Workspace};
+use crate::workspace::{BranchJob, Error, IoContext, Result, Workspace};
 
 #[derive(Default)]
 pub struct LandedPatch {
@@ -37,8 +37,8 @@ pub fn landed_patch(workspace: &Workspace, id: Option<&str>) -> Result<LandedPat
         let kept =
             node.map(|node| workspace.kept_diff(&graph, &node.id)).filter(|kept| kept.is_file());
         let usual = "`topo run` and `topo land` land work; `git diff` shows what was done in place";
-        let fix =
-            kept.map_or(usual.into(), |kept| format!("its last diff is in {}", friendly(&kept)));
+        let fix = kept.map(|kept| format!("its last diff is in {}", friendly(&kept)));
+        let fix = fix.or_else(|| BranchJob::flag_hint(workspace)).unwrap_or(usual.into());
         let whose = node.map(|node| format!(" for \"{}\"", node.id)).unwrap_or_default();
         return Err(Error::refused(format!("no work has landed{whose}"), fix));
     }

@@ -89,8 +89,13 @@ pub fn why(snapshot: &Snapshot, assessment: &Assessment, at: usize, changes: &[C
 pub fn next_command(snapshot: &Snapshot, assessment: &Assessment, at: usize) -> Option<String> {
     let (node, assessed) = (snapshot.node(at), &assessment[at]);
     let (id, is_imported) = (&node.id, node.imports().next().is_some());
+    let lacks_required_gate = snapshot.topology.settings.proof_is_required() && !node.has_gate();
     Some(match (assessed.state, assessed.hold) {
         (State::Done | State::Killed, _) => return None,
+        // Without a gate, the node could not be unblocked.
+        (_, Some(Hold::Blocked)) if lacks_required_gate && !node.awaits_gate() => {
+            format!("topo set {id} --status todo --verify 'COMMAND'")
+        }
         (_, Some(hold)) => fix_for_hold(node, hold),
         (State::Waiting, _) => {
             format!("topo show {}", snapshot.node(*assessment.needs(&snapshot.dag, at).first()?).id)

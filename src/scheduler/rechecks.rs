@@ -30,7 +30,7 @@ impl Scheduler<'_, '_> {
             self.notice(format!("this cannot end in a seal while no node serves {unserved}"));
         }
         for warning in query::path_warnings(&snapshot) {
-            self.notice(warning.message);
+            self.notice(warning.to_string());
         }
         let results = gate::preflight(self.workspace, &self.options.nodes, self.gate_settings())?;
         let with_status = |status| results.iter().filter(move |result| result.status == status);

@@ -20,7 +20,7 @@ use crate::model::{Colour, Node, Record, State};
 use crate::proof::Assessment;
 use crate::system::git::{Diff, Edit, Index};
 use crate::system::{atomic, file_time, interrupt, paths};
-use crate::workspace::{Error, IoContext, Result, Workspace};
+use crate::workspace::{BranchJob, Error, IoContext, Result, Workspace};
 
 pub const DEFAULT_MAX_RUNS: usize = 200;
 /// The most gates of other nodes that one node's unnoticed hunks are tried on.
@@ -58,8 +58,9 @@ pub fn measure_alone(
     let without_work = named.clone().find(|node| !landed.contains(&node.id));
     if without_work.is_some() || landed.is_empty() {
         let whose = without_work.map(|node| format!(" for \"{}\"", node.id)).unwrap_or_default();
-        let fix =
+        let usual =
             "`topo run` and `topo land` land work; what was done in place has no diff to take back";
+        let fix = BranchJob::flag_hint(&workspace).unwrap_or(usual.into());
         return Err(Error::refused(format!("no work has landed{whose}"), fix));
     }
     let choice = CheckoutChoice::new(

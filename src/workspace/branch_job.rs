@@ -80,6 +80,22 @@ impl BranchJob {
         jobs
     }
 
+    /// The branches of the jobs that were started from `workspace`, merged ones included.
+    pub fn branches_of(workspace: &Workspace) -> Vec<String> {
+        let jobs = Self::of_graph(&workspace.context, Some(workspace.file()), workspace.folder());
+        let existing = jobs.into_iter().filter(|job| job.exists().unwrap_or(false));
+        existing.map(|job| job.record.name).collect()
+    }
+
+    /// What to suggest if `workspace` has no landed work, since one of those jobs may have it.
+    pub fn flag_hint(workspace: &Workspace) -> Option<String> {
+        let name = Self::branches_of(workspace).pop()?;
+        Some(format!(
+            "for the job on a branch, add `--branch {}`",
+            crate::model::text::shell_word(&name)
+        ))
+    }
+
     /// Where the branch is now, if it exists.
     pub fn branch_tip(&self) -> Result<Option<String>> {
         Ok(self.origin.resolve(&format!("refs/heads/{}", self.record.name))?)

@@ -251,3 +251,10 @@ fn a_node_can_be_removed_from_any_list_of_a_hyperedge() {
         project.topo("validate").ok().prints(&format!("waves: {waves}\n"));
     }
 }
+
+#[test]
+fn the_command_for_a_blocked_node_with_no_gate_gives_it_one() {
+    let project = Project::with(json!({"id": "a", "status": "blocked", "reason": "optional"}));
+    project.sh(project.show("a")["next"].as_str().unwrap()).ok();
+    assert_eq!(project.states(), "ready");
+}

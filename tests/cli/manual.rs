@@ -118,12 +118,14 @@ fn every_script_succeeds() {
             "README" => (String::new(), vec![scripts.join("\n") + "\ntopo seal --check"]),
             // Its scripts are alternatives.
             "guide-plan" => (String::new(), scripts.into_iter().map(String::from).collect()),
-            "guide-unstick" => {
-                (format!("{PLANNED}; touch ~/asks; ! topo run"), vec![scripts.join("\n")])
+            "guide-unstick" => (
+                format!("{PLANNED}; touch ~/asks; ! topo run --branch auth"),
+                vec![scripts.join("\n")],
+            ),
+            "guide-review" => {
+                (format!("{PLANNED}; topo run --branch auth"), vec![scripts.join("\n")])
             }
-            "guide-review" | "guide-ci" => {
-                (format!("{PLANNED}; topo run"), vec![scripts.join("\n")])
-            }
+            "guide-ci" => (format!("{PLANNED}; topo run"), vec![scripts.join("\n")]),
             _ => (PLANNED.into(), vec![scripts.join("\n")]),
         };
         for script in scripts {

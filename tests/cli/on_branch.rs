@@ -208,3 +208,32 @@ fn a_kill_at_each_step_leaves_one_commit_for_each_node() {
         is_sealed_in_a_clone(&project);
     }
 }
+
+#[test]
+fn a_jobs_branch_is_never_added_to_and_its_diff_is_found_after_the_merge() {
+    let project = job();
+    project.run(HONEST, "--branch work").ok();
+    project.topo("branch work").exits(1).notes("already has a commit for each node");
+
+    project.sh("git merge -q work").ok();
+    for line in ["diff", "strength"] {
+        project.topo(line).exits(1).notes("add `--branch work`");
+    }
+    project.feed("add", &task("c", "b").to_string()).ok();
+    project.run(HONEST, "").ok();
+    project.topo("branch work").exits(1).notes("an earlier job");
+    project.topo("branch more").ok().prints("1 new commit");
+}
+
+#[test]
+fn the_owner_can_change_a_spec_and_do_a_node_by_committing_to_the_branch() {
+    let project = job();
+    project.run("exit 1", "--branch work").exits(3);
+    let script =
+        "git switch -q work; echo done > a.txt; topo verify a; echo Hurry >> topology/nodes/b.md
+        git add -A; git commit -qm mine; git switch -q main";
+    project.sh(script).ok();
+    project.run(HONEST, "--branch work").ok();
+    assert!(project.brief("b", 1).contains("Hurry"));
+    is_sealed_in_a_clone(&project);
+}
