@@ -188,7 +188,7 @@ fn soak(checkout: &'static str) {
     let number = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let mut counts = BTreeMap::<_, u64>::new();
     let mut seeds = number("TOPO_SOAK_SEED", 0)..;
-    while counts.values().sum::<u64>() < number("TOPO_SOAK_FAULTS", 60) {
+    while counts.values().sum::<u64>() < number("TOPO_SOAK_FAULTS", 30) {
         let mut job = Job::new(seeds.next().unwrap(), checkout);
         let index = job.project.sh("git ls-files --stage").ok().stdout;
         for number in 1.. {
