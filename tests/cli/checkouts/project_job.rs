@@ -63,6 +63,10 @@ impl ProjectJob<'_> {
         );
         assert_eq!(project.git_state(), git);
 
+        // No gate has run in the user's tree, and one that first builds an unignored file fails a seal.
+        if is_sandboxed && !self.changes_manifest {
+            as_user(project, self.changes[3].gate).ok();
+        }
         // The user does as they were told, and then their own tree passes.
         as_user(project, &format!("{} && {} && topo seal --check", self.setup, self.test)).ok();
         project.topo("branch work").ok();
