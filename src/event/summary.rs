@@ -36,6 +36,12 @@ pub enum RunEnding {
     Failed,
 }
 
+impl RunEnding {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Sealed | Self::Done)
+    }
+}
+
 #[derive(Serialize)]
 pub struct RunSummary {
     pub ending: RunEnding,

@@ -39,15 +39,11 @@ impl Scheduler<'_, '_> {
         let commit = || landing::commit_workspace(workspace, has_graph, self.temp_root());
         match workspace.context.retrying(commit) {
             Ok(()) => stop,
-            Err(Error { message, fix, .. })
-                if matches!(stop.ending, RunEnding::Sealed | RunEnding::Done) =>
-            {
-                RunStop::new(
-                    RunEnding::Stuck,
-                    format!("the work is done, and not all committed: {message}"),
-                    fix,
-                )
-            }
+            Err(Error { message, fix, .. }) if stop.ending.is_finished() => RunStop::new(
+                RunEnding::Stuck,
+                format!("the work is done, and not all committed: {message}"),
+                fix,
+            ),
             Err(error) => {
                 self.notice(format!("not everything is committed: {}", error.message));
                 stop

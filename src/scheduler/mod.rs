@@ -19,11 +19,11 @@ mod rescue;
 mod run_lock;
 mod seal;
 mod start;
+mod state;
 mod strength;
 mod summary;
 mod whole;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -39,22 +39,17 @@ use crate::checkout::{
     SETUP_LIMIT,
 };
 use crate::event::{Event, EventSink, OutcomeKind, OutcomeReport, RunEnding, RunStart, RunSummary};
-use crate::gate::{GateResult, GateSettings, PendingResult};
-use crate::judge::Advice;
-use crate::landing::{self, JobEnd, Landing, LandingEnv, LandingQueue};
+use crate::gate::{GateResult, GateSettings};
+use crate::landing::{self, JobEnd, LandingEnv, LandingQueue};
 use crate::model::{Dollars, Id, Isolation, Node, Setting};
-use crate::policy::budget::RepeatedFailures;
-use crate::proof::Change;
-use crate::queue::Ticket;
-use crate::system::git::TreeEntry;
 use crate::system::{Launcher, interrupt, memory};
 use crate::workspace::{Error, ErrorKind, Journal, NotifyEvent, Result, Workspace};
 use budget::CostBudget;
-use busy::{BusyNode, Phase};
-use dispatch::IdleReason;
+use busy::Phase;
 use repository::RepositoryState;
 use run_lock::{RunLock, take_run_lock};
 use start::StartEnd;
+use state::{NodeRunState, RunState};
 
 /// The longest that an interrupt goes unnoticed while waiting.
 const TICK: Duration = Duration::from_millis(50);
@@ -68,32 +63,6 @@ struct RunStop {
     ending: RunEnding,
     why: String,
     next: String,
-}
-
-/// A node's state in this run that is not stored in the graph.
-#[derive(Default)]
-struct NodeRunState {
-    /// The number of landings when the node was first seen done.
-    done_at: Option<usize>,
-    /// Why the node gets no more workers in this run.
-    left: Option<String>,
-
-    /// The scored plan, kept until an attempt takes it.
-    plan: Option<String>,
-    advice: Option<Advice>,
-    /// Repeated failures, tracked only when attempts have no limit.
-    repeats: RepeatedFailures,
-    /// Turns that cost no attempt. Capped, so uncounted retries cannot loop forever.
-    free_turns: u32,
-    has_no_attempt_limit: bool,
-
-    /// The gate's last result before any work, and the number of landings at the time.
-    gate_result: Option<(PendingResult, usize)>,
-    has_started: bool,
-    /// Whether the node must not start from queued diffs, as its gate does not simply fail with them.
-    waits_for_publication: bool,
-    /// Set from when the node's work is handed back until its attempt ends.
-    next_turn: Option<NextTurn>,
 }
 
 /// The end of a thread that the run has started.
@@ -131,63 +100,6 @@ struct Scheduler<'run, 'env> {
     backoff: Backoff,
     budget: CostBudget,
     state: RunState,
-}
-
-/// What a run has done so far. None of it is stored.
-#[derive(Default)]
-struct RunState {
-    /// The user's tree when the run began, and what has landed in it since.
-    origin: Option<String>,
-    landed: BTreeMap<PathBuf, Option<TreeEntry>>,
-    landings: usize,
-    repository: Option<RepositoryState>,
-    /// How many attempts have been started, and whether any of them was for a worker.
-    started: usize,
-    has_had_worker: bool,
-    /// The commit where the job began, in this run or an earlier one.
-    start: Option<String>,
-    /// The nodes whose attempts are running or waiting to land.
-    busy: BTreeMap<Id, BusyNode>,
-    /// Finished attempts, each with whether its reviews are recorded yet.
-    finished: Vec<(FinishedAttempt, bool)>,
-    queued: BTreeMap<Ticket, Id>,
-    landings_to_record: VecDeque<Landing>,
-    /// The threads that may be running gates in the user's tree, which no diff may enter meanwhile.
-    starts_in_tree: usize,
-    is_rechecking: bool,
-    /// Whether rechecks have just run, so that any that are still due cannot be settled for now.
-    has_rechecked: bool,
-    /// Whether anything has happened that may let more start. If not, the graph is not reread.
-    has_news: bool,
-    idle: IdleReason,
-    /// The queued diffs that work could start from when the graph was last read.
-    offered: Vec<Ticket>,
-    nodes: HashMap<Id, NodeRunState>,
-    /// The nodes that were done when the run began, once that is known.
-    done_before: Option<HashSet<Id>>,
-    attempts: usize,
-    /// The last wave that an attempt was started in.
-    wave: Option<usize>,
-    /// The number of landings when the gates of stuck nodes were last retried.
-    gates_retried_at: Option<usize>,
-    seals: u32,
-    /// The files that changed during the last try to seal.
-    changed_in_seal: Vec<Change>,
-    /// What became of the work that could not be kept in the usual place.
-    rescues: Vec<String>,
-    /// Whether the last step found nothing to land, recheck or start.
-    was_idle: bool,
-    /// How many questions had no answer when the graph was last read.
-    open_questions: usize,
-    /// The number of landings when the whole gate passed, and when the last review did.
-    whole_passed: Option<usize>,
-    reviewed: Option<usize>,
-    /// How many landed diffs the gates' strength has been measured for.
-    measured: usize,
-    progress: (usize, usize, usize),
-    notice: String,
-    /// The number of landings when the branch was last given their commits.
-    committed_at: Option<usize>,
 }
 
 fn drive(
@@ -518,8 +430,8 @@ pub fn run(workspace: &Workspace, options: &RunOptions, owner: &dyn Owner) -> Re
     let summary = drive(&running, options, &plan, &run_lock, owner).inspect_err(|error| {
         journal.emit(&Event::End(RunSummary::new(RunEnding::Failed, &error.message, &error.fix)));
     })?;
-    let is_finished = matches!(summary.ending, RunEnding::Sealed | RunEnding::Done);
-    let occasion = if is_finished { NotifyEvent::Finish } else { NotifyEvent::Stop };
+    let occasion =
+        if summary.ending.is_finished() { NotifyEvent::Finish } else { NotifyEvent::Stop };
     workspace.notify(&workspace.load_quietly().unwrap_or(snapshot), occasion, &summary.headline());
     let (ending, end) = (summary.ending, Event::End(summary));
     // A journal with no end and no lock is that of a run that was killed.
