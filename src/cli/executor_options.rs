@@ -48,6 +48,18 @@ pub struct ExecutorArgs {
 }
 
 impl ExecutorArgs {
+    /// The given flags without which another run would have other workers, or spend more.
+    pub fn flags_to_repeat(&self) -> Vec<&'static str> {
+        let flags = [
+            ("--executor", !self.executor.is_empty()),
+            ("--acp", !self.acp.is_empty()),
+            ("--exec", !self.exec.is_empty()),
+            ("--model", self.model.is_some()),
+            ("--max-cost", self.max_cost.is_some()),
+        ];
+        flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)).collect()
+    }
+
     pub fn into_options(self) -> Result<ExecutorOptions> {
         self.with_judges(Vec::new())
     }

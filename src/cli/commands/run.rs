@@ -115,6 +115,8 @@ pub(super) fn run(args: RunArgs, global: &GlobalArgs) -> Result<Exit> {
         panels: args.panels,
         turns: args.turns,
     };
+    let mut flags_to_repeat = args.executors.flags_to_repeat();
+    flags_to_repeat.extend(args.sandbox.then_some("--sandbox"));
     let options = RunOptions {
         executors: args.executors.with_judges(args.judge)?,
         stage_flags,
@@ -139,7 +141,7 @@ pub(super) fn run(args: RunArgs, global: &GlobalArgs) -> Result<Exit> {
     if args.dry_run {
         return dry_run(&workspace, &options, global);
     }
-    let display = Arc::new(RunDisplay::new());
+    let display = Arc::new(RunDisplay::new(flags_to_repeat));
     let sink: Arc<dyn EventSink> = if global.json { Arc::new(JsonStream) } else { display.clone() };
     Ok(scheduler::run(&workspace.with_sink(sink), &options, &*display)?.into())
 }

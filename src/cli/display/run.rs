@@ -31,6 +31,8 @@ const REASON_LINES: usize = 20;
 pub struct RunDisplay {
     totals: ProgressBar,
     attempts: Mutex<HashMap<Id, AttemptLine>>,
+    /// The flags that a plain `topo run`, as the summary suggests, would go on without.
+    flags_to_repeat: Vec<&'static str>,
 }
 
 struct AttemptLine {
@@ -49,8 +51,8 @@ pub fn describe_parallelism(RunStart { jobs, isolation, branch, .. }: &RunStart)
 }
 
 impl RunDisplay {
-    pub fn new() -> Self {
-        Self { totals: LIVE.add(bar(TOTALS)), attempts: Mutex::default() }
+    pub fn new(flags_to_repeat: Vec<&'static str>) -> Self {
+        Self { totals: LIVE.add(bar(TOTALS)), attempts: Mutex::default(), flags_to_repeat }
     }
 
     fn animate(&self, bar: &ProgressBar) {
@@ -132,7 +134,7 @@ impl EventSink for RunDisplay {
                     .map(|line| &line.bar)
                     .chain([&self.totals])
                     .for_each(ProgressBar::finish_and_clear);
-                print_summary(summary);
+                print_summary(summary, &self.flags_to_repeat);
             }
             Event::Warning(_) | Event::Gate(_) | Event::Round(_) => {}
         }
@@ -193,7 +195,7 @@ pub fn ending_style(ending: RunEnding) -> anstyle::Style {
     }
 }
 
-fn print_summary(summary: &RunSummary) {
+fn print_summary(summary: &RunSummary, flags_to_repeat: &[&str]) {
     let (style, word) = (ending_style(summary.ending), <&str>::from(summary.ending));
     say("");
     say(Line::new(style, word).plain(format!(": {}", summary.why)));
@@ -226,5 +228,9 @@ fn print_summary(summary: &RunSummary) {
     }
     let attempts = text::plural(summary.attempts, "attempt");
     say(label("cost").plain(format!("{attempts}, {}", summary.usage)));
+    if !summary.ending.is_finished() && !flags_to_repeat.is_empty() {
+        let flags = flags_to_repeat.join(", ");
+        output::note(format!("flags are not remembered, so give the next run {flags} again"));
+    }
     output::hint(&summary.next);
 }
