@@ -33,6 +33,8 @@ pub struct NewTask<'a> {
     pub number: &'a str,
     pub digest: String,
     pub title: &'a str,
+    /// Whether an earlier import may have read it and still have no node for it.
+    pub may_have_no_node: bool,
 }
 
 struct Pairs {
@@ -67,19 +69,28 @@ pub fn pair(old: &[OldTask], new: &[NewTask]) -> Vec<Option<usize>> {
         above_new = pairs.old_of[at].or(above_new);
         pairs.old_of[at].is_none().then_some(((&*new[at].digest, above_new), at))
     });
-    for (olds, news) in
-        groups(old_places, new_places).values().filter(|it| it.0.len() == it.1.len())
-    {
-        olds.iter().zip(news).for_each(|(&old, &new)| pairs.add(old, new));
+    for (olds, mut news) in groups(old_places, new_places).into_values() {
+        if olds.len() != news.len() {
+            // The extra tasks may have been left out before, but only if the rest have not moved.
+            let numbers = HashSet::<&str>::from_iter(olds.iter().map(|&at| old[at].number));
+            news.retain(|&at| numbers.contains(new[at].number) || !new[at].may_have_no_node);
+            if !olds.iter().map(|&at| old[at].number).eq(news.iter().map(|&at| new[at].number)) {
+                continue;
+            }
+        }
+        olds.into_iter().zip(news).for_each(|(old, new)| pairs.add(old, new));
     }
 
     // What is left of each title, now with the tasks that were removed and may be back.
     let left_old = pairs.old_left().map(|at| (old[at].digest, at));
-    for (title, (mut olds, news)) in
+    for (title, (mut olds, mut news)) in
         groups(left_old, pairs.new_left().map(|at| (&*new[at].digest, at)))
     {
         let is_only_one = olds.len() == 1 && by_title.get(title).is_some_and(|it| it.1.len() == 1);
         olds.retain(|&at| is_only_one || old[at].own_state == OwnState::None);
+        if news.len() > olds.len() {
+            news.sort_by_key(|&at| new[at].may_have_no_node);
+        }
         olds.iter().zip(news).for_each(|(&old, new)| pairs.add(old, new));
     }
 
@@ -156,21 +167,22 @@ fn says_the_same(old: &str, new: &str) -> bool {
 mod tests {
     use super::*;
 
-    /// Titles are separated by commas, and `!` marks a node that was finished in topo.
+    /// Titles are separated by commas. `!` marks a node that was finished in topo, `?` a task that
+    /// may have no node, and an empty title a number that has none.
     fn paired(old: &str, new: &str) -> String {
         let numbers = Vec::from_iter((1..10).map(|number| number.to_string()));
-        let old = Vec::from_iter(old.split(',').zip(&numbers).map(|(text, number)| {
+        let old = old.split(',').zip(&numbers).filter(|(text, _)| !text.is_empty());
+        let old = Vec::from_iter(old.map(|(text, number)| {
             let title = text.trim_end_matches('!');
             let own_state = if title == text { OwnState::None } else { OwnState::Finished };
             OldTask { number, digest: title, title, own_state, was_removed: false }
         }));
         let new = new.split(',').zip(&numbers);
-        let new = Vec::from_iter(new.map(|(title, number)| NewTask {
-            number,
-            digest: title.into(),
-            title,
+        let new = Vec::from_iter(new.map(|(text, number)| {
+            let title = text.trim_end_matches('?');
+            NewTask { number, digest: title.into(), title, may_have_no_node: title != text }
         }));
-        pair(&old, &new).iter().map(|at| at.map_or("-", |at| &numbers[at])).collect()
+        pair(&old, &new).iter().map(|at| at.map_or("-", |at| old[at].number)).collect()
     }
 
     #[test]
@@ -187,6 +199,11 @@ mod tests {
             ("aa,check!,bb,check", "new,aa,check,bb,more,check", "-123-4"),
             ("aa,check!,bb,check", "bb,check", "34"),
             ("aa,check!", "aa,check,bb,check", "1---"),
+            (",,,check", "aa?,check?,bb?,check", "---4"),
+            (",,,check!", "aa?,check?,bb?,check?", "---4"),
+            (",check!", "aa?,check?,bb?,check?", "-2--"),
+            (",,,check", "new,aa?,check?,bb?,check", "----4"),
+            ("aa,check!", "new,aa,check?,bb,check", "-1---"),
         ] {
             assert_eq!(paired(old, new), expected, "{old} and {new}");
         }

@@ -100,15 +100,17 @@ fn earlier_ids<'a>(
         own_state: fields::own_state(node, record),
         was_removed: fields::was_removed(record),
     }));
-    let new = Vec::from_iter(plan.tasks.iter().map(|task| NewTask {
-        number: &task.key,
-        digest: if task.title.is_empty() { String::new() } else { digest(&task.title) },
-        title: &task.title,
-    }));
     let mut removed: HashMap<_, Vec<_>> = HashMap::new();
     for (id, tombstone) in &topology.tombstones {
         tombstone.task.iter().for_each(|task| removed.entry(task).or_default().push(id));
     }
+    let new = Vec::from_iter(plan.tasks.iter().map(|task| {
+        let digest = if task.title.is_empty() { String::new() } else { digest(&task.title) };
+        let may_have_no_node = task.is_over()
+            || task.left_out.is_some()
+            || removed.contains_key(&Tombstone::task_of(&digest, &source.name));
+        NewTask { number: &task.key, digest, title: &task.title, may_have_no_node }
+    }));
     let ids = matching::pair(&old, &new).into_iter().zip(&new).map(|(old, new)| match old {
         Some(old) => Some(&nodes[old].1.id),
         None => removed.get_mut(&Tombstone::task_of(&new.digest, &source.name))?.pop(),

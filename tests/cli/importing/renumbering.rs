@@ -48,6 +48,22 @@ fn a_removed_node_stays_out_under_any_number() {
 }
 
 #[test]
+fn a_task_that_was_left_out_does_not_take_the_node_of_one_with_its_title() {
+    let text = "- [x] T001 Dig\n- [x] T002 Check\n- [x] T003 Plant\n- [ ] T004 Check\n";
+    let (project, _) = imported(text, "--open-only");
+    project.unchanged_by(|| project.import(text, "--open-only").ok());
+    project.sh("topo set T004 --verify true && topo verify T004").ok();
+    project.unchanged_by(|| project.import(text, "--open-only").ok());
+    assert_eq!((&*project.edges(), &*project.states()), ("T004", "done"));
+
+    let text = tasks("Check,Check");
+    let (project, _) = imported(&text, "");
+    project.sh("topo set T002 --deps '' --verify false && topo remove T001").ok();
+    project.import(&text, "").ok().prints("0 nodes added");
+    assert_eq!((&*project.edges(), &*project.states()), ("T002", "ready"));
+}
+
+#[test]
 fn two_specs_with_the_same_tasks_stay_apart() {
     let project = Project::empty();
     project.import_at(".kiro/specs/ios/tasks.md", "- [ ] 1. Build\n- [ ] 2. Checkpoint\n").ok();
