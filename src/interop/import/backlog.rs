@@ -60,7 +60,6 @@ impl PlanFormat for Backlog {
         let (mut tasks, mut others) = (Vec::new(), HashMap::new());
         if !input.is_folder {
             tasks.push(read_task(&input.text, input.path(), &config)?);
-            plan.part = Some(format!("{}\n", tasks[0].task.key));
         }
         for path in top(input).map(|top| task_files(input, top)).transpose()?.unwrap_or_default() {
             let text = input.read(&path)?;
@@ -102,6 +101,7 @@ impl PlanFormat for Backlog {
             files.iter().for_each(|path| plan.claim(at, path));
             dependencies.push(named);
         }
+        plan.part = (!input.is_folder).then(|| format!("{}\n", plan.tasks[0].key));
         for (at, named) in dependencies.iter().enumerate() {
             for name in named {
                 let key = config.key(name);

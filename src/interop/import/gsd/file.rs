@@ -10,7 +10,7 @@ use crate::interop::import::markdown;
 use crate::interop::import::plan::ImportedPlan;
 use crate::interop::import::task::PlanTask;
 use crate::model::markdown::{code, unfenced};
-use crate::model::{Attribute, GateKind};
+use crate::model::{Attribute, GateKind, text};
 
 /// The tags that can give a task its title, best first. A checkpoint often has no name.
 const TITLES: [&str; 5] = ["name", "title", "what-built", "decision", "action"];
@@ -32,7 +32,8 @@ pub fn read(
 ) -> Result<PlanFile, ImportError> {
     refuse_conflicts(text)?;
     let front = FrontMatter::of(text);
-    let id = if id.is_empty() { id_in(&front)? } else { id.to_owned() };
+    // The keys of its tasks start with the id, so it is cleaned as they will be.
+    let id = text::one_line(&if id.is_empty() { id_in(&front)? } else { id.to_owned() });
     let (top, all_files) = (tags::outermost(front.body), front.list("files_modified")?);
     let objective = plain(tags::content(&top, "objective").unwrap_or_default());
     let whole_plan =
