@@ -4,8 +4,14 @@ use crate::project::{Cost, Project, Result, TOPO, layered, race, words};
 use crate::verdict;
 
 const MOST: f64 = 14.0;
-const COMMANDS: [&[&str]; 5] =
-    [&["validate"], &["frontier"], &["status"], &["render"], &["verify", "n0"]];
+const COMMANDS: [&[&str]; 6] = [
+    &["validate"],
+    &["frontier"],
+    &["status"],
+    &["render"],
+    &["verify", "n0"],
+    &["export", "json"],
+];
 
 struct Shape {
     name: &'static str,

@@ -11,7 +11,7 @@ use super::import::ImportFormat;
 use crate::edit;
 use crate::graph::Vertex;
 use crate::model::lazy_list::LazyList;
-use crate::model::{Attribute, Id, Node, State, Status, text};
+use crate::model::{Attribute, Criterion, Hyperedge, Id, Node, State, Status, text};
 use crate::proof::Assessment;
 use crate::workspace::{Snapshot, Workspace};
 
@@ -21,9 +21,13 @@ const TITLE_CHARS: usize = 60;
 const MAX_IMPLIED_EDGES: usize = 10_000_000;
 
 #[derive(Serialize)]
-struct GraphJson<Edges> {
-    #[serde(flatten)]
-    head: Value,
+struct GraphJson<'a, Nodes, Edges> {
+    format: &'static str,
+    version: u32,
+    settings: Value,
+    nodes: Nodes,
+    hyperedges: &'a [Hyperedge],
+    criteria: &'a [Criterion],
     edges: Edges,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     joins: Vec<EdgeJson<Vec<Id>>>,
@@ -123,16 +127,10 @@ impl Export<'_> {
     pub fn json(&self, workspace: &Workspace) -> impl Serialize {
         let Snapshot { topology, dag, .. } = self.snapshot;
         let id = |at: usize| &self.snapshot.node(at).id;
-        let node = |(at, node): (usize, _)| {
-            node_json(node, edit::own_spec(workspace, node), self.assessment[at].state)
-        };
-        let head = json!({
-            "format": "topo",
-            "version": topology.oldest_version(),
-            "settings": Value::from_iter(topology.settings.iter().map(|(name, value)| (name.as_str(), value))),
-            "nodes": Value::from_iter(self.nodes().map(node)),
-            "hyperedges": topology.hyperedges,
-            "criteria": topology.criteria,
+        let nodes = LazyList(move || {
+            self.nodes().map(move |(at, node)| {
+                node_json(node, edit::own_spec(workspace, node), self.assessment[at].state)
+            })
         });
         let edges = LazyList(move || {
             let between_nodes = self.edges().filter(|&(from, to)| dag.is_node(from.max(to)));
@@ -143,7 +141,18 @@ impl Export<'_> {
             to: self.snapshot.ids(dag.after(at)),
         };
         let waves = dag.waves(topology).into_iter().map(|wave| self.snapshot.ids(wave));
-        GraphJson { head, edges, joins: self.joins().map(join).collect(), waves: waves.collect() }
+        let settings = topology.settings.iter().map(|(name, value)| (name.as_str(), value));
+        GraphJson {
+            format: "topo",
+            version: topology.oldest_version(),
+            settings: Value::from_iter(settings),
+            nodes,
+            hyperedges: &topology.hyperedges,
+            criteria: &topology.criteria,
+            edges,
+            joins: self.joins().map(join).collect(),
+            waves: waves.collect(),
+        }
     }
 
     fn nodes(&self) -> impl Iterator<Item = (usize, &Node)> {
