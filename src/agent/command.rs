@@ -25,7 +25,7 @@ impl AgentClient for CommandClient<'_> {
         let mut spec = turn.configure(ProcessSpec::script(self.script, turn.folder, turn.limit));
         spec.command.envs(turn.schema.map(|(_, file)| ("TOPO_SCHEMA", file)));
         spec.listener = turn.wants_stdout.then_some(&mut listen as Listener);
-        let ProcessOutput { ending, tail, .. } = launcher.run(spec)?;
+        let ProcessOutput { ending, tail, sandbox_hint, .. } = launcher.run(spec)?;
 
         let message = last_lines(&tail, turn.folder);
         let answer = match ending {
@@ -45,7 +45,7 @@ impl AgentClient for CommandClient<'_> {
             output: without_folder(&tail, turn.folder),
             data,
             // A command that fails has the hint in its output already.
-            sandbox_hint: launcher.blame_sandbox(&tail).filter(|_| answer == TurnEnd::Claim),
+            sandbox_hint: sandbox_hint.filter(|_| answer == TurnEnd::Claim),
             ..Reply::new(answer)
         })
     }

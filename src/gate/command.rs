@@ -137,7 +137,7 @@ impl GateCommand {
                 break;
             }
         }
-        let ProcessOutput { ending, mut tail, took, leaked } = output;
+        let ProcessOutput { ending, mut tail, took, leaked, .. } = output;
         if let Some(capture) = &capture {
             tail = capture.without_own_lines(tail);
         }

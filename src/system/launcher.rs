@@ -112,11 +112,6 @@ impl Launcher {
         self.view.sandbox.is_some()
     }
 
-    /// Names the setting that would allow what a process complains of in `output`, if one would.
-    pub fn blame_sandbox(&self, output: &str) -> Option<String> {
-        self.view.sandbox.as_ref()?.explain(&self.grant, output)
-    }
-
     /// The absolute path that `text` is to a process, in the syntax of [`user_path::expand`].
     pub fn expand(&self, text: &str) -> Option<PathBuf> {
         user_path::expand(text, &|name| self.variable(name)).filter(|path| path.is_absolute())
@@ -199,13 +194,15 @@ impl Launcher {
             record = self.temp_root.as_ref().and_then(|it| GroupRecord::create(it, child.id()));
             Ok(child)
         };
-        let mut output = process::supervise(spec, mounts.is_some(), spawn, || self.stop_signal())?;
+        let hint_search = sandbox.as_ref().map(|it| it.hint_search(&self.grant));
+        let mut output =
+            process::supervise(spec, mounts.is_some(), hint_search, spawn, || self.stop_signal())?;
         let may_be_bubblewrap = mounts.is_some() && output.ending == ProcessEnd::Exited(1);
         if let Some(why) = mount::failure(&output.tail).filter(|_| may_be_bubblewrap) {
             return Err(io::Error::other(why));
         }
         if output.ending != ProcessEnd::Exited(0)
-            && let Some(hint) = self.blame_sandbox(&output.tail)
+            && let Some(hint) = &output.sandbox_hint
         {
             output.tail = format!("{}\ntopo: {hint}\n", output.tail.trim_end());
         }

@@ -23,6 +23,7 @@ pub mod progress;
 pub mod regular_file;
 mod relocation;
 pub mod sandbox;
+mod sandbox_hint;
 mod slots;
 mod temp_root;
 pub mod user_path;

@@ -16,6 +16,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process, kill_process_gro
 
 use super::dialogue::{Connection, Dialogue};
 use super::output::OutputLog;
+use super::sandbox_hint::HintSearch;
 use super::{git_env, interrupt, process_list};
 
 /// How long a process group has between being asked to stop and being killed.
@@ -43,6 +44,8 @@ pub struct ProcessOutput {
     pub took: Duration,
     /// Background processes still held the output when the shell exited, and were killed.
     pub leaked: bool,
+    /// An error in the output that the sandbox may have caused, with the setting to change.
+    pub sandbox_hint: Option<String>,
 }
 
 /// Receives stdout as it arrives. Returning `Break` ends the command as a timeout would.
@@ -127,12 +130,13 @@ pub(super) fn spawning_alone<T>(spawn: impl FnOnce() -> T) -> T {
 pub(super) fn supervise(
     spec: ProcessSpec,
     is_wrapped: bool,
+    hint_search: Option<HintSearch>,
     spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
     stop_signal: impl Fn() -> Option<Signal>,
 ) -> io::Result<ProcessOutput> {
     let ProcessSpec { limit, stop_with, grace, .. } = spec;
     let started = Instant::now();
-    let mut group = spawning_alone(|| start(spec, spawn))?;
+    let mut group = spawning_alone(|| start(spec, hint_search, spawn))?;
     let mut ending = None;
     while ending.is_none() && !group.leader_has_exited() {
         if let Some(signal) = stop_signal().filter(|_| started.elapsed() >= grace) {
@@ -163,12 +167,14 @@ pub(super) fn supervise(
     let ending = ending.unwrap_or(status.code().map_or(signalled, ProcessEnd::Exited));
     // A gate that is being stopped may exit 0, which must not count as a pass.
     let ending = if stop_signal().is_some() { ProcessEnd::Interrupted } else { ending };
-    Ok(ProcessOutput { ending, tail: group.output.finish(), took, leaked })
+    let sandbox_hint = group.hint_search.and_then(HintSearch::finish);
+    Ok(ProcessOutput { ending, tail: group.output.finish(), took, leaked, sandbox_hint })
 }
 
 /// Starts the command and drops it: its ends of the pipes must close before ours can reach EOF.
 fn start<'a>(
     spec: ProcessSpec<'a>,
+    hint_search: Option<HintSearch>,
     spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
 ) -> io::Result<ProcessGroup<'a>> {
     let ProcessSpec { mut command, log, input, listener, observer, dialogue, .. } = spec;
@@ -189,6 +195,7 @@ fn start<'a>(
         child: spawn(&mut command)?,
         pipes: [Some(stdout), stderr],
         output: OutputLog::new(log),
+        hint_search,
         listener,
         observer,
         connection,
@@ -202,6 +209,7 @@ struct ProcessGroup<'a> {
     /// Stdout and stderr. Each is `None` once every writer has closed it.
     pipes: [Option<PipeReader>; 2],
     output: OutputLog,
+    hint_search: Option<HintSearch>,
     listener: Option<Listener<'a>>,
     observer: Option<Observer<'a>>,
     connection: Option<Connection<'a>>,
@@ -290,6 +298,7 @@ impl ProcessGroup<'_> {
             Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
             Some(Ok(length @ 1..)) => {
                 self.output.push(&buffer[..length]);
+                self.hint_search.iter_mut().for_each(|search| search.push(&buffer[..length]));
                 self.observer.iter_mut().for_each(|observer| observer(&buffer[..length]));
                 if let Some(listener) = self.listener.as_mut().filter(|_| nth == 0) {
                     self.listener_broke |= listener(&buffer[..length]).is_break();
@@ -313,6 +322,7 @@ impl ProcessOutput {
             tail: String::new(),
             took: Duration::ZERO,
             leaked: false,
+            sandbox_hint: None,
         }
     }
 }

@@ -1,29 +1,13 @@
-//! What a sandboxed process can reach, and how to tell that a failure was the sandbox's doing.
+//! What a sandboxed process can reach.
 
 use std::path::{Path, PathBuf};
 
 use super::mount::{Access, Mount, Root};
+use super::sandbox_hint::HintSearch;
 
 /// The shared temporary folders, which hold the sockets of agents, terminals and daemons. A process
 /// gets empty ones.
 pub const SHARED_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/run"];
-
-const WRITE_ERRORS: [&str; 2] = ["read-only file system", "erofs"];
-const NETWORK_ERRORS: [&str; 12] = [
-    "network is unreachable",
-    "connection refused",
-    "could not resolve",
-    "couldn't resolve",
-    "failed to connect",
-    "failure in name resolution",
-    "name or service not known",
-    "unknownhostexception",
-    "enetunreach",
-    "econnrefused",
-    "eai_again",
-    "enotfound",
-];
-const MAX_QUOTED_CHARS: usize = 160;
 
 /// The rules for every process of one checkout.
 #[derive(Clone, Debug, Default)]
@@ -99,71 +83,14 @@ impl SandboxRules {
         all
     }
 
-    /// Says which setting would allow what a line of `output` complains of, if any line does.
-    pub fn explain(&self, grant: &Grant, output: &str) -> Option<String> {
+    /// The search for errors that these rules may cause in a process that has `grant`.
+    pub(super) fn hint_search(&self, grant: &Grant) -> HintSearch {
         let is_granted = |path: &&PathBuf| {
             [&self.readable, &self.writable, &grant.writable, &grant.readable]
                 .iter()
                 .any(|it| it.contains(path))
         };
-        let hidden = Vec::from_iter(self.hidden.iter().filter(|it| !is_granted(it) && it.exists()));
-        output.lines().find_map(|line| {
-            let lower = line.to_ascii_lowercase();
-            let find = |errors: &[&str]| {
-                errors.iter().find_map(|error| Some(lower.find(error)? + error.len()))
-            };
-            let is_offline = !self.has_network && !grant.can_download;
-            let (end, remedy) = if let Some(end) = find(&WRITE_ERRORS) {
-                (end, "th:sandbox-writes lists what may be written".into())
-            } else if let Some(end) = find(&NETWORK_ERRORS).filter(|_| is_offline) {
-                (end, "th:sandbox-network gives gates the network".into())
-            } else {
-                let end = find(&["no such file", "enoent", "not found"])?;
-                let path = hidden.iter().find(|path| line.contains(&telling_part(path)))?;
-                (end, format!("{} is hidden, and th:sandbox-reads can let it in", path.display()))
-            };
-            Some(format!("the sandbox may be the cause of \"{}\": {remedy}", quote(line, end)))
-        })
-    }
-}
-
-/// The end of `path` from its last hidden folder on, as a program may spell the home in any way.
-fn telling_part(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    path[path.rfind("/.").unwrap_or(0)..].to_owned()
-}
-
-/// The part of `line` around the error that ends at `end`. An agent's line may be a whole message.
-fn quote(line: &str, end: usize) -> String {
-    let start = line.floor_char_boundary(end.saturating_sub(MAX_QUOTED_CHARS * 3 / 4));
-    line[start..].trim().chars().filter(|c| !c.is_control()).take(MAX_QUOTED_CHARS).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_complaint_is_put_down_to_the_sandbox_only_if_it_could_be_its_doing() {
-        let rules = SandboxRules { hidden: vec!["/etc".into()], ..SandboxRules::default() };
-        let (gate, setup) = (Grant::default(), Grant { can_download: true, ..Grant::default() });
-        let setting = |grant, output| {
-            let explained = rules.explain(grant, output)?;
-            explained.split(' ').find(|word| word.starts_with("th:")).map(String::from)
-        };
-        assert_eq!(
-            setting(&setup, "ok\ntouch: /x: Read-only file system").unwrap(),
-            "th:sandbox-writes"
-        );
-        assert_eq!(
-            setting(&gate, "connect ECONNREFUSED 127.0.0.1:5432").unwrap(),
-            "th:sandbox-network"
-        );
-        assert_eq!(
-            setting(&gate, "cat: /etc/key: No such file or directory").unwrap(),
-            "th:sandbox-reads"
-        );
-        assert_eq!(setting(&setup, "Connection refused"), None);
-        assert_eq!(setting(&gate, "cat: a.txt: No such file or directory"), None);
+        let hidden = self.hidden.iter().filter(|it| !is_granted(it) && it.exists());
+        HintSearch::new(hidden.cloned().collect(), !self.has_network && !grant.can_download)
     }
 }

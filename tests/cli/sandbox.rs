@@ -125,6 +125,24 @@ fn a_failure_that_the_sandbox_caused_names_its_setting() {
 
 #[test]
 #[ignore = "needs bubblewrap; tests/run installs it"]
+fn a_blocked_write_is_named_however_much_output_follows_it() {
+    let project = job("", json!([task("a", "")]));
+    let worker = format!("touch ~/x; seq 100000; {HONEST}");
+    run(&project, &worker, "--sandbox").ok().notes("th:sandbox-writes");
+}
+
+#[test]
+#[ignore = "needs bubblewrap; tests/run installs it"]
+fn a_failure_with_another_cause_does_not_name_the_sandbox() {
+    let gate = "echo 'ModuleNotFoundError: numberOfSamples'; false";
+    let fields = json!({"verify": gate, "max-attempts": 1});
+    let project = job("", json!([with(task("a", ""), fields)]));
+    let ran = run(&project, HONEST, "--sandbox").exits(3).notes("ModuleNotFoundError");
+    assert!(!ran.stderr.contains("th:sandbox"), "{}", ran.stderr);
+}
+
+#[test]
+#[ignore = "needs bubblewrap; tests/run installs it"]
 fn caches_take_downloads_for_the_gates_and_stay_as_they_were() {
     let gate = r#"cache=${npm_config_cache-~/.npm}; test -e $cache/new && touch $cache/by-gate && grep -qx done a.txt"#;
     for has_overlays in [true, false] {

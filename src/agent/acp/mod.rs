@@ -37,8 +37,7 @@ impl AgentClient for AcpClient<'_> {
         };
         let mut conversation = Conversation::new(turn, model_to_choose);
         let spec = ProcessSpec { dialogue: Some(&mut conversation), ..turn.configure(spec) };
-        let ProcessOutput { ending, tail, .. } = launcher.run(spec)?;
-        let sandbox_hint = launcher.blame_sandbox(&tail);
+        let ProcessOutput { ending, tail, sandbox_hint, .. } = launcher.run(spec)?;
         Ok(Reply { sandbox_hint, ..conversation.into_reply(name, &ending, &tail) })
     }
 }

@@ -64,7 +64,7 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
         };
         spec.listener = Some(&mut listener);
         spec.stop_with = Some(P::STOP);
-        let ProcessOutput { ending, tail, .. } = launcher.run(spec)?;
+        let ProcessOutput { ending, tail, sandbox_hint, .. } = launcher.run(spec)?;
         events.push(b"\n", |event| drop(protocol.on_event(event)));
 
         let reply = protocol.reply(turn, ending == ProcessEnd::Exited(0));
@@ -76,7 +76,7 @@ impl<P: ClientProtocol> AgentClient for StreamClient<P> {
             (ProcessEnd::TimedOut, _) => TurnEnd::TimedOut,
             _ => reply.answer,
         };
-        Ok(Reply { answer, sandbox_hint: launcher.blame_sandbox(&tail), ..reply })
+        Ok(Reply { answer, sandbox_hint, ..reply })
     }
 }
 
