@@ -34,8 +34,12 @@ pub struct Grant {
 }
 
 impl SandboxRules {
+    fn gives_network(&self, grant: &Grant) -> bool {
+        self.has_network || grant.can_download
+    }
+
     pub(super) fn root(&self, grant: &Grant) -> Root {
-        Root::ReadOnly { has_network: self.has_network || grant.can_download }
+        Root::ReadOnly { has_network: self.gives_network(grant) }
     }
 
     /// The mounts for the paths that exist now. The rule for the longest path wins.
@@ -91,6 +95,31 @@ impl SandboxRules {
                 .any(|it| it.contains(path))
         };
         let hidden = self.hidden.iter().filter(|it| !is_granted(it) && it.exists());
-        HintSearch::new(hidden.cloned().collect(), !self.has_network && !grant.can_download)
+        HintSearch::new(hidden.cloned().collect(), !self.gives_network(grant))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hint_names_only_what_the_rules_and_the_grant_deny() {
+        let rules = SandboxRules { hidden: vec!["/etc".into()], ..SandboxRules::default() };
+        let (gate, setup) = (Grant::default(), Grant { can_download: true, ..Grant::default() });
+        let reader = Grant { readable: vec!["/etc".into()], ..Grant::default() };
+        for (grant, output, setting) in [
+            (&setup, "ok\ntouch: /x: Read-only file system", Some("th:sandbox-writes")),
+            (&gate, "connect ECONNREFUSED 127.0.0.1:5432", Some("th:sandbox-network")),
+            (&gate, "cat: /etc/key: No such file or directory", Some("th:sandbox-reads")),
+            (&reader, "cat: /etc/key: No such file or directory", None),
+            (&setup, "Connection refused", None),
+            (&gate, "cat: a.txt: No such file or directory", None),
+        ] {
+            let mut search = rules.hint_search(grant);
+            search.push(output.as_bytes());
+            let hint = search.finish().unwrap_or_default();
+            assert_eq!(hint.split(' ').find(|word| word.starts_with("th:")), setting, "{output}");
+        }
     }
 }
